@@ -1,0 +1,1 @@
+"""What every layer stands on: estimator base, validation, threads, CPU dispatch."""

@@ -1,0 +1,3 @@
+from .aliases import Indices, Matrix
+
+def distinct_rows(X: Matrix) -> tuple[Indices, Indices]: ...

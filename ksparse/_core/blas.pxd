@@ -1,0 +1,21 @@
+# SciPy's BLAS for either precision, with arguments by value.
+
+from scipy.linalg.cython_blas cimport dgemm, sgemm
+
+from .simd cimport real
+
+
+cdef inline void gemm(
+    bint transpose_a, bint transpose_b, int m, int n, int k, real alpha,
+    const real* A, int lda, const real* B, int ldb, real beta, real* C, int ldc,
+) noexcept nogil:
+    """C = alpha op(A) op(B) + beta C, for a row-major m x n matrix C."""
+    cdef char op_a = c"T" if transpose_a else c"N"
+    cdef char op_b = c"T" if transpose_b else c"N"
+    # Column-major BLAS sees the transposes, so the factors swap.
+    if real is float:
+        sgemm(&op_b, &op_a, &n, &m, &k, &alpha, <float*>B, &ldb, <float*>A, &lda,
+              &beta, C, &ldc)
+    else:
+        dgemm(&op_b, &op_a, &n, &m, &k, &alpha, <double*>B, &ldb, <double*>A, &lda,
+              &beta, C, &ldc)

@@ -1,0 +1,182 @@
+"""scikit-learn's estimator protocol, without importing scikit-learn."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, Self, TypeVar, cast
+
+import numpy as np
+
+from .aliases import Array, Floats, Items
+from .exceptions import NotFittedError, compatible, warn
+from .parameters import Parameterized
+from .targets import check_labels, check_real_target
+from .validation import check_sample_weight, feature_names
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: _F) -> _F:
+    """Leave the estimator as it was when `fit` fails or is interrupted."""
+
+    @wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        try:
+            return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return cast(_F, guarded)
+
+
+class Estimator(Parameterized):
+    """Remembers the columns of the training data, and holds new data to them."""
+
+    n_features_in_: int
+    feature_names_in_: Array
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return any(name.endswith("_") for name in vars(self))
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            message = f"This {type(self).__name__} is not fitted yet: call fit first"
+            raise compatible(NotFittedError, message)
+
+    def _record_features(self, given: Any, X: Items) -> None:
+        """Note the columns of X, the checked form of `given`."""
+        vars(self).pop("n_features_in_", None)
+        vars(self).pop("feature_names_in_", None)
+        if getattr(X, "ndim", None) == 2:
+            self.n_features_in_ = X.shape[1]
+        if (names := feature_names(given)) is not None:
+            self.feature_names_in_ = names
+
+    def _check_features(self, given: Any, X: Items) -> None:
+        """Refuse X, the checked form of `given`, if its columns are not the fit's."""
+        model = type(self).__name__
+        names, fitted = feature_names(given), getattr(self, "feature_names_in_", None)
+        if names is None and fitted is not None:
+            warn(
+                f"X does not have valid feature names, but {model} was fitted with "
+                "feature names"
+            )
+        elif names is not None and fitted is not None and list(names) != list(fitted):
+            differing = sorted(set(names) ^ set(fitted))
+            cause = f"{differing[:5]} differ" if differing else "their order differs"
+            raise ValueError(
+                f"X's feature names should match those passed during fit: {cause}"
+            )
+        expected = getattr(self, "n_features_in_", None)
+        if (
+            expected is not None
+            and getattr(X, "ndim", 0) == 2
+            and X.shape[1] != expected
+        ):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {model} is expecting {expected} "
+                "features as input"
+            )
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type=None,
+            target_tags=TargetTags(required=False),
+            input_tags=InputTags(sparse=True),
+        )
+
+    def _routable(self, method: str) -> list[str]:
+        if not hasattr(self, method):
+            return []
+        names = inspect.signature(getattr(self, method)).parameters
+        return [name for name in names if name not in ("X", "y")]
+
+    def _request(self, method: str, aliases: dict[str, Any]) -> Self:
+        if unknown := aliases.keys() - self._routable(method):
+            raise TypeError(f"{method} takes no metadata named {sorted(unknown)}")
+        # scikit-learn's clone carries over an attribute of this name.
+        requests = vars(self).setdefault("_metadata_request", {})
+        requests.setdefault(method, {}).update(aliases)
+        return self
+
+    def set_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `fit`."""
+        return self._request("fit", aliases)
+
+    def set_score_request(self, **aliases: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `score`."""
+        return self._request("score", aliases)
+
+    def get_metadata_routing(self) -> Any:
+        """The requests, in the form that scikit-learn's meta-estimators read."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        routing = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            aliases = vars(self).get("_metadata_request", {}).get(method, {})
+            for name in self._routable(method):
+                getattr(routing, method).add_request(
+                    param=name, alias=aliases.get(name)
+                )
+        return routing
+
+
+class Classifier(Estimator):
+    classes_: Array
+
+    def predict(self, X: Any) -> Array:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. A sample with several labels counts when all are right."""
+        predicted = self.predict(X)
+        y = check_labels(y, len(predicted), multi_label=predicted.ndim == 2)
+        if y.shape != predicted.shape:
+            raise ValueError(f"y has shape {y.shape}, not {predicted.shape}")
+        if (y.dtype.kind in "biuf") != (predicted.dtype.kind in "biuf"):
+            raise ValueError("y and the fitted classes mix strings with numbers")
+        right = (predicted == y).reshape(len(y), -1).all(axis=1)
+        return float(
+            np.average(right, weights=check_sample_weight(sample_weight, len(y)))
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        tags.target_tags.required = True
+        return tags
+
+
+class Regressor(Estimator):
+    def predict(self, X: Any) -> Floats:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination, averaged over the targets."""
+        predicted = self.predict(X)
+        n = len(predicted)
+        y = check_real_target(y, n, multi_output=True).reshape(n, -1)
+        if y.size != predicted.size:
+            raise ValueError(f"y has shape {y.shape}, not {predicted.shape}")
+        weights = check_sample_weight(sample_weight, n)
+        residual = weights @ (y - predicted.reshape(n, -1)) ** 2
+        total = weights @ (y - np.average(y, axis=0, weights=weights)) ** 2
+        # A constant target scores 1 if it is met and 0 if not.
+        unexplained = np.divide(
+            residual, total, out=1.0 * (residual > 0), where=total > 0
+        )
+        return float(1 - unexplained.mean())
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags
+
+        tags = super().__sklearn_tags__()
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,52 @@
+"""Progress on standard error: a tqdm bar if tqdm is installed, else plain lines."""
+
+import sys
+import threading
+import time
+from typing import Any, Self
+
+_SECONDS_BETWEEN_LINES = 1.0
+
+
+class Progress:
+    """Counts finished tasks, from any thread. Silent unless `verbose`."""
+
+    def __init__(self, label: str, total: int, verbose: Any) -> None:
+        self._label, self._total, self._verbose = label, total, bool(verbose)
+        self._done, self._note = 0, ""
+        self._lock = threading.Lock()
+        self._started = self._shown = time.monotonic()
+        self._bar: Any = None
+
+    def __enter__(self) -> Self:
+        if self._verbose:
+            try:
+                from tqdm.auto import tqdm
+            except ImportError:
+                return self
+            self._bar = tqdm(desc=self._label, total=self._total, miniters=0)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        elif self._verbose:
+            self._print()
+
+    def advance(self, n_done: int = 1, note: str = "") -> None:
+        """Count `n_done` more tasks, and say how the current one is going."""
+        if not self._verbose:
+            return
+        with self._lock:
+            self._done, self._note = self._done + n_done, note or self._note
+            if self._bar is not None:
+                self._bar.set_postfix_str(self._note, refresh=False)
+                self._bar.update(n_done)
+            elif time.monotonic() - self._shown >= _SECONDS_BETWEEN_LINES:
+                self._print()
+
+    def _print(self) -> None:
+        self._shown = time.monotonic()
+        seconds = self._shown - self._started
+        line = f"{self._label}: {self._done}/{self._total} in {seconds:.1f} s"
+        print(f"{line}, {self._note}" if self._note else line, file=sys.stderr)

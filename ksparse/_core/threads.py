@@ -1,0 +1,168 @@
+"""Threads that live for one call, stop on Ctrl-C, and are safe around `fork`."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before threadpoolctl looks.
+from threadpoolctl import ThreadpoolController
+
+from .progress import Progress
+
+_T = TypeVar("_T")
+_R = TypeVar("_R")
+
+# One list for each enclosing `Team.map`. An error in it stops that map's tasks.
+_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar(
+    "failures", default=()
+)
+
+
+class _Cancelled(BaseException):
+    """Unwinds a task whose sibling failed or was interrupted."""
+
+
+def checkpoint() -> None:
+    """Raise if this work should stop. Compiled loops call it every 20 ms or so.
+
+    On the main thread, merely entering a Python function runs signal handlers.
+    """
+    if any(_failures.get()):
+        raise _Cancelled
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread, process-wide, until the last user leaves."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users: list[int] = []
+        self._previous: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._previous = [(lib, lib.num_threads) for lib in _blas_libraries()]
+                for library, _ in self._previous:
+                    library.set_num_threads(1)
+            self._users.append(threading.get_ident())
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users.remove(threading.get_ident())
+            self._restore_if_unused()
+
+    def _restore_if_unused(self) -> None:
+        while self._previous and not self._users:
+            library, n_threads = self._previous.pop()
+            library.set_num_threads(n_threads)
+
+    def after_fork(self) -> None:
+        """Forget the other threads, which do not exist in the child."""
+        self._lock = threading.Lock()
+        self._users = [user for user in self._users if user == threading.get_ident()]
+        self._restore_if_unused()
+
+
+_serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_serial_blas.after_fork)
+
+
+class Team:
+    """The calling thread and `size - 1` more, for work on shared memory."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._pool: ThreadPoolExecutor | None = None
+
+    def map(self, function: Callable[[_T], _R], items: Sequence[_T]) -> list[_R]:
+        """`function` of each item. The first error stops the rest and is raised."""
+        n_helpers = min(self.size, len(items)) - 1
+        if n_helpers < 1:
+            return [function(item) for item in items]
+        self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "ksparse")
+        results: list[Any] = [None] * len(items)
+        failures: list[BaseException] = []
+        queue, lock = iter(range(len(items))), threading.Lock()
+
+        def claim() -> int | None:
+            with lock:
+                return next(queue, None)
+
+        def work() -> None:
+            _failures.set((*_failures.get(), failures))
+            try:
+                for i in iter(claim, None):
+                    checkpoint()
+                    results[i] = function(items[i])
+            except BaseException as error:
+                failures.append(error)
+
+        try:
+            helpers = [
+                self._pool.submit(copy_context().run, work) for _ in range(n_helpers)
+            ]
+            copy_context().run(work)
+            for helper in helpers:
+                helper.result()
+        except BaseException as error:  # Ctrl-C while waiting.
+            failures.insert(0, error)
+        if failures:
+            self.close()  # No helper may outlive the arrays that it writes to.
+            raise failures[0]
+        return results
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+            self._pool = None
+
+
+@contextmanager
+def team_of(n_threads: int) -> Iterator[Team]:
+    """A team, with BLAS held to one thread so that the two do not compete."""
+    team = Team(n_threads)
+    with _serial_blas:
+        try:
+            yield team
+        finally:
+            team.close()
+
+
+def map_tasks(
+    function: Callable[[Any, _T], _R],
+    shared: Any,
+    tasks: Sequence[_T],
+    n_threads: int,
+    progress: Progress | None = None,
+) -> list[_R]:
+    """`function(shared, task)` for each of some independent, coarse tasks.
+
+    `function` is a module-level function, everything is picklable, and results
+    come back by value, so that the tasks could run in other processes.
+    """
+
+    def run(task: _T) -> _R:
+        result = function(shared, task)
+        if progress:
+            progress.advance()
+        return result
+
+    with team_of(n_threads) as team:
+        return team.map(run, tasks)
+
+
+def slices(length: int, size: int) -> list[slice]:
+    """`range(length)` in runs of `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

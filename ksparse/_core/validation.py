@@ -1,0 +1,181 @@
+"""Checks of arrays. None changes its input, and each copies only when it must.
+
+Some messages hold phrases that scikit-learn's estimator checks look for.
+"""
+
+from typing import Any, Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from .aliases import Array, Floats, Indices, Items, Matrix
+from .exceptions import InputTypeError
+
+
+def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
+    """`values` as an aligned float array of any shape, not yet known to be finite."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries, which count as NaN")
+    if sp.issparse(values):
+        raise InputTypeError(f"{name} must be dense, got a sparse matrix")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        if array.dtype.kind in "mMV":
+            raise ValueError(f"its dtype is {array.dtype}")
+        if not (keep_float32 and array.dtype == np.float32):
+            array = array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputTypeError(f"{name} must hold real numbers: {error}") from None
+    return array if array.flags.aligned else array.copy()
+
+
+def check_finite(values: Floats, name: str) -> None:
+    # A sum needs no temporary. It can overflow, so look again before refusing.
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()):
+            return
+    if np.isnan(values).any():
+        raise ValueError(f"{name} contains NaN")
+    if np.isinf(values).any():
+        raise ValueError(f"{name} contains infinity")
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if shape[:1] == (0,):
+        raise ValueError(f"{name} has no samples (shape={shape})")
+    if len(shape) != 2:
+        raise ValueError(
+            f"{name} must be 2-D, got shape {shape}. Reshape your data to one row "
+            "per sample and one column per feature"
+        )
+    if shape[1] == 0:
+        raise ValueError(
+            f"{name} has 0 feature(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def check_compressed(X: Matrix, name: str) -> None:
+    """SciPy does not check the arrays that it is given, and its loops trust them."""
+    n_major, n_minor = X.shape if X.format == "csr" else X.shape[::-1]
+    starts, indices = X.indptr, X.indices
+    if (
+        len(starts) != n_major + 1
+        or starts[0] != 0
+        or starts[-1] > min(len(indices), len(X.data))
+        or (starts[1:] < starts[:-1]).any()
+    ):
+        raise ValueError(f"{name} is a corrupt sparse matrix: indptr is inconsistent")
+    used = indices[: starts[-1]]
+    if used.size and (used.min() < 0 or used.max() >= n_minor):
+        raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range")
+
+
+def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:
+    if X.format not in ("csr", "csc"):
+        X = X.asformat(layout)
+    check_compressed(X, name)
+    # A new object, since the caller's may carry stale flags about its order.
+    nnz = X.indptr[-1]
+    arrays = (as_floats(X.data[:nnz], name), X.indices[:nnz], X.indptr)
+    build = sp.csr_matrix if X.format == "csr" else sp.csc_matrix
+    X = build(tuple(map(np.ascontiguousarray, arrays)), shape=X.shape).asformat(layout)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def check_matrix(
+    X: Any,
+    name: str = "X",
+    *,
+    sparse: Literal["csr", "csc"] | None = "csr",
+    order: Literal["C", "F", "A"] = "C",
+    keep_float32: bool = True,
+) -> Matrix:
+    """A finite, non-empty 2-D float array, or a canonical float64 sparse matrix.
+
+    `order="A"` keeps either contiguous order; `sparse=None` refuses sparse input.
+    """
+    if sp.issparse(X) and sparse:
+        _check_shape(X.shape, name)
+        X = _canonical_sparse(X, name, sparse)
+        check_finite(X.data, name)
+        return X
+    X = as_floats(X, name, keep_float32)
+    _check_shape(X.shape, name)
+    check_finite(X, name)
+    if order == "F" or (order == "A" and X.flags.f_contiguous):
+        return np.asfortranarray(X)
+    return np.ascontiguousarray(X)
+
+
+def check_vector(values: Any, name: str, length: int, per: str = "sample") -> Floats:
+    """A finite float64 vector with one entry `per` sample or feature."""
+    vector = as_floats(values, name)
+    if vector.shape != (length,):
+        raise ValueError(
+            f"{name} must have one entry per {per}, shape ({length},), "
+            f"got shape {vector.shape}"
+        )
+    check_finite(vector, name)
+    return np.ascontiguousarray(vector)
+
+
+def check_weights(weights: Any, name: str, length: int, per: str) -> Floats:
+    """Non-negative weights. None gives ones, and a number is repeated."""
+    if weights is None:
+        return np.ones(length)
+    if np.isscalar(weights):
+        weights = np.full(length, weights)
+    vector = check_vector(weights, name, length, per)
+    if (vector < 0).any():
+        first = int(np.argmax(vector < 0))
+        raise ValueError(
+            f"{name} must not be negative: entry {first} is {vector[first]}"
+        )
+    return vector
+
+
+def check_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
+    weights = check_weights(sample_weight, "sample_weight", n_samples, "sample")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every sample")
+    return weights
+
+
+def check_items(X: Any, name: str = "X") -> Items:
+    """A numeric table as a checked matrix, and any other collection as a list."""
+    if sp.issparse(X):
+        return check_matrix(X, name)
+    if getattr(X, "ndim", None) == 2:
+        X = np.asarray(X)
+        if X.dtype.kind in "biufc":
+            return check_matrix(X, name)
+    if isinstance(X, str | bytes | dict | set) or not hasattr(X, "__len__"):
+        raise InputTypeError(
+            f"{name} must be an array or a list, got {type(X).__name__}"
+        )
+    if len(X) == 0:
+        raise ValueError(f"{name} has no samples")
+    return X if isinstance(X, np.ndarray) else list(X)
+
+
+def count(X: Items) -> int:
+    """The number of samples."""
+    return len(X) if isinstance(X, list) else int(X.shape[0])
+
+
+def take(X: Items, rows: Indices) -> Items:
+    """The samples at `rows`, in a container like X."""
+    return [X[i] for i in rows] if isinstance(X, list) else X[rows]
+
+
+def feature_names(X: Any) -> Array | None:
+    """A DataFrame's column names, if they are all strings."""
+    names = list(getattr(X, "columns", ()))
+    if names and all(isinstance(name, str) for name in names):
+        return np.array(names, dtype=object)
+    return None

@@ -1,0 +1,60 @@
+"""The `ksparse` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .. import __version__
+from . import demo, predict, scale, train
+
+_COMMANDS = {"train": train, "predict": predict, "scale": scale, "demo": demo}
+
+
+def _usage() -> str:
+    rows = [
+        f"  {name:9}{(m.__doc__ or '').splitlines()[0]}"
+        for name, m in _COMMANDS.items()
+    ]
+    return "\n".join(["Usage: ksparse COMMAND [--help] ...", "", *rows])
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    name, *rest = arguments or ["--help"]
+    if name in ("-h", "--help"):
+        print(_usage())
+    elif name == "--version":
+        print(f"ksparse {__version__}")
+    elif name not in _COMMANDS:
+        raise ValueError(f"unknown command {name!r}: use one of {', '.join(_COMMANDS)}")
+    elif "--help" in rest or rest == ["-h"]:
+        print(_COMMANDS[name].COMMAND.help())
+    else:
+        _COMMANDS[name].run(_COMMANDS[name].COMMAND.parse(rest))
+    sys.stdout.flush()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Bad input prints one line and gives 1."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"WARNING: {message}", file=sys.stderr
+            )
+            _dispatch(sys.argv[1:] if arguments is None else arguments)
+        return 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python must not flush to it at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        message = (
+            f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        )
+    except (ValueError, MemoryError) as error:
+        message = str(error) or "out of memory"
+    print(f"ksparse: {message}", file=sys.stderr)
+    return 1

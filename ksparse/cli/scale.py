@@ -1,0 +1,64 @@
+"""Scale a data file's features to a range, as svm-scale does."""
+
+import sys
+from dataclasses import replace
+
+import numpy as np
+
+from .._core.exceptions import warn
+from ..io.lines import format_lines, row_batches
+from ..io.ranges import Ranges, read_ranges, write_ranges
+from ..io.svmlight import read_data, single_labels, with_queries
+from .command import Command, Flag, Options, number
+
+COMMAND = Command(
+    "scale",
+    "DATA",
+    [
+        Flag("-l LOWER", "lower", "the features' lower limit (-1)", number, -1.0),
+        Flag("-u UPPER", "upper", "the features' upper limit (1)", number, 1.0),
+        Flag("-y LOWER UPPER", "y", "scale the labels too", number),
+        Flag("-s FILE", "save", "save the ranges"),
+        Flag("-r FILE", "restore", "use saved ranges, and their limits"),
+    ],
+    "-l 0 -s ranges.txt train.txt > train.scaled",
+)
+
+
+def run(options: Options) -> None:
+    limits = options["lower"], options["upper"]
+    y_limits = options["y"] and tuple(options["y"])
+    if any(lower >= upper for lower, upper in filter(None, [limits, y_limits])):
+        raise ValueError("a lower limit must be below its upper limit")
+    if options["save"] and options["restore"]:
+        raise ValueError("-s and -r cannot be used together")
+    lines = read_data(options["data"], base=0)
+    X, y = lines.X, single_labels(lines)
+    ranges = Ranges.measure(X, y, limits, y_limits)
+    if options["restore"]:
+        measured, ranges = ranges, read_ranges(options["restore"])
+        if ranges.y_limits is None:
+            ranges = replace(ranges, y_limits=y_limits, y_range=measured.y_range)
+        unseen = np.setdiff1d(measured.features, ranges.features)
+        if unseen.size:
+            warn(
+                f"{unseen.size} features, from index {unseen[0]} on, are not in "
+                f"{options['restore']} and are dropped"
+            )
+    if options["save"]:
+        write_ranges(options["save"], ranges)
+
+    heads = [f"{label:.17g}" for label in ranges.scale_labels(y).tolist()]
+    heads, n_written = with_queries(heads, lines.queries.tolist()), 0
+    for part in row_batches(
+        len(y), X.nnz + len(y) * int(np.count_nonzero(ranges.scaled_zeros))
+    ):
+        scaled = ranges.scale(X[part])
+        n_written += scaled.nnz
+        text = format_lines(heads[part], scaled, base=0, n_digits=6)
+        sys.stdout.buffer.write(text.replace(b"\n", b" \n"))  # As svm-scale ends lines.
+    if n_written > X.nnz:
+        warn(
+            f"scaling made {n_written} non-zeros of {X.nnz}. "
+            "Use -l 0 to keep non-negative data sparse"
+        )

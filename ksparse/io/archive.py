@@ -1,0 +1,174 @@
+"""Models as a zip of JSON and `.npy` arrays, which loads without running code.
+
+`model.json` holds the format version and one encoded value. JSON's own scalars and
+lists stand for themselves; anything else is an object with one tag, as `_Writer`
+lists them.
+"""
+
+import json
+import math
+import struct
+import zipfile
+import zlib
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.stored import (
+    FORMAT_VERSION,
+    PUBLIC_CLASSES,
+    UnknownFormatError,
+    check_format,
+)
+from .._core.validation import check_compressed
+from .files import FilePath, as_path, write_atomically
+
+_MANIFEST = "model.json"
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, struct.error, TokenError, SyntaxError),
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError),
+    *(EOFError, OSError, RuntimeError, MemoryError),
+)
+
+
+class _Writer:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.names = {cls: name for name, cls in PUBLIC_CLASSES.items()}
+
+    def store(self, array: Any) -> str:
+        name = f"{len(self.archive.filelist)}.npy"
+        with self.archive.open(name, "w", force_zip64=True) as file:
+            np.lib.format.write_array(file, np.asarray(array), allow_pickle=False)
+        return name
+
+    def encode(self, value: Any, where: str) -> Any:
+        def each(values: Any) -> list[Any]:
+            return [self.encode(item, where) for item in values]
+
+        if isinstance(value, np.generic):
+            return {"scalar": self.store(value)}
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return each(value)
+        if isinstance(value, tuple):
+            return {"tuple": each(value)}
+        if isinstance(value, slice | range):
+            return {type(value).__name__: each([value.start, value.stop, value.step])}
+        if isinstance(value, dict):
+            items = value.items()
+            return {
+                "dict": [
+                    [self.encode(k, where), self.encode(v, f"{where}.{k}")]
+                    for k, v in items
+                ]
+            }
+        if isinstance(value, np.ndarray):
+            if value.dtype.hasobject:
+                return {"objects": [list(value.shape), each(value.flat)]}
+            return {"array": self.store(value)}
+        if sp.issparse(value):
+            X = value if value.format == "csc" else value.tocsr()
+            return {X.format: each([X.shape, X.data, X.indices, X.indptr])}
+        if isinstance(value, np.random.RandomState):
+            return {"random_state": self.encode(value.get_state(legacy=False), where)}
+        if isinstance(value, np.random.Generator):
+            return {"generator": self.encode(value.bit_generator.state, where)}
+        if type(value) in self.names:
+            attributes = value.__getstate__()["attributes"]
+            return {
+                "instance": [self.names[type(value)], self.encode(attributes, where)]
+            }
+        raise ValueError(
+            f"cannot save {where}, of type {type(value).__name__}: an archive holds "
+            "no code. Use pickle for it"
+        )
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
+        self.archive, self.version = archive, version
+
+    def decode(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.decode(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        ((tag, body),) = value.items()
+        body = self.decode(body)
+        match tag:
+            case "array" | "scalar":
+                with self.archive.open(body) as file:
+                    array = np.lib.format.read_array(file, allow_pickle=False)
+                    file.read()  # The checksum is compared at the end.
+                array = array.astype(array.dtype.newbyteorder("="), copy=False)
+                return array if tag == "array" else array[()]
+            case "float" | "tuple" | "dict":
+                return {"float": float, "tuple": tuple, "dict": dict}[tag](body)
+            case "slice" | "range":
+                return {"slice": slice, "range": range}[tag](*body)
+            case "objects":
+                return np.fromiter(body[1], object).reshape(body[0])
+            case "csr" | "csc":
+                build = sp.csr_matrix if tag == "csr" else sp.csc_matrix
+                X = build(tuple(body[1:]), shape=body[0])
+                check_compressed(X, "an array")
+                return X
+            case "random_state" | "generator" if (
+                body["bit_generator"] in _BIT_GENERATORS
+            ):
+                bits = getattr(np.random, body["bit_generator"])()
+                if tag == "generator":
+                    bits.state = body
+                    return np.random.Generator(bits)
+                legacy = np.random.RandomState(bits)
+                legacy.set_state(body)
+                return legacy
+            case "instance":
+                if body[0] not in PUBLIC_CLASSES:
+                    raise UnknownFormatError(
+                        f"there is no class {body[0]!r}: upgrade ksparse"
+                    )
+                instance = object.__new__(PUBLIC_CLASSES[body[0]])
+                instance.__setstate__({"format": self.version, "attributes": body[1]})
+                return instance
+        raise ValueError(f"unknown entry {tag!r}")
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write any ksparse model or kernel, fitted or not, to a versioned archive."""
+    if type(model) not in PUBLIC_CLASSES.values():
+        raise ValueError(
+            f"model must be one of ksparse's own classes, got {type(model).__name__}. "
+            "Use pickle for it"
+        )
+    with write_atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
+        encoded = _Writer(archive).encode(model, "model")
+        manifest = {"format": FORMAT_VERSION, "model": encoded}
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+
+
+def load(path: FilePath) -> Any:
+    """Read what `save` wrote."""
+    with as_path(path).open("rb") as file:
+        start = file.read(8)
+        if not start.startswith(b"PK"[: len(start)]):
+            hint = ": use load_libsvm" if start == b"svm_type" else ""
+            raise ValueError(f"{path}: this is not a ksparse archive{hint}")
+        try:
+            with zipfile.ZipFile(file) as archive:
+                manifest = json.loads(archive.read(_MANIFEST))
+                check_format(manifest["format"])
+                return _Reader(archive, manifest["format"]).decode(manifest["model"])
+        except UnknownFormatError as error:
+            raise ValueError(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            raise ValueError(
+                f"{path}: the file is incomplete or damaged ({error})"
+            ) from None

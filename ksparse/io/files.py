@@ -1,0 +1,95 @@
+"""Read text files whole, and write files all at once or not at all."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+from .._core.exceptions import InputTypeError
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+
+
+def as_path(path: FilePath) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(
+            f"path must be a string or a path, got {type(path).__name__}"
+        )
+    return Path(path)
+
+
+def read_text(path: FilePath) -> bytes:
+    """The file as UTF-8 without a byte-order mark, decompressed by its suffix."""
+    data = as_path(path).read_bytes()
+    try:
+        if compressor := _COMPRESSORS.get(as_path(path).suffix.lower()):
+            data = compressor.decompress(data)
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            data = data.decode("utf-16").encode()
+    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(
+            f"{path}: the file is incomplete or damaged ({error})"
+        ) from None
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
+def line_number(text: bytes, offset: int) -> int:
+    breaks = text.count(b"\n", 0, offset) + text.count(b"\r", 0, offset)
+    return 1 + breaks - text.count(b"\r\n", 0, offset)
+
+
+def check_writable(path: FilePath) -> None:
+    """Fail before long work, rather than after it, if `path` cannot be written."""
+    target = as_path(path)
+    if target.is_dir():
+        raise ValueError(f"{path} is a folder")
+    special = target.exists() and not target.is_file()
+    if not special and not os.access(target.resolve().parent, os.W_OK):
+        raise ValueError(f"cannot write {path}: its folder is missing or read-only")
+
+
+@contextmanager
+def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` only when the block has finished."""
+    given = as_path(path)
+    if given.exists() and not given.is_file():  # /dev/null or a pipe.
+        with given.open("wb") as file:
+            yield file
+        return
+    target = given.resolve()  # Replace what a link points to, not the link.
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = str(given)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def write_text(path: FilePath) -> Iterator[IO[bytes]]:
+    """As `write_atomically`, and compressed by the suffix."""
+    compressor = _COMPRESSORS.get(as_path(path).suffix.lower())
+    with (
+        write_atomically(path) as raw,
+        compressor.open(raw, "wb") if compressor else nullcontext(raw) as file,
+    ):
+        yield file

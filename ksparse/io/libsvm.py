@@ -1,0 +1,186 @@
+"""Fitted SVMs to and from LIBSVM's model files.
+
+A file lists its classes in any order, and signs each pair for the class listed
+first. An estimator sorts them, and signs a lone pair for the second.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Array, Floats, Indices
+from .._core.arguments import check_flags
+from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
+from ..models.kernel_model import is_precomputed
+from ..models.svm.classifier_base import SVMClassifier
+from ..models.svm.classifiers import SVC, NuSVC
+from ..models.svm.one_class import OneClassSVM
+from ..models.svm.regressors import SVR, NuSVR
+from ..models.svm.voting import reorder_pairs
+from .files import FilePath
+from .libsvm_format import (
+    KERNEL_FIELDS,
+    KERNEL_TYPES,
+    SVM_TYPES,
+    ModelFile,
+    read_model,
+    write_model,
+)
+
+ESTIMATORS: dict[str, Any] = dict(
+    zip(SVM_TYPES, (SVC, NuSVC, OneClassSVM, SVR, NuSVR), strict=True)
+)
+KERNEL_NAMES = dict(
+    zip(KERNEL_TYPES, ("linear", "poly", "rbf", "sigmoid", "precomputed"), strict=True)
+)
+_KERNELS: dict[type, str] = {
+    Linear: "linear",
+    Polynomial: "polynomial",
+    Gaussian: "rbf",
+    Sigmoid: "sigmoid",
+}
+
+
+def _reorder_classes(
+    coefficients: Floats, counts: Array, order: Indices
+) -> tuple[Floats, Indices]:
+    """The coefficients with the classes listed in `order`, and each column's origin."""
+    ends, places = np.cumsum(counts), np.arange(len(order))
+    blocks, origins = [], []
+    for place, own in enumerate(order):
+        other_places = np.delete(places, place)
+        others = order[other_places]
+        columns = np.arange(ends[own] - counts[own], ends[own])
+        signs = np.where((own < others) == (place < other_places), 1.0, -1.0)
+        blocks.append(
+            signs[:, None] * coefficients[np.ix_(others - (others > own), columns)]
+        )
+        origins.append(columns)
+    return np.hstack(blocks), np.concatenate(origins)
+
+
+def _integer_labels(classes: Array) -> list[int]:
+    if classes.dtype.kind not in "biuf" or np.abs(classes.astype(float)).max() >= 2**31:
+        raise ValueError(
+            f"LIBSVM's labels are 32-bit integers, and model has {classes[:3].tolist()}: "
+            "use io.save"
+        )
+    return classes.astype(int).tolist()
+
+
+def _to_file(model: Any) -> ModelFile:
+    svm_type = next(
+        (name for name, cls in ESTIMATORS.items() if isinstance(model, cls)), None
+    )
+    if svm_type is None:
+        raise ValueError(
+            f"model must be a ksparse kernel SVM, got {type(model).__name__}"
+        )
+    model._check_fitted()
+    kernel, vectors = model.kernel_, model.support_vectors_
+    if is_precomputed(kernel):
+        vectors = model.support_[:, None] + 1.0
+    elif type(kernel) not in _KERNELS:
+        raise ValueError(f"LIBSVM has no kernel like {kernel!r}: use io.save")
+    kernel_type = _KERNELS.get(type(kernel), "precomputed")
+    header: dict[str, list[Any]] = {
+        "svm_type": [svm_type],
+        "kernel_type": [kernel_type],
+        **{key: [getattr(kernel, key)] for key in KERNEL_FIELDS.get(kernel_type, ())},
+        "nr_class": [2],
+        "total_sv": [len(model.support_)],
+        "rho": list(-model.intercept_),
+    }
+    if getattr(model, "_noise_scale", None) is not None:
+        header["probA"] = [model._noise_scale]
+    if getattr(model, "_density_marks", None) is not None:
+        header["prob_density_marks"] = list(model._density_marks)
+    if not isinstance(model, SVMClassifier):
+        return ModelFile(header, model._dual_coef, vectors)
+
+    if model._scheme != "ovo":
+        raise ValueError("LIBSVM's files hold only one-vs-one models: use io.save")
+    order, flip = model._order, -1 if model._is_binary else 1
+    pair, sign = reorder_pairs(order)
+    coefficients, origin = _reorder_classes(
+        flip * model._dual_coef, model.n_support_, order
+    )
+    header |= {
+        "nr_class": [len(order)],
+        "rho": list(-flip * sign * model.intercept_[pair]),
+        "label": _integer_labels(model.classes_[order]),
+        "nr_sv": model.n_support_[order].tolist(),
+    }
+    if model.probA_.size:
+        header |= {
+            "probA": list(model.probA_[pair]),
+            "probB": list(sign * model.probB_[pair]),
+        }
+    return ModelFile(header, coefficients, vectors[origin])
+
+
+def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:
+    """Fill in what classifiers have. Returns the file's row of each support vector."""
+    header = stored.header
+    labels, counts = np.array(header["label"]), np.array(header["nr_sv"], np.int32)
+    ascending = np.argsort(labels)
+    model.classes_, model.n_support_ = labels[ascending], counts[ascending]
+    model.class_weight_ = np.ones(len(labels))
+    model._scheme, model._order = "ovo", np.argsort(ascending)
+    flip, (pair, sign) = -1 if model._is_binary else 1, reorder_pairs(ascending)
+    coefficients, origin = _reorder_classes(stored.coefficients, counts, ascending)
+    model._dual_coef = flip * coefficients
+    model.intercept_ = flip * sign * model.intercept_[pair]
+    model.n_iter_ = np.zeros(len(pair), int)
+    model.probability = "probA" in header
+    model.probA_ = model.probB_ = np.zeros(0)
+    if model.probability:
+        model.probA_ = np.array(header["probA"])[pair]
+        model.probB_ = sign * np.array(header["probB"])[pair]
+    return origin
+
+
+def _from_file(stored: ModelFile) -> Any:
+    header, vectors = stored.header, stored.vectors
+    (kernel_type,), (total,) = header["kernel_type"], header["total_sv"]
+    parameters = {key: header[key][0] for key in KERNEL_FIELDS.get(kernel_type, ())}
+    model = ESTIMATORS[header["svm_type"][0]](
+        kernel=KERNEL_NAMES[kernel_type], **parameters
+    )
+    model.kernel_, model._centre = model._chosen_kernel(), None
+    model._dual_coef, model.intercept_ = stored.coefficients, -np.array(header["rho"])
+    model.n_support_, model.n_iter_ = np.array([total], np.int32), 0
+    model.objective_, model.dual_gap_, model.fit_status_ = np.nan, np.inf, 0
+    if isinstance(model, SVMClassifier):
+        vectors = vectors[_set_classes(model, stored)]
+    elif isinstance(model, OneClassSVM):
+        marks = header.get("prob_density_marks")
+        model._density_marks = None if marks is None else np.array(marks)
+    else:
+        model._noise_scale = header.get("probA", [None])[0]
+    model.support_, model.support_vectors_ = np.arange(total, dtype=np.int32), vectors
+    if kernel_type == "precomputed":
+        model.support_ = vectors[:, 0].astype(np.int32) - 1
+        model.support_vectors_ = np.empty((0, 0))
+    return model
+
+
+def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
+    """Write a fitted SVM as a LIBSVM model file. Column 0 is index 1, unless `zero_based`."""
+    check_flags(zero_based=zero_based)
+    write_model(path, _to_file(model), 0 if zero_based else 1)
+
+
+def load_libsvm(
+    path: FilePath, n_features: int | None = None, *, zero_based: bool = False
+) -> Any:
+    """Read a LIBSVM model file as a fitted SVM that predicts as LIBSVM does.
+
+    The file does not say how many features there are. Unless `n_features` does, the
+    model takes X of any width, and missing columns count as zero.
+    """
+    check_flags(zero_based=zero_based)
+    model = _from_file(read_model(path, n_features, 0 if zero_based else 1))
+    if n_features is not None:
+        model.n_features_in_ = n_features
+    return model

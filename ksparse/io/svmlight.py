@@ -1,0 +1,119 @@
+"""Data files in the text format of LIBSVM and SVMlight."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats
+from .._core.arguments import check_flags, check_integer
+from .._core.targets import check_labels, check_real_target
+from .._core.validation import check_matrix
+from .files import FilePath, read_text, write_text
+from .lines import Lines, format_number, parse_lines, write_lines
+
+
+def read_data(path: FilePath, base: int) -> Lines:
+    lines = parse_lines(path, read_text(path), base)
+    if lines.X.shape[0] == 0:
+        raise ValueError(f"{path}: the file has no samples")
+    return lines
+
+
+def single_labels(lines: Lines) -> Floats:
+    counts = np.diff(lines.label_starts)
+    if (counts != 1).any():
+        row = int(np.argmax(counts != 1))
+        if counts[row] == 0:
+            raise lines.error(
+                row, "no label. For lists of labels, pass multilabel=True"
+            )
+        raise lines.error(
+            row,
+            "a comma in the label: a CSV file, a decimal comma, or several labels, "
+            "which need multilabel=True",
+        )
+    return lines.labels
+
+
+def set_width(lines: Lines, n_features: int, base: int) -> None:
+    X = lines.X
+    if X.nnz and X.shape[1] > check_integer("n_features", n_features, 1):
+        entry = int(np.argmax(X.indices >= n_features))
+        cause = f"index {X.indices[entry] + base} is beyond n_features={n_features}"
+        raise lines.error(lines.row_of(entry), cause)
+    X.resize(X.shape[0], check_integer("n_features", n_features, 1))
+
+
+def load_svmlight(
+    path: FilePath,
+    n_features: int | None = None,
+    zero_based: bool = False,
+    *,
+    multilabel: bool = False,
+    query_id: bool = False,
+) -> tuple[Any, ...]:
+    """Read a data file, plain or .gz, .bz2 or .xz, as a CSR matrix X and labels y.
+
+    Indices start at 1 unless `zero_based`; the base is never guessed. X is as wide
+    as its largest index, so give a test file the training file's `n_features`.
+    With `multilabel`, y is a list of tuples. With `query_id`, a third result holds
+    each row's `qid:`, or -1.
+    """
+    check_flags(zero_based=zero_based, multilabel=multilabel, query_id=query_id)
+    base = 0 if zero_based else 1
+    lines = read_data(path, base)
+    if n_features is not None:
+        set_width(lines, n_features, base)
+    y: Any
+    if multilabel:
+        labels = lines.labels.tolist()
+        y = [tuple(labels[start:stop]) for start, stop in pairwise(lines.label_starts)]
+    else:
+        y = single_labels(lines)
+    return (lines.X, y, lines.queries.copy()) if query_id else (lines.X, y)
+
+
+def _label_fields(y: Any, n_rows: int) -> list[str]:
+    if isinstance(y, list) and y and all(isinstance(labels, tuple) for labels in y):
+        lists = [check_real_target(labels, len(labels)) for labels in y]
+        check_real_target(np.zeros(len(y)), n_rows)
+    elif np.ndim(y) == 2 and np.shape(y)[1] > 1:
+        marks = check_labels(y, n_rows, multi_label=True)
+        lists = [np.flatnonzero(row).astype(float) for row in marks]
+    else:
+        return [format_number(label) for label in check_real_target(y, n_rows).tolist()]
+    return [",".join(map(format_number, labels)) for labels in lists]
+
+
+def dump_svmlight(
+    X: Any, y: Any, path: FilePath, *, zero_based: bool = False, query_id: Any = None
+) -> None:
+    """Write a data file that reads back exactly, compressed if its suffix says so.
+
+    y holds a number for each row. For several labels it is a list of tuples, or a
+    0/1 matrix whose column numbers are the labels.
+    """
+    check_flags(zero_based=zero_based)
+    X, base = check_matrix(X), 0 if zero_based else 1
+    heads = _label_fields(y, X.shape[0])
+    if query_id is not None:
+        queries = np.asarray(query_id)
+        if queries.shape != (len(heads),) or queries.dtype.kind not in "iu":
+            raise ValueError("query_id must hold an integer for each row of X")
+        heads = with_queries(heads, queries.tolist())
+    if "" in heads:
+        # A row with no label and no feature would be a blank line, which is skipped.
+        empty = np.asarray((X != 0).sum(axis=1)).ravel() == 0
+        heads = [
+            head or (f"{base}:0" if empty[i] else "") for i, head in enumerate(heads)
+        ]
+    with write_text(path) as file:
+        write_lines(file, heads, X, base)
+
+
+def with_queries(heads: list[str], queries: list[int]) -> list[str]:
+    return [
+        f"{head} qid:{q}" if q >= 0 else head
+        for head, q in zip(heads, queries, strict=True)
+    ]

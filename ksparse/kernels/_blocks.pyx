@@ -1,0 +1,248 @@
+"""Sources that are built from others or from Python, and products with any source."""
+
+import numpy as np
+
+from cpython.object cimport PyObject
+from libc.math cimport fabs
+from libc.stdlib cimport free
+
+from .._core.blas cimport gemm
+from .._core.memory cimport aligned, allocate
+from .._core.pulse cimport Pulse, beat, start_pulse
+from .._core.simd cimport real
+from .source cimport (
+    MAX_SIDE,
+    Block,
+    Source,
+    add_rows,
+    capsule_of,
+    fill_block,
+    source_of,
+    tile_side,
+)
+
+
+cdef class BaseSource:
+    """Turns the C call of the block interface into a method call."""
+
+    cdef Source source
+
+    def __cinit__(self):
+        self.source = Source(call_fill, <void*>self, 1)
+
+    @property
+    def capsule(self):
+        return capsule_of(&self.source)
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+
+cdef int call_fill(void* owner, const Block* block) except -1 nogil:
+    return (<BaseSource>owner).fill(block)
+
+
+cdef inline double get(const Block* block, Py_ssize_t r, Py_ssize_t c) noexcept nogil:
+    if block.single:
+        return (<float*>block.out)[r * block.stride + c]
+    return (<double*>block.out)[r * block.stride + c]
+
+
+cdef inline void put(
+    const Block* block, Py_ssize_t r, Py_ssize_t c, double value
+) noexcept nogil:
+    if block.single:
+        (<float*>block.out)[r * block.stride + c] = <float>value
+    else:
+        (<double*>block.out)[r * block.stride + c] = value
+
+
+cdef class MatrixSource(BaseSource):
+    """A Gram matrix that is already in memory, as float32 or float64."""
+
+    cdef const float[:, :] singles
+    cdef const double[:, :] doubles
+    cdef bint is_single
+
+    def __init__(self, K):
+        self.is_single = K.itemsize == 4
+        if self.is_single:
+            self.singles = K
+        else:
+            self.doubles = K
+        self.source.cost = 2
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef Py_ssize_t r, c, i
+        for r in range(block.n_rows):
+            i = block.rows[r]
+            for c in range(block.n_cols):
+                if self.is_single:
+                    put(block, r, c, self.singles[i, block.cols[c]])
+                else:
+                    put(block, r, c, self.doubles[i, block.cols[c]])
+        return 0
+
+
+cdef class FunctionSource(BaseSource):
+    """Calls `function(rows, cols)`, which returns that block in float64."""
+
+    cdef object function
+
+    def __init__(self, function):
+        self.function = function
+        self.source.cost = 50  # Unknown, so worth caching.
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        with gil:
+            return self.call(block)
+
+    cdef int call(self, const Block* block) except -1:
+        cdef Py_ssize_t r, c
+        cdef const double[:, :] values = self.function(
+            np.array(<Py_ssize_t[:block.n_rows]><Py_ssize_t*>block.rows),
+            np.array(<Py_ssize_t[:block.n_cols]><Py_ssize_t*>block.cols),
+        )
+        for r in range(block.n_rows):
+            for c in range(block.n_cols):
+                put(block, r, c, values[r, c])
+        return 0
+
+
+cdef class CombinedSource(BaseSource):
+    """The entrywise sum, or product, of two sources."""
+
+    cdef object parts
+    cdef const Source* left
+    cdef const Source* right
+    cdef bint multiply
+
+    def __init__(self, left, right, bint multiply):
+        self.parts, self.multiply = (left, right), multiply
+        self.left, self.right = source_of(left), source_of(right)
+        self.source.cost = self.left.cost + self.right.cost + 0.3
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef Py_ssize_t r, c
+        cdef Block other = block[0]
+        self.left.fill(self.left.owner, block)
+        other.stride = block.n_cols
+        other.out = allocate(block.n_rows * block.n_cols * sizeof(double))
+        try:
+            self.right.fill(self.right.owner, &other)
+            for r in range(block.n_rows):
+                for c in range(block.n_cols):
+                    if self.multiply:
+                        put(block, r, c, get(block, r, c) * get(&other, r, c))
+                    else:
+                        put(block, r, c, get(block, r, c) + get(&other, r, c))
+        finally:
+            free(other.out)
+        return 0
+
+
+cdef class ScaledSource(BaseSource):
+    """Entry (i, j) of a source, times row_scale[i] * col_scale[j]."""
+
+    cdef object part
+    cdef const Source* inner
+    cdef const double[::1] row_scale, col_scale
+
+    def __init__(self, inner, row_scale, col_scale):
+        self.part, self.inner = inner, source_of(inner)
+        self.row_scale, self.col_scale = row_scale, col_scale
+        self.source.cost = self.inner.cost + 0.3
+
+    cdef int fill(self, const Block* block) except -1 nogil:
+        cdef Py_ssize_t r, c
+        cdef double scale
+        cdef double col_scale[MAX_SIDE]
+        self.inner.fill(self.inner.owner, block)
+        for c in range(block.n_cols):
+            col_scale[c] = self.col_scale[block.cols[c]]
+        for r in range(block.n_rows):
+            scale = self.row_scale[block.rows[r]]
+            for c in range(block.n_cols):
+                put(block, r, c, get(block, r, c) * scale * col_scale[c])
+        return 0
+
+
+def cost_of(owner):
+    """Rough nanoseconds for one entry of a source."""
+    return source_of(owner).cost
+
+
+def fill(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
+         double[:, :] out, checkpoint):
+    """out = K[rows, cols]. Each row of `out` must be contiguous."""
+    cdef const Source* source = source_of(owner)
+    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+    with nogil:
+        fill_block(source, &rows[0], rows.shape[0], &cols[0], cols.shape[0],
+                   &out[0, 0], out.strides[0] // sizeof(double), &pulse)
+
+
+cdef int add_tile(
+    const Source* source, const Py_ssize_t* rows, Py_ssize_t n_rows,
+    const Py_ssize_t* cols, Py_ssize_t n_cols, const double* weights,
+    Py_ssize_t n_outputs, double* out, real* tile, Pulse* pulse,
+) except -1 nogil:
+    cdef const real* lines[MAX_SIDE]
+    cdef Py_ssize_t r, stride = (n_cols + 15) // 16 * 16 + 16  # Off the 4 KB grid.
+    fill_block(source, rows, n_rows, cols, n_cols, tile, stride, pulse)
+    if real is double and n_outputs > 1:
+        gemm(True, False, n_cols, n_outputs, n_rows, 1.0, <double*>tile, stride,
+             weights, n_outputs, 1.0, out, n_outputs)
+    else:
+        for r in range(n_rows):
+            lines[r] = tile + r * stride
+        add_rows(lines, weights, n_rows, n_cols, out)
+    return beat(pulse)
+
+
+def accumulate(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
+               const double[:, ::1] weights, double[:, ::1] out, bint single,
+               checkpoint):
+    """out += K[rows, cols].T @ weights, a tile at a time, never holding K.
+
+    `single` allows float32 entries, which are used if there is one output.
+    """
+    cdef const Source* source = source_of(owner)
+    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+    cdef Py_ssize_t n_outputs = out.shape[1], side = tile_side(source), r, c = 0
+    # Cheap entries should be summed while they are still in the L2 cache.
+    cdef Py_ssize_t width = side if source.cost > 4 else 128
+    cdef Py_ssize_t n_rows, n_cols
+    cdef void* tile = allocate(min(side, rows.shape[0]) * (width + 32) * sizeof(double))
+    try:
+        with nogil:
+            while c < cols.shape[0]:
+                r, n_cols = 0, min(width, cols.shape[0] - c)
+                while r < rows.shape[0]:
+                    n_rows = min(side, rows.shape[0] - r)
+                    if single and n_outputs == 1:
+                        add_tile(source, &rows[r], n_rows, &cols[c], n_cols,
+                                 &weights[r, 0], 1, &out[c, 0],
+                                 <float*>aligned(tile), &pulse)
+                    else:
+                        add_tile(source, &rows[r], n_rows, &cols[c], n_cols,
+                                 &weights[r, 0], n_outputs, &out[c, 0],
+                                 <double*>aligned(tile), &pulse)
+                    r += side
+                c += width
+    finally:
+        free(tile)
+
+
+def asymmetry(const real[:, ::1] K):
+    """The largest |K[i, j] - K[j, i]| of a square matrix."""
+    cdef Py_ssize_t n = K.shape[0], strip, i, j
+    cdef double worst = 0
+    with nogil:
+        # Strips keep the transposed reads within a few cache lines.
+        for strip in range(0, n, 32):
+            for j in range(strip, n):
+                for i in range(strip, min(strip + 32, n)):
+                    worst = max(worst, fabs(K[i, j] - K[j, i]))
+    return worst

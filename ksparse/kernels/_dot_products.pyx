@@ -1,0 +1,224 @@
+"""The kernels that are functions of an inner product, on dense or sparse rows."""
+
+import numpy as np
+
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from .._core.blas cimport gemm
+from .._core.memory cimport aligned, allocate, prefetch
+from .._core.rows cimport Rows, dense_entry, view_rows
+from .._core.simd cimport (
+    VECTOR_BYTES,
+    ZERO_DOUBLES,
+    ZERO_FLOATS,
+    doubles,
+    exp_negative,
+    floats,
+    real,
+    smaller,
+    vector,
+)
+from .source cimport MAX_SIDE, Block, Source, capsule_of
+
+include "inner_products.pxi"
+
+cdef enum Form:
+    LINEAR
+    POLYNOMIAL
+    GAUSSIAN
+    SIGMOID
+
+cdef dict FORMS = {
+    "linear": LINEAR, "polynomial": POLYNOMIAL, "gaussian": GAUSSIAN, "sigmoid": SIGMOID
+}
+
+
+cdef struct Kernel:
+    Operands pair
+    Form form
+    double gamma, coef0
+    int degree
+    const double* a_norms  # gamma |a - shift|^2 for each row. Gaussian only.
+    const double* b_norms
+
+
+cdef double squared_norm(
+    const Rows* X, Py_ssize_t i, const double* shift, double scale
+) noexcept nogil:
+    cdef double total = 0
+    cdef double partial[8]  # Independent sums, which vectorise.
+    cdef Py_ssize_t k, lane, n_whole = X.n_features // 8
+    if X.starts:
+        for k in range(X.starts[i], X.starts[i + 1]):
+            total += square(X.doubles[k] * scale)
+        return total
+    memset(partial, 0, sizeof(partial))
+    for k in range(n_whole):
+        for lane in range(8):
+            partial[lane] += square(
+                (dense_entry(X, i, 8 * k + lane) - shift[8 * k + lane]) * scale
+            )
+    for k in range(8 * n_whole, X.n_features):
+        total += square((dense_entry(X, i, k) - shift[k]) * scale)
+    for lane in range(8):
+        total += partial[lane]
+    return total
+
+
+cdef inline double square(double x) noexcept nogil:
+    return x * x
+
+
+def squared_norms(X, const double[::1] shift, double scale):
+    """|scale (x - shift)|^2 for each row x. Sparse rows are not shifted."""
+    cdef Rows rows
+    cdef Py_ssize_t i
+    cdef double[::1] norms = np.empty(X.shape[0])
+    _owner = view_rows(X, &rows)
+    with nogil:
+        for i in range(rows.n_rows):
+            norms[i] = squared_norm(&rows, i, &shift[0], scale)
+    return norms.base
+
+
+cdef double squared_distance(
+    const Operands* pair, Py_ssize_t i, Py_ssize_t j
+) noexcept nogil:
+    """|scale (a_i - b_j)|^2 from differences, which do not cancel."""
+    cdef const Rows* A = &pair.a
+    cdef const Rows* B = &pair.b
+    cdef double total = 0, step
+    cdef Py_ssize_t p, q, p_end, q_end
+    if not A.starts:
+        for p in range(A.n_features):
+            total += square((dense_entry(A, i, p) - dense_entry(B, j, p)) * pair.scale)
+        return total
+    p, p_end, q, q_end = A.starts[i], A.starts[i + 1], B.starts[j], B.starts[j + 1]
+    while p < p_end or q < q_end:
+        if q == q_end or (p < p_end and A.features[p] < B.features[q]):
+            step, p = A.doubles[p], p + 1
+        elif p == p_end or B.features[q] < A.features[p]:
+            step, q = B.doubles[q], q + 1
+        else:
+            step, p, q = A.doubles[p] - B.doubles[q], p + 1, q + 1
+        total += square(step * pair.scale)
+    return total
+
+
+cdef void gaussian(const Kernel* kernel, const Block* block, real* out) noexcept nogil:
+    """exp(<a, b> - |a|^2 / 2 - |b|^2 / 2), for rows scaled by sqrt(2 gamma).
+
+    The sum cancels for neighbours that are far from the shift, as in an outlying
+    cluster. Their distances are computed again, from differences.
+    """
+    cdef real far = 32 if real is float else 4096
+    cdef real rounding = 1e-5 if real is float else 1e-13
+    cdef real negligible = -20 if real is float else -45
+    cdef real b_norms[MAX_SIDE]
+    cdef real a_norm, exponent
+    cdef real* row
+    cdef Py_ssize_t r, c
+    for c in range(block.n_cols):
+        b_norms[c] = <real>kernel.b_norms[block.cols[c]]
+    for r in range(block.n_rows):
+        row, a_norm = out + r * block.stride, <real>kernel.a_norms[block.rows[r]]
+        if a_norm <= far:
+            for c in range(block.n_cols):
+                row[c] = exp_negative(smaller(<real>0, row[c] - (a_norm + b_norms[c])))
+            continue
+        for c in range(block.n_cols):
+            exponent = row[c] - (a_norm + b_norms[c])
+            # Written so that an overflow, which gives NaN, is computed again too.
+            if not exponent + rounding * (a_norm + b_norms[c]) < negligible:
+                exponent = <real>(
+                    -0.5 * squared_distance(&kernel.pair, block.rows[r], block.cols[c])
+                )
+            row[c] = exponent
+        for c in range(block.n_cols):
+            row[c] = exp_negative(row[c])
+
+
+cdef void polynomial(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nogil:
+    cdef real power[MAX_SIDE]
+    cdef real gamma = kernel.gamma, coef0 = kernel.coef0
+    cdef int degree = kernel.degree
+    cdef Py_ssize_t c
+    for c in range(n):
+        power[c] = gamma * row[c] + coef0
+        row[c] = power[c] if degree & 1 else 1
+    while degree > 1:
+        degree >>= 1
+        for c in range(n):
+            power[c] *= power[c]
+            row[c] *= power[c] if degree & 1 else 1
+
+
+cdef void sigmoid(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nogil:
+    cdef double x, size, e, value
+    cdef Py_ssize_t c
+    for c in range(n):
+        x = kernel.gamma * row[c] + kernel.coef0
+        size = x if x > 0 else -x
+        e = exp_negative(-2 * size)
+        # 1 - e cancels near zero, where three terms of the series are exact.
+        value = (
+            size * (1 + x * x * (x * x * (2.0 / 15) - 1.0 / 3))
+            if size < 0.003 else (1 - e) / (1 + e)
+        )
+        row[c] = <real>(value if x > 0 else -value)
+
+
+cdef int evaluate(const Kernel* kernel, const Block* block, real* out) except -1 nogil:
+    cdef Py_ssize_t r
+    inner_products(&kernel.pair, block, out)
+    if kernel.form == GAUSSIAN:
+        gaussian(kernel, block, out)
+    elif kernel.form == POLYNOMIAL:
+        for r in range(block.n_rows):
+            polynomial(kernel, out + r * block.stride, block.n_cols)
+    elif kernel.form == SIGMOID:
+        for r in range(block.n_rows):
+            sigmoid(kernel, out + r * block.stride, block.n_cols)
+    return 0
+
+
+cdef int fill(void* owner, const Block* block) except -1 nogil:
+    cdef const Kernel* kernel = &(<DotProductSource>owner).kernel
+    if block.single:
+        return evaluate(kernel, block, <float*>block.out)
+    return evaluate(kernel, block, <double*>block.out)
+
+
+cdef class DotProductSource:
+    """k(a - shift, b - shift) for the rows of A and B, both dense or both CSR."""
+
+    cdef Source source
+    cdef Kernel kernel
+    cdef list owners
+
+    def __init__(self, A, B, const double[::1] shift, str form, double gamma=1,
+                 double coef0=0, int degree=1):
+        cdef Kernel* kernel = &self.kernel
+        cdef const double[::1] a_norms, b_norms
+        self.owners = [shift, view_rows(A, &kernel.pair.a), view_rows(B, &kernel.pair.b)]
+        kernel.form, kernel.degree = FORMS[form], degree
+        kernel.gamma, kernel.coef0 = gamma, coef0
+        kernel.pair.shift, kernel.pair.scale = &shift[0], 1
+        if kernel.form == GAUSSIAN:
+            kernel.pair.scale = sqrt(2 * gamma)
+            a_norms = squared_norms(A, shift, sqrt(gamma))
+            b_norms = a_norms if B is A else squared_norms(B, shift, sqrt(gamma))
+            self.owners += [a_norms, b_norms]
+            kernel.a_norms, kernel.b_norms = &a_norms[0], &b_norms[0]
+        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1])
+        if kernel.pair.a.starts:
+            # A table too large for the L1 cache makes each term dearer.
+            per_term = 0.03 if A.shape[1] < 1000 else 0.08
+            self.source.cost = 0.4 + per_term * A.nnz / A.shape[0]
+
+    @property
+    def capsule(self):
+        return capsule_of(&self.source)

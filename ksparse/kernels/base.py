@@ -1,0 +1,300 @@
+"""The kernel protocol, and the algebra that builds kernels from kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import copy
+from numbers import Real
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Indices, Items
+from .._core.arguments import check_real
+from .._core.exceptions import InputTypeError
+from .._core.machine import thread_count
+from .._core.parameters import Parameterized
+from .._core.stored import public
+from .._core.threads import slices, team_of
+from .._core.validation import (
+    as_floats,
+    check_finite,
+    check_items,
+    check_matrix,
+    check_sample_weight,
+    count,
+    take,
+)
+from .compiled import _blocks
+from .gram import Gram, refuse_overflow
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+
+@public("kernels")
+class Kernel(Parameterized):
+    """A kernel. Combine kernels with `+`, `*` and non-negative factors.
+
+    To write one, subclass this and define `__call__(A, B=None)`. Define `fit` too
+    if it learns from the training data. Models call it on small subsets, from
+    several threads.
+    """
+
+    __array_ufunc__ = None  # So that `np.float64(2) * k` reaches __rmul__.
+
+    def __call__(self, A: Any, B: Any = None) -> Floats:
+        """The Gram matrix between the samples of A and of B, which defaults to A."""
+        A = self._check(A, "A")
+        B = None if B is None else self._check(B, "B")
+        gram = Gram(self._fit(A, None), A, B)
+        with team_of(thread_count(None)) as team:
+            return gram.toarray(team)
+
+    def fit(self, X: Any, sample_weight: Any = None) -> Self:
+        """A copy that holds whatever this kernel takes from training data."""
+        X = self._check(X, "X")
+        return self._fit(X, check_sample_weight(sample_weight, count(X)))
+
+    def diag(self, A: Any) -> Floats:
+        """k(a, a) for each sample of A."""
+        kernel = as_compiled(self)
+        A = kernel._check(A, "A")
+        kernel = kernel._fit(A, None)
+        return refuse_overflow(kernel._diagonal(kernel._prepare(A)))
+
+    def normalized(self) -> Kernel:
+        """k(a, b) / sqrt(k(a, a) k(b, b)), and 0 where either factor is 0."""
+        return Normalized(self)
+
+    def on(self, columns: Any) -> Kernel:
+        """This kernel on some columns: an index, indices, a mask or a slice."""
+        return OnColumns(self, columns)
+
+    def __add__(self, other: Any) -> Kernel:
+        if isinstance(other, Kernel):
+            return Sum(self, other)
+        # `sum` starts from 0.
+        return self if isinstance(other, Real) and other == 0 else NotImplemented
+
+    def __mul__(self, other: Any) -> Kernel:
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        if isinstance(other, Real):
+            return Scaled(self, check_real("a kernel's factor", other, at_least=0))
+        return NotImplemented
+
+    def __truediv__(self, divisor: float) -> Kernel:
+        return self * (1 / check_real("a kernel's divisor", divisor, above=0))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    # What a compiled kernel provides. All but `_check` take checked input.
+
+    def _check(self, X: Any, name: str) -> Items:
+        return check_items(X, name)
+
+    def _fit(self, X: Items, weights: Floats | None) -> Self:
+        return copy(self)
+
+    def _prepare(self, X: Items) -> Any:
+        """The form that `_source` and `_diagonal` read, made once per sample."""
+        return X
+
+    def _source(self, a: Any, b: Any) -> Source:
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+    def _diagonal(self, a: Any) -> Floats:
+        raise NotImplementedError(f"{type(self).__name__} must define __call__")
+
+    def _is_definite(self) -> bool | None:
+        """Whether every Gram matrix is positive semi-definite; None if unknown."""
+        return None
+
+
+class _Function(Kernel):
+    """A Python callable `function(A, B)` behind the block interface."""
+
+    def __init__(self, function: Callable[[Any, Any], Any]) -> None:
+        self.function = function
+
+    def _evaluate(self, A: Items, B: Items) -> Floats:
+        values = self.function(A, B)
+        values = values.toarray() if sp.issparse(values) else values
+        values = as_floats(values, "the kernel's result")
+        if values.shape != (count(A), count(B)):
+            raise ValueError(
+                f"kernel returned shape {values.shape} for {count(A)} and {count(B)} "
+                "samples: it must return the Gram matrix of two collections"
+            )
+        check_finite(values, "the kernel's result")
+        return values
+
+    def _source(self, a: Items, b: Items) -> Source:
+        return _blocks.FunctionSource(
+            lambda rows, cols: self._evaluate(take(a, rows), take(b, cols))
+        )
+
+    def _diagonal(self, a: Items) -> Floats:
+        parts = (a[part] for part in slices(count(a), 32))
+        return np.concatenate([self._evaluate(A, A).diagonal() for A in parts])
+
+
+def as_compiled(kernel: Any) -> Kernel:
+    """A kernel or callable as a kernel that fills the block interface."""
+    if isinstance(kernel, Kernel) and type(kernel).__call__ is Kernel.__call__:
+        return kernel
+    if not callable(kernel) or isinstance(kernel, type):
+        raise InputTypeError(
+            f"kernel must be a kernel object or callable, got {kernel!r}"
+        )
+    return _Function(kernel)
+
+
+def fit_kernel(kernel: Any, X: Items, weights: Floats | None) -> Any:
+    """`kernel.fit` without a second check of X. A plain callable is its own fit."""
+    if not isinstance(kernel, Kernel):
+        return kernel
+    if type(kernel).fit is Kernel.fit:
+        return kernel._fit(X, weights)
+    return kernel.fit(X, weights)
+
+
+class _Composite(Kernel):
+    """A kernel made of others, which are the parameters that `_PARTS` names."""
+
+    _PARTS: tuple[str, ...] = ("kernel",)
+
+    @property
+    def _parts(self) -> list[Kernel]:
+        return [as_compiled(getattr(self, name)) for name in self._PARTS]
+
+    def _check(self, X: Any, name: str) -> Items:
+        for part in self._parts:
+            X = part._check(X, name)
+        return X
+
+    def _fit(self, X: Items, weights: Floats | None) -> Self:
+        fitted = copy(self)
+        for name in self._PARTS:
+            setattr(fitted, name, fit_kernel(getattr(self, name), X, weights))
+        return fitted
+
+    def _is_definite(self) -> bool | None:
+        verdicts = {part._is_definite() for part in self._parts}
+        return False if False in verdicts else None if None in verdicts else True
+
+
+class _Pair(_Composite):
+    _PARTS = ("left", "right")
+    _OPERATION: np.ufunc
+
+    def __init__(self, left: Kernel, right: Kernel) -> None:
+        self.left = left
+        self.right = right
+
+    def _prepare(self, X: Items) -> list[Any]:
+        return [part._prepare(X) for part in self._parts]
+
+    def _source(self, a: list[Any], b: list[Any]) -> Source:
+        left, right = (part._source(a[k], b[k]) for k, part in enumerate(self._parts))
+        return _blocks.CombinedSource(left, right, self._OPERATION is np.multiply)
+
+    def _diagonal(self, a: list[Any]) -> Floats:
+        left, right = (part._diagonal(a[k]) for k, part in enumerate(self._parts))
+        return self._OPERATION(left, right)
+
+
+@public("kernels")
+class Sum(_Pair):
+    """`left + right`."""
+
+    _OPERATION = np.add
+
+
+@public("kernels")
+class Product(_Pair):
+    """`left * right`, entry by entry."""
+
+    _OPERATION = np.multiply
+
+
+class _Rescaled(_Composite):
+    """s(a) k(a, b) s(b). A prepared input is the part's, and s for each sample."""
+
+    def _source(self, a: tuple[Any, Floats], b: tuple[Any, Floats]) -> Source:
+        return _blocks.ScaledSource(self._parts[0]._source(a[0], b[0]), a[1], b[1])
+
+    def _diagonal(self, a: tuple[Any, Floats]) -> Floats:
+        return self._parts[0]._diagonal(a[0]) * a[1] * a[1]
+
+
+@public("kernels")
+class Scaled(_Rescaled):
+    """`factor * kernel`."""
+
+    def __init__(self, kernel: Kernel, factor: float) -> None:
+        self.kernel = kernel
+        self.factor = factor
+
+    def _prepare(self, X: Items) -> tuple[Any, Floats]:
+        root = check_real("factor", self.factor, at_least=0) ** 0.5
+        return self._parts[0]._prepare(X), np.full(count(X), root)
+
+
+@public("kernels")
+class Normalized(_Rescaled):
+    """`kernel.normalized()`."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+
+    def _prepare(self, X: Items) -> tuple[Any, Floats]:
+        prepared = self._parts[0]._prepare(X)
+        diagonal = refuse_overflow(self._parts[0]._diagonal(prepared))
+        if (diagonal < 0).any():
+            raise ValueError(
+                f"cannot normalise {self.kernel!r}: k(x, x) is negative for sample "
+                f"{np.argmax(diagonal < 0)}"
+            )
+        return prepared, 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+
+
+@public("kernels")
+class OnColumns(_Composite):
+    """`kernel.on(columns)`."""
+
+    def __init__(self, kernel: Kernel, columns: Any) -> None:
+        self.kernel = kernel
+        self.columns = columns
+
+    def _indices(self, n_features: int) -> Indices:
+        try:
+            indices = np.arange(n_features)[self.columns].ravel()
+        except (IndexError, TypeError):
+            indices = np.arange(0)
+        if indices.size == 0:
+            raise ValueError(
+                f"columns must select by position among X's {n_features} columns, "
+                f"got {self.columns!r}"
+            )
+        return indices
+
+    def _select(self, X: Items) -> Items:
+        return self._parts[0]._check(X[:, self._indices(X.shape[1])], "X")
+
+    def _check(self, X: Any, name: str) -> Items:
+        return check_matrix(X, name)
+
+    def _fit(self, X: Items, weights: Floats | None) -> Self:
+        return super()._fit(self._select(X), weights)
+
+    def _prepare(self, X: Items) -> Any:
+        return self._parts[0]._prepare(self._select(X))
+
+    def _source(self, a: Any, b: Any) -> Source:
+        return self._parts[0]._source(a, b)
+
+    def _diagonal(self, a: Any) -> Floats:
+        return self._parts[0]._diagonal(a)

@@ -1,0 +1,13 @@
+"""This layer's extensions."""
+
+from typing import TYPE_CHECKING
+
+from .._core.dispatch import load_extension
+
+__all__ = ["_blocks", "_dot_products"]
+
+if TYPE_CHECKING:
+    from . import _blocks, _dot_products
+else:
+    _blocks = load_extension("kernels._blocks")
+    _dot_products = load_extension("kernels._dot_products")

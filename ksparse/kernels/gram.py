@@ -1,0 +1,114 @@
+"""A Gram matrix that computes its entries on demand."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Indices, Items
+from .._core.machine import require_memory
+from .._core.threads import Team, checkpoint, slices
+from .._core.validation import count
+from .compiled import _blocks
+
+if TYPE_CHECKING:
+    from .base import Kernel
+
+_NANOSECONDS_WORTH_SHARING = 4e5
+_STRIP = 512
+
+
+class Gram:
+    """k(A, B) for checked inputs, where `B=None` means A.
+
+    Compiled solvers read `source`, the block interface of `source.pxd`.
+    """
+
+    def __init__(self, kernel: Kernel, A: Items, B: Items = None) -> None:
+        self.kernel, self._A, self._B = kernel, A, B
+        self.shape = (count(A), count(A if B is None else B))
+        self._prepared = kernel._prepare(A)
+        other = self._prepared if B is None else kernel._prepare(B)
+        self.source = kernel._source(self._prepared, other)
+        self.cost = _blocks.cost_of(self.source)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Gram, (self.kernel, self._A, self._B)
+
+    @cached_property
+    def diagonal(self) -> Floats:
+        """k(a, a) for each a in A."""
+        return refuse_overflow(self.kernel._diagonal(self._prepared))
+
+    def _check_indices(self, rows: Indices, cols: Indices) -> None:
+        # Sources trust their indices, and these may come from a stored model.
+        for indices, size in zip((rows, cols), self.shape, strict=True):
+            if indices.view(np.uintp).max(initial=0) >= size:
+                raise ValueError(
+                    f"the kernel has {size} samples, and the model needs more"
+                )
+
+    def block(self, rows: Indices, cols: Indices) -> Floats:
+        self._check_indices(rows, cols)
+        out = np.empty((len(rows), len(cols)))
+        _blocks.fill(self.source, rows, cols, out, checkpoint)
+        return out
+
+    def toarray(self, team: Team) -> Floats:
+        m, n = self.shape
+        require_memory(8 * m * n, f"a {m} x {n} Gram matrix", "compute it in parts")
+        out, rows, cols = np.empty((m, n)), np.arange(m), np.arange(n)
+
+        def fill_strip(strip: slice) -> None:
+            done = strip.start if self._B is None else 0
+            part = out[strip, done:]
+            _blocks.fill(self.source, rows[strip], cols[done:], part, checkpoint)
+            refuse_overflow(part)
+            if self._B is None:
+                square = out[strip, strip]
+                np.copyto(square, square.T, where=np.tri(len(square), k=-1, dtype=bool))
+                out[strip.stop :, strip] = out[strip, strip.stop :].T
+
+        team.map(fill_strip, slices(m, _STRIP // 2))
+        return out
+
+    def combine(
+        self,
+        rows: Indices,
+        weights: Floats,
+        cols: Indices,
+        team: Team | None = None,
+        single: bool = False,
+    ) -> Floats:
+        """K[rows, cols].T @ weights. `single` allows float32 kernel values."""
+        out = np.zeros((len(cols), *weights.shape[1:]))
+        if out.size == 0 or len(rows) == 0:
+            return out
+        self._check_indices(rows, cols)
+        factors = np.ascontiguousarray(weights).reshape(len(rows), out[0].size)
+        sums = out.reshape(len(cols), -1)
+
+        def add(part: slice) -> None:
+            _blocks.accumulate(
+                self.source, rows, cols[part], factors, sums[part], single, checkpoint
+            )
+
+        work = len(rows) * len(cols) * self.cost
+        if team is None or team.size == 1 or work < _NANOSECONDS_WORTH_SHARING:
+            add(slice(None))
+        else:
+            team.map(add, even_slices(len(cols), team.size))
+        return out
+
+
+def even_slices(length: int, n_parts: int) -> list[slice]:
+    """At most `n_parts` slices, cut where a source's strips of 64 columns end."""
+    return slices(length, -(-length // (64 * n_parts)) * 64)
+
+
+def refuse_overflow(values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        raise ValueError("the kernel overflows on X: scale X, or lower gamma or degree")
+    return values

@@ -1,0 +1,208 @@
+# Blocks of inner products <s (a - shift), s (b - shift)> between two sets of rows.
+#
+# Rows are shifted, scaled and rounded to `real` as they are read, so that no copy
+# of the data is kept. Long dense rows go to BLAS. Short or sparse rows do not suit
+# it: there a strip of columns is transposed into a table with one line a feature,
+# and each row adds up its features' lines in registers.
+
+cdef enum:
+    STRIP_BYTES = 8 * VECTOR_BYTES  # Enough registers to hide the latency of FMA.
+    SHORT_ROW = 48     # Up to here the strips beat BLAS and its packing.
+    GEMM_DEPTH = 512   # Features a BLAS call. Bounds the scratch memory.
+
+
+cdef struct Operands:
+    Rows a, b
+    const double* shift  # Dense rows only.
+    double scale
+
+
+cdef inline void read_dense(
+    const Operands* pair, const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t n,
+    real* out, Py_ssize_t step,
+) noexcept nogil:
+    """Write `n` features of row i, from `first` on, to every `step`-th of `out`."""
+    cdef Py_ssize_t k, start = i * X.n_features + first
+    cdef const double* shift = pair.shift + first
+    cdef double scale = pair.scale
+    if X.singles:
+        for k in range(n):
+            out[k * step] = <real>((X.singles[start + k] - shift[k]) * scale)
+    else:
+        for k in range(n):
+            out[k * step] = <real>((X.doubles[start + k] - shift[k]) * scale)
+
+
+cdef inline void prefetch_dense(
+    const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t itemsize = 4 if X.singles else 8, line
+    cdef const char* data = <char*>X.singles if X.singles else <char*>X.doubles
+    for line in range(n * itemsize // 64 + 1):
+        prefetch(data + (i * X.n_features + first) * itemsize + 64 * line)
+
+
+cdef int products_by_gemm(
+    const Operands* pair, const Block* block, real* out
+) except -1 nogil:
+    cdef Py_ssize_t d = pair.a.n_features, m = block.n_rows, n = block.n_cols
+    cdef Py_ssize_t n_passes = (d + GEMM_DEPTH - 1) // GEMM_DEPTH, p, k, first, depth
+    cdef Py_ssize_t stride = (d // n_passes + 16) // 16 * 16
+    cdef void* scratch = allocate((m + n) * stride * sizeof(real))
+    cdef real* left = <real*>aligned(scratch)
+    cdef real* right = left + m * stride
+    for p in range(n_passes):
+        first = d * p // n_passes
+        depth = d * (p + 1) // n_passes - first
+        for k in range(m):
+            read_dense(pair, &pair.a, block.rows[k], first, depth, left + k * stride, 1)
+        for k in range(n):
+            prefetch_dense(&pair.b, block.cols[min(k + 1, n - 1)], first, depth)
+            read_dense(
+                pair, &pair.b, block.cols[k], first, depth, right + k * stride, 1
+            )
+        gemm(False, True, m, n, depth, <real>1, left, stride, right, stride,
+             <real>(p > 0), out, block.stride)
+    free(scratch)
+    return 0
+
+
+cdef inline void sum_vectors(
+    const vector* table, const int32_t* lines, const real* weights, Py_ssize_t n_terms,
+    vector* out, vector zero,
+) noexcept nogil:
+    cdef vector s0 = zero, s1 = zero, s2 = zero, s3 = zero
+    cdef vector s4 = zero, s5 = zero, s6 = zero, s7 = zero
+    cdef const vector* line
+    cdef real w
+    cdef Py_ssize_t k
+    if (real is float and vector is floats) or (real is double and vector is doubles):
+        for k in range(n_terms):
+            line, w = table + 8 * <Py_ssize_t>lines[k], weights[k]
+            s0 += line[0] * w
+            s1 += line[1] * w
+            s2 += line[2] * w
+            s3 += line[3] * w
+            s4 += line[4] * w
+            s5 += line[5] * w
+            s6 += line[6] * w
+            s7 += line[7] * w
+    out[0], out[1], out[2], out[3] = s0, s1, s2, s3
+    out[4], out[5], out[6], out[7] = s4, s5, s6, s7
+
+
+cdef inline void sum_lines(
+    const real* table, const int32_t* lines, const real* weights, Py_ssize_t n_terms,
+    real* out, Py_ssize_t width,
+) noexcept nogil:
+    """out[:width] = the sum over k of weights[k] * table[lines[k], :width]."""
+    cdef real spill[STRIP_BYTES]
+    cdef void* target = out if width * sizeof(real) == STRIP_BYTES else &spill[0]
+    if real is float:
+        sum_vectors[floats, float](
+            <floats*>table, lines, weights, n_terms, <floats*>target, ZERO_FLOATS
+        )
+    else:
+        sum_vectors[doubles, double](
+            <doubles*>table, lines, weights, n_terms, <doubles*>target, ZERO_DOUBLES
+        )
+    if target != out:
+        memcpy(out, spill, width * sizeof(real))
+
+
+cdef int products_of_short_rows(
+    const Operands* pair, const Block* block, real* out
+) except -1 nogil:
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
+    cdef Py_ssize_t first = 0, width, r, c
+    cdef int32_t lines[SHORT_ROW]
+    cdef void* scratch = allocate((lanes + block.n_rows) * d * sizeof(real))
+    cdef real* table = <real*>aligned(scratch)
+    cdef real* weights = table + lanes * d
+    memset(table, 0, d * STRIP_BYTES)
+    for c in range(d):
+        lines[c] = c
+    for r in range(block.n_rows):
+        read_dense(pair, &pair.a, block.rows[r], 0, d, weights + r * d, 1)
+    while first < block.n_cols:
+        width = min(lanes, block.n_cols - first)
+        for c in range(width):
+            read_dense(pair, &pair.b, block.cols[first + c], 0, d, table + c, lanes)
+        for r in range(block.n_rows):
+            sum_lines(table, lines, weights + r * d, d,
+                      out + r * block.stride + first, width)
+        first += lanes
+    free(scratch)
+    return 0
+
+
+cdef inline Py_ssize_t count_entries(
+    const Rows* X, const Py_ssize_t* rows, Py_ssize_t n
+) noexcept nogil:
+    cdef Py_ssize_t total = 0, r
+    for r in range(n):
+        total += X.starts[rows[r] + 1] - X.starts[rows[r]]
+    return total
+
+
+cdef inline void write_strip(
+    const Rows* X, const Py_ssize_t* cols, Py_ssize_t width, const int32_t* line_of,
+    double scale, real* table, bint erase,
+) noexcept nogil:
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), c, k
+    for c in range(width):
+        for k in range(X.starts[cols[c]], X.starts[cols[c] + 1]):
+            table[line_of[X.features[k]] * lanes + c] = (
+                0 if erase else <real>(X.doubles[k] * scale)
+            )
+
+
+cdef int products_of_sparse_rows(
+    const Operands* pair, const Block* block, real* out
+) except -1 nogil:
+    """The table has lines only for the features that the block's rows use."""
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
+    cdef Py_ssize_t nnz = count_entries(&pair.a, block.rows, block.n_rows)
+    cdef Py_ssize_t first = 0, n = 0, width, r, k
+    cdef Py_ssize_t starts[MAX_SIDE + 1]
+    cdef int32_t n_lines = 1, feature  # Line 0 takes the other features, unread.
+    cdef void* scratch = allocate(
+        (min(d, nnz) + 1) * STRIP_BYTES + nnz * sizeof(real) + (nnz + d) * 4
+    )
+    cdef real* table = <real*>aligned(scratch)
+    cdef real* weights = table + (min(d, nnz) + 1) * lanes
+    cdef int32_t* lines = <int32_t*>(weights + nnz)
+    cdef int32_t* line_of = lines + nnz
+    memset(line_of, 0, d * 4)
+    starts[0] = 0
+    for r in range(block.n_rows):
+        for k in range(pair.a.starts[block.rows[r]], pair.a.starts[block.rows[r] + 1]):
+            feature = pair.a.features[k]
+            if not line_of[feature]:
+                line_of[feature] = n_lines
+                n_lines += 1
+            lines[n] = line_of[feature]
+            weights[n] = <real>(pair.a.doubles[k] * pair.scale)
+            n += 1
+        starts[r + 1] = n
+    memset(table, 0, <size_t>n_lines * STRIP_BYTES)
+    while first < block.n_cols:
+        width = min(lanes, block.n_cols - first)
+        write_strip(&pair.b, block.cols + first, width, line_of, pair.scale, table, False)
+        for r in range(block.n_rows):
+            sum_lines(table, lines + starts[r], weights + starts[r],
+                      starts[r + 1] - starts[r], out + r * block.stride + first, width)
+        write_strip(&pair.b, block.cols + first, width, line_of, pair.scale, table, True)
+        first += lanes
+    free(scratch)
+    return 0
+
+
+cdef int inner_products(
+    const Operands* pair, const Block* block, real* out
+) except -1 nogil:
+    if pair.a.starts:
+        return products_of_sparse_rows(pair, block, out)
+    if pair.a.n_features <= SHORT_ROW:
+        return products_of_short_rows(pair, block, out)
+    return products_by_gemm(pair, block, out)

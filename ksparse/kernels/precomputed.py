@@ -1,0 +1,49 @@
+"""Kernel values that the user computed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Indices
+from .._core.validation import check_matrix
+from .base import Kernel
+from .compiled import _blocks
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+_ROUNDING = 1e-5  # Allows for float32, and for text with six digits.
+
+
+class Precomputed(Kernel):
+    """Reads entries of K. A sample is its row number in A and its column in B."""
+
+    def __init__(self, K: Floats) -> None:
+        self.K = K
+
+    def _source(self, a: Indices, b: Indices) -> Source:
+        return _blocks.MatrixSource(self.K)
+
+    def _diagonal(self, a: Indices) -> Floats:
+        return self.K.diagonal().astype(np.float64)
+
+
+def check_kernel_values(K: Any, name: str) -> Floats:
+    return check_matrix(K, f"{name} (a precomputed kernel)", sparse=None, order="A")
+
+
+def check_training_matrix(K: Any, name: str) -> Floats:
+    """A square, symmetric matrix, in C order."""
+    K = check_kernel_values(K, name)
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(f"{name} must be a square kernel matrix, got shape {K.shape}")
+    K = K if K.flags.c_contiguous else K.T
+    worst = _blocks.asymmetry(K)
+    if worst > 0 and worst > _ROUNDING * max(K.max(), -K.min()):
+        raise ValueError(
+            f"{name} must be a symmetric kernel matrix, but it differs from its "
+            f"transpose by {worst:.3g}"
+        )
+    return K

@@ -1,0 +1,220 @@
+"""Kernels on the rows of a dense or sparse matrix."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Matrix
+from .._core.arguments import check_choice, check_integer, check_real
+from .._core.columns import drop_unused_columns
+from .._core.stored import public
+from .._core.threads import slices
+from .._core.validation import check_matrix
+from .base import Kernel
+from .compiled import _dot_products
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+_SAMPLE = 256
+
+
+def _sample_rows(X: Matrix) -> Matrix:
+    return X[:: max(1, X.shape[0] // _SAMPLE)]
+
+
+def _mostly_zero(X: Floats) -> bool:
+    """Whether sparse products on this dense matrix would repay its conversion."""
+    if len(X) < 4 * _SAMPLE or X.shape[1] < 64:
+        return False
+    sample = _sample_rows(X)
+    return bool(np.count_nonzero(sample) < 0.2 * sample.size)
+
+
+def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
+    """Both dense or both sparse, by their density rather than by how they came."""
+    if A.shape[1] != B.shape[1]:
+        raise ValueError(f"A has {A.shape[1]} features but B has {B.shape[1]}")
+    matrices = (A,) if B is A else (A, B)
+    sparse = [X for X in matrices if sp.issparse(X)]
+    if sparse and all(X.nnz > 0.6 * X.shape[0] * X.shape[1] for X in sparse):
+        matrices = tuple(X.toarray() if sp.issparse(X) else X for X in matrices)
+    elif sparse or all(map(_mostly_zero, matrices)):
+        matrices = drop_unused_columns(
+            *(sp.csr_matrix(X, dtype=np.float64) for X in matrices)
+        )
+    return matrices[0], matrices[-1]
+
+
+def _squared_norms(X: Matrix) -> Floats:
+    (X,) = drop_unused_columns(X)
+    return _dot_products.squared_norms(X, np.zeros(X.shape[1]), 1.0)
+
+
+def _variance(X: Matrix, weights: Floats | None) -> float:
+    """Of all the entries of X, with each row counted by its weight."""
+    n, d = X.shape
+    shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    if sp.issparse(X):
+        entry_shares = np.repeat(shares / d, np.diff(X.indptr))
+        mean = entry_shares @ X.data
+        zeros = shares @ (1 - np.diff(X.indptr) / d)
+        return float(entry_shares @ (X.data - mean) ** 2 + zeros * mean**2)
+    origin = float(X[np.argmax(shares), 0])  # Constant data then gives exactly 0.
+    parts = slices(n, 1 + (1 << 16) // d)
+    sums = [np.subtract(X[part], origin, dtype=float).sum(axis=1) for part in parts]
+    mean = origin + shares @ np.concatenate(sums) / d
+    return float(shares @ _dot_products.squared_norms(X, np.full(d, mean), 1.0) / d)
+
+
+class _DotProduct(Kernel):
+    """A function of the inner products of rows."""
+
+    _FORM: str
+
+    def _check(self, X: Any, name: str) -> Matrix:
+        return check_matrix(X, name)
+
+    def _arguments(self) -> dict[str, Any]:
+        """The checked parameters, as the compiled source takes them."""
+        return {}
+
+    def _origin(self, A: Floats) -> Floats:
+        """The point from which dense rows are measured."""
+        return np.zeros(A.shape[1])
+
+    def _source(self, a: Matrix, b: Matrix) -> Source:
+        A, B = _same_layout(a, b)
+        origin = np.zeros(1) if sp.issparse(A) else self._origin(A)
+        return _dot_products.DotProductSource(
+            A, B, origin, self._FORM, **self._arguments()
+        )
+
+    def _is_definite(self) -> bool:
+        return True
+
+
+def _centre(A: Floats) -> Floats:
+    """A central point that outliers do not move, and that keeps integers whole."""
+    sample = _sample_rows(A)
+    return np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(
+        float
+    )
+
+
+@public("kernels")
+class Linear(_DotProduct):
+    """k(a, b) = <a, b>."""
+
+    _FORM = "linear"
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return _squared_norms(a)
+
+
+class CentredLinear(Linear):
+    """<a - c, b - c>, for problems that a shift of the data does not change.
+
+    It stays accurate far from the origin.
+    """
+
+    def __init__(self, X: Floats) -> None:
+        self.centre = _centre(X)
+
+    def _source(self, a: Floats, b: Floats) -> Source:
+        if not self.centre.any():
+            return super()._source(a, b)
+        return _dot_products.DotProductSource(a, b, self.centre, self._FORM)
+
+    def _diagonal(self, a: Floats) -> Floats:
+        return _dot_products.squared_norms(a, self.centre, 1.0)
+
+
+class _WithGamma(_DotProduct):
+    gamma: float | str
+
+    def _fit(self, X: Matrix, weights: Floats | None) -> Self:
+        fitted = copy(self)
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale", "auto"))
+            with np.errstate(over="ignore", invalid="ignore"):
+                variance = _variance(X, weights) if self.gamma == "scale" else 1.0
+            fitted.gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+            if not 0 < fitted.gamma < np.inf:
+                raise ValueError("X is too large or small for gamma='scale': scale X")
+        fitted._arguments()
+        return fitted
+
+    def _arguments(self) -> dict[str, Any]:
+        return {"gamma": check_real("gamma", self.gamma, at_least=0, at_most=1e307)}
+
+
+@public("kernels")
+class Gaussian(_WithGamma):
+    """k(a, b) = exp(-gamma |a - b|^2).
+
+    `gamma` is a number, "auto" for 1 / n_features, or "scale" for that divided by
+    the variance of the training entries. `fit` turns it into a number.
+    """
+
+    _FORM = "gaussian"
+
+    def __init__(self, gamma: float | str = "scale") -> None:
+        self.gamma = gamma
+
+    def _origin(self, A: Floats) -> Floats:
+        return _centre(A)
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return np.ones(a.shape[0])
+
+
+@public("kernels")
+class Polynomial(_WithGamma):
+    """k(a, b) = (gamma <a, b> + coef0)^degree, with `gamma` as in `Gaussian`."""
+
+    _FORM = "polynomial"
+
+    def __init__(
+        self, degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0
+    ) -> None:
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {
+            "coef0": check_real("coef0", self.coef0),
+            "degree": check_integer("degree", self.degree, 0, 2**31 - 1),
+        }
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return (float(self.gamma) * _squared_norms(a) + self.coef0) ** self.degree
+
+    def _is_definite(self) -> bool:
+        return self.coef0 >= 0 or self.degree == 0
+
+
+@public("kernels")
+class Sigmoid(_WithGamma):
+    """k(a, b) = tanh(gamma <a, b> + coef0), which is not positive definite."""
+
+    _FORM = "sigmoid"
+
+    def __init__(self, gamma: float | str = "scale", coef0: float = 0.0) -> None:
+        self.gamma = gamma
+        self.coef0 = coef0
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"coef0": check_real("coef0", self.coef0)}
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return np.tanh(float(self.gamma) * _squared_norms(a) + self.coef0)
+
+    def _is_definite(self) -> bool:
+        return False

@@ -1,0 +1,93 @@
+# A host that vendors this folder sets `ksparse_install_dir`, for example to
+# 'host/_vendor/ksparse', and calls subdir(). Every variable here is prefixed,
+# because meson has one scope.
+
+add_languages('c', native: false)
+ksparse_python = import('python').find_installation(pure: false)
+
+# Extension -> whether it is hot, and so built a second time for AVX2.
+ksparse_extensions = {
+  '_core/_cpu': false,
+  '_core/_rows': false,
+  'io/_text': false,
+  'kernels/_blocks': true,
+  'kernels/_dot_products': true,
+  'solvers/_smo': true,
+}
+
+# Given here and not in file headers, which `include` does not inherit.
+ksparse_directives = [
+  'language_level=3',
+  'boundscheck=False',
+  'wraparound=False',
+  'initializedcheck=False',
+  'cdivision=True',
+  'auto_pickle=False',
+  'binding=False',
+]
+
+ksparse_c_args = meson.get_compiler('c').get_supported_arguments(
+  '-O3',
+  '-fno-math-errno',
+  '-fno-trapping-math',
+  '-ffp-contract=fast',
+  '-fopenmp-simd',
+  # Jamming moves the accumulators of our register tiles to memory.
+  '-fno-loop-unroll-and-jam',
+) + ['-DCYTHON_CLINE_IN_TRACEBACK=0']
+
+foreach ksparse_path, ksparse_hot : ksparse_extensions
+  ksparse_folder = ksparse_path.split('/')[0]
+  ksparse_name = ksparse_path.split('/')[1]
+  ksparse_builds = [[ksparse_name, files(ksparse_path + '.pyx'), []]]
+  if ksparse_hot and host_machine.cpu_family() == 'x86_64'
+    ksparse_twin = configure_file(
+      input: '_core/twin.pyx.in',
+      output: ksparse_name + '_avx2.pyx',
+      configuration: {'NAME': ksparse_name},
+    )
+    ksparse_builds += [[ksparse_name + '_avx2', ksparse_twin, ['-mavx2', '-mfma']]]
+  endif
+
+  foreach ksparse_build : ksparse_builds
+    ksparse_c = custom_target(
+      input: ksparse_build[1],
+      output: ksparse_build[0] + '.c',
+      depfile: ksparse_build[0] + '.c.dep',
+      command: [
+        ksparse_python, '-m', 'cython', '--depfile', '--fast-fail',
+        '--directive', ','.join(ksparse_directives),
+        '--module-name', '.'.join('ksparse', ksparse_folder, ksparse_build[0]),
+        '-I', meson.current_source_dir() / '..',
+        '-I', meson.current_source_dir() / ksparse_folder,
+        '@INPUT@', '-o', '@OUTPUT@',
+      ],
+    )
+    ksparse_python.extension_module(
+      ksparse_build[0],
+      ksparse_c,
+      c_args: ksparse_c_args + ksparse_build[2],
+      dependencies: meson.get_compiler('c').find_library('m', required: false),
+      install: true,
+      subdir: ksparse_install_dir / ksparse_folder,
+    )
+  endforeach
+endforeach
+
+install_subdir(
+  '.',
+  install_dir: ksparse_python.get_install_dir() / ksparse_install_dir,
+  strip_directory: true,
+  install_tag: 'python-runtime',
+  exclude_directories: [
+    '__pycache__',
+    '_core/__pycache__',
+    'cli/__pycache__',
+    'datasets/__pycache__',
+    'io/__pycache__',
+    'kernels/__pycache__',
+    'models/__pycache__',
+    'models/svm/__pycache__',
+    'solvers/__pycache__',
+  ],
+)

@@ -1,0 +1,1 @@
+"""Estimators: they validate, call a solver and own the fitted state. Private."""

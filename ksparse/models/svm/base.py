@@ -1,0 +1,215 @@
+"""What the five kernel SVMs share: set-up, fitted state and evaluation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Array, Floats, Indices, Items, Matrix
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
+from ..._core.columns import drop_unused_columns, to_same_width
+from ..._core.deadline import Deadline
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import memory_budget, thread_count
+from ..._core.progress import Progress
+from ..._core.validation import count
+from ...kernels import Linear
+from ...kernels.gram import Gram
+from ...kernels.vector import CentredLinear
+from ...solvers.smo import Limits
+from ..kernel_model import KernelModel, is_precomputed, looks_definite
+from .duplicates import Duplicates
+from .expansion import (
+    Expansion,
+    Finish,
+    KernelExpansion,
+    Layout,
+    LinearExpansion,
+    evaluate,
+    primal_weights,
+)
+from .formulations import Formulation
+from .machine import Machine, Problem, Trainer
+
+_ADVICE = {
+    "steps": "it ran out of iterations. Scale X, lower C or raise max_iter",
+    "time": "it reached max_time",
+    "rounding": "rounding error is as large as tol. Scale X, lower C or raise tol",
+}
+
+
+class BaseSVM(KernelModel):
+    tol: float
+    cache_size: float | str
+    shrinking: bool
+    max_iter: int
+    max_time: float | None
+    solver: str
+    warm_start: bool
+    n_jobs: int | None
+    verbose: bool | int
+
+    support_: Array
+    support_vectors_: Items
+    n_support_: Array
+    intercept_: Floats
+    n_iter_: Any
+    objective_: float
+    dual_gap_: float
+    fit_status_: int
+    shape_fit_: tuple[int, ...]
+    _dual_coef: Floats
+    _centre: Floats | None  # Subtracted from dense rows under a linear kernel.
+
+    def _formulation(self) -> Formulation:
+        raise NotImplementedError
+
+    def _limits(self, n_samples: int, n_at_once: int) -> Limits:
+        check_flags(shrinking=self.shrinking, warm_start=self.warm_start)
+        check_choice("solver", self.solver, ("auto", "smo"))
+        if isinstance(self.cache_size, str):
+            check_choice("cache_size", self.cache_size, ("auto",))
+            cache = memory_budget(8 * n_at_once * n_samples * (n_samples + 16))
+        else:
+            cache = int(check_real("cache_size", self.cache_size, above=0) * 2**20)
+        max_iter = check_integer("max_iter", self.max_iter, -1)
+        return Limits(
+            tol=check_real("tol", self.tol, above=0),
+            max_steps=max_iter if max_iter >= 0 else 20_000_000 + 2000 * n_samples,
+            deadline=Deadline(self.max_time),
+            cache_bytes=cache // n_at_once,
+            shrinking=bool(self.shrinking),
+        )
+
+    def _trainer(
+        self, X: Items, sample_weight: Floats, n_machines: int, progress: Progress
+    ) -> Trainer:
+        """Fit the kernel, and divide the threads and the cache among the machines."""
+        formulation, n_threads = self._formulation(), thread_count(self.n_jobs)
+        n_at_once = min(n_threads, n_machines)
+        limits = self._limits(count(X), n_at_once)
+        self._fit_kernel(X, sample_weight)
+        self._centre = None
+        if (
+            type(self.kernel_) is Linear
+            and formulation.ignores_shifts
+            and not sp.issparse(X)
+        ):
+            centred = CentredLinear(X)
+            gram, self._centre = Gram(centred, X), centred.centre
+        else:
+            gram = self._training_gram(X)
+        duplicates = (
+            Duplicates.none(len(X))
+            if is_precomputed(self.kernel_)
+            else Duplicates.find(X)
+        )
+        # The bar counts machines; only a lone one also reports its steps.
+        steps = progress if n_machines == 1 and self.verbose else None
+        return Trainer(
+            gram, duplicates, formulation, limits, n_threads // n_at_once, steps
+        )
+
+    def _keep(
+        self,
+        X: Items,
+        gram: Gram,
+        machines: Sequence[Machine],
+        support: Indices,
+        dual_coef: Floats,
+    ) -> None:
+        """Set the fitted state, and warn if any machine stopped short."""
+        self.support_, self._dual_coef = support.astype(np.int32), dual_coef
+        self.support_vectors_ = self._samples_to_keep(X, support)
+        self.shape_fit_ = getattr(X, "shape", (count(X),))
+        self.intercept_ = np.array([m.intercept for m in machines])
+        if self._centre is not None:
+            self.intercept_ -= (
+                self._primal_weights(self.support_vectors_) @ self._centre
+            )
+        gap = sum(m.gap for m in machines)
+        self.objective_ = sum(m.dual for m in machines) + gap
+        self.dual_gap_ = gap if looks_definite(gram, support) else np.inf
+        short = [m for m in machines if m.outcome != "converged"]
+        self.fit_status_ = int(bool(short))
+        if short:
+            worst = max(short, key=lambda m: m.violation)
+            warn(
+                f"{type(self).__name__} stopped short, with a violation of "
+                f"{worst.violation:.2g} for tol={self.tol}: {_ADVICE[worst.outcome]}",
+                ConvergenceWarning,
+            )
+
+    def _layout(self) -> Layout:
+        return [(slice(None), np.arange(len(self.intercept_)))]
+
+    def _primal_weights(self, vectors: Matrix) -> Matrix:
+        if self._centre is not None:
+            vectors = vectors - self._centre
+        return primal_weights(
+            vectors, self._dual_coef, self._layout(), len(self.intercept_)
+        )
+
+    @property
+    def dual_coef_(self) -> Matrix:
+        """The signed dual coefficients. Sparse after a sparse fit, as in scikit-learn."""
+        self._check_fitted()
+        sparse = sp.issparse(self.support_vectors_)
+        return sp.csr_matrix(self._dual_coef) if sparse else self._dual_coef
+
+    @property
+    def coef_(self) -> Matrix:
+        """The weight vector of each machine, for a linear kernel."""
+        self._check_fitted()
+        if type(self.kernel_) is not Linear:
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return self._primal_weights(self.support_vectors_)
+
+    def _expansion(self, X: Items) -> Expansion:
+        vectors, n_machines = self.support_vectors_, len(self.intercept_)
+        if len(self.support_) == 0:
+            return LinearExpansion(np.zeros((count(X), 1)), np.zeros((1, n_machines)))
+        if not hasattr(self, "n_features_in_") and sp.issparse(vectors):
+            vectors, X = to_same_width(vectors, X)  # LIBSVM's files give no width.
+        if type(self.kernel_) is not Linear:
+            gram, rows = self._gram_with(vectors, self.support_, X)
+            return KernelExpansion(
+                gram, rows, self._dual_coef, self._layout(), n_machines
+            )
+        if sp.issparse(vectors) and sp.issparse(X):
+            vectors, X = drop_unused_columns(vectors, X)
+        weights = self._primal_weights(vectors).T
+        return LinearExpansion(X, weights.tocsr() if sp.issparse(weights) else weights)
+
+    def _evaluate(self, X: Any, finish: Finish = np.asarray) -> Array:
+        """`finish` of the machines' decision values, which have one column each."""
+        X = self._check_new_data(X)
+        n_threads = thread_count(self.n_jobs)
+        return evaluate(
+            self._expansion(X), self.intercept_, count(X), finish, n_threads
+        )
+
+
+class SingleMachineSVM(BaseSVM):
+    """A regression or one-class SVM."""
+
+    def _fit_machine(self, X: Items, y: Floats, weights: Floats) -> list[Machine]:
+        rows, guess = np.flatnonzero(weights), None
+        if self.warm_start and hasattr(self, "support_"):
+            guess = np.bincount(self.support_, self._dual_coef[0], len(y)).astype(float)
+        with Progress(type(self).__name__, 1, self.verbose) as progress:
+            trainer = self._trainer(X, weights, 1, progress)
+            machine = trainer.train_alone(Problem(rows, y[rows], weights[rows], guess))
+            progress.advance()
+        order = np.argsort(machine.support)
+        self.n_support_ = np.array([len(order)], np.int32)
+        self.n_iter_ = machine.n_steps
+        self._keep(
+            X,
+            trainer.gram,
+            [machine],
+            machine.support[order],
+            machine.coefficients[None, order],
+        )
+        return [machine]

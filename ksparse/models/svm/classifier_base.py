@@ -1,0 +1,252 @@
+"""What `SVC` and `NuSVC` share: many classes, many labels and probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Array, Floats, Indices
+from ..._core.arguments import check_choice, check_flags, check_random_state
+from ..._core.estimator import Classifier, all_or_nothing
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.targets import check_labels, encode_classes
+from ..._core.threads import map_tasks, team_of
+from ..._core.validation import check_sample_weight, count
+from . import voting
+from .base import BaseSVM
+from .expansion import Layout
+from .machine import Machine, Trainer
+from .platt import calibrate
+from .schemes import OneVsOne, OneVsRest, pairwise_layout
+
+_MAX_PAIRWISE_CLASSES = 2000
+
+
+@dataclass(frozen=True)
+class _Job:
+    trainer: Trainer
+    scheme: OneVsOne | OneVsRest
+    previous: Floats | None
+    seed: int | None  # None for no probabilities.
+
+
+def _train_machine(job: _Job, index: int) -> Machine:
+    problem = job.scheme.problem(index, job.previous)
+    if np.ptp(problem.y) == 0:
+        return Machine.constant(float(problem.y[0]), len(problem.y))
+    with team_of(job.trainer.n_threads) as team:
+        machine = job.trainer.train(problem, team)
+        if job.seed is None:
+            return machine
+        sigmoid = calibrate(job.trainer, problem, machine, [job.seed, index], team)
+    return replace(machine, sigmoid=sigmoid)
+
+
+def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
+    return scores(values).argmax(axis=1)
+
+
+class SVMClassifier(BaseSVM, Classifier):
+    class_weight: Any
+    probability: bool
+    multi_class: str
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+
+    class_weight_: Floats
+    probA_: Floats
+    probB_: Floats
+    _scheme: str  # "ovo", "ovr" or "multilabel".
+    _order: Indices  # The classes, in the order that breaks ties: see `voting`.
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to class labels, or to a 0/1 matrix with one column for each label."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _check_options(self) -> None:
+        check_flags(probability=self.probability, break_ties=self.break_ties)
+        check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
+        check_choice(
+            "decision_function_shape", self.decision_function_shape, ("ovo", "ovr")
+        )
+        if self.decision_function_shape == "ovo" and self.break_ties:
+            raise ValueError(
+                "break_ties must be False when decision_function_shape is 'ovo'"
+            )
+        if self.decision_function_shape == "ovo" and self.multi_class == "ovr":
+            raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'")
+
+    def _choose_scheme(self, y: Array, sample_weight: Floats) -> OneVsOne | OneVsRest:
+        if y.ndim == 2:
+            self._scheme, self.classes_ = "multilabel", np.arange(y.shape[1])
+            self.class_weight_ = np.ones(y.shape[1])
+            return OneVsRest(
+                np.zeros(len(y), np.intp), sample_weight, self.class_weight, y
+            )
+        self.classes_, codes, self.class_weight_, weights = encode_classes(
+            y, sample_weight, self.class_weight
+        )
+        k = len(self.classes_)
+        self._scheme = "ovo" if k == 2 else self.multi_class
+        if self._scheme == "ovr":
+            if self.class_weight == "balanced":
+                return OneVsRest(codes, sample_weight, "balanced")
+            return OneVsRest(codes, weights, None)
+        if k > _MAX_PAIRWISE_CLASSES:
+            raise ValueError(
+                f"y has {k} classes, and one-vs-one takes at most "
+                f"{_MAX_PAIRWISE_CLASSES}: use multi_class='ovr'"
+            )
+        return OneVsOne(codes, weights)
+
+    def _previous_coefficients(self, shape: tuple[int, int]) -> Floats | None:
+        """The last fit's `dual_coef_` by training row, if it can start this one."""
+        if not self.warm_start or len(getattr(self, "_dual_coef", ())) != shape[0]:
+            return None
+        previous, present = np.zeros(shape), self.support_ < shape[1]
+        previous[:, self.support_[present]] = self._dual_coef[:, present]
+        return previous
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
+        self._check_options()
+        X = self._check_training_data(X)
+        n = count(X)
+        weights = check_sample_weight(sample_weight, n)
+        scheme = self._choose_scheme(check_labels(y, n, multi_label=True), weights)
+        k = len(self.classes_)
+        require_memory(8 * k * n, f"dual_coef_ for {k} classes", "merge some classes")
+        previous = self._previous_coefficients((scheme.n_rows, n))
+        rng = check_random_state(self.random_state)
+        seed = int(rng.integers(2**62)) if self.probability else None
+
+        with Progress(type(self).__name__, scheme.n_machines, self.verbose) as progress:
+            trainer = self._trainer(X, weights, scheme.n_machines, progress)
+            job, tasks = _Job(trainer, scheme, previous, seed), range(scheme.n_machines)
+            machines = map_tasks(
+                _train_machine, job, tasks, thread_count(self.n_jobs), progress
+            )
+
+        position = np.zeros(n, np.intp)
+        for machine in machines:
+            position[machine.support] = 1
+        support = np.flatnonzero(position)
+        support = support[np.argsort(scheme.codes[support], kind="stable")]
+        position[support] = np.arange(len(support))
+        dual_coef = np.zeros((scheme.n_rows, len(support)))
+        for index, machine in enumerate(machines):
+            dual_coef[scheme.rows_of(index, machine), position[machine.support]] = (
+                machine.coefficients
+            )
+
+        if self._scheme == "multilabel":
+            self.n_support_ = np.count_nonzero(dual_coef, axis=1).astype(np.int32)
+        else:
+            self.n_support_ = np.bincount(scheme.codes[support], minlength=k).astype(
+                np.int32
+            )
+        self.n_iter_ = np.array([machine.n_steps for machine in machines])
+        self._order = np.array([1, 0]) if k == 2 else np.arange(k)
+        sigmoids = [machine.sigmoid for machine in machines if self.probability]
+        self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T.copy()
+        if self._is_binary:
+            self.probB_ *= -1  # As in scikit-learn, they describe the first class.
+        self._keep(X, trainer.gram, machines, support, dual_coef)
+        return machines
+
+    @property
+    def _is_binary(self) -> bool:
+        return self._scheme == "ovo" and len(self.classes_) == 2
+
+    def _layout(self) -> Layout:
+        if self._scheme == "ovo" and not self._is_binary:
+            return pairwise_layout(self.n_support_)
+        return super()._layout()
+
+    def decision_function(self, X: Any) -> Floats:
+        """Scores: for two classes one value, which is positive for `classes_[1]`.
+
+        With more, one column for each class; or, if `decision_function_shape` is
+        "ovo", for each pair of classes, positive for the first.
+        """
+        self._check_fitted()
+        if self._is_binary:
+            return self._evaluate(X)[:, 0]
+        if self._scheme == "ovo" and self.decision_function_shape == "ovr":
+            return self._evaluate(X, partial(voting.class_scores, self._order))
+        return self._evaluate(X)
+
+    def predict(self, X: Any) -> Array:
+        """The likeliest class if `probability` is on, else the winner of the vote."""
+        self._check_fitted()
+        self._check_options()
+        by_probability = self.probability and self.probA_.size > 0
+        if self._scheme == "multilabel":
+            scores = (
+                self.predict_proba(X) - 0.5 if by_probability else self._evaluate(X)
+            )
+            return (scores > 0).astype(int)
+        if by_probability:
+            choose = partial(_argmax_of, self._link())
+        elif self._scheme == "ovr":
+            choose = partial(_argmax_of, np.asarray)
+        elif self.break_ties and not self._is_binary:
+            choose = partial(_argmax_of, partial(voting.class_scores, self._order))
+        else:
+            choose = partial(voting.vote, self._order)
+        return self.classes_[self._evaluate(X, choose)]
+
+    def _link(self) -> Callable[[Floats], Floats]:
+        """The function from decision values to probabilities."""
+        self._check_fitted()
+        if not self.probA_.size:
+            raise ValueError(
+                "the model was fitted with probability=False: fit it again"
+            )
+        if self._scheme == "ovo":
+            return partial(
+                voting.pairwise_probabilities, self._order, self.probA_, self.probB_
+            )
+        link = (
+            voting.rest_probabilities
+            if self._scheme == "ovr"
+            else voting.label_probabilities
+        )
+        return partial(link, self.probA_, self.probB_)
+
+    # Properties, because scikit-learn asks `hasattr` whether a model has these.
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        """`predict_proba(X)`: a probability for each class, or for each label."""
+        self._require_probability()
+        return self._predict_proba
+
+    @property
+    def predict_log_proba(self) -> Callable[[Any], Floats]:
+        """`predict_log_proba(X)`: the logarithm of `predict_proba(X)`."""
+        self._require_probability()
+        return self._predict_log_proba
+
+    def _require_probability(self) -> None:
+        if not self.probability:
+            raise AttributeError(
+                "probabilities are not available when probability=False"
+            )
+
+    def _predict_proba(self, X: Any) -> Floats:
+        return self._evaluate(X, self._link())
+
+    def _predict_log_proba(self, X: Any) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(self._predict_proba(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

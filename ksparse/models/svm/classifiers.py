@@ -1,0 +1,152 @@
+"""Support vector classifiers."""
+
+import math
+from typing import Any
+
+from ..._core.arguments import check_real
+from ..._core.stored import public
+from .classifier_base import SVMClassifier
+from .formulations import Classification, Formulation, NuClassification
+
+
+@public()
+class SVC(SVMClassifier):
+    """Minimise |w|^2 / 2 + C sum_i weight_i max(0, 1 - y_i (<w, phi(x_i)> + b)).
+
+    Parameters
+    ----------
+    C : the cost of a margin error. Infinity asks for a hard margin.
+    kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", a kernel object, or
+        a callable that returns the Gram matrix of two collections of samples.
+    degree, gamma, coef0 : the parameters of a kernel that is given by name.
+    tol : the largest violation of the optimality conditions, as in LIBSVM.
+    class_weight : None, "balanced", or a dict of factors on C.
+    probability : fit Platt's sigmoids on 5 folds. `predict` is then their argmax.
+    multi_class : "ovo" trains a machine for each pair of classes, "ovr" for each
+        class. Several labels a sample always get one machine each.
+    decision_function_shape : "ovr" for a score per class, "ovo" per pair.
+    break_ties : settle tied votes by the decision values.
+    random_state : seeds the folds behind the probabilities.
+    solver : "auto" or "smo".
+    shrinking : set aside the variables that seem settled.
+    cache_size : megabytes of kernel rows; "auto" is up to half the free memory.
+    max_iter, max_time : limits on each machine's steps and on the fit's seconds.
+    warm_start : start from the last fit's coefficients, matched by row.
+    n_jobs : threads; None is every core.
+    verbose : show progress.
+
+    Attributes
+    ----------
+    objective_ : the objective above, summed over the machines.
+    dual_gap_ : a bound on how far `objective_` is above its minimum.
+    kernel_ : the fitted kernel.
+
+    The other attributes are scikit-learn's.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool = False,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        solver: str = "auto",
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.probability = probability
+        self.multi_class = multi_class
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.solver = solver
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return Classification(check_real("C", self.C, above=0, at_most=math.inf))
+
+
+@public()
+class NuSVC(SVMClassifier):
+    """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - y_i f(x_i)).
+
+    W is the total weight. At most a share `nu` of it lies inside the margin, and at
+    least that share is on support vectors. Decision values are divided by the
+    margin rho, and a problem that has none raises ValueError. The other parameters
+    and the attributes are those of `SVC`.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool = False,
+        multi_class: str = "ovo",
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        solver: str = "auto",
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.class_weight = class_weight
+        self.probability = probability
+        self.multi_class = multi_class
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.solver = solver
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return NuClassification(check_real("nu", self.nu, above=0, at_most=1))

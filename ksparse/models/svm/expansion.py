@@ -1,0 +1,93 @@
+"""Evaluate a fitted SVM's machines, which share one set of support vectors."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.threads import map_tasks, slices
+from ...kernels.gram import Gram, refuse_overflow
+
+Layout = list[tuple[slice, Indices]]
+"""Runs of support vectors, each with the machine that each row of `dual_coef_` feeds."""
+
+_NANOSECONDS_A_TASK = 3e5
+_VALUES_A_TASK = 1 << 19
+
+
+@dataclass(frozen=True)
+class KernelExpansion:
+    gram: Gram  # From training samples to new ones.
+    rows: Indices  # The support vectors in `gram`.
+    coefficients: Floats
+    layout: Layout
+    n_machines: int
+
+    @property
+    def cost(self) -> float:
+        return len(self.rows) * self.gram.cost
+
+    def __call__(self, part: slice) -> Floats:
+        cols = np.arange(part.start, part.stop)
+        values = np.zeros((self.n_machines, len(cols)))
+        for run, machines in self.layout:
+            values[machines] += self.gram.combine(
+                self.rows[run], self.coefficients[:, run].T, cols
+            ).T
+        return values.T
+
+
+@dataclass(frozen=True)
+class LinearExpansion:
+    X: Matrix
+    weights: Matrix  # One column for each machine.
+
+    @property
+    def cost(self) -> float:
+        return 0.3 * self.X.size / self.X.shape[0] * self.weights.shape[1]
+
+    def __call__(self, part: slice) -> Floats:
+        values = self.X[part] @ self.weights
+        return values.toarray() if sp.issparse(values) else values
+
+
+def primal_weights(
+    vectors: Matrix, coefficients: Floats, layout: Layout, n_machines: int
+) -> Matrix:
+    """Each machine's combination of the support vectors; sparse if they are."""
+    machine_of = np.empty(coefficients.shape, np.intp)
+    for run, machines in layout:
+        machine_of[:, run] = machines[:, None]
+    k, v = np.nonzero(coefficients)
+    shape = (n_machines, coefficients.shape[1])
+    return sp.csr_matrix((coefficients[k, v], (machine_of[k, v], v)), shape) @ vectors
+
+
+Expansion = KernelExpansion | LinearExpansion
+Finish = Callable[[Floats], Array]
+
+
+def _evaluate_part(shared: tuple[Expansion, Floats, Finish], part: slice) -> Array:
+    expansion, intercepts, finish = shared
+    with np.errstate(over="ignore", invalid="ignore"):
+        values = expansion(part) + intercepts
+    return finish(refuse_overflow(values))
+
+
+def evaluate(
+    expansion: Expansion,
+    intercepts: Floats,
+    n_samples: int,
+    finish: Finish,
+    n_threads: int,
+) -> Array:
+    """`finish` of the decision values, in parts small enough to bound the memory."""
+    size = min(-(-n_samples // (64 * n_threads)) * 64, 1024)
+    size = max(size, int(_NANOSECONDS_A_TASK / (expansion.cost + 1)))
+    size = min(size, 1 + _VALUES_A_TASK // max(1, len(intercepts)))
+    shared = (expansion, intercepts, finish)
+    return np.concatenate(
+        map_tasks(_evaluate_part, shared, slices(n_samples, size), n_threads)
+    )

@@ -1,0 +1,112 @@
+"""Train one machine: a two-class, one-class or regression SVM on some rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..._core.progress import Progress
+from ..._core.threads import Team, team_of
+from ...kernels.gram import Gram
+from ...solvers.smo import Limits, Solution, solve_smo
+from ...solvers.svm_dual import Dual
+from .duplicates import Cases, Duplicates
+from .formulations import Formulation
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Rows of the training data, with a target and a positive weight for each."""
+
+    rows: Indices
+    y: Floats
+    weights: Floats
+    guess: Floats | None = None  # Coefficients to start near, for all training rows.
+
+    def subset(self, keep: Mask) -> "Problem":
+        return Problem(self.rows[keep], self.y[keep], self.weights[keep])
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The decision function sum of coefficients * k(x[support], .) + intercept."""
+
+    support: Indices
+    coefficients: Floats
+    intercept: float
+    dual: float = 0.0
+    gap: float = 0.0
+    outcome: str = "converged"
+    violation: float = 0.0
+    n_steps: int = 0
+    n_entries: float = 0.0
+    n_bounded: int = 0
+    margin: float = 1.0
+    epsilon: float = 0.0
+    sigmoid: tuple[float, float] | None = None
+
+    @classmethod
+    def constant(cls, sign: float, n_rows: int) -> "Machine":
+        """For a label that all rows have, or that none has."""
+        return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """What all the machines of one fit share."""
+
+    gram: Gram
+    duplicates: Duplicates
+    formulation: Formulation
+    limits: Limits
+    n_threads: int  # For each machine.
+    progress: Progress | None
+
+    def train(self, problem: Problem, team: Team) -> Machine:
+        cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
+        guess = (
+            np.zeros(len(cases.y))
+            if problem.guess is None
+            else cases.gather(problem.guess)
+        )
+        solutions: list[Solution] = []
+
+        def solve(dual: Dual, start: Floats, tol_factor: float) -> Solution:
+            limits = replace(
+                self.limits,
+                tol=self.limits.tol * tol_factor,
+                max_steps=self.limits.max_steps - sum(s.n_steps for s in solutions),
+            )
+            solutions.append(
+                solve_smo(self.gram, dual, start, limits, team, self.progress)
+            )
+            return solutions[-1]
+
+        fit = self.formulation.fit(cases, guess, solve)
+        support, coefficients, n_bounded = cases.scatter(
+            fit.coefficients, self.formulation.C
+        )
+        proof = fit.solution.certificate
+        return Machine(
+            support,
+            coefficients / fit.margin,
+            fit.intercept / fit.margin,
+            proof.dual,
+            proof.gap,
+            fit.solution.outcome,
+            proof.violation,
+            sum(s.n_steps for s in solutions),
+            sum(s.n_entries for s in solutions),
+            n_bounded,
+            fit.margin,
+            fit.epsilon,
+        )
+
+    def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:
+        """The machine's decision values on training rows."""
+        sums = self.gram.combine(machine.support, machine.coefficients, rows, team)
+        return sums + machine.intercept
+
+    def train_alone(self, problem: Problem) -> Machine:
+        with team_of(self.n_threads) as team:
+            return self.train(problem, team)

@@ -1,0 +1,97 @@
+"""The one-class SVM."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Array, Floats
+from ..._core.arguments import check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.stored import public
+from ..._core.validation import check_sample_weight, count
+from .base import SingleMachineSVM
+from .formulations import Formulation, OneClass
+from .machine import Machine
+
+
+@public()
+class OneClassSVM(SingleMachineSVM):
+    """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>).
+
+    W is the total weight, and at most a share `nu` of it lies outside the boundary.
+    `offset_` is rho. The other parameters and attributes are those of `SVC`.
+    """
+
+    _density_marks: Floats | None  # LIBSVM's quantiles of the training scores.
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        solver: str = "auto",
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.nu = nu
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.solver = solver
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return OneClass(check_real("nu", self.nu, above=0, at_most=1))
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the region that holds most of X. `y` is ignored."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
+        X = self._check_training_data(X)
+        weights = check_sample_weight(sample_weight, count(X))
+        self._density_marks = None
+        return self._fit_machine(X, np.ones(len(weights)), weights)
+
+    @property
+    def offset_(self) -> Floats:
+        return -self.intercept_
+
+    def decision_function(self, X: Any) -> Floats:
+        """Positive inside the boundary, negative outside."""
+        return self._evaluate(X)[:, 0]
+
+    def score_samples(self, X: Any) -> Floats:
+        """`decision_function` before `offset_` is subtracted."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """1 inside the boundary, and -1 on it or outside."""
+        return np.where(self.decision_function(X) > 0, 1, -1)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "outlier_detector"
+        return tags

@@ -1,0 +1,130 @@
+"""Support vector regression."""
+
+from typing import Any, Self
+
+from ..._core.aliases import Floats
+from ..._core.arguments import check_real
+from ..._core.estimator import Regressor, all_or_nothing
+from ..._core.stored import public
+from ..._core.targets import check_real_target
+from ..._core.validation import check_sample_weight, count
+from .base import SingleMachineSVM
+from .formulations import Formulation, NuRegression, Regression
+from .machine import Machine
+
+
+class SVMRegressor(SingleMachineSVM, Regressor):
+    _noise_scale: float | None  # Of LIBSVM's Laplace model of the residuals.
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._fit(X, y, sample_weight)
+        return self
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
+        X = self._check_training_data(X)
+        y = check_real_target(y, count(X))
+        self._noise_scale = None
+        return self._fit_machine(X, y, check_sample_weight(sample_weight, len(y)))
+
+    def predict(self, X: Any) -> Floats:
+        return self._evaluate(X)[:, 0]
+
+
+@public()
+class SVR(SVMRegressor):
+    """Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f(x_i)| - epsilon).
+
+    The other parameters and the attributes are those of `SVC`.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        solver: str = "auto",
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.solver = solver
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return Regression(
+            check_real("C", self.C, above=0),
+            check_real("epsilon", self.epsilon, at_least=0),
+        )
+
+
+@public()
+class NuSVR(SVMRegressor):
+    """`SVR`'s objective plus C nu W epsilon, minimised over epsilon too.
+
+    W is the total weight, and at most a share `nu` of it lies outside the tube. The
+    other parameters and the attributes are those of `SVC`.
+    """
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        solver: str = "auto",
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.nu = nu
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.solver = solver
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return NuRegression(
+            check_real("C", self.C, above=0),
+            check_real("nu", self.nu, above=0, at_most=1),
+        )

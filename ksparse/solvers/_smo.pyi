@@ -1,0 +1,26 @@
+from collections.abc import Callable
+
+from .._core.aliases import Array, Floats, Mask
+from .._core.threads import Team
+from ..kernels._blocks import Source
+from .svm_dual import Dual
+
+class Smo:
+    active: Mask
+    n_steps: int
+    violation: float
+    n_entries: float
+    def __init__(
+        self,
+        source: Source,
+        problem: Dual,
+        beta: Floats,
+        f: Floats,
+        single: bool,
+        cache_memory: Array,
+        team: Team,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def run(
+        self, tol: float, max_steps: int, seconds: float, may_shrink: bool
+    ) -> str: ...

@@ -1,0 +1,214 @@
+"""Drives block SMO: shrinking, the choice of precision, and the final check."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.aliases import Floats, Indices, Mask
+from .._core.deadline import Deadline
+from .._core.progress import Progress
+from .._core.threads import Team, checkpoint
+from ..kernels.gram import Gram
+from .compiled import _smo
+from .svm_dual import Certificate, Dual, certify
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_SAMPLED_POINTS = 32
+_MAX_PASSES = 8
+_NEGLIGIBLE = 0.01  # Of the tolerance.
+
+
+@dataclass(frozen=True)
+class Limits:
+    tol: float  # On the violation, as in LIBSVM.
+    max_steps: int
+    deadline: Deadline
+    cache_bytes: int
+    shrinking: bool
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    certificate: Certificate
+    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
+    tol: float
+    noise: float  # The size of the rounding error in a slope.
+    n_steps: int
+    n_entries: float  # Kernel values computed.
+
+
+class _Solver:
+    def __init__(
+        self, gram: Gram, limits: Limits, team: Team, progress: Progress | None
+    ) -> None:
+        self.gram, self.limits, self.team, self.progress = gram, limits, team, progress
+        self.single = False
+        self.n_steps, self.n_entries = 0, 0.0
+        self.memory = np.empty(0, np.uint8)
+
+    def scores(
+        self, problem: Dual, beta: Floats, points: Indices, single: bool
+    ) -> Floats:
+        """K beta at some rows of the Gram matrix."""
+        coefficients = problem.by_point(beta)
+        support = np.flatnonzero(coefficients)
+        self.n_entries += len(support) * len(points)
+        return self.gram.combine(
+            problem.points[support], coefficients[support], points, self.team, single
+        )
+
+    def descend(self, problem: Dual, beta: Floats, f: Floats, tol: float) -> str:
+        """Bring the violation down to `tol` in place, on nested subsets if that pays."""
+        while True:
+            checkpoint()
+            smo = _smo.Smo(
+                self.gram.source,
+                problem,
+                beta,
+                f,
+                self.single,
+                self.memory,
+                self.team,
+                checkpoint,
+            )
+            outcome = self._run(smo, tol)
+            if outcome != "shrink":
+                return outcome
+            smaller, kept = problem.restricted(smo.active)
+            start = beta[smo.active]
+            end, kept_scores = start.copy(), f[kept]
+            # Look at the frozen variables again before polishing the wrong set.
+            outcome = self.descend(
+                smaller, end, kept_scores, max(tol, 0.02 * smo.violation)
+            )
+            beta[smo.active], f[kept] = end, kept_scores
+            f[~kept] += self.scores(
+                smaller, end - start, problem.points[~kept], self.single
+            )
+            if outcome != "converged":
+                return outcome
+
+    def _run(self, smo: _smo.Smo, tol: float) -> str:
+        limits, outcome = self.limits, "time"
+        while outcome == "time":  # In slices, to report progress.
+            seconds = min(0.5, limits.deadline.seconds_left)
+            outcome = smo.run(
+                tol, limits.max_steps - self.n_steps, seconds, limits.shrinking
+            )
+            if self.progress:
+                steps = self.n_steps + smo.n_steps
+                self.progress.advance(
+                    0, f"{steps} steps, violation {smo.violation:.2g}"
+                )
+            if seconds <= 0:
+                break
+        self.n_steps += smo.n_steps
+        self.n_entries += smo.n_entries
+        if outcome == "overflow":
+            raise ValueError("the solver overflowed: scale X and y, or lower C")
+        return outcome
+
+    def check(
+        self, problem: Dual, beta: Floats, f: Floats
+    ) -> tuple[Certificate, float]:
+        """A certificate that allows for the errors in f, and the largest one seen.
+
+        A sample of scores is recomputed in float64. Unless their errors are far
+        inside the tolerance, so is every score that such an error could make a
+        violator, which also corrects f for the next pass.
+        """
+        stale = np.ones(len(f), bool)
+        wanted = np.zeros(len(f), bool)
+        wanted[:: 1 + len(f) // _SAMPLED_POINTS] = True
+        error = self._refresh(problem, beta, f, wanted, stale)
+        if error <= _NEGLIGIBLE * self.limits.tol:
+            return certify(problem, beta, f, error), error
+        slack, band = certify(problem, beta, f).slack, 0.0
+        while band < 8 * error:
+            band = max(self.limits.tol, 16 * error)
+            wanted[problem.column[slack <= band]] = True
+            error = max(error, self._refresh(problem, beta, f, wanted, stale))
+        return certify(problem, beta, f), error
+
+    def _refresh(
+        self, problem: Dual, beta: Floats, f: Floats, wanted: Mask, stale: Mask
+    ) -> float:
+        todo = np.flatnonzero(wanted & stale)
+        exact = self.scores(problem, beta, problem.points[todo], single=False)
+        error = float(np.abs(exact - f[todo]).max(initial=0))
+        f[todo], stale[todo] = exact, False
+        return error
+
+    def solve(self, problem: Dual, beta: Floats) -> Solution:
+        n, tol = len(problem.points), self.limits.tol
+        diagonal = np.abs(self.gram.diagonal[problem.points])
+        self.single = _float32_suffices(problem, float(diagonal.max()), tol)
+        self.memory = np.empty(
+            64 + min(self.limits.cache_bytes, 8 * n * (n + 16)), np.uint8
+        )
+        f = self.scores(problem, beta, problem.points, self.single)
+        certificate, noise = certify(problem, beta, f), _noise(problem, beta, diagonal)
+        for _ in range(_MAX_PASSES):
+            # Go a few digits at a time, since the noise floor moves with beta. Aim
+            # a little low, so that float32's error seldom costs another pass.
+            goal = max(
+                tol * (0.95 if self.single else 1), noise, 1e-5 * certificate.violation
+            )
+            outcome = self.descend(problem, beta, f, goal)
+            noise = _noise(problem, beta, diagonal)
+            if self.single or noise > 1e-6 * tol:
+                certificate, error = self.check(problem, beta, f)
+            else:
+                certificate, error = certify(problem, beta, f), 0
+            if outcome in ("steps", "time") or certificate.violation <= max(
+                tol, 4 * noise
+            ):
+                break
+            if self.single and (error > 10 * tol or outcome == "rounding"):
+                self.single = False
+                f = self.scores(problem, beta, problem.points, self.single)
+        if max(certificate.violation, noise) <= tol:
+            outcome = "converged"
+        elif outcome == "converged":
+            outcome = "rounding"
+        return Solution(
+            beta, certificate, outcome, tol, noise, self.n_steps, self.n_entries
+        )
+
+
+def _float32_suffices(problem: Dual, largest_entry: float, tol: float) -> bool:
+    """Whether a typical variable's rounding is well inside `tol`, and size repays it."""
+    width = float(
+        np.median((problem.upper - problem.lower)[:: 1 + len(problem.upper) // 64])
+    )
+    return (
+        len(problem.points) > 512
+        and 1e-10 < largest_entry < 1e10
+        and tol >= 1e-5
+        and 1e-6 * width * largest_entry < tol
+    )
+
+
+def _noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
+    """The size of float64's rounding error in a slope."""
+    terms = problem.by_point(np.abs(beta)) * np.sqrt(diagonal)
+    in_scores = np.linalg.norm(terms) * np.sqrt(diagonal.max())
+    return 2 * _EPSILON * float(in_scores + np.abs(problem.target).max())
+
+
+def solve_smo(
+    gram: Gram,
+    problem: Dual,
+    start: Floats,
+    limits: Limits,
+    team: Team,
+    progress: Progress | None = None,
+) -> Solution:
+    """Maximise the dual from the feasible `start`, whose group sums are kept.
+
+    Kernel values are float32 where that is safe, and checked in float64.
+    """
+    return _Solver(gram, limits, team, progress).solve(problem, start.copy())

@@ -1,0 +1,122 @@
+"""The dual that every SVM shares, and its certificate of optimality.
+
+With signed variables beta, and K the kernel between their points:
+
+    maximise    D = target . beta - beta' K beta / 2
+    subject to  lower <= beta <= upper, and a fixed sum in each group.
+
+Each variable has 0 as one bound. There is one group, or two in nu problems. Several
+variables may share a point, as the two sides of a regression tube do, so scores
+f = K beta are kept by point.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._core.aliases import Floats, Indices, Mask
+
+
+@dataclass(frozen=True)
+class Dual:
+    points: Indices  # Rows of the Gram matrix.
+    column: Indices  # Each variable's position in `points`.
+    target: Floats
+    lower: Floats
+    upper: Floats
+    split: int  # Variables before this form one group, and any others the second.
+
+    @property
+    def groups(self) -> list[slice]:
+        n = len(self.target)
+        return (
+            [slice(0, n)]
+            if self.split == n
+            else [slice(0, self.split), slice(self.split, n)]
+        )
+
+    def by_point(self, values: Floats) -> Floats:
+        """The sum of the variables' values at each point."""
+        return np.bincount(self.column, values, len(self.points)).astype(
+            float, copy=False
+        )
+
+    def restricted(self, keep: Mask) -> tuple[Dual, Mask]:
+        """The problem with the other variables frozen, and the points it keeps."""
+        column = self.column[keep]
+        kept = np.zeros(len(self.points), bool)
+        kept[column] = True
+        smaller = Dual(
+            self.points[kept],
+            (np.cumsum(kept) - 1)[column],
+            self.target[keep],
+            self.lower[keep],
+            self.upper[keep],
+            int(np.count_nonzero(keep[: self.split])),
+        )
+        return smaller, kept
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How near beta is to the optimum."""
+
+    multipliers: tuple[float, ...]  # Of each group's sum: the intercept, if one group.
+    violation: float  # The largest slope along a feasible pair of variables.
+    slack: Floats  # How far each variable's slope is from making it move.
+    dual: float
+    gap: float  # The primal objective at these multipliers, minus `dual`.
+
+
+def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
+    """The certificate of beta, given scores that may each be off by `error`."""
+    scores = f[problem.column]
+    slope = problem.target - scores
+    rises, falls = beta < problem.upper, beta > problem.lower
+    multipliers, violation = [], 0.0
+    for group in problem.groups:
+        g, up, down = slope[group], rises[group], falls[group]
+        top, bottom = g[up].max(initial=-np.inf), g[down].min(initial=np.inf)
+        violation = max(violation, float(top - bottom))
+        # Free variables have the multiplier as their slope. With none, it may lie
+        # anywhere between the two ends.
+        pinned = g[up & down]
+        if not pinned.size:
+            pinned = np.array(
+                [end for end in (top, bottom) if np.isfinite(end)] or [0.0]
+            )
+        multipliers.append(float(pinned.sum() / pinned.size))
+        g -= multipliers[-1]
+    room = np.where(slope > 0, problem.upper - beta, beta - problem.lower)
+    excess = np.abs(slope)
+    room[excess == 0] = 0  # It may be infinite.
+    return Certificate(
+        tuple(multipliers),
+        violation + 4 * error,
+        slack=np.where(room > 0, 0, excess),
+        dual=float(beta @ (problem.target - scores / 2)),
+        gap=float(room @ (excess + error)),
+    )
+
+
+def fill_in_order(capacity: Floats, total: float) -> Floats:
+    """Spread `total` over as few leading entries as their `capacity` allows."""
+    before = np.concatenate([[0], np.cumsum(capacity[:-1])])
+    return np.clip(total - before, 0, capacity)
+
+
+def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
+    """`guess` within its bounds, changed in few places to give each group its sum."""
+    beta = np.clip(guess, problem.lower, problem.upper)
+    for group, total in zip(problem.groups, sums, strict=True):
+        values = beta[group]
+        sign = 1.0 if values.sum() < total else -1.0
+        bound = (problem.upper if sign > 0 else problem.lower)[group]
+        # Undo variables that pull the wrong way before creating support vectors.
+        for goal in (np.where(sign * values < 0, 0, values), bound):
+            room = np.abs(goal - values)
+            step = fill_in_order(room, sign * (total - values.sum()))
+            values[:] = np.where(step == room, goal, values + sign * step)
+    return beta
