@@ -1,9 +1,9 @@
-"""Add and remove empty columns of sparse matrices."""
+"""The width of sparse matrices: add and remove empty columns."""
 
 import numpy as np
 import scipy.sparse as sp
 
-from .aliases import Matrix
+from .aliases import Array, Matrix
 
 _ALWAYS_AFFORDABLE = 1 << 17
 
@@ -19,20 +19,43 @@ def to_same_width(*matrices: Matrix) -> list[Matrix]:
     return [X if X.shape[1] == width else widen(X) for X in matrices]
 
 
+def is_nearly_full(X: Matrix) -> bool:
+    """Whether X is sparse in format only, and would be no larger as an array."""
+    return bool(sp.issparse(X) and X.nnz > 0.65 * X.shape[0] * X.shape[1])
+
+
 def drop_unused_columns(*matrices: Matrix) -> tuple[Matrix, ...]:
     """CSR matrices without the columns that all leave empty, if those dominate.
 
     Work arrays with an entry a column then cost no more than the data, even for
     hashed features.
     """
+    if not _too_wide(matrices):
+        return matrices
+    return _compact(matrices)[1]
+
+
+def combine_rows(factors: Matrix, X: Matrix) -> Matrix:
+    """factors @ X, where a CSR X may be too wide for SciPy's work arrays."""
+    if not _too_wide((X,)):
+        return factors @ X
+    used, (narrow,) = _compact((X,))
+    Z = factors @ narrow
+    Z.sort_indices()
+    return sp.csr_matrix((Z.data, used[Z.indices], Z.indptr), (Z.shape[0], X.shape[1]))
+
+
+def _too_wide(matrices: tuple[Matrix, ...]) -> bool:
     if not sp.issparse(matrices[0]):
-        return matrices
-    if matrices[0].shape[1] <= max(_ALWAYS_AFFORDABLE, sum(X.nnz for X in matrices)):
-        return matrices
+        return False
+    return matrices[0].shape[1] > max(_ALWAYS_AFFORDABLE, sum(X.nnz for X in matrices))
+
+
+def _compact(matrices: tuple[Matrix, ...]) -> tuple[Array, tuple[Matrix, ...]]:
     indices = np.concatenate([X.indices for X in matrices])
     used, renamed = np.unique(indices, return_inverse=True)
     pieces = np.split(renamed, np.cumsum([X.nnz for X in matrices[:-1]], dtype=np.intp))
-    return tuple(
+    return used, tuple(
         sp.csr_matrix((X.data, piece, X.indptr), shape=(X.shape[0], max(1, len(used))))
         for X, piece in zip(matrices, pieces, strict=True)
     )

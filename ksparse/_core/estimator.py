@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
 
@@ -89,6 +90,14 @@ class Estimator(Parameterized):
             input_tags=InputTags(sparse=True),
         )
 
+    def __sklearn_clone__(self) -> Self:
+        from sklearn.base import clone
+
+        twin = type(self)(**clone(self.get_params(deep=False), safe=False))
+        if "_requests" in vars(self):
+            vars(twin)["_requests"] = deepcopy(vars(self)["_requests"])
+        return twin
+
     def _routable(self, method: str) -> list[str]:
         if not hasattr(self, method):
             return []
@@ -98,8 +107,7 @@ class Estimator(Parameterized):
     def _request(self, method: str, aliases: dict[str, Any]) -> Self:
         if unknown := aliases.keys() - self._routable(method):
             raise TypeError(f"{method} takes no metadata named {sorted(unknown)}")
-        # scikit-learn's clone carries over an attribute of this name.
-        requests = vars(self).setdefault("_metadata_request", {})
+        requests = vars(self).setdefault("_requests", {})
         requests.setdefault(method, {}).update(aliases)
         return self
 
@@ -117,7 +125,7 @@ class Estimator(Parameterized):
 
         routing = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
-            aliases = vars(self).get("_metadata_request", {}).get(method, {})
+            aliases = vars(self).get("_requests", {}).get(method, {})
             for name in self._routable(method):
                 getattr(routing, method).add_request(
                     param=name, alias=aliases.get(name)

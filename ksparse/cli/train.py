@@ -96,7 +96,7 @@ def _libsvm_order(classes: Array, y: Array) -> Indices:
 
 
 def _machine_report(
-    svm_type: str, machine: Machine, sign: float, capacity: float | None
+    svm_type: str, machine: Machine, rho: float, capacity: float | None
 ) -> Iterator[str]:
     """`capacity` is C times the number of rows, if they all have one C."""
     yield f"optimization finished, #iter = {machine.n_steps}"
@@ -106,7 +106,7 @@ def _machine_report(
         yield f"epsilon = {machine.epsilon:f}"
     elif svm_type != "one_class" and capacity:
         yield f"nu = {np.abs(machine.coefficients).sum() / capacity:f}"
-    yield f"obj = {-machine.dual / machine.margin**2:f}, rho = {-sign * machine.intercept:f}"
+    yield f"obj = {-machine.dual / machine.margin**2:f}, rho = {rho:f}"
     yield f"nSV = {len(machine.support)}, nBSV = {machine.n_bounded}"
 
 
@@ -115,7 +115,7 @@ def _report(
 ) -> Iterator[str]:
     if not hasattr(model, "classes_"):
         yield from _machine_report(
-            options["type"], machines[0], 1, options["C"] * len(y)
+            options["type"], machines[0], -model.intercept_[0], options["C"] * len(y)
         )
         return
     sizes = np.array([np.count_nonzero(y == label) for label in model.classes_])
@@ -124,9 +124,8 @@ def _report(
     for pair, sign in zip(*reorder_pairs(model._order), strict=True):
         i, j = first[pair], second[pair]
         capacity = costs[i] * (sizes[i] + sizes[j]) if costs[i] == costs[j] else None
-        yield from _machine_report(
-            options["type"], machines[pair], flip * sign, capacity
-        )
+        rho = -flip * sign * model.intercept_[pair]
+        yield from _machine_report(options["type"], machines[pair], rho, capacity)
     yield f"Total nSV = {len(model.support_)}"
 
 

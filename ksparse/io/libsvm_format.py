@@ -117,7 +117,10 @@ def read_model(path: FilePath, n_features: int | None, base: int) -> ModelFile:
     (total,), n_leading = header["total_sv"], header["nr_class"][0] - 1
     # LIBSVM ends every line, so a last line that is open may have lost its tail.
     if total and not text.rstrip(b" \t").endswith((b"\n", b"\r")):
-        raise ValueError(f"{path}: the file is incomplete: its last line has no end")
+        raise ValueError(
+            f"{path}: the file is incomplete: its last line has no end. "
+            "If it is whole, add a line break"
+        )
     precomputed = header["kernel_type"] == ["precomputed"]
     lines = parse_lines(path, text, 0 if precomputed else base, n_leading, start)
     vectors, found = lines.X, lines.X.shape[0]

@@ -34,11 +34,15 @@ def check_kernel_values(K: Any, name: str) -> Floats:
     return check_matrix(K, f"{name} (a precomputed kernel)", sparse=None, order="A")
 
 
-def check_training_matrix(K: Any, name: str) -> Floats:
-    """A square, symmetric matrix, in C order."""
+def check_square(K: Any, name: str) -> Floats:
     K = check_kernel_values(K, name)
     if K.shape[0] != K.shape[1]:
         raise ValueError(f"{name} must be a square kernel matrix, got shape {K.shape}")
+    return K
+
+
+def check_symmetric(K: Floats, name: str) -> Floats:
+    """A square K in C order, without a copy."""
     K = K if K.flags.c_contiguous else K.T
     worst = _blocks.asymmetry(K)
     if worst > 0 and worst > _ROUNDING * max(K.max(), -K.min()):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_choice, check_integer, check_real
-from .._core.columns import drop_unused_columns
+from .._core.columns import drop_unused_columns, is_nearly_full
 from .._core.stored import public
 from .._core.threads import slices
 from .._core.validation import check_matrix
@@ -41,7 +41,7 @@ def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
         raise ValueError(f"A has {A.shape[1]} features but B has {B.shape[1]}")
     matrices = (A,) if B is A else (A, B)
     sparse = [X for X in matrices if sp.issparse(X)]
-    if sparse and all(X.nnz > 0.6 * X.shape[0] * X.shape[1] for X in sparse):
+    if sparse and all(map(is_nearly_full, sparse)):
         matrices = tuple(X.toarray() if sp.issparse(X) else X for X in matrices)
     elif sparse or all(map(_mostly_zero, matrices)):
         matrices = drop_unused_columns(
@@ -59,6 +59,7 @@ def _variance(X: Matrix, weights: Floats | None) -> float:
     """Of all the entries of X, with each row counted by its weight."""
     n, d = X.shape
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+    X = X.toarray() if is_nearly_full(X) else X
     if sp.issparse(X):
         entry_shares = np.repeat(shares / d, np.diff(X.indptr))
         mean = entry_shares @ X.data

@@ -14,7 +14,8 @@ from ..kernels.gram import Gram
 from ..kernels.precomputed import (
     Precomputed,
     check_kernel_values,
-    check_training_matrix,
+    check_square,
+    check_symmetric,
 )
 
 _NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
@@ -71,7 +72,7 @@ class KernelModel(Estimator):
     def _check_training_data(self, given: Any) -> Items:
         kernel = self._chosen_kernel()
         if is_precomputed(kernel):
-            X = check_training_matrix(given, "X")
+            X = check_square(given, "X")
         else:
             X = as_compiled(kernel)._check(given, "X")
         self._record_features(given, X)
@@ -91,7 +92,7 @@ class KernelModel(Estimator):
 
     def _training_gram(self, X: Items) -> Gram:
         if is_precomputed(self.kernel_):
-            return Gram(Precomputed(X), np.arange(len(X)))
+            return Gram(Precomputed(check_symmetric(X, "X")), np.arange(len(X)))
         return Gram(as_compiled(self.kernel_), X)
 
     def _samples_to_keep(self, X: Items, rows: Indices) -> Items:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
-from ..._core.columns import drop_unused_columns, to_same_width
+from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import memory_budget, thread_count
@@ -91,11 +91,9 @@ class BaseSVM(KernelModel):
         limits = self._limits(count(X), n_at_once)
         self._fit_kernel(X, sample_weight)
         self._centre = None
-        if (
-            type(self.kernel_) is Linear
-            and formulation.ignores_shifts
-            and not sp.issparse(X)
-        ):
+        centring = type(self.kernel_) is Linear and formulation.ignores_shifts
+        X = X.toarray() if centring and is_nearly_full(X) else X
+        if centring and not sp.issparse(X):
             centred = CentredLinear(X)
             gram, self._centre = Gram(centred, X), centred.centre
         else:
@@ -146,7 +144,7 @@ class BaseSVM(KernelModel):
 
     def _primal_weights(self, vectors: Matrix) -> Matrix:
         if self._centre is not None:
-            vectors = vectors - self._centre
+            vectors = np.asarray(vectors - self._centre)
         return primal_weights(
             vectors, self._dual_coef, self._layout(), len(self.intercept_)
         )
@@ -164,7 +162,8 @@ class BaseSVM(KernelModel):
         self._check_fitted()
         if type(self.kernel_) is not Linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
-        return self._primal_weights(self.support_vectors_)
+        weights = self._primal_weights(self.support_vectors_)
+        return sp.csr_matrix(weights) if sp.issparse(self.support_vectors_) else weights
 
     def _expansion(self, X: Items) -> Expansion:
         vectors, n_machines = self.support_vectors_, len(self.intercept_)
@@ -177,7 +176,7 @@ class BaseSVM(KernelModel):
             return KernelExpansion(
                 gram, rows, self._dual_coef, self._layout(), n_machines
             )
-        if sp.issparse(vectors) and sp.issparse(X):
+        if sp.issparse(vectors) and sp.issparse(X) and self._centre is None:
             vectors, X = drop_unused_columns(vectors, X)
         weights = self._primal_weights(vectors).T
         return LinearExpansion(X, weights.tocsr() if sp.issparse(weights) else weights)

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.columns import combine_rows
 from ..._core.threads import map_tasks, slices
 from ...kernels.gram import Gram, refuse_overflow
 
@@ -62,7 +63,8 @@ def primal_weights(
         machine_of[:, run] = machines[:, None]
     k, v = np.nonzero(coefficients)
     shape = (n_machines, coefficients.shape[1])
-    return sp.csr_matrix((coefficients[k, v], (machine_of[k, v], v)), shape) @ vectors
+    factors = sp.csr_matrix((coefficients[k, v], (machine_of[k, v], v)), shape)
+    return combine_rows(factors, vectors)
 
 
 Expansion = KernelExpansion | LinearExpansion

@@ -1,0 +1,147 @@
+"""Ctrl-C, fork, fits from several threads, and memory."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from support import blobs, run_python
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from ksparse import SVC
+from ksparse._core.machine import thread_count
+from ksparse._core.threads import checkpoint, map_tasks
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
+
+# Each would run for many seconds.
+LONG_CALLS = [
+    "SVC(C=100).fit(Z, r.integers(2, size=len(Z)))",
+    "SVC(C=100, n_jobs=1).fit(Z, r.integers(2, size=len(Z)))",
+    "SVC(C=100, probability=True).fit(Z, r.integers(3, size=len(Z)))",
+    "SVC(C=1e9, kernel='linear', solver='smo', max_iter=10**12).fit(Z[:200, 1:], Z[:200, 0] > 0)",
+]
+
+
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_ctrl_c_stops_within_a_second_and_leaves_no_thread(call):
+    printed = run_python(f"""
+        import os, signal, threading, time
+        import numpy as np
+        from ksparse import *
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        r = np.random.default_rng(0)
+        Z = r.normal(size=(40000, 30))
+        sent = []
+        def interrupt():
+            sent.append(time.monotonic())
+            os.kill(os.getpid(), signal.SIGINT)
+        timer = threading.Timer(0.7, interrupt)
+        timer.start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            timer.join()
+            print(time.monotonic() - sent[0] < 1, threading.active_count())
+    """)
+    assert printed == "True 1"
+
+
+def test_fits_from_two_threads_equal_a_lone_fit_and_release_blas():
+    X, y, _ = blobs(300, 3)
+
+    def probabilities(_):
+        return SVC(probability=True, random_state=0).fit(X, y).predict_proba(X)
+
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with ThreadPoolExecutor(2) as pool:
+            results = list(pool.map(probabilities, range(8)))
+        assert threadpool_info() == before
+    for result in results:
+        assert_array_equal(result, probabilities(0))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_thread_count_changes_nothing_beyond_the_tolerance(n_classes):
+    X, y, _ = blobs(5000, n_classes, 60, spread=0.2)
+    one, many = (SVC(n_jobs=n, decision_function_shape="ovo").fit(X, y) for n in (1, 7))
+    assert_allclose(
+        many.decision_function(X[:500]), one.decision_function(X[:500]), atol=5e-3
+    )
+    assert SVC(n_jobs=7).fit(X, y).objective_ == many.objective_
+
+
+@linux_only
+def test_a_child_fits_after_fork_even_during_another_fit():
+    printed = run_python("""
+        import os, threading
+        from ksparse import SVC, datasets
+        X, y = datasets.load_digits()
+        fit = lambda: SVC(n_jobs=2).fit(X, y).objective_
+        expected = fit()
+        other = threading.Thread(target=lambda: [fit() for _ in range(5)])
+        other.start()
+        if os.fork() == 0:
+            os._exit(fit() != expected)
+        print(os.wait()[1])
+    """)
+    assert printed == "0"
+
+
+def fail_or_wait(_, task):
+    if task == 1:
+        raise KeyError(task)
+    while True:
+        checkpoint()
+
+
+def test_one_failing_task_stops_the_others():
+    with pytest.raises(KeyError):
+        map_tasks(fail_or_wait, None, range(5), 3)
+
+
+def test_omp_num_threads_limits_only_the_default(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert [thread_count(n) for n in (None, -1, -5, 3)] == [1, 1, 1, 3]
+
+
+RESIDENT = """
+        import re
+        import numpy as np
+        from ksparse import *
+        r = np.random.default_rng(0)
+        def megabytes(field):
+            status = open("/proc/self/status").read()
+            return int(re.search(field + r":\\s*(\\d+)", status)[1]) / 1024
+"""
+
+
+@linux_only
+def test_repeated_fits_do_not_leak():
+    growth = run_python(
+        RESIDENT
+        + """
+        X, y = r.normal(size=(300, 50)), r.normal(size=300)
+        for n_fits in (30, 300):
+            before = megabytes("VmRSS")
+            for _ in range(n_fits):
+                SVR().fit(X, y).predict(X)
+        print(megabytes("VmRSS") - before)
+    """
+    )
+    assert float(growth) < 5
+
+
+@linux_only
+def test_memory_stays_within_the_cache():
+    growth = run_python(
+        RESIDENT
+        + """
+        X, y = r.normal(size=(10000, 100)), r.integers(2, size=10000)
+        before = megabytes("VmHWM")
+        SVC(cache_size=20, n_jobs=2).fit(X, y).predict(X)
+        print(megabytes("VmHWM") - before)
+    """
+    )
+    assert float(growth) < 20 + 45  # The Gram matrix would take 400.

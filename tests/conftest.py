@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("KSPARSE_EXAMPLES", 100)),
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def small():
+    """60 rows of 4 features, a real target `t`, its sign `y`, and the generator."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 4))
+    t = X @ [2, -1, 0, 0] + rng.normal(size=60)
+    return SimpleNamespace(X=X, t=t, y=1 * (t > 0), rng=rng)
+
+
+@pytest.fixture
+def public_data():
+    folder = Path(
+        os.environ.get("KSPARSE_DATA", Path(__file__).parents[2] / "shared/data")
+    )
+    if not folder.is_dir():
+        pytest.skip("set KSPARSE_DATA to the folder of public data sets")
+    return folder
