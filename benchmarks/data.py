@@ -1,0 +1,56 @@
+"""The public data sets, from the folders that two environment variables name."""
+
+import gzip
+import lzma
+import os
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+
+DATA = Path(os.environ.get("KSPARSE_DATA", Path(__file__).parents[2] / "shared/data"))
+FASHION = Path(os.environ.get("KSPARSE_FASHION", "/usr/share/datasets/fashion-mnist"))
+
+
+def standardised(X):
+    spread = X.std(axis=0)
+    return (X - X.mean(axis=0)) / np.where(spread > 0, spread, 1)
+
+
+def table(name):
+    with np.load(DATA / f"{name}.npz") as arrays:
+        return arrays["X"].astype(float), arrays["y"].astype(float)
+
+
+def text_of(name):
+    return lzma.decompress((DATA / f"{name}.xz").read_bytes())
+
+
+def svmlight(name):
+    """Read by scikit-learn, since some peers run where ksparse is not installed."""
+    from sklearn.datasets import load_svmlight_file
+
+    with lzma.open(DATA / f"{name}.xz") as file:
+        X, y = load_svmlight_file(file)
+    indices = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return sp.csr_matrix((X.data, *indices), X.shape), y
+
+
+def news20():
+    from sklearn.feature_extraction.text import TfidfTransformer
+
+    X, y = svmlight("news20")
+    X = sp.csr_matrix(TfidfTransformer().fit_transform(X))
+    X.sort_indices()
+    return X, y
+
+
+def fashion(n_images, part="train"):
+    """Pixels from 0 to 1, and labels."""
+
+    def read(kind, header, size):
+        with gzip.open(FASHION / f"{part}-{kind}-ubyte.gz") as file:
+            return np.frombuffer(file.read(header + size), np.uint8, offset=header)
+
+    images = read("images-idx3", 16, 784 * n_images).reshape(n_images, 784)
+    return images / 255, read("labels-idx1", 8, n_images).astype(float)

@@ -1,0 +1,119 @@
+"""Run each engine in a process of its own, and print tables."""
+
+import inspect
+import os
+import pickle
+import platform
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+
+import numpy as np
+
+
+def isolated(function, *arguments, python=sys.executable):
+    """`function(*arguments)` in a new interpreter; None if an import is missing."""
+    module = Path(inspect.getfile(function)).stem
+    with tempfile.TemporaryDirectory() as folder:
+        exchange = Path(folder) / "call.pickle"
+        exchange.write_bytes(pickle.dumps((module, function.__name__, arguments)))
+        subprocess.run([python, __file__, exchange], check=True)
+        return pickle.loads(exchange.read_bytes())
+
+
+def best_time(call, budget=4.0, most=7):
+    """The fastest of the runs that fit in `budget` seconds, and the last result."""
+    times = []
+    while sum(times) < budget and len(times) < most:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def _status_megabytes(field):
+    text = Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+)", text)[1]) / 1024
+
+
+def time_and_memory(call):
+    """Seconds, the peak growth of resident memory in MB, and the result. Linux only."""
+    Path("/proc/self/clear_refs").write_text("5")
+    before = _status_megabytes("VmRSS")
+    seconds, result = best_time(call, most=1)
+    return seconds, _status_megabytes("VmHWM") - before, result
+
+
+def geometric_mean(values):
+    return float(np.exp(np.mean(np.log(values))))
+
+
+def print_setting(*packages):
+    from threadpoolctl import threadpool_info
+
+    def described(name):
+        try:
+            return f"{name} {version(name)}"
+        except PackageNotFoundError:
+            return f"{name} absent"
+
+    cpuinfo = Path("/proc/cpuinfo")
+    model = cpuinfo.exists() and re.search(r"model name\s*: (.*)", cpuinfo.read_text())
+    blas = {pool.get("architecture") for pool in threadpool_info()} - {None}
+    print(
+        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores", end=""
+    )
+    print(f", BLAS kernels {', '.join(sorted(blas))}")
+    print(", ".join(map(described, ("ksparse", "numpy", "scipy", *packages))), "\n")
+
+
+def print_row(*cells):
+    """One line of a Markdown table."""
+    shown = (
+        "-"
+        if cell is None
+        else f"{cell:.3g}"
+        if isinstance(cell, float) and cell < 999
+        else f"{cell:.0f}"
+        if isinstance(cell, float)
+        else str(cell)
+        for cell in cells
+    )
+    print("|", " | ".join(shown), "|", flush=True)
+
+
+def print_head(*titles):
+    print_row(*titles)
+    print("|" + "---|" * len(titles))
+
+
+class Verdicts:
+    """Prints each target as met or missed. The exit status is 1 if any is missed."""
+
+    def __init__(self):
+        self.all_met = True
+
+    def check(self, what, met):
+        self.all_met &= bool(met)
+        print(f"{'met   ' if met else 'MISSED'} {what}")
+
+    def at_least(self, what, value, target):
+        self.check(f"{what}: {value:.2f} (target {target})", value >= target)
+
+    def exit(self):
+        sys.exit(0 if self.all_met else 1)
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    module_name, name, given = pickle.loads(path.read_bytes())
+    try:
+        outcome = getattr(__import__(module_name), name)(*given)
+    except ModuleNotFoundError as error:
+        print(f"skipped: {error}", file=sys.stderr)
+        outcome = None
+    path.write_bytes(pickle.dumps(outcome))
