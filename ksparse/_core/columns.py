@@ -45,6 +45,17 @@ def combine_rows(factors: Matrix, X: Matrix) -> Matrix:
     return sp.csr_matrix((Z.data, used[Z.indices], Z.indptr), (Z.shape[0], X.shape[1]))
 
 
+def take_columns(X: Matrix, columns: Array) -> Matrix:
+    """X[:, columns], with the same care."""
+    if not _too_wide((X,)):
+        return X[:, columns]
+    marks = sp.csr_matrix(
+        (np.ones(len(columns)), columns, [0, len(columns)]), (1, X.shape[1])
+    )
+    narrow, renamed = _compact((X, marks))[1]
+    return narrow[:, renamed.indices]
+
+
 def _too_wide(matrices: tuple[Matrix, ...]) -> bool:
     if not sp.issparse(matrices[0]):
         return False

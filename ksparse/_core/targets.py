@@ -44,7 +44,10 @@ def check_real_target(y: Any, n_samples: int, *, multi_output: bool = False) -> 
 
 def check_labels(y: Any, n_samples: int, *, multi_label: bool = False) -> Array:
     """Class labels; or, if `multi_label`, possibly a matrix of zeros and ones."""
-    y = _check_rows(y, n_samples, multi_label, flatten=True)
+    given, y = y, _check_rows(y, n_samples, multi_label, flatten=True)
+    if y.dtype.kind == "U" and isinstance(given, list | tuple):
+        # NumPy has turned any NaN among the strings into one.
+        check_labels(np.array(given, object).ravel(), y.size)
     if y.dtype.kind == "O" and not all(isinstance(label, str) for label in y.flat):
         if any(isinstance(label, str) for label in y.flat):
             raise InputTypeError("y mixes strings with numbers, NaN or missing values")
@@ -74,9 +77,9 @@ def _class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
             f"class_weight must be None, 'balanced' or a dict, got {class_weight!r}"
         )
     labels = classes.tolist()
-    # A fold may lack a class, so a spare key is a typo only if a class has none.
+    # A fold may lack a class, so a spare key is a typo only if a class has no key.
     spare = [key for key in class_weight if key not in labels]
-    if spare and any(label not in class_weight for label in labels):
+    if spare and len(labels) > 1 and any(label not in class_weight for label in labels):
         raise ValueError(f"class_weight names {spare[0]!r}, which is not a class in y")
     return np.array(
         [

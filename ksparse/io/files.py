@@ -5,6 +5,7 @@ import codecs
 import gzip
 import lzma
 import os
+import re
 import shutil
 import uuid
 import zlib
@@ -48,13 +49,20 @@ def line_number(text: bytes, offset: int) -> int:
     return 1 + breaks - text.count(b"\r\n", 0, offset)
 
 
+def _is_stream(path: Path) -> bool:
+    """A device or a pipe; or standard output, even if the shell sent that to a file."""
+    inherited = re.match(
+        r"/dev/(stdout|stderr|fd/)|/proc/self/fd/", os.path.abspath(path)
+    )
+    return bool(inherited) or (path.exists() and not path.is_file())
+
+
 def check_writable(path: FilePath) -> None:
     """Fail before long work, rather than after it, if `path` cannot be written."""
     target = as_path(path)
     if target.is_dir():
         raise ValueError(f"{path} is a folder")
-    special = target.exists() and not target.is_file()
-    if not special and not os.access(target.resolve().parent, os.W_OK):
+    if not _is_stream(target) and not os.access(target.resolve().parent, os.W_OK):
         raise ValueError(f"cannot write {path}: its folder is missing or read-only")
 
 
@@ -62,8 +70,8 @@ def check_writable(path: FilePath) -> None:
 def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only when the block has finished."""
     given = as_path(path)
-    if given.exists() and not given.is_file():  # /dev/null or a pipe.
-        with given.open("wb") as file:
+    if _is_stream(given):
+        with given.open("ab") as file:
             yield file
         return
     target = given.resolve()  # Replace what a link points to, not the link.

@@ -26,12 +26,12 @@ def single_labels(lines: Lines) -> Floats:
         row = int(np.argmax(counts != 1))
         if counts[row] == 0:
             raise lines.error(
-                row, "no label. For lists of labels, pass multilabel=True"
+                row, "no label, which only io.load_svmlight(multilabel=True) allows"
             )
         raise lines.error(
             row,
             "a comma in the label: a CSV file, a decimal comma, or several labels, "
-            "which need multilabel=True",
+            "which need io.load_svmlight(multilabel=True)",
         )
     return lines.labels
 

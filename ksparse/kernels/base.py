@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Items
 from .._core.arguments import check_real
+from .._core.columns import take_columns
 from .._core.exceptions import InputTypeError
 from .._core.machine import thread_count
 from .._core.parameters import Parameterized
@@ -270,10 +271,17 @@ class OnColumns(_Composite):
         self.columns = columns
 
     def _indices(self, n_features: int) -> Indices:
-        try:
-            indices = np.arange(n_features)[self.columns].ravel()
-        except (IndexError, TypeError):
-            indices = np.arange(0)
+        chosen: Any
+        try:  # A range, since sparse X may be too wide for an array of its columns.
+            if isinstance(self.columns, slice):
+                chosen = range(n_features)[self.columns]
+            elif np.asarray(self.columns).dtype == bool:
+                chosen = np.flatnonzero(np.reshape(self.columns, n_features))
+            else:
+                chosen = [range(n_features)[k] for k in np.ravel(self.columns)]
+        except (IndexError, TypeError, ValueError):
+            chosen = []
+        indices = np.array(chosen, np.intp)
         if indices.size == 0:
             raise ValueError(
                 f"columns must select by position among X's {n_features} columns, "
@@ -282,7 +290,7 @@ class OnColumns(_Composite):
         return indices
 
     def _select(self, X: Items) -> Items:
-        return self._parts[0]._check(X[:, self._indices(X.shape[1])], "X")
+        return self._parts[0]._check(take_columns(X, self._indices(X.shape[1])), "X")
 
     def _check(self, X: Any, name: str) -> Items:
         return check_matrix(X, name)

@@ -59,13 +59,19 @@ def _variance(X: Matrix, weights: Floats | None) -> float:
     """Of all the entries of X, with each row counted by its weight."""
     n, d = X.shape
     shares = np.full(n, 1 / n) if weights is None else weights / weights.sum()
-    X = X.toarray() if is_nearly_full(X) else X
-    if sp.issparse(X):
-        entry_shares = np.repeat(shares / d, np.diff(X.indptr))
-        mean = entry_shares @ X.data
-        zeros = shares @ (1 - np.diff(X.indptr) / d)
-        return float(entry_shares @ (X.data - mean) ** 2 + zeros * mean**2)
     origin = float(X[np.argmax(shares), 0])  # Constant data then gives exactly 0.
+    if sp.issparse(X):
+        zeros = shares @ (1 - np.diff(X.indptr) / d)
+
+        def moment(centre: float, power: int) -> float:
+            total = zeros * np.float64(-centre) ** power
+            for part in slices(n, 1 + (n << 16) // (X.nnz + 1)):
+                starts = X.indptr[part.start : part.stop + 1]
+                values = (X.data[starts[0] : starts[-1]] - centre) ** power
+                total += np.repeat(shares[part], np.diff(starts)) @ values / d
+            return float(total)
+
+        return moment(origin + moment(origin, 1), 2)
     parts = slices(n, 1 + (1 << 16) // d)
     sums = [np.subtract(X[part], origin, dtype=float).sum(axis=1) for part in parts]
     mean = origin + shares @ np.concatenate(sums) / d

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -118,20 +118,29 @@ class _Solver:
 
         A sample of scores is recomputed in float64. Unless their errors are far
         inside the tolerance, so is every score that such an error could make a
-        violator, which also corrects f for the next pass.
+        violator, which also corrects f for the next pass. So is every support
+        vector's, unless allowing for those costs the objective under six digits.
         """
         stale = np.ones(len(f), bool)
         wanted = np.zeros(len(f), bool)
         wanted[:: 1 + len(f) // _SAMPLED_POINTS] = True
-        error = self._refresh(problem, beta, f, wanted, stale)
-        if error <= _NEGLIGIBLE * self.limits.tol:
-            return certify(problem, beta, f, error), error
-        slack, band = certify(problem, beta, f).slack, 0.0
-        while band < 8 * error:
-            band = max(self.limits.tol, 16 * error)
-            wanted[problem.column[slack <= band]] = True
-            error = max(error, self._refresh(problem, beta, f, wanted, stale))
-        return certify(problem, beta, f), error
+        error = doubt = self._refresh(problem, beta, f, wanted, stale)
+        proof = certify(problem, beta, f, doubt)
+        if error > _NEGLIGIBLE * self.limits.tol:
+            band = doubt = 0.0
+            while band < 8 * error:
+                band = max(self.limits.tol, 16 * error)
+                wanted[problem.column[proof.slack <= band]] = True
+                error = max(error, self._refresh(problem, beta, f, wanted, stale))
+            proof = certify(problem, beta, f)
+        allowance = error * float(np.abs(beta) @ stale[problem.column]) / 2
+        if allowance <= 3e-6 * abs(proof.dual):
+            return replace(
+                proof, dual=proof.dual - allowance, gap=proof.gap + 2 * allowance
+            ), error
+        wanted[problem.column[beta != 0]] = True
+        self._refresh(problem, beta, f, wanted, stale)
+        return certify(problem, beta, f, doubt), error
 
     def _refresh(
         self, problem: Dual, beta: Floats, f: Floats, wanted: Mask, stale: Mask

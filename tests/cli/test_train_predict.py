@@ -193,3 +193,22 @@ def test_the_demo_runs_as_a_program():
         [sys.executable, "-m", "ksparse", "demo"], text=True
     )
     assert float(re.search(r"test accuracy (.*)%", printed)[1]) > 97
+
+
+@pytest.mark.skipif(not Path("/dev/stdout").exists(), reason="needs /dev/stdout")
+def test_output_to_a_redirected_stream_is_appended(cli):
+    Path("data").write_text("-1 1:1\n1 1:2\n")
+    cli("train data model")
+    Path("log").write_text("earlier\n")
+    command = [
+        sys.executable,
+        "-m",
+        "ksparse",
+        "predict",
+        "data",
+        "model",
+        "/dev/stdout",
+    ]
+    with open("log", "a") as log:
+        subprocess.run(command, stdout=log, check=True)
+    assert Path("log").read_text().startswith("earlier\n-1\n1\nAccuracy = 100%")

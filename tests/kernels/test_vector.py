@@ -75,6 +75,7 @@ def test_hashed_features_need_no_array_as_wide_as_the_matrix():
     )
     assert_allclose(Linear()(X), [[5, 3], [3, 9]])
     assert_allclose(Linear().diag(X), [5, 9])
+    assert_allclose(Linear().on([1, 5])(X), [[1, 3], [3, 9]])
     assert_allclose(Gaussian(0.1)(X[[0]], X[[1]]), [[np.exp(-0.8)]])
 
 

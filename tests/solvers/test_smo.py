@@ -169,3 +169,19 @@ def test_an_indefinite_kernel_has_no_gap(small):
     assert SVC(kernel="sigmoid", gamma=2).fit(X, y).dual_gap_ == np.inf
     assert SVC(kernel="precomputed").fit(np.tanh(2 * X @ X.T), y).dual_gap_ == np.inf
     assert SVC(kernel="precomputed").fit(X @ X.T, y).dual_gap_ < 0.1
+
+
+@pytest.mark.parametrize(
+    ("options", "offset"),
+    [
+        ({"kernel": "linear", "C": 30}, 0),
+        ({"C": 100, "gamma": 1e-4}, 0),
+        ({"kernel": "poly", "degree": 2, "gamma": 1, "C": 1e-5}, 30),
+    ],
+    ids=str,
+)
+def test_the_gap_brackets_the_optimum_despite_float32(options, offset):
+    X, y, _ = blobs(1500, 2, 4, spread=0.5)
+    rough, exact = (SVC(tol=tol, **options).fit(X + offset, y) for tol in (1e-3, 1e-7))
+    assert rough.objective_ >= exact.objective_ - exact.dual_gap_
+    assert rough.objective_ - rough.dual_gap_ <= exact.objective_

@@ -33,9 +33,9 @@ from .formulations import Formulation
 from .machine import Machine, Problem, Trainer
 
 _ADVICE = {
-    "steps": "it ran out of iterations. Scale X, lower C or raise max_iter",
+    "steps": "it ran out of iterations. Scale X, regularise more or raise max_iter",
     "time": "it reached max_time",
-    "rounding": "rounding error is as large as tol. Scale X, lower C or raise tol",
+    "rounding": "rounding error is as large as tol. Scale X, regularise more or raise tol",
 }
 
 
@@ -72,7 +72,9 @@ class BaseSVM(KernelModel):
             check_choice("cache_size", self.cache_size, ("auto",))
             cache = memory_budget(8 * n_at_once * n_samples * (n_samples + 16))
         else:
-            cache = int(check_real("cache_size", self.cache_size, above=0) * 2**20)
+            cache = int(
+                min(check_real("cache_size", self.cache_size, above=0), 2**40) * 2**20
+            )
         max_iter = check_integer("max_iter", self.max_iter, -1)
         return Limits(
             tol=check_real("tol", self.tol, above=0),
@@ -133,9 +135,12 @@ class BaseSVM(KernelModel):
         self.fit_status_ = int(bool(short))
         if short:
             worst = max(short, key=lambda m: m.violation)
+            advice = _ADVICE[worst.outcome]
+            if worst.margin != 1 and worst.outcome == "steps" and self.max_iter < 0:
+                advice = "the margin is too thin to resolve. Raise nu"
             warn(
                 f"{type(self).__name__} stopped short, with a violation of "
-                f"{worst.violation:.2g} for tol={self.tol}: {_ADVICE[worst.outcome]}",
+                f"{worst.violation:.2g} for a goal of {worst.goal:.2g}: {advice}",
                 ConvergenceWarning,
             )
 

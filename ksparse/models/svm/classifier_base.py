@@ -29,6 +29,7 @@ _MAX_PAIRWISE_CLASSES = 2000
 class _Job:
     trainer: Trainer
     scheme: OneVsOne | OneVsRest
+    sample_weight: Floats  # Class weights move the boundary, not the probabilities.
     previous: Floats | None
     seed: int | None  # None for no probabilities.
 
@@ -41,8 +42,12 @@ def _train_machine(job: _Job, index: int) -> Machine:
         machine = job.trainer.train(problem, team)
         if job.seed is None:
             return machine
-        sigmoid = calibrate(job.trainer, problem, machine, [job.seed, index], team)
-    return replace(machine, sigmoid=sigmoid)
+        weights, seed = job.sample_weight[problem.rows], [job.seed, index]
+        sigmoid = calibrate(job.trainer, problem, weights, machine, seed, team)
+    late = job.trainer.limits.deadline.passed  # Folds may then be missing.
+    return replace(
+        machine, sigmoid=sigmoid, outcome="time" if late else machine.outcome
+    )
 
 
 def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
@@ -127,7 +132,10 @@ class SVMClassifier(BaseSVM, Classifier):
 
         with Progress(type(self).__name__, scheme.n_machines, self.verbose) as progress:
             trainer = self._trainer(X, weights, scheme.n_machines, progress)
-            job, tasks = _Job(trainer, scheme, previous, seed), range(scheme.n_machines)
+            job, tasks = (
+                _Job(trainer, scheme, weights, previous, seed),
+                range(scheme.n_machines),
+            )
             machines = map_tasks(
                 _train_machine, job, tasks, thread_count(self.n_jobs), progress
             )

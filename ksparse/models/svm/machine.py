@@ -38,6 +38,7 @@ class Machine:
     gap: float = 0.0
     outcome: str = "converged"
     violation: float = 0.0
+    goal: float = 0.0  # For the violation.
     n_steps: int = 0
     n_entries: float = 0.0
     n_bounded: int = 0
@@ -95,6 +96,7 @@ class Trainer:
             proof.gap,
             fit.solution.outcome,
             proof.violation,
+            fit.solution.tol,
             sum(s.n_steps for s in solutions),
             sum(s.n_entries for s in solutions),
             n_bounded,

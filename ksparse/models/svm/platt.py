@@ -9,6 +9,8 @@ from .formulations import NuError
 from .machine import Machine, Problem, Trainer
 
 _N_FOLDS = 5
+_FEW_ROWS = 50
+_FAINT = 1e-3  # Log-odds across the training scores: enough to keep their order.
 
 
 def stratified_folds(
@@ -40,17 +42,28 @@ def _held_out_scores(
 
 
 def calibrate(
-    trainer: Trainer, problem: Problem, machine: Machine, seed: list[int], team: Team
+    trainer: Trainer,
+    problem: Problem,
+    weights: Floats,
+    machine: Machine,
+    seed: list[int],
+    team: Team,
 ) -> tuple[float, float]:
-    """A <= 0 and B of P(y = 1) = 1 / (1 + exp(A f + B))."""
+    """A <= 0 and B of P(y = 1) = 1 / (1 + exp(A f + B)), for rows of these `weights`."""
     positive = problem.y > 0
     scores = _held_out_scores(trainer, problem, seed, team)
     known = ~np.isnan(scores)
-    if positive[known].any() and not positive[known].all():
-        A, B = fit_sigmoid(scores[known], positive[known], problem.weights[known])
+    tested = positive[known].any() and not positive[known].all()
+    if tested:
+        A, B = fit_sigmoid(scores[known], positive[known], weights[known])
         if A < 0:
             return A, B
-    # On few rows, held-out scores can run against the labels by chance.
     scores = trainer.scores(machine, problem.rows, team)
-    A, B = fit_sigmoid(scores, positive, problem.weights)
-    return (A, B) if A <= 0 else fit_sigmoid(0 * scores, positive, problem.weights)
+    # On few rows, held-out scores can run against the labels by chance. On many that
+    # means no signal, and the training scores would promise far too much.
+    if not tested or len(scores) <= _FEW_ROWS:
+        A, B = fit_sigmoid(scores, positive, weights)
+        if A < 0:
+            return A, B
+    slope = -_FAINT / max(1.0, float(np.abs(scores).max()))
+    return slope, fit_sigmoid(0 * scores, positive, weights)[1]

@@ -127,3 +127,23 @@ def test_too_many_classes_are_refused_at_once(n_classes, message):
     Z = np.arange(50000.0)[:, None]
     with pytest.raises(ValueError, match=message):
         SVC().fit(Z, Z[:, 0] % n_classes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_probabilities_on_noise_stay_near_the_class_shares(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(1100, 30)), rng.integers(2, size=1000)
+    proba = SVC(probability=True).fit(X[:1000], y).predict_proba(X[1000:])
+    assert np.median(proba.max(axis=1)) < 0.56
+
+
+def test_class_weights_do_not_move_the_probabilities():
+    X, _, t = blobs(1000)
+    y = t > np.quantile(t, 0.9)
+    proba = SVC(probability=True, class_weight="balanced").fit(X, y).predict_proba(X)
+    assert_allclose(proba[:, 1].mean(), 0.1, atol=0.02)
+
+
+def test_a_class_weight_may_name_a_label_that_no_row_has(small):
+    Y = np.c_[small.y, 0 * small.y]
+    assert not SVC(class_weight={1: 3}).fit(small.X, Y).predict(small.X)[:, 1].any()

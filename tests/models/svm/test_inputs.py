@@ -208,6 +208,7 @@ def test_other_bad_data_is_named(small):
         (SVC(), (X, y[1:]), "60 samples but y has 59"),
         (SVC(), (X, 0 * y), "1 class"),
         (SVC(), (X, np.array(["a", None] * 30)), "y mixes strings"),
+        (SVC(), (X, ["a", "b", np.nan] * 20), "y mixes strings"),
         (SVC(), (X, y, -y), "sample_weight must not be negative"),
         (SVC(), (corrupt, y), "X is a corrupt sparse matrix"),
         (SVC(), (np.ma.masked_less(X, 0), y), "X has masked entries"),
