@@ -5,8 +5,16 @@ from . import _bootstrap
 __version__ = "0.1.0"
 
 if _bootstrap.is_built(__name__):
-    from . import datasets, io, kernels
+    from . import datasets, io, kernels, losses, metrics
     from ._core.exceptions import ConvergenceWarning, NotFittedError
+    from .models.graphical_lasso import GraphicalLasso
+    from .models.linear.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
+    from .models.linear.elastic_net_cv import ElasticNetCV, LassoCV
+    from .models.linear.greedy import GreedyRegressor
+    from .models.linear.lars import LassoLars, lars_path
+    from .models.linear.logistic import LogisticRegression
+    from .models.linear.logistic_cv import LogisticRegressionCV
+    from .models.sparse_coding import sparse_encode
     from .models.svm.classifiers import SVC, NuSVC
     from .models.svm.one_class import OneClassSVM
     from .models.svm.regressors import SVR, NuSVR
@@ -17,11 +25,26 @@ __all__ = [
     "SVC",
     "SVR",
     "ConvergenceWarning",
+    "ElasticNet",
+    "ElasticNetCV",
+    "GraphicalLasso",
+    "GreedyRegressor",
+    "Lasso",
+    "LassoCV",
+    "LassoLars",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "NotFittedError",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
     "datasets",
+    "enet_path",
     "io",
     "kernels",
+    "lars_path",
+    "lasso_path",
+    "losses",
+    "metrics",
+    "sparse_encode",
 ]

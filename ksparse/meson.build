@@ -12,6 +12,9 @@ ksparse_extensions = {
   'io/_text': false,
   'kernels/_blocks': true,
   'kernels/_dot_products': true,
+  'solvers/_design': true,
+  'solvers/_lasso': true,
+  'solvers/_pursuit': true,
   'solvers/_smo': true,
 }
 
@@ -74,20 +77,18 @@ foreach ksparse_path, ksparse_hot : ksparse_extensions
   endforeach
 endforeach
 
+ksparse_caches = []
+foreach ksparse_folder : [
+  '', '_core', 'cli', 'datasets', 'io', 'kernels', 'losses', 'metrics', 'models',
+  'models/linear', 'models/svm', 'solvers',
+]
+  ksparse_caches += ksparse_folder / '__pycache__'
+endforeach
+
 install_subdir(
   '.',
   install_dir: ksparse_python.get_install_dir() / ksparse_install_dir,
   strip_directory: true,
   install_tag: 'python-runtime',
-  exclude_directories: [
-    '__pycache__',
-    '_core/__pycache__',
-    'cli/__pycache__',
-    'datasets/__pycache__',
-    'io/__pycache__',
-    'kernels/__pycache__',
-    'models/__pycache__',
-    'models/svm/__pycache__',
-    'solvers/__pycache__',
-  ],
+  exclude_directories: ksparse_caches,
 )

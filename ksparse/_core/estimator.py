@@ -14,6 +14,7 @@ from .parameters import Parameterized
 from .targets import check_labels, check_real_target
 from .validation import check_sample_weight, feature_names
 
+_NOT_METADATA = ("X", "y", "X_test", "Xy", "check_input")
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
@@ -102,7 +103,7 @@ class Estimator(Parameterized):
         if not hasattr(self, method):
             return []
         names = inspect.signature(getattr(self, method)).parameters
-        return [name for name in names if name not in ("X", "y")]
+        return [name for name in names if name not in _NOT_METADATA]
 
     def _request(self, method: str, aliases: dict[str, Any]) -> Self:
         if unknown := aliases.keys() - self._routable(method):

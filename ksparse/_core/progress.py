@@ -11,7 +11,7 @@ _SECONDS_BETWEEN_LINES = 1.0
 class Progress:
     """Counts finished tasks, from any thread. Silent unless `verbose`."""
 
-    def __init__(self, label: str, total: int, verbose: Any) -> None:
+    def __init__(self, label: str, total: int | None, verbose: Any) -> None:
         self._label, self._total, self._verbose = label, total, bool(verbose)
         self._done, self._note = 0, ""
         self._lock = threading.Lock()
@@ -48,5 +48,6 @@ class Progress:
     def _print(self) -> None:
         self._shown = time.monotonic()
         seconds = self._shown - self._started
-        line = f"{self._label}: {self._done}/{self._total} in {seconds:.1f} s"
+        out_of = f"/{self._total}" if self._total else ""
+        line = f"{self._label}: {self._done}{out_of} in {seconds:.1f} s"
         print(f"{line}, {self._note}" if self._note else line, file=sys.stderr)

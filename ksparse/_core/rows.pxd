@@ -2,6 +2,8 @@
 
 from libc.stdint cimport int32_t
 
+from .vectors cimport axpy, dot
+
 
 cdef struct Rows:
     Py_ssize_t n_rows, n_features
@@ -45,3 +47,33 @@ cdef inline double dense_entry(
     if X.singles:
         return X.singles[i * X.n_features + j]
     return X.doubles[i * X.n_features + j]
+
+
+# The rest is for float64 rows. Given the transpose of a design, it is the one column
+# interface for dense and sparse data.
+
+cdef inline double dot_row(const Rows* X, Py_ssize_t i, const double* v) noexcept nogil:
+    if not X.starts:
+        return dot(X.n_features, X.doubles + i * X.n_features, v)
+    cdef Py_ssize_t k = X.starts[i], end = X.starts[i + 1]
+    cdef double s0 = 0, s1 = 0, s2 = 0, s3 = 0
+    while k + 4 <= end:
+        s0 += X.doubles[k] * v[X.features[k]]
+        s1 += X.doubles[k + 1] * v[X.features[k + 1]]
+        s2 += X.doubles[k + 2] * v[X.features[k + 2]]
+        s3 += X.doubles[k + 3] * v[X.features[k + 3]]
+        k += 4
+    while k < end:
+        s0 += X.doubles[k] * v[X.features[k]]
+        k += 1
+    return (s0 + s1) + (s2 + s3)
+
+
+cdef inline void add_row(const Rows* X, Py_ssize_t i, double a, double* v) noexcept nogil:
+    """v += a * row i."""
+    cdef Py_ssize_t k
+    if not X.starts:
+        axpy(X.n_features, a, X.doubles + i * X.n_features, v)
+        return
+    for k in range(X.starts[i], X.starts[i + 1]):
+        v[X.features[k]] += a * X.doubles[k]

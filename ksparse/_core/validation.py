@@ -94,10 +94,12 @@ def check_matrix(
     sparse: Literal["csr", "csc"] | None = "csr",
     order: Literal["C", "F", "A"] = "C",
     keep_float32: bool = True,
+    finite: bool = True,
 ) -> Matrix:
     """A finite, non-empty 2-D float array, or a canonical float64 sparse matrix.
 
     `order="A"` keeps either contiguous order; `sparse=None` refuses sparse input.
+    `finite=False` leaves that check of an array to a caller that reads it all anyway.
     """
     if sp.issparse(X) and sparse:
         _check_shape(X.shape, name)
@@ -106,7 +108,8 @@ def check_matrix(
         return X
     X = as_floats(X, name, keep_float32)
     _check_shape(X.shape, name)
-    check_finite(X, name)
+    if finite:
+        check_finite(X, name)
     if order == "F" or (order == "A" and X.flags.f_contiguous):
         return np.asfortranarray(X)
     return np.ascontiguousarray(X)

@@ -3,6 +3,7 @@
 import time
 
 from ..datasets import load_digits
+from ..models.linear.elastic_net import lasso_path
 from ..models.svm.classifiers import SVC
 from .command import Command, Options
 
@@ -27,3 +28,18 @@ def run(options: Options) -> None:
     print(
         f"  objective {svm.objective_:.2f}, within {svm.dual_gap_:.2g} of the optimum"
     )
+
+    # One test image as a sparse mix of the training images.
+    start = time.perf_counter()
+    alphas, coefs, gaps = lasso_path(X_train.T, X_test[0], positive=True)
+    seconds = time.perf_counter() - start
+    code = coefs[:, -1]
+    share = code[y_train == y_test[0]].sum() / code.sum()
+    print(
+        f"\nLasso path of a test {y_test[0]} on the training images, "
+        f"{len(alphas)} alphas: {seconds:.3f} s"
+    )
+    print(
+        f"  {(code > 0).sum()} images used, with {share:.0%} of the weight on {y_test[0]}s"
+    )
+    print(f"  every objective within {gaps.max():.2g} of the optimum")

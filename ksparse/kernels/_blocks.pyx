@@ -10,11 +10,11 @@ from .._core.blas cimport gemm
 from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport real
+from .._core.vectors cimport add_rows
 from .source cimport (
     MAX_SIDE,
     Block,
     Source,
-    add_rows,
     capsule_of,
     fill_block,
     source_of,

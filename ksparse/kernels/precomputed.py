@@ -31,13 +31,15 @@ class Precomputed(Kernel):
 
 
 def check_kernel_values(K: Any, name: str) -> Floats:
-    return check_matrix(K, f"{name} (a precomputed kernel)", sparse=None, order="A")
+    return check_matrix(K, name, sparse=None, order="A")
 
 
 def check_square(K: Any, name: str) -> Floats:
     K = check_kernel_values(K, name)
     if K.shape[0] != K.shape[1]:
-        raise ValueError(f"{name} must be a square kernel matrix, got shape {K.shape}")
+        raise ValueError(
+            f"{name} must be a square matrix of products, got shape {K.shape}"
+        )
     return K
 
 
@@ -47,7 +49,7 @@ def check_symmetric(K: Floats, name: str) -> Floats:
     worst = _blocks.asymmetry(K)
     if worst > 0 and worst > _ROUNDING * max(K.max(), -K.min()):
         raise ValueError(
-            f"{name} must be a symmetric kernel matrix, but it differs from its "
+            f"{name} must be a symmetric matrix of products, but it differs from its "
             f"transpose by {worst:.3g}"
         )
     return K

@@ -66,27 +66,3 @@ cdef inline int fill_block(
             c += side
         r += side
     return 0
-
-
-cdef inline void add_rows(
-    const real** rows, const double* weights, Py_ssize_t n_rows, Py_ssize_t n,
-    double* total,
-) noexcept nogil:
-    """total += sum of weights[r] * rows[r], summed in `real` eight rows at a time."""
-    cdef Py_ssize_t r = 0, c
-    cdef real w0, w1, w2, w3, w4, w5, w6, w7
-    cdef const real** k
-    while r + 8 <= n_rows:
-        k = rows + r
-        w0, w1, w2, w3 = weights[r], weights[r + 1], weights[r + 2], weights[r + 3]
-        w4, w5, w6, w7 = weights[r + 4], weights[r + 5], weights[r + 6], weights[r + 7]
-        for c in range(n):
-            total[c] += (
-                (w0 * k[0][c] + w1 * k[1][c] + w2 * k[2][c] + w3 * k[3][c])
-                + (w4 * k[4][c] + w5 * k[5][c] + w6 * k[6][c] + w7 * k[7][c])
-            )
-        r += 8
-    while r < n_rows:
-        for c in range(n):
-            total[c] += weights[r] * rows[r][c]
-        r += 1

@@ -19,7 +19,8 @@ from libc.string cimport memcpy, memset
 from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport float_bits, larger, real, smaller
-from ..kernels.source cimport Source, add_rows, fill_block, source_of
+from .._core.vectors cimport add_rows
+from ..kernels.source cimport Source, fill_block, source_of
 
 include "smo_block.pxi"
 include "row_cache.pxi"

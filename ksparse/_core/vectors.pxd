@@ -1,0 +1,87 @@
+# Level-1 loops, inlined: most of ours are too short to repay a call to BLAS.
+
+from libc.stdint cimport int64_t
+
+from .simd cimport VECTOR_BYTES, ZERO_DOUBLES, bits_double, double_bits, doubles, real
+
+
+cdef inline double dot(Py_ssize_t n, const double* x, const double* y) noexcept nogil:
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 8, n_vectors = n // lanes, k = 0
+    cdef const doubles* a = <const doubles*>x
+    cdef const doubles* b = <const doubles*>y
+    cdef doubles s0 = ZERO_DOUBLES, s1 = ZERO_DOUBLES, s2 = ZERO_DOUBLES, s3 = ZERO_DOUBLES
+    cdef double total = 0
+    while k + 4 <= n_vectors:
+        s0 += a[k] * b[k]
+        s1 += a[k + 1] * b[k + 1]
+        s2 += a[k + 2] * b[k + 2]
+        s3 += a[k + 3] * b[k + 3]
+        k += 4
+    while k < n_vectors:
+        s0 += a[k] * b[k]
+        k += 1
+    s0 += s1 + (s2 + s3)
+    for k in range(n_vectors * lanes, n):
+        total += x[k] * y[k]
+    for k in range(lanes):
+        total += (<double*>&s0)[k]
+    return total
+
+
+cdef inline void axpy(Py_ssize_t n, double a, const double* x, double* y) noexcept nogil:
+    """y += a x."""
+    cdef Py_ssize_t k
+    for k in range(n):
+        y[k] += a * x[k]
+
+
+cdef inline void add_rows(
+    const real** rows, const double* weights, Py_ssize_t n_rows, Py_ssize_t n,
+    double* total,
+) noexcept nogil:
+    """total += sum of weights[r] * rows[r], summed in `real` a few rows at a time."""
+    cdef Py_ssize_t r = 0, c
+    cdef real w0, w1, w2, w3, w4, w5, w6, w7
+    cdef const real** k
+    while r + 8 <= n_rows:
+        k = rows + r
+        w0, w1, w2, w3 = weights[r], weights[r + 1], weights[r + 2], weights[r + 3]
+        w4, w5, w6, w7 = weights[r + 4], weights[r + 5], weights[r + 6], weights[r + 7]
+        for c in range(n):
+            total[c] += (
+                (w0 * k[0][c] + w1 * k[1][c] + w2 * k[2][c] + w3 * k[3][c])
+                + (w4 * k[4][c] + w5 * k[5][c] + w6 * k[6][c] + w7 * k[7][c])
+            )
+        r += 8
+    while r + 3 <= n_rows:
+        k = rows + r
+        w0, w1, w2 = weights[r], weights[r + 1], weights[r + 2]
+        for c in range(n):
+            total[c] += w0 * k[0][c] + w1 * k[1][c] + w2 * k[2][c]
+        r += 3
+    while r < n_rows:
+        for c in range(n):
+            total[c] += weights[r] * rows[r][c]
+        r += 1
+
+
+cdef inline double largest(Py_ssize_t n, const double* x) noexcept nogil:
+    """The maximum of 0 and x. Non-negative doubles order as integers, which vectorise."""
+    cdef int64_t low = 0, high = 0, bits
+    cdef Py_ssize_t half = (n + 1) // 2, k
+    for k in range(half):  # Two chains, to hide their latency.
+        bits = double_bits(x[k])
+        low = bits if bits > low else low
+        bits = double_bits(x[n - half + k])
+        high = bits if bits > high else high
+    return bits_double(max(low, high))
+
+
+cdef inline Py_ssize_t first_reaching(
+    Py_ssize_t n, const double* x, double level
+) noexcept nogil:
+    """The first k with x[k] >= level, or n."""
+    cdef Py_ssize_t k = 0
+    while k < n and not x[k] >= level:
+        k += 1
+    return k

@@ -1,0 +1,195 @@
+"""Sparse inverse covariance: the graph of a Gaussian model."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.aliases import Floats, Mask
+from .._core.arguments import check_choice, check_flags, check_integer, check_real
+from .._core.deadline import Deadline
+from .._core.estimator import Estimator, all_or_nothing
+from .._core.machine import require_memory
+from .._core.progress import Progress
+from .._core.stored import public
+from .._core.validation import as_floats, check_matrix
+from ..kernels.precomputed import check_square, check_symmetric
+from ..solvers.covariance import (
+    log_determinant,
+    select_neighbourhoods,
+    solve_graphical_lasso,
+)
+from .linear.base import warn_short
+
+
+@public()
+class GraphicalLasso(Estimator):
+    """Minimise tr(S P) - log det P + alpha sum_{i != j} |P_ij|, for the covariance S.
+
+    Parameters
+    ----------
+    method : "likelihood" for that problem. "neighborhood" instead fits a `Lasso` of
+        each variable on the others, exactly; its precision is read from those fits,
+        and need not be definite.
+    rule : for "neighborhood", whether an edge needs both ends ("and") or one ("or").
+    covariance : "precomputed" if X is S itself.
+    tol : the duality gap to reach. It is absolute, as this objective has no unit.
+    max_iter, max_time : limits on the sweeps over the variables, and on seconds.
+    mode, enet_tol, eps : scikit-learn's hints.
+
+    Attributes
+    ----------
+    precision_, covariance_, location_ : the model.
+    adjacency_ : True for each pair of variables joined by an edge.
+    objective_, dual_gap_ : of the problem above, or the Lassos' totals.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.01,
+        *,
+        method: str = "likelihood",
+        rule: str = "or",
+        covariance: str | None = None,
+        assume_centered: bool = False,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        max_time: float | None = None,
+        verbose: bool | int = False,
+        mode: str = "cd",
+        enet_tol: float = 1e-4,
+        eps: float = 2.220446049250313e-16,
+    ) -> None:
+        self.alpha = alpha
+        self.method = method
+        self.rule = rule
+        self.covariance = covariance
+        self.assume_centered = assume_centered
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.verbose = verbose
+        self.mode = mode
+        self.enet_tol = enet_tol
+        self.eps = eps
+
+    def _covariance_of(self, given: Any) -> Floats:
+        """Sets `location_` too."""
+        check_flags(assume_centered=self.assume_centered)
+        if check_choice("covariance", self.covariance, (None, "precomputed")):
+            X = S = check_symmetric(check_square(given, "X").astype(float), "X")
+            self.location_, constant = np.zeros(len(S)), S.diagonal() <= 0
+            if np.linalg.eigvalsh(S)[0] < -1e-5 * np.abs(S).max():
+                raise ValueError("X must be a positive semi-definite covariance matrix")
+        else:
+            X = check_matrix(given, sparse=None, order="A", keep_float32=False)
+            if len(X) < 2:
+                raise ValueError("X has 1 sample, and a covariance needs at least 2")
+            require_memory(
+                64 * X.shape[1] ** 2, f"a graph of {X.shape[1]} variables", "drop some"
+            )
+            self.location_ = (
+                np.zeros(X.shape[1]) if self.assume_centered else X.mean(axis=0)
+            )
+            S, constant = (
+                self._scatter(X),
+                ((0 if self.assume_centered else X[0]) == X).all(axis=0),
+            )
+        self._record_features(given, X)
+        if constant.any():
+            raise ValueError(
+                f"column {constant.argmax()} of X has no variance, so no precision"
+            )
+        if not 1e-140 < S.diagonal().min() <= S.diagonal().max() < 1e140:
+            raise ValueError("X is too large or too small to square: scale X")
+        return (S + S.T) / 2
+
+    def _scatter(self, X: Floats) -> Floats:
+        centred = X - self.location_
+        with np.errstate(over="ignore", invalid="ignore"):
+            return centred.T @ centred / len(X)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        tol = check_real("tol", self.tol, above=0, at_most=math.inf)
+        max_iter, deadline = (
+            check_integer("max_iter", self.max_iter, 1),
+            Deadline(self.max_time),
+        )
+        check_choice("mode", self.mode, ("cd", "lars"))
+        check_choice("rule", self.rule, ("or", "and"))
+        by_likelihood = (
+            check_choice("method", self.method, ("likelihood", "neighborhood"))
+            == "likelihood"
+        )
+        S = self._covariance_of(X)
+        with Progress(type(self).__name__, None, self.verbose) as progress:
+            if by_likelihood:
+                result = solve_graphical_lasso(
+                    S, alpha, tol, max_iter, deadline, progress
+                )
+            else:
+                result = select_neighbourhoods(S, alpha, both_ends=self.rule == "and")
+        self.covariance_, self.precision_, self.n_iter_ = (
+            result.covariance,
+            result.precision,
+            len(result.history),
+        )
+        self.objective_, self.dual_gap_ = result.history[-1]
+        offset = (
+            2 * len(S) * math.log(2 * math.pi) * by_likelihood
+        )  # As scikit-learn has it.
+        self.costs_ = [(objective + offset, gap) for objective, gap in result.history]
+        goal = tol if by_likelihood else tol * S.trace() / 2
+        if self.dual_gap_ > goal:
+            warn_short(type(self).__name__, self.dual_gap_, goal, deadline)
+        return self
+
+    @property
+    def adjacency_(self) -> Mask:
+        return (self.get_precision() != 0) & ~np.eye(len(self.precision_), dtype=bool)
+
+    def get_precision(self) -> Floats:
+        self._check_fitted()
+        return self.precision_
+
+    def mahalanobis(self, X: Any) -> Floats:
+        """Each sample's squared Mahalanobis distance from `location_`."""
+        self._check_fitted()
+        centred = check_matrix(X, sparse=None, order="A")
+        self._check_features(X, centred)
+        centred = centred - self.location_
+        return np.einsum("ij,ij->i", centred @ self.precision_, centred)
+
+    def score(self, X_test: Any, y: Any = None) -> float:
+        """The mean log-likelihood of the samples."""
+        distance, p = self.mahalanobis(X_test).mean(), len(self.precision_)
+        return (
+            float(
+                log_determinant(self.precision_) - distance - p * math.log(2 * math.pi)
+            )
+            / 2
+        )
+
+    def error_norm(
+        self,
+        comp_cov: Any,
+        norm: str = "frobenius",
+        scaling: bool = True,
+        squared: bool = True,
+    ) -> float:
+        """The norm of `comp_cov - covariance_`; its square is divided by p if `scaling`."""
+        self._check_fitted()
+        spectral = check_choice("norm", norm, ("frobenius", "spectral")) == "spectral"
+        error = as_floats(comp_cov, "comp_cov") - self.covariance_
+        size = np.linalg.norm(error, 2 if spectral else "fro") ** 2 / (
+            len(error) if scaling else 1
+        )
+        return float(size if squared else np.sqrt(size))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags

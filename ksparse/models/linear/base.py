@@ -1,0 +1,174 @@
+"""What the sparse linear models share: their data, their penalty weights, prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.arguments import check_flags
+from ..._core.deadline import Deadline
+from ..._core.estimator import Estimator, Regressor
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory
+from ..._core.targets import check_real_target
+from ..._core.threads import Team
+from ..._core.validation import (
+    as_floats,
+    check_matrix,
+    check_sample_weight,
+    check_weights,
+)
+from ...solvers.design import Design
+from ...solvers.working_set import Weighting
+
+
+def check_design(X: Any, keep_float32: bool = True) -> Matrix:
+    """X for `Design`, which finds NaN in an array on its own first pass."""
+    if sp.issparse(X):
+        n_bytes = 120 * X.shape[-1]
+        require_memory(
+            n_bytes, f"a model of {X.shape[-1]} features", "drop X's empty columns"
+        )
+    return check_matrix(
+        X, sparse="csc", order="A", keep_float32=keep_float32, finite=False
+    )
+
+
+def result_type(given: Any) -> type:
+    """float32 data gets float32 coefficients, though they are computed in float64."""
+    return np.float32 if getattr(given, "dtype", None) == np.float32 else np.float64
+
+
+def check_weighting(
+    penalty_weights: Any, positive: bool, n_features: int
+) -> tuple[Weighting, Mask]:
+    """The weighting, and the features that an infinite weight leaves out."""
+    check_flags(positive=positive)
+    given = as_floats(
+        1 if penalty_weights is None else penalty_weights, "penalty_weights"
+    )
+    given = np.full(n_features, given) if given.ndim == 0 else given
+    excluded = given == np.inf
+    weights = check_weights(
+        np.where(excluded, 1, given), "penalty_weights", n_features, "feature"
+    )
+    return Weighting(weights, bool(positive)), excluded
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Checked data for a penalised least-squares fit."""
+
+    X: Matrix
+    y: Floats
+    weights: Floats
+    centre: bool
+    weighting: Weighting
+    excluded: Mask
+    dtype: type
+
+    @classmethod
+    def check(
+        cls,
+        given: Any,
+        y: Any,
+        sample_weight: Any,
+        fit_intercept: bool,
+        penalty_weights: Any = None,
+        positive: bool = False,
+        multi_output: bool = False,
+    ) -> Regression:
+        check_flags(fit_intercept=fit_intercept)
+        X = check_design(given)
+        n, p = X.shape
+        y = check_real_target(y, n, multi_output=multi_output)
+        weights = check_sample_weight(sample_weight, n)
+        return cls(
+            X,
+            y,
+            weights,
+            bool(fit_intercept),
+            *check_weighting(penalty_weights, positive, p),
+            result_type(given),
+        )
+
+    def design(self, team: Team, weights: Floats | None = None) -> Design:
+        """For the first target, with these weights or else the samples' own."""
+        y = self.y if self.y.ndim == 1 else self.y[:, 0]
+        design = Design(
+            self.X, y, self.weights if weights is None else weights, self.centre, team
+        )
+        design.exclude(self.excluded)
+        return design
+
+    def designs(self, team: Team) -> Iterator[Design]:
+        """One for each target."""
+        yield (first := self.design(team))
+        for k in range(1, self.y.shape[1] if self.y.ndim == 2 else 1):
+            yield first.with_target(self.y[:, k])
+
+
+def spread(columns: Indices, W: Floats, n_features: int, dtype: type) -> Floats:
+    """Solutions as the columns of an array with a row for each feature."""
+    coefficients: Floats = np.zeros((n_features, len(W)), dtype)
+    coefficients[columns] = W.T
+    return coefficients
+
+
+def warn_short(
+    name: str,
+    gap: float,
+    goal: float,
+    deadline: Deadline,
+    advice: str = "raise max_iter or tol",
+) -> None:
+    advice = "it reached max_time" if deadline.passed else advice
+    warn(
+        f"{name} stopped short, with a duality gap of {gap:.2g} for a goal of "
+        f"{goal:.2g}: {advice}",
+        ConvergenceWarning,
+    )
+
+
+class LinearModel(Estimator):
+    coef_: Floats
+    intercept_: Any
+
+    def _scores(self, given: Any) -> Floats:
+        self._check_fitted()
+        X = check_matrix(
+            given,
+            sparse="csc" if getattr(given, "format", "") == "csc" else "csr",
+            order="A",
+        )
+        self._check_features(given, X)
+        return X @ self.coef_.T + self.intercept_
+
+
+class LinearRegressor(LinearModel, Regressor):
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)
+
+    @property
+    def sparse_coef_(self) -> Matrix:
+        """`coef_` as a CSR matrix."""
+        self._check_fitted()
+        return sp.csr_matrix(self.coef_)
+
+    def _set_by_target(self, data: Regression, **values: list[Any]) -> None:
+        """Set attributes to their one value, or to an array with one for each target."""
+        for name, by_target in values.items():
+            setattr(
+                self, name, by_target[0] if len(by_target) == 1 else np.array(by_target)
+            )
+        self.coef_ = self.coef_.astype(data.dtype, copy=False)
+        self.intercept_ = np.array(values["intercept_"], data.dtype).reshape(
+            data.y.shape[1:]
+        )[()]
+        if not data.centre:
+            self.intercept_ = 0.0

@@ -1,0 +1,93 @@
+"""Least squares on a few greedily chosen features."""
+
+from typing import Any, Self
+
+from ..._core.arguments import check_choice, check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.threads import team_of
+from ...solvers.greedy import select_greedily
+from .base import LinearRegressor, Regression, spread
+
+
+@public()
+class GreedyRegressor(LinearRegressor):
+    """Least squares on features that are added one at a time.
+
+    The choice does not depend on the features' scales. It ends early when no feature
+    lowers the residual.
+
+    Parameters
+    ----------
+    n_nonzero_coefs : the most features. None is a tenth of them, or no limit if
+        `max_residual` is given.
+    method : "forward" adds the feature that lowers the refitted residual most. "omp"
+        adds the one most correlated with the residual. "forward-backward" is
+        "forward", but drops a feature that costs at most half of the last gain.
+    max_residual : stop once the weighted |y - X w - b|^2 is at most this.
+
+    Attributes
+    ----------
+    active_ : the chosen features, in order of entry.
+    coef_path_, intercept_path_, residual_path_ : the fit after each step, from none.
+    """
+
+    def __init__(
+        self,
+        n_nonzero_coefs: int | None = None,
+        *,
+        method: str = "forward",
+        max_residual: float | None = None,
+        fit_intercept: bool = True,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.method = method
+        self.max_residual = max_residual
+        self.fit_intercept = fit_intercept
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        method = check_choice(
+            "method", self.method, ("forward", "omp", "forward-backward")
+        )
+        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        self._record_features(X, data.X)
+        p, max_rss = (
+            data.X.shape[1],
+            check_real("max_residual", self.max_residual or 0, at_least=0),
+        )
+        if self.n_nonzero_coefs is not None:
+            size = check_integer("n_nonzero_coefs", self.n_nonzero_coefs, 1)
+        else:
+            size = max(1, p // 10) if self.max_residual is None else p
+        deadline = Deadline(self.max_time)
+        with (
+            team_of(thread_count(self.n_jobs)) as team,
+            Progress("columns", None, self.verbose) as progress,
+        ):
+            design = data.design(team)
+            points = select_greedily(design, method, size, max_rss, deadline, progress)
+        if points.outcome == "time":
+            warn("GreedyRegressor reached max_time", ConvergenceWarning)
+        self.coef_path_ = spread(points.columns, points.W, p, data.dtype)
+        self.intercept_path_, self.residual_path_ = (
+            design.intercepts(points.columns, points.W),
+            points.rss,
+        )
+        self.active_, self.n_iter_ = points.entry_order().tolist(), len(points.W) - 1
+        self._set_by_target(
+            data,
+            coef_=[self.coef_path_[:, -1].copy()],
+            intercept_=[self.intercept_path_[-1]],
+        )
+        return self

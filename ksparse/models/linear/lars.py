@@ -1,0 +1,345 @@
+"""The Lasso by homotopy: exact, with every knot of its path."""
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.threads import team_of
+from ..._core.validation import check_vector
+from ...kernels.precomputed import check_square, check_symmetric
+from ...solvers.design import Design, GramDesign
+from ...solvers.homotopy import Course, Points, follow_path
+from ...solvers.lasso import certify
+from ...solvers.working_set import Weighting
+from .base import LinearRegressor, Regression, check_weighting, spread, warn_short
+
+_EXACT = 1e-6  # A larger relative gap means that rounding spoiled the path.
+
+
+def _course(
+    total: float,
+    alpha_min: float,
+    ridge: Any,
+    max_norm: Any,
+    max_residual: Any,
+    max_iter: Any,
+    deadline: Deadline,
+) -> Course:
+    """`total` is the number of samples, or their total weight."""
+    return Course(
+        ridge=total * check_real("ridge", ridge, at_least=0),
+        min_level=total * alpha_min,
+        max_norm=math.inf
+        if max_norm is None
+        else check_real("max_norm", max_norm, at_least=0, at_most=math.inf),
+        max_rss=0
+        if max_residual is None
+        else check_real("max_residual", max_residual, at_least=0),
+        max_steps=2**62 if max_iter is None else check_integer("max_iter", max_iter, 0),
+        deadline=deadline,
+    )
+
+
+def _warn_if_unreached(
+    points: Points, max_residual: float | None, design: GramDesign
+) -> None:
+    if (
+        max_residual is not None
+        and points.levels[-1] == 0
+        and points.rss[-1] > max_residual + 1e-10 * design.yy
+    ):
+        warn(
+            f"no solution has max_residual={max_residual:g}: the path ends at {points.rss[-1]:g}",
+            ConvergenceWarning,
+        )
+
+
+def _from_gram(
+    Gram: Any, Xy: Any, y: Any, n_samples: Any, needs_y: bool
+) -> tuple[GramDesign, int]:
+    if (
+        Gram is None
+        or isinstance(Gram, str | bool)
+        or Xy is None
+        or (y is None and n_samples is None)
+    ):
+        raise ValueError(
+            "without X, lars_path needs Gram, Xy, and either y or n_samples"
+        )
+    if y is None and needs_y:
+        raise ValueError("max_residual needs y")
+    G = check_symmetric(check_square(Gram, "Gram").astype(float, copy=False), "Gram")
+    xy, diagonal = check_vector(Xy, "Xy", len(G), "feature"), G.diagonal()
+    if (diagonal < 0).any() or ((1 + 1e-5) * np.outer(diagonal, diagonal) < G**2).any():
+        raise ValueError("Gram must be positive semi-definite")
+    if y is None:
+        n = check_integer("n_samples", n_samples, 1)
+        # A lower bound on y'y, which here only sets the scale of rounding errors.
+        yy = np.max(xy[diagonal > 0] ** 2 / diagonal[diagonal > 0], initial=0)
+    else:
+        y = check_vector(y, "y", n := np.size(y))
+        yy = y @ y
+    return GramDesign(G, xy, float(yy), len(G)), n
+
+
+def lars_path(
+    X: Any,
+    y: Any,
+    Xy: Any = None,
+    *,
+    Gram: Any = None,
+    n_samples: int | None = None,
+    method: str = "lasso",
+    alpha_min: float = 0,
+    max_norm: float | None = None,
+    max_residual: float | None = None,
+    ridge: float = 0.0,
+    positive: bool = False,
+    penalty_weights: Any = None,
+    sample_weight: Any = None,
+    fit_intercept: bool = False,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    return_path: bool = True,
+    return_n_iter: bool = False,
+    n_jobs: int | None = None,
+    verbose: bool | int = False,
+    eps: float = 2.220446049250313e-16,
+    copy_X: bool = True,
+    copy_Gram: bool = True,
+) -> tuple[Any, ...]:
+    """Every knot of `LassoLars`'s path, which is linear between them.
+
+    The path ends at the first of `alpha_min`, `max_norm`, `max_residual` and
+    `max_iter` knots. `method="lar"` never lets a variable leave. X may be None if
+    `Gram` = X'X and `Xy` = X'y are given, with y or `n_samples`; beside X they are
+    hints, as are the parameters from `eps` on.
+
+    Returns the alphas, the last solution's features in order of entry, the
+    coefficients with a column for each knot and, on request, the number of steps.
+    Without `return_path`, only the last alpha and coefficients are returned.
+    """
+    check_flags(return_path=return_path, return_n_iter=return_n_iter)
+    lar = check_choice("method", method, ("lasso", "lar")) == "lar"
+    if lar and (positive or max_norm is not None):
+        raise ValueError("positive and max_norm need method='lasso'")
+    alpha_min, deadline = (
+        check_real("alpha_min", alpha_min, at_least=0),
+        Deadline(max_time),
+    )
+    with (
+        team_of(thread_count(n_jobs)) as team,
+        Progress("knots", max_iter, verbose) as progress,
+    ):
+        design: GramDesign
+        total: float
+        dtype: type
+        if X is None:
+            if fit_intercept or sample_weight is not None:
+                raise ValueError("fit_intercept and sample_weight need X")
+            (design, total), dtype = (
+                _from_gram(Gram, Xy, y, n_samples, max_residual is not None),
+                np.float64,
+            )
+            weighting, excluded = check_weighting(
+                penalty_weights, positive, design.n_columns
+            )
+            design.exclude(excluded)
+        else:
+            data = Regression.check(
+                X, y, sample_weight, fit_intercept, penalty_weights, positive
+            )
+            design, total, weighting, dtype = (
+                data.design(team),
+                data.weights.sum(),
+                data.weighting,
+                data.dtype,
+            )
+        course = _course(
+            total, alpha_min, ridge, max_norm, max_residual, max_iter, deadline
+        )
+        points = follow_path(
+            design, weighting, replace(course, may_leave=not lar, progress=progress)
+        )
+    _warn_if_unreached(points, max_residual, design)
+    if points.outcome == "time":
+        warn(
+            f"lars_path reached max_time at alpha={points.levels[-1] / total:g}",
+            ConvergenceWarning,
+        )
+    shown, p = slice(None) if return_path else slice(-1, None), design.n_columns
+    require_memory(
+        8 * p * len(points.W[shown]), "the path's coefficients", "use return_path=False"
+    )
+    coefficients = spread(points.columns, points.W[shown], p, dtype)
+    results = (
+        points.levels[shown] / total,
+        points.entry_order().tolist(),
+        coefficients if return_path else coefficients[:, 0],
+    )
+    return (*results, len(points.W) - 1) if return_n_iter else results
+
+
+@public()
+class LassoLars(LinearRegressor):
+    """Minimise |y - X w - b|^2 / (2 n) + sum_j d_j (alpha |w_j| + ridge w_j^2 / 2), exactly.
+
+    Ties, repeated and collinear columns need no added noise.
+
+    Parameters
+    ----------
+    max_norm : in place of alpha, the best fit with sum_j d_j |w_j| at most this.
+    max_residual : in place of alpha, the smallest such norm with |y - X w - b|^2 at
+        most this. 0 is basis pursuit.
+    penalty_weights, positive : as in `ElasticNet`. `alpha=0, positive=True` is
+        non-negative least squares.
+    max_iter : the most knots, or None.
+    fit_path : keep `coef_path_` and all of `alphas_`.
+    precompute, eps, copy_X, jitter, random_state : scikit-learn's hints.
+
+    Attributes
+    ----------
+    alpha_ : the penalty at which the path ended.
+    alphas_, coef_path_, active_ : as `lars_path` returns them; lists for several targets.
+    objective_, dual_gap_ : of the penalised problem at alpha, or at `alpha_` if a
+        constraint replaced it.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        max_norm: float | None = None,
+        max_residual: float | None = None,
+        ridge: float = 0.0,
+        penalty_weights: Any = None,
+        positive: bool = False,
+        fit_intercept: bool = True,
+        fit_path: bool = True,
+        max_iter: int | None = 500,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        precompute: Any = "auto",
+        eps: float = 2.220446049250313e-16,
+        copy_X: bool = True,
+        jitter: float | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.max_norm = max_norm
+        self.max_residual = max_residual
+        self.ridge = ridge
+        self.penalty_weights = penalty_weights
+        self.positive = positive
+        self.fit_intercept = fit_intercept
+        self.fit_path = fit_path
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.precompute = precompute
+        self.eps = eps
+        self.copy_X = copy_X
+        self.jitter = jitter
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, Xy: Any = None, *, sample_weight: Any = None) -> Self:
+        """`Xy` is scikit-learn's hint."""
+        check_flags(fit_path=self.fit_path)
+        data = Regression.check(
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            self.penalty_weights,
+            self.positive,
+            multi_output=True,
+        )
+        self._record_features(X, data.X)
+        alpha = check_real("alpha", self.alpha, at_least=0) * (not self._is_constrained)
+        limits = (
+            self.max_norm,
+            self.max_residual,
+            self.max_iter,
+            Deadline(self.max_time),
+        )
+        course = _course(data.weights.sum(), alpha, self.ridge, *limits)
+        with (
+            team_of(thread_count(self.n_jobs)) as team,
+            Progress("knots", self.max_iter, self.verbose) as progress,
+        ):
+            course, fits = replace(course, progress=progress), []
+            for design in data.designs(team):
+                fits.append(
+                    self._fit_target(design, data.weighting, course, data.dtype)
+                )
+        by_name = {name: [fit[name] for fit in fits] for name in fits[0]}
+        vars(self).pop("coef_path_", None)
+        for name in ("alphas_", "active_", "coef_path_"):
+            if values := by_name.pop(name, None):
+                setattr(self, name, values[0] if len(values) == 1 else values)
+        self._set_by_target(data, **by_name)
+        return self
+
+    @property
+    def _is_constrained(self) -> bool:
+        return self.max_norm is not None or self.max_residual is not None
+
+    def _fit_target(
+        self, design: Design, weighting: Weighting, course: Course, dtype: type
+    ) -> dict[str, Any]:
+        points, p = follow_path(design, weighting, course), design.n_columns
+        w = spread(points.columns, points.W[-1:], p, np.float64)[:, 0]
+        level = (
+            points.levels[-1]
+            if self._is_constrained and points.outcome == "finished"
+            else course.min_level
+        )
+        objective, gap = np.divide(
+            certify(design, weighting, w, level, course.ridge), design.total
+        )
+        _warn_if_unreached(points, self.max_residual, design)
+        goal = _EXACT * design.yy / (2 * design.total)
+        if points.outcome != "finished":
+            warn_short(
+                type(self).__name__, gap, goal, course.deadline, "raise max_iter"
+            )
+        elif gap > goal:
+            warn_short(
+                type(self).__name__,
+                gap,
+                goal,
+                course.deadline,
+                "X is too ill-conditioned for so small an alpha",
+            )
+        fit = {
+            "coef_": w,
+            "intercept_": design.intercepts(points.columns, points.W[-1]),
+            "alpha_": points.levels[-1] / design.total,
+            "alphas_": points.levels[0 if self.fit_path else -1 :] / design.total,
+            "active_": points.entry_order().tolist(),
+            "n_iter_": len(points.W) - 1,
+            "objective_": objective,
+            "dual_gap_": gap,
+        }
+        return (
+            fit | {"coef_path_": spread(points.columns, points.W, p, dtype)}
+            if self.fit_path
+            else fit
+        )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags

@@ -1,0 +1,156 @@
+"""Sparse codes of signals in a given dictionary."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Mask, Matrix
+from .._core.arguments import check_choice, check_flags, check_integer, check_real
+from .._core.exceptions import ConvergenceWarning, warn
+from .._core.machine import require_memory, thread_count
+from .._core.validation import check_finite, check_matrix, check_weights
+from ..solvers.coding import Coder, encode
+from ..solvers.working_set import Weighting
+from .linear.base import result_type
+
+_METHODS = {
+    "lasso_lars": "lasso",
+    "lasso_cd": "lasso",
+    "lars": "lar",
+    "omp": "omp",
+    "forward": "forward",
+    "threshold": "threshold",
+}
+
+
+def _check_signals(X: Any, mask: Any, n_features: int) -> tuple[Matrix, Mask | None]:
+    X = check_matrix(X, finite=mask is None)
+    if X.shape[1] != n_features:
+        raise ValueError(f"X has {X.shape[1]} features but dictionary has {n_features}")
+    if mask is None:
+        return X, None
+    mask = np.asarray(mask)
+    if mask.shape != X.shape or not (mask.dtype == bool or np.isin(mask, (0, 1)).all()):
+        raise ValueError(
+            f"mask must hold True or False for each entry of X, shape {X.shape}"
+        )
+    mask = np.ascontiguousarray(mask, bool)
+    if not sp.issparse(X):
+        check_finite(X[mask], "X")
+    return X, mask
+
+
+def _limits(
+    method: str,
+    n: int,
+    shape: tuple[int, ...],
+    size: Any,
+    alpha: Any,
+    max_norm: Any,
+    max_residual: Any,
+) -> Floats:
+    """Each signal's min_level, max_norm, max_rss and max_size."""
+    if max_norm is not None and method != "lasso":
+        raise ValueError("max_norm needs algorithm='lasso_lars'")
+    constrained = max_norm is not None or max_residual is not None
+    limits = np.tile([0, np.inf, 0, shape[0] + 1], (n, 1))
+    if max_norm is not None:
+        limits[:, 1] = check_weights(max_norm, "max_norm", n, "signal")
+    if max_residual is not None:
+        limits[:, 2] = check_weights(max_residual, "max_residual", n, "signal")
+    if method == "lasso":
+        limits[:, 0] = check_weights(
+            float(not constrained) if alpha is None else alpha, "alpha", n, "signal"
+        )
+    elif size is not None:
+        limits[:, 3] = check_integer("n_nonzero_coefs", size, 1)
+    elif not constrained:
+        limits[:, 3] = max(1, shape[1] // 10)
+    return limits
+
+
+def _threshold(
+    X: Matrix, dictionary: Floats, mask: Mask | None, alpha: Any, positive: bool
+) -> Floats:
+    if mask is not None:
+        X = X.multiply(mask) if sp.issparse(X) else np.where(mask, X, 0)
+    c = X @ dictionary.T
+    level = check_weights(alpha, "alpha", X.shape[0], "signal")[:, None]
+    return c - np.clip(c, -np.inf if positive else -level, level)
+
+
+def sparse_encode(
+    X: Any,
+    dictionary: Any,
+    *,
+    algorithm: str = "lasso_lars",
+    alpha: Any = None,
+    n_nonzero_coefs: int | None = None,
+    max_norm: Any = None,
+    max_residual: Any = None,
+    ridge: float = 0.0,
+    positive: bool = False,
+    mask: Any = None,
+    sparse_output: bool = False,
+    max_iter: int = 1000,
+    n_jobs: int | None = None,
+    verbose: bool | int = 0,
+    gram: Any = None,
+    cov: Any = None,
+    copy_cov: bool = True,
+    init: Any = None,
+    check_input: bool = True,
+) -> Matrix:
+    """A code a for each row x of X, so that x is near a @ dictionary.
+
+    Parameters
+    ----------
+    algorithm :
+        "lasso_lars" (or "lasso_cd") minimises |x - a D|^2 / 2 + alpha |a|_1 +
+        ridge |a|^2 / 2 exactly, by homotopy. "omp", "forward" and "lars" take up to
+        `n_nonzero_coefs` atoms, by default a tenth of the features; see
+        `GreedyRegressor`. "threshold" shrinks the correlations by alpha.
+    alpha : 1 by default, or 0 beside `max_norm` or `max_residual`.
+    max_norm, max_residual : stop where |a|_1 or |x - a D|^2 reaches this. These and
+        `alpha` may have one value for each signal.
+    mask : True where X is observed. Other entries are ignored, and may be NaN.
+    sparse_output : return a CSR matrix.
+    max_iter : the most knots of a signal's Lasso path.
+    gram, cov, copy_cov, init, check_input : scikit-learn's hints.
+    """
+    check_flags(positive=positive, sparse_output=sparse_output)
+    method = _METHODS[check_choice("algorithm", algorithm, _METHODS)]
+    if positive and method not in ("lasso", "threshold"):
+        raise ValueError(f"positive is not supported with algorithm={algorithm!r}")
+    if check_real("ridge", ridge, at_least=0) and method not in ("lasso", "lar"):
+        raise ValueError(f"ridge is not supported with algorithm={algorithm!r}")
+    dtype = np.result_type(result_type(X), result_type(dictionary))
+    D = check_matrix(dictionary, "dictionary", sparse=None, keep_float32=False)
+    if (largest := np.abs(D).max()) > 1e140 or 0 < largest < 1e-140:
+        raise ValueError("dictionary is too large or too small to square: scale it")
+    X, mask = _check_signals(X, mask, D.shape[1])
+    n = X.shape[0]
+    if not sparse_output:
+        require_memory(
+            n * len(D) * dtype.itemsize, "the codes", "use sparse_output=True"
+        )
+    if method == "threshold":
+        if max_norm is not None or max_residual is not None:
+            raise ValueError(
+                "max_norm and max_residual are not supported with algorithm='threshold'"
+            )
+        dense = _threshold(X, D, mask, alpha, positive).astype(dtype, copy=False)
+        return sp.csr_matrix(dense) if sparse_output else dense
+
+    limits = _limits(method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual)
+    max_steps = check_integer("max_iter", max_iter, 0) if method == "lasso" else 2**62
+    coder = Coder(method, Weighting(np.ones(len(D)), bool(positive)), ridge, max_steps)
+    codes, n_short = encode(X, D, mask, limits, coder, thread_count(n_jobs), verbose)
+    if n_short:
+        warn(
+            f"sparse_encode stopped short on {n_short} signals: raise max_iter",
+            ConvergenceWarning,
+        )
+    codes = codes.astype(dtype, copy=False)
+    return codes if sparse_output else codes.toarray()

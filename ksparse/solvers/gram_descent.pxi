@@ -1,0 +1,221 @@
+# The elastic net on a Gram matrix: coordinate descent, then exact steps.
+
+@cython.final
+cdef class GramDescent:
+    """Minimises P(w) of `lasso_gap.pxi`, given G = X'X, b = X'y and y'y.
+
+    Sweeps of coordinate descent come first. Once they have cost as much as a
+    Cholesky factor of the support, each round instead lets the violators in and
+    minimises exactly over the support with its signs fixed. That ends in finitely
+    many rounds however correlated the columns are, and the factor serves the rest
+    of a path. A column whose norm is given as 0 is left out.
+    """
+
+    cdef ActiveSet A
+    cdef const double[:, ::1] G
+    cdef const double[::1] b, norms, weights
+    cdef double[::1] diagonal, step, slope
+    cdef readonly double[::1] c  # b - G w.
+    cdef double yy, spent  # Multiplications in sweeps since the ridge last changed.
+    cdef double* w
+    cdef Penalty penalty
+    cdef Py_ssize_t m
+    cdef Pulse pulse
+
+    def __init__(self, G, b, double yy, norms, weights, bint positive):
+        self.G, self.b, self.yy, self.norms, self.weights = G, b, yy, norms, weights
+        self.m = len(b)
+        self.penalty = Penalty(0, 0, &self.weights[0], positive)
+        self.diagonal = G.diagonal() * (norms > 0)
+        self.c, self.step, self.slope = np.empty((3, self.m + 1))
+        self.A = ActiveSet(GramMatrix(G), self.m)
+        self.A.diagonal, self.A.norms = &self.diagonal[0], &self.norms[0]
+
+    def inherit(self, GramDescent other, const Py_ssize_t[::1] positions):
+        """Take over the factor of a solver whose variable j is our `positions[j]`, or -1."""
+        cdef Py_ssize_t k, j
+        for k in range(other.A.size - 1, -1, -1):
+            if positions[other.A.member[k]] < 0:
+                other.A.remove(k)
+        self.set_penalty(other.penalty.l1, other.penalty.l2)
+        self.A.factor, other.A.factor = other.A.factor, self.A.factor
+        self.A.size, other.A.size, self.spent = other.A.size, 0, other.spent
+        for k in range(self.A.size):
+            j = positions[other.A.member[k]]
+            self.A.member[k], self.A.contains[j], self.A.columns[k] = j, True, &self.G[j, 0]
+
+    def solve(self, double[:, ::1] W, const double[::1] l1, const double[::1] l2,
+              const double[::1] targets, Py_ssize_t[::1] epochs, Py_ssize_t max_epochs,
+              double seconds, checkpoint):
+        """Solve for each row of W in turn, starting from the row before it.
+
+        The first row is its own start. Each solve ends when its gap reaches its
+        target or rounding stops it, and adds to `epochs`. Returns the objectives
+        and the gaps.
+        """
+        cdef double[:, ::1] results = np.empty((2, W.shape[0]))
+        cdef double deadline = monotonic() + seconds
+        cdef Certificate proof
+        cdef Py_ssize_t i
+        self.pulse = start_pulse(<PyObject*>checkpoint)
+        with nogil:
+            for i in range(W.shape[0]):
+                self.w = &W[i, 0]
+                if i:
+                    memcpy(self.w, &W[i - 1, 0], self.m * sizeof(double))
+                else:
+                    self.correlate()
+                self.set_penalty(l1[i], l2[i])
+                self.minimise(targets[i], &epochs[i], max_epochs, deadline, &proof)
+                results[0, i], results[1, i] = proof.objective, proof.gap
+        return results.base
+
+    cdef void set_penalty(self, double l1, double l2) noexcept nogil:
+        cdef Py_ssize_t j
+        if l2 != self.penalty.l2:
+            self.A.clear()
+            self.spent = 0
+            for j in range(self.m):
+                self.A.ridge[j] = l2 * self.weights[j]
+        self.penalty.l1, self.penalty.l2 = l1, l2
+
+    cdef int minimise(self, double target, Py_ssize_t* epochs, Py_ssize_t max_epochs,
+                      double deadline, Certificate* proof) except -1 nogil:
+        cdef double lowest = INFINITY, rss, value
+        cdef int n_idle = 0
+        cdef bint exact = self.A.size > 0 and epochs[0] < max_epochs, first = True
+        while True:
+            if exact:
+                self.solve_on_support()
+            rss = self.yy - dot(self.m, self.w, &self.b[0]) - dot(self.m, self.w, &self.c[0])
+            proof[0] = certify(&self.penalty, self.m, self.w, &self.c[0], &self.norms[0],
+                               max(rss, 0), sqrt(self.yy))
+            value = proof.objective + min(rss, 0) / 2
+            n_idle = 0 if value < lowest else n_idle + exact
+            lowest = min(lowest, value)
+            if epochs[0] >= max_epochs or monotonic() >= deadline or n_idle > 3:
+                return 0
+            # One sweep is cheap, and makes sure that a loose target is not met idly.
+            if proof.gap <= target and not first:
+                return 0
+            if not self.sweep(skip_members=exact) and (exact or proof.gap <= target):
+                epochs[0] += first
+                return 0
+            epochs[0] += 1
+            exact, first = exact or self.factor_is_due(), False
+            beat(&self.pulse)
+
+    cdef bint factor_is_due(self) noexcept nogil:
+        cdef double k = 0
+        cdef Py_ssize_t j
+        for j in range(self.m):
+            k += self.w[j] != 0
+        self.spent += k * self.m
+        return k ** 3 / 6 < 2 * self.spent + 1e5
+
+    cdef Py_ssize_t sweep(self, bint skip_members) noexcept nogil:
+        """One pass of coordinate descent. Returns how many coefficients changed."""
+        cdef Py_ssize_t j, n_changed = 0
+        cdef double new, noise = ROUNDING * sqrt(self.yy)
+        for j in range(self.m):
+            if skip_members and self.A.contains[j]:
+                continue
+            new = best_coordinate(
+                &self.penalty, j, self.w[j], self.c[j], self.diagonal[j], noise * self.norms[j]
+            )
+            if new != self.w[j]:
+                axpy(self.m, self.w[j] - new, &self.G[j, 0], &self.c[0])
+                self.w[j], n_changed = new, n_changed + 1
+        return n_changed
+
+    cdef void correlate(self) noexcept nogil:
+        """c = b - G w, afresh."""
+        cdef const double* rows[64]
+        cdef double values[64]
+        cdef Py_ssize_t j, n = 0
+        memcpy(&self.c[0], &self.b[0], self.m * sizeof(double))
+        for j in range(self.m):
+            if self.w[j] != 0:
+                rows[n], values[n] = &self.G[j, 0], -self.w[j]
+                n += 1
+            if n == 64 or j == self.m - 1:
+                add_rows(rows, values, n, self.m, &self.c[0])
+                n = 0
+
+    cdef inline double descent(self, Py_ssize_t j) noexcept nogil:
+        """Minus the derivative of P along a non-zero coefficient."""
+        return self.c[j] - self.weights[j] * (
+            copysign(self.penalty.l1, self.w[j]) + self.penalty.l2 * self.w[j]
+        )
+
+    cdef inline double room(self, Py_ssize_t j, double step) noexcept nogil:
+        """The multiple of `step` that takes w[j] to a kink of the penalty."""
+        if not (self.penalty.positive or self.penalty.l1 * self.weights[j] > 0):
+            return INFINITY
+        return -self.w[j] / step if (step < 0) != (self.w[j] < 0) and step != 0 else INFINITY
+
+    cdef double advance(self, double length) noexcept nogil:
+        """Move the members by up to `length` steps, stopping at the first kink."""
+        cdef Py_ssize_t k, j
+        for k in range(self.A.size):
+            length = min(length, self.room(self.A.member[k], self.step[k]))
+        for k in range(self.A.size if length < INFINITY else 0):
+            j = self.A.member[k]
+            if self.room(j, self.step[k]) <= length * (1 + ROUNDING):
+                self.w[j] = 0
+            else:
+                self.w[j] += length * self.step[k]
+        return length
+
+    cdef Py_ssize_t drop_zeros(self) except -1 nogil:
+        cdef Py_ssize_t k, n_before = self.A.size
+        for k in range(n_before - 1, -1, -1):
+            if self.w[self.A.member[k]] == 0:
+                self.A.remove(k)
+                beat(&self.pulse)
+        return n_before - self.A.size
+
+    cdef int admit(self, Py_ssize_t j) except -1 nogil:
+        """Add j to the factor. While it depends on the members, the fit is flat along
+        a line, so follow the penalty down that line until a coefficient vanishes."""
+        cdef double slope, size, sign, length
+        cdef Py_ssize_t k
+        while self.w[j] != 0 and not self.A.add(j):
+            slope, size = self.descent(j), self.norms[j]
+            for k in range(self.A.size):
+                slope -= self.A.expansion[k] * self.descent(self.A.member[k])
+                size += fabs(self.A.expansion[k]) * self.norms[self.A.member[k]]
+            sign = copysign(1, self.w[j])
+            if sign * slope > ROUNDING * size * sqrt(self.yy):
+                for k in range(self.A.size):
+                    self.step[k] = -sign * self.A.expansion[k]
+                length = self.advance(INFINITY)
+                if length < INFINITY:
+                    self.w[j] += sign * length
+                    self.drop_zeros()
+                    continue
+            for k in range(self.A.size):
+                self.step[k] = sign * self.A.expansion[k]
+            self.w[j] -= sign * self.advance(fabs(self.w[j]))
+            self.drop_zeros()
+        return beat(&self.pulse)
+
+    cdef int solve_on_support(self) except -1 nogil:
+        """Newton steps with the signs fixed, dropping each coefficient that reaches 0."""
+        cdef Py_ssize_t j, k
+        cdef double length = 0
+        self.drop_zeros()
+        for j in range(self.m):
+            if self.w[j] != 0 and not self.A.contains[j]:
+                self.admit(j)
+        for k in range(self.A.size):
+            self.slope[self.A.member[k]] = self.descent(self.A.member[k])
+        while length < 1:
+            for k in range(self.A.size):
+                self.slope[self.A.member[k]] *= 1 - length
+                self.step[k] = self.slope[self.A.member[k]]
+            factor_solve(&self.A.factor, &self.step[0])
+            length = self.advance(1)
+            self.drop_zeros()
+        self.correlate()
+        return 0

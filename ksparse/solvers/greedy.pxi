@@ -1,0 +1,107 @@
+# Least squares on a set of columns that grows one column at a time.
+#
+# Each change moves the fit along one unit vector u = X direction, orthogonal to the
+# smaller of the two sets. Its correlations X'u update everything in O(m).
+
+@cython.final
+cdef class Greedy(Pursuit):
+    """Ends at `max_size` columns, at `max_rss`, or when no column helps.
+
+    "omp" takes the column at the smallest angle to the residual. "forward" takes
+    the one that lowers the refitted residual most. "forward-backward" then drops
+    columns that cost at most half of that gain, as in Zhang (2008).
+    """
+
+    cdef double[::1] remainders  # By column: its squared distance from the members' span.
+    cdef double[::1] leverage    # By column: a member's entry on the diagonal of G^-1.
+    cdef double[::1] gains       # By size: what the step to that size gained.
+    cdef bint by_angle, may_leave
+
+    def __init__(self, gram, Py_ssize_t m, Py_ssize_t rank, str method):
+        super().__init__(gram, m, rank)
+        self.by_angle, self.may_leave = method == "omp", method == "forward-backward"
+        self.remainders, self.leverage, self.gains = np.zeros((3, m + 1))
+
+    cdef int begin(self) except -1 nogil:
+        memcpy(&self.remainders[0], self.A.diagonal, self.m * sizeof(double))
+        self.level = 0
+        return 0
+
+    cdef bint is_finished(self) noexcept nogil:
+        if self.cheapest_member() >= 0:
+            return False
+        return self.A.size >= min(self.max_size, self.rank) or self.rss <= self.max_rss > 0
+
+    cdef int step(self) except -1 nogil:
+        cdef Py_ssize_t position = self.cheapest_member(), j
+        if position >= 0:
+            self.move(position, leaving=True)
+            return True
+        while True:
+            j = self.best_column()
+            if j < 0:
+                return False
+            self.barrier[j] = INFINITY
+            if self.A.add(j):
+                self.move(self.A.size - 1, leaving=False)
+                return True
+
+    cdef Py_ssize_t best_column(self) noexcept nogil:
+        cdef const double* c = &self.c[0]
+        cdef const double* barrier = &self.barrier[0]
+        cdef const double* diagonal = self.A.diagonal
+        cdef const double* length = diagonal if self.by_angle else &self.remainders[0]
+        cdef double* score = &self.score[0]
+        cdef double noise = self.y_norm, gain, best
+        cdef Py_ssize_t j
+        for j in range(self.A.size):
+            noise += self.A.norms[self.A.member[j]] * fabs(self.w[self.A.member[j]])
+        noise *= ROUNDING
+        for j in range(self.m):
+            gain = c[j] / larger(length[j], ROUNDING * diagonal[j]) * c[j]
+            score[j] = gain if fabs(c[j]) > noise * barrier[j] else 0
+        best = largest(self.m, score)
+        return first_reaching(self.m, score, best * (1 - ROUNDING)) if best > 0 else -1
+
+    cdef Py_ssize_t cheapest_member(self) noexcept nogil:
+        """The position of a member that should leave, or -1."""
+        cdef double cost, lowest = self.gains[self.A.size] / 2
+        cdef Py_ssize_t k, j, cheapest = -1
+        for k in range(self.A.size if self.may_leave else 0):
+            j = self.A.member[k]
+            cost = self.w[j] / self.leverage[j] * self.w[j]
+            if cost <= lowest:
+                lowest, cheapest = cost, k
+        return cheapest
+
+    cdef void move(self, Py_ssize_t position, bint leaving) noexcept nogil:
+        """Refit with, or without, the member at `position`."""
+        cdef Py_ssize_t j = self.A.member[position], k, i
+        cdef double* direction = &self.direction[0]
+        cdef double* response = &self.response[0]
+        cdef double* remainders = &self.remainders[0]
+        cdef double side = -1 if leaving else 1, scale, length
+        memset(direction, 0, self.A.size * sizeof(double))
+        direction[position] = 1
+        if leaving:
+            factor_solve(&self.A.factor, direction)
+            scale = 1 / sqrt(direction[position])
+            for k in range(self.A.size):
+                direction[k] *= scale
+            length = -self.w[j] / direction[position]
+        else:
+            factor_backward(&self.A.factor, direction)
+            length, self.leverage[j] = self.c[j] * direction[position], 0
+            self.gains[self.A.size] = length * length
+        self.A.multiply(direction, response)
+        axpy(self.m, -length, response, &self.c[0])
+        for i in range(0 if self.by_angle else self.m):
+            remainders[i] -= side * response[i] * response[i]
+        for k in range(self.A.size):
+            self.w[self.A.member[k]] += length * direction[k]
+            self.leverage[self.A.member[k]] += side * direction[k] * direction[k]
+        self.rss = max(0, self.rss - side * length * length)
+        if leaving:
+            self.w[j] = 0
+            self.A.remove(position)
+            self.lift_barriers()

@@ -1,0 +1,201 @@
+# The elastic net by cyclic coordinate descent on the residual, for supports too large
+# for a Gram matrix. Anderson extrapolation follows Bertrand and Massias (2021).
+
+cdef enum:
+    DEPTH = 4  # Sweeps between extrapolations.
+
+
+@cython.final
+cdef class ResidualDescent:
+    """Minimises P(w) of `lasso_gap.pxi` over the rows `index` of `columns`.
+
+    Column j of the design is that row minus means[j] * unit, so that sparse columns
+    are centred without being filled in. The residual is `r + shift * unit`.
+    """
+
+    cdef Rows X
+    cdef object owner
+    cdef const Py_ssize_t[::1] index
+    cdef const double[::1] means, unit, y, curvatures, norms, weights
+    cdef double[::1] r, seen_w, seen_c
+    cdef double[:, ::1] past_w, past_r
+    cdef Py_ssize_t[::1] visit
+    cdef double* w
+    cdef double shift, unit_squared, y_norm
+    cdef Penalty penalty
+    cdef Py_ssize_t m, n
+    cdef Pulse pulse
+
+    def __init__(self, columns, index, means, unit, y, curvatures, norms, weights,
+                 bint positive):
+        self.owner = view_rows(columns, &self.X)
+        self.index, self.means, self.unit, self.y = index, means, unit, y
+        self.curvatures, self.norms, self.weights = curvatures, norms, weights
+        self.m, self.n = len(index), len(y)
+        self.unit_squared = dot(self.n, &self.unit[0], &self.unit[0])
+        self.y_norm = sqrt(dot(self.n, &self.y[0], &self.y[0]))
+        self.penalty = Penalty(0, 0, &self.weights[0], positive)
+        self.seen_w, self.seen_c = np.empty((2, self.m))
+        self.past_w, self.past_r = np.empty((DEPTH + 1, self.m)), np.empty((DEPTH + 1, self.n))
+        self.visit = np.empty(self.m, np.intp)
+
+    def solve(self, double[::1] w, double[::1] r, double l1, double l2, double target,
+              Py_ssize_t max_epochs, double seconds, checkpoint):
+        """Improve w in place and write its residual to r.
+
+        Returns the epochs used and whether the gap seemed to reach `target`. It is
+        judged from the correlations met during a sweep, so the caller must check.
+        """
+        cdef double deadline = monotonic() + seconds, gap = INFINITY
+        cdef Py_ssize_t epochs = 0, n_visited, age
+        self.w, self.r, self.pulse = &w[0], r, start_pulse(<PyObject*>checkpoint)
+        self.penalty.l1, self.penalty.l2 = l1, l2
+        with nogil:
+            self.restart()
+            while epochs < max_epochs and monotonic() < deadline:
+                # After the support has settled, only the zeros need another look.
+                gap = self.sweep(self.select(zeros=True, support=epochs == 0))
+                epochs += epochs == 0
+                if gap <= target:
+                    break
+                n_visited, age = self.select(zeros=False, support=True), 0
+                while gap > target and epochs < max_epochs and monotonic() < deadline:
+                    self.remember(age, n_visited)
+                    if age == DEPTH:
+                        self.extrapolate(n_visited)
+                        age = 0
+                        self.remember(age, n_visited)
+                    gap = self.sweep(n_visited)
+                    epochs, age = epochs + 1, age + 1
+        return epochs, gap <= target
+
+    cdef inline void subtract(self, Py_ssize_t j, double amount) noexcept nogil:
+        add_row(&self.X, self.index[j], -amount, &self.r[0])
+        self.shift += amount * self.means[j]
+
+    cdef inline void settle(self) noexcept nogil:
+        if self.shift != 0:
+            axpy(self.n, self.shift, &self.unit[0], &self.r[0])
+        self.shift = 0
+
+    cdef void restart(self) noexcept nogil:
+        cdef Py_ssize_t j
+        memcpy(&self.r[0], &self.y[0], self.n * sizeof(double))
+        for j in range(self.m):
+            self.seen_w[j] = self.seen_c[j] = 0
+            if self.w[j] != 0:
+                self.subtract(j, self.w[j])
+        self.settle()
+
+    cdef Py_ssize_t select(self, bint zeros, bint support) noexcept nogil:
+        """List the variables to visit, and forget what was seen of the zeros."""
+        cdef Py_ssize_t j, n = 0
+        for j in range(self.m):
+            if self.w[j] == 0:
+                self.seen_w[j] = self.seen_c[j] = 0
+            if (zeros if self.w[j] == 0 else support):
+                self.visit[n] = j
+                n += 1
+        return n
+
+    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
+        """One pass over the listed variables. Returns an estimate of the gap."""
+        cdef Py_ssize_t k, j
+        cdef double c, new, noise = ROUNDING * self.y_norm
+        for k in range(n_visited):
+            j = self.visit[k]
+            c = dot_row(&self.X, self.index[j], &self.r[0])
+            c += self.shift * self.unit_squared * self.means[j]
+            self.seen_w[j], self.seen_c[j] = self.w[j], c
+            new = best_coordinate(
+                &self.penalty, j, self.w[j], c, self.curvatures[j], noise * self.norms[j]
+            )
+            if new != self.w[j]:
+                self.subtract(j, new - self.w[j])
+                self.w[j] = new
+            if k % 64 == 0:
+                beat(&self.pulse)
+        self.settle()
+        return certify(
+            &self.penalty, self.m, &self.seen_w[0], &self.seen_c[0], &self.norms[0],
+            dot(self.n, &self.r[0], &self.r[0]), self.y_norm,
+        ).gap
+
+    cdef void remember(self, Py_ssize_t age, Py_ssize_t n_visited) noexcept nogil:
+        cdef Py_ssize_t k
+        for k in range(n_visited):
+            self.past_w[age, k] = self.w[self.visit[k]]
+        memcpy(&self.past_r[age, 0], &self.r[0], self.n * sizeof(double))
+
+    cdef double past_objective(self, Py_ssize_t age, Py_ssize_t n_visited) noexcept nogil:
+        cdef double total = dot(self.n, &self.past_r[age, 0], &self.past_r[age, 0]) / 2, w
+        cdef Py_ssize_t k
+        for k in range(n_visited):
+            w = fabs(self.past_w[age, k])
+            total += self.weights[self.visit[k]] * w * (
+                self.penalty.l1 + self.penalty.l2 * w / 2
+            )
+        return total
+
+    cdef int extrapolate(self, Py_ssize_t n_visited) except -1 nogil:
+        """Try the mix of the last iterates whose mixed changes are smallest."""
+        cdef double products[DEPTH][DEPTH]
+        cdef double change[DEPTH]
+        cdef double mix[4 * DEPTH]  # Longer than needed, or GCC warns of the vector loop.
+        cdef double mixed
+        cdef Py_ssize_t a, b, k, j
+        memset(products, 0, sizeof(products))
+        for k in range(n_visited):
+            for a in range(DEPTH):
+                change[a] = self.past_w[a + 1, k] - self.past_w[a, k]
+                change[a] *= self.norms[self.visit[k]]
+            for a in range(DEPTH):
+                for b in range(DEPTH):
+                    products[a][b] += change[a] * change[b]
+        if not anderson_mix(products, mix):
+            return 0
+        # The candidate replaces the oldest iterate.
+        memset(&self.past_r[0, 0], 0, self.n * sizeof(double))
+        for a in range(DEPTH):
+            axpy(self.n, mix[a], &self.past_r[a + 1, 0], &self.past_r[0, 0])
+        self.shift = 0
+        for k in range(n_visited):
+            j, mixed = self.visit[k], 0
+            for a in range(DEPTH):
+                mixed += mix[a] * self.past_w[a + 1, k]
+            if mixed != 0 and (self.w[j] == 0 or (mixed < 0) != (self.w[j] < 0)):
+                # Across a kink the trend says nothing, so stop at zero.
+                add_row(&self.X, self.index[j], mixed, &self.past_r[0, 0])
+                self.shift -= mixed * self.means[j]
+                mixed = 0
+            self.past_w[0, k] = mixed
+        axpy(self.n, self.shift, &self.unit[0], &self.past_r[0, 0])
+        self.shift = 0
+        if self.past_objective(0, n_visited) < self.past_objective(DEPTH, n_visited):
+            for k in range(n_visited):
+                self.w[self.visit[k]] = self.past_w[0, k]
+            memcpy(&self.r[0], &self.past_r[0, 0], self.n * sizeof(double))
+        return 0
+
+
+cdef int anderson_mix(double products[DEPTH][DEPTH], double* mix) except -1 nogil:
+    """Minimise mix' products mix where the mix sums to 1. False if that is singular."""
+    cdef Factor factor = Factor(0, 0, NULL, NULL)
+    cdef double rest, total = 0
+    cdef Py_ssize_t a
+    try:
+        for a in range(DEPTH):
+            factor_forward(&factor, products[a])
+            rest = products[a][a] * (1 + 1e-10) - dot(a, products[a], products[a])
+            if not rest > 0:
+                return False
+            factor_append(&factor, products[a], sqrt(rest))
+            mix[a] = 1
+        factor_solve(&factor, mix)
+    finally:
+        factor_release(&factor)
+    for a in range(DEPTH):
+        total += mix[a]
+    for a in range(DEPTH):
+        mix[a] /= total
+    return True
