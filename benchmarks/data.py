@@ -54,3 +54,24 @@ def fashion(n_images, part="train"):
 
     images = read("images-idx3", 16, 784 * n_images).reshape(n_images, 784)
     return images / 255, read("labels-idx1", 8, n_images).astype(float)
+
+
+def fashion_wide(n_columns=20_000):
+    """Image 0 as the target, and the next images as columns."""
+    images, _ = fashion(n_columns + 1)
+    return standardised(images[1:].T), standardised(images[0])
+
+
+def patches(n_patches):
+    """Centred 8 x 8 patches of unit norm from scikit-image's `camera`."""
+    from skimage.data import camera
+
+    windows = np.lib.stride_tricks.sliding_window_view(camera() / 255, (8, 8)).reshape(
+        -1, 64
+    )
+    windows = windows - windows.mean(axis=1, keepdims=True)
+    windows = windows[np.linalg.norm(windows, axis=1) > 1e-9]
+    chosen = windows[
+        np.random.default_rng(0).choice(len(windows), n_patches, replace=False)
+    ]
+    return chosen / np.linalg.norm(chosen, axis=1, keepdims=True)

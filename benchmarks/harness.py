@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -33,6 +34,16 @@ def best_time(call, budget=4.0, most=7):
         result = call()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def time_at_accuracy(solve, is_accurate, loosest=1e-1):
+    """The time of `solve(tol)` at the loosest tol, by half decades, that is accurate."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for tol in loosest * 10 ** (-np.arange(25) / 2):
+            if is_accurate(solve(tol)):
+                return best_time(lambda tol=tol: solve(tol))[0]
+    return None
 
 
 def _status_megabytes(field):

@@ -22,3 +22,15 @@ def test_a_snippet_runs_and_prints(name, tmp_path, monkeypatch, capsys):
     (tmp_path / "snippet.py").write_text(SNIPPETS[name], "utf-8")
     runpy.run_path("snippet.py")
     assert capsys.readouterr().out
+
+
+def test_the_simulation_shows_when_sparsity_pays(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    monkeypatch.setattr("sys.argv", ["example", "10"])
+    runpy.run_path(str(ROOT / "examples/lasso_ridge_greedy.py"))
+    errors = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+    sparse_lasso, sparse_ridge, _, rotated_lasso, rotated_ridge, _ = errors
+    assert sparse_lasso < sparse_ridge
+    assert rotated_ridge < rotated_lasso
+    assert (tmp_path / "lasso_ridge_greedy.png").stat().st_size > 10_000

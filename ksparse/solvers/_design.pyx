@@ -127,6 +127,18 @@ def dense_correlations(const real[:, :] X, const double[:, :] R, double[:, ::1] 
     free(scratch)
 
 
+def scaled_entries(columns, const double[::1] unit):
+    """The entries of a CSR matrix, each times `unit` at its column."""
+    cdef Rows X
+    cdef Py_ssize_t k
+    cdef double[::1] out = np.empty(columns.nnz)
+    _owner = view_rows(columns, &X)
+    with nogil:
+        for k in range(out.shape[0]):
+            out[k] = X.doubles[k] * unit[X.features[k]]
+    return out.base
+
+
 def sparse_moments(columns, const double[::1] unit, const double[::1] y, bint centre):
     """For each row x of a CSR matrix: m = x'unit / |unit|^2, |x - m unit|^2 and x'y.
 

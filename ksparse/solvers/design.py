@@ -96,7 +96,7 @@ class Design(GramDesign):
     def _measure(self, X: Matrix) -> None:
         """Set X and its columns' means, squared norms and products with y."""
         if self.sparse:
-            data = X.data * self.unit[X.indices] if self.weighted else X.data
+            data = _design.scaled_entries(X.T, self.unit) if self.weighted else X.data
             self.X = sp.csc_matrix((data, X.indices, X.indptr), X.shape)
             moments = _design.sparse_moments(self.X.T, self.unit, self.y, self.centred)
         else:
@@ -162,7 +162,7 @@ class Design(GramDesign):
 
     def subset(self, columns: Indices) -> Self:
         smaller = super().subset(columns)
-        smaller.X, smaller.shifts = self._raw_columns(columns), self.shifts[columns]
+        smaller.X, smaller.shifts = self.raw_columns(columns), self.shifts[columns]
         smaller.means, smaller.curvatures = (
             self.means[columns],
             self.curvatures[columns],
@@ -173,13 +173,13 @@ class Design(GramDesign):
         """For each row of W, a solution on `columns`."""
         return self.y_mean - W @ (self.means + self.shifts)[columns]
 
-    def _raw_columns(self, columns: Indices) -> Matrix:
+    def raw_columns(self, columns: Indices) -> Matrix:
         by_row = not self.sparse and self.X.flags.c_contiguous
         return self.X.take(columns, axis=1) if by_row else self.X[:, columns]
 
     def take(self, columns: Indices) -> Floats:
         """Those columns, as the rows of a float64 array."""
-        raw, means = self._raw_columns(columns).T, self.means[columns, None]
+        raw, means = self.raw_columns(columns).T, self.means[columns, None]
         if self.sparse:
             return raw.toarray() - means * self.unit
         rows = np.subtract(raw, means, order="C")

@@ -4,11 +4,11 @@
 cdef class GramDescent:
     """Minimises P(w) of `lasso_gap.pxi`, given G = X'X, b = X'y and y'y.
 
-    Sweeps of coordinate descent come first. Once they have cost as much as a
-    Cholesky factor of the support, each round instead lets the violators in and
-    minimises exactly over the support with its signs fixed. That ends in finitely
-    many rounds however correlated the columns are, and the factor serves the rest
-    of a path. A column whose norm is given as 0 is left out.
+    Sweeps of coordinate descent come first. Once they have cost as much as updating
+    the support's Cholesky factor, a round instead minimises exactly over the support
+    with its signs fixed, and lets the violators in. That ends in finitely many
+    rounds however correlated the columns are, and the factor serves the rest of a
+    path. A column whose norm is given as 0 is left out.
     """
 
     cdef ActiveSet A
@@ -16,7 +16,7 @@ cdef class GramDescent:
     cdef const double[::1] b, norms, weights
     cdef double[::1] diagonal, step, slope
     cdef readonly double[::1] c  # b - G w.
-    cdef double yy, spent  # Multiplications in sweeps since the ridge last changed.
+    cdef double yy, spent  # Multiplications in sweeps since the last exact step.
     cdef double* w
     cdef Penalty penalty
     cdef Py_ssize_t m
@@ -102,16 +102,22 @@ cdef class GramDescent:
                 epochs[0] += first
                 return 0
             epochs[0] += 1
-            exact, first = exact or self.factor_is_due(), False
+            exact, first = self.factor_is_due(), False
             beat(&self.pulse)
 
     cdef bint factor_is_due(self) noexcept nogil:
-        cdef double k = 0
+        """Whether sweeps have cost as much as bringing the factor up to date would."""
+        cdef double k = 0, n_changes = 0, price
         cdef Py_ssize_t j
         for j in range(self.m):
             k += self.w[j] != 0
+            n_changes += (self.w[j] != 0) != self.A.contains[j]
         self.spent += k * self.m
-        return k ** 3 / 6 < 2 * self.spent + 1e5
+        price = min(n_changes, k / 6 + self.A.size) * k * k
+        if price > self.spent + 20 * k * self.m + 1e5:
+            return False
+        self.spent = 0
+        return True
 
     cdef Py_ssize_t sweep(self, bint skip_members) noexcept nogil:
         """One pass of coordinate descent. Returns how many coefficients changed."""

@@ -94,7 +94,11 @@ def solve_lasso(
             np.zeros(k),
             np.zeros(k, np.intp),
         )
-    if isinstance(design, Design) and not design.suits_whole_gram(len(l1)):
+    # A large support is as much work as a long path.
+    crowded = np.mean(weighting.pull(design.xy) > 4 * l1[-1] * weighting.weights) > 0.25
+    if isinstance(design, Design) and not design.suits_whole_gram(
+        len(l1) + 50 * bool(crowded)
+    ):
         return _WorkingSetPath(design, weighting, l1, l2, effort).solve(w)
     W, epochs = np.empty((len(l1), len(w))), np.zeros(len(l1), np.intp)
     W[0], targets = w, np.full(len(l1), effort.gap)
@@ -119,6 +123,18 @@ def solve_lasso(
     if effort.progress:
         effort.progress.advance(len(l1))
     return LassoPath(np.arange(len(w)), W, objectives, gaps, epochs)
+
+
+def improve_lasso(
+    design: Design, l1: float, l2: float, effort: Effort, start: Floats
+) -> Floats:
+    """Work on all the columns at once, without a final check: for inner problems."""
+    weighting = Weighting(np.ones(design.n_columns))
+    path = _WorkingSetPath(design, weighting, np.array([l1]), np.array([l2]), effort)
+    path.set.replace(np.zeros(0, bool), np.arange(design.n_columns))
+    path.W = np.tile(start * (design.norms > 0), (2, 1))
+    path.solve_batch(slice(0, 1), rough=False)
+    return path.W[2]
 
 
 class _WorkingSetPath:
@@ -162,7 +178,7 @@ class _WorkingSetPath:
             self.W = carry_over(self.W, stays, len(self.set.columns))
             if not complete:  # Far from the right set: nothing later is worth solving.
                 batch = slice(self.done, self.done + 1)
-            R, exact = self._solve_batch(batch, rough=not complete)
+            R, exact = self.solve_batch(batch, rough=not complete)
             C = self.design.correlate(R)
             n_good, scales = self._accept(batch, R, C, exact)
             earlier = (
@@ -209,7 +225,7 @@ class _WorkingSetPath:
         factoring = m * m * self.set.n_missing / 24
         return forming + (factoring + m * m * n_penalties / 2) / entries
 
-    def _solve_batch(self, batch: slice, rough: bool) -> tuple[Floats, bool]:
+    def solve_batch(self, batch: slice, rough: bool) -> tuple[Floats, bool]:
         """Solve on the set. Returns the residuals, and whether the Gram solver ran."""
         k, n_tried = batch.stop - batch.start, len(self.W) - 2
         self.W = np.concatenate(
@@ -278,9 +294,8 @@ class _WorkingSetPath:
         )
         R = np.empty((len(targets), len(design.y)))
         if patience < np.inf:
-            patience = min(
-                patience, effort.max_epochs / 2
-            )  # Leave the exact solver some.
+            # Leave the exact solver some epochs, unless the caller wants only a few.
+            patience = min(patience, max(200, effort.max_epochs / 2))
         for row, i in enumerate(range(batch.start, batch.stop)):
             if row >= n_tried:
                 self.W[2 + row] = self._predict(i, self.W[row], self.W[row + 1])
@@ -297,7 +312,7 @@ class _WorkingSetPath:
             )
             self.epochs[i] += used
             self.sweeps_a_penalty += (self.epochs[i] - self.sweeps_a_penalty) / 2
-            if not reached and patience < np.inf and not effort.deadline.passed:
+            if not reached and patience < self.epochs[i] < effort.max_epochs:
                 self.sweeps_a_penalty = 2 * patience
                 return None
         return R

@@ -19,9 +19,9 @@ from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..losses import Logistic, Softmax
 from .design import Design
-from .lasso import Effort, solve_lasso
+from .lasso import Effort, improve_lasso
 from .newton import Curvature, conjugate_gradient_step, exact_step, suits_exact_step
-from .working_set import Weighting
+from .working_set import highest
 
 _ROUNDING = 1e-13
 
@@ -65,6 +65,9 @@ class LogisticSolver:
         self.W = np.zeros((len(self.b), X.shape[1]))
         self.Z = np.tile(self.b, (len(codes), 1))
         self.l1 = self.l2 = 0.0
+        self.damping = np.full(
+            self.Z.T.shape, 0.02
+        )  # Added to each sample's curvature.
         self.objective_at_zero = self.objective = self._value(self.Z, self.W)
 
     @property
@@ -107,14 +110,14 @@ class LogisticSolver:
             self._fit_intercept()
             gap, pull = self._gap()
             # Without a penalty the gap closes all at once, so watch the gradient too.
-            signs_of_life = np.array([self.objective, gap, pull])
+            signs_of_life = np.array([self.objective, gap, pull.max()])
             n_idle = 0 if (signs_of_life < best).any() else n_idle + 1
             best = np.minimum(best, signs_of_life)
             if progress:
                 progress.advance(0, f"{n_steps} steps, gap {gap:.2g}")
             if gap <= target or n_steps >= max_steps or n_idle > 2 or deadline.passed:
                 break
-            self._step(gap, deadline)
+            self._step(gap, pull, n_steps, deadline)
             n_steps += 1
         b = self.b - self.W @ self._centre
         return LogisticFit(
@@ -126,8 +129,8 @@ class LogisticSolver:
             n_steps,
         )
 
-    def _gap(self) -> tuple[float, float]:
-        """The gap, and the loss's largest partial derivative in W.
+    def _gap(self) -> tuple[float, Floats]:
+        """The gap, and the sizes of the loss's partial derivatives in W.
 
         The dual point is the derivative in Z, which sums to 0 under an intercept.
         """
@@ -149,17 +152,22 @@ class LogisticSolver:
 
         feasible = self.l1 / pull.max() if pull.max() > self.l1 else 1.0
         scales = {feasible, 1.0} if self.l2 else {feasible}
-        return max(0.0, self.objective - max(map(dual, scales))), float(pull.max())
+        return max(0.0, self.objective - max(map(dual, scales))), pull
 
-    def _move(self, dW: Floats | float, db: Floats, dZ: Floats) -> bool:
-        """Backtrack along a step until the objective does not rise."""
-        length = 1.0
-        for _ in range(40):
-            W, Z = self.W + length * dW, self.Z + length * dZ
-            if self._accept(W, self.b + length * db, Z):
-                return True
-            length /= 2
-        return False
+    def _move(self, dW: Floats | float, db: Floats, dZ: Floats) -> float:
+        """Halve a step while that helps, and take it. Returns its length."""
+
+        def value_at(length: float) -> float:
+            return self._value(self.Z + length * dZ, self.W + length * dW)
+
+        length, value = 1.0, value_at(1.0)
+        while length > 1e-12 and not (shorter := value_at(length / 2)) >= value * (
+            1 - _ROUNDING
+        ):
+            length, value = length / 2, shorter
+        return length * self._accept(
+            self.W + length * dW, self.b + length * db, self.Z + length * dZ
+        )
 
     def _accept(self, W: Floats, b: Floats, Z: Floats) -> bool:
         value = self._value(Z, W)
@@ -181,11 +189,15 @@ class LogisticSolver:
             if not self._move(0, step, step) or np.abs(step).max() < 1e-9:
                 return
 
-    def _step(self, gap: float, deadline: Deadline) -> None:
+    def _step(self, gap: float, pull: Floats, n_steps: int, deadline: Deadline) -> None:
         columns = np.flatnonzero(self.design.norms)
         if self.l1 and not suits_exact_step(self.design, columns, len(self.W)):
+            # Early models are poor, and do not deserve many sweeps.
+            effort = Effort(
+                0.05 * gap / len(self.W), int(2 * 1.5 ** min(n_steps, 15)), deadline
+            )
             for k in range(len(self.W)):
-                self._lasso_step(k, Effort(0.05 * gap / len(self.W), 50, deadline))
+                self._lasso_step(k, pull[k], effort)
             if self.binary or not self.W.any():
                 return
             self._level_classes()
@@ -224,32 +236,44 @@ class LogisticSolver:
         common[0, used] = np.median(np.vstack([W, pivots]), axis=0)
         self._accept(self.W - common, self.b, self.Z - self._scores(common))
 
-    def _lasso_step(self, k: int, effort: Effort) -> None:
-        """A proximal Newton step on row k."""
+    def _lasso_step(self, k: int, pull: Floats, effort: Effort) -> None:
+        """A proximal Newton step on row k's support and its worst violators."""
+        design, support = self.design, np.flatnonzero(self.W[k])
+        violators = np.flatnonzero((pull > self.l1) & (self.W[k] == 0))
+        excess = (pull[violators] - self.l1) / design.norms[violators]
+        columns = np.union1d(
+            support, violators[highest(excess, max(1000, len(support)))]
+        )
         slope = self.loss.derivative(self.y, self.Z)[:, k]
+        size = np.abs(slope)
         # The floor bounds the working response of a sample that is confidently wrong.
-        rest = np.maximum(1 - np.abs(slope), 1e-3)
-        weights, response = (
-            self.weights * np.abs(slope) * rest,
-            self.Z[:, k] - np.sign(slope) / rest,
-        )
-        if not weights.any():
+        curvature = size * np.maximum(1 - size, 1e-3) + self.damping[k] + 1e-300
+        weights, response = self.weights * curvature, self.Z[:, k] - slope / curvature
+        if not columns.size:
             return
-        model = Design(
-            self.design.X, response, weights, self.intercept, self.design.team
+        X, means, old = (
+            design.raw_columns(columns),
+            design.means[columns],
+            self.W[k, columns],
         )
-        weighting, penalty = (
-            Weighting(np.ones(model.n_columns)),
-            np.array([[self.l1], [self.l2]]),
-        )
-        path = solve_lasso(model, weighting, penalty[0], penalty[1], effort, self.W[k])
+        model = Design(X, response, weights, self.intercept, design.team)
+        new = improve_lasso(model, self.l1, self.l2, effort, old)
         dW, db, dZ = np.zeros_like(self.W), np.zeros_like(self.b), np.zeros_like(self.Z)
-        dW[k, path.columns] = path.W[0]
-        db[k] = (
-            model.intercepts(path.columns, path.W)[0]
-            + dW[k] @ self.design.means
-            - self.b[k]
-        )
-        dW[k] -= self.W[k]
-        dZ[:, k] = self._scores(dW[k : k + 1])[:, 0] + db[k]
+        dW[k, columns] = new - old
+        db[k] = model.intercepts(np.arange(len(new)), new) + new @ means - self.b[k]
+        dZ[:, k] = X @ (new - old) - means @ (new - old) + db[k]
+        self._damp(k, slope, curvature - self.damping[k], dZ)
         self._move(dW, db, dZ)
+
+    def _damp(self, k: int, slope: Floats, curvature: Floats, dZ: Floats) -> None:
+        """Stiffen the samples whose loss rose along dZ far more than the model said.
+
+        A sample with an extreme score has almost no curvature, so the model would
+        think it free to move that score across the boundary.
+        """
+        shift = dZ[:, k]
+        rise = (
+            self.loss.value(self.y, self.Z + dZ) - self.loss.value(self.y, self.Z)
+        ).ravel()
+        secant = 2 * (rise - slope * shift) / np.maximum(shift**2, 1)
+        self.damping[k] = np.maximum(self.damping[k] / 4, secant - 2 * curvature)

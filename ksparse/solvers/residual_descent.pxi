@@ -19,7 +19,7 @@ cdef class ResidualDescent:
     cdef const double[::1] means, unit, y, curvatures, norms, weights
     cdef double[::1] r, seen_w, seen_c
     cdef double[:, ::1] past_w, past_r
-    cdef Py_ssize_t[::1] visit
+    cdef Py_ssize_t[::1] visit, brief
     cdef double* w
     cdef double shift, unit_squared, y_norm
     cdef Penalty penalty
@@ -37,7 +37,7 @@ cdef class ResidualDescent:
         self.penalty = Penalty(0, 0, &self.weights[0], positive)
         self.seen_w, self.seen_c = np.empty((2, self.m))
         self.past_w, self.past_r = np.empty((DEPTH + 1, self.m)), np.empty((DEPTH + 1, self.n))
-        self.visit = np.empty(self.m, np.intp)
+        self.visit, self.brief = np.empty((2, self.m + 1), np.intp)
 
     def solve(self, double[::1] w, double[::1] r, double l1, double l2, double target,
               Py_ssize_t max_epochs, double seconds, checkpoint):
@@ -60,11 +60,11 @@ cdef class ResidualDescent:
                     break
                 n_visited, age = self.select(zeros=False, support=True), 0
                 while gap > target and epochs < max_epochs and monotonic() < deadline:
-                    self.remember(age, n_visited)
                     if age == DEPTH:
+                        self.remember(age, n_visited)
                         self.extrapolate(n_visited)
                         age = 0
-                        self.remember(age, n_visited)
+                    self.remember(age, n_visited)
                     gap = self.sweep(n_visited)
                     epochs, age = epochs + 1, age + 1
         return epochs, gap <= target
@@ -98,12 +98,14 @@ cdef class ResidualDescent:
                 n += 1
         return n
 
-    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
-        """One pass over the listed variables. Returns an estimate of the gap."""
+    cdef inline Py_ssize_t length(self, Py_ssize_t j) noexcept nogil:
+        return self.X.starts[self.index[j] + 1] - self.X.starts[self.index[j]]
+
+    cdef int update(self, const Py_ssize_t* variables, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t k, j
         cdef double c, new, noise = ROUNDING * self.y_norm
-        for k in range(n_visited):
-            j = self.visit[k]
+        for k in range(count):
+            j = variables[k]
             c = dot_row(&self.X, self.index[j], &self.r[0])
             c += self.shift * self.unit_squared * self.means[j]
             self.seen_w[j], self.seen_c[j] = self.w[j], c
@@ -113,8 +115,23 @@ cdef class ResidualDescent:
             if new != self.w[j]:
                 self.subtract(j, new - self.w[j])
                 self.w[j] = new
-            if k % 64 == 0:
+            if k % 256 == 0:
                 beat(&self.pulse)
+        return 0
+
+    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
+        """One pass over the listed variables. Returns an estimate of the gap."""
+        cdef Py_ssize_t k, total = 0, n_short = 0
+        if self.X.starts:
+            # Short columns are the worst determined and cost least: visit them more.
+            for k in range(n_visited):
+                total += self.length(self.visit[k])
+            for k in range(n_visited):
+                self.brief[n_short] = self.visit[k]
+                n_short += 2 * self.length(self.visit[k]) * n_visited < total
+            for _ in range(3):
+                self.update(&self.brief[0], n_short)
+        self.update(&self.visit[0], n_visited)
         self.settle()
         return certify(
             &self.penalty, self.m, &self.seen_w[0], &self.seen_c[0], &self.norms[0],

@@ -51,7 +51,7 @@ class Solutions:
         return union, table
 
 
-def _top(scores: Floats, k: int) -> Indices:
+def highest(scores: Floats, k: int) -> Indices:
     """The k highest finite scores' positions, in no order."""
     best = (
         np.argpartition(scores, -k)[-k:]
@@ -99,9 +99,11 @@ class WorkingSet:
         violators = np.flatnonzero(now > 0)
         n_expected = int(np.count_nonzero(soon > 0))
         wanted = np.zeros(self.design.n_columns, bool)
-        wanted[kept] = wanted[violators[_top(now[violators], budget)]] = True
+        wanted[kept] = wanted[violators[highest(now[violators], budget)]] = True
         wanted[
-            _top(soon, min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8))
+            highest(
+                soon, min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8)
+            )
         ] = True
         stays = wanted[self.columns]
         wanted[self.columns] = False

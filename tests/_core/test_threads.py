@@ -16,6 +16,13 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or
 
 # Each would run for many seconds.
 LONG_CALLS = [
+    "lars_path(Z.reshape(1000, -1).cumsum(1).repeat(9, 1), Z[:1000, 0], ridge=1e-3)",
+    "lasso_path(r.normal(size=(2500, 6000)), Z[:2500, 0], eps=1e-6, tol=1e-12)",
+    "LassoCV(eps=1e-6, tol=1e-12).fit(r.normal(size=(1500, 6000)), Z[:1500, 0])",
+    "GreedyRegressor(2500).fit(r.normal(size=(2500, 6000)), Z[:2500, 0])",
+    "LogisticRegressionCV(l1_ratios=[1]).fit(Z.reshape(2000, -1), r.integers(20, size=2000))",
+    "sparse_encode(Z.reshape(-1, 200), r.normal(size=(2000, 200)), alpha=0.01)",
+    "GraphicalLasso(0.001).fit(Z.reshape(-1, 1500))",
     "SVC(C=100).fit(Z, r.integers(2, size=len(Z)))",
     "SVC(C=100, n_jobs=1).fit(Z, r.integers(2, size=len(Z)))",
     "SVC(C=100, probability=True).fit(Z, r.integers(3, size=len(Z)))",

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from support import blobs
 
+import ksparse
 from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
 from ksparse.kernels import Gaussian, Linear
 
@@ -42,6 +43,15 @@ CASES = [
     ),
     (NuSVR(kernel="poly"), sp.csr_array(X), t),
     (OneClassSVM(kernel="sigmoid"), X, None),
+    (ksparse.Lasso(0.1, penalty_weights=[0, 1, 1, 1, np.inf]), X.astype("f4"), t),
+    (ksparse.ElasticNet(0.1), X, np.c_[t, y]),
+    (ksparse.LassoLars(0.1), X, np.c_[t, y]),
+    (ksparse.LassoCV(cv=[(range(50), range(50, 80))]), X, t),
+    (ksparse.ElasticNetCV(l1_ratio=[0.5, 1]), X, t),
+    (ksparse.GreedyRegressor(2), X, t),
+    (ksparse.LogisticRegression(), X, NAMES),
+    (ksparse.LogisticRegressionCV(Cs=3), X, NAMES),
+    (ksparse.GraphicalLasso(), X, None),
 ]
 
 
@@ -66,7 +76,7 @@ def test_archives_and_pickles_give_identical_outputs(model, X, y, tmp_path):
     for twin in (io.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert type(twin) is type(model)
         assert vars(twin).keys() == vars(model).keys()
-        for method in ("predict", "decision_function", "predict_proba"):
+        for method in ("predict", "decision_function", "predict_proba", "mahalanobis"):
             if hasattr(model, method):
                 assert_array_equal(
                     getattr(twin, method)(X), getattr(model, method)(X), strict=True

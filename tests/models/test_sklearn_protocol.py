@@ -17,6 +17,18 @@ from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from ksparse.kernels import Gaussian
 
 ESTIMATORS = [
+    *(
+        ksparse.Lasso(),
+        ksparse.ElasticNet(),
+        ksparse.LassoLars(),
+        ksparse.GreedyRegressor(),
+    ),
+    *(ksparse.LassoCV(), ksparse.ElasticNetCV(), ksparse.GraphicalLasso()),
+    *(
+        ksparse.LogisticRegression(),
+        ksparse.LogisticRegression(l1_ratio=1),
+        ksparse.LogisticRegressionCV(Cs=3),
+    ),
     *(SVC(), NuSVC(), SVR(), NuSVR(), OneClassSVM()),
     *(SVC(kernel="precomputed"), SVC(kernel=Gaussian(), multi_class="ovr")),
 ]
