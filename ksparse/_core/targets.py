@@ -36,9 +36,11 @@ def _check_rows(y: Any, n_samples: int, allow_2d: bool, flatten: bool) -> Array:
     return y
 
 
-def check_real_target(y: Any, n_samples: int, *, multi_output: bool = False) -> Floats:
+def check_real_target(
+    y: Any, n_samples: int, *, multi_output: bool = False, allow_missing: bool = False
+) -> Floats:
     y = as_floats(_check_rows(y, n_samples, multi_output, not multi_output), "y")
-    check_finite(y, "y")
+    check_finite(y[~np.isnan(y)] if allow_missing and y.ndim == 2 else y, "y")
     return y
 
 

@@ -1,17 +1,42 @@
 """The loss protocol."""
 
-from .._core.aliases import Array, Floats
+import numpy as np
+
+from .._core.aliases import Array, Floats, Mask
 from .._core.parameters import Parameterized
 from .._core.stored import public
+
+SLACK = 1e-12  # How far rounding may put a dual point outside its domain.
+
+
+def within(u: Floats, low: float, high: float) -> Mask:
+    slack = SLACK * max(abs(low), 1 if high == np.inf else abs(high))
+    return (np.asarray(u) >= low - slack) & (np.asarray(u) <= high + slack)
+
+
+def as_probabilities(y: Array, u: Floats) -> tuple[Floats, Mask]:
+    """u plus 1 at each row's class, and which rows then lie in the simplex."""
+    P = np.array(u, float)
+    P[np.arange(len(P)), y] += 1
+    return P, (P.min(axis=1) >= -SLACK) & (
+        np.abs(P.sum(axis=1) - 1) <= SLACK * P.shape[1]
+    )
 
 
 @public("losses")
 class Loss(Parameterized):
-    """A convex function of the score z, applied entry by entry to arrays.
+    """A convex function of the score z, on arrays.
 
-    A loss over several classes takes one row of scores for each sample, with y its
-    class's column, and gives one value a row.
+    `target` says what y is. "real" and "sign" (-1 or 1) losses go entry by entry. A
+    "class" loss takes a row of scores for each sample, with y its class's column, and
+    gives one value a row.
+
+    To write one, subclass this and define `value` and `derivative`, and `conjugate` for
+    a duality gap. If it has kinks, set `smooth = False` and define `dual_step`.
     """
+
+    target = "real"
+    smooth = True
 
     def value(self, y: Array, z: Floats) -> Floats:
         raise NotImplementedError(f"{type(self).__name__} must define value")
@@ -23,3 +48,10 @@ class Loss(Parameterized):
     def conjugate(self, y: Array, u: Floats) -> Floats:
         """The supremum over z of <u, z> - value(y, z), which may be infinite."""
         raise NotImplementedError(f"{type(self).__name__} must define conjugate")
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        """The v that maximises <v, z> - conjugate(y, v) - width |v - u|^2 / 2.
+
+        It is the derivative of the loss with its kinks rounded over that width.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define dual_step")

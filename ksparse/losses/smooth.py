@@ -4,10 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from .._core.aliases import Array, Floats
+from .._core.arguments import check_real
 from .._core.stored import public
-from .base import Loss
-
-SLACK = 1e-12  # How far rounding may put a dual point outside its domain.
+from .base import Loss, as_probabilities, within
 
 
 def _x_log_x(p: Floats) -> Floats:
@@ -32,6 +31,8 @@ class Square(Loss):
 class Logistic(Loss):
     """log(1 + exp(-y z)), for y of -1 or 1."""
 
+    target = "sign"
+
     def value(self, y: Array, z: Floats) -> Floats:
         margin = np.multiply(y, z)
         return np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0)
@@ -41,13 +42,15 @@ class Logistic(Loss):
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
         p = -np.multiply(y, u)
-        inside, p = (p >= -SLACK) & (p <= 1 + SLACK), np.clip(p, 0, 1)
+        inside, p = within(p, 0, 1), np.clip(p, 0, 1)
         return np.where(inside, _x_log_x(p) + _x_log_x(1 - p), np.inf)
 
 
 @public("losses")
 class Softmax(Loss):
     """log(sum_k exp(z_k)) - z_y."""
+
+    target = "class"
 
     def value(self, y: Array, z: Floats) -> Floats:
         z = np.asarray(z, float)
@@ -66,9 +69,46 @@ class Softmax(Loss):
         return P
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
-        P = np.array(u, float)
-        P[np.arange(len(P)), y] += 1
-        inside = (P.min(axis=1) >= -SLACK) & (
-            np.abs(P.sum(axis=1) - 1) <= SLACK * P.shape[1]
-        )
+        P, inside = as_probabilities(y, u)
         return np.where(inside, _x_log_x(np.maximum(P, 0)).sum(axis=1), np.inf)
+
+
+@public("losses")
+class Huber(Loss):
+    """(y - z)^2 / 2 within `delta` of y, and linear beyond."""
+
+    def __init__(self, delta: float = 1.0) -> None:
+        self.delta = delta
+
+    @property
+    def _delta(self) -> float:
+        return check_real("delta", self.delta, above=0)
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        slope = self.derivative(y, z)
+        return slope * (np.subtract(z, y) - slope / 2)
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        return np.clip(np.subtract(z, y), -self._delta, self._delta)
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        return np.where(
+            within(u, -self._delta, self._delta), Square().conjugate(y, u), np.inf
+        )
+
+
+@public("losses")
+class SquaredHinge(Loss):
+    """max(0, 1 - y z)^2, for y of -1 or 1."""
+
+    target = "sign"
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return np.maximum(0, 1 - np.multiply(y, z)) ** 2
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        return np.multiply(y, -2 * np.maximum(0, 1 - np.multiply(y, z)))
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        pull = -np.multiply(y, u)
+        return np.where(within(pull, 0, np.inf), pull**2 / 4 - pull, np.inf)

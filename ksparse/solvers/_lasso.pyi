@@ -66,3 +66,26 @@ def certificates(
 def count_clear(
     C: Floats, l1: Floats, noise: Floats, weights: Floats, norms: Floats, positive: bool
 ) -> int: ...
+
+class BlockDescent:
+    def __init__(
+        self,
+        columns: Matrix,
+        index: Indices,
+        means: Floats,
+        unit: Floats,
+        Y: Floats,
+        starts: Indices,
+        spectrum: Floats,
+        bases: Floats,
+        weights: Floats,
+    ) -> None: ...
+    def solve(
+        self,
+        W: Floats,
+        level: float,
+        target: float,
+        max_epochs: int,
+        seconds: float,
+        checkpoint: Callable[[], None],
+    ) -> int: ...

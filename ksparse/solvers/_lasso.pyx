@@ -1,4 +1,4 @@
-"""The elastic net on a working set: on its Gram matrix, or on the residual."""
+"""Descent on a working set: the elastic net's two solvers, and the group Lasso's."""
 
 import numpy as np
 
@@ -29,7 +29,9 @@ from .cholesky cimport (
 include "active_set.pxi"
 include "lasso_gap.pxi"
 include "gram_descent.pxi"
+include "anderson.pxi"
 include "residual_descent.pxi"
+include "block_descent.pxi"
 
 
 def certificates(const double[:, ::1] W, const Py_ssize_t[::1] columns,

@@ -153,6 +153,14 @@ class Design(GramDesign):
         ]
         return [slice(cuts[k], cuts[k + 1]) for k in range(n_parts)]
 
+    def targets(self, Y: Floats) -> tuple[Floats, Floats]:
+        """The columns of Y as rows that are centred and weighted like y, and their means."""
+        rows, means, other = np.empty(Y.shape[::-1]), np.empty(Y.shape[1]), copy(self)
+        for k, y in enumerate(Y.T):
+            other._centre_target(y)
+            rows[k], means[k] = other.y, other.y_mean
+        return rows, means
+
     def with_target(self, y: Floats) -> Self:
         """The same columns, and their Gram matrix if it exists, for another target."""
         other = copy(self)
@@ -222,6 +230,17 @@ class Design(GramDesign):
         for piece in slices(len(columns), 16 + _ENTRIES_A_PIECE // len(self.y)):
             out += W[:, piece] @ self.take(columns[piece])
         return out
+
+    def times(self, W: Floats) -> Floats:
+        """X W, with a column for each of W's. The design must be unweighted."""
+        return self.X @ W - self.means @ W
+
+    def transpose_times(self, U: Floats) -> Floats:
+        """X'U, for columns of U that need not be centred. As for `times`."""
+        products = self.correlate(np.ascontiguousarray(U.T)).T
+        return (
+            products - np.outer(self.means, U.sum(axis=0)) if self.centred else products
+        )
 
     def evaluate(self, w: Floats) -> tuple[Floats, float]:
         support = np.flatnonzero(w)

@@ -18,7 +18,7 @@ from .._core.progress import Progress
 from .._core.threads import checkpoint
 from .compiled import _lasso
 from .design import Design, GramDesign
-from .working_set import Solutions, Weighting, WorkingSet, carry_over
+from .working_set import Solutions, Weighting, WorkingSet, carry_over, trend
 
 _LARGEST_GRAM = 4096
 
@@ -319,10 +319,7 @@ class _WorkingSetPath:
 
     def _predict(self, i: int, before: Floats, last: Floats) -> Floats:
         """Continue the line through the last two solutions, stopping at zero."""
-        if i < 2 or not self.l1[i] < self.l1[i - 1] < self.l1[i - 2]:
-            return last
-        ratio = (self.l1[i - 1] - self.l1[i]) / (self.l1[i - 2] - self.l1[i - 1])
-        guess = last + min(1, ratio) * (last - before)
+        guess = last + trend(self.l1, i) * (last - before)
         return guess * (guess * last > 0)
 
     def _accept(

@@ -82,7 +82,7 @@ class LogisticSolver:
         self.Z = self._scores(self.W) + self.b
 
     def _scores(self, W: Floats) -> Floats:
-        return self.design.X @ W.T - W @ self.design.means
+        return self.design.times(W.T)
 
     def _value(self, Z: Floats, W: Floats) -> float:
         penalty = self.l1 * np.abs(W).sum() + self.l2 * np.vdot(W, W) / 2

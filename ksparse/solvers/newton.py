@@ -114,15 +114,10 @@ def conjugate_gradient_step(
     ridge = np.r_[np.full(W.shape[1], l2), 0]
 
     def adjoint(U: Floats) -> Floats:
-        totals = U.sum(axis=0)
-        return np.c_[
-            design.correlate(np.ascontiguousarray(U.T))
-            - np.outer(totals, design.means),
-            totals,
-        ]
+        return np.c_[design.transpose_times(U).T, U.sum(axis=0)]
 
     def hessian_times(V: Floats) -> Floats:
-        scores = design.X @ V[:, :-1].T + (V[:, -1] - V[:, :-1] @ design.means)
+        scores = design.times(V[:, :-1].T) + V[:, -1]
         return free * (adjoint(local.times(scores)) + ridge * V)
 
     residual = -adjoint(local.gradient)

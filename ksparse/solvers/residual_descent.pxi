@@ -1,9 +1,5 @@
 # The elastic net by cyclic coordinate descent on the residual, for supports too large
-# for a Gram matrix. Anderson extrapolation follows Bertrand and Massias (2021).
-
-cdef enum:
-    DEPTH = 4  # Sweeps between extrapolations.
-
+# for a Gram matrix.
 
 @cython.final
 cdef class ResidualDescent:
@@ -155,37 +151,20 @@ cdef class ResidualDescent:
         return total
 
     cdef int extrapolate(self, Py_ssize_t n_visited) except -1 nogil:
-        """Try the mix of the last iterates whose mixed changes are smallest."""
-        cdef double products[DEPTH][DEPTH]
-        cdef double change[DEPTH]
         cdef double mix[4 * DEPTH]  # Longer than needed, or GCC warns of the vector loop.
         cdef double mixed
-        cdef Py_ssize_t a, b, k, j
-        memset(products, 0, sizeof(products))
-        for k in range(n_visited):
-            for a in range(DEPTH):
-                change[a] = self.past_w[a + 1, k] - self.past_w[a, k]
-                change[a] *= self.norms[self.visit[k]]
-            for a in range(DEPTH):
-                for b in range(DEPTH):
-                    products[a][b] += change[a] * change[b]
-        if not anderson_mix(products, mix):
+        cdef Py_ssize_t k, j
+        if not anderson_mix(self.past_w, n_visited, &self.norms[0], &self.visit[0], mix):
             return 0
-        # The candidate replaces the oldest iterate.
-        memset(&self.past_r[0, 0], 0, self.n * sizeof(double))
-        for a in range(DEPTH):
-            axpy(self.n, mix[a], &self.past_r[a + 1, 0], &self.past_r[0, 0])
-        self.shift = 0
+        mix_into_oldest(self.past_w, n_visited, mix)
+        mix_into_oldest(self.past_r, self.n, mix)
         for k in range(n_visited):
-            j, mixed = self.visit[k], 0
-            for a in range(DEPTH):
-                mixed += mix[a] * self.past_w[a + 1, k]
+            j, mixed = self.visit[k], self.past_w[0, k]
             if mixed != 0 and (self.w[j] == 0 or (mixed < 0) != (self.w[j] < 0)):
                 # Across a kink the trend says nothing, so stop at zero.
                 add_row(&self.X, self.index[j], mixed, &self.past_r[0, 0])
                 self.shift -= mixed * self.means[j]
-                mixed = 0
-            self.past_w[0, k] = mixed
+                self.past_w[0, k] = 0
         axpy(self.n, self.shift, &self.unit[0], &self.past_r[0, 0])
         self.shift = 0
         if self.past_objective(0, n_visited) < self.past_objective(DEPTH, n_visited):
@@ -193,26 +172,3 @@ cdef class ResidualDescent:
                 self.w[self.visit[k]] = self.past_w[0, k]
             memcpy(&self.r[0], &self.past_r[0, 0], self.n * sizeof(double))
         return 0
-
-
-cdef int anderson_mix(double products[DEPTH][DEPTH], double* mix) except -1 nogil:
-    """Minimise mix' products mix where the mix sums to 1. False if that is singular."""
-    cdef Factor factor = Factor(0, 0, NULL, NULL)
-    cdef double rest, total = 0
-    cdef Py_ssize_t a
-    try:
-        for a in range(DEPTH):
-            factor_forward(&factor, products[a])
-            rest = products[a][a] * (1 + 1e-10) - dot(a, products[a], products[a])
-            if not rest > 0:
-                return False
-            factor_append(&factor, products[a], sqrt(rest))
-            mix[a] = 1
-        factor_solve(&factor, mix)
-    finally:
-        factor_release(&factor)
-    for a in range(DEPTH):
-        total += mix[a]
-    for a in range(DEPTH):
-        mix[a] /= total
-    return True

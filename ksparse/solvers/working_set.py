@@ -139,11 +139,22 @@ class WorkingSet:
             self._gram = G
         return self._gram
 
-    def residuals(self, W: Floats) -> Floats:
-        design = self.design
-        return design.y - (
-            design.fitted(self.columns, W) if design.sparse else W @ self.rows
+    def fitted(self, W: Floats) -> Floats:
+        return (
+            self.design.fitted(self.columns, W) if self.design.sparse else W @ self.rows
         )
+
+    def residuals(self, W: Floats) -> Floats:
+        return self.design.y - self.fitted(W)
+
+
+def trend(levels: Floats, i: int) -> float:
+    """How much of the change between the last two solutions to expect again at level i."""
+    if i < 2 or not levels[i] < levels[i - 1] < levels[i - 2]:
+        return 0.0
+    return min(
+        1.0, float((levels[i - 1] - levels[i]) / (levels[i - 2] - levels[i - 1]))
+    )
 
 
 def carry_over(W: Floats, stays: Mask, m: int) -> Floats:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_flags
 from ..._core.deadline import Deadline
-from ..._core.estimator import Estimator, Regressor
+from ..._core.estimator import Classifier, Estimator, Regressor
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory
 from ..._core.targets import check_real_target
@@ -150,6 +150,21 @@ class LinearModel(Estimator):
         return X @ self.coef_.T + self.intercept_
 
 
+class LinearClassifier(LinearModel, Classifier):
+    def _class_scores(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class; for two classes, the second's lead over the first."""
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
 class LinearRegressor(LinearModel, Regressor):
     def predict(self, X: Any) -> Floats:
         return self._scores(X)
@@ -159,6 +174,11 @@ class LinearRegressor(LinearModel, Regressor):
         """`coef_` as a CSR matrix."""
         self._check_fitted()
         return sp.csr_matrix(self.coef_)
+
+    def _previous_coefficients(self, data: Regression) -> Floats | None:
+        """The last fit's, with a row for each target, if they can start this one."""
+        previous = np.atleast_2d(getattr(self, "coef_", [])).astype(float)
+        return previous if previous.shape == (data.y[0].size, data.X.shape[1]) else None
 
     def _set_by_target(self, data: Regression, **values: list[Any]) -> None:
         """Set attributes to their one value, or to an array with one for each target."""

@@ -1,5 +1,6 @@
 """The Lasso and the elastic net, by coordinate descent with an exact finish."""
 
+from collections.abc import Callable
 from numbers import Integral
 from typing import Any, Self
 
@@ -39,6 +40,9 @@ class Descent:
     def goal(self, design: Design) -> float:
         return self.tol * design.yy / 2
 
+    def effort(self, goal: float, progress: Progress | None = None) -> Effort:
+        return Effort(goal, self.max_iter, self.deadline, progress)
+
     def solve(
         self,
         design: Design,
@@ -48,7 +52,7 @@ class Descent:
         start: Floats | None = None,
         progress: Progress | None = None,
     ) -> LassoPath:
-        effort = Effort(self.goal(design), self.max_iter, self.deadline, progress)
+        effort = self.effort(self.goal(design), progress)
         strengths = alphas * design.total
         return solve_lasso(
             design,
@@ -57,6 +61,25 @@ class Descent:
             strengths * (1 - l1_ratio),
             effort,
             start,
+        )
+
+    def largest_alpha(
+        self, design: Design, weighting: Weighting, l1_ratio: float
+    ) -> float:
+        if l1_ratio == 0:
+            raise ValueError("l1_ratio=0 has no largest alpha: pass a list as alphas")
+        return first_knot(design, weighting)[3] / (design.total * l1_ratio)
+
+    def grid(
+        self,
+        alphas: Any,
+        eps: Any,
+        design: Design,
+        weighting: Weighting,
+        l1_ratio: float,
+    ) -> Floats:
+        return alpha_grid(
+            alphas, eps, lambda: self.largest_alpha(design, weighting, l1_ratio)
         )
 
     def shortfall(self, design: Design, path: LassoPath) -> tuple[float, float] | None:
@@ -73,9 +96,7 @@ def check_l1_ratio(value: Any) -> float:
     return check_real("l1_ratio", value, at_least=0, at_most=1)
 
 
-def alpha_grid(
-    alphas: Any, eps: Any, design: Design, weighting: Weighting, l1_ratio: float
-) -> Floats:
+def alpha_grid(alphas: Any, eps: Any, largest_alpha: Callable[[], float]) -> Floats:
     """Falling alphas: those given, or so many from where the path starts."""
     if not isinstance(alphas, Integral):
         given = as_floats(alphas, "alphas")
@@ -85,10 +106,9 @@ def alpha_grid(
             )
         return np.sort(check_weights(given, "alphas", len(given), "alpha"))[::-1].copy()
     steps = np.linspace(0, 1, check_integer("alphas", alphas, 1))
-    if l1_ratio == 0:
-        raise ValueError("l1_ratio=0 has no largest alpha: pass a list as alphas")
-    largest = first_knot(design, weighting)[3] / (design.total * l1_ratio)
-    return (largest or 1e-15) * check_real("eps", eps, above=0, at_most=1) ** steps
+    return (largest_alpha() or 1e-15) * check_real(
+        "eps", eps, above=0, at_most=1
+    ) ** steps
 
 
 def enet_path(
@@ -144,7 +164,7 @@ def enet_path(
         alphas = 100 if n_alphas is None else n_alphas
     with team_of(thread_count(n_jobs)) as team:
         design = data.design(team)
-        grid = alpha_grid(alphas, eps, design, data.weighting, l1_ratio)
+        grid = descent.grid(alphas, eps, design, data.weighting, l1_ratio)
         require_memory(
             8 * p * len(grid),
             f"a path of {p} x {len(grid)} coefficients",
@@ -290,16 +310,8 @@ class ElasticNet(DescentModel):
             multi_output=True,
         )
         self._record_features(X, data.X)
-        previous = np.atleast_2d(getattr(self, "coef_", []))
-        warm = self.warm_start and previous.shape == (data.y[0].size, data.X.shape[1])
-        self._fit_alpha(
-            data,
-            descent,
-            alpha,
-            l1_ratio,
-            previous.astype(float) if warm else None,
-            self.verbose,
-        )
+        starts = self._previous_coefficients(data) if self.warm_start else None
+        self._fit_alpha(data, descent, alpha, l1_ratio, starts, self.verbose)
         return self
 
     def __sklearn_tags__(self) -> Any:

@@ -18,7 +18,6 @@ from .base import Regression
 from .elastic_net import (
     Descent,
     DescentModel,
-    alpha_grid,
     check_l1_ratio,
     enet_path,
     lasso_path,
@@ -47,8 +46,56 @@ def _test_errors(
     return total / data.weights[test].sum(), job.descent.shortfall(design, path)
 
 
+class DescentSearch(DescentModel):
+    alphas: Any
+    eps: float
+    cv: Any
+    one_standard_error: bool
+    verbose: bool | int
+
+    def _search(
+        self, data: Regression, descent: Descent, ratios: list[float], groups: Any
+    ) -> None:
+        """Choose among the alphas and `ratios`, and fit all the data there."""
+        check_flags(one_standard_error=self.one_standard_error)
+        folds = make_folds(
+            self.cv, data.X, data.y, groups, data.weights, stratify=False
+        )
+        n_threads, name = thread_count(self.n_jobs), type(self).__name__
+        with team_of(n_threads) as team:
+            design = data.design(team)
+            grids = [
+                descent.grid(self.alphas, self.eps, design, data.weighting, ratio)
+                for ratio in ratios
+            ]
+        del design  # It may hold a copy of X.
+
+        tasks = list(product(zip(ratios, grids, strict=True), folds))
+        job = _Job(data, descent, max(1, n_threads // len(tasks)))
+        with Progress(name, len(tasks), self.verbose) as progress:
+            errors, shortfalls = zip(
+                *map_tasks(_test_errors, job, tasks, n_threads, progress), strict=True
+            )
+        descent.warn_if_short(
+            f"A fold of {name}", max(filter(None, shortfalls), default=None)
+        )
+        table = np.reshape(errors, (len(ratios), len(folds), -1)).transpose(0, 2, 1)
+        best = int(table.mean(axis=2).min(axis=1).argmin())
+        self.alpha_ = float(
+            grids[best][choose(table[best], grids[best], self.one_standard_error)]
+        )
+        if "l1_ratio" in vars(self):
+            self.l1_ratio_ = ratios[best]
+        several = len(ratios) > 1 and np.ndim(self.alphas) == 0
+        self.alphas_, self.mse_path_ = (
+            np.array(grids) if several else grids[0],
+            np.squeeze(table),
+        )
+        self._fit_alpha(data, descent, self.alpha_, ratios[best])
+
+
 @public()
-class ElasticNetCV(DescentModel):
+class ElasticNetCV(DescentSearch):
     """`ElasticNet` with alpha, and `l1_ratio` among a list, chosen by cross-validation.
 
     Parameters
@@ -112,7 +159,6 @@ class ElasticNetCV(DescentModel):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """`groups` goes to the splitter."""
-        check_flags(one_standard_error=self.one_standard_error)
         ratios = [
             check_l1_ratio(ratio) for ratio in np.ravel(self.l1_ratio).tolist() or [[]]
         ]
@@ -121,40 +167,7 @@ class ElasticNetCV(DescentModel):
             X, y, sample_weight, self.fit_intercept, self.penalty_weights, self.positive
         )
         self._record_features(X, data.X)
-        folds = make_folds(
-            self.cv, data.X, data.y, groups, data.weights, stratify=False
-        )
-        n_threads, name = thread_count(self.n_jobs), type(self).__name__
-        with team_of(n_threads) as team:
-            design = data.design(team)
-            grids = [
-                alpha_grid(self.alphas, self.eps, design, data.weighting, ratio)
-                for ratio in ratios
-            ]
-        del design  # It may hold a copy of X.
-
-        tasks = list(product(zip(ratios, grids, strict=True), folds))
-        job = _Job(data, descent, max(1, n_threads // len(tasks)))
-        with Progress(name, len(tasks), self.verbose) as progress:
-            errors, shortfalls = zip(
-                *map_tasks(_test_errors, job, tasks, n_threads, progress), strict=True
-            )
-        descent.warn_if_short(
-            f"A fold of {name}", max(filter(None, shortfalls), default=None)
-        )
-        table = np.reshape(errors, (len(ratios), len(folds), -1)).transpose(0, 2, 1)
-        best = int(table.mean(axis=2).min(axis=1).argmin())
-        self.alpha_ = float(
-            grids[best][choose(table[best], grids[best], self.one_standard_error)]
-        )
-        if "l1_ratio" in vars(self):
-            self.l1_ratio_ = ratios[best]
-        several = len(ratios) > 1 and np.ndim(self.alphas) == 0
-        self.alphas_, self.mse_path_ = (
-            np.array(grids) if several else grids[0],
-            np.squeeze(table),
-        )
-        self._fit_alpha(data, descent, self.alpha_, ratios[best])
+        self._search(data, descent, ratios, groups)
         return self
 
 

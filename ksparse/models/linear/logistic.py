@@ -13,7 +13,7 @@ from scipy.special import log_softmax, softmax
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, all_or_nothing
+from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory, thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
@@ -21,7 +21,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_sample_weight
 from ...solvers.logistic import LogisticFit, LogisticSolver
-from .base import LinearModel, check_design, result_type, warn_short
+from .base import LinearClassifier, check_design, result_type, warn_short
 from .elastic_net import check_l1_ratio
 
 _SOLVER_HINTS = (
@@ -98,7 +98,7 @@ class Classification:
             warn_short(name, worst.gap / total, worst.goal / total, self.deadline)
 
 
-class LogisticModel(LinearModel, Classifier):
+class LogisticModel(LinearClassifier):
     fit_intercept: bool
     class_weight: Any
     tol: float
@@ -140,19 +140,6 @@ class LogisticModel(LinearModel, Classifier):
         self.coef_, self.intercept_ = fit.W.astype(data.dtype), fit.b.astype(data.dtype)
         self.objective_, self.dual_gap_ = fit.objective / total, fit.gap / total
         self.n_iter_ = np.array([fit.n_steps], np.int32)
-
-    def decision_function(self, X: Any) -> Floats:
-        """A score for each class; for two classes, the log-odds of the second."""
-        scores = self._scores(X)
-        return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def _class_scores(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        return np.hstack([0 * scores, scores]) if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        likeliest = self._class_scores(X).argmax(axis=1)
-        return self.classes_[likeliest]
 
     def predict_proba(self, X: Any) -> Floats:
         return softmax(self._class_scores(X), axis=1)

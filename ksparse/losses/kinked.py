@@ -1,0 +1,123 @@
+"""Piecewise-linear losses."""
+
+import numpy as np
+
+from .._core.aliases import Array, Floats
+from .._core.arguments import check_real
+from .._core.stored import public
+from .base import SLACK, Loss, as_probabilities, within
+
+
+@public("losses")
+class Hinge(Loss):
+    """max(0, 1 - y z), for y of -1 or 1."""
+
+    smooth, target = False, "sign"
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return np.maximum(0, 1 - np.multiply(y, z))
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        return np.multiply(y, -1.0 * (np.multiply(y, z) < 1))
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        return np.where(within(np.multiply(y, u), -1, 0), np.multiply(y, u), np.inf)
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        return y * np.clip(y * u + (y * z - 1) / width, -1, 0)
+
+
+@public("losses")
+class EpsilonInsensitive(Loss):
+    """max(0, |y - z| - epsilon). With epsilon = 0, the absolute error."""
+
+    smooth = False
+
+    def __init__(self, epsilon: float = 0.1) -> None:
+        self.epsilon = epsilon
+
+    @property
+    def _epsilon(self) -> float:
+        return check_real("epsilon", self.epsilon, at_least=0)
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return np.maximum(0, np.abs(np.subtract(z, y)) - self._epsilon)
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        return np.sign(np.subtract(z, y)) * (self.value(y, z) > 0)
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        return np.where(
+            within(u, -1, 1), np.multiply(u, y) + self._epsilon * np.abs(u), np.inf
+        )
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        moved, tube = u + (z - y) / width, self._epsilon / width
+        return np.clip(moved - np.clip(moved, -tube, tube), -1, 1)
+
+
+def _violations(y: Array, z: Floats) -> Floats:
+    """1 + z_k - z_y for the wrong classes k, and 0 for the right one."""
+    z, rows = np.asarray(z, float), np.arange(len(z))
+    excess = 1 + z - z[rows, y, None]
+    excess[rows, y] = 0
+    return excess
+
+
+def _balanced(y: Array, u: Floats) -> Floats:
+    """u, with the right class's entry set so that each row sums to 0."""
+    rows = np.arange(len(u))
+    u[rows, y] = 0
+    u[rows, y] = -u.sum(axis=1)
+    return u
+
+
+@public("losses")
+class WestonWatkins(Loss):
+    """The sum over the wrong classes k of max(0, 1 + z_k - z_y)."""
+
+    smooth, target = False, "class"
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return np.maximum(0, _violations(y, z)).sum(axis=1)
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        return _balanced(y, 1.0 * (_violations(y, z) > 0))
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        u, rows = np.asarray(u, float), np.arange(len(u))
+        inside = within(u, 0, 1)
+        inside[rows, y] = np.abs(u.sum(axis=1)) <= SLACK * u.shape[1]
+        return np.where(inside.all(axis=1), u[rows, y], np.inf)
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        # Distances count the wrong classes only, which makes the set a box.
+        return _balanced(y, np.clip(u + _violations(y, z) / width, 0, 1))
+
+
+@public("losses")
+class CrammerSinger(Loss):
+    """The largest over the wrong classes k of max(0, 1 + z_k - z_y)."""
+
+    smooth, target = False, "class"
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return _violations(y, z).max(axis=1)
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        worst = _violations(y, z).argmax(axis=1)
+        return _balanced(y, 1.0 * (worst[:, None] == np.arange(np.shape(z)[1])))
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        P, inside = as_probabilities(y, u)
+        return np.where(inside, P[np.arange(len(P)), y] - 1, np.inf)
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        moved = as_probabilities(y, u)[0] + _violations(y, z) / width
+        moved -= moved.max(axis=1, keepdims=True)
+        # Project each row on the simplex.
+        sums = np.sort(moved, axis=1)[:, ::-1].cumsum(axis=1)
+        level = ((sums - 1) / np.arange(1, moved.shape[1] + 1)).max(
+            axis=1, keepdims=True
+        )
+        return _balanced(y, np.maximum(moved - level, 0))

@@ -1,0 +1,318 @@
+"""The group Lasso and the multi-task Lasso, by block coordinate descent."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.arguments import check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.threads import team_of
+from ..._core.validation import check_weights
+from ...losses import Square
+from ...penalties import Group
+from ...penalties.groups import check_groups
+from ...solvers.design import Design
+from ...solvers.group_lasso import GroupProblem, solve_group_lasso
+from ...solvers.lasso import LassoPath
+from ...solvers.proximal import ProximalSolver
+from ...solvers.risk import Risk
+from ...solvers.working_set import Weighting
+from .base import LinearRegressor, Regression, spread, warn_short
+from .elastic_net import Descent, DescentModel
+from .elastic_net_cv import DescentSearch
+
+_LARGEST_BLOCK = 1000  # Beyond this, a group's eigenbasis costs more than it saves.
+
+
+class _GroupDescent(Descent):
+    """Overlapping and very large groups go to the proximal solver instead."""
+
+    def __init__(self, model: Any, data: Regression) -> None:
+        super().__init__(model.tol, model.max_iter, model.max_time)
+        self.groups = check_groups(model.groups, data.X.shape[1])
+        self.weights = check_weights(
+            model.weights, "weights", len(self.groups), "group"
+        )
+        self.by_blocks = (
+            not self.groups.overlap
+            and np.diff(self.groups.starts).max() <= _LARGEST_BLOCK
+        )
+        self.data, self.penalty = data, Group(model.groups, self.weights)
+
+    def _problem(self, design: Design) -> GroupProblem:
+        return GroupProblem(design, design.y[None], self.groups, self.weights)
+
+    def _proximal(self, design: Design) -> ProximalSolver:
+        """On the same weighted problem, with the objective divided by the total weight."""
+        plain = Design(
+            self.data.X.astype(float, copy=False),
+            self.data.y,
+            None,
+            design.centred,
+            design.team,
+        )
+        risk = Risk(
+            Square(), self.data.y[:, None], design.weights[:, None] / design.total, 1
+        )
+        return ProximalSolver(plain, risk, self.penalty)
+
+    def largest_alpha(
+        self, design: Design, weighting: Weighting, l1_ratio: float
+    ) -> float:
+        if self.by_blocks:
+            return self._problem(design).largest_level() / design.total
+        return self._proximal(design).largest_alpha()
+
+    def solve(
+        self,
+        design: Design,
+        weighting: Weighting,
+        alphas: Floats,
+        l1_ratio: float,
+        start: Floats | None = None,
+        progress: Progress | None = None,
+    ) -> LassoPath:
+        if self.by_blocks:
+            effort = self.effort(self.goal(design), progress)
+            return solve_group_lasso(
+                self._problem(design), alphas * design.total, effort, start
+            )
+        solver, effort = (
+            self._proximal(design),
+            self.effort(self.goal(design) / design.total, progress),
+        )
+        everything = np.arange(design.n_columns)
+        if start is not None:
+            solver.start_from(
+                start[:, None].copy(), design.intercepts(everything, start[None])
+            )
+        fits = [solver.solve(alpha, effort, self.tol) for alpha in alphas.tolist()]
+        objectives, gaps = (
+            design.total * np.array([(fit.objective, fit.gap) for fit in fits]).T
+        )
+        return LassoPath(
+            everything,
+            np.array([fit.W[:, 0] for fit in fits]),
+            objectives,
+            gaps,
+            np.array([fit.n_iter for fit in fits]),
+        )
+
+
+@public()
+class GroupLasso(DescentModel):
+    """Minimise |y - X w - b|^2 / (2 n) + alpha sum_g weights_g |w_g|.
+
+    Parameters
+    ----------
+    groups : a block size, a label for each feature, or a list of index lists, which
+        may overlap. A feature in no group is unpenalised.
+    weights : one for each group, in the order of the lists or of the sorted labels;
+        1 by default. A group of weight 0 is unpenalised.
+
+    The other parameters and the attributes are those of `ElasticNet`.
+    """
+
+    def __init__(
+        self,
+        groups: Any = 1,
+        alpha: float = 1.0,
+        *,
+        weights: Any = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.groups = groups
+        self.alpha = alpha
+        self.weights = weights
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(warm_start=self.warm_start)
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        self._record_features(X, data.X)
+        starts = self._previous_coefficients(data) if self.warm_start else None
+        self._fit_alpha(
+            data, _GroupDescent(self, data), alpha, 1.0, starts, self.verbose
+        )
+        return self
+
+    def path(
+        self,
+        X: Any,
+        y: Any,
+        alphas: Any = 100,
+        eps: float = 1e-3,
+        sample_weight: Any = None,
+    ) -> tuple[Floats, Floats, Floats, Floats]:
+        """This model's solutions for falling alphas, chosen as in `enet_path`.
+
+        Returns the alphas, the coefficients with a column for each, the intercepts and
+        the duality gaps. The model is unchanged.
+        """
+        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        descent, p = _GroupDescent(self, data), data.X.shape[1]
+        with team_of(thread_count(self.n_jobs)) as team:
+            design = data.design(team)
+            grid = descent.grid(alphas, eps, design, data.weighting, 1.0)
+            require_memory(
+                8 * p * len(grid), "the path's coefficients", "use fewer alphas"
+            )
+            with Progress("path", len(grid), self.verbose) as progress:
+                path = descent.solve(design, data.weighting, grid, 1.0, None, progress)
+        descent.warn_if_short("The path", descent.shortfall(design, path))
+        coefs = spread(path.columns, path.W, p, data.dtype)
+        return (
+            grid,
+            coefs,
+            design.intercepts(path.columns, path.W),
+            path.gaps / design.total,
+        )
+
+
+@public()
+class GroupLassoCV(DescentSearch):
+    """`GroupLasso` with alpha chosen by cross-validation, as in `ElasticNetCV`."""
+
+    def __init__(
+        self,
+        groups: Any = 1,
+        *,
+        weights: Any = None,
+        eps: float = 1e-3,
+        alphas: Any = 100,
+        cv: Any = None,
+        one_standard_error: bool = False,
+        fit_intercept: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 10_000,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.groups = groups
+        self.weights = weights
+        self.eps = eps
+        self.alphas = alphas
+        self.cv = cv
+        self.one_standard_error = one_standard_error
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> Self:
+        """Here `groups` labels the samples, and goes to the splitter."""
+        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        self._record_features(X, data.X)
+        self._search(data, _GroupDescent(self, data), [1.0], groups)
+        return self
+
+
+@public()
+class MultiTaskLasso(LinearRegressor):
+    """Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y.
+
+    Every task uses the same few features. The parameters and attributes are those of
+    `Lasso`, but there is one objective and one gap.
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        copy_X: bool = True,
+        selection: str = "cyclic",
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.copy_X = copy_X
+        self.selection = selection
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(warm_start=self.warm_start)
+        alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
+        limits = Descent(self.tol, self.max_iter, self.max_time, self.selection)
+        data = Regression.check(
+            X, y, sample_weight, self.fit_intercept, multi_output=True
+        )
+        if data.y.ndim != 2:
+            raise ValueError(
+                "y must have a column for each task. For mono-task outputs, use Lasso"
+            )
+        self._record_features(X, data.X)
+        p, start = (
+            data.X.shape[1],
+            self._previous_coefficients(data) if self.warm_start else None,
+        )
+        with (
+            team_of(thread_count(self.n_jobs)) as team,
+            Progress(name, 1, self.verbose) as progress,
+        ):
+            design = data.design(team)
+            Y, means = design.targets(data.y)
+            problem, goal = (
+                GroupProblem(design, Y, check_groups(1, p), np.ones(p)),
+                limits.tol * float(np.vdot(Y, Y)) / 2,
+            )
+            path = solve_group_lasso(
+                problem,
+                np.array([alpha * design.total]),
+                limits.effort(goal, progress),
+                start,
+            )
+        self.objective_, self.dual_gap_ = (
+            float(path.objectives[0] / design.total),
+            float(path.gaps[0] / design.total),
+        )
+        self.eps_, self.n_iter_ = goal / design.total, int(path.epochs[0])
+        if path.gaps[0] > goal:
+            warn_short(name, self.dual_gap_, self.eps_, limits.deadline)
+        self.coef_ = spread(path.columns, path.W, p, data.dtype).T
+        self.intercept_ = (
+            design.intercepts(path.columns, path.W) - design.y_mean + means
+        ).astype(data.dtype)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        return tags

@@ -1,0 +1,397 @@
+"""Linear models with any loss and any penalty."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, log_expit, softmax
+
+from ... import losses, penalties
+from ..._core.aliases import Array, Floats, Matrix
+from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..._core.threads import Team, team_of
+from ..._core.validation import check_sample_weight
+from ...losses import Loss
+from ...penalties import Penalty
+from ...solvers.design import Design
+from ...solvers.proximal import ProximalFit, ProximalSolver
+from ...solvers.risk import Risk
+from .base import (
+    LinearClassifier,
+    LinearModel,
+    LinearRegressor,
+    check_design,
+    warn_short,
+)
+from .elastic_net import Descent, alpha_grid
+
+_LOSSES: dict[str, type[Loss]] = {
+    "square": losses.Square,
+    "huber": losses.Huber,
+    "epsilon_insensitive": losses.EpsilonInsensitive,
+    "logistic": losses.Logistic,
+    "hinge": losses.Hinge,
+    "squared_hinge": losses.SquaredHinge,
+    "softmax": losses.Softmax,
+    "weston_watkins": losses.WestonWatkins,
+    "crammer_singer": losses.CrammerSinger,
+}
+_PENALTIES: dict[str, type[Penalty]] = {
+    "l1": penalties.L1,
+    "l2": penalties.L2,
+    "l0": penalties.L0,
+    "total_variation": penalties.TotalVariation,
+    "trace_norm": penalties.TraceNorm,
+    "rank": penalties.Rank,
+}
+
+
+def _check_loss(loss: Any) -> Loss:
+    return (
+        loss
+        if isinstance(loss, Loss)
+        else _LOSSES[check_choice("loss", loss, _LOSSES)]()
+    )
+
+
+def _check_penalty(penalty: Any) -> Penalty:
+    return (
+        penalty
+        if isinstance(penalty, Penalty)
+        else _PENALTIES[check_choice("penalty", penalty, _PENALTIES)]()
+    )
+
+
+@dataclass(frozen=True)
+class _Targets:
+    """What the loss compares the scores with. Row weights sum to 1."""
+
+    loss: Loss
+    y: Array
+    weights: Floats
+    n_outputs: int
+    is_vector: bool = False  # Of a regression, whose `coef_` is then a vector too.
+
+
+class _PenalizedModel(LinearModel):
+    loss: Any
+    penalty: Any
+    alpha: float
+    fit_intercept: bool
+    solver: str
+    tol: float
+    max_iter: int
+    max_time: float | None
+    warm_start: bool
+    n_jobs: int | None
+    verbose: bool | int
+
+    def _targets(self, y: Any, weights: Floats) -> _Targets:
+        raise NotImplementedError
+
+    def _set_up(
+        self, given: Any, y: Any, sample_weight: Any, team: Team
+    ) -> tuple[ProximalSolver, _Targets, Matrix]:
+        check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
+        accelerate = check_choice("solver", self.solver, ("fista", "ista")) == "fista"
+        X, penalty = (
+            check_design(given, keep_float32=False),
+            _check_penalty(self.penalty),
+        )
+        targets = self._targets(y, check_sample_weight(sample_weight, X.shape[0]))
+        require_memory(
+            100 * targets.n_outputs * max(X.shape),
+            f"a fit to {targets.n_outputs} outputs",
+            "use fewer",
+        )
+        design = Design(X, np.zeros(X.shape[0]), None, bool(self.fit_intercept), team)
+        risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
+        return ProximalSolver(design, risk, penalty, accelerate), targets, X
+
+    def _solve(self, solver: ProximalSolver, alphas: Floats) -> list[ProximalFit]:
+        limits, name, fits = (
+            Descent(self.tol, self.max_iter, self.max_time),
+            type(self).__name__,
+            [],
+        )
+        goal = limits.tol * solver.objective_at_zero
+        with Progress(name, len(alphas), self.verbose) as progress:
+            for alpha in alphas.tolist():
+                fits.append(
+                    solver.solve(alpha, limits.effort(goal, progress), limits.tol)
+                )
+                progress.advance()
+        gaps = [fit.gap for fit in fits if not fit.converged]
+        if gaps and max(gaps) < np.inf:
+            warn_short(
+                name,
+                max(gaps),
+                goal,
+                limits.deadline,
+                "scale X, or raise max_iter or tol",
+            )
+        elif gaps:
+            warn(
+                f"{name} stopped short: raise max_iter, max_time or tol",
+                ConvergenceWarning,
+            )
+        return fits
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        with team_of(thread_count(self.n_jobs)) as team:
+            solver, targets, checked = self._set_up(X, y, sample_weight, team)
+            self._record_features(X, checked)
+            previous = np.atleast_2d(getattr(self, "coef_", [])).T
+            if self.warm_start and previous.shape == solver.x.W.shape:
+                solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
+            (fit,) = self._solve(solver, np.array([alpha]))
+        self.coef_, self.intercept_ = fit.W.T.copy(), fit.intercepts
+        if targets.is_vector:
+            self.coef_, self.intercept_ = self.coef_[0], float(fit.intercepts[0])
+        self.objective_, self.dual_gap_, self.n_iter_ = (
+            fit.objective,
+            fit.gap,
+            fit.n_iter,
+        )
+        return self
+
+
+@public()
+class PenalizedRegressor(_PenalizedModel, LinearRegressor):
+    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
+
+    With a 2-D y the loss is summed over its columns, NaN marks a missing target, and
+    the penalty sees a matrix with a row for each feature. `Group(1)` then selects
+    features for all the tasks, and `TraceNorm()` learns features that they share.
+
+    Parameters
+    ----------
+    loss : a `ksparse.losses` object, or its name in snake case, such as "huber".
+    penalty : a `ksparse.penalties` object, or "l1", "l2", "l0", "total_variation",
+        "trace_norm" or "rank".
+    solver : "fista", or "ista" for no acceleration.
+    tol : the duality gap to reach, relative to the objective at w = 0. Where there is
+        no gap, the relative change in w between two checks.
+    max_iter, max_time : limits on the iterations, and on seconds.
+
+    Attributes
+    ----------
+    objective_ : the objective above.
+    dual_gap_ : a bound on how far that is above its minimum; infinite if the penalty is
+        not convex, or if it or the loss defines no dual.
+    """
+
+    def __init__(
+        self,
+        loss: Any = "square",
+        penalty: Any = "l1",
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        solver: str = "fista",
+        tol: float = 1e-4,
+        max_iter: int = 20_000,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _targets(self, y: Any, weights: Floats) -> _Targets:
+        loss = _check_loss(self.loss)
+        if loss.target != "real":
+            raise ValueError(
+                f"loss={self.loss!r} is for classes: use PenalizedClassifier"
+            )
+        y = check_real_target(y, len(weights), multi_output=True, allow_missing=True)
+        Y, shares = y.reshape(len(y), -1), weights[:, None] / weights.sum()
+        if (missing := np.isnan(Y)).any():
+            Y, shares = np.where(missing, 0, Y), shares * ~missing
+        if not shares.any(axis=0).all():
+            raise ValueError(
+                f"y is NaN in every sample of column {shares.any(axis=0).argmin()}"
+            )
+        if not (largest := np.abs(Y).max()) < 1e140 or 0 < largest < 1e-140:
+            raise ValueError("y is too large or too small to square: scale y")
+        return _Targets(loss, Y, shares, Y.shape[1], y.ndim == 1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@public()
+class PenalizedClassifier(_PenalizedModel, LinearClassifier):
+    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
+
+    "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
+    other loss sets each class, or each column of a 0/1 matrix of labels, against the
+    rest as 1 against -1. The penalty sees a column for each. `loss=None` is "logistic"
+    for two classes or a matrix of labels, and else "softmax"; these two give
+    probabilities. The rest is as in `PenalizedRegressor`.
+    """
+
+    def __init__(
+        self,
+        loss: Any = None,
+        penalty: Any = "l1",
+        alpha: float = 0.01,
+        *,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        solver: str = "fista",
+        tol: float = 1e-4,
+        max_iter: int = 20_000,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _targets(self, y: Any, weights: Floats) -> _Targets:
+        y = check_labels(y, len(weights), multi_label=True)
+        self._multilabel = y.ndim == 2
+        if self._multilabel:
+            self.classes_, marks = np.arange(y.shape[1]), y == 1
+            shares = np.column_stack(
+                [
+                    encode_classes(1 * c, weights, self.class_weight, allow_one=True)[3]
+                    for c in marks.T
+                ]
+            )
+            total = shares.sum() / shares.shape[1]
+        else:
+            self.classes_, codes, _, by_row = encode_classes(
+                y, weights, self.class_weight
+            )
+            marks, shares, total = (
+                codes[:, None] == np.arange(len(self.classes_)),
+                by_row[:, None],
+                by_row.sum(),
+            )
+        joint = not self._multilabel and len(self.classes_) > 2
+        self.loss_ = loss = _check_loss(
+            ("softmax" if joint else "logistic") if self.loss is None else self.loss
+        )
+        if loss.target != "class":
+            signs = 2.0 * (marks if joint or self._multilabel else marks[:, 1:]) - 1
+            return _Targets(loss, signs, shares / total, signs.shape[1])
+        if self._multilabel:
+            raise ValueError(f"loss={self.loss!r} needs one class for each sample")
+        return _Targets(loss, marks.argmax(axis=1), shares / total, len(self.classes_))
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class or label; for two classes, the second's lead."""
+        self._check_fitted()
+        return self._scores(X) if self._multilabel else super().decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        self._check_fitted()
+        return (
+            (self._scores(X) > 0).astype(int)
+            if self._multilabel
+            else super().predict(X)
+        )
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        """`predict_proba(X)`: a probability for each class or label."""
+        given = self.loss in (None, "logistic", "softmax")
+        if not (given or isinstance(self.loss, losses.Logistic | losses.Softmax)):
+            raise AttributeError("probabilities need the logistic or the softmax loss")
+        return self._predict_proba
+
+    def _predict_proba(self, X: Any) -> Floats:
+        scores = self._class_scores(X)
+        if self._multilabel:
+            return expit(scores)
+        against_rest = self.loss_.target != "class" and len(self.classes_) > 2
+        return softmax(log_expit(scores) if against_rest else scores, axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def penalized_path(
+    X: Any,
+    y: Any,
+    *,
+    loss: Any = "square",
+    penalty: Any = "l1",
+    alphas: Any = 50,
+    eps: float = 1e-2,
+    sample_weight: Any = None,
+    **options: Any,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """Solutions for falling alphas, each started from the last.
+
+    The model is `PenalizedClassifier` if the loss is for classes, and else
+    `PenalizedRegressor`; `options` are its other parameters. `alphas` is a list or, for a
+    norm, how many to space geometrically from where w leaves zero to `eps` times that.
+
+    Returns the alphas; `coef_` and `intercept_`, stacked along a last axis; and the gaps.
+    """
+    kind = (
+        PenalizedRegressor
+        if _check_loss(loss).target == "real"
+        else PenalizedClassifier
+    )
+    model: _PenalizedModel = kind(loss, penalty, **options)
+    with team_of(thread_count(model.n_jobs)) as team:
+        solver, targets, _ = model._set_up(X, y, sample_weight, team)
+
+        def largest_alpha() -> float:
+            if not (solver.penalty.convex and solver.penalty._is_norm):
+                raise ValueError(
+                    "alphas must be a list, since the penalty is not a norm"
+                )
+            return solver.largest_alpha()
+
+        grid = alpha_grid(alphas, eps, largest_alpha)
+        require_memory(
+            16 * solver.x.W.size * len(grid),
+            "the path's coefficients",
+            "use fewer alphas",
+        )
+        fits = model._solve(solver, grid)
+    rows = 0 if targets.is_vector else slice(None)
+    coefs = np.stack([fit.W.T[rows] for fit in fits], axis=-1)
+    intercepts = np.stack([fit.intercepts[rows] for fit in fits], axis=-1)
+    return grid, coefs, intercepts, np.array([fit.gap for fit in fits])

@@ -1,0 +1,62 @@
+from collections.abc import Callable
+
+from .._core.aliases import Array, Floats, Indices
+
+def soft_threshold(u: Floats, thresholds: Floats, scale: float) -> Floats: ...
+def hard_threshold(u: Floats, threshold: float) -> Floats: ...
+def l1_ball_threshold(u: Floats, radius: float) -> float: ...
+def total_variation(u: Floats, threshold: float) -> Floats: ...
+def topological_order(starts: Indices, children: Indices) -> Indices: ...
+def spread_maximum(
+    values: Floats, starts: Indices, children: Indices, order: Indices, upward: bool
+) -> None: ...
+def leaves_below(
+    roots: Indices, starts: Indices, children: Indices, n_leaves: int, most_steps: int
+) -> tuple[Indices, Indices] | None: ...
+
+class Forest:
+    def __init__(
+        self,
+        starts: Indices,
+        members: Indices | None,
+        parent: Indices,
+        order: Indices | None,
+        weights: Floats,
+    ) -> None: ...
+    def squared_norms(self, w: Floats) -> Floats: ...
+    def prox_l2(self, u: Floats, step: float, counting: bool = False) -> Floats: ...
+    def prox_linf(self, u: Floats, step: float) -> Floats: ...
+
+class Overlap:
+    def __init__(self, starts: Indices, members: Indices, weights: Floats) -> None: ...
+    def norms(self, w: Floats) -> Floats: ...
+    def prox(
+        self,
+        u: Floats,
+        step: float,
+        goal: float,
+        max_sweeps: int,
+        checkpoint: Callable[[], None],
+    ) -> tuple[Floats, Floats, float]: ...
+    def latent_prox(
+        self,
+        u: Floats,
+        step: float,
+        goal: float,
+        max_sweeps: int,
+        checkpoint: Callable[[], None],
+    ) -> tuple[Floats, float, float]: ...
+
+class Flow:
+    def __init__(
+        self,
+        out_starts: Array,
+        heads: Array,
+        in_starts: Array,
+        tails: Array,
+        in_arcs: Array,
+        weights: Floats,
+    ) -> None: ...
+    def prox(
+        self, u: Floats, step: float, checkpoint: Callable[[], None]
+    ) -> Floats: ...

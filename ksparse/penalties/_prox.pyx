@@ -1,0 +1,17 @@
+"""Proximal operators: each minimises |w - u|^2 / 2 plus a multiple of a penalty."""
+
+import numpy as np
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY, copysign, fabs, sqrt
+from libc.stdint cimport int32_t
+
+from .._core.pulse cimport Pulse, beat, start_pulse
+
+include "vectors.pxi"
+include "graphs.pxi"
+include "forest.pxi"
+include "overlap.pxi"
+include "flow.pxi"

@@ -1,0 +1,98 @@
+"""The penalty protocol."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Mask, Matrix
+from .._core.arguments import check_real
+from .._core.parameters import Parameterized
+from .._core.stored import public
+from .._core.validation import as_floats, check_finite
+
+
+def check_point(w: Any, name: str = "w") -> Floats:
+    point = as_floats(w, name)
+    if point.ndim not in (1, 2) or point.size == 0:
+        raise ValueError(
+            f"{name} must be a non-empty vector or matrix, got shape {point.shape}"
+        )
+    check_finite(point, name)
+    return np.ascontiguousarray(point)
+
+
+def check_step(step: Any) -> float:
+    return check_real("step", step, at_least=0)
+
+
+def axes_of(features: Mask) -> Matrix | None:
+    """The marked features' unit vectors as columns; None if there are none."""
+    return sp.eye(len(features), format="csc")[:, features] if features.any() else None
+
+
+@public("penalties")
+class Penalty(Parameterized):
+    """A function of a vector w, or of a matrix with a row for each feature.
+
+    To write one, subclass this and define `value` and `prox`. For a duality gap,
+    define `dual_norm` too if it is a norm, and else `conjugate`; and `unpenalized`
+    if some directions cost nothing. Set `convex = False` if it is not.
+    """
+
+    convex = True
+
+    def value(self, w: Any) -> float:
+        raise NotImplementedError(f"{type(self).__name__} must define value")
+
+    def prox(self, w: Any, step: float) -> Floats:
+        """The x that minimises |x - w|^2 / 2 + step * value(x)."""
+        raise NotImplementedError(f"{type(self).__name__} must define prox")
+
+    def dual_norm(self, v: Any) -> float:
+        """The largest <v, w> with value(w) <= 1, or a bound above it.
+
+        v is taken to have no part along the unpenalised directions.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no dual norm")
+
+    def conjugate(self, v: Any) -> float:
+        """The supremum of <v, w> - value(w), with v as in `dual_norm`."""
+        if not self._is_norm:
+            raise NotImplementedError(f"{type(self).__name__} has no conjugate")
+        return 0.0 if self.dual_norm(v) <= 1 + 1e-12 else np.inf
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        """Columns that span the directions along which the value is constant, or None."""
+        return None
+
+    def prepare(self, shape: tuple[int, ...]) -> Penalty:
+        """This penalty for repeated calls, from one thread, on arrays of this shape.
+
+        Its groups are built once, and each prox starts from the last.
+        """
+        return self
+
+    # What the proximal solver may ask besides.
+
+    _keeps_zeros = False  # Whether the prox leaves every zero row at zero.
+
+    @property
+    def _is_norm(self) -> bool:
+        return type(self).dual_norm is not Penalty.dual_norm
+
+    @property
+    def _has_dual(self) -> bool:
+        return self.convex and (
+            self._is_norm or type(self).conjugate is not Penalty.conjugate
+        )
+
+    def _rough_prox(self, w: Floats, step: float, gap: float) -> Floats:
+        """`prox`, where a duality gap of `gap` is good enough."""
+        return self.prox(w, step)
+
+    def _dual_bound(self, v: Floats) -> float:
+        """At least `dual_norm(v)`, and close if v is near the last prox's subgradient."""
+        return self.dual_norm(v)

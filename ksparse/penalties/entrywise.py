@@ -1,0 +1,144 @@
+"""Penalties that treat every entry alike."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Matrix
+from .._core.arguments import check_real
+from .._core.stored import public
+from .._core.validation import check_weights
+from .base import Penalty, axes_of, check_point, check_step
+from .compiled import _prox
+
+
+def shrink(w: Floats, thresholds: Floats | float, scale: float = 1.0) -> Floats:
+    """Soft thresholding, then a factor."""
+    return _prox.soft_threshold(
+        w.ravel(), np.broadcast_to(thresholds, w.size), scale
+    ).reshape(w.shape)
+
+
+@public("penalties")
+class L1(Penalty):
+    """sum_j weights_j |w_j|, with a weight for each feature; 0 leaves it unpenalised."""
+
+    _keeps_zeros = True
+
+    def __init__(self, weights: Any = None) -> None:
+        self.weights = weights
+
+    def _by_entry(self, w: Floats) -> Floats:
+        return check_weights(self.weights, "weights", len(w), "feature").repeat(
+            w[0].size
+        )
+
+    def value(self, w: Any) -> float:
+        w = check_point(w)
+        return float(self._by_entry(w) @ np.abs(w).ravel())
+
+    def prox(self, w: Any, step: float) -> Floats:
+        w = check_point(w)
+        return shrink(
+            w, check_step(step) * (1.0 if self.weights is None else self._by_entry(w))
+        )
+
+    def dual_norm(self, v: Any) -> float:
+        v = check_point(v, "v")
+        weights = self._by_entry(v)
+        return float((np.abs(v).ravel() / np.where(weights > 0, weights, np.inf)).max())
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        return axes_of(self._by_entry(np.empty(n_features)) == 0)
+
+
+@public("penalties")
+class ElasticNet(Penalty):
+    """l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2."""
+
+    _keeps_zeros = True
+
+    def __init__(self, l1_ratio: float = 0.5) -> None:
+        self.l1_ratio = l1_ratio
+
+    @property
+    def _ratio(self) -> float:
+        return check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+
+    @property
+    def _is_norm(self) -> bool:
+        return self._ratio == 1
+
+    def value(self, w: Any) -> float:
+        w = check_point(w)
+        return float(
+            self._ratio * np.abs(w).sum() + (1 - self._ratio) * np.vdot(w, w) / 2
+        )
+
+    def prox(self, w: Any, step: float) -> Floats:
+        step, ratio = check_step(step), self._ratio
+        return shrink(check_point(w), step * ratio, 1 / (1 + step * (1 - ratio)))
+
+    def dual_norm(self, v: Any) -> float:
+        return L1().dual_norm(v) if self._is_norm else super().dual_norm(v)
+
+    def conjugate(self, v: Any) -> float:
+        if self._is_norm:
+            return super().conjugate(v)
+        excess = shrink(check_point(v, "v"), self._ratio)
+        return float(np.vdot(excess, excess) / (2 * (1 - self._ratio)))
+
+
+@public("penalties")
+class L2(ElasticNet):
+    """|w|^2 / 2."""
+
+    l1_ratio = 0.0
+
+    def __init__(self) -> None:
+        pass
+
+
+@public("penalties")
+class L0(Penalty):
+    """The number of non-zeros. It is not convex."""
+
+    convex, _keeps_zeros = False, True
+
+    def value(self, w: Any) -> float:
+        return float(np.count_nonzero(check_point(w)))
+
+    def prox(self, w: Any, step: float) -> Floats:
+        w = check_point(w)
+        return _prox.hard_threshold(w.ravel(), (2 * check_step(step)) ** 0.5).reshape(
+            w.shape
+        )
+
+
+@public("penalties")
+class L1Ball(Penalty):
+    """The constraint |w|_1 <= radius: 0 within it, and infinity beyond."""
+
+    _keeps_zeros = True
+
+    def __init__(self, radius: float = 1.0) -> None:
+        self.radius = radius
+
+    @property
+    def _radius(self) -> float:
+        return check_real("radius", self.radius, at_least=0)
+
+    def value(self, w: Any) -> float:
+        return (
+            0.0 if np.abs(check_point(w)).sum() <= self._radius * (1 + 1e-9) else np.inf
+        )
+
+    def prox(self, w: Any, step: float) -> Floats:
+        w, radius = check_point(w), self._radius
+        check_step(step)
+        x = shrink(w, _prox.l1_ball_threshold(w.ravel(), radius))
+        norm = np.abs(x).sum()  # From far outside, rounding can leave it too large.
+        return x * (radius / norm) if norm > radius else x
+
+    def conjugate(self, v: Any) -> float:
+        return self._radius * float(np.abs(check_point(v, "v")).max())

@@ -1,0 +1,57 @@
+"""Total variation along the features."""
+
+import numpy as np
+
+from .._core.aliases import Floats, Matrix
+from .._core.arguments import check_real
+from .._core.stored import public
+from .compiled import _prox
+from .prepared import BuiltPenalty, Operator, WithL1
+
+
+class _Variation(Operator):
+    keeps_zeros, has_exact_dual = False, True
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+
+    def value(self, w: Floats) -> float:
+        return float(np.abs(np.diff(w.reshape(self.n_rows, -1), axis=0)).sum())
+
+    def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
+        # Any larger step gives constants too, and would only cost digits.
+        step = min(step, 2 * self.dual_bound(self.penalised_part(u)))
+        columns = [
+            _prox.total_variation(column, step)
+            for column in u.reshape(self.n_rows, -1).T
+        ]
+        w = np.column_stack(columns).ravel()
+        return w, w
+
+    def dual_bound(self, v: Floats) -> float:
+        return float(
+            np.abs(v.reshape(self.n_rows, -1).cumsum(axis=0)[:-1]).max(initial=0)
+        )
+
+    def unpenalized(self) -> Matrix:
+        return np.ones((self.n_rows, 1))
+
+    def penalised_part(self, v: Floats) -> Floats:
+        columns = v.reshape(self.n_rows, -1)
+        return (columns - columns.mean(axis=0)).ravel()
+
+
+@public("penalties")
+class TotalVariation(BuiltPenalty):
+    """sum_j |w_(j+1) - w_j| + l1 |w|_1, down each column. With l1 > 0, the fused Lasso."""
+
+    def __init__(self, l1: float = 0.0) -> None:
+        self.l1 = l1
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        l1 = check_real("l1", self.l1, at_least=0)
+        return (
+            WithL1(_Variation(n_rows), l1, 1, l1_first=False)
+            if l1
+            else _Variation(n_rows)
+        )

@@ -1,0 +1,191 @@
+"""Read and check `groups`, `edges` and `weights`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from .._core.aliases import Array, Indices, Matrix
+from .._core.arguments import check_integer
+from .._core.exceptions import InputTypeError
+from .compiled import _prox
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Group g holds `members[starts[g]:starts[g + 1]]`. None stands for all, in order."""
+
+    starts: Indices
+    listed: Indices | None
+    n_features: int
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @cached_property
+    def members(self) -> Indices:
+        return np.arange(self.n_features) if self.listed is None else self.listed
+
+    @cached_property
+    def owners(self) -> Indices:
+        """The group of each of `members`."""
+        return np.repeat(np.arange(len(self)), np.diff(self.starts))
+
+    @cached_property
+    def overlap(self) -> bool:
+        return self.listed is not None and np.bincount(self.listed).max(initial=0) > 1
+
+    def widened(self, width: int) -> Groups:
+        """The same groups of a matrix's rows, as groups of its flattened entries."""
+        if width == 1:
+            return self
+        listed = (
+            None
+            if self.listed is None
+            else (self.listed[:, None] * width + np.arange(width)).ravel()
+        )
+        return Groups(self.starts * width, listed, self.n_features * width)
+
+    def incidence(self) -> Matrix:
+        arrays = np.ones(len(self.members)), self.members, self.starts
+        return sp.csr_matrix(arrays, (len(self), self.n_features), copy=True)
+
+
+def _check_indices(values: Array, name: str, limit: int, of: str) -> Indices:
+    if values.size and values.dtype.kind not in "iu":
+        raise InputTypeError(f"{name} must hold integers, got {values.dtype}")
+    if values.size and not 0 <= values.min() <= values.max() < limit:
+        bad = values[(values < 0) | (values >= limit)][0]
+        raise ValueError(f"{name} has the index {bad}, out of range for {limit} {of}")
+    return values.astype(np.intp, copy=False)
+
+
+def _from_lists(lists: Any, name: str, n_features: int) -> Groups:
+    if isinstance(lists, np.ndarray) and lists.ndim == 2:
+        sizes, flat = np.full(len(lists), lists.shape[1]), lists.ravel()
+    else:
+        try:
+            sizes, flat = (
+                np.array([len(g) for g in lists]),
+                np.array([j for g in lists for j in g]),
+            )
+        except (TypeError, ValueError):
+            flat = np.empty((0, 0))
+        if flat.ndim != 1:
+            raise InputTypeError(f"{name} must be a list of lists of indices")
+    groups = Groups(
+        np.r_[0, np.cumsum(sizes)],
+        _check_indices(flat, name, n_features, "features"),
+        n_features,
+    )
+    if groups.overlap:
+        table = groups.incidence()
+        table.sum_duplicates()
+        if table.nnz < len(flat):
+            group, feature = np.unravel_index(table.argmax(), table.shape)
+            raise ValueError(f"{name}[{group}] lists feature {feature} twice")
+    return groups
+
+
+def check_groups(
+    groups: Any, n_features: int, name: str = "groups", labels_are_numbers: bool = False
+) -> Groups:
+    """A block size, a label for each feature, or a list of index lists.
+
+    Labels give groups in sorted order; or are the groups' own numbers.
+    """
+    if isinstance(groups, Integral):
+        size = min(check_integer(name, groups, 1), n_features)
+        starts = np.arange(0, n_features + size, size)
+        starts[-1] = n_features
+        return Groups(starts, None, n_features)
+    if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) == 0:
+        raise InputTypeError(
+            f"{name} must be a block size, labels or lists of indices, got {groups!r}"
+        )
+    if np.iterable(first := next(iter(groups))) and not isinstance(first, str | bytes):
+        return _from_lists(groups, name, n_features)
+    try:
+        labels = np.asarray(groups)
+        codes = np.unique(labels, return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise InputTypeError(f"{name} mixes labels of different kinds") from None
+    if labels.shape != (n_features,):
+        raise ValueError(f"{name} has {labels.size} labels for {n_features} features")
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        raise ValueError(f"{name} contains NaN")
+    if labels_are_numbers:
+        codes = _check_indices(labels, name, 2**27, "nodes")
+    return Groups(
+        np.r_[0, np.cumsum(np.bincount(codes))],
+        np.argsort(codes, kind="stable"),
+        n_features,
+    )
+
+
+class Hierarchy:
+    """Edges from parents to children, without a cycle."""
+
+    def __init__(self, edges: Indices, n_nodes: int) -> None:
+        self.edges, self.n_nodes = edges, n_nodes
+        self.parent = np.full(n_nodes, -1)  # In a forest; else any one parent.
+        self.parent[edges[:, 1]] = edges[:, 0]
+        self.is_forest = bool((self.parent[edges[:, 1]] == edges[:, 0]).all())
+        self.sorted_order: Indices | None = None  # Parents first, unless numbered so.
+        if not (edges[:, 0] < edges[:, 1]).all():
+            self.sorted_order = _prox.topological_order(*self.children)
+            if len(self.sorted_order) < n_nodes:
+                raise ValueError(f"edges has a cycle through the nodes {self._cycle()}")
+
+    @property
+    def order(self) -> Indices:
+        return (
+            np.arange(self.n_nodes) if self.sorted_order is None else self.sorted_order
+        )
+
+    @cached_property
+    def adjacency(self) -> Matrix:
+        return sp.csr_matrix(
+            (np.ones(len(self.edges)), tuple(self.edges.T)), (self.n_nodes,) * 2
+        )
+
+    @cached_property
+    def children(self) -> tuple[Indices, Indices]:
+        return self.adjacency.indptr.astype(np.intp), self.adjacency.indices.astype(
+            np.intp
+        )
+
+    def _cycle(self) -> list[int]:
+        labels = connected_components(self.adjacency, connection="strong")[1]
+        within = labels[self.edges[:, 0]] == labels[self.edges[:, 1]]
+        return np.flatnonzero(labels == labels[self.edges[within][0, 0]])[:10].tolist()
+
+
+def check_edges(edges: Any) -> Array:
+    try:
+        table = np.asarray(edges if isinstance(edges, np.ndarray) else list(edges))
+    except (TypeError, ValueError):
+        table = np.empty(1)
+    if table.size and (table.ndim != 2 or table.shape[1] != 2):
+        raise InputTypeError("edges must be a list of (parent, child) pairs")
+    return table.reshape(-1, 2)
+
+
+def check_dag(edges: Any, features: Any, n_features: int) -> tuple[Groups, Hierarchy]:
+    """What each node owns, and the edges between the nodes."""
+    table = check_edges(edges)
+    owned = check_groups(
+        1 if features is None else features,
+        n_features,
+        "features",
+        labels_are_numbers=True,
+    )
+    return owned, Hierarchy(
+        _check_indices(table, "edges", len(owned), "nodes"), len(owned)
+    )

@@ -1,0 +1,91 @@
+"""The latent group Lasso of Jacob, Obozinski and Vert (2009)."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Matrix
+from .._core.stored import public
+from .._core.threads import checkpoint
+from .._core.validation import check_weights
+from .base import axes_of
+from .compiled import _prox
+from .groups import Groups, check_groups
+from .prepared import BuiltPenalty, Operator, effort_for, warn_if_unfinished
+
+
+class _LatentNorm(Operator):
+    keeps_zeros, has_exact_dual = False, True
+
+    def __init__(self, groups: Groups, width: int, weights: Floats) -> None:
+        table = groups.widened(width).incidence()
+        if (lonely := np.flatnonzero(table.getnnz(axis=0) == 0)).size:
+            raise ValueError(
+                f"groups must cover every feature, and miss {lonely[0] // width}"
+            )
+        self.width, self.free = width, table[weights == 0].getnnz(axis=0) > 0
+        self.table, self.weights = (
+            table[weights > 0][:, ~self.free],
+            weights[weights > 0],
+        )
+        arrays = self.table.indptr.astype(np.intp), self.table.indices.astype(np.intp)
+        self.overlap = _prox.Overlap(*arrays, self.weights)
+        self._last: tuple[Floats, float] = (
+            np.zeros(0),
+            0.0,
+        )  # A prox, and its parts' cost.
+
+    def value(self, w: Floats) -> float:
+        """From above, by reweighting: each entry is shared in proportion to the parts' sizes."""
+        w = w[~self.free]
+        if not w.any():
+            return 0.0
+        if np.array_equal(w, self._last[0]):
+            return self._last[1]
+        scale, transposed = np.abs(w).max(), self.table.T.tocsr()
+        w, sizes = w / scale, 1 / self.weights
+        for _ in range(20_000):
+            checkpoint()
+            dual = w / (transposed @ sizes)
+            pulls = self.overlap.norms(dual) / self.weights
+            sizes = np.maximum(sizes * pulls, 1e-100)
+            cost = float(self.weights**2 @ sizes)
+            if cost - (w @ dual) / pulls.max() <= 1e-9 * cost:
+                break
+        return float(scale * cost)
+
+    def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
+        w, part = u.copy(), u[~self.free]
+        if part.size:
+            effort = effort_for(part, gap)
+            part, cost, reached = self.overlap.latent_prox(
+                part, step, *effort, checkpoint
+            )
+            warn_if_unfinished(reached, *effort)
+            w[~self.free], self._last = part, (part, cost)
+        return w, w
+
+    def dual_bound(self, v: Floats) -> float:
+        return float((self.overlap.norms(v[~self.free]) / self.weights).max(initial=0))
+
+    def unpenalized(self) -> Matrix | None:
+        return axes_of(self.free[:: self.width])
+
+
+@public("penalties")
+class LatentGroup(BuiltPenalty):
+    """The least sum_g weights_g |v_g| over ways to write w as a sum of parts v_g, each
+    within its group. Its non-zeros are unions of groups, where `Group`'s zeros are.
+
+    `groups` is as in `Group`, and must cover every feature.
+    """
+
+    def __init__(self, groups: Any, weights: Any = None) -> None:
+        self.groups = groups
+        self.weights = weights
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        groups = check_groups(self.groups, n_rows)
+        return _LatentNorm(
+            groups, width, check_weights(self.weights, "weights", len(groups), "group")
+        )

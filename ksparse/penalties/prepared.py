@@ -1,0 +1,184 @@
+"""Norms that build something before they can work, and whose dual has no formula."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Matrix
+from .._core.exceptions import ConvergenceWarning, warn
+from .base import Penalty, check_point, check_step
+from .entrywise import shrink
+
+FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
+FINE_SWEEPS, ROUGH_SWEEPS = 100_000, 100
+
+
+class Operator:
+    """A norm on flat arrays of one length."""
+
+    keeps_zeros = True
+    has_exact_dual = False  # Whether `dual_bound` is the dual norm itself.
+
+    def value(self, w: Floats) -> float:
+        raise NotImplementedError
+
+    def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
+        """The prox, to a duality gap of `gap` or else finely; and u less a point whose
+        dual norm is at most `step`. The two are equal when the prox is exact."""
+        raise NotImplementedError
+
+    def dual_bound(self, v: Floats) -> float:
+        """At least the dual norm, and within a factor of it."""
+        raise NotImplementedError
+
+    def unpenalized(self) -> Matrix | None:
+        return None
+
+    def penalised_part(self, v: Floats) -> Floats:
+        return v
+
+
+def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
+    """The gap and the most sweeps of an iterative prox."""
+    fine = FINE_GAP * float(u @ u) / 2
+    return (fine, FINE_SWEEPS) if gap is None else (max(gap, 1e-3 * fine), ROUGH_SWEEPS)
+
+
+def warn_if_unfinished(gap: float, goal: float, max_sweeps: int) -> None:
+    if max_sweeps == FINE_SWEEPS and gap > 1000 * goal:
+        warn(
+            f"the prox stopped short, with a duality gap of {gap:.2g}",
+            ConvergenceWarning,
+        )
+
+
+class WithL1(Operator):
+    """l1 |w|_1 + factor * inner(w), for a norm whose prox commutes with thresholding.
+
+    That is so for groups if the thresholding comes first, and for total variation
+    if it comes last.
+    """
+
+    def __init__(
+        self, inner: Operator, l1: float, factor: float, l1_first: bool
+    ) -> None:
+        self.inner, self.l1, self.factor, self.l1_first = inner, l1, factor, l1_first
+        self.keeps_zeros = inner.keeps_zeros
+
+    def value(self, w: Floats) -> float:
+        return self.l1 * float(np.abs(w).sum()) + self.factor * self.inner.value(w)
+
+    def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
+        if self.l1_first:
+            return self.inner.prox(shrink(u, step * self.l1), step * self.factor, gap)
+        w = shrink(self.inner.prox(u, step * self.factor, gap)[0], step * self.l1)
+        return w, w
+
+    def dual_bound(self, v: Floats) -> float:
+        by_l1 = float(np.abs(v).max()) / self.l1
+        if not self.factor:
+            return by_l1
+        covered = self.inner.penalised_part(v)
+        rest = float(np.abs(v - covered).max()) / self.l1
+        return min(by_l1, max(rest, self.inner.dual_bound(covered) / self.factor))
+
+
+class Prepared(Penalty):
+    """An operator behind the penalty protocol."""
+
+    def __init__(
+        self, operator: Operator, shape: tuple[int, ...], convex: bool
+    ) -> None:
+        self.operator, self.shape, self.convex = operator, shape, convex
+        self._keeps_zeros = operator.keeps_zeros
+        self._last: tuple[Floats, Floats, float] | None = None
+
+    def _flat(self, w: Any, name: str = "w") -> Floats:
+        w = check_point(w, name)
+        if w.shape != self.shape:
+            raise ValueError(
+                f"{name} has shape {w.shape}, not the prepared {self.shape}"
+            )
+        return w.ravel()
+
+    def value(self, w: Any) -> float:
+        return self.operator.value(self._flat(w))
+
+    def prox(self, w: Any, step: float) -> Floats:
+        return self._prox(self._flat(w), check_step(step), None)
+
+    def _rough_prox(self, w: Floats, step: float, gap: float) -> Floats:
+        return self._prox(w.ravel(), step, gap)
+
+    def _prox(self, u: Floats, step: float, gap: float | None) -> Floats:
+        if not step:
+            return u.reshape(self.shape).copy()
+        w, rest = self.operator.prox(u, step, gap)
+        self._last = u, rest, step
+        return w.reshape(self.shape)
+
+    def _dual_bound(self, v: Floats) -> float:
+        """By the triangle inequality, from a multiple of the last subgradient."""
+        v = self.operator.penalised_part(v.ravel())
+        direct = self.operator.dual_bound(v)
+        if self._last is None or self.operator.has_exact_dual:
+            return direct
+        u, rest, step = self._last
+        unit = (u - rest) / step
+        size = max(0.0, float(unit @ v) / (float(unit @ unit) or 1))
+        return min(direct, size + self.operator.dual_bound(v - size * unit))
+
+    def dual_norm(self, v: Any) -> float:
+        """The least step whose prox takes v to zero, by Dinkelbach's iteration."""
+        if not self.convex:
+            return super().dual_norm(v)
+        v = self.operator.penalised_part(self._flat(v, "v"))
+        lower, upper, w = 0.0, self.operator.dual_bound(v), v
+        for _ in range(0 if self.operator.has_exact_dual else 100):
+            size = self.operator.value(w)
+            lower = max(lower, float(v @ w) / size if size else 0)
+            if upper <= lower * (1 + 1e-10):
+                break
+            w, rest = self.operator.prox(v, lower, 0.0)
+            upper = min(upper, lower + self.operator.dual_bound(rest))
+        return upper
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        return self.operator.unpenalized()
+
+
+class BuiltPenalty(Penalty):
+    """A penalty that builds an operator for each shape. `prepare` keeps one."""
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        """For a matrix of this shape, flattened by rows."""
+        raise NotImplementedError
+
+    def _built(self, shape: tuple[int, ...]) -> Prepared:
+        shape = tuple(shape)
+        if len(shape) not in (1, 2) or min(shape) < 1:
+            raise ValueError(
+                f"w must be a non-empty vector or matrix, got shape {shape}"
+            )
+        return Prepared(self._operator(*(*shape, 1)[:2]), shape, self.convex)
+
+    def prepare(self, shape: tuple[int, ...]) -> Penalty:
+        overridden = (
+            getattr(type(self), name) is not getattr(BuiltPenalty, name)
+            for name in ("value", "prox")
+        )
+        return self if any(overridden) else self._built(shape)
+
+    def value(self, w: Any) -> float:
+        return self._built(np.shape(w)).value(w)
+
+    def prox(self, w: Any, step: float) -> Floats:
+        return self._built(np.shape(w)).prox(w, step)
+
+    def dual_norm(self, v: Any) -> float:
+        return self._built(np.shape(v)).dual_norm(v)
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        return self._operator(n_features, 1).unpenalized()

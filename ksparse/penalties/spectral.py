@@ -1,0 +1,55 @@
+"""Penalties on a matrix's singular values. A vector counts as one column."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats
+from .._core.stored import public
+from .base import Penalty, check_point
+from .entrywise import L0, L1
+
+
+def _singular_values(w: Any, name: str = "w") -> Floats:
+    w = check_point(w, name)
+    return np.linalg.svd(w.reshape(len(w), -1), compute_uv=False)
+
+
+def _on_singular_values(penalty: Penalty, w: Any, step: float) -> Floats:
+    w = check_point(w)
+    U, values, Vt = np.linalg.svd(w.reshape(len(w), -1), full_matrices=False)
+    values = penalty.prox(values, step)
+    rank = np.count_nonzero(values)
+    return ((U[:, :rank] * values[:rank]) @ Vt[:rank]).reshape(w.shape)
+
+
+@public("penalties")
+class TraceNorm(Penalty):
+    """The sum of the singular values."""
+
+    def value(self, w: Any) -> float:
+        return float(_singular_values(w).sum())
+
+    def prox(self, w: Any, step: float) -> Floats:
+        return _on_singular_values(L1(), w, step)
+
+    def dual_norm(self, v: Any) -> float:
+        return float(_singular_values(v, "v")[0])
+
+
+@public("penalties")
+class Rank(Penalty):
+    """The number of singular values above rounding. It is not convex."""
+
+    convex = False
+
+    def value(self, w: Any) -> float:
+        values = _singular_values(w)
+        return float(
+            np.count_nonzero(
+                values > values[0] * max(np.shape(w)) * 4 * np.finfo(float).eps
+            )
+        )
+
+    def prox(self, w: Any, step: float) -> Floats:
+        return _on_singular_values(L0(), w, step)

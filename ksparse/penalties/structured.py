@@ -1,0 +1,213 @@
+"""Sums of norms over groups, and over the descendant sets of a DAG."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Indices, Matrix
+from .._core.arguments import check_choice, check_real
+from .._core.stored import public
+from .._core.threads import checkpoint
+from .._core.validation import check_weights
+from .base import axes_of
+from .compiled import _prox
+from .groups import Groups, Hierarchy, check_dag, check_groups
+from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
+
+_MOST_DESCENDANTS = 200_000_000
+
+
+class _NodeNorm(Operator):
+    """sum_v weights_v |w on the entries that v and its descendants own|."""
+
+    def __init__(
+        self,
+        owned: Groups,
+        width: int,
+        tree: Hierarchy,
+        weights: Any,
+        norm: str,
+        per: str,
+    ) -> None:
+        self.owned, self.width, self.tree, self.norm = (
+            owned.widened(width),
+            width,
+            tree,
+            norm,
+        )
+        self.weights = check_weights(weights, "weights", len(owned), per)
+        self.is_forest = tree.is_forest and not owned.overlap
+        self.has_exact_dual = self.is_forest and not len(tree.edges)
+        if norm == "l0" and not self.is_forest:
+            raise ValueError(
+                "norm='l0' needs a forest in which no feature has two owners"
+            )
+
+    @cached_property
+    def _forest(self) -> _prox.Forest:
+        owned, tree = self.owned, self.tree
+        return _prox.Forest(
+            owned.starts, owned.listed, tree.parent, tree.sorted_order, self.weights
+        )
+
+    @cached_property
+    def _arcs(self) -> Matrix:
+        """From each node to its children, and to its entries, which are numbered after."""
+        return sp.hstack([self.tree.adjacency, self.owned.incidence()], format="csr")
+
+    @cached_property
+    def _overlap(self) -> tuple[_prox.Overlap, Floats]:
+        nodes = self.tree.order[::-1]  # Children first, as is exact in a forest.
+        nodes = nodes[self.weights[nodes] > 0]
+        arcs = self._arcs.indptr.astype(np.intp), self._arcs.indices.astype(np.intp)
+        sets = _prox.leaves_below(
+            nodes, *arcs, self.owned.n_features, _MOST_DESCENDANTS
+        )
+        if sets is None:
+            raise MemoryError(
+                f"the descendant sets have over {_MOST_DESCENDANTS} entries: use "
+                "a forest, or norm='linf'"
+            )
+        return _prox.Overlap(*sets, self.weights[nodes]), self.weights[nodes]
+
+    @cached_property
+    def _flow(self) -> _prox.Flow:
+        out, n_nodes = self._arcs, self._arcs.shape[1]
+        if max(out.nnz, n_nodes) >= 2**31:
+            raise ValueError(
+                "overlapping groups must have fewer than 2**31 entries in all"
+            )
+        into = sp.csr_matrix(
+            (np.arange(out.nnz, dtype=np.int32), out.indices, out.indptr), out.shape
+        ).tocsc()
+        out_starts = np.pad(out.indptr, (0, n_nodes - out.shape[0]), mode="edge")
+        a, b, c, d = (
+            x.astype(np.int32, copy=False)
+            for x in (out_starts, out.indices, into.indptr, into.indices)
+        )
+        return _prox.Flow(a, b, c, d, into.data, self.weights)
+
+    @cached_property
+    def _carrier(self) -> Indices:
+        """For each entry, 1 + one node of positive weight that covers it; else 0."""
+        own = np.where(self.weights > 0, np.arange(1.0, len(self.weights) + 1), 0)
+        inherited, carrier = own.copy(), np.zeros(self.owned.n_features, np.intp)
+        _prox.spread_maximum(inherited, *self.tree.children, self.tree.order, False)
+        by_node = np.where(own > 0, own, inherited).astype(np.intp)
+        np.maximum.at(carrier, self.owned.members, by_node[self.owned.owners])
+        return carrier
+
+    def value(self, w: Floats) -> float:
+        if self.norm != "l2":
+            peaks = np.zeros(len(self.weights))
+            np.maximum.at(peaks, self.owned.owners, np.abs(w)[self.owned.members])
+            _prox.spread_maximum(peaks, *self.tree.children, self.tree.order, True)
+            return float(self.weights @ (peaks if self.norm == "linf" else peaks > 0))
+        if self.is_forest:
+            return float(self.weights @ np.sqrt(self._forest.squared_norms(w)))
+        overlap, weights = self._overlap
+        return float(weights @ overlap.norms(w))
+
+    def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
+        if self.norm == "linf":
+            w = (
+                self._forest.prox_linf(u, step)
+                if self.is_forest
+                else self._flow.prox(u, step, checkpoint)
+            )
+        elif self.is_forest:
+            w = self._forest.prox_l2(u, step, self.norm == "l0")
+        else:
+            effort = effort_for(u, gap)
+            w, rest, reached = self._overlap[0].prox(u, step, *effort, checkpoint)
+            warn_if_unfinished(reached, *effort)
+            return w, rest
+        return w, w
+
+    def dual_bound(self, v: Floats) -> float:
+        """Each entry is charged to its carrier alone."""
+        sizes = np.bincount(
+            self._carrier,
+            v * v if self.norm == "l2" else np.abs(v),
+            len(self.weights) + 1,
+        )[1:]
+        ratios = (np.sqrt(sizes) if self.norm == "l2" else sizes) / np.where(
+            self.weights > 0, self.weights, 1
+        )
+        return float(ratios.max())
+
+    def unpenalized(self) -> Matrix | None:
+        return axes_of(self._carrier[:: self.width] == 0)
+
+    def penalised_part(self, v: Floats) -> Floats:
+        return v * (self._carrier > 0)
+
+
+@public("penalties")
+class Group(BuiltPenalty):
+    """sum_g weights_g |w_g|, in the "l2" or "linf" norm. Its zeros are unions of groups.
+
+    `groups` is a block size, a label for each feature, or a list of index lists, which
+    may overlap. A matrix's groups are of rows, so `Group(1)` selects features for all
+    columns at once. A feature in no group of positive weight is unpenalised.
+    """
+
+    def __init__(self, groups: Any, weights: Any = None, norm: str = "l2") -> None:
+        self.groups = groups
+        self.weights = weights
+        self.norm = norm
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        norm, groups = (
+            check_choice("norm", self.norm, ("l2", "linf")),
+            check_groups(self.groups, n_rows),
+        )
+        no_edges = Hierarchy(np.empty((0, 2), np.intp), len(groups))
+        return _NodeNorm(groups, width, no_edges, self.weights, norm, "group")
+
+
+@public("penalties")
+class SparseGroup(Group):
+    """l1_ratio |w|_1 + (1 - l1_ratio) * `Group`: few groups, and few entries in each."""
+
+    def __init__(
+        self, groups: Any, weights: Any = None, norm: str = "l2", l1_ratio: float = 0.5
+    ) -> None:
+        super().__init__(groups, weights, norm)
+        self.l1_ratio = l1_ratio
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+        groups = super()._operator(n_rows, width)
+        return WithL1(groups, ratio, 1 - ratio, l1_first=True) if ratio else groups
+
+
+@public("penalties")
+class DAG(BuiltPenalty):
+    """sum_v weights_v |w on v and its descendants|, so that ancestors are selected first.
+
+    `edges` lists (parent, child). Node v owns feature v, unless `features` says what
+    each owns: a block size, each feature's node, or a list of index lists. `norm` is
+    "l2" or "linf"; or, in a forest, the non-convex "l0", which is 1 unless w is 0 there.
+    """
+
+    def __init__(
+        self, edges: Any, weights: Any = None, norm: str = "l2", features: Any = None
+    ) -> None:
+        self.edges = edges
+        self.weights = weights
+        self.norm = norm
+        self.features = features
+
+    @property
+    def convex(self) -> bool:  # type: ignore[override]
+        return self.norm != "l0"
+
+    def _operator(self, n_rows: int, width: int) -> Operator:
+        norm = check_choice("norm", self.norm, ("l2", "linf", "l0"))
+        owned, hierarchy = check_dag(self.edges, self.features, n_rows)
+        return _NodeNorm(owned, width, hierarchy, self.weights, norm, "node")

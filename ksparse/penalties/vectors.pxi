@@ -1,0 +1,82 @@
+# Operators that need no groups.
+
+def soft_threshold(const double[:] u, const double[:] thresholds, double scale):
+    """scale * sign(u) * max(|u| - thresholds, 0)."""
+    cdef double[::1] w = np.empty(u.shape[0])
+    cdef double excess
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(u.shape[0]):
+            excess = fabs(u[j]) - thresholds[j]
+            w[j] = copysign(scale * excess, u[j]) if excess > 0 else 0
+    return w.base
+
+
+def hard_threshold(const double[:] u, double threshold):
+    cdef double[::1] w = np.empty(u.shape[0])
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(u.shape[0]):
+            w[j] = u[j] if fabs(u[j]) > threshold else 0
+    return w.base
+
+
+cdef double level_for(double* sizes, Py_ssize_t n, double budget) noexcept nogil:
+    """The t >= 0 above which `sizes` hold `budget` in all; it reorders them.
+
+    Michelot's iteration: the level of a superset is too low, and rules more out.
+    """
+    cdef double level = 0, total
+    cdef Py_ssize_t n_before = -1, k
+    while n != n_before:
+        n_before, n, total = n, 0, 0
+        for k in range(n_before):
+            sizes[n] = sizes[k]
+            total += sizes[k] if sizes[k] > level else 0
+            n += sizes[k] > level
+        if n == 0 or total <= budget:
+            break
+        level = max(level, (total - budget) / n)
+    return level
+
+
+def l1_ball_threshold(const double[:] u, double radius):
+    """The soft threshold that projects u on the l1 ball."""
+    cdef double[::1] sizes = np.abs(u)
+    cdef double level
+    with nogil:
+        level = level_for(&sizes[0], sizes.shape[0], radius)
+    return level
+
+
+def total_variation(const double[:] u, double threshold):
+    """For threshold * sum |w[k + 1] - w[k]|, in linear time. Johnson (2013).
+
+    Going right, the derivative of the best cost so far, as a function of the last
+    value, is piecewise linear. The penalty clips it to +-threshold, so knots come and
+    go only at its two ends. Going left, each value is its successor, clipped.
+    """
+    cdef Py_ssize_t n = u.shape[0], first = n, last = n - 1, k
+    cdef double[:, ::1] knots = np.empty((2 * n, 3))  # Place, and jumps in slope and offset.
+    cdef double[::1] w = np.empty(n), ceiling = np.empty(n)
+    cdef double left_slope, left, right_slope, right, bound = 0, goal
+    with nogil:
+        for k in range(n):
+            left_slope, left, right_slope, right = 1, -bound - u[k], 1, bound - u[k]
+            bound, goal = threshold, -threshold if k < n - 1 else 0
+            while first <= last and left_slope * knots[first, 0] + left < goal:
+                left_slope, left = left_slope + knots[first, 1], left + knots[first, 2]
+                first += 1
+            w[k] = (goal - left) / left_slope
+            if k == n - 1:
+                break
+            while first <= last and right_slope * knots[last, 0] + right > bound:
+                right_slope, right = right_slope - knots[last, 1], right - knots[last, 2]
+                last -= 1
+            ceiling[k] = (bound - right) / right_slope
+            first, last = first - 1, last + 1
+            knots[first, 0], knots[first, 1], knots[first, 2] = w[k], left_slope, left + bound
+            knots[last, 0], knots[last, 1], knots[last, 2] = ceiling[k], -right_slope, bound - right
+        for k in range(n - 2, -1, -1):
+            w[k] = min(max(w[k + 1], w[k]), ceiling[k])
+    return w.base

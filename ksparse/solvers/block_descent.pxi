@@ -1,0 +1,193 @@
+# Block coordinate descent on |Y - X W|^2 / 2 + level * sum_g weight_g |W_g|, where W_g
+# holds the rows of a group, for one target or several.
+#
+# Each block is minimised exactly. In the eigenbasis Q of its columns' Gram matrix, with
+# eigenvalues e and the correlations b of the residual without it, the solution is
+# b h / (e h + threshold), and its norm h solves one scalar equation.
+
+@cython.final
+cdef class BlockDescent:
+    """Group g has the variables `starts[g]` to `starts[g + 1]`, which are rows `index`
+    of `columns`, centred as in `ResidualDescent`.
+
+    Its eigenvalues are that range of `spectrum`, 0 for a direction that does nothing,
+    and its eigenvectors are the rows of the square at `bases[base_starts[g]]`.
+    """
+
+    cdef Rows X
+    cdef object owner
+    cdef const Py_ssize_t[::1] index, starts, base_starts
+    cdef const double[::1] means, unit, spectrum, bases, weights
+    cdef const double[:, ::1] Y
+    cdef double[:, ::1] W, R  # A row for each target.
+    cdef double[:, ::1] b, past_w, past_r
+    cdef double[::1] shift, work, energy
+    cdef Py_ssize_t[::1] visit
+    cdef double unit_squared, level, noise
+    cdef double scale, cost, aligned, unfinished  # What a sweep saw of the gap.
+    cdef Py_ssize_t n_groups, m, n, K
+    cdef Pulse pulse
+
+    def __init__(self, columns, index, means, unit, Y, starts, spectrum, bases, weights):
+        sizes = np.diff(starts)
+        self.owner = view_rows(columns, &self.X)
+        self.index, self.means, self.unit, self.Y = index, means, unit, Y
+        self.starts, self.base_starts = starts, np.cumsum(sizes**2) - sizes**2
+        self.spectrum, self.bases, self.weights = spectrum, bases, weights
+        self.n_groups, self.m, self.K, self.n = len(weights), len(index), len(Y), Y.shape[1]
+        self.unit_squared, self.noise = unit @ unit, ROUNDING * np.linalg.norm(Y)
+        self.b = np.empty((self.K, sizes.max()))
+        self.work, self.energy = np.empty((2, sizes.max()))
+        self.shift, self.visit = np.zeros(self.K), np.empty(self.n_groups + 1, np.intp)
+        self.past_w = np.empty((DEPTH + 1, self.K * self.m))
+        self.past_r = np.empty((DEPTH + 1, self.K * self.n))
+
+    def solve(self, double[:, ::1] W, double level, double target, Py_ssize_t max_epochs,
+              double seconds, checkpoint):
+        """Improve W in place until the gap seems to reach `target`. Returns the epochs."""
+        cdef double deadline = monotonic() + seconds, gap
+        cdef Py_ssize_t epochs = 0, n_visited, age, k, j
+        self.W, self.R, self.level = W, np.array(self.Y), level
+        self.pulse = start_pulse(<PyObject*>checkpoint)
+        with nogil:
+            for k in range(self.K):
+                for j in range(self.m):
+                    self.subtract(k, j, W[k, j])
+            while epochs < max_epochs and monotonic() < deadline:
+                gap, epochs = self.sweep(self.select(False)), epochs + 1
+                if gap <= target:
+                    break
+                n_visited, age = self.select(True), 0
+                while gap > target / 2 and epochs < max_epochs and monotonic() < deadline:
+                    self.remember(age)
+                    if age == DEPTH:
+                        self.extrapolate()
+                        age = 0
+                        self.remember(age)
+                    gap, epochs, age = self.sweep(n_visited), epochs + 1, age + 1
+        return epochs
+
+    cdef inline void subtract(self, Py_ssize_t k, Py_ssize_t j, double amount) noexcept nogil:
+        if amount != 0:
+            add_row(&self.X, self.index[j], -amount, &self.R[k, 0])
+            self.shift[k] += amount * self.means[j]
+
+    cdef inline double norm_of(self, const double* W, Py_ssize_t g) noexcept nogil:
+        cdef double total = 0
+        cdef Py_ssize_t k, j
+        for k in range(self.K):
+            for j in range(self.starts[g], self.starts[g + 1]):
+                total += W[k * self.m + j] * W[k * self.m + j]
+        return sqrt(total)
+
+    cdef Py_ssize_t select(self, bint support_only) noexcept nogil:
+        cdef Py_ssize_t g, n = 0
+        for g in range(self.n_groups):
+            self.visit[n] = g
+            n += not support_only or self.norm_of(&self.W[0, 0], g) > 0
+        return n
+
+    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
+        """One pass over the listed groups. Returns an estimate of the gap."""
+        cdef Py_ssize_t i, k
+        self.scale, self.cost, self.aligned, self.unfinished = 1, 0, 0, 0
+        for i in range(n_visited):
+            self.update(self.visit[i])
+            if i % 32 == 0:
+                beat(&self.pulse)
+        for k in range(self.K):
+            if self.shift[k] != 0:
+                axpy(self.n, self.shift[k], &self.unit[0], &self.R[k, 0])
+            self.shift[k] = 0
+        return max(0, self.cost - self.scale * self.aligned) + self.unfinished + (
+            (1 - self.scale) ** 2 * dot(self.K * self.n, &self.R[0, 0], &self.R[0, 0]) / 2
+        )
+
+    cdef void update(self, Py_ssize_t g) noexcept nogil:
+        cdef Py_ssize_t first = self.starts[g], size = self.starts[g + 1] - first, k, i
+        cdef const double* Q = &self.bases[self.base_starts[g]]
+        cdef const double* e = &self.spectrum[first]
+        cdef double* work = &self.work[0]
+        cdef double threshold = self.level * self.weights[g], pull = 0, h
+        cdef double norm = self.norm_of(&self.W[0, 0], g)
+        for k in range(self.K):
+            for i in range(size):
+                self.b[k, i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
+                self.b[k, i] += self.shift[k] * self.unit_squared * self.means[first + i]
+            pull += dot(size, &self.b[k, 0], &self.b[k, 0])
+            if threshold and norm:
+                self.aligned += dot(size, &self.b[k, 0], &self.W[k, first])
+        pull = sqrt(pull) - self.noise * sqrt(e[size - 1])
+        self.cost += threshold * norm
+        if threshold and self.scale * pull > threshold:
+            self.scale = threshold / pull
+        if norm == 0 and pull <= threshold:
+            return
+        memset(&self.energy[0], 0, size * sizeof(double))
+        for k in range(self.K):
+            for i in range(size):
+                work[i] = dot(size, Q + i * size, &self.b[k, 0]) if e[i] else 0
+                if not threshold and e[i]:
+                    self.unfinished += work[i] * work[i] / e[i]
+                work[i] += e[i] * dot(size, Q + i * size, &self.W[k, first])
+                self.energy[i] += work[i] * work[i]
+            memcpy(&self.b[k, 0], work, size * sizeof(double))
+        h = block_norm(&self.energy[0], e, size, threshold, norm) if threshold else 1
+        for k in range(self.K):
+            memset(work, 0, size * sizeof(double))
+            for i in range(size if h else 0):
+                if e[i]:
+                    axpy(size, self.b[k, i] * h / (e[i] * h + threshold), Q + i * size, work)
+            for i in range(size):
+                self.subtract(k, first + i, work[i] - self.W[k, first + i])
+                self.W[k, first + i] = work[i]
+
+    cdef void remember(self, Py_ssize_t age) noexcept nogil:
+        memcpy(&self.past_w[age, 0], &self.W[0, 0], self.K * self.m * sizeof(double))
+        memcpy(&self.past_r[age, 0], &self.R[0, 0], self.K * self.n * sizeof(double))
+
+    cdef double past_objective(self, Py_ssize_t age) noexcept nogil:
+        cdef double total = dot(self.K * self.n, &self.past_r[age, 0], &self.past_r[age, 0]) / 2
+        cdef Py_ssize_t g
+        for g in range(self.n_groups):
+            total += self.level * self.weights[g] * self.norm_of(&self.past_w[age, 0], g)
+        return total
+
+    cdef int extrapolate(self) except -1 nogil:
+        cdef double mix[4 * DEPTH]
+        if not anderson_mix(self.past_w, self.K * self.m, NULL, NULL, mix):
+            return 0
+        mix_into_oldest(self.past_w, self.K * self.m, mix)
+        mix_into_oldest(self.past_r, self.K * self.n, mix)
+        if self.past_objective(0) < self.past_objective(DEPTH):
+            memcpy(&self.W[0, 0], &self.past_w[0, 0], self.K * self.m * sizeof(double))
+            memcpy(&self.R[0, 0], &self.past_r[0, 0], self.K * self.n * sizeof(double))
+        return 0
+
+
+cdef double block_norm(
+    const double* energy, const double* e, Py_ssize_t size, double threshold, double guess
+) noexcept nogil:
+    """The h with sum energy / (e h + threshold)^2 = 1, or 0 if that sum starts below 1.
+
+    Newton's method on the sum to the power -1/2, which is concave and nearly linear.
+    """
+    cdef double total = 0, lowest, h, slope, inverse, change
+    cdef Py_ssize_t i
+    for i in range(size):
+        total += energy[i]
+    if sqrt(total) <= threshold:
+        return 0
+    lowest = (sqrt(total) - threshold) / e[size - 1]
+    h = max(lowest, guess)
+    for _ in range(100):
+        total = slope = 0
+        for i in range(size):
+            inverse = 1 / (e[i] * h + threshold)
+            total += energy[i] * inverse * inverse
+            slope += energy[i] * inverse * inverse * (e[i] * inverse)
+        change = total * (sqrt(total) - 1) / slope
+        h = max(lowest, h + change)
+        if fabs(change) <= 1e-8 * h or h == lowest:
+            break
+    return h

@@ -1,0 +1,287 @@
+"""Accelerated proximal gradient descent, for any loss and any penalty.
+
+    minimise risk(X W + b) + alpha * penalty(W)
+
+FISTA (Beck and Teboulle, 2009) with a step that backtracks and grows again, and with
+the momentum restart of O'Donoghue and Candes (2015). Scores are carried along with the
+coefficients, so an iteration costs one product with X and one with its transpose;
+and while the solution is sparse, only with the columns that can be non-zero.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Indices
+from .._core.threads import checkpoint
+from ..penalties import Penalty
+from .design import Design
+from .lasso import Effort
+from .risk import FreeDirections, Risk
+
+_MOST_FREE_DIRECTIONS = 2000
+
+
+@dataclass(frozen=True)
+class Point:
+    W: Floats  # A row for each feature, a column for each output.
+    b: Floats
+    Z: Floats  # The scores, (X - means) W + b.
+
+    def beyond(self, previous: Point, momentum: float) -> Point:
+        if not momentum:
+            return self
+        pairs = (self.W, previous.W), (self.b, previous.b), (self.Z, previous.Z)
+        return Point(*(now + momentum * (now - before) for now, before in pairs))
+
+
+@dataclass(frozen=True)
+class ProximalFit:
+    W: Floats
+    intercepts: Floats
+    objective: float
+    gap: float  # Infinite if there is no bound.
+    n_iter: int
+    converged: bool
+
+
+class ProximalSolver:
+    """Keeps its solution between calls, so that a path starts warm."""
+
+    def __init__(
+        self, design: Design, risk: Risk, penalty: Penalty, accelerate: bool = True
+    ) -> None:
+        (n, K), p = risk.anchor.shape, design.n_columns
+        self.design, self.risk, self.accelerate = design, risk, accelerate
+        self.shape = (p,) if K == 1 else (p, K)
+        self.penalty = penalty.prepare(self.shape)
+        self._ones = np.ones((n, int(design.centred)))
+        self._free: dict[bool, tuple[Floats, FreeDirections] | None] = {}
+        Z, b, _ = FreeDirections(self._ones).minimise(risk, np.zeros((n, K)))
+        self.x = Point(np.zeros((p, K)), b.sum(axis=0), Z)
+        self.objective_at_zero = risk.value(Z)
+        # The intercept moves like the coefficient of a typical column.
+        self._intercept_rate = design.centred * (
+            float(design.curvatures.mean()) / n or 1.0
+        )
+        self.step = (1 if risk.loss.smooth else risk.width) / float(
+            risk.weights.mean() * (design.curvatures.mean() or n)
+        )
+        self._columns: Indices | None = None  # Those that `_part` holds; None for all.
+        self._part, self._prox_gap = design, np.inf
+
+    def start_from(self, W: Floats, intercepts: Floats) -> None:
+        design = self.design
+        b = design.centred * (intercepts + (design.means + design.shifts) @ W)
+        self.x = Point(W, b, design.times(W) + b)
+
+    def _free_directions(self, alpha: float) -> tuple[Floats, FreeDirections] | None:
+        """The unpenalised directions and their minimiser; None if they are too many."""
+        vanishes, p = alpha == 0 and self.penalty._is_norm, self.design.n_columns
+        if vanishes not in self._free:
+            given: Any = sp.eye(p) if vanishes else self.penalty.unpenalized(p)
+            given = np.empty((p, 0)) if given is None else given
+            self._free[vanishes] = None
+            if np.shape(given)[1] <= _MOST_FREE_DIRECTIONS:
+                U = given.toarray() if sp.issparse(given) else np.asarray(given, float)
+                scores = self.design.times(U * (self.design.norms > 0)[:, None])
+                self._free[vanishes] = (
+                    U,
+                    FreeDirections(np.hstack([scores, self._ones])),
+                )
+        return self._free[vanishes]
+
+    def _polished(self, x: Point, alpha: float) -> tuple[Point, bool]:
+        """x at its best along the unpenalised directions, and whether that was found."""
+        if not (free := self._free_directions(alpha)):
+            return x, False
+        U, directions = free
+        Z, amounts, found = directions.minimise(self.risk, x.Z)
+        return Point(
+            x.W + U @ amounts[: U.shape[1]], x.b + amounts[U.shape[1] :].sum(axis=0), Z
+        ), found
+
+    def _correlations(self, gradient: Floats) -> Floats:
+        return -self.design.transpose_times(gradient) * (self.design.norms > 0)[:, None]
+
+    def largest_alpha(self) -> float:
+        """For a norm, the least alpha that leaves only the unpenalised directions."""
+        gradient = self.risk.gradient(self._polished(self.x, 1.0)[0].Z)
+        return self.penalty.dual_norm(self._correlations(gradient).reshape(self.shape))
+
+    def _prox(self, U: Floats, step: float, gap: float) -> Floats:
+        W = np.asarray(
+            self.penalty._rough_prox(U.reshape(self.shape), step, gap), float
+        )
+        if W.shape != self.shape:
+            raise ValueError(
+                f"the penalty's prox gave shape {W.shape} for {self.shape}"
+            )
+        return W.reshape(U.shape)
+
+    def _descend(self, y: Point, alpha: float, may_grow: bool) -> Point:
+        """One proximal gradient step from y."""
+        gradient, rows = (
+            self.risk.gradient(y.Z),
+            slice(None) if self._columns is None else self._columns,
+        )
+        slope = self._part.transpose_times(gradient) * (self._part.norms > 0)[:, None]
+        step = self.step * (1.1 if may_grow else 1)
+        while step > 1e-300:
+            U = y.W.copy()
+            U[rows] -= step * slope
+            W, b = (
+                self._prox(U, step * alpha, self._prox_gap),
+                y.b - step * self._intercept_rate * gradient.sum(axis=0),
+            )
+            x, dW, db = Point(W, b, self._part.times(W[rows]) + b), W - y.W, b - y.b
+            length = float(np.vdot(dW, dW) + db @ db / (self._intercept_rate or 1))
+            dZ = x.Z - y.Z
+            # The curvature met, from derivatives: values would cancel near the optimum.
+            curvature = float(np.vdot(self.risk.gradient(x.Z) - gradient, dZ))
+            lost = np.abs(dZ).max() <= 1e-14 * np.abs(x.Z).max()
+            if curvature * step <= length or lost:
+                self.step = self.step if lost else step
+                self._prox_gap = 0.01 * length
+                return x
+            step *= (
+                max(0.01, min(0.7, length / (curvature * step)))
+                if np.isfinite(curvature)
+                else 0.01
+            )
+        raise ValueError("the loss or the penalty gave NaN or infinity: scale X and y")
+
+    def _choose_columns(self, *candidates: Floats) -> None:
+        """Work on the rows that these use, if they are few and the rest will stay zero."""
+        if not self.penalty._keeps_zeros or self.design.X.size < 100_000:
+            return
+        used = np.logical_or.reduce([W.any(axis=1) for W in candidates])
+        n_used = int(np.count_nonzero(used))
+        if self._columns is not None and 2 * n_used > len(self._columns):
+            if np.count_nonzero(used[self._columns]) == n_used:
+                return
+            used[self._columns] = True
+        columns = np.flatnonzero(used)
+        few = 0 < self.design.n_entries(columns) < self.design.X.size / 2
+        self._columns, self._part = (
+            (columns, self.design.subset(columns)) if few else (None, self.design)
+        )
+
+    def _assess(
+        self, previous: Point, alpha: float, certify: bool
+    ) -> tuple[Point, float, float, Floats]:
+        """The point to report, its objective, a lower bound, and the loss's slopes there."""
+        penalty, risk = self.penalty, self.risk
+        cost = penalty.value(self.x.W.reshape(self.shape))
+        x, feasible = self._polished(self.x, alpha)
+        slopes, lower = risk.slopes(x.Z), -np.inf
+        c = self._correlations(risk.weights * slopes)
+        # A step on all the columns shows which may enter, and gives a subgradient.
+        trial = self._prox(
+            self.x.W + self.step * c, self.step * alpha, 0.1 * self._prox_gap
+        )
+        self._choose_columns(trial, self.x.W, previous.W)
+        if certify and feasible:
+            c = c.reshape(self.shape)
+            if not penalty._is_norm:
+                strength = alpha or 1e-100  # A constraint holds at alpha = 0 too.
+                lower = -risk.conjugate(slopes) - strength * penalty.conjugate(
+                    c / strength
+                )
+            else:
+                bound = penalty._dual_bound(c) if alpha else 0
+                lower = -risk.conjugate(
+                    slopes * (alpha / bound if bound > alpha else 1)
+                )
+        return (
+            x,
+            risk.value(x.Z) + (alpha * cost if cost < np.inf else cost),
+            lower,
+            slopes,
+        )
+
+    def solve(self, alpha: float, effort: Effort, tol: float) -> ProximalFit:
+        """To a gap of `effort.gap`; or, with no bound, until W changes by under `tol`."""
+        risk, convex = self.risk, self.penalty.convex
+        certify = (
+            risk.has_dual
+            and self.penalty._has_dual
+            and self._free_directions(alpha) is not None
+        )
+        certify &= (
+            alpha > 0
+            or self.penalty._is_norm
+            or self.penalty.value(np.full(self.shape, 1e100)) == np.inf
+        )
+        previous, best, objective, lower = self.x, self.x, np.inf, -np.inf
+        n_iter, n_accelerated, n_stale = 0, 0, 0
+        while True:
+            x, value, bound, slopes = self._assess(previous, alpha, certify)
+            moved = np.linalg.norm(x.W - best.W)
+            settled = not certify and n_iter > 0 and moved <= tol * np.linalg.norm(x.W)
+            n_stale = 0 if value < objective or bound > lower else n_stale + 1
+            if value <= objective or not certify:
+                best, objective = x, value
+            lower = max(lower, bound)
+            converged = bool(objective - lower <= effort.gap or settled)
+            if effort.progress:
+                effort.progress.advance(
+                    0, f"{n_iter} iterations, gap {objective - lower:.2g}"
+                )
+            if (
+                (converged and n_iter)
+                or n_iter >= effort.max_epochs
+                or n_stale > 50
+                or effort.deadline.passed
+            ):
+                intercepts = best.b - (self.design.means + self.design.shifts) @ best.W
+                return ProximalFit(
+                    best.W,
+                    intercepts,
+                    objective,
+                    max(0.0, objective - lower),
+                    n_iter,
+                    converged,
+                )
+            if (
+                not risk.loss.smooth
+                and n_iter
+                and self._move_anchor(x, slopes, value - bound)
+            ):
+                n_accelerated = 0
+            period = (
+                min(10 + n_iter // 10, 40, effort.max_epochs - n_iter)
+                if not converged
+                else 1
+            )
+            for _ in range(period):
+                checkpoint()
+                y = self.x.beyond(
+                    previous, self.accelerate * n_accelerated / (n_accelerated + 3)
+                )
+                previous, self.x = (
+                    self.x,
+                    self._descend(y, alpha, convex or n_iter < 50),
+                )
+                overshot = np.vdot(y.W - self.x.W, self.x.W - previous.W) > 0
+                n_iter, n_accelerated = n_iter + 1, 0 if overshot else n_accelerated + 1
+
+    def _move_anchor(self, x: Point, slopes: Floats, gap: float) -> bool:
+        """Move on to the next rounded problem if the rounding is now most of the gap."""
+        risk = self.risk
+        if risk.has_dual and np.isfinite(gap):
+            rounding = (
+                risk.value(x.Z)
+                + risk.conjugate(slopes)
+                - np.vdot(risk.weights * slopes, x.Z)
+            )
+            if rounding < gap / 2:
+                return False
+            if rounding > 0.8 * gap:
+                risk.width, self.step = 0.7 * risk.width, 0.7 * self.step
+        risk.anchor = slopes
+        return True
