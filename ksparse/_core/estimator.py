@@ -95,8 +95,8 @@ class Estimator(Parameterized):
         from sklearn.base import clone
 
         twin = type(self)(**clone(self.get_params(deep=False), safe=False))
-        if "_requests" in vars(self):
-            vars(twin)["_requests"] = deepcopy(vars(self)["_requests"])
+        for name in {"_requests", "_sklearn_output_config"} & vars(self).keys():
+            vars(twin)[name] = deepcopy(vars(self)[name])
         return twin
 
     def _routable(self, method: str) -> list[str]:
@@ -116,6 +116,10 @@ class Estimator(Parameterized):
         """Say which metadata scikit-learn should route to `fit`."""
         return self._request("fit", aliases)
 
+    def set_partial_fit_request(self, **aliases: bool | str | None) -> Self:
+        """Say which metadata scikit-learn should route to `partial_fit`."""
+        return self._request("partial_fit", aliases)
+
     def set_score_request(self, **aliases: bool | str | None) -> Self:
         """Say which metadata scikit-learn should route to `score`."""
         return self._request("score", aliases)
@@ -125,7 +129,7 @@ class Estimator(Parameterized):
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=type(self).__name__)
-        for method in ("fit", "score"):
+        for method in ("fit", "partial_fit", "score"):
             aliases = vars(self).get("_requests", {}).get(method, {})
             for name in self._routable(method):
                 getattr(routing, method).add_request(
