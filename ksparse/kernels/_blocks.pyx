@@ -148,23 +148,34 @@ cdef class ScaledSource(BaseSource):
     cdef object part
     cdef const Source* inner
     cdef const double[::1] row_scale, col_scale
+    cdef bint extreme  # Whether the unscaled entries may be out of float32's range.
 
     def __init__(self, inner, row_scale, col_scale):
         self.part, self.inner = inner, source_of(inner)
         self.row_scale, self.col_scale = row_scale, col_scale
         self.source.cost = self.inner.cost + 0.3
+        scales = np.concatenate([row_scale, col_scale])
+        self.extreme = ((scales > 1e12) | ((scales < 1e-12) & (scales > 0))).any()
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c
         cdef double scale
         cdef double col_scale[MAX_SIDE]
-        self.inner.fill(self.inner.owner, block)
-        for c in range(block.n_cols):
-            col_scale[c] = self.col_scale[block.cols[c]]
-        for r in range(block.n_rows):
-            scale = self.row_scale[block.rows[r]]
+        cdef Block unscaled = block[0]
+        if block.single and self.extreme:
+            unscaled.single, unscaled.stride = False, block.n_cols
+            unscaled.out = allocate(block.n_rows * block.n_cols * sizeof(double))
+        try:
+            self.inner.fill(self.inner.owner, &unscaled)
             for c in range(block.n_cols):
-                put(block, r, c, get(block, r, c) * scale * col_scale[c])
+                col_scale[c] = self.col_scale[block.cols[c]]
+            for r in range(block.n_rows):
+                scale = self.row_scale[block.rows[r]]
+                for c in range(block.n_cols):
+                    put(block, r, c, get(&unscaled, r, c) * scale * col_scale[c])
+        finally:
+            if unscaled.out != block.out:
+                free(unscaled.out)
         return 0
 
 

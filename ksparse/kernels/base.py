@@ -113,6 +113,21 @@ class Kernel(Parameterized):
         """Whether every Gram matrix is positive semi-definite; None if unknown."""
         return None
 
+    def _in_range(self) -> Kernel:
+        """A kernel with the same normalised form, whose values do not overflow."""
+        return self
+
+
+class Rescalable(Kernel):
+    """A kernel whose values may leave float64's range while their ratios do not."""
+
+    _unit = False  # Whether each sample may be scaled by any positive factor.
+
+    def _in_range(self) -> Self:
+        twin = copy(self)
+        twin._unit = True
+        return twin
+
 
 class _Function(Kernel):
     """A Python callable `function(A, B)` behind the block interface."""
@@ -250,6 +265,10 @@ class Normalized(_Rescaled):
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
+
+    @property
+    def _parts(self) -> list[Kernel]:
+        return [as_compiled(self.kernel)._in_range()]
 
     def _prepare(self, X: Items) -> tuple[Any, Floats]:
         prepared = self._parts[0]._prepare(X)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _NANOSECONDS_WORTH_SHARING = 4e5
 _STRIP = 512
+_COSTLY = 100
 
 
 class Gram:
@@ -71,7 +72,10 @@ class Gram:
                 np.copyto(square, square.T, where=np.tri(len(square), k=-1, dtype=bool))
                 out[strip.stop :, strip] = out[strip, strip.stop :].T
 
-        team.map(fill_strip, slices(m, _STRIP // 2))
+        height = _STRIP // 2
+        if self.cost > _COSTLY and m * n * self.cost > _NANOSECONDS_WORTH_SHARING:
+            height = min(height, -(-m // 8))  # A few hundred graphs are work for all.
+        team.map(fill_strip, slices(m, height))
         return out
 
     def combine(

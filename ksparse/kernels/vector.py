@@ -11,11 +11,12 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_choice, check_integer, check_real
 from .._core.columns import drop_unused_columns, is_nearly_full
+from .._core.machine import require_memory
 from .._core.stored import public
-from .._core.threads import slices
+from .._core.threads import checkpoint, slices
 from .._core.validation import check_matrix
-from .base import Kernel
-from .compiled import _dot_products
+from .base import Kernel, Rescalable
+from .compiled import _dot_products, _structured
 
 if TYPE_CHECKING:
     from ._blocks import Source
@@ -35,10 +36,14 @@ def _mostly_zero(X: Floats) -> bool:
     return bool(np.count_nonzero(sample) < 0.2 * sample.size)
 
 
-def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
-    """Both dense or both sparse, by their density rather than by how they came."""
+def check_same_width(A: Matrix, B: Matrix) -> None:
     if A.shape[1] != B.shape[1]:
         raise ValueError(f"A has {A.shape[1]} features but B has {B.shape[1]}")
+
+
+def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
+    """Both dense or both sparse, by their density rather than by how they came."""
+    check_same_width(A, B)
     matrices = (A,) if B is A else (A, B)
     sparse = [X for X in matrices if sp.issparse(X)]
     if sparse and all(map(is_nearly_full, sparse)):
@@ -225,3 +230,35 @@ class Sigmoid(_WithGamma):
 
     def _is_definite(self) -> bool:
         return False
+
+
+@public("kernels")
+class ANOVA(_WithGamma, Rescalable):
+    """k(a, b) = the product over j of 1 + exp(-gamma (a_j - b_j)^2).
+
+    That is the sum of the Gaussian kernels on all subsets of the features. `gamma`
+    is as in `Gaussian`. k(a, a) is 2^n_features, so most uses want `normalized()`.
+    """
+
+    def __init__(self, gamma: float | str = "scale") -> None:
+        self.gamma = gamma
+
+    def _exponent(self, X: Matrix) -> int:
+        if not self._unit and X.shape[1] > 1023:
+            raise ValueError(
+                f"ANOVA overflows on {X.shape[1]} features: use its normalized() form"
+            )
+        return 0 if self._unit else X.shape[1]
+
+    def _source(self, a: Matrix, b: Matrix) -> Source:
+        A, B = _same_layout(a, b)
+        if sp.issparse(A):
+            n_rows, same = A.shape[0] + B.shape[0], B is A
+            require_memory(8 * n_rows * A.shape[1], "ANOVA", "use fewer features")
+            A = A.toarray()
+            B = A if same else B.toarray()
+        gamma = self._arguments()["gamma"]
+        return _structured.AnovaSource(checkpoint, A, B, gamma, self._exponent(a))
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return np.full(a.shape[0], 2.0 ** self._exponent(a))

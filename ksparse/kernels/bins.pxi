@@ -1,0 +1,247 @@
+# Kernels that sum a term over the bins that two sparse rows share, and ANOVA.
+#
+# Bins that many rows occupy are laid out densely, a strip of columns at a time, and
+# the rest are joined through an index. Both sweep the bins in windows that stay in
+# the L1 cache, so neither needs memory for all the bins.
+
+cdef enum Term:
+    PRODUCT
+    MINIMUM
+    HARMONIC  # a b / (a + b), from reciprocals, which cannot overflow when added.
+
+cdef enum:
+    DENSE_WINDOW = 128
+    INDEX_WINDOW = 4096
+
+
+cdef struct Posting:
+    double value
+    int32_t column
+    int32_t previous  # The last posting of the same bin, or 0.
+
+
+cdef inline double operand(Term term, double x) noexcept nogil:
+    return 1 / x if term == HARMONIC else x
+
+
+cdef inline double combine(Term term, double a, double b) noexcept nogil:
+    if term == PRODUCT:
+        return a * b
+    return smaller(a, b) if term == MINIMUM else 1 / (a + b)
+
+
+cdef inline Py_ssize_t add_to_strip(
+    Term term, const Rows* A, Py_ssize_t k, Py_ssize_t end, Py_ssize_t low,
+    const double* table, double* out,
+) noexcept nogil:
+    """Add the entries from k on that lie in the window, and return the next."""
+    cdef double sums[STRIP]
+    cdef const double* line
+    cdef double a
+    cdef Py_ssize_t c
+    for c in range(STRIP):
+        sums[c] = out[c]
+    while k < end and A.features[k] < low + DENSE_WINDOW:
+        a, line = operand(term, A.doubles[k]), table + (A.features[k] - low) * STRIP
+        for c in range(STRIP):
+            sums[c] += combine(term, a, line[c])
+        k += 1
+    for c in range(STRIP):
+        out[c] = sums[c]
+    return k
+
+
+cdef inline void rewind(
+    const Rows* X, const Py_ssize_t* items, Py_ssize_t n, Py_ssize_t* cursors
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(n):
+        cursors[k] = X.starts[items[k]]
+
+
+cdef int add_by_strips(
+    Term term, const Rows* A, const Rows* B, const Tile* tile
+) except -1 nogil:
+    cdef double* table = <double*>tile.scratch
+    cdef double* out
+    cdef Py_ssize_t a_next[MAX_SIDE]
+    cdef Py_ssize_t b_next[MAX_SIDE]
+    cdef Py_ssize_t strip, low, r, c, k, end
+    rewind(B, tile.cols, tile.n_cols, b_next)
+    for strip from 0 <= strip < tile.n_cols by STRIP:
+        rewind(A, tile.rows, tile.n_rows, a_next)
+        for low from 0 <= low < A.n_features by DENSE_WINDOW:
+            for k in range(STRIP * min(DENSE_WINDOW, A.n_features - low)):
+                table[k] = INFINITY if term == HARMONIC else 0
+            for c in range(strip, min(strip + STRIP, tile.n_cols)):
+                k, end = b_next[c], B.starts[tile.cols[c] + 1]
+                while k < end and B.features[k] < low + DENSE_WINDOW:
+                    table[(B.features[k] - low) * STRIP + c - strip] = operand(
+                        term, B.doubles[k]
+                    )
+                    k += 1
+                b_next[c] = k
+            for r in range(tile.n_rows):
+                k, end = a_next[r], A.starts[tile.rows[r] + 1]
+                out = tile.out + r * tile.stride + strip
+                # A constant term gives each call a loop of its own, in registers.
+                if term == PRODUCT:
+                    a_next[r] = add_to_strip(PRODUCT, A, k, end, low, table, out)
+                elif term == MINIMUM:
+                    a_next[r] = add_to_strip(MINIMUM, A, k, end, low, table, out)
+                else:
+                    a_next[r] = add_to_strip(HARMONIC, A, k, end, low, table, out)
+            beat(tile.pulse)
+    return 0
+
+
+cdef int add_by_index(
+    Term term, const Rows* A, const Rows* B, const Tile* tile
+) except -1 nogil:
+    cdef Posting* postings = <Posting*>tile.scratch
+    cdef int32_t latest[INDEX_WINDOW]
+    cdef Py_ssize_t a_next[MAX_SIDE]
+    cdef Py_ssize_t b_next[MAX_SIDE]
+    cdef Py_ssize_t low = 0, following, r, c, k, end
+    cdef int32_t p
+    cdef double a
+    cdef double* out
+    rewind(A, tile.rows, tile.n_rows, a_next)
+    rewind(B, tile.cols, tile.n_cols, b_next)
+    while low < B.n_features:
+        memset(latest, 0, sizeof(int32_t) * min(INDEX_WINDOW, B.n_features - low))
+        p, following = 0, B.n_features
+        for c in range(tile.n_cols):
+            k, end = b_next[c], B.starts[tile.cols[c] + 1]
+            while k < end and B.features[k] < low + INDEX_WINDOW:
+                p += 1
+                postings[p] = Posting(
+                    operand(term, B.doubles[k]), c, latest[B.features[k] - low]
+                )
+                latest[B.features[k] - low] = p
+                k += 1
+            b_next[c] = k
+            if k < end:
+                following = min(following, B.features[k])
+        for r in range(tile.n_rows):
+            k, end = a_next[r], A.starts[tile.rows[r] + 1]
+            out = tile.out + r * tile.stride
+            while k < end and A.features[k] < low:
+                k += 1
+            while k < end and A.features[k] < low + INDEX_WINDOW:
+                p, a = latest[A.features[k] - low], operand(term, A.doubles[k])
+                while p:
+                    out[postings[p].column] += combine(term, a, postings[p].value)
+                    p = postings[p].previous
+                k += 1
+            a_next[r] = k
+        low = following
+        beat(tile.pulse)
+    return 0
+
+
+cdef class BinSource(TileSource):
+    """The sum of `term` over shared bins. Each side is a pair (common, rare) of CSR."""
+
+    cdef Term term
+    cdef Rows a[2]
+    cdef Rows b[2]
+
+    def __init__(self, _checkpoint, str term, A, B):
+        self.term = {"product": PRODUCT, "minimum": MINIMUM, "harmonic": HARMONIC}[term]
+        for part in range(2):
+            self.owners += [view_rows(A[part], &self.a[part]), view_rows(B[part], &self.b[part])]
+        common, rare = [X.nnz / X.shape[0] for X in A]
+        cost = 1 + (0.4 if self.term == HARMONIC else 0.06) * common + 0.1 * rare
+        # The cap keeps tiles wide enough to repay their index.
+        self.source.cost = min(cost, 1000)
+
+    cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
+        cdef Py_ssize_t most = max(longest(self.b[0].starts, block.cols, block.n_cols),
+                                   longest(self.b[1].starts, block.cols, block.n_cols))
+        return max(sizeof(double) * STRIP * DENSE_WINDOW,
+                   sizeof(Posting) * (1 + block.n_cols * min(most, INDEX_WINDOW)))
+
+    cdef int compute(self, const Tile* tile) except -1 nogil:
+        if tile.n_cols > 2:
+            add_by_strips(self.term, &self.a[0], &self.b[0], tile)
+        else:  # Nearly every lane would be idle.
+            add_by_index(self.term, &self.a[0], &self.b[0], tile)
+        return add_by_index(self.term, &self.a[1], &self.b[1], tile)
+
+
+cdef double chi_square(
+    const Rows* A, Py_ssize_t i, const Rows* B, Py_ssize_t j
+) noexcept nogil:
+    """The sum of (a - b)^2 / (a + b), from differences, which do not cancel."""
+    cdef Py_ssize_t p = A.starts[i], p_end = A.starts[i + 1]
+    cdef Py_ssize_t q = B.starts[j], q_end = B.starts[j + 1]
+    cdef double total = 0, a, b
+    while p < p_end or q < q_end:
+        if q == q_end or (p < p_end and A.features[p] < B.features[q]):
+            total, p = total + A.doubles[p], p + 1
+        elif p == p_end or B.features[q] < A.features[p]:
+            total, q = total + B.doubles[q], q + 1
+        else:
+            a, b, p, q = A.doubles[p], B.doubles[q], p + 1, q + 1
+            total += (a - b) * ((a - b) / (a + b)) if a != b else 0
+    return total
+
+
+cdef class ChiSquareSource(BinSource):
+    """Uses (a - b)^2 / (a + b) = a + b - 4 a b / (a + b), to skip empty bins."""
+
+    cdef const double[::1] a_mass, b_mass
+    cdef double gamma
+
+    def __init__(self, checkpoint, A, B, a_mass, b_mass, double gamma):
+        super().__init__(checkpoint, "harmonic", A, B)
+        self.a_mass, self.b_mass, self.gamma = a_mass, b_mass, gamma
+
+    cdef int compute(self, const Tile* tile) except -1 nogil:
+        cdef Py_ssize_t r, c, i, j
+        cdef double mass, gamma = self.gamma
+        cdef double* out
+        BinSource.compute(self, tile)
+        for r in range(tile.n_rows):
+            i, out = tile.rows[r], tile.out + r * tile.stride
+            for c in range(tile.n_cols):
+                j = tile.cols[c]
+                mass = self.a_mass[i] + self.b_mass[j]
+                out[c] = mass - 4 * out[c]
+                if out[c] < 1e-4 * mass:
+                    out[c] = (chi_square(&self.a[0], i, &self.b[0], j)
+                              + chi_square(&self.a[1], i, &self.b[1], j))
+            for c in range(tile.n_cols):
+                out[c] = exp_negative(-gamma * out[c])
+            beat(tile.pulse)
+        return 0
+
+
+cdef class AnovaSource(TileSource):
+    """2^exponent times the product of (1 + exp(-gamma (a - b)^2)) / 2, for dense rows."""
+
+    cdef Rows a, b
+    cdef double gamma, factor
+
+    def __init__(self, _checkpoint, A, B, double gamma, int exponent):
+        self.owners += [view_rows(A, &self.a), view_rows(B, &self.b)]
+        self.gamma, self.factor = gamma, ldexp(1, exponent)
+        self.source.cost = 1 + A.shape[1]
+
+    cdef int compute(self, const Tile* tile) except -1 nogil:
+        cdef double b[MAX_SIDE]
+        cdef double a, step, root = sqrt(self.gamma)
+        cdef double* out
+        cdef Py_ssize_t r, c, j
+        for c in range(tile.n_rows * tile.stride):
+            tile.out[c] = self.factor
+        for j in range(self.a.n_features if root else 0):
+            for c in range(tile.n_cols):
+                b[c] = dense_entry(&self.b, tile.cols[c], j)
+            for r in range(tile.n_rows):
+                a, out = dense_entry(&self.a, tile.rows[r], j), tile.out + r * tile.stride
+                for c in range(tile.n_cols):
+                    step = (a - b[c]) * root
+                    out[c] *= 0.5 + 0.5 * exp_negative(-step * step)
+        return 0

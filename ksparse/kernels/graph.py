@@ -1,0 +1,273 @@
+"""Graphs, and collections of them packed into arrays."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Array, Floats, Indices, Matrix
+from .._core.exceptions import InputTypeError
+from .._core.stored import Stored, public
+from .._core.validation import as_floats, check_finite, check_matrix, check_weights
+from .bins import check_each, starts_of
+
+
+def _is_networkx(graph: Any) -> bool:
+    networkx = sys.modules.get("networkx")
+    return networkx is not None and isinstance(graph, networkx.Graph)
+
+
+def _by_node(graph: Any, values: Any, name: str) -> Any:
+    """For a networkx graph, an attribute's name or a mapping as a list."""
+    if isinstance(values, str):
+        name, values = f"attribute {values!r}", dict(graph.nodes(data=values))
+    if not isinstance(values, Mapping):
+        return values
+    for node in graph:
+        if values.get(node) is None:
+            raise ValueError(f"{name} is missing for node {node!r}")
+    return [values[node] for node in graph]
+
+
+def _from_networkx(
+    graph: Any, labels: Any, weights: Any, order: Any
+) -> tuple[Any, ...]:
+    if labels is None and any("label" in data for _, data in graph.nodes(data=True)):
+        labels = "label"
+    if (order := _by_node(graph, order, "neighbor_order")) is not None:
+        index = {node: i for i, node in enumerate(graph)}
+        order = [[index.get(node, -1) for node in around] for around in order]
+    return (
+        sys.modules["networkx"].to_scipy_sparse_array(graph)
+        if graph
+        else np.empty((0, 0)),
+        _by_node(graph, labels, "labels"),
+        _by_node(graph, weights, "node_weights"),
+        order,
+    )
+
+
+def _check_edges(adjacency: Any) -> tuple[Indices, Indices, Floats]:
+    """The CSR arrays of a square, non-negative matrix, without zeros."""
+    A: Matrix = (
+        adjacency if sp.issparse(adjacency) else as_floats(adjacency, "adjacency")
+    )
+    if A.ndim != 2 or A.shape[0] != A.shape[1]:
+        raise ValueError(f"adjacency must be a square matrix, got shape {A.shape}")
+    if sp.issparse(A) and A.shape[0]:
+        A = check_matrix(A, "adjacency")
+        rows, columns = np.repeat(np.arange(A.shape[0]), np.diff(A.indptr)), A.indices
+        rows, columns, weights = (each[A.data != 0] for each in (rows, columns, A.data))
+    else:
+        A = A.toarray() if sp.issparse(A) else A
+        rows, columns = np.nonzero(A)
+        weights = A[rows, columns].astype(float)
+        check_finite(weights, "adjacency")
+    if (weights < 0).any():
+        at = np.argmax(weights < 0)
+        raise ValueError(f"adjacency[{rows[at]}, {columns[at]}] is negative")
+    return (
+        starts_of(np.bincount(rows, minlength=A.shape[0])),
+        columns.astype(np.intp),
+        weights,
+    )
+
+
+def _check_labels(labels: Any, n_nodes: int) -> Array:
+    if isinstance(labels, Mapping | set):
+        raise InputTypeError(
+            f"labels must be in the nodes' order, got a {type(labels).__name__}"
+        )
+    given = labels.to_numpy() if hasattr(labels, "to_numpy") else labels
+    if isinstance(given, str) or getattr(given, "dtype", None) == "O":
+        given = list(given)
+    try:
+        array = np.array(given)
+    except ValueError:
+        raise ValueError("labels has vectors of different lengths") from None
+    if (
+        array.ndim not in (1, 2)
+        or len(array) != n_nodes
+        or (n_nodes and not array.size)
+    ):
+        raise ValueError(
+            f"labels must have one entry or one row for each of {n_nodes} nodes, got "
+            f"shape {array.shape}"
+        )
+    if array.ndim == 1 and array.dtype.kind in "US":
+        if not all(isinstance(label, str | bytes) for label in given):
+            raise InputTypeError("labels mixes strings with numbers or NaN")
+        return array.astype(str)
+    if array.ndim == 1 and array.dtype.kind in "biu":
+        return array.astype(np.int64)
+    array = as_floats(array, "labels")
+    check_finite(array, "labels")
+    return array
+
+
+def _check_order(order: Any, starts: Indices, neighbors: Indices) -> Indices:
+    """The edges, with those of each node in the given order."""
+    n_nodes, edges = len(starts) - 1, []
+    if not hasattr(order, "__len__") or len(order) != n_nodes:
+        raise ValueError(
+            f"neighbor_order must have one list for each of {n_nodes} nodes"
+        )
+    for node, around in enumerate(order):
+        own = neighbors[starts[node] : starts[node + 1]].tolist()
+        edge_to = {other: starts[node] + k for k, other in enumerate(own)}
+        given = np.ravel(around).tolist()
+        if len(given) != len(own) or set(given) != edge_to.keys():
+            raise ValueError(
+                f"neighbor_order[{node}] must list each of that node's neighbours once: "
+                f"{own!r:.80}, got {given!r:.80}"
+            )
+        edges += [edge_to[other] for other in given]
+    return np.array(edges, np.intp)
+
+
+@public("kernels")
+class Graph(Stored):
+    """A directed or undirected graph, which does not change once made.
+
+    `adjacency` is a dense or sparse square matrix, whose entry (r, s) is the weight of
+    the edge from r to s, or a networkx graph. Each node may have a label (a number,
+    a string or a vector), a weight, and its neighbours in cyclic order. With networkx,
+    each of those may also be an attribute's name or a mapping from nodes, and `labels`
+    defaults to the attribute "label".
+    """
+
+    def __init__(
+        self,
+        adjacency: Any,
+        labels: Any = None,
+        node_weights: Any = None,
+        neighbor_order: Any = None,
+    ) -> None:
+        if _is_networkx(adjacency):
+            adjacency, labels, node_weights, neighbor_order = _from_networkx(
+                adjacency, labels, node_weights, neighbor_order
+            )
+        self._starts, self._neighbors, self._edge_weights = _check_edges(adjacency)
+        n = self.n_nodes
+        self._labels = None if labels is None else _check_labels(labels, n)
+        self._node_weights = None
+        if node_weights is not None:
+            self._node_weights = check_weights(
+                node_weights, "node_weights", n, "node"
+            ).copy()
+        self._ordered = neighbor_order is not None
+        if self._ordered:
+            edges = _check_order(neighbor_order, self._starts, self._neighbors)
+            self._neighbors, self._edge_weights = (
+                self._neighbors[edges],
+                self._edge_weights[edges],
+            )
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self._starts) - 1
+
+    @property
+    def adjacency(self) -> Matrix:
+        """As a CSR matrix. This and the other properties return copies."""
+        arrays = self._edge_weights, self._neighbors, self._starts
+        return sp.csr_matrix(arrays, (self.n_nodes, self.n_nodes)).sorted_indices()
+
+    @property
+    def labels(self) -> Array | None:
+        return None if self._labels is None else self._labels.copy()
+
+    @property
+    def node_weights(self) -> Floats | None:
+        return None if self._node_weights is None else self._node_weights.copy()
+
+    @property
+    def neighbor_order(self) -> list[Indices] | None:
+        return (
+            np.split(self._neighbors.copy(), self._starts[1:])[:-1]
+            if self._ordered
+            else None
+        )
+
+    def __repr__(self) -> str:
+        return f"<Graph of {self.n_nodes} nodes with {label_kind(self._labels)}>"
+
+
+def label_kind(labels: Array | None) -> str:
+    """Labels of different kinds cannot be compared."""
+    if labels is None:
+        return "no labels"
+    if labels.ndim == 2:
+        return f"labels of {labels.shape[1]} dimensions"
+    return "string labels" if labels.dtype.kind == "U" else "number labels"
+
+
+def _check_graph(item: Any, name: str) -> Graph:
+    try:
+        return item if isinstance(item, Graph) else Graph(item)
+    except ValueError as error:
+        raise type(error)(f"{name}: {error}") from None
+
+
+def check_graphs(X: Any, name: str, same_order: bool) -> list[Graph]:
+    """Graphs with one kind of label; if `same_order`, all with an order or all without."""
+    if _is_networkx(X):
+        raise InputTypeError(f"{name} must be a list of graphs, got one graph")
+    graphs = check_each(X, name, _check_graph, "graphs")
+    kinds = [(i, kind_of(g, same_order)) for i, g in enumerate(graphs) if g.n_nodes]
+    for i, kind in kinds:
+        if kind != kinds[0][1]:
+            raise ValueError(
+                f"{name}[{i}] has {kind}, but {name}[{kinds[0][0]}] has {kinds[0][1]}"
+            )
+    return graphs
+
+
+def kind_of(graph: Graph, with_order: bool) -> str:
+    order = " and a neighbor_order" if graph._ordered else " and no neighbor_order"
+    return label_kind(graph._labels) + order * with_order
+
+
+def all_labels(graphs: list[Graph]) -> Array | None:
+    labels = [g._labels for g in graphs if g.n_nodes and g._labels is not None]
+    return np.concatenate(labels) if labels else None
+
+
+class Packed:
+    """Graph i has the nodes from `first[i]`, and node r the edges from `starts[r]`.
+
+    `neighbors` are numbered within their own graph.
+    """
+
+    def __init__(self, graphs: list[Graph]) -> None:
+        self.sizes = np.array([g.n_nodes for g in graphs])
+        self.first = starts_of(self.sizes)
+        self.degrees = np.concatenate([g._starts[1:] - g._starts[:-1] for g in graphs])
+        self.starts = starts_of(self.degrees)
+        self.neighbors = np.concatenate([g._neighbors for g in graphs], dtype=np.intp)
+        self.edge_weights = np.concatenate([g._edge_weights for g in graphs])
+        self.node_weights = np.concatenate(
+            [
+                np.ones(g.n_nodes) if g._node_weights is None else g._node_weights
+                for g in graphs
+            ]
+        )
+        self.ordered = any(g._ordered for g in graphs if g.n_nodes)
+        # Compiled loops trust these arrays, and they may come from a stored model.
+        limits = np.repeat(np.repeat(self.sizes, self.sizes), self.degrees)
+        if (
+            not len(limits) == len(self.neighbors) == len(self.edge_weights)
+            or len(self.node_weights) != self.first[-1]
+            or ((self.neighbors < 0) | (self.neighbors >= limits)).any()
+        ):
+            raise ValueError("a graph is damaged: its edges do not fit its nodes")
+
+    def adjacency(self) -> Matrix:
+        """Of all the graphs, along the diagonal."""
+        offsets = np.repeat(np.repeat(self.first[:-1], self.sizes), self.degrees)
+        arrays = self.edge_weights.copy(), self.neighbors + offsets, self.starts
+        return sp.csr_matrix(arrays, (self.first[-1], self.first[-1]))

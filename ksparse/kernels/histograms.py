@@ -1,0 +1,126 @@
+"""Kernels on rows of non-negative counts or frequencies."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Matrix
+from .._core.arguments import check_choice, check_real
+from .._core.columns import drop_unused_columns
+from .._core.stored import public
+from .._core.threads import checkpoint
+from .._core.validation import check_finite, check_matrix
+from .base import Kernel
+from .bins import item_at, split_bins, starts_of
+from .compiled import _structured
+from .vector import check_same_width
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+
+def _masses(X: Matrix) -> Floats:
+    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
+    masses = np.bincount(rows, X.data, X.shape[0]).astype(float)
+    if masses.max() > 1e307:
+        raise ValueError(f"histogram {masses.argmax()} is too large to add up: scale X")
+    return masses
+
+
+def _split(a: Matrix, b: Matrix) -> list[tuple[Matrix, Matrix]]:
+    check_same_width(a, b)
+    narrow = drop_unused_columns(*((a,) if b is a else (a, b)))
+    return split_bins(narrow[0], narrow[-1])
+
+
+class _OnHistograms(Kernel):
+    def _check(self, X: Any, name: str) -> Matrix:
+        try:
+            X = check_matrix(X, name, finite=False)
+        except ValueError as error:
+            if not sp.issparse(X) or "contains" not in str(error):
+                raise
+            X = X.tocsr()  # It is refused below, by its row.
+        values = X.data if sp.issparse(X) else X.ravel()
+        if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
+            at = int(np.argmin((values >= 0) & (values < np.inf)))
+            row = item_at(X.indptr, at) if sp.issparse(X) else at // X.shape[1]
+            check_finite(values[at : at + 1], f"{name}[{row}]")
+            raise ValueError(
+                f"Negative values in data: {name}[{row}] must be a histogram, but "
+                f"holds {values[at]:g}"
+            )
+        return X
+
+    def _prepare(self, X: Matrix) -> Matrix:
+        if sp.issparse(X):
+            return sp.csr_matrix(
+                (np.abs(X.data), X.indices, X.indptr), X.shape
+            )  # No -0.
+        occupied = X != 0  # Several times faster than SciPy's conversion.
+        bins = np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)[occupied]
+        starts = starts_of(np.count_nonzero(occupied, axis=1))
+        return sp.csr_matrix(
+            (X[occupied].astype(float, copy=False), bins, starts), X.shape
+        )
+
+    def _is_definite(self) -> bool:
+        return True
+
+
+@public("kernels")
+class Intersection(_OnHistograms):
+    """k(a, b) = the sum over j of min(a_j, b_j)."""
+
+    def _source(self, a: Matrix, b: Matrix) -> Source:
+        return _structured.BinSource(checkpoint, "minimum", *_split(a, b))
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return _masses(a)
+
+
+@public("kernels")
+class ChiSquare(_OnHistograms):
+    """k(a, b) = exp(-gamma * the sum over j of (a_j - b_j)^2 / (a_j + b_j)).
+
+    `gamma="scale"` is 1 / the mean of that sum between a training histogram and the
+    mean histogram. `fit` turns it into a number.
+    """
+
+    def __init__(self, gamma: float | str = 1.0) -> None:
+        self.gamma = gamma
+
+    def _fit(self, X: Matrix, weights: Floats | None) -> Self:
+        fitted = copy(self)
+        if isinstance(self.gamma, str):
+            check_choice("gamma", self.gamma, ("scale",))
+            (X,) = drop_unused_columns(self._prepare(X))
+            shares = np.ones(X.shape[0]) if weights is None else weights
+            shares = shares / shares.sum()
+            mean = shares @ X
+            both = X.data + mean[X.indices]
+            X = X.copy()
+            X.data *= mean[X.indices] / np.where(both > 0, both, 1)
+            distance = 2 * mean.sum() - 4 * shares @ _masses(X)
+            fitted.gamma = float(1 / distance) if distance > 1e-12 * mean.sum() else 1.0
+        check_real("gamma", fitted.gamma, at_least=0)
+        return fitted
+
+    def _source(self, a: Matrix, b: Matrix) -> Source:
+        A, B = _split(a, b)
+        masses = _masses(a)
+        return _structured.ChiSquareSource(
+            checkpoint,
+            A,
+            B,
+            masses,
+            masses if b is a else _masses(b),
+            float(self.gamma),
+        )
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return np.ones(a.shape[0])

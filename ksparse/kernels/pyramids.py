@@ -1,0 +1,305 @@
+"""Kernels that match two sets of points in ever coarser grids.
+
+If I_l is the histogram intersection at level l and w_l its weight, the kernel is the
+sum of w_l (I_l - I_{l-1}), which is the sum of (w_l - w_{l+1}) I_l. So it is one
+intersection of weighted histograms, which hold only the occupied cells.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Indices, Matrix
+from .._core.arguments import check_flags, check_integer, check_random_state
+from .._core.machine import require_memory
+from .._core.stored import public
+from .._core.threads import checkpoint
+from .._core.validation import as_floats, check_finite, check_weights
+from .base import Kernel
+from .bins import (
+    check_each,
+    count_bins,
+    item_at,
+    number_rows,
+    split_bins,
+    starts_of,
+    two_sides,
+)
+from .compiled import _structured
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+
+def _check_set(points: Any, name: str) -> Floats:
+    points = as_floats(points, name)
+    if points.shape[:1] == (0,):
+        return np.empty((0, 0))
+    if points.ndim != 2:
+        raise ValueError(
+            f"{name} must be a 2-D array with one row per point, got shape {points.shape}"
+        )
+    check_finite(points, name)
+    return points.copy()  # A model keeps these, and the caller may reuse the array.
+
+
+class _Pyramid(Kernel):
+    n_levels: int
+    level_weights: Any
+    weighted: bool
+    bounds: Any
+
+    _N_WORDS = 0  # Columns after the position, which must be equal for a match.
+
+    @property
+    def _n_extra(self) -> int:
+        check_flags(weighted=self.weighted)
+        return self._N_WORDS + bool(self.weighted)
+
+    def _check(self, X: Any, name: str) -> list[Floats]:
+        sets, n_extra = check_each(X, name, _check_set, "point sets"), self._n_extra
+        filled = [(i, points) for i, points in enumerate(sets) if len(points)]
+        known = None if self.bounds is None else self._box().shape[1:]
+        for i, points in filled:
+            width = known[0] + n_extra if known else filled[0][1].shape[1]
+            if points.shape[1] != width:
+                other = "the grid needs" if known else f"{name}[{filled[0][0]}] has"
+                raise ValueError(
+                    f"{name}[{i}] has {points.shape[1]} columns, but {other} {width}"
+                )
+            if width <= n_extra:
+                raise ValueError(
+                    f"{name}[{i}] needs at least {n_extra + 1} columns, got {width}"
+                )
+            if self.weighted and points[:, -1].min() < 0:
+                raise ValueError(
+                    f"{name}[{i}] has a negative weight in its last column"
+                )
+            if self._N_WORDS and (points[:, -n_extra] % 1).any():
+                raise ValueError(
+                    f"{name}[{i}] must hold whole numbers, the words, in column {width - n_extra}"
+                )
+        return sets
+
+    def _box(self) -> Floats:
+        box = as_floats(self.bounds, "bounds")
+        with np.errstate(over="ignore", invalid="ignore"):
+            if box.ndim in (1, 2) and len(box) == 2:
+                sides = box[1] - box[0]
+                if np.all((sides > 0) & (sides < np.inf)):
+                    return box
+        raise ValueError(
+            "bounds must be (low, high), two numbers or two vectors with a finite "
+            f"high - low > 0, got {self.bounds!r}"
+        )
+
+    def _weights(self) -> Floats:
+        n_levels = check_integer("n_levels", self.n_levels, 1, 64)
+        if self.level_weights is None:
+            return 0.5 ** np.arange(n_levels)
+        weights = check_weights(self.level_weights, "level_weights", n_levels, "level")
+        if (np.diff(weights) > 0).any():
+            raise ValueError(
+                "level_weights run from the finest level to the coarsest, and must not "
+                f"increase, got {self.level_weights!r}"
+            )
+        return weights
+
+    def _sides(self, extents: Floats) -> Floats:
+        """The sides of the grid, for data with these extents."""
+        return extents
+
+    def _offsets(self, n_dimensions: int) -> Floats:
+        """A row for each grid: its shift, as a fraction of the box."""
+        return np.zeros((1, n_dimensions))
+
+    def _fit(self, X: list[Floats], weights: Floats | None) -> Self:
+        fitted = copy(self)
+        self._weights()
+        if self.bounds is not None:
+            return fitted
+        points, _, masses = self._stack(
+            [each for i, each in enumerate(X) if weights is None or weights[i]]
+        )
+        if not masses.any():
+            fitted.bounds = (0.0, 1.0)
+            return fitted
+        positions = points[:, : points.shape[1] - self._N_WORDS]
+        positions = positions if masses.all() else positions[masses > 0]
+        low, top = positions.min(axis=0), positions.max(axis=0)
+        with np.errstate(over="ignore"):
+            sides = self._sides(top - low)
+        if not np.isfinite(sides).all():
+            raise ValueError("the points span too far for a grid: scale them")
+        high = np.where(sides == top - low, top, low + sides)
+        fitted.bounds = np.array(
+            [low, np.where(high > low, high, low + np.maximum(1, abs(low)))]
+        )
+        return fitted
+
+    def _stack(self, X: list[Floats]) -> tuple[Floats, Indices, Floats]:
+        """All the points, where each set starts, and each point's weight."""
+        points = np.concatenate([each for each in X if len(each)] or [np.empty((0, 3))])
+        starts = starts_of([len(each) for each in X])
+        if self.weighted:
+            return points[:, :-1], starts, points[:, -1]
+        return points, starts, np.ones(len(points))
+
+    def _levels(
+        self, points: Floats, starts: Indices
+    ) -> Iterator[tuple[int, Indices, int]]:
+        """For each grid and level: that level, each point's cell, and the number of cells."""
+        d, (low, high) = points.shape[1] - self._N_WORDS, self._box()
+        n_cells = 2.0 ** (self.n_levels - 1)
+        for offset in self._offsets(d):
+            cells = points.copy()
+            place = cells[:, :d]
+            with np.errstate(over="ignore"):
+                place -= low
+                place /= high - low
+                place[place == 1] = np.nextafter(
+                    1, 0
+                )  # The box includes its far faces.
+                place += offset
+                place *= n_cells
+            if not np.isfinite(place).all():
+                sample = item_at(starts, np.argmin(np.isfinite(place).all(axis=1)))
+                raise ValueError(
+                    f"set {sample} has a point too far from the grid to place"
+                )
+            cell_of = np.arange(len(points))
+            for level in range(self.n_levels):
+                checkpoint()
+                if level == self.n_levels - 1:
+                    place[:] = 0
+                np.floor(place, out=place)
+                first, label = number_rows(cells)
+                cells, cell_of = cells[first], label[cell_of]
+                yield level, cell_of, len(first)
+                place = cells[:, :d]
+                place *= 0.5
+
+    def _histograms(self, X: list[Floats]) -> Matrix:
+        points, starts, masses = self._stack(X)
+        if len(points) == 0:
+            return sp.csr_matrix((len(X), 1))
+        n_grids = len(self._offsets(points.shape[1] - self._N_WORDS))
+        gains = -np.diff(self._weights(), append=0) / n_grids
+        require_memory(
+            24 * points.size + 48 * len(points) * n_grids * len(gains),
+            f"a pyramid over {len(points)} points",
+            "use fewer points, levels or shifts",
+        )
+        levels = [
+            count_bins(cell_of, n_cells, starts, masses * gains[level])
+            for level, cell_of, n_cells in self._levels(points, starts)
+        ]
+        return sp.hstack(levels, format="csc").tocsr()
+
+    def _source(self, a: list[Floats], b: list[Floats]) -> Source:
+        # Both sides are binned together, so that equal cells get equal numbers.
+        both = a if b is a else a + b
+        if len(widths := {each.shape[1] for each in both if len(each)}) > 1:
+            raise ValueError(
+                f"the sets of A and of B differ in columns: {sorted(widths)}"
+            )
+        sides = two_sides(self._histograms(both), len(a), len(b))
+        return _structured.BinSource(checkpoint, "minimum", *split_bins(*sides))
+
+    def _diagonal(self, a: list[Floats]) -> Floats:
+        sizes = [each[:, -1:].sum() if self.weighted else len(each) for each in a]
+        return self._weights()[0] * np.array(sizes, float)
+
+    def _is_definite(self) -> bool:
+        return True
+
+
+@public("kernels")
+class PyramidMatch(_Pyramid):
+    """The number of matched points, each weighted by the finest level that matches it.
+
+    A sample is an array with one row per point; if `weighted`, the last column is
+    the point's weight. Level 0 cuts the box `bounds` into 2^(n_levels - 1) cells a
+    side, each next level doubles the cells' sides, and the last is all of space.
+    `level_weights` default to 1, 1/2, 1/4 and so on.
+
+    `shifts` is a number of randomly shifted grids to average over, or their offsets
+    as fractions of the box. `fit` fills in those offsets, and `bounds` with the
+    smallest cube that holds the training points.
+
+    Grauman and Darrell (2007), J. Mach. Learn. Res. 8.
+    """
+
+    def __init__(
+        self,
+        n_levels: int = 8,
+        *,
+        level_weights: Any = None,
+        weighted: bool = False,
+        bounds: Any = None,
+        shifts: Any = 0,
+        random_state: Any = None,
+    ) -> None:
+        self.n_levels = n_levels
+        self.level_weights = level_weights
+        self.weighted = weighted
+        self.bounds = bounds
+        self.shifts = shifts
+        self.random_state = random_state
+
+    def _sides(self, extents: Floats) -> Floats:
+        return np.full(len(extents), extents.max())
+
+    def _fit(self, X: list[Floats], weights: Floats | None) -> Self:
+        fitted = super()._fit(X, weights)
+        if np.ndim(self.shifts) == 0 and check_integer(
+            "shifts", self.shifts, 0, 10_000
+        ):
+            d = max(1, max(each.shape[1] for each in X) - self._n_extra)
+            fitted.shifts = check_random_state(self.random_state).random(
+                (self.shifts, d)
+            )
+        return fitted
+
+    def _offsets(self, n_dimensions: int) -> Floats:
+        if np.ndim(self.shifts) == 0:
+            return super()._offsets(n_dimensions)
+        offsets = as_floats(self.shifts, "shifts")
+        check_finite(offsets, "shifts")
+        if offsets.shape[1:] not in ((1,), (n_dimensions,)) or len(offsets) == 0:
+            raise ValueError(
+                f"shifts must be a count or have shape (n, {n_dimensions}), got {offsets.shape}"
+            )
+        return offsets
+
+
+@public("kernels")
+class SpatialPyramid(_Pyramid):
+    """`PyramidMatch` on positions, in which only equal words match.
+
+    A sample has one row per point: its position, then its word as a whole number,
+    then its weight if `weighted`. The default levels cut the box into 4 x 4, 2 x 2
+    and 1 cells. `fit` fills in `bounds` with the box of the training positions.
+
+    Lazebnik, Schmid and Ponce (2006), Beyond bags of features.
+    """
+
+    _N_WORDS = 1
+
+    def __init__(
+        self,
+        n_levels: int = 3,
+        *,
+        level_weights: Any = None,
+        weighted: bool = False,
+        bounds: Any = None,
+    ) -> None:
+        self.n_levels = n_levels
+        self.level_weights = level_weights
+        self.weighted = weighted
+        self.bounds = bounds

@@ -1,0 +1,266 @@
+"""Kernels that compare the walks, or the tree-shaped walks, of two graphs."""
+
+from __future__ import annotations
+
+from copy import copy
+from dataclasses import dataclass
+from math import comb
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from .._core.aliases import Array, Floats, Indices, Items
+from .._core.arguments import check_integer, check_real
+from .._core.machine import require_memory
+from .._core.stored import public
+from .._core.threads import checkpoint
+from .base import Kernel, Rescalable, as_compiled, fit_kernel
+from .bins import number_rows
+from .compiled import _structured
+from .gram import Gram
+from .graph import Graph, Packed, all_labels, check_graphs, kind_of
+from .series import check_convergence
+
+if TYPE_CHECKING:
+    from ._blocks import Source
+
+_MOST_MOVES = 2_000_000
+
+
+class _EqualLabels(Kernel):
+    def _source(self, a: Array, b: Array) -> Source:
+        labels = a if b is a else np.concatenate([a, b])
+        if labels.dtype.kind == "U":
+            numbers = np.unique(labels, return_inverse=True)[1]
+        else:
+            numbers = number_rows(labels[:, None] if labels.ndim == 1 else labels)[1]
+        return _structured.EqualitySource(
+            checkpoint, numbers[: len(a)], numbers[-len(b) :]
+        )
+
+
+@dataclass
+class _Side:
+    graphs: Packed
+    kind: str | None  # None if there is no node at all.
+    labels: Any  # Prepared by the node kernel.
+    undirected: bool = False  # Found only for the series.
+    own: Floats | None = None  # Each graph with itself, for the normalised form.
+
+
+def _subset_moves(degree: int, arity: int) -> tuple[Indices, Indices, Indices]:
+    """The tables of `Branching` in walk_steps.pxi."""
+    if sum(a * comb(degree, a) for a in range(1, min(arity, degree) + 1)) > _MOST_MOVES:
+        raise ValueError(
+            f"a node with {degree} neighbours has too many subsets for arity={arity}: "
+            "lower arity, or give the graphs a neighbor_order"
+        )
+    number: dict[tuple[int, ...], int] = {(): 0}
+    growing: list[tuple[int, ...]] = [()]
+    moves, counts = [], [(1, 0)]
+    for j in range(degree):
+        for subset in [(*smaller, j) for smaller in growing]:
+            number[subset] = len(number)
+            growing += [subset] * (len(subset) < arity)
+            for k, member in enumerate(subset):
+                moves.append(
+                    (number[subset], number[subset[:k] + subset[k + 1 :]], member)
+                )
+        counts.append((len(number), len(moves)))
+    return (
+        np.array(moves, np.intp).reshape(-1, 3),
+        np.array([len(subset) for subset in number], np.intp),
+        np.array(counts, np.intp),
+    )
+
+
+class _OnGraphs(Rescalable):
+    n_steps: Any
+    decay: float | None
+    node_kernel: Any
+
+    def _arity(self) -> int:
+        return 1
+
+    def _steps(self) -> tuple[int, float]:
+        """n_steps and decay, with -1 for None."""
+        decay = (
+            -1 if self.decay is None else check_real("decay", self.decay, at_least=0)
+        )
+        if self.n_steps is not None or self._arity() > 1:
+            return check_integer("n_steps", self.n_steps, 0), decay
+        if self.decay is None:
+            raise ValueError(
+                "n_steps=None sums walks of every length, and needs a decay"
+            )
+        return -1, decay
+
+    def _check(self, X: Any, name: str) -> list[Graph]:
+        return check_graphs(X, name, self._arity() > 1)
+
+    @property
+    def _nodes(self) -> Kernel:
+        return (
+            _EqualLabels()
+            if self.node_kernel is None
+            else as_compiled(self.node_kernel)
+        )
+
+    def _node_samples(self, X: list[Graph]) -> Items:
+        """The labels of all the nodes, as the node kernel reads them."""
+        labels = all_labels(X)
+        if self.node_kernel is None:
+            return np.zeros(sum(g.n_nodes for g in X)) if labels is None else labels
+        if labels is None:
+            raise ValueError("node_kernel needs labels, and the graphs have none")
+        samples = (
+            labels.tolist()
+            if labels.dtype.kind == "U"
+            else labels.reshape(len(labels), -1)
+        )
+        try:
+            return self._nodes._check(samples, "labels")
+        except ValueError:
+            if len(X) == 1:
+                raise
+            for i, graph in enumerate(X):  # Again, to name the graph.
+                try:
+                    _ = graph.n_nodes and self._node_samples([graph])
+                except ValueError as error:
+                    raise type(error)(f"graph {i}: {error}") from None
+            raise
+
+    def _fit(self, X: list[Graph], weights: Floats | None) -> Self:
+        fitted, sizes = copy(self), [g.n_nodes for g in X]
+        self._steps()
+        shares = np.repeat(np.ones(len(X)) if weights is None else weights, sizes)
+        if self.node_kernel is not None and shares.any():
+            fitted.node_kernel = fit_kernel(
+                self.node_kernel, self._node_samples(X), shares
+            )
+        return fitted
+
+    def _prepare(self, X: list[Graph]) -> _Side:
+        graphs, (n_steps, decay) = Packed(X), self._steps()
+        if graphs.first[-1] == 0:
+            return _Side(graphs, None, None, own=np.zeros((len(X), 2)))
+        samples, kind = (
+            self._node_samples(X),
+            kind_of(X[graphs.sizes.argmax()], self._arity() > 1),
+        )
+        side = _Side(graphs, kind, self._nodes._prepare(samples))
+        if n_steps < 0:
+            self._require_memory(graphs, graphs)
+            check_convergence(graphs, Gram(self._nodes, samples).block, decay)
+            A = graphs.adjacency()
+            side.undirected = (A != A.T).nnz == 0
+        if self._unit:
+            side.own = self._counts(side, side).wide_diagonal()
+        return side
+
+    def _require_memory(self, a: Packed, b: Packed) -> None:
+        n, m = int(a.sizes.max()), int(b.sizes.max())
+        what = f"comparing graphs of {n} and {m} nodes"
+        require_memory(64 * n * m, what, "use smaller graphs")
+
+    def _counts(self, a: _Side, b: _Side) -> _structured.WalkSource:
+        nodes: Source
+        if a.kind is None or b.kind is None:  # It is never asked for a value.
+            nodes = _EqualLabels()._source(np.zeros(1), np.zeros(1))
+        elif a.kind != b.kind:
+            raise ValueError(
+                f"cannot compare graphs that have {b.kind} with ones that have {a.kind}"
+            )
+        else:
+            nodes = self._nodes._source(a.labels, b.labels)
+        self._require_memory(a.graphs, b.graphs)
+        return _structured.WalkSource(
+            checkpoint,
+            a.graphs,
+            b.graphs,
+            nodes,
+            *self._steps(),
+            a.undirected and b.undirected,
+        )
+
+    def _source(self, a: _Side, b: _Side) -> Source:
+        source = self._counts(a, b)
+        if self._unit and a.own is not None and b.own is not None:
+            source.divide_by(a.own, b.own)
+        return source
+
+    def _diagonal(self, a: _Side) -> Floats:
+        if a.own is not None:
+            return np.sign(a.own[:, 0])
+        return self._counts(a, a).diagonal(len(a.graphs.sizes))
+
+    def _is_definite(self) -> bool | None:
+        return self.node_kernel is None or self._nodes._is_definite()
+
+
+@public("kernels")
+class Walk(_OnGraphs):
+    """The sum, over pairs of walks of `n_steps` edges, of the node kernel along them.
+
+    A pair counts for the product of `node_kernel` over its n_steps + 1 pairs of
+    nodes, times the weights of all its nodes and edges. The default node kernel is
+    1 for equal labels, or without labels, and otherwise 0.
+
+    With `decay`, shorter walks count too, from 0 steps up, and one of j steps is
+    weighted by decay^j. `n_steps=None` then sums the whole series.
+    """
+
+    def __init__(
+        self,
+        n_steps: int | None = 3,
+        decay: float | None = None,
+        node_kernel: Any = None,
+    ) -> None:
+        self.n_steps = n_steps
+        self.decay = decay
+        self.node_kernel = node_kernel
+
+
+@public("kernels")
+class TreeWalk(_OnGraphs):
+    """As `Walk`, but each step may go on to as many as `arity` distinct neighbours.
+
+    Without a `neighbor_order`, any neighbours of one node are matched in every way
+    with as many of the other's. With one, a run of consecutive neighbours is matched,
+    in order, with a run of the other's. Every leaf is at depth `n_steps`, and each
+    child after a node's first multiplies the term by `branch_weight`.
+
+    Harchaoui and Bach (2007), Image classification with segmentation graph kernels.
+    """
+
+    def __init__(
+        self,
+        n_steps: int = 3,
+        arity: int = 2,
+        *,
+        decay: float | None = None,
+        node_kernel: Any = None,
+        branch_weight: float = 1.0,
+    ) -> None:
+        self.n_steps = n_steps
+        self.arity = arity
+        self.decay = decay
+        self.node_kernel = node_kernel
+        self.branch_weight = branch_weight
+
+    def _arity(self) -> int:
+        return check_integer("arity", self.arity, 1)
+
+    def _counts(self, a: _Side, b: _Side) -> _structured.WalkSource:
+        source, arity = super()._counts(a, b), self._arity()
+        weight = check_real("branch_weight", self.branch_weight, at_least=0)
+        if arity > 1:
+            p, q = (int(side.graphs.degrees.max(initial=0)) for side in (a, b))
+            cyclic = a.graphs.ordered
+            moves, sizes, counts = _subset_moves(
+                0 if cyclic or arity == 2 else min(p, q), arity
+            )
+            source.branch(
+                arity, weight, cyclic, p * q + q + len(sizes), moves, sizes, counts
+            )
+        return source

@@ -1,0 +1,146 @@
+"""An image as a planar graph of regions."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Indices
+from .._core.arguments import check_flags, check_integer
+from .._core.extras import require
+from .._core.machine import require_memory
+from ..kernels import Graph
+from .pixels import unit_pixels
+
+
+def _basins(pixels: Floats) -> Indices:
+    """The watershed of the gradient from all its minima, numbered from 0."""
+    segmentation = require("skimage.segmentation", "vision")
+    ndimage = require("scipy.ndimage", "vision")  # Slow to import, and seldom needed.
+    squares = sum(
+        ndimage.sobel(channel, axis) ** 2
+        for channel in np.moveaxis(pixels, 2, 0)
+        for axis in (0, 1)
+    )
+    # A flat gradient has no minimum, and its pixels get the label 0.
+    return np.maximum(segmentation.watershed(np.sqrt(squares)), 1).astype(np.intp) - 1
+
+
+def _sums(segments: Indices, pixels: Floats) -> Floats:
+    channels = pixels.reshape(segments.size, -1).T
+    return np.column_stack([np.bincount(segments.ravel(), each) for each in channels])
+
+
+def _merge(segments: Indices, pixels: Floats, n_segments: int) -> Indices:
+    """Join the neighbours that add least to the variance of colour, until few remain."""
+    areas = np.bincount(segments.ravel()).tolist()
+    colors = (_sums(segments, pixels) / np.c_[areas]).tolist()
+    around = [set(neighbors) for neighbors in _neighbors(segments)]
+    n_basins = len(areas)
+    parent, changes = list(range(n_basins)), [0] * n_basins
+
+    def offer(a: int, b: int) -> tuple[float, int, int, int]:
+        distance = sum((x - y) ** 2 for x, y in zip(colors[a], colors[b], strict=True))
+        return distance / (1 / areas[a] + 1 / areas[b]), a, b, changes[a] + changes[b]
+
+    def root(a: int) -> int:
+        while parent[a] != a:
+            parent[a] = parent[parent[a]]
+            a = parent[a]
+        return a
+
+    offers = sorted(offer(a, b) for a in range(n_basins) for b in around[a] if a < b)
+    for _ in range(n_basins - n_segments):
+        while True:
+            _, a, b, stamp = heapq.heappop(offers)
+            if (a := root(a)) == (b := root(b)):
+                continue
+            # An offer is priced again only when it is reached: a large region has many.
+            if changes[a] + changes[b] == stamp:
+                break
+            heapq.heappush(offers, offer(a, b))
+        share = areas[b] / (areas[a] + areas[b])
+        colors[a] = [
+            x + share * (y - x) for x, y in zip(colors[a], colors[b], strict=True)
+        ]
+        areas[a] += areas[b]
+        parent[b], changes[a] = a, changes[a] + changes[b] + 1
+    return np.unique([root(a) for a in range(n_basins)], return_inverse=True)[1][
+        segments
+    ]
+
+
+def _neighbors(segments: Indices) -> list[list[int]]:
+    """Each region's neighbours, as first met on a clockwise walk along its border.
+
+    The walk follows cracks: the sides of pixels that face another region.
+    """
+    padded = np.pad(segments, 1, constant_values=-1)
+    region, width = padded.ravel(), padded.shape[1]
+    outwards = np.array([-width, 1, width, -1])  # Up, right, down, left.
+    inside = np.flatnonzero(region >= 0)
+    at, side = np.nonzero(region[inside[:, None] + outwards] != region[inside, None])
+    pixel = inside[at]
+    own, ahead = region[pixel], pixel + outwards[(side + 1) % 4]
+    corner = ahead + outwards[side]
+    following = np.select(
+        [region[ahead] != own, region[corner] != own],
+        [4 * pixel + (side + 1) % 4, 4 * ahead + side],
+        4 * corner + (side - 1) % 4,
+    )
+    successor = np.searchsorted(4 * pixel + side, following).tolist()
+    facing = region[pixel + outwards[side]].tolist()
+    met: list[dict[int, None]] = [{} for _ in range(segments.max() + 1)]
+    for crack, owner in enumerate(
+        own.tolist()
+    ):  # An outer border comes before its holes.
+        while successor[crack] >= 0:
+            met[owner][facing[crack]] = None
+            successor[crack], crack = -1, successor[crack]
+    return [[other for other in each if other >= 0] for each in met]
+
+
+def segmentation_graph(
+    image: Any,
+    n_segments: int = 32,
+    *,
+    n_bins: int | None = None,
+    return_segments: bool = False,
+) -> Any:
+    """A `Graph` of connected regions, with an edge between those that share a border.
+
+    Watershed basins are merged by colour until at most `n_segments` remain. A node's
+    label is its colour histogram, which sums to 1 and has `n_bins` bins a channel
+    (16 for one channel, else 4). Its weight is its share of the image's area, and its
+    neighbours are in clockwise order. `return_segments` adds the node of each pixel.
+    """
+    n_segments = check_integer("n_segments", n_segments, 1)
+    check_flags(return_segments=return_segments)
+    pixels = unit_pixels(image)
+    if pixels.min() < -1e-6 or pixels.max() > 1 + 1e-6:
+        raise ValueError(
+            "image must hold floats from 0 to 1, or integers from 0 to 255 (65535 if "
+            f"uint16), got {np.min(image):g} to {np.max(image):g}"
+        )
+    n_channels = pixels.shape[2]
+    default = 16 if n_channels == 1 else 4
+    n_bins = check_integer("n_bins", default if n_bins is None else n_bins, 1, 65536)
+
+    segments = _merge(_basins(pixels), pixels, n_segments)
+    order, areas = _neighbors(segments), np.bincount(segments.ravel())
+    n, n_colors = len(areas), n_bins**n_channels
+    require_memory(24 * n * n_colors, "the colour histograms", "lower n_bins")
+    levels = np.clip((pixels * n_bins).astype(np.intp), 0, n_bins - 1)
+    colors = levels @ n_bins ** np.arange(n_channels)[::-1]
+    counts = np.bincount((segments * n_colors + colors).ravel(), minlength=n * n_colors)
+    edges = np.array([(r, s) for r in range(n) for s in order[r]], np.intp).reshape(
+        -1, 2
+    )
+    graph = Graph(
+        sp.csr_matrix((np.ones(len(edges)), edges.T), (n, n)),
+        counts.reshape(n, -1) / areas[:, None],
+        areas / segments.size,
+        order,
+    )
+    return (graph, segments) if return_segments else graph
