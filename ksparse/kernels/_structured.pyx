@@ -6,7 +6,7 @@ from cpython.object cimport PyObject
 from libc.math cimport INFINITY, exp2, fabs, isfinite, ldexp, log2, sqrt
 from libc.stdint cimport int32_t, uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 from .._core.memory cimport aligned, allocate, prefetch
 from .._core.pulse cimport Pulse, beat, start_pulse
@@ -98,33 +98,34 @@ cdef Py_ssize_t longest(
     return size
 
 
-def number_rows(const uint64_t[:, ::1] keys):
-    """Return (first, label): row i equals row `first[label[i]]`, in linear time.
+def number_rows(uint64_t[:, ::1] keys):
+    """Move the distinct rows to the front. Return their count, and each row's new place.
 
-    Rows are compared in full, so different ones never share a label.
+    It takes linear time. Rows are compared in full, so different ones never merge.
     """
     cdef Py_ssize_t n = keys.shape[0], width = keys.shape[1], n_distinct = 0, i, j
     cdef int bits = int(2 * n + 1).bit_length()
-    cdef uint64_t h, mask = (<uint64_t>1 << bits) - 1
-    cdef Py_ssize_t[::1] first = np.empty(n, np.intp), label = np.empty(n, np.intp)
-    cdef Py_ssize_t[::1] table = np.zeros(mask + 1, np.intp)  # A label, plus 1.
+    cdef uint64_t h, key, mask = (<uint64_t>1 << bits) - 1
+    cdef Py_ssize_t[::1] label = np.empty(n, np.intp)
+    cdef Py_ssize_t[::1] table = np.zeros(mask + 1, np.intp)  # A place, plus 1.
     with nogil:
         for i in range(n):  # `label` holds the hashes until they are used.
             h = 0
             for j in range(width):
-                h = (h ^ (h >> 29) ^ keys[i, j] ^ (keys[i, j] >> 32)) * 0x9E3779B97F4A7C15ULL
+                key = keys[i, j]
+                h = (h ^ (h >> 29) ^ key ^ (key >> 32)) * 0x9E3779B97F4A7C15ULL
             label[i] = ((h ^ (h >> 32)) * 0xD6E8FEB86659FD93ULL) >> (64 - bits)
         for i in range(n):
             prefetch(&table[label[min(i + 16, n - 1)]])
             h = label[i]
-            while table[h] and memcmp(&keys[first[table[h] - 1], 0], &keys[i, 0], 8 * width):
+            while table[h] and memcmp(&keys[table[h] - 1, 0], &keys[i, 0], 8 * width):
                 h = (h + 1) & mask
             if not table[h]:
-                first[n_distinct] = i
+                memmove(&keys[n_distinct, 0], &keys[i, 0], 8 * width)
                 n_distinct += 1
                 table[h] = n_distinct
             label[i] = table[h] - 1
-    return first.base[:n_distinct], label.base
+    return n_distinct, label.base
 
 
 include "bins.pxi"

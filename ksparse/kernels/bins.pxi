@@ -7,7 +7,7 @@
 cdef enum Term:
     PRODUCT
     MINIMUM
-    HARMONIC  # a b / (a + b), from reciprocals, which cannot overflow when added.
+    HARMONIC  # a b / (a + b), as 1 / (1 / a + 1 / b).
 
 cdef enum:
     DENSE_WINDOW = 128
@@ -21,7 +21,8 @@ cdef struct Posting:
 
 
 cdef inline double operand(Term term, double x) noexcept nogil:
-    return 1 / x if term == HARMONIC else x
+    # The cap lets four sums of reciprocals be multiplied.
+    return smaller(1 / x, 1e70) if term == HARMONIC else x
 
 
 cdef inline double combine(Term term, double a, double b) noexcept nogil:
@@ -36,18 +37,29 @@ cdef inline Py_ssize_t add_to_strip(
 ) noexcept nogil:
     """Add the entries from k on that lie in the window, and return the next."""
     cdef double sums[STRIP]
+    cdef const double* lines[4]
+    cdef double four[4]
     cdef const double* line
-    cdef double a
+    cdef double a, w, x, y, z
     cdef Py_ssize_t c
     for c in range(STRIP):
-        sums[c] = out[c]
+        sums[c] = 0
+    while term == HARMONIC and k + 4 <= end and A.features[k + 3] < low + DENSE_WINDOW:
+        for c in range(4):
+            four[c] = operand(term, A.doubles[k + c])
+            lines[c] = table + (A.features[k + c] - low) * STRIP
+        for c in range(STRIP):  # Four terms share one division.
+            w, x = four[0] + lines[0][c], four[1] + lines[1][c]
+            y, z = four[2] + lines[2][c], four[3] + lines[3][c]
+            sums[c] += ((w + x) * (y * z) + (y + z) * (w * x)) / ((w * x) * (y * z))
+        k += 4
     while k < end and A.features[k] < low + DENSE_WINDOW:
         a, line = operand(term, A.doubles[k]), table + (A.features[k] - low) * STRIP
         for c in range(STRIP):
             sums[c] += combine(term, a, line[c])
         k += 1
     for c in range(STRIP):
-        out[c] = sums[c]
+        out[c] += sums[c]
     return k
 
 
@@ -72,7 +84,7 @@ cdef int add_by_strips(
         rewind(A, tile.rows, tile.n_rows, a_next)
         for low from 0 <= low < A.n_features by DENSE_WINDOW:
             for k in range(STRIP * min(DENSE_WINDOW, A.n_features - low)):
-                table[k] = INFINITY if term == HARMONIC else 0
+                table[k] = operand(term, 0)
             for c in range(strip, min(strip + STRIP, tile.n_cols)):
                 k, end = b_next[c], B.starts[tile.cols[c] + 1]
                 while k < end and B.features[k] < low + DENSE_WINDOW:
@@ -209,7 +221,8 @@ cdef class ChiSquareSource(BinSource):
                 j = tile.cols[c]
                 mass = self.a_mass[i] + self.b_mass[j]
                 out[c] = mass - 4 * out[c]
-                if out[c] < 1e-4 * mass:
+                # It cancels for neighbours, and `operand` has a limited range.
+                if out[c] < 1e-4 * mass or not 1e-45 < mass < 1e70:
                     out[c] = (chi_square(&self.a[0], i, &self.b[0], j)
                               + chi_square(&self.a[1], i, &self.b[1], j))
             for c in range(tile.n_cols):

@@ -43,10 +43,15 @@ def item_at(starts: Indices, position: Any) -> int:
     return int(np.searchsorted(starts, position, side="right")) - 1
 
 
-def number_rows(keys: Array) -> tuple[Indices, Indices]:
-    """(first, label) for rows of 64-bit numbers: row i equals row `first[label[i]]`."""
-    keys = keys + 0.0 if keys.dtype.kind == "f" else keys  # -0 becomes +0.
-    return _structured.number_rows(np.ascontiguousarray(keys).view(np.uint64))
+def distinct_rows(keys: Array) -> tuple[Array, Indices]:
+    """(distinct, label): row i was `distinct[label[i]]`.
+
+    `keys` is a C-ordered table of 64-bit numbers, and is overwritten.
+    """
+    if keys.dtype.kind == "f":
+        keys += 0.0  # -0 becomes +0.
+    n_distinct, label = _structured.number_rows(keys.view(np.uint64))
+    return keys[:n_distinct], label
 
 
 def count_bins(bins: Indices, n_bins: int, starts: Indices, weights: Floats) -> Matrix:

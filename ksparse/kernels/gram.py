@@ -52,6 +52,7 @@ class Gram:
                 )
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
+        rows, cols = np.ascontiguousarray(rows), np.ascontiguousarray(cols)
         self._check_indices(rows, cols)
         out = np.empty((len(rows), len(cols)))
         _blocks.fill(self.source, rows, cols, out, checkpoint)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Matrix
+from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_flags, check_integer, check_random_state
 from .._core.machine import require_memory
 from .._core.stored import public
@@ -24,8 +24,7 @@ from .base import Kernel
 from .bins import (
     check_each,
     count_bins,
-    item_at,
-    number_rows,
+    distinct_rows,
     split_bins,
     starts_of,
     two_sides,
@@ -123,14 +122,20 @@ class _Pyramid(Kernel):
         self._weights()
         if self.bounds is not None:
             return fitted
-        points, _, masses = self._stack(
-            [each for i, each in enumerate(X) if weights is None or weights[i]]
-        )
-        if not masses.any():
+        corners = []
+        for i, points in enumerate(X):
+            points = (
+                points[points[:, -1] > 0] if self.weighted and len(points) else points
+            )
+            if len(points) and (weights is None or weights[i]):
+                axes = (
+                    np.ascontiguousarray(points.T) if points.shape[1] < 16 else points.T
+                )
+                corners += [axes.min(axis=1), axes.max(axis=1)]
+        if not corners:
             fitted.bounds = (0.0, 1.0)
             return fitted
-        positions = points[:, : points.shape[1] - self._N_WORDS]
-        positions = positions if masses.all() else positions[masses > 0]
+        positions = np.array(corners)[:, : len(corners[0]) - self._n_extra]
         low, top = positions.min(axis=0), positions.max(axis=0)
         with np.errstate(over="ignore"):
             sides = self._sides(top - low)
@@ -142,62 +147,65 @@ class _Pyramid(Kernel):
         )
         return fitted
 
-    def _stack(self, X: list[Floats]) -> tuple[Floats, Indices, Floats]:
-        """All the points, where each set starts, and each point's weight."""
-        points = np.concatenate([each for each in X if len(each)] or [np.empty((0, 3))])
-        starts = starts_of([len(each) for each in X])
-        if self.weighted:
-            return points[:, :-1], starts, points[:, -1]
-        return points, starts, np.ones(len(points))
+    def _cells(self, points: Floats, offset: Floats, name: str) -> Floats:
+        """The finest cell of each point, and then its word."""
+        low, high = self._box()
+        cells = points[:, : points.shape[1] - bool(self.weighted)].copy()
+        place = cells[:, : cells.shape[1] - self._N_WORDS]
+        with np.errstate(over="ignore"):
+            place -= low
+            place /= high - low
+            place[place == 1] = np.nextafter(1, 0)  # The box includes its far faces.
+            place += offset
+            place *= 2.0 ** (self.n_levels - 1)
+        if not np.isfinite(place).all():
+            raise ValueError(f"{name} has a point too far from the grid to place")
+        np.floor(place, out=place)
+        return cells
 
     def _levels(
-        self, points: Floats, starts: Indices
-    ) -> Iterator[tuple[int, Indices, int]]:
-        """For each grid and level: that level, each point's cell, and the number of cells."""
-        d, (low, high) = points.shape[1] - self._N_WORDS, self._box()
-        n_cells = 2.0 ** (self.n_levels - 1)
-        for offset in self._offsets(d):
-            cells = points.copy()
-            place = cells[:, :d]
-            with np.errstate(over="ignore"):
-                place -= low
-                place /= high - low
-                place[place == 1] = np.nextafter(
-                    1, 0
-                )  # The box includes its far faces.
-                place += offset
-                place *= n_cells
-            if not np.isfinite(place).all():
-                sample = item_at(starts, np.argmin(np.isfinite(place).all(axis=1)))
-                raise ValueError(
-                    f"set {sample} has a point too far from the grid to place"
-                )
-            cell_of = np.arange(len(points))
-            for level in range(self.n_levels):
+        self, X: list[Floats], names: list[str], offset: Floats
+    ) -> Iterator[Matrix]:
+        """The CSC histograms of each level of one grid, each made from the last."""
+        parts, masses, sizes = [], [], np.zeros(len(X), np.intp)
+        for i, points in enumerate(X):  # A set at a time, while it is in the cache.
+            if len(points):
                 checkpoint()
-                if level == self.n_levels - 1:
-                    place[:] = 0
-                np.floor(place, out=place)
-                first, label = number_rows(cells)
-                cells, cell_of = cells[first], label[cell_of]
-                yield level, cell_of, len(first)
-                place = cells[:, :d]
-                place *= 0.5
+                cells, label = distinct_rows(self._cells(points, offset, names[i]))
+                parts.append(cells if len(cells) == len(points) else cells.copy())
+                masses.append(
+                    np.bincount(label, points[:, -1] if self.weighted else None)
+                )
+                sizes[i] = len(cells)
+        cells, weights = np.concatenate(parts), np.concatenate(masses, dtype=float)
+        cell_of, starts = np.arange(len(cells)), starts_of(sizes)
+        del parts
+        for level in range(self.n_levels):
+            checkpoint()
+            place = cells[:, : cells.shape[1] - self._N_WORDS]
+            place *= 0 if level == self.n_levels - 1 else 0.5 if level else 1
+            np.floor(place, out=place)
+            cells, label = distinct_rows(cells)
+            counts = count_bins(label[cell_of], len(cells), starts, weights)
+            yield counts
+            counts = counts.tocsr()
+            cell_of, starts, weights = counts.indices, counts.indptr, counts.data
 
-    def _histograms(self, X: list[Floats]) -> Matrix:
-        points, starts, masses = self._stack(X)
-        if len(points) == 0:
+    def _histograms(self, X: list[Floats], names: list[str]) -> Matrix:
+        n_points, width = sum(map(len, X)), max(each.shape[1] for each in X)
+        if n_points == 0:
             return sp.csr_matrix((len(X), 1))
-        n_grids = len(self._offsets(points.shape[1] - self._N_WORDS))
-        gains = -np.diff(self._weights(), append=0) / n_grids
+        offsets = self._offsets(width - self._n_extra)
+        gains = -np.diff(self._weights(), append=0) / len(offsets)
         require_memory(
-            24 * points.size + 48 * len(points) * n_grids * len(gains),
-            f"a pyramid over {len(points)} points",
+            n_points * (16 * width + 48 * len(offsets) * len(gains)),
+            f"a pyramid over {n_points} points",
             "use fewer points, levels or shifts",
         )
         levels = [
-            count_bins(cell_of, n_cells, starts, masses * gains[level])
-            for level, cell_of, n_cells in self._levels(points, starts)
+            gain * counts
+            for offset in offsets
+            for gain, counts in zip(gains, self._levels(X, names, offset), strict=True)
         ]
         return sp.hstack(levels, format="csc").tocsr()
 
@@ -208,7 +216,8 @@ class _Pyramid(Kernel):
             raise ValueError(
                 f"the sets of A and of B differ in columns: {sorted(widths)}"
             )
-        sides = two_sides(self._histograms(both), len(a), len(b))
+        names = [f"set {i}" for side in (a, b) for i in range(len(side))]
+        sides = two_sides(self._histograms(both, names), len(a), len(b))
         return _structured.BinSource(checkpoint, "minimum", *split_bins(*sides))
 
     def _diagonal(self, a: list[Floats]) -> Floats:

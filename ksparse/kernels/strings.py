@@ -17,7 +17,14 @@ from .._core.machine import memory_budget, require_memory
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable
-from .bins import check_each, count_bins, number_rows, split_bins, starts_of, two_sides
+from .bins import (
+    check_each,
+    count_bins,
+    distinct_rows,
+    split_bins,
+    starts_of,
+    two_sides,
+)
 from .compiled import _structured
 from .vector import Linear
 
@@ -80,13 +87,13 @@ class _Text:
         for position in kept:
             checkpoint()
             if n_possible * self.n_letters >= 2**63:
-                first, words = number_rows(words[:, None])
-                n_possible = len(first)
+                distinct, words = distinct_rows(words[:, None])
+                n_possible = len(distinct)
             words = words * self.n_letters + self.letters[position:][at]
             n_possible *= self.n_letters
         if n_possible > len(words) // 16:
-            first, words = number_rows(words[:, None])
-            n_possible = len(first)
+            distinct, words = distinct_rows(words[:, None])
+            n_possible = len(distinct)
         return count_bins(words, n_possible, starts, np.ones(len(words)))
 
 

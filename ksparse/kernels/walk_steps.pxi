@@ -4,6 +4,10 @@
 # the other. Harchaoui and Bach (2007), Image classification with segmentation graph
 # kernels.
 
+cdef enum:
+    SLACK = 3 * VECTOR_BYTES // 8
+
+
 cdef struct Graph:
     Py_ssize_t n_nodes
     const Py_ssize_t* starts     # Where each node's edges start.
@@ -32,19 +36,31 @@ cdef struct Pair:
 cdef int spread(
     const Graph* g, Py_ssize_t width, const number* V, number* out, Pulse* pulse
 ) except -1 nogil:
-    """out = adjacency @ V."""
-    cdef Py_ssize_t r, e, s
+    """out = adjacency @ V. Both need room for SLACK more numbers after them."""
+    cdef Py_ssize_t r, e, s, v
     cdef const number* source
     cdef number* row
-    cdef number weight
+    cdef doubles sums[3]
     for r in range(g.n_nodes):
         row = out + r * width
-        for s in range(width):
-            row[s] = like(V[0], 0)
-        for e in range(g.starts[r], g.starts[r + 1]):
-            source, weight = V + g.neighbors[e] * width, like(V[0], g.weights[e])
+        if number is double:
+            # Whole vectors spill into the next row, which is written afterwards.
+            for s from 0 <= s < width by SLACK:
+                for v in range(3):
+                    sums[v] = ZERO_DOUBLES
+                for e in range(g.starts[r], g.starts[r + 1]):
+                    source = V + g.neighbors[e] * width + s
+                    for v in range(3):
+                        sums[v] += g.weights[e] * (<const doubles*>source)[v]
+                for v in range(3):
+                    (<doubles*>(row + s))[v] = sums[v]
+        else:
             for s in range(width):
-                row[s] = plus(row[s], times(weight, source[s]))
+                row[s] = widen(0)
+            for e in range(g.starts[r], g.starts[r + 1]):
+                source = V + g.neighbors[e] * width
+                for s in range(width):
+                    row[s] = plus(row[s], scaled(source[s], g.weights[e]))
         if width > 256:
             beat(pulse)
     return 0

@@ -208,7 +208,8 @@ cdef class WalkSource(TileSource):
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t n = longest(&self.a.first[0], block.rows, block.n_rows)
         cdef Py_ssize_t m = longest(&self.b.first[0], block.cols, block.n_cols)
-        return 8 * (n + (n + 1) * max(m, <Py_ssize_t>NODE_BATCH) + 7 * n * m + 2 * self.n_spare)
+        cdef Py_ssize_t width = max(m, <Py_ssize_t>NODE_BATCH)
+        return 8 * (n + (n + 1) * width + 7 * n * m + 2 * self.n_spare + SLACK)
 
     cdef int compute(self, const Tile* tile) except -1 nogil:
         cdef Py_ssize_t r, start, stop, width

@@ -15,7 +15,7 @@ from .._core.machine import require_memory
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
-from .bins import number_rows
+from .bins import distinct_rows
 from .compiled import _structured
 from .gram import Gram
 from .graph import Graph, Packed, all_labels, check_graphs, kind_of
@@ -33,7 +33,7 @@ class _EqualLabels(Kernel):
         if labels.dtype.kind == "U":
             numbers = np.unique(labels, return_inverse=True)[1]
         else:
-            numbers = number_rows(labels[:, None] if labels.ndim == 1 else labels)[1]
+            numbers = distinct_rows(labels.reshape(len(labels), -1).copy())[1]
         return _structured.EqualitySource(
             checkpoint, numbers[: len(a)], numbers[-len(b) :]
         )

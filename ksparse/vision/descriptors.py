@@ -14,7 +14,7 @@ from .._core.stored import public
 from .._core.threads import slices
 from .._core.transformer import Transformer
 from .._core.validation import check_matrix
-from ..kernels.bins import number_rows
+from ..kernels.bins import distinct_rows
 from .pixels import unit_pixels
 
 _N_DIRECTIONS = 8
@@ -148,7 +148,7 @@ class VisualWords(Transformer):
         rows = _check_rows(rows, "X")
         self._record_features(X, rows)
         rows = rows[rng.permutation(len(rows))[:max_samples]]
-        centers = rows[number_rows(rows)[0][:n_words]]
+        centers = distinct_rows(rows.copy())[0][:n_words].copy()
         # SciPy expands the squared distance, which far from 0 cancels or overflows.
         self._origin = centers[0]
         self._scale = float(np.abs(rows - self._origin).max()) or 1.0

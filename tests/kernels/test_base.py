@@ -93,3 +93,11 @@ def test_an_error_in_a_callable_reaches_the_caller_from_any_thread():
 
     with pytest.raises(KeyError, match="mine"):
         SVC(kernel=fails_on_large_blocks, n_jobs=2).fit(*blobs(900, 3)[:2])
+
+
+def test_a_kernel_of_unknown_definiteness_may_have_many_support_vectors():
+    X, y, _ = blobs(600, spread=0)
+    K = gaussian(X, X, 1)
+    model = SVC(kernel="precomputed").fit(K, y)
+    assert len(model.support_) > 512
+    assert_optimal(model, K, y, rtol=1e-5)
