@@ -22,8 +22,9 @@ class ChiSquareSource(BinSource):
     def __init__(
         self,
         checkpoint: _Checkpoint,
-        A: _Parts,
-        B: _Parts,
+        A: Matrix,
+        B: Matrix,
+        split: Callable[[Matrix, Matrix], list[_Parts]],
         a_mass: Floats,
         b_mass: Floats,
         gamma: float,

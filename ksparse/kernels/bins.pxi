@@ -7,22 +7,20 @@
 cdef enum Term:
     PRODUCT
     MINIMUM
-    HARMONIC  # a b / (a + b), as 1 / (1 / a + 1 / b).
+    HARMONIC  # a b / (a + b), from rows that hold 1 / a and 1 / b.
 
 cdef enum:
     DENSE_WINDOW = 128
     INDEX_WINDOW = 4096
+
+# The cap on a reciprocal, which lets four sums of them be multiplied.
+cdef double EMPTY = 1e70
 
 
 cdef struct Posting:
     double value
     int32_t column
     int32_t previous  # The last posting of the same bin, or 0.
-
-
-cdef inline double operand(Term term, double x) noexcept nogil:
-    # The cap lets four sums of reciprocals be multiplied.
-    return smaller(1 / x, 1e70) if term == HARMONIC else x
 
 
 cdef inline double combine(Term term, double a, double b) noexcept nogil:
@@ -46,7 +44,7 @@ cdef inline Py_ssize_t add_to_strip(
         sums[c] = 0
     while term == HARMONIC and k + 4 <= end and A.features[k + 3] < low + DENSE_WINDOW:
         for c in range(4):
-            four[c] = operand(term, A.doubles[k + c])
+            four[c] = A.doubles[k + c]
             lines[c] = table + (A.features[k + c] - low) * STRIP
         for c in range(STRIP):  # Four terms share one division.
             w, x = four[0] + lines[0][c], four[1] + lines[1][c]
@@ -54,7 +52,7 @@ cdef inline Py_ssize_t add_to_strip(
             sums[c] += ((w + x) * (y * z) + (y + z) * (w * x)) / ((w * x) * (y * z))
         k += 4
     while k < end and A.features[k] < low + DENSE_WINDOW:
-        a, line = operand(term, A.doubles[k]), table + (A.features[k] - low) * STRIP
+        a, line = A.doubles[k], table + (A.features[k] - low) * STRIP
         for c in range(STRIP):
             sums[c] += combine(term, a, line[c])
         k += 1
@@ -84,13 +82,11 @@ cdef int add_by_strips(
         rewind(A, tile.rows, tile.n_rows, a_next)
         for low from 0 <= low < A.n_features by DENSE_WINDOW:
             for k in range(STRIP * min(DENSE_WINDOW, A.n_features - low)):
-                table[k] = operand(term, 0)
+                table[k] = EMPTY if term == HARMONIC else 0
             for c in range(strip, min(strip + STRIP, tile.n_cols)):
                 k, end = b_next[c], B.starts[tile.cols[c] + 1]
                 while k < end and B.features[k] < low + DENSE_WINDOW:
-                    table[(B.features[k] - low) * STRIP + c - strip] = operand(
-                        term, B.doubles[k]
-                    )
+                    table[(B.features[k] - low) * STRIP + c - strip] = B.doubles[k]
                     k += 1
                 b_next[c] = k
             for r in range(tile.n_rows):
@@ -127,9 +123,7 @@ cdef int add_by_index(
             k, end = b_next[c], B.starts[tile.cols[c] + 1]
             while k < end and B.features[k] < low + INDEX_WINDOW:
                 p += 1
-                postings[p] = Posting(
-                    operand(term, B.doubles[k]), c, latest[B.features[k] - low]
-                )
+                postings[p] = Posting(B.doubles[k], c, latest[B.features[k] - low])
                 latest[B.features[k] - low] = p
                 k += 1
             b_next[c] = k
@@ -141,7 +135,7 @@ cdef int add_by_index(
             while k < end and A.features[k] < low:
                 k += 1
             while k < end and A.features[k] < low + INDEX_WINDOW:
-                p, a = latest[A.features[k] - low], operand(term, A.doubles[k])
+                p, a = latest[A.features[k] - low], A.doubles[k]
                 while p:
                     out[postings[p].column] += combine(term, a, postings[p].value)
                     p = postings[p].previous
@@ -200,14 +194,23 @@ cdef double chi_square(
     return total
 
 
+cdef reciprocals(X):
+    values = np.maximum(X.data, 1 / EMPTY)
+    return type(X)((np.reciprocal(values, out=values), X.indices, X.indptr), X.shape)
+
+
 cdef class ChiSquareSource(BinSource):
     """Uses (a - b)^2 / (a + b) = a + b - 4 a b / (a + b), to skip empty bins."""
 
+    cdef Rows a_whole, b_whole
     cdef const double[::1] a_mass, b_mass
     cdef double gamma
 
-    def __init__(self, checkpoint, A, B, a_mass, b_mass, double gamma):
-        super().__init__(checkpoint, "harmonic", A, B)
+    def __init__(self, checkpoint, A, B, split, a_mass, b_mass, double gamma):
+        a_inverse = reciprocals(A)
+        super().__init__(checkpoint, "harmonic",
+                         *split(a_inverse, a_inverse if B is A else reciprocals(B)))
+        self.owners += [view_rows(A, &self.a_whole), view_rows(B, &self.b_whole)]
         self.a_mass, self.b_mass, self.gamma = a_mass, b_mass, gamma
 
     cdef int compute(self, const Tile* tile) except -1 nogil:
@@ -221,10 +224,9 @@ cdef class ChiSquareSource(BinSource):
                 j = tile.cols[c]
                 mass = self.a_mass[i] + self.b_mass[j]
                 out[c] = mass - 4 * out[c]
-                # It cancels for neighbours, and `operand` has a limited range.
+                # It cancels for neighbours, and the reciprocals have a limited range.
                 if out[c] < 1e-4 * mass or not 1e-45 < mass < 1e70:
-                    out[c] = (chi_square(&self.a[0], i, &self.b[0], j)
-                              + chi_square(&self.a[1], i, &self.b[1], j))
+                    out[c] = chi_square(&self.a_whole, i, &self.b_whole, j)
             for c in range(tile.n_cols):
                 out[c] = exp_negative(-gamma * out[c])
             beat(tile.pulse)

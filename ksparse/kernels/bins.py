@@ -54,7 +54,7 @@ def distinct_rows(keys: Array) -> tuple[Array, Indices]:
     return keys[:n_distinct], label
 
 
-def count_bins(bins: Indices, n_bins: int, starts: Indices, weights: Floats) -> Matrix:
+def count_bins(bins: Indices, n_bins: int, starts: Any, weights: Floats) -> Matrix:
     """CSC histograms, where sample i has the entries from `starts[i]`. Nothing is sorted."""
     shape = (len(starts) - 1, max(1, n_bins))
     counts = sp.csr_matrix((weights, bins, starts), shape=shape).tocsc()
@@ -67,10 +67,15 @@ def split_bins(A: Matrix, B: Matrix) -> list[tuple[Matrix, Matrix]]:
     common = np.bincount(B.indices, minlength=B.shape[1]) >= max(
         2, _COMMON * B.shape[0]
     )
+    if common.mean() > 0.5:
+        common[:] = True  # The rest would not repay a copy.
     kinds = np.flatnonzero(common), np.flatnonzero(~common)
 
     def split(X: Matrix) -> tuple[Matrix, Matrix]:
-        return tuple(X if len(bins) == len(common) else X[:, bins] for bins in kinds)
+        if common.all() or not common.any():
+            nothing = sp.csr_matrix((X.shape[0], 1))
+            return (X, nothing) if common[0] else (nothing, X)
+        return X[:, kinds[0]], X[:, kinds[1]]
 
     parts = split(A)
     return [parts, parts if B is A else split(B)]

@@ -24,17 +24,17 @@ if TYPE_CHECKING:
 
 
 def _masses(X: Matrix) -> Floats:
-    rows = np.repeat(np.arange(X.shape[0]), np.diff(X.indptr))
-    masses = np.bincount(rows, X.data, X.shape[0]).astype(float)
+    with np.errstate(over="ignore"):
+        masses = np.asarray(X.sum(axis=1)).ravel()
     if masses.max() > 1e307:
         raise ValueError(f"histogram {masses.argmax()} is too large to add up: scale X")
     return masses
 
 
-def _split(a: Matrix, b: Matrix) -> list[tuple[Matrix, Matrix]]:
+def _narrow(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:
     check_same_width(a, b)
     narrow = drop_unused_columns(*((a,) if b is a else (a, b)))
-    return split_bins(narrow[0], narrow[-1])
+    return narrow[0], narrow[-1]
 
 
 class _OnHistograms(Kernel):
@@ -58,9 +58,7 @@ class _OnHistograms(Kernel):
 
     def _prepare(self, X: Matrix) -> Matrix:
         if sp.issparse(X):
-            return sp.csr_matrix(
-                (np.abs(X.data), X.indices, X.indptr), X.shape
-            )  # No -0.
+            return X
         occupied = X != 0  # Several times faster than SciPy's conversion.
         bins = np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)[occupied]
         starts = starts_of(np.count_nonzero(occupied, axis=1))
@@ -77,7 +75,7 @@ class Intersection(_OnHistograms):
     """k(a, b) = the sum over j of min(a_j, b_j)."""
 
     def _source(self, a: Matrix, b: Matrix) -> Source:
-        return _structured.BinSource(checkpoint, "minimum", *_split(a, b))
+        return _structured.BinSource(checkpoint, "minimum", *split_bins(*_narrow(a, b)))
 
     def _diagonal(self, a: Matrix) -> Floats:
         return _masses(a)
@@ -111,14 +109,12 @@ class ChiSquare(_OnHistograms):
         return fitted
 
     def _source(self, a: Matrix, b: Matrix) -> Source:
-        A, B = _split(a, b)
-        masses = _masses(a)
         return _structured.ChiSquareSource(
             checkpoint,
-            A,
-            B,
-            masses,
-            masses if b is a else _masses(b),
+            *_narrow(a, b),
+            split_bins,
+            _masses(a),
+            _masses(b),
             float(self.gamma),
         )
 

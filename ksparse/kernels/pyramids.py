@@ -26,7 +26,6 @@ from .bins import (
     count_bins,
     distinct_rows,
     split_bins,
-    starts_of,
     two_sides,
 )
 from .compiled import _structured
@@ -147,11 +146,9 @@ class _Pyramid(Kernel):
         )
         return fitted
 
-    def _cells(self, points: Floats, offset: Floats, name: str) -> Floats:
-        """The finest cell of each point, and then its word."""
+    def _place(self, place: Floats, offset: Floats, name: str) -> None:
+        """Turn positions into their finest cells."""
         low, high = self._box()
-        cells = points[:, : points.shape[1] - bool(self.weighted)].copy()
-        place = cells[:, : cells.shape[1] - self._N_WORDS]
         with np.errstate(over="ignore"):
             place -= low
             place /= high - low
@@ -161,25 +158,26 @@ class _Pyramid(Kernel):
         if not np.isfinite(place).all():
             raise ValueError(f"{name} has a point too far from the grid to place")
         np.floor(place, out=place)
-        return cells
 
     def _levels(
         self, X: list[Floats], names: list[str], offset: Floats
     ) -> Iterator[Matrix]:
         """The CSC histograms of each level of one grid, each made from the last."""
-        parts, masses, sizes = [], [], np.zeros(len(X), np.intp)
-        for i, points in enumerate(X):  # A set at a time, while it is in the cache.
-            if len(points):
-                checkpoint()
-                cells, label = distinct_rows(self._cells(points, offset, names[i]))
-                parts.append(cells if len(cells) == len(points) else cells.copy())
+        width = max(each.shape[1] for each in X) - bool(self.weighted)
+        cells, masses, starts = np.empty((sum(map(len, X)), width)), [], [0]
+        for points, name in zip(X, names, strict=False):
+            checkpoint()
+            own = cells[starts[-1] :][: len(points)]
+            if len(points):  # Each set is reduced alone, while it is in the cache.
+                own[:] = points[:, :width]
+                self._place(own[:, : width - self._N_WORDS], offset, name)
+                own, label = distinct_rows(own)
                 masses.append(
                     np.bincount(label, points[:, -1] if self.weighted else None)
                 )
-                sizes[i] = len(cells)
-        cells, weights = np.concatenate(parts), np.concatenate(masses, dtype=float)
-        cell_of, starts = np.arange(len(cells)), starts_of(sizes)
-        del parts
+            starts.append(starts[-1] + len(own))
+        cells, weights = cells[: starts[-1]], np.concatenate(masses, dtype=float)
+        cell_of = np.arange(len(cells))
         for level in range(self.n_levels):
             checkpoint()
             place = cells[:, : cells.shape[1] - self._N_WORDS]
@@ -198,7 +196,7 @@ class _Pyramid(Kernel):
         offsets = self._offsets(width - self._n_extra)
         gains = -np.diff(self._weights(), append=0) / len(offsets)
         require_memory(
-            n_points * (16 * width + 48 * len(offsets) * len(gains)),
+            n_points * (8 * width + 48 * len(offsets) * len(gains)),
             f"a pyramid over {n_points} points",
             "use fewer points, levels or shifts",
         )

@@ -1,10 +1,10 @@
 """An image as a planar graph of regions."""
 
-import heapq
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_flags, check_integer
@@ -16,8 +16,9 @@ from .pixels import unit_pixels
 
 def _basins(pixels: Floats) -> Indices:
     """The watershed of the gradient from all its minima, numbered from 0."""
+    from scipy import ndimage  # Slow to import, and seldom needed.
+
     segmentation = require("skimage.segmentation", "vision")
-    ndimage = require("scipy.ndimage", "vision")  # Slow to import, and seldom needed.
     squares = sum(
         ndimage.sobel(channel, axis) ** 2
         for channel in np.moveaxis(pixels, 2, 0)
@@ -27,48 +28,29 @@ def _basins(pixels: Floats) -> Indices:
     return np.maximum(segmentation.watershed(np.sqrt(squares)), 1).astype(np.intp) - 1
 
 
-def _sums(segments: Indices, pixels: Floats) -> Floats:
-    channels = pixels.reshape(segments.size, -1).T
-    return np.column_stack([np.bincount(segments.ravel(), each) for each in channels])
-
-
 def _merge(segments: Indices, pixels: Floats, n_segments: int) -> Indices:
     """Join the neighbours that add least to the variance of colour, until few remain."""
-    areas = np.bincount(segments.ravel()).tolist()
-    colors = (_sums(segments, pixels) / np.c_[areas]).tolist()
-    around = [set(neighbors) for neighbors in _neighbors(segments)]
-    n_basins = len(areas)
-    parent, changes = list(range(n_basins)), [0] * n_basins
-
-    def offer(a: int, b: int) -> tuple[float, int, int, int]:
-        distance = sum((x - y) ** 2 for x, y in zip(colors[a], colors[b], strict=True))
-        return distance / (1 / areas[a] + 1 / areas[b]), a, b, changes[a] + changes[b]
-
-    def root(a: int) -> int:
-        while parent[a] != a:
-            parent[a] = parent[parent[a]]
-            a = parent[a]
-        return a
-
-    offers = sorted(offer(a, b) for a in range(n_basins) for b in around[a] if a < b)
-    for _ in range(n_basins - n_segments):
-        while True:
-            _, a, b, stamp = heapq.heappop(offers)
-            if (a := root(a)) == (b := root(b)):
-                continue
-            # An offer is priced again only when it is reached: a large region has many.
-            if changes[a] + changes[b] == stamp:
-                break
-            heapq.heappush(offers, offer(a, b))
-        share = areas[b] / (areas[a] + areas[b])
-        colors[a] = [
-            x + share * (y - x) for x, y in zip(colors[a], colors[b], strict=True)
-        ]
-        areas[a] += areas[b]
-        parent[b], changes[a] = a, changes[a] + changes[b] + 1
-    return np.unique([root(a) for a in range(n_basins)], return_inverse=True)[1][
-        segments
-    ]
+    ends = np.hstack(
+        [[side[:-1].ravel(), side[1:].ravel()] for side in (segments, segments.T)]
+    )
+    # Each region's area, and then its sum in each channel.
+    channels = [None, *pixels.reshape(segments.size, -1).T]
+    sums = np.array([np.bincount(segments.ravel(), each) for each in channels])
+    region = np.arange(sums.shape[1])
+    while (n := sums.shape[1]) > n_segments:
+        low, high = np.sort(ends[:, ends[0] != ends[1]], axis=0).astype(np.intp)
+        a, b = ends = np.array(np.divmod(np.unique(low * n + high), n))
+        areas, colors = sums[0], sums[1:] / sums[0]
+        costs = ((colors[:, a] - colors[:, b]) ** 2).sum(axis=0) / (
+            1 / areas[a] + 1 / areas[b]
+        )
+        # A fixed share of the regions a round keeps the whole nearly linear.
+        best = np.argsort(costs, kind="stable")[: min(n - n_segments, 1 + n // 12)]
+        joins = sp.csr_matrix((np.ones(len(best)), (a[best], b[best])), (n, n))
+        merged = connected_components(joins, directed=False)[1]
+        region, ends = merged[region], merged[ends]
+        sums = np.array([np.bincount(merged, each) for each in sums])
+    return region[segments].astype(np.intp)
 
 
 def _neighbors(segments: Indices) -> list[list[int]]:
