@@ -150,8 +150,9 @@ class VisualWords(Transformer):
         rows = rows[rng.permutation(len(rows))[:max_samples]]
         centers = distinct_rows(rows.copy())[0][:n_words].copy()
         # SciPy expands the squared distance, which far from 0 cancels or overflows.
-        self._origin = centers[0]
-        self._scale = float(np.abs(rows - self._origin).max()) or 1.0
+        # Halves can be subtracted without overflow.
+        self._origin = centers[0].copy()
+        self._scale = float(np.abs(rows / 2 - self._origin / 2).max()) or 1.0
         rows, centers = self._standard(rows), self._standard(centers)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "One of the clusters is empty")
@@ -162,11 +163,11 @@ class VisualWords(Transformer):
                 )
                 if np.array_equal(centers, before):
                     break
-        self.cluster_centers_ = centers * self._scale + self._origin
+        self.cluster_centers_ = 2 * (centers * self._scale + self._origin / 2)
         return self
 
     def _standard(self, rows: Floats) -> Floats:
-        return (rows - self._origin) / self._scale
+        return (rows / 2 - self._origin / 2) / self._scale
 
     def _words(self, given: Any, rows: Floats) -> Indices:
         from scipy.cluster.vq import vq

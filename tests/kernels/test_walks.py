@@ -276,6 +276,7 @@ EDGE = 1 - np.eye(2)
         (lambda: Graph(-EDGE), r"adjacency\[0, 1\] is negative"),
         (lambda: Graph(EDGE, [1]), "each of 2 nodes"),
         (lambda: Graph(EDGE, [1, np.nan]), "labels contains NaN"),
+        (lambda: Graph(EDGE, [2**70, 2**70 + 1]), "would be rounded"),
         (lambda: Graph(EDGE, ["1", 1]), "mixes strings"),
         (lambda: Graph(EDGE, [[1], [1, 2]]), "different lengths"),
         (lambda: Graph(EDGE, None, [1, -1]), "node_weights must not be negative"),
