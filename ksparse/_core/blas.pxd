@@ -1,6 +1,6 @@
 # SciPy's BLAS for either precision, with arguments by value.
 
-from scipy.linalg.cython_blas cimport dgemm, sgemm
+from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm
 
 from .simd cimport real
 
@@ -19,3 +19,13 @@ cdef inline void gemm(
     else:
         dgemm(&op_b, &op_a, &n, &m, &k, &alpha, <double*>B, &ldb, <double*>A, &lda,
               &beta, C, &ldc)
+
+
+cdef inline void gemv(
+    bint transpose, int m, int n, double alpha, const double* A, int lda, const double* x,
+    double beta, double* y,
+) noexcept nogil:
+    """y = alpha op(A) x + beta y, for a row-major m x n matrix A."""
+    cdef char op = c"N" if transpose else c"T"
+    cdef int one = 1
+    dgemv(&op, &n, &m, &alpha, <double*>A, &lda, <double*>x, &one, &beta, y, &one)

@@ -9,6 +9,8 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t
 
 from .._core.pulse cimport Pulse, beat, start_pulse
+from .._core.simd cimport larger, smaller
+from .._core.vectors cimport dot
 
 include "vectors.pxi"
 include "graphs.pxi"

@@ -81,6 +81,26 @@ cdef class Forest:
         """Room for a result, which keeps the entries that no node owns."""
         return np.empty(u.shape[0]) if self.starts[self.n] == u.shape[0] else np.array(u)
 
+    def prox_disjoint(self, const double[::1] u, double step, bint linf):
+        """Without edges, each group is finished while it is in the cache."""
+        cdef double[::1] w = self.start_from(u), sizes = np.empty(self.starts[self.n] + 1)
+        cdef double threshold, scale, level
+        cdef Py_ssize_t v, k, j, first, last
+        with nogil:
+            for v in range(self.n):
+                first, last, threshold = self.starts[v], self.starts[v + 1], step * self.weights[v]
+                scale, level = 1, INFINITY
+                if threshold and linf:
+                    for k in range(first, last):
+                        sizes[k - first] = fabs(u[self.entry(k)])
+                    level = level_for(&sizes[0], last - first, threshold)
+                elif threshold:
+                    scale = larger(0.0, 1 - threshold / sqrt(self.own_squares(&u[0], v)))
+                for k in range(first, last):
+                    j = self.entry(k)
+                    w[j] = larger(-level, smaller(level, scale * u[j])) + 0.0
+        return w.base
+
     def prox_l2(self, const double[::1] u, double step, bint counting=False):
         """With `counting`, a set costs its weight if it is non-zero, whatever its norm."""
         cdef double[::1] w = self.start_from(u), state = np.zeros(self.n + 1)

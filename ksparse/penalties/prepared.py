@@ -8,11 +8,14 @@ import numpy as np
 
 from .._core.aliases import Floats, Matrix
 from .._core.exceptions import ConvergenceWarning, warn
-from .base import Penalty, check_point, check_step
+from .._core.validation import as_floats, check_finite
+from .base import Penalty, check_step
+from .compiled import _prox
 from .entrywise import shrink
 
 FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
 FINE_SWEEPS, ROUGH_SWEEPS = 100_000, 100
+_LARGEST_STEP = 1e150  # Its square is finite.
 
 
 class Operator:
@@ -95,19 +98,28 @@ class Prepared(Penalty):
         self._keeps_zeros = operator.keeps_zeros
         self._last: tuple[Floats, Floats, float] | None = None
 
-    def _flat(self, w: Any, name: str = "w") -> Floats:
-        w = check_point(w, name)
+    def _flat(self, w: Any, name: str = "w") -> tuple[Floats, float]:
+        """w in a unit where its squares neither overflow nor vanish, and that unit."""
+        w = as_floats(w, name)
         if w.shape != self.shape:
             raise ValueError(
                 f"{name} has shape {w.shape}, not the prepared {self.shape}"
             )
-        return w.ravel()
+        flat = np.ascontiguousarray(w).ravel()
+        if 1e-100 < _prox.sum_of_squares(flat) < 1e100:
+            return flat, 1.0
+        check_finite(flat, name)
+        unit = (float(np.abs(flat).max()) if self.convex else 0) or 1.0
+        return flat / unit, unit
 
     def value(self, w: Any) -> float:
-        return self.operator.value(self._flat(w))
+        flat, unit = self._flat(w)
+        return unit * self.operator.value(flat)
 
     def prox(self, w: Any, step: float) -> Floats:
-        return self._prox(self._flat(w), check_step(step), None)
+        flat, unit = self._flat(w)
+        x = self._prox(flat, min(check_step(step) / unit, _LARGEST_STEP), None)
+        return x if unit == 1 else x * unit
 
     def _rough_prox(self, w: Floats, step: float, gap: float) -> Floats:
         return self._prox(w.ravel(), step, gap)
@@ -134,7 +146,8 @@ class Prepared(Penalty):
         """The least step whose prox takes v to zero, by Dinkelbach's iteration."""
         if not self.convex:
             return super().dual_norm(v)
-        v = self.operator.penalised_part(self._flat(v, "v"))
+        v, unit = self._flat(v, "v")
+        v = self.operator.penalised_part(v)
         lower, upper, w = 0.0, self.operator.dual_bound(v), v
         for _ in range(0 if self.operator.has_exact_dual else 100):
             size = self.operator.value(w)
@@ -143,7 +156,7 @@ class Prepared(Penalty):
                 break
             w, rest = self.operator.prox(v, lower, 0.0)
             upper = min(upper, lower + self.operator.dual_bound(rest))
-        return upper
+        return unit * upper
 
     def unpenalized(self, n_features: int) -> Matrix | None:
         return self.operator.unpenalized()

@@ -41,7 +41,7 @@ class _NodeNorm(Operator):
         )
         self.weights = check_weights(weights, "weights", len(owned), per)
         self.is_forest = tree.is_forest and not owned.overlap
-        self.has_exact_dual = self.is_forest and not len(tree.edges)
+        self.has_exact_dual = self.is_disjoint = self.is_forest and not len(tree.edges)
         if norm == "l0" and not self.is_forest:
             raise ValueError(
                 "norm='l0' needs a forest in which no feature has two owners"
@@ -113,7 +113,9 @@ class _NodeNorm(Operator):
         return float(weights @ overlap.norms(w))
 
     def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
-        if self.norm == "linf":
+        if self.is_disjoint and self.norm != "l0":
+            w = self._forest.prox_disjoint(u, step, self.norm == "linf")
+        elif self.norm == "linf":
             w = (
                 self._forest.prox_linf(u, step)
                 if self.is_forest

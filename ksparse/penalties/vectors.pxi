@@ -1,5 +1,10 @@
 # Operators that need no groups.
 
+def sum_of_squares(const double[::1] u):
+    """Without BLAS, whose threads would go on spinning beside the prox."""
+    return dot(u.shape[0], &u[0], &u[0])
+
+
 def soft_threshold(const double[:] u, const double[:] thresholds, double scale):
     """scale * sign(u) * max(|u| - thresholds, 0)."""
     cdef double[::1] w = np.empty(u.shape[0])
@@ -26,18 +31,18 @@ cdef double level_for(double* sizes, Py_ssize_t n, double budget) noexcept nogil
 
     Michelot's iteration: the level of a superset is too low, and rules more out.
     """
-    cdef double level = 0, total
-    cdef Py_ssize_t n_before = -1, k
-    while n != n_before:
+    cdef double level = 0, total, size
+    cdef Py_ssize_t n_before, k
+    cdef bint above
+    while True:
         n_before, n, total = n, 0, 0
-        for k in range(n_before):
-            sizes[n] = sizes[k]
-            total += sizes[k] if sizes[k] > level else 0
-            n += sizes[k] > level
-        if n == 0 or total <= budget:
-            break
-        level = max(level, (total - budget) / n)
-    return level
+        for k in range(n_before):  # Without a branch, which would be a coin toss.
+            size = sizes[n] = sizes[k]
+            above = size > level
+            total, n = total + above * size, n + above
+        if n == 0 or (total - budget) / n <= level:
+            return level
+        level = (total - budget) / n
 
 
 def l1_ball_threshold(const double[:] u, double radius):

@@ -68,6 +68,7 @@ def count_clear(
 ) -> int: ...
 
 class BlockDescent:
+    gap: float
     def __init__(
         self,
         columns: Matrix,

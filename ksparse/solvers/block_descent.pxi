@@ -8,7 +8,7 @@
 @cython.final
 cdef class BlockDescent:
     """Group g has the variables `starts[g]` to `starts[g + 1]`, which are rows `index`
-    of `columns`, centred as in `ResidualDescent`.
+    of `columns`, centred as in `ResidualDescent`. Dense ones are centred and in order.
 
     Its eigenvalues are that range of `spectrum`, 0 for a direction that does nothing,
     and its eigenvectors are the rows of the square at `bases[base_starts[g]]`.
@@ -27,6 +27,7 @@ cdef class BlockDescent:
     cdef double scale, cost, aligned, unfinished  # What a sweep saw of the gap.
     cdef Py_ssize_t n_groups, m, n, K
     cdef Pulse pulse
+    cdef readonly double gap  # As the last pass over every group saw it.
 
     def __init__(self, columns, index, means, unit, Y, starts, spectrum, bases, weights):
         sizes = np.diff(starts)
@@ -46,19 +47,19 @@ cdef class BlockDescent:
               double seconds, checkpoint):
         """Improve W in place until the gap seems to reach `target`. Returns the epochs."""
         cdef double deadline = monotonic() + seconds, gap
-        cdef Py_ssize_t epochs = 0, n_visited, age, k, j
-        self.W, self.R, self.level = W, np.array(self.Y), level
+        cdef Py_ssize_t epochs = 0, n_visited, age, k
+        self.W, self.R, self.level, self.gap = W, np.array(self.Y), level, INFINITY
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
             for k in range(self.K):
-                for j in range(self.m):
-                    self.subtract(k, j, W[k, j])
+                self.subtract(k, 0, self.m, &W[k, 0])
             while epochs < max_epochs and monotonic() < deadline:
-                gap, epochs = self.sweep(self.select(False)), epochs + 1
+                self.gap = gap = self.sweep(self.select(False))
+                epochs += 1
                 if gap <= target:
                     break
                 n_visited, age = self.select(True), 0
-                while gap > target / 2 and epochs < max_epochs and monotonic() < deadline:
+                while gap > target / 2 and epochs + 1 < max_epochs and monotonic() < deadline:
                     self.remember(age)
                     if age == DEPTH:
                         self.extrapolate()
@@ -67,10 +68,31 @@ cdef class BlockDescent:
                     gap, epochs, age = self.sweep(n_visited), epochs + 1, age + 1
         return epochs
 
-    cdef inline void subtract(self, Py_ssize_t k, Py_ssize_t j, double amount) noexcept nogil:
-        if amount != 0:
-            add_row(&self.X, self.index[j], -amount, &self.R[k, 0])
-            self.shift[k] += amount * self.means[j]
+    cdef inline void correlate(
+        self, Py_ssize_t k, Py_ssize_t first, Py_ssize_t size, double* out
+    ) noexcept nogil:
+        """Some variables' columns with target k's residual."""
+        cdef Py_ssize_t i
+        if size > 3 and not self.X.starts:
+            gemv(False, size, self.n, 1, self.X.doubles + first * self.n, self.n,
+                 &self.R[k, 0], 0, out)
+            return
+        for i in range(size):
+            out[i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
+            out[i] += self.shift[k] * self.unit_squared * self.means[first + i]
+
+    cdef inline void subtract(
+        self, Py_ssize_t k, Py_ssize_t first, Py_ssize_t size, const double* amounts
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        if size > 3 and not self.X.starts:
+            gemv(True, size, self.n, -1, self.X.doubles + first * self.n, self.n, amounts, 1,
+                 &self.R[k, 0])
+            return
+        for i in range(size):
+            if amounts[i] != 0:
+                add_row(&self.X, self.index[first + i], -amounts[i], &self.R[k, 0])
+                self.shift[k] += amounts[i] * self.means[first + i]
 
     cdef inline double norm_of(self, const double* W, Py_ssize_t g) noexcept nogil:
         cdef double total = 0
@@ -111,9 +133,7 @@ cdef class BlockDescent:
         cdef double threshold = self.level * self.weights[g], pull = 0, h
         cdef double norm = self.norm_of(&self.W[0, 0], g)
         for k in range(self.K):
-            for i in range(size):
-                self.b[k, i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
-                self.b[k, i] += self.shift[k] * self.unit_squared * self.means[first + i]
+            self.correlate(k, first, size, &self.b[k, 0])
             pull += dot(size, &self.b[k, 0], &self.b[k, 0])
             if threshold and norm:
                 self.aligned += dot(size, &self.b[k, 0], &self.W[k, first])
@@ -139,8 +159,8 @@ cdef class BlockDescent:
                 if e[i]:
                     axpy(size, self.b[k, i] * h / (e[i] * h + threshold), Q + i * size, work)
             for i in range(size):
-                self.subtract(k, first + i, work[i] - self.W[k, first + i])
-                self.W[k, first + i] = work[i]
+                self.b[k, i], self.W[k, first + i] = work[i] - self.W[k, first + i], work[i]
+            self.subtract(k, first, size, &self.b[k, 0])
 
     cdef void remember(self, Py_ssize_t age) noexcept nogil:
         memcpy(&self.past_w[age, 0], &self.W[0, 0], self.K * self.m * sizeof(double))

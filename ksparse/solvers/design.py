@@ -95,6 +95,7 @@ class Design(GramDesign):
 
     def _measure(self, X: Matrix) -> None:
         """Set X and its columns' means, squared norms and products with y."""
+        self._unscaled = X
         if self.sparse:
             data = _design.scaled_entries(X.T, self.unit) if self.weighted else X.data
             self.X = sp.csc_matrix((data, X.indices, X.indptr), X.shape)
@@ -231,12 +232,18 @@ class Design(GramDesign):
             out += W[:, piece] @ self.take(columns[piece])
         return out
 
+    def without_row_weights(self) -> Self:
+        """For `times` and `transpose_times`. The columns' moments stay weighted."""
+        other = copy(self)
+        other.X, other.weighted = self._unscaled.astype(float, copy=False), False
+        return other
+
     def times(self, W: Floats) -> Floats:
-        """X W, with a column for each of W's. The design must be unweighted."""
+        """X W, with a column for each of W's."""
         return self.X @ W - self.means @ W
 
     def transpose_times(self, U: Floats) -> Floats:
-        """X'U, for columns of U that need not be centred. As for `times`."""
+        """X'U, for columns of U that need not be centred."""
         products = self.correlate(np.ascontiguousarray(U.T)).T
         return (
             products - np.outer(self.means, U.sum(axis=0)) if self.centred else products

@@ -15,11 +15,12 @@ from .._core.threads import checkpoint
 from ..penalties.groups import Groups
 from .compiled import _lasso
 from .design import Design
+from .group_newton import newton_step
 from .lasso import Effort, LassoPath
 from .working_set import Solutions, Weighting, WorkingSet, carry_over, highest, trend
 
 _ROUNDING = 32 * float(np.finfo(float).eps)
-_SMALLEST_BUDGET = 8
+_SMALLEST_BUDGET, _LARGEST_NEWTON = 8, 3000
 
 
 class GroupProblem:
@@ -178,7 +179,7 @@ class _GroupPath:
             np.zeros(len(levels), np.intp),
             np.full(len(levels), effort.gap),
         )
-        self.done = 0
+        self.done, self.slow = 0, False  # Slow if the last level needed a Newton step.
         self.set.take_groups(problem.norms_of(start[None])[0] > 0)
         # The last two accepted solutions, then those tried since.
         self.W: Floats = np.tile(start[:, self.set.columns], (2, 1, 1))
@@ -251,10 +252,9 @@ class _GroupPath:
         return n_violators <= budget
 
     def _solve_batch(self, batch: slice, rough: bool) -> None:
-        k, n_tried, effort, levels = (
+        k, n_tried, levels = (
             batch.stop - batch.start,
             len(self.W) - 2,
-            self.effort,
             self.levels,
         )
         self.W = np.concatenate(
@@ -262,6 +262,7 @@ class _GroupPath:
         )
         if not self.set.columns.size:
             return
+        effort = self.effort
         solver, floor = (
             self.set.solver(),
             rough * 1e-3 * float(np.vdot(self.problem.Y, self.problem.Y)),
@@ -272,14 +273,50 @@ class _GroupPath:
                 self.W[2 + row] = last + trend(levels, i) * (last - before) * (
                     last != 0
                 )
-            self.epochs[i] += solver.solve(
+            self._solve_level(
+                solver,
                 self.W[2 + row],
-                levels[i],
+                i,
                 max(floor, self.targets[i]),
-                effort.max_epochs - self.epochs[i],
-                effort.deadline.seconds_left,
-                checkpoint,
+                effort.max_epochs,
             )
+        if (
+            len(levels) == 1 and len(self.set.columns) <= 64
+        ):  # Nearly free, so finish it.
+            most = min(effort.max_epochs, self.epochs[0] + 500)
+            self._solve_level(solver, self.W[2], 0, 1e-10 * self.targets[0], most)
+
+    def _solve_level(
+        self,
+        solver: _lasso.BlockDescent,
+        W: Floats,
+        i: int,
+        target: float,
+        max_epochs: int,
+    ) -> None:
+        """Descend, with a Newton step whenever descent has cost as much as one."""
+        effort, level, m = self.effort, self.levels[i], W.shape[1]
+        by_newton = len(W) == 1 and m <= _LARGEST_NEWTON
+        price = 4 + int(
+            (m**3 / 25 + 15 * m**2 + 10**6) / (self.set.n_entries + 100 * m + 10**4)
+        )
+        allowed, self.slow = (3 if self.slow and i % 8 else price), False
+        while (left := max_epochs - self.epochs[i]) > 0:
+            allowed = min(allowed, left) if by_newton else left
+            spent = solver.solve(
+                W, level, target, allowed, effort.deadline.seconds_left, checkpoint
+            )
+            self.epochs[i] += spent
+            if solver.gap <= target or spent < allowed or spent == left:
+                return
+            xy, weights = (
+                self.problem.design.xy[self.set.columns],
+                self.problem.weights[self.set.groups],
+            )
+            self.slow = newton_step(
+                self.set.gram(), xy, self.set.starts, level * weights, W[0]
+            )
+            allowed = 4 + price // 4 if self.slow else 2 * allowed + price
 
     def solve(self) -> LassoPath:
         problem, levels, effort, weights = (
@@ -294,7 +331,7 @@ class _GroupPath:
         seen, now, n_good = levels[:1], pulls[0] - levels[0] * weights, 1
         while self.done < len(levels):
             checkpoint()
-            batch = slice(self.done, min(self.done + max(1, 6 // K), len(levels)))
+            batch = slice(self.done, min(self.done + max(1, 10 // K), len(levels)))
             last_level, ahead = levels[batch.stop - 1], pulls[-1]
             if seen[0] > seen[-1]:  # Foresee the pulls from their trend.
                 ahead = ahead + (pulls[-1] - pulls[0]) * min(

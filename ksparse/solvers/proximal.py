@@ -56,6 +56,7 @@ class ProximalSolver:
         self, design: Design, risk: Risk, penalty: Penalty, accelerate: bool = True
     ) -> None:
         (n, K), p = risk.anchor.shape, design.n_columns
+        design = design.without_row_weights()
         self.design, self.risk, self.accelerate = design, risk, accelerate
         self.shape = (p,) if K == 1 else (p, K)
         self.penalty = penalty.prepare(self.shape)
@@ -65,12 +66,9 @@ class ProximalSolver:
         self.x = Point(np.zeros((p, K)), b.sum(axis=0), Z)
         self.objective_at_zero = risk.value(Z)
         # The intercept moves like the coefficient of a typical column.
-        self._intercept_rate = design.centred * (
-            float(design.curvatures.mean()) / n or 1.0
-        )
-        self.step = (1 if risk.loss.smooth else risk.width) / float(
-            risk.weights.mean() * (design.curvatures.mean() or n)
-        )
+        variance = float(design.curvatures.mean()) / design.total or 1.0
+        self._intercept_rate = design.centred * variance
+        self.step = (1 if risk.loss.smooth else risk.width) / variance
         self._columns: Indices | None = None  # Those that `_part` holds; None for all.
         self._part, self._prox_gap = design, np.inf
 
@@ -148,11 +146,7 @@ class ProximalSolver:
                 self.step = self.step if lost else step
                 self._prox_gap = 0.01 * length
                 return x
-            step *= (
-                max(0.01, min(0.7, length / (curvature * step)))
-                if np.isfinite(curvature)
-                else 0.01
-            )
+            step *= 0.6 if curvature * step < 10 * length else 0.1
         raise ValueError("the loss or the penalty gave NaN or infinity: scale X and y")
 
     def _choose_columns(self, *candidates: Floats) -> None:

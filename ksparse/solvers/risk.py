@@ -24,9 +24,12 @@ class Risk:
         """`weights` has a column, or one for each output."""
         self.loss, self.y, self.weights = loss, y, weights
         self.anchor: Floats = np.zeros((len(y), n_outputs))
-        self.scale = (
-            float(np.abs(y - np.median(y)).mean()) if loss.target == "real" else 0
-        ) or 1.0
+        self.scale = 1.0
+        if loss.target == "real":
+            shares = weights / weights.sum(axis=0)
+            self.scale = (
+                self._total(np.abs(y - (shares * y).sum(axis=0))) / n_outputs or 1.0
+            )
         self.width = self.scale
 
     @property
@@ -111,7 +114,12 @@ class FreeDirections:
         square = H.reshape(K * m, -1)
         values, vectors = np.linalg.eigh(square + square.T)
         values = np.abs(values) / 2 + floor + 1e-6 * values.max()
-        return -(vectors @ (vectors.T @ slope.T.ravel() / values)).reshape(K, m).T
+        step = -(vectors @ (vectors.T @ slope.T.ravel() / values)).reshape(K, m).T
+        # If only differences of scores count, rounding must not move their sum.
+        sums_to_zero = (
+            np.abs(gradient.sum(axis=1)).max() <= 1e-12 * np.abs(gradient).max()
+        )
+        return step - step.mean(axis=1, keepdims=True) * sums_to_zero
 
 
 def _line_search(risk: Risk, Z: Floats, change: Floats, first_slope: float) -> float:

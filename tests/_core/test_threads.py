@@ -22,6 +22,8 @@ LONG_CALLS = [
     "GreedyRegressor(2500).fit(r.normal(size=(2500, 6000)), Z[:2500, 0])",
     "LogisticRegressionCV(l1_ratios=[1]).fit(Z.reshape(2000, -1), r.integers(20, size=2000))",
     "sparse_encode(Z.reshape(-1, 200), r.normal(size=(2000, 200)), alpha=0.01)",
+    "GroupLassoCV(5, eps=1e-6, tol=1e-12).fit(r.normal(size=(1500, 6000)), Z[:1500, 0])",
+    "PenalizedClassifier('hinge', tol=0).fit(Z, r.integers(9, size=len(Z)))",
     "GraphicalLasso(0.001).fit(Z.reshape(-1, 1500))",
     "SVC(C=100).fit(Z, r.integers(2, size=len(Z)))",
     "SVC(C=100, n_jobs=1).fit(Z, r.integers(2, size=len(Z)))",

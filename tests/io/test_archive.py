@@ -52,6 +52,17 @@ CASES = [
     (ksparse.LogisticRegression(), X, NAMES),
     (ksparse.LogisticRegressionCV(Cs=3), X, NAMES),
     (ksparse.GraphicalLasso(), X, None),
+    (ksparse.GroupLasso([[0, 1], [1, 4]], 0.1), X, t),
+    (ksparse.GroupLassoCV(list("aabbc")), X, t),
+    (ksparse.MultiTaskLasso(0.1), X, np.c_[t, y]),
+    (
+        ksparse.PenalizedRegressor(
+            ksparse.losses.Huber(), ksparse.penalties.DAG([(0, 1)]), 0.1
+        ),
+        X,
+        t,
+    ),
+    (ksparse.PenalizedClassifier(penalty=ksparse.penalties.L2()), X, NAMES),
 ]
 
 

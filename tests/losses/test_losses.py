@@ -2,14 +2,25 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from ksparse.losses import Logistic, Softmax, Square
+from ksparse import losses
 
 rng = np.random.default_rng(0)
 Z = 2 * rng.normal(size=(50, 3))
+REAL, SIGNS, CLASSES = (
+    rng.normal(size=50),
+    rng.choice([-1, 1], 50),
+    rng.integers(3, size=50),
+)
 CASES = [
-    (Square(), rng.normal(size=50), Z[:, 0]),
-    (Logistic(), rng.choice([-1, 1], 50), Z[:, 0]),
-    (Softmax(), rng.integers(3, size=50), Z),
+    (losses.Square(), REAL, Z[:, 0]),
+    (losses.Huber(0.7), REAL, Z[:, 0]),
+    (losses.EpsilonInsensitive(0.7), REAL, Z[:, 0]),
+    (losses.Logistic(), SIGNS, Z[:, 0]),
+    (losses.Hinge(), SIGNS, Z[:, 0]),
+    (losses.SquaredHinge(), SIGNS, Z[:, 0]),
+    (losses.Softmax(), CLASSES, Z),
+    (losses.WestonWatkins(), CLASSES, Z),
+    (losses.CrammerSinger(), CLASSES, Z),
 ]
 
 
@@ -32,3 +43,12 @@ def test_fenchel_young_holds_and_is_tight_at_the_derivative(loss, y, z, scale):
     assert_allclose(loss.value(y, z) + loss.conjugate(y, u), inner(u, z), atol=1e-9)
     for v in (u / 3, u * 3, np.random.default_rng(1).normal(size=z.shape)):
         assert np.all(loss.value(y, z) + loss.conjugate(y, v) >= inner(v, z) - 1e-9)
+
+
+@pytest.mark.parametrize(("loss", "y", "z"), [c for c in CASES if not c[0].smooth])
+def test_dual_steps_stay_feasible_and_end_at_a_subgradient(loss, y, z):
+    u = np.zeros_like(z)
+    for _ in range(100):
+        u = loss.dual_step(y, z, u, 0.1)
+        assert np.isfinite(loss.conjugate(y, u)).all()
+    assert_allclose(loss.value(y, z) + loss.conjugate(y, u), inner(u, z), atol=1e-9)

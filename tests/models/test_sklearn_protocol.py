@@ -29,6 +29,8 @@ ESTIMATORS = [
         ksparse.LogisticRegression(l1_ratio=1),
         ksparse.LogisticRegressionCV(Cs=3),
     ),
+    *(ksparse.GroupLasso(2), ksparse.GroupLassoCV(2), ksparse.MultiTaskLasso()),
+    *(ksparse.PenalizedRegressor(), ksparse.PenalizedClassifier()),
     *(SVC(), NuSVC(), SVR(), NuSVR(), OneClassSVM()),
     *(SVC(kernel="precomputed"), SVC(kernel=Gaussian(), multi_class="ovr")),
 ]

@@ -48,17 +48,10 @@ class _GroupDescent(Descent):
 
     def _proximal(self, design: Design) -> ProximalSolver:
         """On the same weighted problem, with the objective divided by the total weight."""
-        plain = Design(
-            self.data.X.astype(float, copy=False),
-            self.data.y,
-            None,
-            design.centred,
-            design.team,
-        )
         risk = Risk(
             Square(), self.data.y[:, None], design.weights[:, None] / design.total, 1
         )
-        return ProximalSolver(plain, risk, self.penalty)
+        return ProximalSolver(design, risk, self.penalty)
 
     def largest_alpha(
         self, design: Design, weighting: Weighting, l1_ratio: float

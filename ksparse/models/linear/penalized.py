@@ -113,7 +113,8 @@ class _PenalizedModel(LinearModel):
             f"a fit to {targets.n_outputs} outputs",
             "use fewer",
         )
-        design = Design(X, np.zeros(X.shape[0]), None, bool(self.fit_intercept), team)
+        by_row = targets.weights.max(axis=1) / targets.weights.max()
+        design = Design(X, 0 * by_row, by_row, bool(self.fit_intercept), team)
         risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
         return ProximalSolver(design, risk, penalty, accelerate), targets, X
 
