@@ -57,7 +57,10 @@ def our_penalty(structure, norm, p):
 def their_penalty(structure, norm, p):
     """The end of the function's name, its arguments, and its options."""
     if structure == "group":
-        return "Flat", (), {"regul": f"group-lasso-{norm}", "size_group": GROUP_SIZE}
+        # `size_group` is faster, but would leave a last, smaller group unpenalised.
+        labels = (1 + np.arange(p) // GROUP_SIZE).astype(np.int32)
+        given = {"groups": labels} if p % GROUP_SIZE else {"size_group": GROUP_SIZE}
+        return "Flat", (), {"regul": f"group-lasso-{norm}"} | given
     if structure == "tree":
         children = np.ones(p - 1, bool), (np.arange(1, p), tree_parents(p, 4)[1:])
         tree = {
@@ -215,7 +218,7 @@ def run_fit(engine, name, alpha, bound):
         )[:, 0]
 
     # SPAMS is told how many iterations it needs, and spends nothing on checks.
-    for max_it in (round(25 * 2 ** (k / 2)) for k in range(20)):
+    for max_it in (round(25 * 2 ** (k / 2)) for k in range(15)):
         seconds, w = best_time(lambda max_it=max_it: solve(max_it), most=1)
         if is_accurate(w):
             return (
@@ -226,10 +229,10 @@ def run_fit(engine, name, alpha, bound):
     return None
 
 
-def fits(verdicts, names=FITS):
+def fits(verdicts):
     print_head("Fit", "ksparse", "SPAMS", "x SPAMS")
     ratios = []
-    for name in names:
+    for name in FITS:
         setting = isolated(alpha_and_bound, name)
         ours, theirs = (
             isolated(run_fit, e, name, *setting) for e in ("ksparse", "SPAMS")

@@ -34,3 +34,20 @@ def test_the_simulation_shows_when_sparsity_pays(tmp_path, monkeypatch, capsys):
     assert sparse_lasso < sparse_ridge
     assert rotated_ridge < rotated_lasso
     assert (tmp_path / "lasso_ridge_greedy.png").stat().st_size > 10_000
+
+
+def test_only_the_lasso_takes_interactions_without_their_parents(capsys):
+    runpy.run_path(str(ROOT / "examples/dag_interactions.py"))
+    lasso, dag = map(int, re.findall(r"(\d+) without", capsys.readouterr().out))
+    assert dag == 0 < lasso
+
+
+def test_joint_fits_beat_separate_ones_on_water_quality(
+    public_data, monkeypatch, capsys
+):
+    monkeypatch.setattr("sys.argv", ["example", str(public_data / "water_quality.npz")])
+    runpy.run_path(str(ROOT / "examples/multi_task.py"))
+    separate, *joint = (
+        float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()
+    )
+    assert max(joint) < separate
