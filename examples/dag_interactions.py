@@ -39,6 +39,7 @@ for name, penalty in {"Lasso": "l1", "DAG": ksparse.penalties.DAG(EDGES)}.items(
     w = coefs[:, errors.argmin()]
     orphans = {child for parent, child in EDGES if w[child] and not w[parent]}
     print(
-        f"{name}: error {errors.min():.2f}, {np.count_nonzero(w)} terms, {len(orphans)} without a parent"
+        f"{name}: error {errors.min():.2f}, {np.count_nonzero(w)} terms, "
+        f"{len(orphans)} without a parent"
     )
     print("  largest:", *(NAMES[j] for j in np.argsort(-np.abs(w))[:5]))

@@ -23,13 +23,18 @@ if _bootstrap.is_built(__name__):
     from .models.sparse_coding import sparse_encode
     from .models.svm.classifiers import SVC, NuSVC
     from .models.svm.one_class import OneClassSVM
+    from .models.svm.paths import AsymmetryPath, SVMPath, asymmetry_path, svm_path
     from .models.svm.regressors import SVR, NuSVR
+    from .models.svm.tuning import SVCCV, SVRCV
 else:
     _bootstrap.switch_to_installed(__name__)
 
 __all__ = [
     "SVC",
+    "SVCCV",
     "SVR",
+    "SVRCV",
+    "AsymmetryPath",
     "ConvergenceWarning",
     "ElasticNet",
     "ElasticNetCV",
@@ -49,6 +54,8 @@ __all__ = [
     "OneClassSVM",
     "PenalizedClassifier",
     "PenalizedRegressor",
+    "SVMPath",
+    "asymmetry_path",
     "datasets",
     "enet_path",
     "io",
@@ -60,4 +67,5 @@ __all__ = [
     "penalized_path",
     "penalties",
     "sparse_encode",
+    "svm_path",
 ]

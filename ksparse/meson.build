@@ -15,6 +15,7 @@ ksparse_extensions = {
   'penalties/_prox': false,
   'solvers/_design': true,
   'solvers/_lasso': true,
+  'solvers/_margin': true,
   'solvers/_pursuit': true,
   'solvers/_smo': true,
 }

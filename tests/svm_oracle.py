@@ -88,3 +88,32 @@ def assert_optimal(model, K, y, weights=None, rtol=1e-9):
     assert abs(model.objective_ - primal) <= allowance
     assert abs(model.dual_gap_ - (primal - dual)) <= allowance
     assert model.dual_gap_ >= primal - dual - 1e-9 * (abs(primal) + 1)
+
+
+def awkward_problem(seed):
+    """Two classes with weights and a kernel; mostly on a small grid, where points repeat
+    and contradict each other."""
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(2, 70), rng.integers(1, 4)
+    X = (
+        rng.integers(-2, 3, (n, d)) * 1.0
+        if rng.random() < 0.7
+        else rng.normal(size=(n, d))
+    )
+    y = (
+        np.arange(n) % 2
+        if rng.random() < 0.3
+        else 1 * (X[:, 0] + rng.normal(size=n) > rng.normal())
+    )
+    y[:2] = 0, 1
+    weights = [np.ones(n), rng.integers(1, 4, n) * 1.0, rng.uniform(0.1, 2, n)][
+        rng.integers(3)
+    ]
+    kernels = ksparse.kernels
+    choices = [
+        kernels.Linear(),
+        kernels.Gaussian(0.5),
+        kernels.Gaussian(0.02),
+        kernels.Polynomial(2, 0.5, 1),
+    ]
+    return X, y, weights, choices[rng.integers(4)]

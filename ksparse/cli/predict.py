@@ -7,6 +7,7 @@ import numpy as np
 from .._core.aliases import Floats, Matrix
 from ..io.files import check_writable, write_text
 from ..io.libsvm import load_libsvm
+from ..io.ranges import read_ranges
 from ..io.svmlight import read_data, single_labels
 from ..models.svm.libsvm_extras import normal_probability
 from ..models.svm.one_class import OneClassSVM
@@ -25,6 +26,7 @@ COMMAND = Command(
             switch,
             False,
         ),
+        Flag("-r FILE", "ranges", "scale DATA by this range file first"),
         Flag("-q", "quiet", "print nothing"),
     ],
     "test.txt my.model predictions.txt",
@@ -56,7 +58,7 @@ def _probabilities(model: Any, X: Matrix) -> tuple[str, Floats, Floats]:
     return " ".join(["labels", *map(str, labels)]), labels[table.argmax(axis=1)], table
 
 
-def _summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
+def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
     if isinstance(model, SVMRegressor):
         error, correlation = regression_scores(y, predicted)
         return [
@@ -76,6 +78,9 @@ def run(options: Options) -> None:
         )
     lines = read_data(options["data"], base=0)
     X, y = lines.X, single_labels(lines)
+    if options["ranges"]:
+        ranges = read_ranges(options["ranges"])
+        X, y = ranges.scale(X), ranges.scale_labels(y)
     if model.kernel == "precomputed":
         X, needed = kernel_values(lines), model.support_.max(initial=0) + 1
         if X.shape[1] < needed:
@@ -106,4 +111,4 @@ def run(options: Options) -> None:
     with write_text(options["output"]) as file:
         file.write("\n".join([*output, ""]).encode())
     if not options["quiet"]:
-        print("\n".join(notes + _summary(model, y, predicted)))
+        print("\n".join(notes + summary(model, y, predicted)))

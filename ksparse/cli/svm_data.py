@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import Array, Floats, Indices
 from .._core.machine import require_memory
 from ..io.lines import Lines
 from ..io.svmlight import single_labels
@@ -17,6 +17,13 @@ def class_labels(lines: Lines) -> Indices:
         )
         raise lines.error(int(bad[0]), cause)
     return y.astype(np.intp)
+
+
+def libsvm_order(classes: Array, y: Array) -> Indices:
+    """By first appearance, except that +1 always comes before -1."""
+    if classes.tolist() == [-1, 1]:
+        return np.array([1, 0])
+    return np.argsort([np.argmax(y == label) for label in classes])
 
 
 def kernel_values(lines: Lines) -> Floats:

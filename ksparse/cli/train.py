@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Indices, Matrix
+from .._core.aliases import Array, Matrix
 from .._core.exceptions import warn
 from ..io.files import check_writable
 from ..io.libsvm import ESTIMATORS, KERNEL_NAMES, save_libsvm
@@ -16,7 +16,7 @@ from ..models.svm.libsvm_extras import cross_predict, density_marks, laplace_sca
 from ..models.svm.machine import Machine
 from ..models.svm.voting import reorder_pairs
 from .command import Command, Flag, Options, integer, number, one_of, switch
-from .svm_data import class_labels, regression_scores, training_kernel
+from .svm_data import class_labels, libsvm_order, regression_scores, training_kernel
 
 COMMAND = Command(
     "train",
@@ -88,13 +88,6 @@ def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     return model
 
 
-def _libsvm_order(classes: Array, y: Array) -> Indices:
-    """By first appearance, except that +1 always comes before -1."""
-    if classes.tolist() == [-1, 1]:
-        return np.array([1, 0])
-    return np.argsort([np.argmax(y == label) for label in classes])
-
-
 def _machine_report(
     svm_type: str, machine: Machine, rho: float, capacity: float | None
 ) -> Iterator[str]:
@@ -149,7 +142,7 @@ def _fit(options: Options, model: Any, X: Matrix, y: Array) -> list[Machine]:
         noise_scale = laplace_scale(y - cross_predict(model, X, y, 5))
     machines = model._fit(X, y, None)
     if hasattr(model, "classes_"):
-        model._order = _libsvm_order(model.classes_, y)
+        model._order = libsvm_order(model.classes_, y)
     elif options["type"] != "one_class":
         model._noise_scale = noise_scale
     elif options["probability"]:

@@ -5,17 +5,24 @@ cdef class RowCache:
     """Rows used since the last `next_round` are never evicted."""
 
     cdef unsigned char[::1] memory
+    cdef char* start
     cdef Py_ssize_t row_bytes, n_slots, n_filled, n_pinned, hand, round
     cdef Py_ssize_t[::1] slot_of    # By point; -1 if absent.
     cdef Py_ssize_t[::1] tenant     # By slot.
     cdef Py_ssize_t[::1] last_used  # By slot: a round; 0 once the hand has passed.
 
-    def __init__(self, unsigned char[::1] memory, Py_ssize_t n_points, int itemsize):
-        self.memory, self.row_bytes = memory, padded(n_points) * itemsize
-        self.n_slots = min(n_points, (memory.shape[0] - 64) // self.row_bytes)
-        self.slot_of = np.full(n_points, -1, np.intp)
+    def __init__(self, memory, Py_ssize_t n_points, int itemsize):
+        """`memory` is bytes to fill; or the whole matrix, and then nothing ever misses."""
+        self.memory, self.round = memory.reshape(-1).view(np.uint8), 1
+        if memory.ndim == 2:
+            self.start, self.row_bytes = <char*>&self.memory[0], n_points * itemsize
+            self.slot_of, self.n_slots = np.arange(n_points), n_points
+        else:
+            self.start = <char*>aligned(&self.memory[0])
+            self.row_bytes = padded(n_points) * itemsize
+            self.slot_of = np.full(n_points, -1, np.intp)
+            self.n_slots = min(n_points, (self.memory.shape[0] - 64) // self.row_bytes)
         self.tenant, self.last_used = np.zeros((2, max(1, self.n_slots)), np.intp)
-        self.round = 1
 
     cdef void next_round(self) noexcept nogil:
         self.round += 1
@@ -25,7 +32,7 @@ cdef class RowCache:
         """The point's row, or NULL."""
         if self.slot_of[point] < 0:
             return NULL
-        return <char*>aligned(&self.memory[0]) + self.slot_of[point] * self.row_bytes
+        return self.start + self.slot_of[point] * self.row_bytes
 
     cdef void* use(self, Py_ssize_t point) noexcept nogil:
         """As `peek`, and the row stays for this round."""

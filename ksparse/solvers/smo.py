@@ -2,49 +2,37 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Mask
-from .._core.deadline import Deadline
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram
 from .compiled import _smo
-from .svm_dual import Certificate, Dual, certify
+from .svm_dual import Certificate, Dual, Limits, Solution, certify, slope_noise
 
-_EPSILON = float(np.finfo(np.float64).eps)
 _SAMPLED_POINTS = 32
 _MAX_PASSES = 8
 _NEGLIGIBLE = 0.01  # Of the tolerance.
 
-
-@dataclass(frozen=True)
-class Limits:
-    tol: float  # On the violation, as in LIBSVM.
-    max_steps: int
-    deadline: Deadline
-    cache_bytes: int
-    shrinking: bool
-
-
-@dataclass(frozen=True)
-class Solution:
-    beta: Floats
-    certificate: Certificate
-    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
-    tol: float
-    noise: float  # The size of the rounding error in a slope.
-    n_steps: int
-    n_entries: float  # Kernel values computed.
+GiveUp = Callable[[Dual, Floats, int], bool]
+"""Asked now and then, with the present variables and the steps so far."""
 
 
 class _Solver:
     def __init__(
-        self, gram: Gram, limits: Limits, team: Team, progress: Progress | None
+        self,
+        gram: Gram,
+        limits: Limits,
+        team: Team,
+        progress: Progress | None,
+        gives_up: GiveUp | None,
     ) -> None:
         self.gram, self.limits, self.team, self.progress = gram, limits, team, progress
+        self.gives_up, self.patience = gives_up, limits.max_steps
         self.single = False
         self.n_steps, self.n_entries = 0, 0.0
         self.memory = np.empty(0, np.uint8)
@@ -75,6 +63,18 @@ class _Solver:
                 checkpoint,
             )
             outcome = self._run(smo, tol)
+            while (
+                outcome == "steps"
+                and self.gives_up
+                and self.patience < self.limits.max_steps
+            ):
+                if self.gives_up(problem, beta, self.n_steps + smo.n_steps):
+                    outcome = "stalled"
+                else:
+                    self.patience += self.patience // 2
+                    outcome = self._run(smo, tol)
+            self.n_steps += smo.n_steps
+            self.n_entries += smo.n_entries
             if outcome != "shrink":
                 return outcome
             smaller, kept = problem.restricted(smo.active)
@@ -96,7 +96,10 @@ class _Solver:
         while outcome == "time":  # In slices, to report progress.
             seconds = min(0.5, limits.deadline.seconds_left)
             outcome = smo.run(
-                tol, limits.max_steps - self.n_steps, seconds, limits.shrinking
+                tol,
+                min(limits.max_steps, self.patience) - self.n_steps,
+                seconds,
+                limits.shrinking,
             )
             if self.progress:
                 steps = self.n_steps + smo.n_steps
@@ -105,8 +108,6 @@ class _Solver:
                 )
             if seconds <= 0:
                 break
-        self.n_steps += smo.n_steps
-        self.n_entries += smo.n_entries
         if outcome == "overflow":
             raise ValueError("the solver overflowed: scale X and y, or lower C")
         return outcome
@@ -153,13 +154,18 @@ class _Solver:
 
     def solve(self, problem: Dual, beta: Floats) -> Solution:
         n, tol = len(problem.points), self.limits.tol
+        if self.gives_up:
+            self.patience = 2000 + 20 * n
         diagonal = np.abs(self.gram.diagonal[problem.points])
-        self.single = _float32_suffices(problem, float(diagonal.max()), tol)
+        self.single = float32_suffices(problem, float(diagonal.max()), tol)
         self.memory = np.empty(
             64 + min(self.limits.cache_bytes, 8 * n * (n + 16)), np.uint8
         )
         f = self.scores(problem, beta, problem.points, self.single)
-        certificate, noise = certify(problem, beta, f), _noise(problem, beta, diagonal)
+        certificate, noise = (
+            certify(problem, beta, f),
+            slope_noise(problem, beta, diagonal),
+        )
         for _ in range(_MAX_PASSES):
             # Go a few digits at a time, since the noise floor moves with beta. Aim
             # a little low, so that float32's error seldom costs another pass.
@@ -167,19 +173,19 @@ class _Solver:
                 tol * (0.95 if self.single else 1), noise, 1e-5 * certificate.violation
             )
             outcome = self.descend(problem, beta, f, goal)
-            noise = _noise(problem, beta, diagonal)
-            if self.single or noise > 1e-6 * tol:
+            noise = slope_noise(problem, beta, diagonal)
+            if outcome != "stalled" and (self.single or noise > 1e-6 * tol):
                 certificate, error = self.check(problem, beta, f)
             else:
                 certificate, error = certify(problem, beta, f), 0
-            if outcome in ("steps", "time") or certificate.violation <= max(
+            if outcome in ("steps", "time", "stalled") or certificate.violation <= max(
                 tol, 4 * noise
             ):
                 break
             if self.single and (error > 10 * tol or outcome == "rounding"):
                 self.single = False
                 f = self.scores(problem, beta, problem.points, self.single)
-        if max(certificate.violation, noise) <= tol:
+        if outcome != "stalled" and max(certificate.violation, noise) <= tol:
             outcome = "converged"
         elif outcome == "converged":
             outcome = "rounding"
@@ -188,24 +194,17 @@ class _Solver:
         )
 
 
-def _float32_suffices(problem: Dual, largest_entry: float, tol: float) -> bool:
+def float32_suffices(problem: Dual, largest_entry: float, tol: float) -> bool:
     """Whether a typical variable's rounding is well inside `tol`, and size repays it."""
-    width = float(
-        np.median((problem.upper - problem.lower)[:: 1 + len(problem.upper) // 64])
-    )
+    sample = slice(None, None, 1 + len(problem.upper) // 64)
+    widths = np.sort(problem.upper[sample] - problem.lower[sample])
+    width = float(widths[len(widths) // 2])
     return (
         len(problem.points) > 512
         and 1e-10 < largest_entry < 1e10
         and tol >= 1e-5
         and 1e-6 * width * largest_entry < tol
     )
-
-
-def _noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
-    """The size of float64's rounding error in a slope."""
-    terms = problem.by_point(np.abs(beta)) * np.sqrt(diagonal)
-    in_scores = np.linalg.norm(terms) * np.sqrt(diagonal.max())
-    return 2 * _EPSILON * float(in_scores + np.abs(problem.target).max())
 
 
 def solve_smo(
@@ -215,9 +214,11 @@ def solve_smo(
     limits: Limits,
     team: Team,
     progress: Progress | None = None,
+    gives_up: GiveUp | None = None,
 ) -> Solution:
     """Maximise the dual from the feasible `start`, whose group sums are kept.
 
-    Kernel values are float32 where that is safe, and checked in float64.
+    Kernel values are float32 where that is safe, and checked in float64. If `gives_up`
+    says so, the outcome is "stalled", and the certificate is not checked.
     """
-    return _Solver(gram, limits, team, progress).solve(problem, start.copy())
+    return _Solver(gram, limits, team, progress, gives_up).solve(problem, start.copy())

@@ -17,6 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Mask
+from .._core.deadline import Deadline
+
+EPSILON = float(np.finfo(np.float64).eps)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,9 @@ class Dual:
             float, copy=False
         )
 
+    def interior(self, beta: Floats) -> Mask:
+        return (self.lower < beta) & (beta < self.upper)
+
     def restricted(self, keep: Mask) -> tuple[Dual, Mask]:
         """The problem with the other variables frozen, and the points it keeps."""
         column = self.column[keep]
@@ -68,6 +74,34 @@ class Certificate:
     slack: Floats  # How far each variable's slope is from making it move.
     dual: float
     gap: float  # The primal objective at these multipliers, minus `dual`.
+
+
+@dataclass(frozen=True)
+class Limits:
+    tol: float  # On the violation, as in LIBSVM.
+    max_steps: int
+    deadline: Deadline
+    cache_bytes: int
+    shrinking: bool
+    solver: str = "auto"
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    certificate: Certificate
+    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
+    tol: float
+    noise: float  # The size of the rounding error in a slope.
+    n_steps: int
+    n_entries: float  # Kernel values computed.
+
+
+def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
+    """The size of float64's rounding error in a slope."""
+    terms = problem.by_point(np.abs(beta)) * np.sqrt(diagonal)
+    in_scores = np.linalg.norm(terms) * np.sqrt(diagonal.max())
+    return 2 * EPSILON * float(in_scores + np.abs(problem.target).max())
 
 
 def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
@@ -109,14 +143,28 @@ def fill_in_order(capacity: Floats, total: float) -> Floats:
 
 def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
     """`guess` within its bounds, changed in few places to give each group its sum."""
-    beta = np.clip(guess, problem.lower, problem.upper)
+    beta, blur = (
+        np.clip(guess, problem.lower, problem.upper),
+        4 * EPSILON * np.abs(guess),
+    )
+    for bound in (problem.lower, problem.upper):
+        np.copyto(beta, bound, where=np.abs(beta - bound) <= blur)
+    inside = problem.interior(beta)
     for group, total in zip(problem.groups, sums, strict=True):
         values = beta[group]
         sign = 1.0 if values.sum() < total else -1.0
         bound = (problem.upper if sign > 0 else problem.lower)[group]
-        # Undo variables that pull the wrong way before creating support vectors.
-        for goal in (np.where(sign * values < 0, 0, values), bound):
+        # Free variables go first; then undo those that pull the wrong way; and only then
+        # create support vectors. Mere rounding must not free a variable.
+        tolerance = 0.0
+        for movable in (inside[group], sign * values < 0, np.True_):
+            if (missing := sign * (total - values.sum())) <= tolerance:
+                break
+            goal, tolerance = (
+                np.where(movable, bound, values),
+                1e-12 * np.abs(values).sum(),
+            )
             room = np.abs(goal - values)
-            step = fill_in_order(room, sign * (total - values.sum()))
+            step = fill_in_order(room, missing)
             values[:] = np.where(step == room, goal, values + sign * step)
     return beta

@@ -52,6 +52,8 @@ CASES = [
     (ksparse.LogisticRegression(), X, NAMES),
     (ksparse.LogisticRegressionCV(Cs=3), X, NAMES),
     (ksparse.GraphicalLasso(), X, None),
+    (ksparse.SVCCV(3, 2), X, NAMES),
+    (ksparse.SVRCV(2, 2, kernel=Gaussian()), X, t),
     (ksparse.GroupLasso([[0, 1], [1, 4]], 0.1), X, t),
     (ksparse.GroupLassoCV(list("aabbc")), X, t),
     (ksparse.MultiTaskLasso(0.1), X, np.c_[t, y]),

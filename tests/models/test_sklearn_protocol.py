@@ -31,6 +31,7 @@ ESTIMATORS = [
     ),
     *(ksparse.GroupLasso(2), ksparse.GroupLassoCV(2), ksparse.MultiTaskLasso()),
     *(ksparse.PenalizedRegressor(), ksparse.PenalizedClassifier()),
+    *(ksparse.SVCCV(3, 2), ksparse.SVRCV(3, 2), SVC(solver="simplesvm")),
     *(SVC(), NuSVC(), SVR(), NuSVR(), OneClassSVM()),
     *(SVC(kernel="precomputed"), SVC(kernel=Gaussian(), multi_class="ovr")),
 ]

@@ -81,7 +81,7 @@ def test_kkt_holds_after_nested_shrinking(monkeypatch):
 
 
 def test_float32_is_abandoned_when_its_errors_pass_the_tolerance(monkeypatch):
-    monkeypatch.setattr(smo, "_float32_suffices", lambda *_: True)
+    monkeypatch.setattr(smo, "float32_suffices", lambda *_: True)
     X, y, _ = blobs(700, 2, 3)
     model = SVC(C=100, gamma=0.3, tol=1e-7).fit(X, y)
     assert_optimal(model, gaussian(X, X, 0.3), y)

@@ -17,7 +17,7 @@ from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import Gram
 from ...kernels.vector import CentredLinear
-from ...solvers.smo import Limits
+from ...solvers.svm_dual import Limits
 from ..kernel_model import KernelModel, is_precomputed, looks_definite
 from .duplicates import Duplicates
 from .expansion import (
@@ -62,12 +62,15 @@ class BaseSVM(KernelModel):
     _dual_coef: Floats
     _centre: Floats | None  # Subtracted from dense rows under a linear kernel.
 
+    @property
+    def _title(self) -> str:
+        return type(self).__name__
+
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
     def _limits(self, n_samples: int, n_at_once: int) -> Limits:
         check_flags(shrinking=self.shrinking, warm_start=self.warm_start)
-        check_choice("solver", self.solver, ("auto", "smo"))
         if isinstance(self.cache_size, str):
             check_choice("cache_size", self.cache_size, ("auto",))
             cache = memory_budget(8 * n_at_once * n_samples * (n_samples + 16))
@@ -82,7 +85,23 @@ class BaseSVM(KernelModel):
             deadline=Deadline(self.max_time),
             cache_bytes=cache // n_at_once,
             shrinking=bool(self.shrinking),
+            solver=check_choice("solver", self.solver, ("auto", "smo", "simplesvm")),
         )
+
+    def _fit_gram(self, X: Items, sample_weight: Floats) -> tuple[Gram, Duplicates]:
+        """Fit the kernel. Returns it on X, and which of X's samples are equal."""
+        self._fit_kernel(X, sample_weight)
+        self._centre = None
+        centring = type(self.kernel_) is Linear and self._formulation().ignores_shifts
+        X = X.toarray() if centring and is_nearly_full(X) else X
+        if centring and not sp.issparse(X):
+            centred = CentredLinear(X)
+            gram, self._centre = Gram(centred, X), centred.centre
+        else:
+            gram = self._training_gram(X)
+        return gram, Duplicates.none(len(X)) if is_precomputed(
+            self.kernel_
+        ) else Duplicates.find(X)
 
     def _trainer(
         self, X: Items, sample_weight: Floats, n_machines: int, progress: Progress
@@ -91,20 +110,7 @@ class BaseSVM(KernelModel):
         formulation, n_threads = self._formulation(), thread_count(self.n_jobs)
         n_at_once = min(n_threads, n_machines)
         limits = self._limits(count(X), n_at_once)
-        self._fit_kernel(X, sample_weight)
-        self._centre = None
-        centring = type(self.kernel_) is Linear and formulation.ignores_shifts
-        X = X.toarray() if centring and is_nearly_full(X) else X
-        if centring and not sp.issparse(X):
-            centred = CentredLinear(X)
-            gram, self._centre = Gram(centred, X), centred.centre
-        else:
-            gram = self._training_gram(X)
-        duplicates = (
-            Duplicates.none(len(X))
-            if is_precomputed(self.kernel_)
-            else Duplicates.find(X)
-        )
+        gram, duplicates = self._fit_gram(X, sample_weight)
         # The bar counts machines; only a lone one also reports its steps.
         steps = progress if n_machines == 1 and self.verbose else None
         return Trainer(
@@ -139,7 +145,7 @@ class BaseSVM(KernelModel):
             if worst.margin != 1 and worst.outcome == "steps" and self.max_iter < 0:
                 advice = "the margin is too thin to resolve. Raise nu"
             warn(
-                f"{type(self).__name__} stopped short, with a violation of "
+                f"{self._title} stopped short, with a violation of "
                 f"{worst.violation:.2g} for a goal of {worst.goal:.2g}: {advice}",
                 ConvergenceWarning,
             )
@@ -206,14 +212,19 @@ class SingleMachineSVM(BaseSVM):
             trainer = self._trainer(X, weights, 1, progress)
             machine = trainer.train_alone(Problem(rows, y[rows], weights[rows], guess))
             progress.advance()
+        self._assemble(X, trainer.gram, machine)
+        return [machine]
+
+    def _assemble(self, X: Items, gram: Gram, machine: Machine) -> None:
         order = np.argsort(machine.support)
-        self.n_support_ = np.array([len(order)], np.int32)
-        self.n_iter_ = machine.n_steps
+        self.n_support_, self.n_iter_ = (
+            np.array([len(order)], np.int32),
+            machine.n_steps,
+        )
         self._keep(
             X,
-            trainer.gram,
+            gram,
             [machine],
             machine.support[order],
             machine.coefficients[None, order],
         )
-        return [machine]

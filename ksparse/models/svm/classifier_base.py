@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices
+from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags, check_random_state
 from ..._core.estimator import Classifier, all_or_nothing
 from ..._core.machine import require_memory, thread_count
@@ -15,6 +15,7 @@ from ..._core.progress import Progress
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
+from ...kernels.gram import Gram
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
@@ -118,7 +119,10 @@ class SVMClassifier(BaseSVM, Classifier):
         previous[:, self.support_[present]] = self._dual_coef[:, present]
         return previous
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, previous: Floats | None = None
+    ) -> list[Machine]:
+        """`previous` is a `dual_coef_` to start from, with a column for each row."""
         self._check_options()
         X = self._check_training_data(X)
         n = count(X)
@@ -126,7 +130,8 @@ class SVMClassifier(BaseSVM, Classifier):
         scheme = self._choose_scheme(check_labels(y, n, multi_label=True), weights)
         k = len(self.classes_)
         require_memory(8 * k * n, f"dual_coef_ for {k} classes", "merge some classes")
-        previous = self._previous_coefficients((scheme.n_rows, n))
+        if previous is None:
+            previous = self._previous_coefficients((scheme.n_rows, n))
         rng = check_random_state(self.random_state)
         seed = int(rng.integers(2**62)) if self.probability else None
 
@@ -140,7 +145,17 @@ class SVMClassifier(BaseSVM, Classifier):
                 _train_machine, job, tasks, thread_count(self.n_jobs), progress
             )
 
-        position = np.zeros(n, np.intp)
+        self._assemble(X, trainer.gram, scheme, machines)
+        return machines
+
+    def _assemble(
+        self,
+        X: Items,
+        gram: Gram,
+        scheme: OneVsOne | OneVsRest,
+        machines: list[Machine],
+    ) -> None:
+        k, position = len(self.classes_), np.zeros(count(X), np.intp)
         for machine in machines:
             position[machine.support] = 1
         support = np.flatnonzero(position)
@@ -164,8 +179,7 @@ class SVMClassifier(BaseSVM, Classifier):
         self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T.copy()
         if self._is_binary:
             self.probB_ *= -1  # As in scikit-learn, they describe the first class.
-        self._keep(X, trainer.gram, machines, support, dual_coef)
-        return machines
+        self._keep(X, gram, machines, support, dual_coef)
 
     @property
     def _is_binary(self) -> bool:

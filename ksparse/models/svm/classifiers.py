@@ -27,7 +27,8 @@ class SVC(SVMClassifier):
     decision_function_shape : "ovr" for a score per class, "ovo" per pair.
     break_ties : settle tied votes by the decision values.
     random_state : seeds the folds behind the probabilities.
-    solver : "auto" or "smo".
+    solver : "smo" stops at `tol`. "simplesvm", an active set, is exact to rounding.
+        "auto" is SMO, and hands over to the active set if it stalls.
     shrinking : set aside the variables that seem settled.
     cache_size : megabytes of kernel rows; "auto" is up to half the free memory.
     max_iter, max_time : limits on each machine's steps and on the fit's seconds.

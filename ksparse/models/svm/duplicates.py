@@ -60,6 +60,11 @@ class Cases:
         )
         self.column = column[np.cumsum(new_point)[self._starts] - 1]
 
+    @property
+    def first_rows(self) -> Indices:
+        """One training row for each case."""
+        return self._rows[self._starts]
+
     def gather(self, by_row: Floats) -> Floats:
         """Each case's total of values given for every training row."""
         return np.add.reduceat(by_row[self._rows], self._starts)
@@ -69,6 +74,14 @@ class Cases:
 
         Returns those rows, their coefficients, and how many are at their bound.
         """
+        if len(self.y) == len(self._rows):
+            used = np.flatnonzero(coefficients)
+            signed = coefficients[used]
+            return (
+                self._rows[used],
+                signed,
+                int(np.count_nonzero(np.abs(signed) >= C * self.weights[used])),
+            )
         size, bound = np.abs(coefficients)[self._case], C * self._row_weights
         ahead = np.cumsum(self._row_weights) - self._row_weights
         ahead -= ahead[self._starts][self._case]

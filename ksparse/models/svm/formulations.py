@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ...solvers.smo import Solution
-from ...solvers.svm_dual import Dual, nearest_feasible
+from ...solvers.svm_dual import Dual, Solution, nearest_feasible
 from .duplicates import Cases
 
 Solve = Callable[[Dual, Floats, float], Solution]
@@ -52,31 +51,44 @@ class Formulation:
         raise NotImplementedError
 
 
+class Costed(Formulation):
+    """One group that sums to 0, with bounds in proportion to C."""
+
+    def dual(self, cases: Cases) -> Dual:
+        """With one variable for each case, or several runs of them."""
+        raise NotImplementedError
+
+    def read(self, cases: Cases, solution: Solution) -> Fit:
+        coefficients = solution.beta.reshape(-1, len(cases.y)).sum(axis=0)
+        return Fit(coefficients, solution, solution.certificate.multipliers[0])
+
+    def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
+        dual = self.dual(cases)
+        start = nearest_feasible(dual, np.resize(guess, len(dual.target)), [0])
+        return self.read(cases, solve(dual, start, 1))
+
+
 @dataclass(frozen=True)
-class Classification(Formulation):
+class Classification(Costed):
     """Minimise |w|^2 / 2 + C sum of weight * max(0, 1 - y (f + b))."""
 
     C: float
 
-    def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
-        n = len(cases.y)
-        dual = _dual(cases, np.arange(n), cases.y, cases.y, self.C, n)
-        solution = solve(dual, nearest_feasible(dual, guess, [0]), 1)
-        return Fit(solution.beta, solution, solution.certificate.multipliers[0])
+    def dual(self, cases: Cases) -> Dual:
+        return _dual(
+            cases, np.arange(len(cases.y)), cases.y, cases.y, self.C, len(cases.y)
+        )
 
 
 @dataclass(frozen=True)
-class Regression(Formulation):
+class Regression(Costed):
     """Minimise |w|^2 / 2 + C sum of weight * max(0, |y - f - b| - epsilon)."""
 
     C: float
     epsilon: float = 0.1
 
-    def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
-        dual = _tube(cases, self.C, self.epsilon, 2 * len(cases.y))
-        solution = solve(dual, nearest_feasible(dual, np.tile(guess, 2), [0]), 1)
-        coefficients = solution.beta.reshape(2, -1).sum(axis=0)
-        return Fit(coefficients, solution, solution.certificate.multipliers[0])
+    def dual(self, cases: Cases) -> Dual:
+        return _tube(cases, self.C, self.epsilon, 2 * len(cases.y))
 
 
 @dataclass(frozen=True)

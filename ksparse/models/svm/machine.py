@@ -1,5 +1,6 @@
 """Train one machine: a two-class, one-class or regression SVM on some rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +9,11 @@ from ..._core.aliases import Floats, Indices, Mask
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ...kernels.gram import Gram
-from ...solvers.smo import Limits, Solution, solve_smo
-from ...solvers.svm_dual import Dual
+from ...solvers.simplesvm import solve_dual
+from ...solvers.svm_dual import Dual, Limits, Solution
+from ...solvers.svm_sweep import ResidentBlock, sweep
 from .duplicates import Cases, Duplicates
-from .formulations import Formulation
+from .formulations import Costed, Fit, Formulation
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,26 @@ class Machine:
         return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
 
 
+def _machine_of(cases: Cases, fit: Fit, C: float, solves: list[Solution]) -> Machine:
+    support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
+    proof = fit.solution.certificate
+    return Machine(
+        support,
+        coefficients / fit.margin,
+        fit.intercept / fit.margin,
+        proof.dual,
+        proof.gap,
+        fit.solution.outcome,
+        proof.violation,
+        fit.solution.tol,
+        sum(solve.n_steps for solve in solves),
+        sum(solve.n_entries for solve in solves),
+        n_bounded,
+        fit.margin,
+        fit.epsilon,
+    )
+
+
 @dataclass(frozen=True)
 class Trainer:
     """What all the machines of one fit share."""
@@ -79,30 +101,26 @@ class Trainer:
                 max_steps=self.limits.max_steps - sum(s.n_steps for s in solutions),
             )
             solutions.append(
-                solve_smo(self.gram, dual, start, limits, team, self.progress)
+                solve_dual(self.gram, dual, start, limits, team, self.progress)
             )
             return solutions[-1]
 
         fit = self.formulation.fit(cases, guess, solve)
-        support, coefficients, n_bounded = cases.scatter(
-            fit.coefficients, self.formulation.C
+        return _machine_of(cases, fit, self.formulation.C, solutions)
+
+    def sweep(
+        self, problem: Problem, Cs: Floats, block: ResidentBlock | None, team: Team
+    ) -> Iterator[Machine]:
+        """A machine for each of the rising `Cs`. The formulation has C = 1."""
+        assert isinstance(self.formulation, Costed)
+        cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
+        solutions = sweep(
+            self.gram, block, self.formulation.dual(cases), Cs, self.limits, team
         )
-        proof = fit.solution.certificate
-        return Machine(
-            support,
-            coefficients / fit.margin,
-            fit.intercept / fit.margin,
-            proof.dual,
-            proof.gap,
-            fit.solution.outcome,
-            proof.violation,
-            fit.solution.tol,
-            sum(s.n_steps for s in solutions),
-            sum(s.n_entries for s in solutions),
-            n_bounded,
-            fit.margin,
-            fit.epsilon,
-        )
+        for C, solution in zip(Cs.tolist(), solutions, strict=True):
+            yield _machine_of(
+                cases, self.formulation.read(cases, solution), C, [solution]
+            )
 
     def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:
         """The machine's decision values on training rows."""

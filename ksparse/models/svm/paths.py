@@ -1,0 +1,311 @@
+"""The exact paths of a two-class SVM, in its cost and in the asymmetry of its costs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy, deepcopy
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Indices, Items
+from ..._core.arguments import check_real
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.stored import Stored, public
+from ..._core.targets import check_labels, encode_classes
+from ..._core.threads import Team, slices, team_of
+from ..._core.validation import check_sample_weight, count
+from ...kernels.gram import Gram
+from ...kernels.precomputed import Precomputed
+from ...kernels.vector import CentredLinear
+from ...metrics import roc_curve
+from ...solvers.svm_path import Family, Leg, trace_path
+from ..kernel_model import is_precomputed, looks_definite
+from .classifiers import SVC
+from .duplicates import Cases
+
+_STORED_GRAM_BYTES = 1 << 28
+_SET_BY_THE_PATH = {"C", "solver", "warm_start", "max_iter"}
+
+
+class _Path(Stored):
+    knots: Floats
+    classes_: Any
+
+    def _bounds(self, y: Floats, weights: Floats) -> list[list[Floats]]:
+        """`Family`'s four arrays; and any second family's, whose t is 1 - the value."""
+        raise NotImplementedError
+
+    def _costs(self, value: float) -> dict[str, Any]:
+        """The parameters of the `SVC` at this value."""
+        raise NotImplementedError
+
+    def _trace(
+        self, X: Any, y: Any, sample_weight: Any, end: float, options: dict[str, Any]
+    ) -> Self:
+        if taken := sorted(_SET_BY_THE_PATH & options.keys()):
+            raise ValueError(f"a path takes no {taken[0]}")
+        self._model = model = SVC(**deepcopy(options))
+        model._check_options()
+        self._X = deepcopy(model._check_training_data(X))
+        n = count(self._X)
+        self._y, self._weights = (
+            check_labels(y, n).copy(),
+            check_sample_weight(sample_weight, n).copy(),
+        )
+        self.classes_, codes, self._class_weight, weights = encode_classes(
+            self._y, self._weights, model.class_weight
+        )
+        if len(self.classes_) != 2:
+            raise ValueError(
+                f"a path needs two classes, and y has {len(self.classes_)}"
+            )
+        limits, rows = model._limits(n, 1), np.flatnonzero(weights)
+        gram, duplicates = model._fit_gram(self._X, self._weights)
+        if not looks_definite(gram, rows):
+            raise ValueError("the kernel is indefinite, so the SVM has no single path")
+        cases = Cases(duplicates, rows, 2.0 * codes[rows] - 1, weights[rows])
+        families = [
+            Family(cases.first_rows, cases.y, *bounds)
+            for bounds in self._bounds(cases.y, cases.weights)
+        ]
+        with (
+            team_of(thread_count(model.n_jobs)) as team,
+            Progress("events", None, model.verbose) as progress,
+        ):
+            if 8 * n * n <= min(
+                limits.cache_bytes, _STORED_GRAM_BYTES
+            ) and not is_precomputed(model.kernel):
+                gram = Gram(Precomputed(gram.toarray(team)), np.arange(n))
+            inner = team if len(families) == 1 else Team(1)
+            traced = team.map(
+                lambda family: trace_path(gram, family, end, limits, inner, progress),
+                families,
+            )
+        self._families = [dict(vars(family)) for family in families]
+        self._legs = [[dict(vars(leg)) for leg in legs] for legs in traced]
+        if min(legs[-1].times[-1] for legs in traced) < end and limits.deadline.passed:
+            warn("the path stopped short: it reached max_time", ConvergenceWarning)
+        values = np.concatenate(
+            [
+                abs(flip - times[times > 0])
+                for flip, legs in enumerate(traced)
+                for times in [*(leg.times[:-1] for leg in legs), legs[-1].times[-1:]]
+            ]
+        )
+        self.knots = np.unique(values[values < 1] if len(families) == 2 else values)
+        return self
+
+    def _gram(self) -> Gram:
+        return copy(self._model)._fit_gram(self._X, self._weights)[0]
+
+    def _solution(self, value: float) -> Floats:
+        """The signed dual coefficient of each training row."""
+        flip = int(len(self._families) == 2 and value > 0.5)
+        family, legs, t = (
+            Family(**self._families[flip]),
+            self._legs[flip],
+            abs(flip - value),
+        )
+        if t > Leg(**legs[-1]).times[-1] + 1e-15 * flip:
+            raise ValueError(f"the path ends before {value:g}")
+        leg = Leg(**legs[int(np.searchsorted([leg["t"] for leg in legs], t)) - 1])
+        with team_of(1):
+            beta = leg.solution(self._gram(), family, t)
+        return np.bincount(family.points, beta, len(self._y)).astype(float)
+
+    def _fitted(self, value: float) -> SVC:
+        model = copy(self._model).set_params(
+            **self._costs(value), solver="simplesvm", max_time=None, verbose=False
+        )
+        names = {k: v for k, v in vars(model).items() if k == "feature_names_in_"}
+        # The exact solver only has to confirm the solution, which gives it a certificate.
+        model._fit(self._X, self._y, self._weights, self._solution(value)[None])
+        vars(model).update(names)
+        return model.set_params(solver="auto", kernel=deepcopy(model.kernel))
+
+    def _gram_to(self, X: Items) -> Gram:
+        model = self._model
+        if model._centre is None:
+            return model._gram_with(self._X, np.arange(len(self._y)), X)[0]
+        ours, theirs = (A.toarray() if sp.issparse(A) else A for A in (self._X, X))
+        return Gram(CentredLinear(ours), ours, theirs)
+
+    def _scores(self, X: Items, team: Team) -> Iterator[tuple[Indices, slice, Floats]]:
+        """Decision values in tiles: which knots, which samples, and a row for each knot."""
+        gram, outward, seen = (
+            self._gram(),
+            self._gram_to(X),
+            np.zeros(len(self.knots), bool),
+        )
+        for flip, leg in (
+            (flip, Leg(**state))
+            for flip, legs in enumerate(self._legs)
+            for state in legs
+        ):
+            family, at = Family(**self._families[flip]), abs(flip - leg.times)
+            _, knots, first = np.intersect1d(self.knots, at, return_indices=True)
+            knots, first = knots[~seen[knots]], first[~seen[knots]]
+            seen[knots], times = True, leg.times[first]
+            involved, values = leg.unfold(gram, family)
+            steady = np.c_[leg.beta, leg.rate]
+            steady[involved] = 0
+            support = np.flatnonzero(steady.any(axis=1))
+            for part in slices(count(X), 2048):
+                cols = np.arange(part.start, part.stop)
+                base, rate = outward.combine(
+                    family.points[support], steady[support], cols, team
+                ).T
+                scores = values[first] @ outward.block(family.points[involved], cols)
+                scores += base + np.outer(times - leg.t, rate) + leg.stops[first, 2:]
+                yield knots, part, scores
+
+    def decision_function(self, X: Any) -> Floats:
+        """The decision values, with a row for each knot and a column for each sample."""
+        X = self._model._check_new_data(X)
+        require_memory(
+            8 * len(self.knots) * count(X),
+            "a score for each knot and sample",
+            "pass fewer samples",
+        )
+        out = np.empty((len(self.knots), count(X)))
+        with team_of(thread_count(self._model.n_jobs)) as team:
+            for knots, part, scores in self._scores(X, team):
+                out[knots, part] = scores
+        return out
+
+    def _confusion(self, X: Any, y: Any, sample_weight: Any) -> tuple[Floats, Floats]:
+        """The weight of each class that each knot calls positive, and each class's total."""
+        X = self._model._check_new_data(X)
+        y = check_labels(y, count(X))
+        marks = np.column_stack([y == label for label in self.classes_])
+        if not marks.any(axis=1).all():
+            raise ValueError(
+                f"y has the label {y[~marks.any(axis=1)].tolist()[0]!r}, which is no class"
+            )
+        weights, called = (
+            marks * check_sample_weight(sample_weight, len(y))[:, None],
+            np.zeros((len(self.knots), 2)),
+        )
+        with team_of(thread_count(self._model.n_jobs)) as team:
+            for knots, part, scores in self._scores(X, team):
+                called[knots] += (scores > 0) @ weights[part]
+        return called, weights.sum(axis=0)
+
+    def validation_error(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
+        """The share of these samples that is misclassified, at each knot."""
+        called, totals = self._confusion(X, y, sample_weight)
+        return (called[:, 0] + totals[1] - called[:, 1]) / totals.sum()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} with {len(self.knots)} knots>"
+
+
+@public()
+class SVMPath(_Path):
+    """What `svm_path` returns. `knots` rises to `C_max`, and the dual coefficients are
+    linear in C between them, and from 0 to the first."""
+
+    def _bounds(self, y: Floats, weights: Floats) -> list[list[Floats]]:
+        return [[0 * y, 0 * y, -weights * (y < 0), weights * (y > 0)]]
+
+    def _costs(self, value: float) -> dict[str, Any]:
+        return {"C": value}
+
+    def at(self, value: float) -> SVC:
+        """The fitted `SVC` for this C."""
+        return self._fitted(check_real("C", value, above=0))
+
+
+@public()
+class AsymmetryPath(_Path):
+    """What `asymmetry_path` returns. `knots` holds shares C+ / (C+ + C-), rising."""
+
+    _C_sum: float
+
+    def _bounds(self, y: Floats, weights: Floats) -> list[list[Floats]]:
+        # Each half is traced from its end, where w vanishes and many events tie.
+        negative, positive = (self._C_sum * weights * side for side in (y < 0, y > 0))
+        return [
+            [-negative, 0 * y, negative, positive],
+            [0 * y, positive, -negative, -positive],
+        ]
+
+    def _costs(self, value: float) -> dict[str, Any]:
+        factors = self._class_weight * [1 - value, value]
+        return {
+            "C": self._C_sum,
+            "class_weight": dict(
+                zip(self.classes_.tolist(), factors.tolist(), strict=True)
+            ),
+        }
+
+    def at(self, value: float) -> SVC:
+        """The fitted `SVC` for this share, which lies strictly between 0 and 1."""
+        return self._fitted(check_real("the share", value, above=0, below=1))
+
+    def roc_curve(
+        self, X: Any, y: Any, sample_weight: Any = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """The false and true positive rates at each knot and at 0 and 1, and those shares.
+
+        The classifier turns as the costs move, so the rates need not be monotone.
+        """
+        called, totals = self._confusion(X, y, sample_weight)
+        if not totals.all():
+            raise ValueError("an ROC curve needs samples of both classes in y")
+        fpr, tpr = np.vstack([[0, 0], np.minimum(called / totals, 1), [1, 1]]).T
+        return fpr, tpr, np.r_[0, self.knots, 1]
+
+    def intercept_roc_curve(
+        self, X: Any, y: Any, sample_weight: Any = None, share: float = 0.5
+    ) -> tuple[Floats, Floats, Floats]:
+        """`metrics.roc_curve` of the one model at `share`, whose intercept alone moves."""
+        scores = self.at(share).decision_function(X)
+        return roc_curve(
+            y, scores, pos_label=self.classes_[1], sample_weight=sample_weight
+        )
+
+
+def svm_path(
+    X: Any,
+    y: Any,
+    kernel: Any = "rbf",
+    gamma: float | str = "scale",
+    C_max: float = 100.0,
+    *,
+    sample_weight: Any = None,
+    **options: Any,
+) -> SVMPath:
+    """The two-class `SVC` for every C up to `C_max`, exactly.
+
+    `options` are other parameters of `SVC`, such as `class_weight` and `max_time`.
+    """
+    end = check_real("C_max", C_max, above=0)
+    return SVMPath()._trace(
+        X, y, sample_weight, end, options | {"kernel": kernel, "gamma": gamma}
+    )
+
+
+def asymmetry_path(
+    X: Any,
+    y: Any,
+    kernel: Any = "rbf",
+    gamma: float | str = "scale",
+    C_sum: float = 2.0,
+    *,
+    sample_weight: Any = None,
+    **options: Any,
+) -> AsymmetryPath:
+    """The two-class `SVC` for every split of `C_sum` into C+ and C-, exactly.
+
+    C+ is the cost for the greater label. `options` are as in `svm_path`.
+    """
+    path = AsymmetryPath()
+    path._C_sum = check_real("C_sum", C_sum, above=0)
+    return path._trace(
+        X, y, sample_weight, 0.5, options | {"kernel": kernel, "gamma": gamma}
+    )
