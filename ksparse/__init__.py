@@ -5,7 +5,7 @@ from . import _bootstrap
 __version__ = "0.1.0"
 
 if _bootstrap.is_built(__name__):
-    from . import datasets, io, kernels, losses, metrics, penalties
+    from . import datasets, io, kernels, losses, metrics, penalties, vision
     from ._core.exceptions import ConvergenceWarning, NotFittedError
     from .models.graphical_lasso import GraphicalLasso
     from .models.linear.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
@@ -68,4 +68,5 @@ __all__ = [
     "penalties",
     "sparse_encode",
     "svm_path",
+    "vision",
 ]

@@ -12,6 +12,7 @@ ksparse_extensions = {
   'io/_text': false,
   'kernels/_blocks': true,
   'kernels/_dot_products': true,
+  'kernels/_structured': true,
   'penalties/_prox': false,
   'solvers/_design': true,
   'solvers/_lasso': true,
@@ -82,7 +83,7 @@ endforeach
 ksparse_caches = []
 foreach ksparse_folder : [
   '', '_core', 'cli', 'datasets', 'io', 'kernels', 'losses', 'metrics', 'models',
-  'models/linear', 'models/svm', 'penalties', 'solvers',
+  'models/linear', 'models/svm', 'penalties', 'solvers', 'vision',
 ]
   ksparse_caches += ksparse_folder / '__pycache__'
 endforeach

@@ -10,6 +10,7 @@ from .._core.aliases import Floats, Indices
 from .._core.validation import check_matrix
 from .base import Kernel
 from .compiled import _blocks
+from .gram import Gram
 
 if TYPE_CHECKING:
     from ._blocks import Source
@@ -28,6 +29,21 @@ class Precomputed(Kernel):
 
     def _diagonal(self, a: Indices) -> Floats:
         return self.K.diagonal().astype(np.float64)
+
+
+class StoredValues(Precomputed):
+    """Another kernel's values."""
+
+    def __init__(self, K: Floats, definite: bool | None) -> None:
+        self.K, self._definite = K, definite
+
+    def _is_definite(self) -> bool | None:
+        return self._definite
+
+
+def stored(gram: Gram, K: Floats) -> Gram:
+    """K, which holds all of `gram`, in its place."""
+    return Gram(StoredValues(K, gram.kernel._is_definite()), np.arange(len(K)))
 
 
 def check_kernel_values(K: Any, name: str) -> Floats:

@@ -13,9 +13,11 @@ from ..._core.deadline import Deadline
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import memory_budget, thread_count
 from ..._core.progress import Progress
+from ..._core.threads import team_of
 from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import Gram
+from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
 from ...solvers.svm_dual import Limits
 from ..kernel_model import KernelModel, is_precomputed, looks_definite
@@ -32,6 +34,7 @@ from .expansion import (
 from .formulations import Formulation
 from .machine import Machine, Problem, Trainer
 
+_COSTLY, _FEW = 300, 1000  # Nanoseconds an entry, and samples.
 _ADVICE = {
     "steps": "it ran out of iterations. Scale X, regularise more or raise max_iter",
     "time": "it reached max_time",
@@ -73,7 +76,7 @@ class BaseSVM(KernelModel):
         check_flags(shrinking=self.shrinking, warm_start=self.warm_start)
         if isinstance(self.cache_size, str):
             check_choice("cache_size", self.cache_size, ("auto",))
-            cache = memory_budget(8 * n_at_once * n_samples * (n_samples + 16))
+            cache = memory_budget(16 * n_at_once * n_samples * (n_samples + 16))
         else:
             cache = int(
                 min(check_real("cache_size", self.cache_size, above=0), 2**40) * 2**20
@@ -111,6 +114,14 @@ class BaseSVM(KernelModel):
         n_at_once = min(n_threads, n_machines)
         limits = self._limits(count(X), n_at_once)
         gram, duplicates = self._fit_gram(X, sample_weight)
+        if (
+            gram.cost > _COSTLY
+            and count(X) <= _FEW
+            and 16 * count(X) ** 2 <= limits.cache_bytes
+        ):
+            # Nearly every entry would be needed, and most of them twice.
+            with team_of(n_threads) as team:
+                gram = stored(gram, gram.toarray(team))
         # The bar counts machines; only a lone one also reports its steps.
         steps = progress if n_machines == 1 and self.verbose else None
         return Trainer(

@@ -19,7 +19,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, slices, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
-from ...kernels.precomputed import Precomputed
+from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
 from ...metrics import roc_curve
 from ...solvers.svm_path import Family, Leg, trace_path
@@ -79,7 +79,7 @@ class _Path(Stored):
             if 8 * n * n <= min(
                 limits.cache_bytes, _STORED_GRAM_BYTES
             ) and not is_precomputed(model.kernel):
-                gram = Gram(Precomputed(gram.toarray(team)), np.arange(n))
+                gram = stored(gram, gram.toarray(team))
             inner = team if len(families) == 1 else Team(1)
             traced = team.map(
                 lambda family: trace_path(gram, family, end, limits, inner, progress),

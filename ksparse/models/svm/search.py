@@ -21,9 +21,9 @@ from ..._core.arguments import check_random_state
 from ..._core.progress import Progress
 from ..._core.threads import map_tasks, slices, team_of
 from ..._core.validation import count, take
-from ...kernels import Gaussian
+from ...kernels import ChiSquare, Gaussian
 from ...kernels.gram import Gram
-from ...kernels.precomputed import Precomputed
+from ...kernels.precomputed import StoredValues, stored
 from ...solvers.svm_sweep import ResidentBlock
 from ..folds import Fold, weights_on
 from ..kernel_model import is_precomputed
@@ -36,14 +36,6 @@ from .formulations import Classification
 from .machine import Machine, Problem, Trainer
 from .platt import calibrate
 from .regressors import SVR
-
-
-class _StoredKernel(Precomputed):
-    def __init__(self, K: Floats, definite: bool | None) -> None:
-        self.K, self._definite = K, definite
-
-    def _is_definite(self) -> bool | None:
-        return self._definite
 
 
 class _OnAFold(BaseSVM):
@@ -152,7 +144,7 @@ def _train_machine(
     points = np.unique(trainer.duplicates.first[trainer.duplicates.label[rows]])
     if 12 * len(points) ** 2 <= trainer.limits.cache_bytes:
         kernel = trainer.gram.kernel
-        if isinstance(kernel, _StoredKernel) and len(points) > 0.85 * len(kernel.K):
+        if isinstance(kernel, StoredValues) and len(points) > 0.85 * len(kernel.K):
             block = ResidentBlock(kernel.K, np.arange(len(kernel.K)))
         else:
             block = ResidentBlock(trainer.gram.block(points, points), points)
@@ -203,7 +195,11 @@ def _score_fold(
 
 def _as_exponential(kernel: Any) -> tuple[float, type | None]:
     """For a kernel exp(-gamma * distance): gamma, and the class that sets the distance."""
-    return (kernel.gamma, type(kernel)) if type(kernel) in (Gaussian,) else (0.0, None)
+    return (
+        (kernel.gamma, type(kernel))
+        if type(kernel) in (Gaussian, ChiSquare)
+        else (0.0, None)
+    )
 
 
 def _exponentiate(logs: Floats, factor: float, out: Floats, rows: slice) -> None:
@@ -247,7 +243,7 @@ def _grams(
                     own_family if gamma else None,
                 )
         yield (
-            Gram(_StoredKernel(K, gram.kernel._is_definite()), np.arange(n)),
+            stored(gram, K),
             duplicates,
         )
 
@@ -286,7 +282,7 @@ def score_grid(
         n_machines = max(map(len, problems))
         n_at_once, left = (
             min(n_threads, n_machines),
-            budget - 16 * n * n * isinstance(gram.kernel, _StoredKernel),
+            budget - 16 * n * n * isinstance(gram.kernel, StoredValues),
         )
         limits = replace(models[k]._limits(n, 1), cache_bytes=left // n_at_once)
         trainer = Trainer(
