@@ -1,5 +1,6 @@
 """Newton steps for the logistic and softmax losses on some columns of a design."""
 
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -91,6 +92,33 @@ def exact_step(
     return dW, change[:, -1]
 
 
+def conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    residual: Floats,
+    inverse: Floats,
+    accuracy: float,
+    max_steps: int,
+    deadline: Deadline,
+) -> Floats:
+    """Roughly solve times(x) = residual, which is used up. `inverse` preconditions."""
+    step, direction = np.zeros(residual.shape), inverse * residual
+    size = first_size = np.vdot(residual, direction)
+    for _ in range(max_steps):
+        checkpoint()
+        response = times(direction)
+        curvature = np.vdot(direction, response)
+        if not curvature > 1e-14 * size:
+            break
+        step += size / curvature * direction
+        residual -= size / curvature * response
+        scaled = inverse * residual
+        size, previous = np.vdot(residual, scaled), size
+        if size <= accuracy**2 * first_size or deadline.passed:
+            break
+        direction = scaled + size / previous * direction
+    return step if step.any() else direction
+
+
 def conjugate_gradient_step(
     design: Design,
     columns: Indices,
@@ -131,21 +159,8 @@ def conjugate_gradient_step(
     inverse = np.divide(
         free, diagonal, out=np.zeros(free.shape), where=diagonal > 1e-300
     )
-    step, direction = np.zeros(free.shape), inverse * residual
-    size = first_size = np.vdot(residual, direction)
-    for _ in range(50 if l1 else 1000):
-        checkpoint()
-        response = hessian_times(direction)
-        curvature = np.vdot(direction, response)
-        if not curvature > 1e-14 * size:
-            break
-        step += size / curvature * direction
-        residual -= size / curvature * response
-        scaled = inverse * residual
-        size, previous = np.vdot(residual, scaled), size
-        if size <= accuracy**2 * first_size or deadline.passed:
-            break
-        direction = scaled + size / previous * direction
-    step = step if step.any() else direction
+    step = conjugate_gradients(
+        hessian_times, residual, inverse, accuracy, 50 if l1 else 1000, deadline
+    )
     dW[:, columns] = step[:, :-1]
     return dW, step[:, -1]

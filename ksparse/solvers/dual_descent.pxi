@@ -1,0 +1,65 @@
+# Dual coordinate descent for two-class linear SVMs (Hsieh et al., 2008).
+
+cdef struct Variable:  # Together, so that a visit costs one cache miss.
+    double alpha, sign, upper, ridge, reciprocal
+
+
+def dual_descent(X, const double[::1] norms, const double[::1] signs,
+                 const double[::1] costs, bint squared, double tol, double max_passes,
+                 double seconds, uint64_t seed, checkpoint):
+    """Minimise |w|^2 / 2 + sum costs_i max(0, 1 - signs_i <x_i, w>), or its square.
+
+    Here w = sum alpha_i signs_i x_i, and `norms` are the rows' squared norms. It stops
+    when the projected gradients of one whole pass span `tol` at most. Variables that
+    are firmly at a bound sit out until the rest have gained a digit.
+
+    Returns w, alpha, that span, and the rows visited, in passes.
+    """
+    cdef Rows rows
+    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+    cdef Py_ssize_t n = X.shape[0], n_active = n, k, i
+    cdef double[::1] w = np.zeros(X.shape[1])
+    cdef double[:, ::1] table = np.empty((n, sizeof(Variable) // sizeof(double)))
+    cdef Py_ssize_t[::1] order = np.arange(n)
+    cdef Variable* variables = <Variable*>&table[0, 0]
+    cdef Variable* v
+    cdef double ceiling = INFINITY, floor = -INFINITY, span = INFINITY, visits = 0
+    cdef double high, low, slope, new, ridge, end = monotonic() + seconds
+    cdef bint whole
+    _owner = view_rows(X, &rows)
+    with nogil:
+        for i in range(n):
+            ridge = 0.5 / costs[i] if squared else 0
+            variables[i] = Variable(0, signs[i], INFINITY if squared else costs[i],
+                                    ridge, 1 / max(norms[i] + ridge, 1e-300))
+        while span > tol and visits < max_passes * n and monotonic() < end:
+            shuffle(&order[0], n_active, &seed)
+            whole, high, low, k = n_active == n, 0, 0, 0
+            visits += n_active
+            while k < n_active:
+                if k % 256 == 0:
+                    beat(&pulse)
+                look_ahead(&rows, &order[k], n_active - k)
+                prefetch(variables + order[min(k + 4, n - 1)])
+                i = order[k]
+                v = variables + i
+                slope = v.sign * dot_row(&rows, i, &w[0]) - 1 + v.ridge * v.alpha
+                if (v.alpha == 0 and slope > ceiling) or (
+                    v.alpha == v.upper and slope < floor
+                ):
+                    n_active -= 1
+                    order[k], order[n_active] = order[n_active], i
+                    continue
+                k += 1
+                if (v.alpha == 0 and slope >= 0) or (v.alpha == v.upper and slope <= 0):
+                    continue
+                high, low = max(high, slope), min(low, slope)
+                new = min(max(v.alpha - slope * v.reciprocal, 0), v.upper)
+                add_row(&rows, i, (new - v.alpha) * v.sign, &w[0])
+                v.alpha = new
+            ceiling, floor = high if high else INFINITY, low if low else -INFINITY
+            if whole:
+                span = high - low
+            elif high - low <= max(0.7 * tol, 0.1 * span):
+                n_active = n
+    return w.base, table.base[:, 0], span, visits / n
