@@ -50,7 +50,9 @@ class Distances:
         return values if self.gamma is None else -2 * np.expm1(-self.gamma * values)
 
 
-def feature_distances(kernel: Any, A: Any, B: Any = None, *, squared: bool = False) -> Floats:
+def feature_distances(
+    kernel: Any, A: Any, B: Any = None, *, squared: bool = False
+) -> Floats:
     """sqrt(k(a, a) - 2 k(a, b) + k(b, b)) for each sample a of A and b of B, or of A.
 
     `kernel` is a kernel object or a callable.
@@ -78,7 +80,9 @@ def center_gram(K: Any, K_train: Any = None, *, sample_weight: Any = None) -> Fl
     K is the square training matrix; or it has a row for each new sample, and `K_train`
     is the training matrix. `sample_weight` weights the mean.
     """
-    train = check_square(K, "K") if K_train is None else check_square(K_train, "K_train")
+    train = (
+        check_square(K, "K") if K_train is None else check_square(K_train, "K_train")
+    )
     K = train if K_train is None else check_kernel_values(K, "K")
     if K.shape[1] != len(train):
         raise ValueError(

@@ -24,10 +24,14 @@ def check_queries(query_id: Any, n_samples: int) -> Indices:
             raise ValueError("query_id contains NaN")
         return np.unique(ids, return_inverse=True)[1]
     except TypeError:
-        raise ValueError("query_id must hold numbers or strings, and not both") from None
+        raise ValueError(
+            "query_id must hold numbers or strings, and not both"
+        ) from None
 
 
-def _discounted_gains(gains: Floats, scores: Floats, queries: Indices, k: int) -> Floats:
+def _discounted_gains(
+    gains: Floats, scores: Floats, queries: Indices, k: int
+) -> Floats:
     """By query. Samples with equal scores share their discounts."""
     order = np.lexsort((-scores, queries))
     gains, scores, queries = gains[order], scores[order], queries[order]

@@ -26,12 +26,28 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel == "precomputed"
 
 
+def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
+    check_choice("kernel", name, _NAMES)
+    if isinstance(gamma, str):
+        check_choice("gamma", gamma, ("scale", "auto"))
+    else:
+        check_real("gamma", gamma, at_least=0)
+    check_integer("degree", degree, 0)
+    check_real("coef0", coef0)
+    return {
+        "linear": Linear(),
+        "poly": Polynomial(degree, gamma, coef0),
+        "rbf": Gaussian(gamma),
+        "sigmoid": Sigmoid(gamma, coef0),
+    }.get(name, name)
+
+
 def looks_definite(gram: Gram, points: Indices) -> bool:
     """Whether the kernel is known to be semi-definite, or is so on some `points`."""
     known = gram.kernel._is_definite()
     if known is not None:
         return known
-    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE]
+    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE].copy()  # Contiguous.
     K = gram.block(sample, sample)
     # The allowance covers values that were rounded to float32.
     allowance = 1e-5 * np.abs(K).max(initial=0) + np.finfo(float).tiny
@@ -46,7 +62,7 @@ class KernelModel(Estimator):
     """Reads `kernel`, `gamma`, `degree` and `coef0`, and sets `kernel_`."""
 
     kernel: Any
-    gamma: float | str
+    gamma: Any
     degree: int
     coef0: float
     kernel_: Any
@@ -55,19 +71,7 @@ class KernelModel(Estimator):
         """A kernel object, a callable or "precomputed"."""
         if callable(self.kernel):
             return self.kernel
-        name = check_choice("kernel", self.kernel, _NAMES)
-        if isinstance(self.gamma, str):
-            check_choice("gamma", self.gamma, ("scale", "auto"))
-        else:
-            check_real("gamma", self.gamma, at_least=0)
-        check_integer("degree", self.degree, 0)
-        check_real("coef0", self.coef0)
-        return {
-            "linear": Linear(),
-            "poly": Polynomial(self.degree, self.gamma, self.coef0),
-            "rbf": Gaussian(self.gamma),
-            "sigmoid": Sigmoid(self.gamma, self.coef0),
-        }.get(name, name)
+        return named_kernel(self.kernel, self.gamma, self.degree, self.coef0)
 
     def _check_training_data(self, given: Any) -> Items:
         kernel = self._chosen_kernel()

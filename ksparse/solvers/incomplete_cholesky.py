@@ -102,7 +102,9 @@ def incomplete_cholesky(
         gains = _extend(gram, new, L, F, residual, weights, team)
         # What would be left after each new column: keep only as many as `tol` needs.
         errors = weights @ np.abs(residual) + np.cumsum(np.r_[0, gains[:0:-1]])[::-1]
-        n_kept = min(len(new), 1 + int(np.count_nonzero(refuse_overflow(errors) > goal)))
+        n_kept = min(
+            len(new), 1 + int(np.count_nonzero(refuse_overflow(errors) > goal))
+        )
         pivots[m : m + n_kept], spent[new] = new[:n_kept], True
         m, error = m + n_kept, float(errors[n_kept - 1])
         # A negative residual shows how much noise the kernel's values carry.
@@ -110,7 +112,9 @@ def incomplete_cholesky(
         noise = max(noise, -ratios.min())
         progress.advance(0, f"rank {m}, error {error:.2g}")
     if m == 0:  # The kernel is zero.
-        return Factor(np.zeros((n, 1)), np.array([weights.argmax()]), np.eye(1), error, True)
+        return Factor(
+            np.zeros((n, 1)), np.array([weights.argmax()]), np.eye(1), error, True
+        )
     F.resize((m, n), refcheck=False)
     L = F.T[pivots[:m]]
     L *= np.tri(m, dtype=bool)
@@ -129,6 +133,8 @@ def _extend(
 ) -> Floats:
     def extend(part: slice) -> Floats:
         arrays = pivots, L, F, residual, weights
-        return _dense.extend_factor(gram.source, *arrays, part.start, part.stop, checkpoint)
+        return _dense.extend_factor(
+            gram.source, *arrays, part.start, part.stop, checkpoint
+        )
 
     return np.sum(team.map(extend, slices(len(weights), _COLUMNS_A_TASK)), axis=0)

@@ -53,7 +53,9 @@ class JointProblem:
         W = np.ascontiguousarray(W.T)
         data = Z, False, row_norms(Z), self.y, self.costs, self.max_form
         limits = stopping.tol, stopping.max_iter, stopping.deadline.seconds_left
-        violation, passes = _margin.joint_descent(*data, beta, W, *limits, seed, checkpoint)
+        violation, passes = _margin.joint_descent(
+            *data, beta, W, *limits, seed, checkpoint
+        )
         return self._fit(W.T, beta, Z @ W.T, passes, violation <= stopping.tol)
 
     def solve_kernel(
@@ -88,9 +90,19 @@ class JointProblem:
             K = refuse_overflow(gram.block(points[block], points[block])) + constant
             data = K, True, K.diagonal().copy(), self.y[block], self.costs[block]
             new, goal = beta[block], max(0.5 * stopping.tol, 0.1 * worst * (n > _BLOCK))
-            limits = goal, min(200, passes_left * n / len(block)), stopping.deadline.seconds_left
+            limits = (
+                goal,
+                min(200, passes_left * n / len(block)),
+                stopping.deadline.seconds_left,
+            )
             _, passes = _margin.joint_descent(
-                *data, self.max_form, new, scores[block].T.copy(), *limits, int(visits), checkpoint
+                *data,
+                self.max_form,
+                new,
+                scores[block].T.copy(),
+                *limits,
+                int(visits),
+                checkpoint,
             )
             change = self._coefficients(new - beta[block], block)
             sizes = np.abs(change).max(axis=1)

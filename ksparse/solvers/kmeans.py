@@ -30,24 +30,24 @@ class Lloyd:
     """The points are rows of `space`: a Gram matrix, or a matrix of features."""
 
     space: Gram | Matrix
+    norms: Floats  # Of all those rows, squared.
     points: Indices
-    diagonal: Floats
     weights: Floats
     n_clusters: int
     stopping: Stopping
     n_threads: int
 
-    def _products(self, some: Indices, factors: Floats, team: Team) -> Floats:
-        """Of every point with the combinations `factors` of some of them."""
-        rows = self.points[some]
+    def _products(self, rows: Indices, factors: Floats, team: Team) -> Floats:
+        """Of every point with the combinations `factors` of some rows."""
         if isinstance(self.space, Gram):
             return refuse_overflow(self.space.combine(rows, factors, self.points, team))
-        products = self.space @ (self.space[rows].T @ factors)
-        return products if len(products) == len(self.points) else products[self.points]
+        return (self.space @ (self.space[rows].T @ factors))[self.points]
 
-    def _distances_to(self, seeds: Indices, team: Team) -> Floats:
-        products = self._products(seeds, np.eye(len(seeds)), team)
-        return np.maximum(self.diagonal[:, None] - 2 * products + self.diagonal[seeds], 0)
+    def _distances_to(self, rows: Indices, team: Team) -> Floats:
+        products = self._products(rows, np.eye(len(rows)), team)
+        return np.maximum(
+            self.norms[self.points, None] - 2 * products + self.norms[rows], 0
+        )
 
     def _spread_seeds(self, rng: np.random.Generator, team: Team) -> Indices:
         """Greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
@@ -55,7 +55,7 @@ class Lloyd:
         odds, n_trials = self.weights, 1
         for _ in range(self.n_clusters):
             checkpoint()
-            trials = rng.choice(len(odds), n_trials, p=odds / odds.sum())
+            trials = rng.choice(self.points, n_trials, p=odds / odds.sum())
             outcomes = np.minimum(self._distances_to(trials, team), nearest[:, None])
             best = np.argmin(self.weights @ outcomes)
             seeds.append(trials[best])
@@ -72,7 +72,7 @@ class Lloyd:
             labels[point] = cluster
 
     def run(self, start: tuple[str | Indices, int]) -> Clustering:
-        """From a way to seed the clusters, or the seeds; and a random seed."""
+        """From a way to seed the clusters, or the seeds' rows; and a random seed."""
         init, rng = start[0], np.random.default_rng(start[1])
         with team_of(self.n_threads) as team:
             if not isinstance(init, str):
@@ -80,20 +80,22 @@ class Lloyd:
             if init == "k-means++":
                 return self._iterate(self._spread_seeds(rng, team), team)
             odds = self.weights / self.weights.sum()
-            return self._iterate(rng.choice(len(odds), self.n_clusters, False, odds), team)
+            return self._iterate(
+                rng.choice(self.points, self.n_clusters, False, odds), team
+            )
 
     def _iterate(self, seeds: Indices, team: Team) -> Clustering:
         n, k, s = len(self.points), self.n_clusters, self.weights
         everyone, costs = np.arange(n), self._distances_to(seeds, team)
         labels, old, sums = costs.argmin(axis=1), np.full(n, k), np.zeros((n, k))
         self._fill_empty(labels, costs[everyone, labels])
-        moved, n_iter = everyone, 0
+        moved, n_iter, diagonal = everyone, 0, self.norms[self.points]
         while True:
             checkpoint()
             change = np.zeros((len(moved), k + 1))  # Column k is "no cluster yet".
             change[np.arange(len(moved)), labels[moved]] = s[moved]
             change[np.arange(len(moved)), old[moved]] = -s[moved]
-            sums += self._products(moved, change[:, :k], team)
+            sums += self._products(self.points[moved], change[:, :k], team)
             totals = np.bincount(labels, s, k)
             norms = np.bincount(labels, s * sums[everyone, labels], k) / totals**2
             costs = sums * (-2 / totals) + norms
@@ -102,8 +104,12 @@ class Lloyd:
             # A gain within rounding is no reason to move, or ties would cycle.
             stays = own - costs[everyone, labels] <= 1e-12 * np.abs(own)
             labels[stays] = old[stays]
-            self._fill_empty(labels, self.diagonal + costs[everyone, labels])
+            self._fill_empty(labels, diagonal + costs[everyone, labels])
             moved = np.flatnonzero(labels != old)
-            if not len(moved) or n_iter >= self.stopping.max_iter or self.stopping.deadline.passed:
-                inertia = max(0.0, float(s @ (self.diagonal + own)))
+            if (
+                not len(moved)
+                or n_iter >= self.stopping.max_iter
+                or self.stopping.deadline.passed
+            ):
+                inertia = max(0.0, float(s @ (diagonal + own)))
                 return Clustering(old, norms, inertia, n_iter, not len(moved))

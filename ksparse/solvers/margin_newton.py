@@ -78,7 +78,9 @@ def row_norms(Z: Matrix) -> Floats:
     """Squared. Refuses rows that a solver could not multiply."""
     with np.errstate(over="ignore"):
         dense = not sp.issparse(Z)
-        norms = np.einsum("ij,ij->i", Z, Z) if dense else squares(Z) @ np.ones(Z.shape[1])
+        norms = (
+            np.einsum("ij,ij->i", Z, Z) if dense else squares(Z) @ np.ones(Z.shape[1])
+        )
     if not norms.max() < 1e120:
         raise ValueError("X is too large to square: scale X")
     return norms
@@ -157,7 +159,9 @@ def _line_search(
         else:
             break
         share = low_slope / (low_slope - high_slope)
-        length = low + (high - low) * min(max(share, 0.2 if turn else 0), 0.8 if turn else 1)
+        length = low + (high - low) * min(
+            max(share, 0.2 if turn else 0), 0.8 if turn else 1
+        )
     return length, local
 
 
@@ -182,7 +186,10 @@ def newton(
     n_iter, n_idle, best = 0, 0, np.full(2, np.inf)
     while True:
         gradient = w + local.gradient @ Z
-        size, objective = float(np.linalg.norm(gradient)), float(w @ w / 2 + local.value)
+        size, objective = (
+            float(np.linalg.norm(gradient)),
+            float(w @ w / 2 + local.value),
+        )
         gap = min(size * size / 2 + local.slack, objective)
         if not np.isfinite(size * size):
             raise ValueError("the solver overflowed: scale X, or lower C")
@@ -191,7 +198,12 @@ def newton(
         converged = gap <= goal and not size > steepest
         n_idle = 0 if (np.array([objective, size]) < best).any() else n_idle + 1
         best = np.minimum(best, [objective, size])
-        if converged or n_iter >= stopping.max_iter or stopping.deadline.passed or n_idle > 9:
+        if (
+            converged
+            or n_iter >= stopping.max_iter
+            or stopping.deadline.passed
+            or n_idle > 9
+        ):
             return MarginFit(w, objective, gap, n_iter, converged)
         if size * size < local.slack and risk.sharpen():
             local, best = risk.at(z), best + np.inf

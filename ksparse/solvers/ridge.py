@@ -8,6 +8,7 @@ through the eigenvectors of M for many, or when M + alpha I is not definite.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ from .panels import Panels
 
 _EPSILON = float(np.finfo(float).eps)
 _LEAST_FOR_FLOAT32 = 2000
+_CHOLESKYS_A_SPECTRUM = 20
 _CHEAP = 10  # Nanoseconds for a kernel value that is computed again rather than kept.
 _ADVICE = "set rank= to a few hundred"
 
@@ -50,6 +52,13 @@ class _System:
     def _rows_of(self, part: slice) -> Floats:
         """A new array of those rows of M, up to the diagonal block."""
         raise NotImplementedError
+
+    def solve(self, alpha: float, Y: Floats) -> RidgeFit:
+        raise NotImplementedError
+
+    def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
+        self.uses_spectrum = len(alphas) > _CHOLESKYS_A_SPECTRUM
+        return (self.solve(alpha, Y) for alpha in alphas.tolist())
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:
@@ -116,7 +125,10 @@ class Primal(_System):
         require_memory(n_bytes, f"the products of {self.size} features", _ADVICE)
         columns = Z.tocsc() if sp.issparse(Z) else Z
         self.design = Design(columns, np.zeros(len(weights)), weights, True, team)
-        self.M, self.means = self.design.whole_gram(), self.design.means + self.design.shifts
+        self.M, self.means = (
+            self.design.whole_gram(),
+            self.design.means + self.design.shifts,
+        )
 
     def _rows_of(self, part: slice) -> Floats:
         return self.M[part, : part.stop].copy()
@@ -139,7 +151,19 @@ class Primal(_System):
             slope += total * np.outer(mean, b)
         with np.errstate(over="ignore"):
             gaps = (slope**2).sum(axis=0) / alpha if alpha else objectives
-        return RidgeFit(W, b * self.intercept, R, objectives, np.minimum(gaps, objectives))
+        return RidgeFit(
+            W, b * self.intercept, R, objectives, np.minimum(gaps, objectives)
+        )
+
+    def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
+        """Factors on the rows of Z + origin that add up to the fit's weights."""
+        if alpha:
+            return self.weights[:, None] * fit.residuals / alpha
+        mean, total = self.means + self.origin, self.design.total
+        scatter = self.M + (not self.intercept) * total * np.outer(mean, mean)
+        V = np.linalg.lstsq(scatter, fit.coefficients, rcond=None)[0]
+        shift = -self.means if self.intercept else self.origin
+        return self.weights[:, None] * (self.Z @ V + shift @ V)
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """Leave-one-out residuals, by sample, target and alpha."""
@@ -237,6 +261,9 @@ class Dual(_System):
         objectives = (R**2 + alpha * C * fitted).sum(axis=0)
         gaps = ((R - alpha * C) ** 2).sum(axis=0)
         return RidgeFit(u * C, levels + b, R / u, objectives, gaps)
+
+    def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
+        return fit.coefficients
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """As in `Primal`: each coefficient over its diagonal entry of the inverse."""

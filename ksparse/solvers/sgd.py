@@ -52,11 +52,21 @@ class State:
         """A copy with the arrays that `rule` needs."""
 
         def sized(values: Floats, needed: bool) -> Floats:
-            return values.copy() if needed and len(values) else np.zeros(needed * len(self.w))
+            return (
+                values.copy()
+                if needed and len(values)
+                else np.zeros(needed * len(self.w))
+            )
 
         averaged = rule.average_from < np.inf
-        arrays = self.w.copy(), sized(self.sums, averaged), sized(self.paid, rule.l1 > 0)
-        return State(*arrays, self.t, self.n_summed * averaged, self.owed * (rule.l1 > 0))
+        arrays = (
+            self.w.copy(),
+            sized(self.sums, averaged),
+            sized(self.paid, rule.l1 > 0),
+        )
+        return State(
+            *arrays, self.t, self.n_summed * averaged, self.owed * (rule.l1 > 0)
+        )
 
 
 @dataclass(frozen=True)
@@ -80,7 +90,9 @@ class Stream:
     rule: Rule
 
     def _penalty(self, w: Floats) -> float:
-        return float(self.rule.l1 * np.abs(w[:-1]).sum() + self.rule.l2 * w[:-1] @ w[:-1] / 2)
+        return float(
+            self.rule.l1 * np.abs(w[:-1]).sum() + self.rule.l2 * w[:-1] @ w[:-1] / 2
+        )
 
     def _margins(self, w: Floats) -> Floats:
         return self.signs * (self.X @ w[:-1] + w[-1])
@@ -107,8 +119,13 @@ class Stream:
         self, start: State, stopping: Stopping, seed: int, certify: bool
     ) -> SgdFit:
         """Until `patience` passes in a row have each gained less than `tol`."""
-        rule, rng, state = self.rule, np.random.default_rng(seed), start.continued(self.rule)
-        shares, margins = np.zeros((2, len(self.signs)))
+        rule, rng, state = (
+            self.rule,
+            np.random.default_rng(seed),
+            start.continued(self.rule),
+        )
+        shares = np.zeros(len(self.signs))
+        margins: Floats = np.zeros(len(self.signs))
         shares[self.rows] = self.weights[self.rows] / len(self.rows)
         lines = np.zeros((2, len(margins)))
         best, n_idle, n_passes = np.inf, 0, 0
@@ -120,20 +137,32 @@ class Stream:
                 raise ValueError("the steps overflowed: scale X, or take smaller steps")
             losses, pulls = _margin.tangents(rule, margins)
             n_passes += 1
-            lines += (np.array([pulls, losses + pulls * margins]) - lines) * 2 / (n_passes + 1)
+            lines += (
+                (np.array([pulls, losses + pulls * margins]) - lines)
+                * 2
+                / (n_passes + 1)
+            )
             error = float(shares @ losses) + self._penalty(state.w)
             if len(self.held_out):
                 wrong = self._margins(state.estimate)[self.held_out] <= 0
                 error = float(np.average(wrong, weights=self.weights[self.held_out]))
-            n_idle, best = (n_idle + 1) * (error > best - stopping.tol), min(best, error)
+            n_idle, best = (
+                (n_idle + 1) * (error > best - stopping.tol),
+                min(best, error),
+            )
             if n_idle == rule.patience and rule.adaptive and rule.rate > 1e-6:
                 rule, n_idle = replace(rule, rate=rule.rate / 5), 0
             if stopping.deadline.passed:
                 break
         margins = self._margins(state.estimate)
         losses, pulls = _margin.tangents(rule, margins)
-        objective, lower = float(shares @ losses) + self._penalty(state.estimate), -np.inf
-        for slopes, heights in (lines, (pulls, losses + pulls * margins)) if certify else ():
+        objective, lower = (
+            float(shares @ losses) + self._penalty(state.estimate),
+            -np.inf,
+        )
+        for slopes, heights in (
+            (lines, (pulls, losses + pulls * margins)) if certify else ()
+        ):
             lower = max(lower, self._lower_bound(shares, slopes, heights))
         gap = max(0.0, objective - lower)
         return SgdFit(state, objective, gap, n_passes, n_idle >= rule.patience)

@@ -98,7 +98,15 @@ class Classification:
             warn_short(name, worst.gap / total, worst.goal / total, self.deadline)
 
 
-class LogisticModel(LinearClassifier):
+class SoftmaxClassifier(LinearClassifier):
+    def predict_proba(self, X: Any) -> Floats:
+        return softmax(self._class_scores(X), axis=1)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return log_softmax(self._class_scores(X), axis=1)
+
+
+class LogisticModel(SoftmaxClassifier):
     fit_intercept: bool
     class_weight: Any
     tol: float
@@ -140,12 +148,6 @@ class LogisticModel(LinearClassifier):
         self.coef_, self.intercept_ = fit.W.astype(data.dtype), fit.b.astype(data.dtype)
         self.objective_, self.dual_gap_ = fit.objective / total, fit.gap / total
         self.n_iter_ = np.array([fit.n_steps], np.int32)
-
-    def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._class_scores(X), axis=1)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        return log_softmax(self._class_scores(X), axis=1)
 
 
 @public()

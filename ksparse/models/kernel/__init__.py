@@ -1,0 +1,1 @@
+"""Kernel models other than the classic SVMs."""

@@ -1,0 +1,215 @@
+"""Models whose outputs are functions in a kernel's feature space."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve_triangular
+
+from ..._core.aliases import Floats, Indices, Items, Matrix
+from ..._core.arguments import check_integer, check_random_state
+from ..._core.columns import is_nearly_full
+from ..._core.deadline import Deadline
+from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.machine import memory_budget, thread_count
+from ..._core.progress import Progress
+from ..._core.threads import Team, team_of
+from ..._core.validation import count
+from ...kernels import Kernel, Linear
+from ...kernels.gram import Gram, refuse_overflow
+from ...kernels.precomputed import Precomputed
+from ...solvers.incomplete_cholesky import Factor, incomplete_cholesky
+from ..kernel_model import KernelModel, looks_definite, named_kernel
+from ..linear.base import LinearClassifier
+
+_COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
+
+
+def require_definite(gram: Gram, rows: Indices, what: str) -> None:
+    if not looks_definite(gram, rows):
+        raise ValueError(
+            f"the kernel is indefinite, and {what} needs a positive semi-definite one"
+        )
+
+
+@dataclass(frozen=True)
+class Space:
+    """The training samples, through their kernel and perhaps as explicit features."""
+
+    X: Items  # Less `shift`.
+    shift: Floats | None  # Set for dense rows under the linear kernel.
+    gram: Gram
+    Z: Matrix | None  # X itself under the linear kernel, or a factor's G.
+    factor: Factor | None = None
+
+    def held(self, team: Team) -> Gram:
+        """The kernel for a solver that reads it many times: in memory, if that pays."""
+        n = self.gram.shape[0]
+        if self.gram.cost <= _COSTLY or memory_budget(8 * n * n) < 8 * n * n:
+            return self.gram
+        return Gram(Precomputed(self.gram.toarray(team)), np.arange(n))
+
+    def centre_factor(self, weights: Floats) -> Floats:
+        """Centre a factor in place, which spares a copy. Returns what was subtracted."""
+        assert self.Z is not None
+        if not self.factor:
+            return np.zeros(self.Z.shape[1])
+        means = weights @ self.Z / weights.sum()
+        np.subtract(self.Z, means, out=self.Z)
+        return means
+
+    def gap(self, on_features: float) -> float:
+        """No bound is known if time ran out before the features were complete."""
+        return on_features if not self.factor or self.factor.finished else np.inf
+
+
+class ExpansionModel(KernelModel):
+    """Scores are `_offsets` plus `_factors` times the kernel on the rows `support_`.
+
+    Without `support_`, the kernel is linear and `_factors` multiply X itself.
+    """
+
+    n_jobs: int | None
+    rank: int | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+    X_fit_: Items
+    support_: Indices
+    _factors: Floats
+    _offsets: Floats
+
+    @contextmanager
+    def _working(self) -> Iterator[tuple[Team, Progress]]:
+        with (
+            team_of(thread_count(self.n_jobs)) as team,
+            Progress(type(self).__name__, 1, self.verbose) as progress,
+        ):
+            yield team, progress
+            progress.advance()
+
+    def _space(
+        self,
+        X: Items,
+        weights: Floats,
+        team: Team,
+        progress: Progress,
+        *,
+        centre: bool,
+        explicit: bool = False,
+        deadline: Deadline | None = None,
+    ) -> Space:
+        """Fit the kernel. `centre` says that a shift of the features changes nothing,
+        and `explicit` asks for features even without `rank`."""
+        rank = None if self.rank is None else check_integer("rank", self.rank, 1)
+        self._fit_kernel(X, weights)
+        linear, shift = type(self.kernel_) is Linear, None
+        X = X.toarray() if linear and is_nearly_full(X) else X
+        if linear and not sp.issparse(X):
+            shift = weights / weights.sum() @ X if centre else np.zeros(X.shape[1])
+            X = X - shift if centre else X.astype(float, copy=False)
+        space = Space(X, shift, self._training_gram(X), X if linear else None)
+        if linear:
+            rank, explicit = None if rank and rank >= X.shape[1] else rank, False
+        if rank is None and not explicit:
+            return space
+        what = "rank=" if rank else type(self).__name__
+        require_definite(space.gram, np.flatnonzero(weights), what)
+        rng = check_random_state(self.random_state)
+        factor = incomplete_cholesky(
+            space.gram, weights, rank, 0, rng, team, deadline or Deadline(), progress
+        )
+        if not factor.finished:
+            warn(
+                f"{type(self).__name__} reached max_time at rank {len(factor.L)} of the kernel",
+                ConvergenceWarning,
+            )
+        return replace(space, Z=factor.G, factor=factor)
+
+    def _keep_weights(self, space: Space, W: Floats, b: Floats) -> None:
+        """The functions Z W + b."""
+        if space.factor:
+            A = solve_triangular(space.factor.L.T, W, check_finite=False)
+            self._keep_expansion(space, space.factor.pivots, A, b)
+        else:
+            self._keep_linear(space, W, b)
+
+    def _keep_expansion(
+        self, space: Space, rows: Indices, A: Floats, b: Floats
+    ) -> None:
+        """The functions K[:, rows] A + b."""
+        if space.shift is not None:
+            self._keep_linear(space, space.X[rows].T @ A, b)
+            return
+        self._forget_functions()
+        self.support_, self.X_fit_ = rows, self._samples_to_keep(space.X, rows)
+        self._factors, self._offsets = np.ascontiguousarray(A), b
+
+    def _keep_linear(self, space: Space, W: Floats, b: Floats) -> None:
+        self._forget_functions()
+        self._factors = np.ascontiguousarray(W)
+        self._offsets = b if space.shift is None else b - space.shift @ W
+
+    def _forget_functions(self) -> None:
+        for name in ("support_", "X_fit_", "coef_", "dual_coef_"):
+            vars(self).pop(name, None)
+
+    def _publish(self, outputs: int | slice = slice(None)) -> None:
+        """Show the functions as `coef_` or `dual_coef_`, with a row for each."""
+        name = "dual_coef_" if hasattr(self, "support_") else "coef_"
+        setattr(self, name, self._factors.T[outputs])
+        self.intercept_ = self._offsets[outputs]
+
+    def _previous_weights(self, space: Space, n_outputs: int) -> Floats | None:
+        """The last fit's functions on these features, if they can start this fit."""
+        assert space.Z is not None
+        A, rows = getattr(self, "_factors", None), getattr(self, "support_", None)
+        if A is None or A.shape[1] != n_outputs:
+            return None
+        if rows is None:
+            return A.copy() if not space.factor and len(A) == space.Z.shape[1] else None
+        return space.Z[rows].T @ A if rows.max() < count(space.X) else None
+
+    def _scores(self, given: Any) -> Floats:
+        X = self._check_new_data(given)
+        if not hasattr(self, "support_"):
+            return X @ self._factors + self._offsets
+        if not len(self.support_):
+            return np.tile(self._offsets, (count(X), 1))
+        gram, rows = self._gram_with(self.X_fit_, self.support_, X)
+        with team_of(thread_count(self.n_jobs)) as team:
+            sums = gram.combine(rows, self._factors, np.arange(count(X)), team)
+        return refuse_overflow(sums + self._offsets)
+
+
+class ExpansionClassifier(ExpansionModel, LinearClassifier):
+    """A linear classifier in the feature space."""
+
+
+class PairwiseArguments(KernelModel):
+    """The further kernel arguments of scikit-learn's `KernelRidge` and `KernelPCA`."""
+
+    kernel_params: Any
+
+    def _chosen_kernel(self) -> Any:
+        kernel, params = self.kernel, self.kernel_params
+        if not isinstance(params, Mapping | None):
+            raise InputTypeError(
+                f"kernel_params must be a dict or None, got {params!r}"
+            )
+        if params and isinstance(kernel, Kernel):
+            raise ValueError(
+                "kernel_params is for callables: set the kernel's own parameters"
+            )
+        if callable(kernel):
+            return partial(kernel, **params) if params else kernel
+        if isinstance(kernel, str) and kernel == "cosine":
+            return Linear().normalized()
+        name = "poly" if isinstance(kernel, str) and kernel == "polynomial" else kernel
+        gamma = "auto" if self.gamma is None else self.gamma
+        return named_kernel(name, gamma, self.degree, self.coef0)

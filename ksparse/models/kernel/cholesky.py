@@ -1,0 +1,133 @@
+"""Explicit features whose products approximate a kernel."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..._core.aliases import Floats
+from ..._core.arguments import (
+    check_choice,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.deadline import Deadline
+from ..._core.estimator import all_or_nothing
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.threads import slices, team_of
+from ..._core.transformer import Transformer
+from ..._core.validation import count
+from ...kernels.gram import refuse_overflow
+from ...solvers.incomplete_cholesky import incomplete_cholesky
+from ..kernel_model import KernelModel
+from .base import require_definite
+
+
+@public()
+class IncompleteCholesky(KernelModel, Transformer):
+    """Features G with G G' close to the kernel matrix K, from m of its rows.
+
+    It takes O(m^2 n) time and O(m n) memory. `fit_transform` gives G at no further cost.
+
+    Parameters
+    ----------
+    rank : the most features. None is no limit.
+    tol : stop once `error_` is this share of the trace of K. With neither limit, the
+        factor is exact to rounding.
+    pivoting : "random" draws each pivot in proportion to its squared distance from the
+        span so far. "greedy" takes the farthest, which favours outliers.
+
+    Attributes
+    ----------
+    pivots_, components_ : the chosen rows of X, in order, and those samples.
+    rank_ : their number.
+    error_ : the trace of K - G G', which bounds its spectral and Frobenius norms.
+    """
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        *,
+        rank: int | None = None,
+        tol: float = 0.0,
+        pivoting: str = "random",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.kernel = kernel
+        self.rank = rank
+        self.tol = tol
+        self.pivoting = pivoting
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        return self._fit(X)
+
+    @all_or_nothing
+    def _fit(self, X: Any) -> Floats:
+        rank = None if self.rank is None else check_integer("rank", self.rank, 1)
+        tol = check_real("tol", self.tol, at_least=0, below=1)
+        greedy = (
+            check_choice("pivoting", self.pivoting, ("random", "greedy")) == "greedy"
+        )
+        rng = None if greedy else check_random_state(self.random_state)
+        X, name = self._check_training_data(X), type(self).__name__
+        weights = np.ones(count(X))
+        self._fit_kernel(X, weights)
+        gram = self._training_gram(X)
+        require_definite(gram, np.arange(count(X)), name)
+        with (
+            team_of(thread_count(self.n_jobs)) as team,
+            Progress(name, 1, self.verbose) as progress,
+        ):
+            factor = incomplete_cholesky(
+                gram, weights, rank, tol, rng, team, Deadline(), progress
+            )
+            progress.advance()
+        self.pivots_, self.rank_, self.error_ = (
+            factor.pivots,
+            len(factor.L),
+            factor.error,
+        )
+        self.components_, self._L = self._samples_to_keep(X, factor.pivots), factor.L
+        return factor.G
+
+    def transform(self, X: Any) -> Any:
+        """The coordinates of each sample's projection on the span of the pivots."""
+        X = self._check_new_data(X)
+        n, m = count(X), self.rank_
+        require_memory(
+            8 * n * m, f"{m} features of {n} samples", "transform X in parts"
+        )
+        gram, rows = self._gram_with(self.components_, self.pivots_, X)
+        G = np.empty((n, m))
+
+        def fill(part: slice) -> None:
+            K = refuse_overflow(gram.block(rows, np.arange(part.start, part.stop)))
+            G[part] = solve_triangular(self._L, K, lower=True, check_finite=False).T
+
+        with team_of(thread_count(self.n_jobs)) as team:
+            team.map(fill, slices(n, 256))
+        return G
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.rank_

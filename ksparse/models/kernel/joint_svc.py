@@ -1,0 +1,131 @@
+"""Multi-class SVMs with one loss over all the classes."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.machine import require_memory
+from ..._core.stored import public
+from ..._core.targets import check_labels, encode_classes
+from ..._core.validation import check_sample_weight, count
+from ...solvers.joint_svm import JointProblem
+from ..kernel_model import is_precomputed, looks_definite
+from ..margins import (
+    check_stopping,
+    merge_cases,
+    report,
+    require_coefficients,
+    with_constant,
+)
+from .base import ExpansionClassifier
+
+
+@public()
+class JointSVC(ExpansionClassifier):
+    """Minimise sum_k (|f_k|^2 + b_k^2) / 2 + C sum_i weight_i loss_i.
+
+    Class k scores f_k(x) + b_k. Each wrong class has a hinge, max(0, 1 + its score - the
+    right score). The loss "crammer_singer" is the largest, and "weston_watkins" the sum.
+
+    Parameters
+    ----------
+    fit_intercept : whether there is a b. It is penalised, as in `LinearSVC`.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+    tol : the largest violation of the optimality conditions, as in `SVC`.
+    max_iter : the most visits to samples, in passes over them all.
+
+    Attributes
+    ----------
+    dual_coef_, support_, X_fit_ : a row of coefficients for each class, on those rows of
+        X. The linear kernel has `coef_` instead.
+    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "crammer_singer",
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-3,
+        max_iter: int = 100_000,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(fit_intercept=self.fit_intercept)
+        C, constant = check_real("C", self.C, above=0), float(self.fit_intercept)
+        loss = check_choice("loss", self.loss, ("crammer_singer", "weston_watkins"))
+        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
+        seed = int(check_random_state(self.random_state).integers(2**62))
+        X = self._check_training_data(X)
+        n = count(X)
+        y, given = check_labels(y, n), check_sample_weight(sample_weight, n)
+        self.classes_, codes, _, weights = encode_classes(y, given, self.class_weight)
+        k = len(self.classes_)
+        require_memory(64 * n * k, f"a fit to {k} classes", "merge some classes")
+        rows, totals = merge_cases(
+            None if is_precomputed(self.kernel) else X, codes, weights
+        )
+        problem = JointProblem(codes[rows], k, C * totals, loss == "crammer_singer")
+        with self._working() as (team, progress):
+            space = self._space(
+                X,
+                given * (weights > 0),
+                team,
+                progress,
+                centre=False,
+                deadline=stopping.deadline,
+            )
+            if space.Z is None:
+                fit = problem.solve_kernel(
+                    space.held(team), rows, constant, stopping, team, progress
+                )
+                used = np.flatnonzero(fit.w.any(axis=1))
+                used = used[np.argsort(rows[used])]
+                self._keep_expansion(
+                    space, rows[used], fit.w[used], constant * fit.w.sum(axis=0)
+                )
+            else:
+                require_coefficients(space.Z, k)
+                fit = problem.solve_linear(
+                    with_constant(space.Z, rows, constant), stopping, seed
+                )
+                self._keep_weights(
+                    space, fit.w[: space.Z.shape[1]], constant * fit.w[-1]
+                )
+        self._publish()
+        report(self, [fit], stopping)
+        self.dual_gap_ = (
+            space.gap(fit.gap) if looks_definite(space.gram, rows) else np.inf
+        )
+        return self

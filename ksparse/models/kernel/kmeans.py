@@ -1,0 +1,166 @@
+"""k-means in a kernel's feature space."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Indices
+from ..._core.arguments import check_choice, check_integer, check_random_state
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.machine import require_memory
+from ..._core.stored import public
+from ..._core.threads import map_tasks
+from ..._core.validation import check_sample_weight, count
+from ...kernels import Linear
+from ...solvers.kmeans import Lloyd
+from ...solvers.margin_newton import row_norms
+from ..kernel_model import is_precomputed
+from ..margins import check_stopping, merge_cases
+from .base import ExpansionModel, require_definite
+
+
+@public()
+class KernelKMeans(ExpansionModel):
+    """Minimise the weighted squared distances to the clusters' means in feature space.
+
+    With the linear kernel this is k-means. It runs until no sample changes cluster, and
+    needs no kernel matrix.
+
+    Parameters
+    ----------
+    init : "k-means++", "random", or the row numbers of the first centres.
+    n_init : the starts to try, of which the best is kept.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+
+    Attributes
+    ----------
+    labels_, inertia_ : each sample's cluster, and the objective.
+    cluster_centers_ : the means, under the linear kernel.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        init: Any = "k-means++",
+        n_init: int = 4,
+        max_iter: int = 300,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _seed_rows(self, n: int, k: int) -> Indices | None:
+        if isinstance(self.init, str):
+            check_choice("init", self.init, ("k-means++", "random"))
+            return None
+        rows = np.asarray(self.init)
+        if (
+            rows.shape != (k,)
+            or rows.dtype.kind not in "iu"
+            or not 0 <= rows.min() <= rows.max() < n
+        ):
+            raise InputTypeError(
+                f"init must be 'k-means++', 'random' or {k} row numbers below {n}"
+            )
+        return rows.astype(np.intp)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        k = check_integer("n_clusters", self.n_clusters, 1)
+        n_init = check_integer("n_init", self.n_init, 1)
+        stopping = check_stopping(0, self.max_iter, self.max_time)
+        given, X = X, self._check_training_data(X)
+        n, rng = count(X), check_random_state(self.random_state)
+        weights, seeds = check_sample_weight(sample_weight, n), self._seed_rows(n, k)
+        if k > n:
+            raise ValueError(f"n_clusters={k} is more than X has: n_samples={n}")
+        rows, totals = merge_cases(
+            None if is_precomputed(self.kernel) else X, np.zeros(n, np.intp), weights
+        )
+        if k > len(rows):
+            warn(
+                f"X has only {len(rows)} distinct samples with weight, for {k} clusters",
+                ConvergenceWarning,
+            )
+            k, seeds = len(rows), rows
+        starts = [
+            (self.init if seeds is None else seeds, seed)
+            for seed in rng.integers(
+                2**62, size=n_init if seeds is None else 1
+            ).tolist()
+        ]
+        with self._working() as (team, progress):
+            n_at_once = min(team.size, len(starts))
+            require_memory(
+                48 * n * k * n_at_once, f"{k} clusters of {n} samples", "use fewer"
+            )
+            space = self._space(
+                X, weights, team, progress, centre=True, deadline=stopping.deadline
+            )
+            require_definite(space.gram, rows, type(self).__name__)
+            Z = space.Z
+            diagonal = space.gram.diagonal if Z is None else row_norms(Z)
+            points = space.held(team) if Z is None else Z
+            lloyd = Lloyd(
+                points, diagonal, rows, totals, k, stopping, team.size // n_at_once
+            )
+            runs = map_tasks(Lloyd.run, lloyd, starts, n_at_once)
+            least = min(run.inertia for run in runs)
+            best = next(run for run in runs if run.inertia <= least * (1 + 1e-12))
+            shares = np.zeros((n, k))
+            shares[rows, best.labels] = (
+                totals / np.bincount(best.labels, totals)[best.labels]
+            )
+            if Z is None:
+                self._keep_expansion(
+                    space, np.sort(rows), shares[np.sort(rows)], -best.norms / 2
+                )
+            else:
+                self._keep_weights(space, Z.T @ shares, -best.norms / 2)
+        vars(self).pop("cluster_centers_", None)
+        if type(self.kernel_) is Linear:
+            self.cluster_centers_ = (X.T @ shares).T
+        self.inertia_, self.n_iter_ = best.inertia, best.n_iter
+        self.labels_ = self.predict(given) if len(rows) < n else np.empty(n, np.intp)
+        self.labels_[rows] = best.labels
+        if not best.converged:
+            warn(
+                "KernelKMeans stopped short: raise max_iter or max_time",
+                ConvergenceWarning,
+            )
+        return self
+
+    def predict(self, X: Any) -> Indices:
+        """The cluster whose mean is nearest."""
+        return self._scores(X).argmax(axis=1)
+
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Indices:
+        return self.fit(X, y, sample_weight).labels_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "clusterer"
+        return tags

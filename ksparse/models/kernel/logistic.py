@@ -1,0 +1,120 @@
+"""Kernel logistic and softmax regression."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.arguments import check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.stored import public
+from ..._core.targets import check_labels, encode_classes
+from ..._core.validation import check_sample_weight, count
+from ...solvers.logistic import LogisticSolver
+from ..linear.base import warn_short
+from ..linear.logistic import SoftmaxClassifier
+from ..margins import check_stopping, require_coefficients
+from .base import ExpansionModel
+
+
+@public()
+class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
+    """`LogisticRegression` in a kernel's feature space, by Newton's method.
+
+    It minimises the mean log loss + |f|^2 / (2 C n), where n is the total weight, on a
+    Cholesky factor of the kernel matrix. The factor is exact to rounding, or has at most
+    `rank` columns. More than two classes get the softmax loss.
+
+    Attributes
+    ----------
+    dual_coef_, support_, X_fit_ : a row of coefficients for each function, on those
+        rows of X. The linear kernel has `coef_` instead.
+    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
+        C, intercept = check_real("C", self.C, above=0), bool(self.fit_intercept)
+        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
+        X = self._check_training_data(X)
+        y, given = (
+            check_labels(y, count(X)),
+            check_sample_weight(sample_weight, count(X)),
+        )
+        self.classes_, codes, _, weights = encode_classes(y, given, self.class_weight)
+        n_classes, deadline = len(self.classes_), stopping.deadline
+        with self._working() as (team, progress):
+            space = self._space(
+                X,
+                given * (weights > 0),
+                team,
+                progress,
+                centre=False,
+                explicit=True,
+                deadline=deadline,
+            )
+            Z: Any = space.Z
+            require_coefficients(Z, n_classes)
+            Z = Z.tocsc() if sp.issparse(Z) else Z
+            solver = LogisticSolver(
+                Z, np.maximum(codes, 0), n_classes, weights, intercept, team
+            )
+            start = (
+                self._previous_weights(space, len(solver.W))
+                if self.warm_start
+                else None
+            )
+            if start is not None:
+                solver.start_from(start.T, self._offsets)
+            fit = solver.solve(
+                0, 1 / C, stopping.tol, stopping.max_iter, deadline, progress
+            )
+            self._keep_weights(space, fit.W.T, fit.b)
+        self._publish()
+        total = float(weights.sum())
+        self.objective_, self.dual_gap_ = (
+            fit.objective / total,
+            space.gap(fit.gap / total),
+        )
+        self.n_iter_ = fit.n_steps
+        if fit.gap > fit.goal:
+            warn_short(type(self).__name__, fit.gap / total, fit.goal / total, deadline)
+        return self

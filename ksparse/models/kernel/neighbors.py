@@ -1,0 +1,206 @@
+"""Nearest neighbours and nearest means, by distances in a kernel's feature space."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Array, Floats, Indices, Items
+from ..._core.arguments import check_choice, check_flags, check_integer
+from ..._core.estimator import Classifier, Regressor, all_or_nothing
+from ..._core.machine import require_memory, thread_count
+from ..._core.stored import public
+from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..._core.threads import team_of
+from ..._core.validation import check_sample_weight, count
+from ...kernels.geometry import Distances
+from ...kernels.gram import refuse_overflow
+from ...solvers.neighbors import nearest
+from ..kernel_model import KernelModel, is_precomputed
+from .base import ExpansionClassifier
+
+
+class _Neighbors(KernelModel):
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        weights: str = "uniform",
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.weights = weights
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_jobs = n_jobs
+
+    def _keep_samples(self, given: Any) -> int:
+        check_integer("n_neighbors", self.n_neighbors, 1)
+        check_choice("weights", self.weights, ("uniform", "distance"))
+        X = self._check_training_data(given)
+        self.n_samples_fit_ = n = count(X)
+        self._fit_kernel(X, np.ones(n))
+        self.X_fit_ = self._samples_to_keep(X, np.arange(n))
+        self._norms = (
+            self._training_gram(X).diagonal if is_precomputed(self.kernel_) else None
+        )
+        return n
+
+    def _search(self, X: Items, k: int, with_distances: bool) -> tuple[Any, Indices]:
+        rows = np.arange(self.n_samples_fit_)
+        if k > len(rows):
+            raise ValueError(
+                f"n_neighbors={k} is more than the fit has: n_samples = {len(rows)}"
+            )
+        if self._norms is None:
+            distances = Distances(self.kernel_, self.X_fit_, X)
+            gram, norms = distances.gram, distances.a_norms
+        elif with_distances:
+            raise ValueError(
+                "distances need k(x, x) for new samples, which a precomputed kernel lacks: "
+                "use weights='uniform' and return_distance=False"
+            )
+        else:
+            gram, norms = self._gram_with(self.X_fit_, rows, X)[0], self._norms
+        with team_of(thread_count(self.n_jobs)) as team:
+            keys, indices = nearest(gram, rows, norms, k, team)
+        if not with_distances:
+            return None, indices
+        own = distances.b_norms[:, None]
+        return np.sqrt(
+            distances.finish(keys + own, np.abs(norms[indices]) + np.abs(own))
+        ), indices
+
+    def kneighbors(
+        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> Any:
+        """The distances to each sample's neighbours, nearest first, and their rows."""
+        check_flags(return_distance=return_distance)
+        k = check_integer(
+            "n_neighbors", self.n_neighbors if n_neighbors is None else n_neighbors, 1
+        )
+        distances, indices = self._search(self._check_new_data(X), k, return_distance)
+        return (distances, indices) if return_distance else indices
+
+    def _votes(self, X: Any) -> tuple[Floats, Indices]:
+        """Each neighbour's share, and its row."""
+        if self.weights == "uniform":
+            indices = self.kneighbors(X, return_distance=False)
+            return np.full(indices.shape, 1 / indices.shape[1]), indices
+        distances, indices = self.kneighbors(X)
+        votes = np.divide(
+            distances[:, :1], distances, out=np.ones(indices.shape), where=distances > 0
+        )
+        return votes / votes.sum(axis=1, keepdims=True), indices
+
+
+@public()
+class KernelNeighborsClassifier(_Neighbors, Classifier):
+    """The vote of the training samples that are nearest in a kernel's feature space.
+
+    `weights="distance"` weights a vote by the inverse distance. Ties go to the earlier
+    row, and then to the earlier class.
+    """
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any) -> Self:
+        n = self._keep_samples(X)
+        self.classes_, self._codes = encode_classes(
+            check_labels(y, n), np.ones(n), None, allow_one=True
+        )[:2]
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        votes, indices = self._votes(X)
+        n, k = len(votes), len(self.classes_)
+        cells = self._codes[indices] + k * np.arange(n)[:, None]
+        return (
+            np.bincount(cells.ravel(), votes.ravel(), n * k).reshape(n, k).astype(float)
+        )
+
+    def predict(self, X: Any) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+@public()
+class KernelNeighborsRegressor(_Neighbors, Regressor):
+    """The mean target of the neighbours that `KernelNeighborsClassifier` would use."""
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any) -> Self:
+        self._y = check_real_target(y, self._keep_samples(X), multi_output=True).copy()
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        votes, indices = self._votes(X)
+        return np.einsum("ij,ij...->i...", votes, self._y[indices])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@public()
+class KernelNearestMean(ExpansionClassifier):
+    """The class whose mean is nearest in a kernel's feature space.
+
+    A class scores the mean of k(x_i, x) over its samples, less half the squared norm of
+    its mean. `rule="parzen"` leaves out that constant: under a Gaussian kernel, it then
+    compares the classes' Parzen density estimates.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rule: str = "distance",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rule = rule
+        self.n_jobs = n_jobs
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        by_distance = (
+            check_choice("rule", self.rule, ("distance", "parzen")) == "distance"
+        )
+        X = self._check_training_data(X)
+        y, weights = (
+            check_labels(y, count(X)),
+            check_sample_weight(sample_weight, count(X)),
+        )
+        self.classes_, codes, _, _ = encode_classes(y, weights, None)
+        rows, k = np.flatnonzero(weights), len(self.classes_)
+        require_memory(
+            16 * len(rows) * k, f"a fit to {k} classes", "merge some classes"
+        )
+        shares, norms = np.zeros((len(rows), k)), np.zeros(k)
+        shares[np.arange(len(rows)), codes[rows]] = weights[rows]
+        shares /= shares.sum(axis=0)
+        with self._working() as (team, progress):
+            space = self._space(X, weights, team, progress, centre=by_distance)
+            for c in range(k if by_distance else 0):
+                own, s = rows[codes[rows] == c], shares[codes[rows] == c, c]
+                if space.shift is None:
+                    norms[c] = s @ space.gram.combine(own, s, own, team)
+                else:
+                    norms[c] = np.square(s @ space.X[own]).sum()
+            self._keep_expansion(space, rows, shares, -refuse_overflow(norms) / 2)
+        self._publish()
+        return self

@@ -1,0 +1,333 @@
+"""Kernel principal component analysis."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Items, Matrix
+from ..._core.arguments import (
+    check_choice,
+    check_flags,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, NotFittedError, compatible, warn
+from ..._core.machine import available_memory, require_memory, thread_count
+from ..._core.stored import public
+from ..._core.threads import Team, team_of
+from ..._core.transformer import Transformer
+from ..._core.validation import count
+from ...kernels import Gaussian, Linear
+from ...kernels.gram import refuse_overflow
+from ...solvers.design import Design
+from ...solvers.eigen import (
+    block_size,
+    dense_eigenpairs,
+    krylov_bytes,
+    leading_eigenpairs,
+)
+from ...solvers.preimage import gaussian_preimages
+from ..kernel_model import is_precomputed, looks_definite
+from ..linear.base import result_type
+from .base import ExpansionModel, PairwiseArguments, Space
+from .ridge import KernelRidge
+
+_EPSILON = float(np.finfo(float).eps)
+_SOLVERS = ("auto", "dense", "arpack", "randomized")
+_ADVICE = "ask for fewer n_components, or set rank= to a few hundred"
+
+
+def _dense(X: Matrix) -> Floats:
+    if not sp.issparse(X):
+        return X
+    require_memory(
+        8 * X.shape[0] * X.shape[1], "a dense copy of X", "use fewer features"
+    )
+    return X.toarray()
+
+
+def _significant(values: Floats, noise: float) -> tuple[Floats, Floats]:
+    """The eigenvalues with 0 for those lost in rounding, and their inverse roots."""
+    values = np.where(values > max(1e-12 * values[0], noise), values, 0)
+    return values, 1 / np.sqrt(np.where(values > 0, values, np.inf))
+
+
+@public()
+class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
+    """The directions of most variance in a kernel's feature space.
+
+    A few components of many samples come from block Lanczos, which needs no kernel matrix.
+
+    Parameters
+    ----------
+    n_components : None is all that have a positive eigenvalue.
+    gamma : None is 1 / n_features.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+    eigen_solver : "dense" asks for the direct solver. The other names mean "auto".
+    tol, max_iter : Lanczos's residual relative to each eigenvalue, where 0 is 1e-9, and
+        its most products with the kernel.
+    fit_inverse_transform, alpha : learn `inverse_transform`, by this `KernelRidge`.
+    iterated_power, copy_X : scikit-learn's hints.
+
+    Attributes
+    ----------
+    eigenvalues_, eigenvectors_ : of the centred kernel matrix, largest first.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: Any = None,
+        rank: int | None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: Any = "auto",
+        remove_zero_eig: bool = False,
+        random_state: Any = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.rank = rank
+        self.alpha = alpha
+        self.fit_inverse_transform = fit_inverse_transform
+        self.eigen_solver = eigen_solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.iterated_power = iterated_power
+        self.remove_zero_eig = remove_zero_eig
+        self.random_state = random_state
+        self.copy_X = copy_X
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        check_flags(
+            fit_inverse_transform=self.fit_inverse_transform,
+            remove_zero_eig=self.remove_zero_eig,
+        )
+        check_choice("eigen_solver", self.eigen_solver, _SOLVERS)
+        check_real("tol", self.tol, at_least=0)
+        if self.max_iter is not None:
+            check_integer("max_iter", self.max_iter, 1)
+        X = self._check_training_data(X)
+        n, wanted = count(X), self.n_components
+        if self.fit_inverse_transform and (
+            is_precomputed(self.kernel) or isinstance(X, list)
+        ):
+            raise ValueError(
+                "fit_inverse_transform needs a kernel on the rows of a matrix"
+            )
+        k = n if wanted is None else min(n, check_integer("n_components", wanted, 1))
+        with self._working() as (team, progress):
+            space = self._space(X, np.ones(n), team, progress, centre=True)
+            width = n + 1 if space.Z is None else space.Z.shape[1]
+            if space.factor or (
+                width <= n and (width <= 1000 or not self._is_partial(n, k))
+            ):
+                values, V = self._fit_features(space, k, team)
+            else:
+                values, V = self._fit_kernel_matrix(space, k, team)
+        self._arrange(values, V, k)
+        self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
+        vars(self).setdefault("X_fit_", X)
+        self._inverse: KernelRidge | None = None
+        if self.fit_inverse_transform:
+            self._fit_inverse(X)
+        return self
+
+    def _is_partial(self, n: int, k: int) -> bool:
+        return self.eigen_solver != "dense" and n > max(250, 14 * block_size(k))
+
+    def _fit_features(self, space: Space, k: int, team: Team) -> tuple[Floats, Floats]:
+        """Keeps the components and then the mean, and returns the eigenpairs."""
+        Z: Any = space.Z
+        n, d = Z.shape
+        require_memory(
+            8 * (4 * d * d + 2 * n * min(k, d)), f"PCA of {n} x {d} features", _ADVICE
+        )
+        origin = space.centre_factor(np.ones(n))
+        design = Design(
+            Z.tocsc() if sp.issparse(Z) else Z, np.zeros(n), None, True, team
+        )
+        means = design.means + design.shifts
+        values, W = dense_eigenpairs(design.whole_gram(), k, team)
+        values, scales = _significant(
+            values, _EPSILON**1.5 * n * float(origin @ origin)
+        )
+        W, mean = W * (values > 0), means + origin
+        self._keep_weights(space, np.c_[W, mean], np.r_[-mean @ W, 0])
+        self._part_with_mean(space)
+        return values, (Z @ W - means @ W) * scales
+
+    def _fit_kernel_matrix(
+        self, space: Space, k: int, team: Team
+    ) -> tuple[Floats, Floats]:
+        """As `_fit_features`."""
+        n = space.gram.shape[0]
+        rows, shares = np.arange(n), np.full(n, 1 / n)
+        found = (
+            self._partial_eigenpairs(space, k, team) if self._is_partial(n, k) else None
+        )
+        if found:
+            values, V, means = found
+        else:
+            require_memory(24 * n * n, f"all the eigenvectors of {n} samples", _ADVICE)
+            K = space.gram.toarray(team)
+            means = K @ shares
+            K -= means
+            K -= (K @ shares)[:, None]
+            values, V = dense_eigenpairs(K, k, team)
+            del K
+        noise = 4 * _EPSILON * n * float(np.abs(means).max())
+        if values[-1] < -1e-5 * abs(values[0]) - noise or not looks_definite(
+            space.gram, rows
+        ):
+            warn(
+                "The kernel is indefinite: KernelPCA keeps only its positive eigenvalues"
+            )
+        values, scales = _significant(values, noise)
+        A = (V - shares @ V) * scales
+        self._keep_expansion(space, rows, np.c_[A, shares], np.r_[-means @ A, 0])
+        self._part_with_mean(space)
+        return values, V
+
+    def _partial_eigenpairs(
+        self, space: Space, k: int, team: Team
+    ) -> tuple[Floats, Floats, Floats] | None:
+        """With the kernel's row means. None if the dense solver would now be faster."""
+        n, Z = space.gram.shape[0], space.Z
+        require_memory(krylov_bytes(n, k), f"{k} components of {n} samples", _ADVICE)
+        gram, rows = space.gram if Z is not None else space.held(team), np.arange(n)
+
+        def times(V: Floats) -> Floats:
+            sums = gram.combine(rows, V, rows, team) if Z is None else Z @ (Z.T @ V)
+            return refuse_overflow(sums)
+
+        def centred_times(V: Floats) -> Floats:
+            products = times(V - V.mean(axis=0))
+            return products - products.mean(axis=0)
+
+        means = times(np.full((n, 1), 1 / n))[:, 0]
+        size = float(np.abs(gram.diagonal).sum()) + n * float(np.abs(means).max())
+        patient = self.max_iter is not None or 24 * n * n > available_memory()
+        most = self.max_iter or (1000 if patient else 20 + n // (2 * block_size(k)))
+        rng = check_random_state(self.random_state)
+        values, V, converged = leading_eigenpairs(
+            centred_times, n, k, self.tol or 1e-9, 8 * _EPSILON * size, most, rng
+        )
+        if not converged and patient:
+            warn(
+                "KernelPCA's eigenvectors stopped short: raise max_iter or tol",
+                ConvergenceWarning,
+            )
+        return (values, V, means) if converged or patient else None
+
+    def _part_with_mean(self, space: Space) -> None:
+        shift = 0 if space.shift is None else space.shift
+        self._mean = self._factors[:, -1] + shift
+        self._factors, self._offsets = self._factors[:, :-1], self._offsets[:-1]
+
+    def _arrange(self, values: Floats, V: Floats, k: int) -> None:
+        """Make each eigenvector's largest entry positive, and drop or add null ones."""
+        if self.remove_zero_eig or self.n_components is None:
+            k = int(np.count_nonzero(values))
+        signs = np.sign(V[np.abs(V).argmax(axis=0), np.arange(len(values))])
+
+        def sized(A: Floats) -> Floats:
+            out = np.zeros((*A.shape[:-1], k))
+            out[..., : len(values)] = A[..., :k]
+            return out
+
+        self.eigenvalues_, self.eigenvectors_ = sized(values), sized(V * signs)
+        self._factors, self._offsets = (
+            sized(self._factors * signs),
+            sized(self._offsets * signs),
+        )
+
+    def _fit_inverse(self, X: Items) -> None:
+        self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        self._inverse = KernelRidge(
+            self.alpha,
+            kernel=self.kernel_,
+            rank=self.rank,
+            random_state=self.random_state,
+            n_jobs=self.n_jobs,
+        ).fit(self.X_transformed_fit_, _dense(X))
+        self.dual_coef_ = self._inverse.dual_coef_
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        self.fit(X)
+        return (self.eigenvectors_ * np.sqrt(self.eigenvalues_)).astype(
+            result_type(X), copy=False
+        )
+
+    def transform(self, X: Any) -> Any:
+        """The components of new samples, centred by the training mean."""
+        return self._scores(X).astype(result_type(X), copy=False)
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """Samples with about these components, by the map that `fit` learned."""
+        self._check_fitted()
+        if self._inverse is None:
+            raise compatible(
+                NotFittedError, "inverse_transform needs fit_inverse_transform=True"
+            )
+        return self._inverse.predict(X if sp.issparse(X) else np.asarray(X))
+
+    def denoise(self, X: Any) -> Floats:
+        """For each row, a point whose image is near its projection on the components.
+
+        That is exact for the linear kernel, and a local search from the row for the
+        Gaussian one. Other kernels go through `inverse_transform`.
+        """
+        scores, kernel = self._scores(X), self.kernel_
+        if type(kernel) is Linear:
+            projections = scores @ self._factors.T + self._mean
+            return (
+                projections @ self.X_fit_ if hasattr(self, "support_") else projections
+            )
+        if type(kernel) is not Gaussian:
+            if self._inverse is None:
+                raise ValueError(
+                    "denoise needs a linear or Gaussian kernel, or fit_inverse_transform=True"
+                )
+            return self._inverse.predict(scores)
+        starts, samples = _dense(kernel._check(X, "X")), _dense(self.X_fit_)
+        with team_of(thread_count(self.n_jobs)) as team:
+            return gaussian_preimages(
+                kernel,
+                samples,
+                lambda rows: self._factors @ scores[rows].T + self._mean[:, None],
+                starts,
+                team,
+            )
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

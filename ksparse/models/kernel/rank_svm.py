@@ -1,0 +1,153 @@
+"""Learning to rank from pairs."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices
+from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.stored import public
+from ..._core.targets import check_real_target
+from ..._core.validation import check_sample_weight, count
+from ...metrics.ranking import check_queries
+from ...solvers.margin_newton import newton, row_norms
+from ...solvers.ranking import PairRisk, Pairs
+from ..margins import check_stopping, report, require_coefficients
+from .base import ExpansionModel
+
+
+def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices]:
+    """The pairs among the rows that have weight, and those rows."""
+    y, rows = check_real_target(y, len(weights)), np.flatnonzero(weights)
+    queries = np.unique(check_queries(query_id, len(y))[rows], return_inverse=True)[1]
+    pairs = Pairs(y[rows], queries, weights[rows])
+    if not pairs.total:
+        raise ValueError(
+            "there are no pairs to rank: each query has only 1 sample with weight, or "
+            "one class of y"
+        )
+    return pairs, rows
+
+
+@public()
+class RankSVM(ExpansionModel):
+    """Minimise |f|^2 / 2 + C times the sum of max(0, 1 - f(x_i) + f(x_j)) over pairs.
+
+    Samples i and j form a pair if they share a `query_id` and y_i > y_j. Pairs are never
+    listed: a step sorts the scores, so it costs O(n log n) beside the products with X.
+    A kernel is replaced by its Cholesky factor, exact to rounding or of at most `rank`
+    columns. A pair's weight is the product of its samples' weights.
+
+    Parameters
+    ----------
+    loss : "hinge", or "squared_hinge" for its square, which takes fewer steps.
+    tol : the duality gap to reach, relative to the objective at f = 0.
+    max_iter, max_time : limits on the Newton steps, and on seconds.
+
+    Attributes
+    ----------
+    coef_ : the weights, under the linear kernel.
+    dual_coef_, support_, X_fit_ : under another, coefficients on those rows of X.
+    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        loss: str = "hinge",
+        kernel: Any = "linear",
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.C = C
+        self.loss = loss
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Without `query_id`, all the samples are one query."""
+        check_flags(warm_start=self.warm_start)
+        C = check_real("C", self.C, above=0)
+        squared = check_choice("loss", self.loss, ("hinge", "squared_hinge")) != "hinge"
+        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
+        X = self._check_training_data(X)
+        weights = check_sample_weight(sample_weight, count(X))
+        pairs, rows = _check_pairs(y, query_id, weights)
+        with self._working() as (team, progress):
+            space = self._space(
+                X,
+                weights,
+                team,
+                progress,
+                centre=True,
+                explicit=True,
+                deadline=stopping.deadline,
+            )
+            Z: Any = space.Z
+            require_coefficients(Z, 1)
+            row_norms(Z)
+            start = self._previous_weights(space, 1) if self.warm_start else None
+            Z = Z if len(rows) == len(weights) else Z[rows]
+            risk = PairRisk(pairs, C, squared)
+            fit = newton(
+                Z,
+                risk,
+                stopping,
+                None if start is None else start[:, 0],
+                progress=progress,
+            )
+            self._keep_weights(space, fit.w[:, None], np.zeros(1))
+        self._offsets = np.zeros(1)  # Only differences matter.
+        self._publish(0)
+        report(self, [fit], stopping)
+        self.dual_gap_ = space.gap(fit.gap)
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """f(x). A higher score ranks first."""
+        return self._scores(X)[:, 0]
+
+    def decision_function(self, X: Any) -> Floats:
+        """The same as `predict`."""
+        return self.predict(X)
+
+    def score(
+        self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
+    ) -> float:
+        """The share of the pairs that are in the right order. A tie counts as a half."""
+        scores = self.predict(X)
+        pairs, rows = _check_pairs(
+            y, query_id, check_sample_weight(sample_weight, len(scores))
+        )
+        return pairs.accuracy(scores[rows])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,381 @@
+"""Linear classifiers by stochastic gradient descent, in memory or from a stream."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import log_expit, log_softmax
+
+from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.arguments import (
+    check_choice,
+    check_flags,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.deadline import Deadline
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.targets import _class_weights, check_labels, encode_classes
+from ..._core.threads import map_tasks
+from ..._core.validation import (
+    as_floats,
+    check_matrix,
+    check_sample_weight,
+    check_vector,
+)
+from ...solvers.margin_newton import Stopping, _margin
+from ...solvers.sgd import Rule, SgdFit, State, Stream
+from ..margins import check_stopping, require_coefficients
+from .base import LinearClassifier
+from .svc import against_rest
+
+_SCHEDULES = ("optimal", "constant", "invscaling", "adaptive")
+
+
+@dataclass(frozen=True)
+class _Batch:
+    X: Matrix
+    codes: Indices
+    weights: Floats
+    by_class: Floats
+    rows: Indices
+    held_out: Indices
+    rule: Rule
+    stopping: Stopping
+    seed: int
+    is_whole: bool  # Whether it is all the data, so that a duality gap exists.
+
+    def train(self, task: tuple[int, State]) -> SgdFit:
+        data = against_rest(self.codes, task[0], self.weights, self.by_class)
+        stream = Stream(self.X, *data, self.rows, self.held_out, self.rule)
+        return stream.descend(task[1], self.stopping, self.seed, self.is_whole)
+
+
+@public()
+class SGDClassifier(LinearClassifier):
+    """Minimise the mean of weight_i loss(y_i (<w, x_i> + b)) + alpha penalty(w).
+
+    The parameters are scikit-learn's. A step costs the non-zeros of its row, with or
+    without averaging. More than two classes are each set against the rest.
+
+    Parameters
+    ----------
+    loss : "hinge" or "log_loss", or another of scikit-learn's names.
+    learning_rate : "optimal" is Pegasos's step, 1 / (alpha (t + t0)). "constant" is
+        `eta0`, "invscaling" is eta0 / t^power_t, and "adaptive" divides `eta0` by 5
+        whenever progress stalls.
+    average : whether the model is the mean of the iterates; or the step at which that
+        mean starts.
+    tol : `fit` stops after `n_iter_no_change` passes that each gain less than this in the
+        objective, or with `early_stopping` in accuracy on held-out rows. None never stops.
+
+    Attributes
+    ----------
+    objective_ : summed over the classes; after `partial_fit`, on the last batch.
+    dual_gap_ : a bound on how far that is above its minimum; infinite after `partial_fit`.
+    t_ : one more than the steps taken.
+    """
+
+    def __init__(
+        self,
+        loss: str = "hinge",
+        *,
+        penalty: str | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        average: bool | int = False,
+        learning_rate: str = "optimal",
+        eta0: float = 0.01,
+        power_t: float = 0.5,
+        epsilon: float = 0.1,
+        shuffle: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-3,
+        n_iter_no_change: int = 5,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        class_weight: Any = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = 0,
+    ) -> None:
+        self.loss = loss
+        self.penalty = penalty
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.average = average
+        self.learning_rate = learning_rate
+        self.eta0 = eta0
+        self.power_t = power_t
+        self.epsilon = epsilon
+        self.shuffle = shuffle
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _rule(self) -> Rule:
+        check_flags(
+            fit_intercept=self.fit_intercept,
+            shuffle=self.shuffle,
+            warm_start=self.warm_start,
+            early_stopping=self.early_stopping,
+        )
+        penalty = check_choice(
+            "penalty", self.penalty, ("l2", "l1", "elasticnet", None)
+        )
+        schedule = check_choice("learning_rate", self.learning_rate, _SCHEDULES)
+        alpha, ratio = (
+            check_real("alpha", self.alpha, at_least=0),
+            float(penalty == "l1"),
+        )
+        if penalty == "elasticnet":
+            ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+        if schedule != "optimal":
+            rate, delay = check_real("eta0", self.eta0, above=0), 0.0
+            power = check_real("power_t", self.power_t) * (schedule == "invscaling")
+        elif alpha:  # Bottou's delay makes the first step as large as a typical w.
+            rate, delay, power = 1 / alpha, alpha**-0.75 - 1, 1.0
+        else:
+            raise ValueError("alpha must be > 0 when learning_rate is 'optimal'")
+        average = (
+            int(self.average) if isinstance(self.average, np.bool_) else self.average
+        )
+        return Rule(
+            check_choice("loss", self.loss, _margin.SGD_LOSSES),
+            check_real("epsilon", self.epsilon, at_least=0),
+            alpha * ratio,
+            alpha * (1 - ratio) * (penalty is not None),
+            rate,
+            delay,
+            power,
+            check_integer("average", average, 0) or math.inf,
+            self.fit_intercept * self._density,
+            bool(self.shuffle),
+            check_integer("n_iter_no_change", self.n_iter_no_change, 1),
+            schedule == "adaptive",
+        )
+
+    def _restart(
+        self, given: Any, X: Matrix, coef: Any = None, intercept: Any = None
+    ) -> list[State]:
+        self._record_features(given, X)
+        k, d = len(self.classes_), X.shape[1]
+        k = 1 if k == 2 else k
+        require_coefficients(X, k)
+        # The intercept is in every row. Damped, it moves like a typical weight.
+        n_entries = np.count_nonzero(X.data if sp.issparse(X) else X)
+        self._density = max(0.01, float(n_entries / (X.shape[0] * d)))
+        W = np.zeros((k, d + 1))
+        if coef is not None:
+            flat = as_floats(coef, "coef_init").ravel()
+            W[:, :d] = check_vector(
+                flat, "coef_init", k * d, "machine and feature"
+            ).reshape(k, d)
+        if intercept is not None and self.fit_intercept:
+            W[:, d] = check_vector(np.ravel(intercept), "intercept_init", k, "machine")
+        return [State(w, np.empty(0), np.empty(0)) for w in W]
+
+    def _train(self, batch: _Batch, states: list[State]) -> list[SgdFit]:
+        tasks = list(enumerate(states, len(states) == 1))
+        n_threads = thread_count(self.n_jobs)
+        with Progress(type(self).__name__, len(tasks), self.verbose) as progress:
+            fits = map_tasks(
+                _Batch.train,
+                batch,
+                tasks,
+                n_threads if batch.X.size > 20_000 else 1,
+                progress,
+            )
+        self._states = [vars(fit.state) for fit in fits]
+        W = np.array([fit.state.estimate for fit in fits])
+        self.coef_, self.intercept_ = W[:, :-1].copy(), W[:, -1].copy()
+        self.objective_ = sum(fit.objective for fit in fits)
+        self.dual_gap_ = sum(fit.gap for fit in fits)
+        self.n_iter_ = max(fit.n_passes for fit in fits)
+        self.t_ = max(fit.state.t for fit in fits)
+        return fits
+
+    def _split(
+        self, codes: Indices, rng: np.random.Generator
+    ) -> tuple[Indices, Indices]:
+        """The rows to train on, and those held out from each class."""
+        rows = np.flatnonzero(codes >= 0)
+        if not self.early_stopping:
+            return rows, rows[:0]
+        share = check_real(
+            "validation_fraction", self.validation_fraction, above=0, below=1
+        )
+        by_class = (
+            rng.permutation(np.flatnonzero(codes == k))
+            for k in range(len(self.classes_))
+        )
+        held = np.concatenate(
+            [some[1 : 1 + math.ceil(share * len(some))] for some in by_class]
+        )
+        if not len(held):
+            raise ValueError("early_stopping needs a class with at least 2 samples")
+        return np.setdiff1d(rows, held), held
+
+    @all_or_nothing
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        coef_init: Any = None,
+        intercept_init: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        stopping = check_stopping(
+            0 if self.tol is None else self.tol, self.max_iter, self.max_time
+        )
+        if self.tol is None:
+            stopping = Stopping(-math.inf, stopping.max_iter, stopping.deadline)
+        given, X = X, check_matrix(X, keep_float32=False)
+        n, rng = X.shape[0], check_random_state(self.random_state)
+        y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
+        before = getattr(self, "classes_", []), getattr(self, "n_features_in_", None)
+        self.classes_, codes, by_class, _ = encode_classes(
+            y, weights, self.class_weight
+        )
+        if (
+            self.warm_start
+            and np.array_equal(before[0], self.classes_)
+            and before[1] == X.shape[1]
+        ):
+            coef_init = self.coef_ if coef_init is None else coef_init
+            intercept_init = (
+                self.intercept_ if intercept_init is None else intercept_init
+            )
+        states = self._restart(given, X, coef_init, intercept_init)
+        rule, seed = self._rule(), int(rng.integers(2**62))
+        batch = _Batch(
+            X,
+            codes,
+            weights,
+            by_class,
+            *self._split(codes, rng),
+            rule,
+            stopping,
+            seed,
+            True,
+        )
+        fits = self._train(batch, states)
+        late = stopping.deadline.passed
+        if (late or self.tol is not None) and not all(fit.converged for fit in fits):
+            advice = "it reached max_time" if late else "raise max_iter or tol"
+            warn(f"SGDClassifier stopped short: {advice}", ConvergenceWarning)
+        return self
+
+    @all_or_nothing
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """One pass over a batch. The first call needs all the `classes` of the stream."""
+        given, X = X, check_matrix(X, keep_float32=False)
+        n = X.shape[0]
+        y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
+        if self.early_stopping or (
+            isinstance(self.class_weight, str) and self.class_weight == "balanced"
+        ):
+            raise ValueError(
+                "early_stopping and class_weight='balanced' need all the data: use fit"
+            )
+        if classes is not None:
+            classes = np.unique(check_labels(classes, np.size(classes)))
+        if hasattr(self, "_states"):
+            self._check_features(given, X)
+            if classes is not None and not np.array_equal(classes, self.classes_):
+                raise ValueError(
+                    f"classes={classes} is not the same as on the last call: {self.classes_}"
+                )
+            states = [State(**state) for state in self._states]
+        elif classes is None or len(classes) < 2:
+            raise ValueError(
+                "the first call to partial_fit needs at least 2 classes, not 1 class or none"
+            )
+        else:
+            self.classes_ = classes
+            states = self._restart(given, X)
+        codes, by_class = self._encode(y)
+        rows = np.flatnonzero(weights)
+        seed = int(check_random_state(self.random_state).integers(2**62) + states[0].t)
+        once = Stopping(-math.inf, 1, Deadline())
+        self._train(
+            _Batch(
+                X,
+                codes,
+                weights,
+                by_class,
+                rows,
+                rows[:0],
+                self._rule(),
+                once,
+                seed,
+                False,
+            ),
+            states,
+        )
+        return self
+
+    def _encode(self, y: Any) -> tuple[Indices, Floats]:
+        """Each label's place in `classes_`, and the weight of each class."""
+        labels, inverse = np.unique(y, return_inverse=True)
+        places = {label: k for k, label in enumerate(self.classes_.tolist())}
+        if unknown := [label for label in labels.tolist() if label not in places]:
+            raise ValueError(f"y holds {unknown[0]!r}, which is not in classes")
+        codes = np.array([places[label] for label in labels.tolist()])[inverse]
+        return codes, _class_weights(
+            self.class_weight, self.classes_, np.ones(len(places))
+        )
+
+    def _needs_probabilities(self) -> None:
+        if self.loss not in ("log_loss", "modified_huber"):
+            raise AttributeError(
+                "probabilities need loss='log_loss' or 'modified_huber'"
+            )
+
+    @property
+    def predict_proba(self) -> Callable[[Any], Floats]:
+        """`predict_proba(X)`: each class's probability against the rest, normalised."""
+        self._needs_probabilities()
+        return self._predict_proba
+
+    @property
+    def predict_log_proba(self) -> Callable[[Any], Floats]:
+        self._needs_probabilities()
+        return self._predict_log_proba
+
+    def _predict_proba(self, X: Any) -> Floats:
+        return np.exp(self._predict_log_proba(X))
+
+    def _predict_log_proba(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        scores = np.hstack([-scores, scores]) if scores.shape[1] == 1 else scores
+        if self.loss == "log_loss":
+            return log_softmax(log_expit(scores), axis=1)
+        odds = np.clip(scores, -1, 1) + 1
+        odds[~odds.any(axis=1)] = 1
+        with np.errstate(divide="ignore"):
+            return np.log(odds / odds.sum(axis=1, keepdims=True))

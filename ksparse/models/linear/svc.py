@@ -1,0 +1,177 @@
+"""Linear SVMs for many samples or many features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.machine import thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.targets import check_labels, encode_classes
+from ..._core.threads import map_tasks
+from ..._core.validation import check_matrix, check_sample_weight
+from ...solvers.joint_svm import JointProblem
+from ...solvers.linear_svm import solve_dual, solve_primal, solve_sparse
+from ...solvers.margin_newton import MarginFit, Stopping, row_norms
+from ..margins import (
+    check_stopping,
+    merge_cases,
+    report,
+    require_coefficients,
+    with_constant,
+)
+from .base import LinearClassifier
+
+
+def against_rest(
+    codes: Indices, k: int, weights: Floats, by_class: Floats
+) -> tuple[Floats, Floats]:
+    """Signs and weights for class k. Among many classes, only its own weight applies."""
+    own = codes == k
+    rest = by_class[0] if len(by_class) == 2 else 1.0
+    return 2.0 * own - 1, weights * np.where(own, by_class[k], rest)
+
+
+@dataclass(frozen=True)
+class _Machines:
+    Z: Matrix
+    norms: Floats
+    codes: Indices
+    costs: Floats
+    by_class: Floats
+    method: str
+    stopping: Stopping
+    seed: int
+
+    def train(self, k: int) -> MarginFit:
+        data = against_rest(self.codes, k, self.costs, self.by_class)
+        if self.method == "l1":
+            return solve_sparse(self.Z, *data, self.stopping)
+        if self.method == "primal":
+            return solve_primal(self.Z, *data, self.stopping)
+        squared = self.method == "squared_hinge"
+        return solve_dual(self.Z, self.norms, *data, squared, self.stopping, self.seed)
+
+
+@public()
+class LinearSVC(LinearClassifier):
+    """Minimise |w|^2 / 2 + C sum_i weight_i loss(y_i <w, x_i>), as LIBLINEAR does.
+
+    The intercept is the weight of a constant feature, `intercept_scaling`, and is
+    penalised with the rest. Use `SVC(kernel="linear")` for a free one.
+
+    Parameters
+    ----------
+    penalty : "l2", or "l1" for |w|_1, with the squared hinge.
+    loss : "hinge" or "squared_hinge".
+    dual : coordinate descent on the dual, or else Newton's method on the primal. "auto"
+        is the primal for the squared hinge on more rows than columns. The hinge is
+        always solved in the dual, and "l1" in the primal.
+    multi_class : "ovr", or "crammer_singer" for `JointSVC`'s loss.
+    tol : LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
+        gradient and the duality gap, each relative to its value at w = 0.
+    max_iter : the most Newton steps, or visits to samples in passes over them all.
+
+    Attributes
+    ----------
+    objective_, dual_gap_ : the objective, summed over the classes' machines, and a bound
+        on how far that is above its minimum.
+    """
+
+    def __init__(
+        self,
+        penalty: str = "l2",
+        loss: str = "squared_hinge",
+        *,
+        dual: bool | str = "auto",
+        tol: float = 1e-4,
+        C: float = 1.0,
+        multi_class: str = "ovr",
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1,
+        class_weight: Any = None,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = 0,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.dual = dual
+        self.tol = tol
+        self.C = C
+        self.multi_class = multi_class
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _method(self, n_samples: int, n_features: int) -> str:
+        loss = check_choice("loss", self.loss, ("hinge", "squared_hinge"))
+        penalty = check_choice("penalty", self.penalty, ("l1", "l2"))
+        dual: Any = self.dual
+        if isinstance(dual, str):
+            check_choice("dual", dual, ("auto",))
+            dual = n_samples < n_features
+        check_flags(dual=dual)
+        if (
+            check_choice("multi_class", self.multi_class, ("ovr", "crammer_singer"))
+            != "ovr"
+        ):
+            return "joint"
+        if penalty == "l1" and loss == "hinge":
+            raise ValueError(
+                "penalty='l1' needs loss='squared_hinge': or use PenalizedClassifier"
+            )
+        return (
+            "l1" if penalty == "l1" else loss if dual or loss == "hinge" else "primal"
+        )
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(fit_intercept=self.fit_intercept)
+        C, constant = check_real("C", self.C, above=0), 0.0
+        if self.fit_intercept:
+            constant = check_real("intercept_scaling", self.intercept_scaling, above=0)
+        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
+        seed = int(check_random_state(self.random_state).integers(2**62))
+        given, X = X, check_matrix(X)
+        self._record_features(given, X)
+        n, d = X.shape
+        y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
+        self.classes_, codes, by_class, _ = encode_classes(
+            y, weights, self.class_weight
+        )
+        require_coefficients(X, k := len(self.classes_))
+        rows, totals = merge_cases(X, codes, weights * (codes >= 0))
+        Z, codes = with_constant(X, rows, constant), codes[rows]
+        method, n_threads = self._method(len(rows), d), thread_count(self.n_jobs)
+        classes = [1] if k == 2 or method == "joint" else list(range(k))
+        with Progress(type(self).__name__, len(classes), self.verbose) as progress:
+            if method == "joint":
+                problem = JointProblem(codes, k, C * totals * by_class[codes], True)
+                fits = [problem.solve_linear(Z, stopping, seed)]
+                W = fits[0].w.T if k > 2 else np.diff(fits[0].w).T
+                progress.advance()
+            else:
+                machines = _Machines(
+                    Z, row_norms(Z), codes, C * totals, by_class, method, stopping, seed
+                )
+                worth = n_threads if Z.size > 20_000 else 1
+                fits = map_tasks(_Machines.train, machines, classes, worth, progress)
+                W = np.array([fit.w for fit in fits])
+        self.coef_ = np.ascontiguousarray(W[:, :d])
+        self.intercept_ = constant * W[:, -1] if constant else 0.0
+        report(self, fits, stopping)
+        return self
