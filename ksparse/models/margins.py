@@ -43,10 +43,11 @@ def with_constant(X: Matrix, rows: Indices, constant: float) -> Matrix:
     """Those rows in float64, with one more column unless `constant` is 0."""
     n, d = len(rows), X.shape[1]
     if sp.issparse(X):
+        X = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
         if not constant:
-            return X[rows]
+            return X
         ones = sp.csr_matrix((np.full(n, constant), np.zeros(n, int), np.arange(n + 1)))
-        return sp.hstack([X[rows], ones], format="csr")
+        return sp.hstack([X, ones], format="csr")
     require_memory(8 * n * d, f"a copy of {n} x {d} features", "use SGDClassifier")
     Z = np.full((n, d + bool(constant)), float(constant))
     for start in range(0, n, 1024):

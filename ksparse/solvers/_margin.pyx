@@ -25,19 +25,18 @@ cdef inline void look_ahead(
     const Rows* X, const Py_ssize_t* order, Py_ssize_t n_left
 ) noexcept nogil:
     """Rows come in random order, which the processor cannot foresee."""
-    cdef Py_ssize_t start
+    cdef Py_ssize_t start, stop, line
     if n_left <= 8:
         return
     if X.starts:
         prefetch(X.starts + order[8])
-        start = X.starts[order[3]]
-        prefetch(X.features + start)
-        prefetch(X.features + start + 16)
+        start, stop = X.starts[order[2]], X.starts[order[2] + 1]
     else:
-        start = order[3] * X.n_features
-    prefetch(X.doubles + start)
-    prefetch(X.doubles + start + 8)
-    prefetch(X.doubles + start + 16)
+        start, stop = order[2] * X.n_features, (order[2] + 1) * X.n_features
+    for line in range(min(stop - start, 256) // 8 + 2):
+        prefetch(X.doubles + start + 8 * line)
+        if X.starts and line % 2 == 0:
+            prefetch(X.features + start + 8 * line)
 
 
 def sparse_normal_matrix(X, const double[::1] weights):

@@ -33,12 +33,17 @@ class Panels:
         return self.panels[part.start // _HEIGHT].copy()
 
     def times(self, V: Floats) -> Floats:
-        out = np.empty_like(V)
-        for part, panel in zip(self.parts, self.panels, strict=True):
-            checkpoint()
-            out[part] = panel @ V[: part.stop]
-            out[: part.start] += panel[:, : part.start].T @ V[part]
-        return out
+        def add_up(first: int) -> Floats:
+            out = np.zeros(V.shape)
+            for k in range(first, len(self.parts), self.team.size):
+                checkpoint()
+                part, panel = self.parts[k], self.panels[k]
+                out[part] += panel @ V[: part.stop]
+                out[: part.start] += (V[part].T @ panel[:, : part.start]).T
+            return out
+
+        first, *others = self.team.map(add_up, range(min(len(self.parts), self.team.size)))
+        return sum(others, first)
 
     def factor(self) -> bool:
         """Become the Cholesky factor. False if the matrix is singular or indefinite."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +25,7 @@ from ...kernels import Kernel, Linear
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed
 from ...solvers.incomplete_cholesky import Factor, incomplete_cholesky
+from ...solvers.panels import Panels
 from ..kernel_model import KernelModel, looks_definite, named_kernel
 from ..linear.base import LinearClassifier
 
@@ -54,6 +55,15 @@ class Space:
         if self.gram.cost <= _COSTLY or memory_budget(8 * n * n) < 8 * n * n:
             return self.gram
         return Gram(Precomputed(self.gram.toarray(team)), np.arange(n))
+
+    def multiplier(self, team: Team) -> Callable[[Floats], Floats]:
+        """V -> K V, for many calls. It keeps a triangle of K if there is room."""
+        Z, rows = self.Z, np.arange(n := self.gram.shape[0])
+        if Z is not None:
+            return lambda V: Z @ (Z.T @ V)
+        if memory_budget(4 * n * n) < 4 * n * n:
+            return lambda V: self.gram.combine(rows, V, rows, team)
+        return Panels(n, lambda part: self.gram.block(rows[part], rows[: part.stop]), team).times
 
     def centre_factor(self, weights: Floats) -> Floats:
         """Centre a factor in place, which spares a copy. Returns what was subtracted."""

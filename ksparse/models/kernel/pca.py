@@ -61,7 +61,8 @@ def _significant(values: Floats, noise: float) -> tuple[Floats, Floats]:
 class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     """The directions of most variance in a kernel's feature space.
 
-    A few components of many samples come from block Lanczos, which needs no kernel matrix.
+    A few components of many samples come from block Lanczos. It keeps half of the kernel
+    matrix if there is room, and otherwise none of it.
 
     Parameters
     ----------
@@ -216,20 +217,16 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         self, space: Space, k: int, team: Team
     ) -> tuple[Floats, Floats, Floats] | None:
         """With the kernel's row means. None if the dense solver would now be faster."""
-        n, Z = space.gram.shape[0], space.Z
+        n = space.gram.shape[0]
         require_memory(krylov_bytes(n, k), f"{k} components of {n} samples", _ADVICE)
-        gram, rows = space.gram if Z is not None else space.held(team), np.arange(n)
-
-        def times(V: Floats) -> Floats:
-            sums = gram.combine(rows, V, rows, team) if Z is None else Z @ (Z.T @ V)
-            return refuse_overflow(sums)
+        times = space.multiplier(team)
 
         def centred_times(V: Floats) -> Floats:
-            products = times(V - V.mean(axis=0))
+            products = refuse_overflow(times(V - V.mean(axis=0)))
             return products - products.mean(axis=0)
 
         means = times(np.full((n, 1), 1 / n))[:, 0]
-        size = float(np.abs(gram.diagonal).sum()) + n * float(np.abs(means).max())
+        size = float(np.abs(space.gram.diagonal).sum()) + n * float(np.abs(means).max())
         patient = self.max_iter is not None or 24 * n * n > available_memory()
         most = self.max_iter or (1000 if patient else 20 + n // (2 * block_size(k)))
         rng = check_random_state(self.random_state)

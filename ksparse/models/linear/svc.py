@@ -29,6 +29,9 @@ from ..margins import (
 from .base import LinearClassifier
 
 
+_FEW_FEATURES = 100
+
+
 def against_rest(
     codes: Indices, k: int, weights: Floats, by_class: Floats
 ) -> tuple[Floats, Floats]:
@@ -71,8 +74,8 @@ class LinearSVC(LinearClassifier):
     penalty : "l2", or "l1" for |w|_1, with the squared hinge.
     loss : "hinge" or "squared_hinge".
     dual : coordinate descent on the dual, or else Newton's method on the primal. "auto"
-        is the primal for the squared hinge on more rows than columns. The hinge is
-        always solved in the dual, and "l1" in the primal.
+        is the primal for the squared hinge on more rows than columns, or few columns. The
+        hinge is always solved in the dual, and "l1" in the primal.
     multi_class : "ovr", or "crammer_singer" for `JointSVC`'s loss.
     tol : LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
         gradient and the duality gap, each relative to its value at w = 0.
@@ -123,7 +126,7 @@ class LinearSVC(LinearClassifier):
         dual: Any = self.dual
         if isinstance(dual, str):
             check_choice("dual", dual, ("auto",))
-            dual = n_samples < n_features
+            dual = n_features > max(n_samples, _FEW_FEATURES)
         check_flags(dual=dual)
         if (
             check_choice("multi_class", self.multi_class, ("ovr", "crammer_singer"))
@@ -154,19 +157,19 @@ class LinearSVC(LinearClassifier):
             y, weights, self.class_weight
         )
         require_coefficients(X, k := len(self.classes_))
-        rows, totals = merge_cases(X, codes, weights * (codes >= 0))
-        Z, codes = with_constant(X, rows, constant), codes[rows]
+        rows = np.flatnonzero(codes >= 0)
+        Z, codes, costs = with_constant(X, rows, constant), codes[rows], C * weights[rows]
         method, n_threads = self._method(len(rows), d), thread_count(self.n_jobs)
         classes = [1] if k == 2 or method == "joint" else list(range(k))
         with Progress(type(self).__name__, len(classes), self.verbose) as progress:
             if method == "joint":
-                problem = JointProblem(codes, k, C * totals * by_class[codes], True)
+                problem = JointProblem(codes, k, costs * by_class[codes], True)
                 fits = [problem.solve_linear(Z, stopping, seed)]
                 W = fits[0].w.T if k > 2 else np.diff(fits[0].w).T
                 progress.advance()
             else:
                 machines = _Machines(
-                    Z, row_norms(Z), codes, C * totals, by_class, method, stopping, seed
+                    Z, row_norms(Z), codes, costs, by_class, method, stopping, seed
                 )
                 worth = n_threads if Z.size > 20_000 else 1
                 fits = map_tasks(_Machines.train, machines, classes, worth, progress)
