@@ -38,19 +38,25 @@ def run_ridge(engine, alpha):
     else:
         from sklearn.kernel_ridge import KernelRidge
     X, y = cpusmall()
-    return measure(lambda: KernelRidge(alpha, kernel="rbf", gamma=GAMMA).fit(X, y).dual_coef_)
+    return measure(
+        lambda: KernelRidge(alpha, kernel="rbf", gamma=GAMMA).fit(X, y).dual_coef_
+    )
 
 
 def ridge(verdicts):
     print_head("alpha", "ksparse", "MB", "scikit-learn", "MB", "Ratio", "Difference")
     rows = []
     for alpha in (1.0, 1e-4):
-        ours, theirs = (isolated(run_ridge, e, alpha) for e in ("ksparse", "scikit-learn"))
+        ours, theirs = (
+            isolated(run_ridge, e, alpha) for e in ("ksparse", "scikit-learn")
+        )
         difference = float(np.abs(ours[2] - theirs[2]).max() / np.abs(theirs[2]).max())
         rows.append((alpha, *ours[:2], *theirs[:2], theirs[0] / ours[0], difference))
         print_row(*rows[-1])
     verdicts.at_least("KernelRidge, times scikit-learn", min(row[5] for row in rows), 2)
-    verdicts.check("at most one n x n matrix", max(row[2] for row in rows) <= 8 * 8192**2 / 2**20)
+    verdicts.check(
+        "at most one n x n matrix", max(row[2] for row in rows) <= 8 * 8192**2 / 2**20
+    )
     verdicts.check("the same coefficients", max(row[6] for row in rows) < 1e-6)
 
 
@@ -61,13 +67,19 @@ def run_pca(solver):
         from sklearn.decomposition import KernelPCA
     X, _ = cpusmall()
     options = {"eigen_solver": solver.replace("ksparse", "auto"), "random_state": 0}
-    return measure(lambda: KernelPCA(20, kernel="rbf", gamma=GAMMA, **options).fit_transform(X))
+    return measure(
+        lambda: KernelPCA(20, kernel="rbf", gamma=GAMMA, **options).fit_transform(X)
+    )
 
 
 def pca(verdicts):
-    runs = {s: isolated(run_pca, s) for s in ("ksparse", "auto", "arpack", "randomized")}
+    runs = {
+        s: isolated(run_pca, s) for s in ("ksparse", "auto", "arpack", "randomized")
+    }
     print_head("Solver", "Seconds", "MB", "Difference from auto")
-    differences = {s: float(np.abs(run[2] - runs["auto"][2]).max()) for s, run in runs.items()}
+    differences = {
+        s: float(np.abs(run[2] - runs["auto"][2]).max()) for s, run in runs.items()
+    }
     for solver, run in runs.items():
         print_row(solver, *run[:2], differences[solver])
     ours, *theirs = (run[0] for run in runs.values())
@@ -129,12 +141,17 @@ def run_linear(engine, name, loss, floor):
 
 
 def linear(verdicts):
-    print_head("Workload", "Loss", "ksparse", "LIBLINEAR dual", "LIBLINEAR primal", "Ratio")
+    print_head(
+        "Workload", "Loss", "ksparse", "LIBLINEAR dual", "LIBLINEAR primal", "Ratio"
+    )
     ratios = []
     for name in ("a9a", "news20", "news20, 20 classes"):
         for loss, peers in (("squared_hinge", (1, 2)), ("hinge", (3, None))):
             floor = isolated(linear_floor, name, loss)
-            ours, *theirs = (e and isolated(run_linear, e, name, loss, floor) for e in ("ksparse", *peers))
+            ours, *theirs = (
+                e and isolated(run_linear, e, name, loss, floor)
+                for e in ("ksparse", *peers)
+            )
             ratios.append(min(filter(None, theirs), default=np.inf) / ours)
             print_row(name, loss, ours, *theirs, ratios[-1])
     verdicts.at_least("LinearSVC, worst ratio to LIBLINEAR", min(ratios), 1)

@@ -89,10 +89,10 @@ class JointProblem:
             block = np.sort(highest(violations, _BLOCK)) if n > _BLOCK else np.arange(n)
             K = refuse_overflow(gram.block(points[block], points[block])) + constant
             data = K, True, K.diagonal().copy(), self.y[block], self.costs[block]
-            new, goal = beta[block], max(0.5 * stopping.tol, 0.1 * worst * (n > _BLOCK))
+            new, goal = beta[block], max(0.5 * stopping.tol, 0.3 * worst * (n > _BLOCK))
             limits = (
                 goal,
-                min(200, passes_left * n / len(block)),
+                min(100, passes_left * n / len(block)),
                 stopping.deadline.seconds_left,
             )
             _, passes = _margin.joint_descent(

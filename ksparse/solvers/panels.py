@@ -42,7 +42,9 @@ class Panels:
                 out[: part.start] += (V[part].T @ panel[:, : part.start]).T
             return out
 
-        first, *others = self.team.map(add_up, range(min(len(self.parts), self.team.size)))
+        first, *others = self.team.map(
+            add_up, range(min(len(self.parts), self.team.size))
+        )
         return sum(others, first)
 
     def factor(self) -> bool:

@@ -63,7 +63,9 @@ class Space:
             return lambda V: Z @ (Z.T @ V)
         if memory_budget(4 * n * n) < 4 * n * n:
             return lambda V: self.gram.combine(rows, V, rows, team)
-        return Panels(n, lambda part: self.gram.block(rows[part], rows[: part.stop]), team).times
+        return Panels(
+            n, lambda part: self.gram.block(rows[part], rows[: part.stop]), team
+        ).times
 
     def centre_factor(self, weights: Floats) -> Floats:
         """Centre a factor in place, which spares a copy. Returns what was subtracted."""
@@ -90,6 +92,7 @@ class ExpansionModel(KernelModel):
     random_state: Any = None
     verbose: bool | int = False
     X_fit_: Items
+    intercept_: Any
     support_: Indices
     _factors: Floats
     _offsets: Floats
@@ -166,7 +169,7 @@ class ExpansionModel(KernelModel):
         self._offsets = b if space.shift is None else b - space.shift @ W
 
     def _forget_functions(self) -> None:
-        for name in ("support_", "X_fit_", "coef_", "dual_coef_"):
+        for name in ("support_", "X_fit_", "coef_", "dual_coef_", "_factors"):
             vars(self).pop(name, None)
 
     def _publish(self, outputs: int | slice = slice(None)) -> None:

@@ -16,6 +16,7 @@ from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.geometry import Distances
 from ...kernels.gram import refuse_overflow
+from ...solvers.margin_newton import row_norms
 from ...solvers.neighbors import nearest
 from ..kernel_model import KernelModel, is_precomputed
 from .base import ExpansionClassifier
@@ -154,8 +155,8 @@ class KernelNearestMean(ExpansionClassifier):
     """The class whose mean is nearest in a kernel's feature space.
 
     A class scores the mean of k(x_i, x) over its samples, less half the squared norm of
-    its mean. `rule="parzen"` leaves out that constant: under a Gaussian kernel, it then
-    compares the classes' Parzen density estimates.
+    its mean; the scores are then shifted to sum to 0. `rule="parzen"` keeps only the first
+    term, which under a Gaussian kernel is the class's Parzen density estimate.
     """
 
     def __init__(
@@ -200,7 +201,12 @@ class KernelNearestMean(ExpansionClassifier):
                 if space.shift is None:
                     norms[c] = s @ space.gram.combine(own, s, own, team)
                 else:
-                    norms[c] = np.square(s @ space.X[own]).sum()
+                    norms[c] = row_norms((s @ space.X[own])[None])[0]
+            if by_distance:  # The part that all classes share depends on the origin.
+                shares, norms = (
+                    shares - shares.mean(axis=1, keepdims=True),
+                    norms - norms.mean(),
+                )
             self._keep_expansion(space, rows, shares, -refuse_overflow(norms) / 2)
         self._publish()
         return self

@@ -158,7 +158,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         return self
 
     def _is_partial(self, n: int, k: int) -> bool:
-        return self.eigen_solver != "dense" and n > max(250, 14 * block_size(k))
+        return self.eigen_solver != "dense" and n > max(150, 14 * block_size(k))
 
     def _fit_features(self, space: Space, k: int, team: Team) -> tuple[Floats, Floats]:
         """Keeps the components and then the mean, and returns the eigenpairs."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +19,13 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team, team_of
-from ..._core.validation import check_sample_weight
+from ..._core.validation import check_sample_weight, count
 from ...losses import Loss
 from ...penalties import Penalty
 from ...solvers.design import Design
 from ...solvers.proximal import ProximalFit, ProximalSolver
 from ...solvers.risk import Risk
+from ..kernel.base import ExpansionModel
 from .base import (
     LinearClassifier,
     LinearModel,
@@ -82,7 +83,7 @@ class _Targets:
     is_vector: bool = False  # Of a regression, whose `coef_` is then a vector too.
 
 
-class _PenalizedModel(LinearModel):
+class _PenalizedModel(ExpansionModel, LinearModel):
     loss: Any
     penalty: Any
     alpha: float
@@ -100,14 +101,18 @@ class _PenalizedModel(LinearModel):
 
     def _set_up(
         self, given: Any, y: Any, sample_weight: Any, team: Team
-    ) -> tuple[ProximalSolver, _Targets, Matrix]:
+    ) -> tuple[ProximalSolver, _Targets]:
+        if self.rank is not None:
+            raise ValueError("rank approximates a kernel, and kernel is None")
+        X = check_design(given, keep_float32=False)
+        self._record_features(given, X)
+        targets = self._targets(y, check_sample_weight(sample_weight, X.shape[0]))
+        return self._solver(X, targets, team), targets
+
+    def _solver(self, X: Matrix, targets: _Targets, team: Team) -> ProximalSolver:
         check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
         accelerate = check_choice("solver", self.solver, ("fista", "ista")) == "fista"
-        X, penalty = (
-            check_design(given, keep_float32=False),
-            _check_penalty(self.penalty),
-        )
-        targets = self._targets(y, check_sample_weight(sample_weight, X.shape[0]))
+        penalty = _check_penalty(self.penalty)
         require_memory(
             100 * targets.n_outputs * max(X.shape),
             f"a fit to {targets.n_outputs} outputs",
@@ -116,14 +121,12 @@ class _PenalizedModel(LinearModel):
         by_row = targets.weights.max(axis=1) / targets.weights.max()
         design = Design(X, 0 * by_row, by_row, bool(self.fit_intercept), team)
         risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
-        return ProximalSolver(design, risk, penalty, accelerate), targets, X
+        return ProximalSolver(design, risk, penalty, accelerate)
 
-    def _solve(self, solver: ProximalSolver, alphas: Floats) -> list[ProximalFit]:
-        limits, name, fits = (
-            Descent(self.tol, self.max_iter, self.max_time),
-            type(self).__name__,
-            [],
-        )
+    def _solve(
+        self, solver: ProximalSolver, alphas: Floats, limits: Descent
+    ) -> list[ProximalFit]:
+        name, fits = type(self).__name__, []
         goal = limits.tol * solver.objective_at_zero
         with Progress(name, len(alphas), self.verbose) as progress:
             for alpha in alphas.tolist():
@@ -150,22 +153,82 @@ class _PenalizedModel(LinearModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         alpha = check_real("alpha", self.alpha, at_least=0)
+        limits = Descent(self.tol, self.max_iter, self.max_time)
+        train = self._fit_linear if self.kernel is None else self._fit_with_kernel
         with team_of(thread_count(self.n_jobs)) as team:
-            solver, targets, checked = self._set_up(X, y, sample_weight, team)
-            self._record_features(X, checked)
-            previous = np.atleast_2d(getattr(self, "coef_", [])).T
-            if self.warm_start and previous.shape == solver.x.W.shape:
-                solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
-            (fit,) = self._solve(solver, np.array([alpha]))
-        self.coef_, self.intercept_ = fit.W.T.copy(), fit.intercepts
-        if targets.is_vector:
-            self.coef_, self.intercept_ = self.coef_[0], float(fit.intercepts[0])
+            fit = train(X, y, sample_weight, alpha, limits, team)
         self.objective_, self.dual_gap_, self.n_iter_ = (
             fit.objective,
             fit.gap,
             fit.n_iter,
         )
         return self
+
+    def _fit_linear(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        alpha: float,
+        limits: Descent,
+        team: Team,
+    ) -> ProximalFit:
+        solver, targets = self._set_up(X, y, sample_weight, team)
+        previous = np.atleast_2d(getattr(self, "coef_", [])).T
+        if self.warm_start and previous.shape == solver.x.W.shape:
+            solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
+        (fit,) = self._solve(solver, np.array([alpha]), limits)
+        self._forget_functions()
+        vars(self).pop("kernel_", None)
+        self.coef_, self.intercept_ = fit.W.T.copy(), fit.intercepts
+        if targets.is_vector:
+            self.coef_, self.intercept_ = self.coef_[0], float(fit.intercepts[0])
+        return fit
+
+    def _fit_with_kernel(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        alpha: float,
+        limits: Descent,
+        team: Team,
+    ) -> ProximalFit:
+        """The linear fit on a Cholesky factor, where |w| is the function's norm."""
+        if type(_check_penalty(self.penalty)) is not penalties.L2:
+            raise ValueError(f"a kernel needs penalty='l2', got {self.penalty!r}")
+        X = self._check_training_data(X)
+        weights = check_sample_weight(sample_weight, count(X))
+        targets = self._targets(y, weights)
+        weights = weights * targets.weights.any(axis=1)
+        with Progress("The kernel's factor", None, self.verbose) as progress:
+            space = self._space(
+                X,
+                weights,
+                team,
+                progress,
+                centre=False,
+                explicit=True,
+                deadline=limits.deadline,
+            )
+        solver = self._solver(check_design(space.Z), targets, team)
+        start = (
+            self._previous_weights(space, targets.n_outputs)
+            if self.warm_start
+            else None
+        )
+        if start is not None:
+            solver.start_from(start, self._offsets)
+        (fit,) = self._solve(solver, np.array([alpha]), limits)
+        self._keep_weights(space, fit.W, fit.intercepts)
+        self._publish(0 if targets.is_vector else slice(None))
+        return replace(fit, gap=space.gap(fit.gap))
+
+    def _scores(self, given: Any) -> Floats:
+        if not hasattr(self, "kernel_"):
+            return LinearModel._scores(self, given)
+        scores = super()._scores(given)
+        return scores if np.ndim(self.intercept_) else scores[:, 0]
 
 
 @public()
@@ -181,6 +244,9 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
     loss : a `ksparse.losses` object, or its name in snake case, such as "huber".
     penalty : a `ksparse.penalties` object, or "l1", "l2", "l0", "total_variation",
         "trace_norm" or "rank".
+    kernel : with the "l2" penalty, fit a function in this kernel's feature space. It is
+        then `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
     solver : "fista", or "ista" for no acceleration.
     tol : the duality gap to reach, relative to the objective at w = 0. Where there is
         no gap, the relative change in w between two checks.
@@ -200,6 +266,12 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
         alpha: float = 1.0,
         *,
         fit_intercept: bool = True,
+        kernel: Any = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        random_state: Any = None,
         solver: str = "fista",
         tol: float = 1e-4,
         max_iter: int = 20_000,
@@ -212,6 +284,12 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
         self.penalty = penalty
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.random_state = random_state
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -263,6 +341,12 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
         *,
         fit_intercept: bool = True,
         class_weight: Any = None,
+        kernel: Any = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        random_state: Any = None,
         solver: str = "fista",
         tol: float = 1e-4,
         max_iter: int = 20_000,
@@ -276,6 +360,12 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.random_state = random_state
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -375,8 +465,13 @@ def penalized_path(
         else PenalizedClassifier
     )
     model: _PenalizedModel = kind(loss, penalty, **options)
+    if model.kernel is not None:
+        raise ValueError(
+            "a path takes no kernel: pass IncompleteCholesky's features as X"
+        )
+    limits = Descent(model.tol, model.max_iter, model.max_time)
     with team_of(thread_count(model.n_jobs)) as team:
-        solver, targets, _ = model._set_up(X, y, sample_weight, team)
+        solver, targets = model._set_up(X, y, sample_weight, team)
 
         def largest_alpha() -> float:
             if not (solver.penalty.convex and solver.penalty._is_norm):
@@ -391,7 +486,7 @@ def penalized_path(
             "the path's coefficients",
             "use fewer alphas",
         )
-        fits = model._solve(solver, grid)
+        fits = model._solve(solver, grid, limits)
     rows = 0 if targets.is_vector else slice(None)
     coefs = np.stack([fit.W.T[rows] for fit in fits], axis=-1)
     intercepts = np.stack([fit.intercepts[rows] for fit in fits], axis=-1)

@@ -21,13 +21,11 @@ from ...solvers.linear_svm import solve_dual, solve_primal, solve_sparse
 from ...solvers.margin_newton import MarginFit, Stopping, row_norms
 from ..margins import (
     check_stopping,
-    merge_cases,
     report,
     require_coefficients,
     with_constant,
 )
 from .base import LinearClassifier
-
 
 _FEW_FEATURES = 100
 
@@ -158,7 +156,11 @@ class LinearSVC(LinearClassifier):
         )
         require_coefficients(X, k := len(self.classes_))
         rows = np.flatnonzero(codes >= 0)
-        Z, codes, costs = with_constant(X, rows, constant), codes[rows], C * weights[rows]
+        Z, codes, costs = (
+            with_constant(X, rows, constant),
+            codes[rows],
+            C * weights[rows],
+        )
         method, n_threads = self._method(len(rows), d), thread_count(self.n_jobs)
         classes = [1] if k == 2 or method == "joint" else list(range(k))
         with Progress(type(self).__name__, len(classes), self.verbose) as progress:

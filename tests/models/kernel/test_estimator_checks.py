@@ -17,6 +17,7 @@ ESTIMATORS = [
     ksparse.KernelNeighborsClassifier(),
     ksparse.KernelNeighborsRegressor(),
     ksparse.KernelNearestMean(),
+    ksparse.PenalizedRegressor(penalty="l2", alpha=1e-3, kernel="rbf", tol=1e-14),
     ksparse.LinearSVC(),
     ksparse.SGDClassifier(),
 ]

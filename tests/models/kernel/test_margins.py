@@ -99,6 +99,48 @@ def test_a_warm_start_from_the_solution_takes_no_step(small, Model, kernel):
     assert model.fit(small.X, small.y).n_iter_ == 0
 
 
+@pytest.mark.parametrize(
+    ("Model", "loss", "formula"),
+    [
+        (ksparse.PenalizedRegressor, "huber", lambda y, f: cp.huber(f - y) / 2),
+        (
+            ksparse.PenalizedRegressor,
+            "epsilon_insensitive",
+            lambda y, f: cp.pos(cp.abs(f - y) - 0.1),
+        ),
+        (
+            ksparse.PenalizedClassifier,
+            "hinge",
+            lambda y, f: cp.pos(1 - cp.multiply(y, f)),
+        ),
+        (
+            ksparse.PenalizedClassifier,
+            "squared_hinge",
+            lambda y, f: cp.pos(1 - cp.multiply(y, f)) ** 2,
+        ),
+    ],
+)
+def test_any_loss_takes_a_kernel(Model, loss, formula):
+    X, y, t = blobs(40)
+    y, s = (
+        3 * t if Model is ksparse.PenalizedRegressor else 2 * y - 1,
+        np.arange(40) % 3,
+    )
+    w, b = cp.Variable(40), cp.Variable()
+    f = features(X, "rbf") @ w + b
+    best = minimum(s @ formula(y, f) / s.sum() + 0.01 * cp.sum_squares(w) / 2)
+    model = Model(loss, "l2", 0.01, kernel="rbf", gamma=0.2, tol=1e-9).fit(X, y, s)
+    assert_brackets(model, best, 1e-7)
+    assert_allclose(
+        getattr(model, "decision_function", model.predict)(X), f.value, atol=2e-3
+    )
+    linear = Model(loss, "l2", 0.01).fit(X, y)
+    model.set_params(kernel=None, tol=1e-4).fit(X, y)
+    assert_allclose(model.predict(X), linear.predict(X))
+    with pytest.raises(ValueError, match="needs penalty='l2'"):
+        Model(loss, kernel="rbf").fit(X, y)
+
+
 def listed_pairs(y, queries):
     return np.nonzero((y[:, None] > y) & (queries[:, None] == queries))
 
