@@ -59,7 +59,7 @@ def require_coefficients(X: Matrix, n_outputs: int) -> None:
     require_memory(
         (40 * n_outputs + 80) * max(X.shape),
         f"a model of {X.shape[1]} features and {n_outputs} outputs",
-        "drop X's empty columns, or use fewer classes",
+        "drop X's empty columns, or ask for fewer outputs",
     )
 
 

@@ -1,6 +1,7 @@
 # Dual coordinate descent for two-class linear SVMs (Hsieh et al., 2008).
 
 cdef double OVERSHOOT = 1.3  # Over-relaxation, which saves about a fifth of the passes.
+cdef double FIRMNESS = 0.2   # The slope that holds a bound, as a share of the worst one.
 
 
 cdef struct Variable:  # Together, so that a visit costs one cache miss.
@@ -60,7 +61,8 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
                 new = min(max(v.alpha - slope * v.step, 0), v.upper)
                 add_row(&rows, i, (new - v.alpha) * v.sign, &w[0])
                 v.alpha = new
-            ceiling, floor = high if high else INFINITY, low if low else -INFINITY
+            ceiling = FIRMNESS * high if high else INFINITY
+            floor = FIRMNESS * low if low else -INFINITY
             if whole:
                 span = high - low
             elif high - low <= max(0.7 * tol, 0.1 * span):

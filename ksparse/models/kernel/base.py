@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_integer, check_random_state
-from ..._core.columns import is_nearly_full
+from ..._core.columns import drop_unused_columns, is_nearly_full
 from ..._core.deadline import Deadline
 from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
 from ..._core.machine import memory_budget, thread_count
@@ -60,6 +60,7 @@ class Space:
         """V -> K V, for many calls. It keeps a triangle of K if there is room."""
         Z, rows = self.Z, np.arange(n := self.gram.shape[0])
         if Z is not None:
+            (Z,) = drop_unused_columns(Z)
             return lambda V: Z @ (Z.T @ V)
         if memory_budget(4 * n * n) < 4 * n * n:
             return lambda V: self.gram.combine(rows, V, rows, team)

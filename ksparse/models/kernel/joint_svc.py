@@ -58,7 +58,7 @@ class JointSVC(ExpansionClassifier):
         fit_intercept: bool = True,
         class_weight: Any = None,
         tol: float = 1e-3,
-        max_iter: int = 100_000,
+        max_iter: int = 10_000,
         max_time: float | None = None,
         random_state: Any = None,
         n_jobs: int | None = None,

@@ -18,7 +18,7 @@ from ...kernels import Linear
 from ...solvers.kmeans import Lloyd
 from ...solvers.margin_newton import row_norms
 from ..kernel_model import is_precomputed
-from ..margins import check_stopping, merge_cases
+from ..margins import check_stopping, merge_cases, require_coefficients
 from .base import ExpansionModel, require_definite
 
 
@@ -121,7 +121,8 @@ class KernelKMeans(ExpansionModel):
                 X, weights, team, progress, centre=True, deadline=stopping.deadline
             )
             require_definite(space.gram, rows, type(self).__name__)
-            Z = space.Z
+            if (Z := space.Z) is not None:
+                require_coefficients(Z, k)
             diagonal = space.gram.diagonal if Z is None else row_norms(Z)
             points = space.held(team) if Z is None else Z
             lloyd = Lloyd(

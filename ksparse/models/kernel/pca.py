@@ -152,6 +152,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         self._arrange(values, V, k)
         self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
         vars(self).setdefault("X_fit_", X)
+        vars(self).pop("X_transformed_fit_", None)
         self._inverse: KernelRidge | None = None
         if self.fit_inverse_transform:
             self._fit_inverse(X)

@@ -34,6 +34,7 @@ def weights_are_not_repeats(estimator):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:SGDClassifier stopped short")  # On weights of 1000.
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=weights_are_not_repeats)
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -1,0 +1,225 @@
+"""The fit that the models with any loss and any penalty share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from ... import losses, penalties
+from ..._core.aliases import Array, Floats, Matrix
+from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory, thread_count
+from ..._core.progress import Progress
+from ..._core.threads import Team, team_of
+from ..._core.validation import check_sample_weight, count
+from ...losses import Loss
+from ...penalties import Penalty
+from ...solvers.design import Design
+from ...solvers.proximal import ProximalFit, ProximalSolver
+from ...solvers.risk import Risk
+from ..kernel.base import ExpansionModel
+from .base import (
+    LinearModel,
+    check_design,
+    warn_short,
+)
+from .elastic_net import Descent
+
+_LOSSES: dict[str, type[Loss]] = {
+    "square": losses.Square,
+    "huber": losses.Huber,
+    "epsilon_insensitive": losses.EpsilonInsensitive,
+    "logistic": losses.Logistic,
+    "hinge": losses.Hinge,
+    "squared_hinge": losses.SquaredHinge,
+    "softmax": losses.Softmax,
+    "weston_watkins": losses.WestonWatkins,
+    "crammer_singer": losses.CrammerSinger,
+}
+_PENALTIES: dict[str, type[Penalty]] = {
+    "l1": penalties.L1,
+    "l2": penalties.L2,
+    "l0": penalties.L0,
+    "total_variation": penalties.TotalVariation,
+    "trace_norm": penalties.TraceNorm,
+    "rank": penalties.Rank,
+}
+
+
+def check_loss(loss: Any) -> Loss:
+    return (
+        loss
+        if isinstance(loss, Loss)
+        else _LOSSES[check_choice("loss", loss, _LOSSES)]()
+    )
+
+
+def _check_penalty(penalty: Any) -> Penalty:
+    return (
+        penalty
+        if isinstance(penalty, Penalty)
+        else _PENALTIES[check_choice("penalty", penalty, _PENALTIES)]()
+    )
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What the loss compares the scores with. Row weights sum to 1."""
+
+    loss: Loss
+    y: Array
+    weights: Floats
+    n_outputs: int
+    is_vector: bool = False  # Of a regression, whose `coef_` is then a vector too.
+
+
+class PenalizedModel(ExpansionModel, LinearModel):
+    loss: Any
+    penalty: Any
+    alpha: float
+    fit_intercept: bool
+    solver: str
+    tol: float
+    max_iter: int
+    max_time: float | None
+    warm_start: bool
+    n_jobs: int | None
+    verbose: bool | int
+
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        raise NotImplementedError
+
+    def _set_up(
+        self, given: Any, y: Any, sample_weight: Any, team: Team
+    ) -> tuple[ProximalSolver, Targets]:
+        if self.rank is not None:
+            raise ValueError("rank approximates a kernel, and kernel is None")
+        X = check_design(given, keep_float32=False)
+        self._record_features(given, X)
+        targets = self._targets(y, check_sample_weight(sample_weight, X.shape[0]))
+        return self._solver(X, targets, team), targets
+
+    def _solver(self, X: Matrix, targets: Targets, team: Team) -> ProximalSolver:
+        check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
+        accelerate = check_choice("solver", self.solver, ("fista", "ista")) == "fista"
+        penalty = _check_penalty(self.penalty)
+        require_memory(
+            100 * targets.n_outputs * max(X.shape),
+            f"a fit to {targets.n_outputs} outputs",
+            "use fewer",
+        )
+        by_row = targets.weights.max(axis=1) / targets.weights.max()
+        design = Design(X, 0 * by_row, by_row, bool(self.fit_intercept), team)
+        risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
+        return ProximalSolver(design, risk, penalty, accelerate)
+
+    def _solve(
+        self, solver: ProximalSolver, alphas: Floats, limits: Descent
+    ) -> list[ProximalFit]:
+        name, fits = type(self).__name__, []
+        goal = limits.tol * solver.objective_at_zero
+        with Progress(name, len(alphas), self.verbose) as progress:
+            for alpha in alphas.tolist():
+                fits.append(
+                    solver.solve(alpha, limits.effort(goal, progress), limits.tol)
+                )
+                progress.advance()
+        gaps = [fit.gap for fit in fits if not fit.converged]
+        if gaps and max(gaps) < np.inf:
+            warn_short(
+                name,
+                max(gaps),
+                goal,
+                limits.deadline,
+                "scale X, or raise max_iter or tol",
+            )
+        elif gaps:
+            warn(
+                f"{name} stopped short: raise max_iter, max_time or tol",
+                ConvergenceWarning,
+            )
+        return fits
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        limits = Descent(self.tol, self.max_iter, self.max_time)
+        train = self._fit_linear if self.kernel is None else self._fit_with_kernel
+        with team_of(thread_count(self.n_jobs)) as team:
+            fit = train(X, y, sample_weight, alpha, limits, team)
+        self.objective_, self.dual_gap_, self.n_iter_ = (
+            fit.objective,
+            fit.gap,
+            fit.n_iter,
+        )
+        return self
+
+    def _fit_linear(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        alpha: float,
+        limits: Descent,
+        team: Team,
+    ) -> ProximalFit:
+        solver, targets = self._set_up(X, y, sample_weight, team)
+        previous = np.atleast_2d(getattr(self, "coef_", [])).T
+        if self.warm_start and previous.shape == solver.x.W.shape:
+            solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
+        (fit,) = self._solve(solver, np.array([alpha]), limits)
+        self._forget_functions()
+        vars(self).pop("kernel_", None)
+        self.coef_, self.intercept_ = fit.W.T.copy(), fit.intercepts
+        if targets.is_vector:
+            self.coef_, self.intercept_ = self.coef_[0], float(fit.intercepts[0])
+        return fit
+
+    def _fit_with_kernel(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        alpha: float,
+        limits: Descent,
+        team: Team,
+    ) -> ProximalFit:
+        """The linear fit on a Cholesky factor, where |w| is the function's norm."""
+        if type(_check_penalty(self.penalty)) is not penalties.L2:
+            raise ValueError(f"a kernel needs penalty='l2', got {self.penalty!r}")
+        X = self._check_training_data(X)
+        weights = check_sample_weight(sample_weight, count(X))
+        targets = self._targets(y, weights)
+        weights = weights * targets.weights.any(axis=1)
+        with Progress("The kernel's factor", None, self.verbose) as progress:
+            space = self._space(
+                X,
+                weights,
+                team,
+                progress,
+                centre=False,
+                explicit=True,
+                deadline=limits.deadline,
+            )
+        solver = self._solver(check_design(space.Z), targets, team)
+        start = (
+            self._previous_weights(space, targets.n_outputs)
+            if self.warm_start
+            else None
+        )
+        if start is not None:
+            solver.start_from(start, self._offsets)
+        (fit,) = self._solve(solver, np.array([alpha]), limits)
+        self._keep_weights(space, fit.W, fit.intercepts)
+        self._publish(0 if targets.is_vector else slice(None))
+        return replace(fit, gap=space.gap(fit.gap))
+
+    def _scores(self, given: Any) -> Floats:
+        if not hasattr(self, "kernel_"):
+            return LinearModel._scores(self, given)
+        scores = super()._scores(given)
+        return scores if np.ndim(self.intercept_) else scores[:, 0]
