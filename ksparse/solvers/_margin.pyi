@@ -1,57 +1,50 @@
 from collections.abc import Callable
 
-from .._core.aliases import Floats, Indices, Matrix
-from .sgd import Rule, State
+from .._core.aliases import Array, Floats, Indices
+from ..kernels._blocks import Source
+from .simplesvm import Basis
+from .svm_dual import Dual
+from .svm_path import Family
 
-SGD_LOSSES: tuple[str, ...]
+class ActiveSet:
+    members: Indices
+    n_steps: int
+    def __init__(
+        self,
+        source: Source,
+        diagonal: Floats,
+        problem: Dual,
+        beta: Floats,
+        slope: Floats,
+        basis: Basis,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def run(self, tol: float, max_steps: int, seconds: float) -> bool: ...
 
-def sparse_normal_matrix(X: Matrix, weights: Floats) -> Floats: ...
-def dual_descent(
-    X: Matrix,
-    norms: Floats,
-    signs: Floats,
-    costs: Floats,
-    squared: bool,
-    tol: float,
-    max_passes: float,
-    seconds: float,
-    seed: int,
-    checkpoint: Callable[[], None],
-) -> tuple[Floats, Floats, float, float]: ...
-def joint_violations(
-    scores: Floats, y: Indices, beta: Floats, costs: Floats, max_form: bool
-) -> Floats: ...
-def joint_descent(
-    X: Matrix,
-    is_gram: bool,
-    norms: Floats,
-    y: Indices,
-    costs: Floats,
-    max_form: bool,
-    beta: Floats,
-    W: Floats,
-    tol: float,
-    max_passes: float,
-    seconds: float,
-    seed: int,
-    checkpoint: Callable[[], None],
-) -> tuple[float, float]: ...
-def sums_over_pairs(
-    order: Indices,
-    starts: Indices,
-    grades: Indices,
-    z: Floats,
-    margin: float,
-    v: Floats,
-) -> Floats: ...
-def tangents(rule: Rule, margins: Floats) -> Floats: ...
-def sgd_pass(
-    X: Matrix,
-    order: Indices,
-    signs: Floats,
-    weights: Floats,
-    rule: Rule,
-    state: State,
-    margins: Floats,
-    checkpoint: Callable[[], None],
-) -> None: ...
+class Tracer:
+    t: float
+    def __init__(
+        self,
+        source: Source,
+        points: Indices,
+        diagonal: Floats,
+        family: Family,
+        basis: Basis,
+        t: float,
+        beta: Floats,
+        rate: Floats,
+        side: Array,
+        pull: Floats,
+        surplus: float,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def trace(
+        self,
+        slope: Floats,
+        noise: float,
+        end: float,
+        n_wanted: int,
+        events: Indices,
+        stops: Floats,
+    ) -> int: ...
+    def replay(self, events: Indices, stops: Floats) -> Floats: ...

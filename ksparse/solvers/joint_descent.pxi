@@ -129,7 +129,7 @@ def joint_descent(X, bint is_gram, const double[::1] norms, const Py_ssize_t[::1
                 violation = joint_violation(
                     n_classes, y[i], &f[0], &beta[i, 0], costs[i], max_form
                 )
-                if violation <= 0:
+                if violation <= 1e-3 * tol:  # Not 0, where rounding would decide.
                     n_active -= 1
                     order[turn], order[n_active] = order[n_active], i
                     continue

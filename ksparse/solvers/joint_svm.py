@@ -18,7 +18,7 @@ from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram, refuse_overflow
 from ..losses import CrammerSinger, WestonWatkins
-from .margin_newton import MarginFit, Stopping, _margin, row_norms
+from .margin_newton import MarginFit, Stopping, _hinge, row_norms
 from .working_set import highest
 
 _BLOCK = 512
@@ -53,7 +53,7 @@ class JointProblem:
         W = np.ascontiguousarray(W.T)
         data = Z, False, row_norms(Z), self.y, self.costs, self.max_form
         limits = stopping.tol, stopping.max_iter, stopping.deadline.seconds_left
-        violation, passes = _margin.joint_descent(
+        violation, passes = _hinge.joint_descent(
             *data, beta, W, *limits, seed, checkpoint
         )
         return self._fit(W.T, beta, Z @ W.T, passes, violation <= stopping.tol)
@@ -76,7 +76,7 @@ class JointProblem:
         beta, scores = np.zeros((2, n, self.n_classes))
         moved = np.empty(0, np.intp)
         while True:
-            violations = _margin.joint_violations(
+            violations = _hinge.joint_violations(
                 scores, self.y, beta, self.costs, self.max_form
             )
             worst = float(violations.max())
@@ -95,7 +95,7 @@ class JointProblem:
                 min(100, passes_left * n / len(block)),
                 stopping.deadline.seconds_left,
             )
-            _, passes = _margin.joint_descent(
+            _, passes = _hinge.joint_descent(
                 *data,
                 self.max_form,
                 new,

@@ -85,7 +85,7 @@ class Lloyd:
             )
 
     def _iterate(self, seeds: Indices, team: Team) -> Clustering:
-        n, k, s = len(self.points), self.n_clusters, self.weights
+        n, k, s = len(self.points), self.n_clusters, self.weights / self.weights.max()
         everyone, costs = np.arange(n), self._distances_to(seeds, team)
         labels, old, sums = costs.argmin(axis=1), np.full(n, k), np.zeros((n, k))
         self._fill_empty(labels, costs[everyone, labels])
@@ -111,5 +111,5 @@ class Lloyd:
                 or n_iter >= self.stopping.max_iter
                 or self.stopping.deadline.passed
             ):
-                inertia = max(0.0, float(s @ (diagonal + own)))
+                inertia = max(0.0, float(self.weights @ (diagonal + own)))
                 return Clustering(old, norms, inertia, n_iter, not len(moved))

@@ -17,7 +17,7 @@ from ..losses import SquaredHinge
 from ..penalties import L1
 from .design import Design
 from .lasso import Effort
-from .margin_newton import Local, MarginFit, MarginRisk, Stopping, _margin, newton
+from .margin_newton import Local, MarginFit, MarginRisk, Stopping, _hinge, newton
 from .proximal import ProximalSolver
 from .risk import Risk
 
@@ -74,7 +74,7 @@ def solve_dual(
 ) -> MarginFit:
     """`norms` are the squared norms of the rows."""
     limits = stopping.tol, stopping.max_iter, stopping.deadline.seconds_left
-    w, alpha, span, passes = _margin.dual_descent(
+    w, alpha, span, passes = _hinge.dual_descent(
         Z, norms, signs, costs, squared, *limits, seed, checkpoint
     )
     slack = 1 - signs * (Z @ w)

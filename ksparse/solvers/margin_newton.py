@@ -23,11 +23,11 @@ from .._core.threads import checkpoint, slices
 from .newton import conjugate_gradients
 
 if TYPE_CHECKING:
-    from . import _margin
+    from . import _hinge
 else:
-    _margin = load_extension("solvers._margin")
+    _hinge = load_extension("solvers._hinge")
 
-__all__ = ["Local", "MarginFit", "MarginRisk", "Stopping", "_margin", "newton"]
+__all__ = ["Local", "MarginFit", "MarginRisk", "Stopping", "_hinge", "newton"]
 
 _MOST_EXACT_COLUMNS = 300
 
@@ -86,23 +86,34 @@ def row_norms(Z: Matrix) -> Floats:
     return norms
 
 
-def _hessian(Z: Matrix, local: Local) -> Floats:
-    d = Z.shape[1]
+def _normal_matrix(Z: Matrix, weights: Floats) -> Floats:
+    """Z' diag(weights) Z, from the rows whose weight is not 0."""
+    if sp.issparse(Z):
+        return _hinge.sparse_normal_matrix(Z, weights)
+    H, used = np.zeros((Z.shape[1], Z.shape[1])), np.flatnonzero(weights)
+    for part in slices(len(used), 1024):
+        checkpoint()
+        rows = Z[used[part]]
+        H += (rows.T * weights[used[part]]) @ rows
+    return H
+
+
+def _hessian(Z: Matrix, local: Local, last: tuple[Local, Floats] | None) -> Floats:
+    """Of the risk in w. Late steps change few samples, so it updates the `last` one."""
     if local.times:
-        H = np.empty((d, d))
-        for j in range(d):
+        H = np.empty((Z.shape[1], Z.shape[1]))
+        for j in range(len(H)):
             checkpoint()
             column = Z[:, j].toarray()[:, 0] if sp.issparse(Z) else Z[:, j]
             H[j] = local.times(column) @ Z
         return H
-    if sp.issparse(Z):
-        return _margin.sparse_normal_matrix(Z, local.diagonal)
-    H, active = np.zeros((d, d)), np.flatnonzero(local.diagonal)
-    for part in slices(len(active), 1024):
-        checkpoint()
-        rows = Z[active[part]] * np.sqrt(local.diagonal[active[part], None])
-        H += rows.T @ rows
-    return H
+    if last:
+        change = local.diagonal - last[0].diagonal
+        if np.count_nonzero(change) < np.count_nonzero(local.diagonal):
+            H = last[1] + _normal_matrix(Z, change)
+            if (H.diagonal() + 1 > 1e-6 * last[1].diagonal()).all():  # No cancellation.
+                return H
+    return _normal_matrix(Z, local.diagonal)
 
 
 def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
@@ -116,8 +127,8 @@ def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
     return bool(work <= min(60 * Z.nnz + 1e6, 1e9))
 
 
-def _exact_step(Z: Matrix, local: Local, gradient: Floats) -> Floats:
-    H = _hessian(Z, local)
+def _exact_step(H: Floats, gradient: Floats) -> Floats:
+    H = H.copy()
     diagonal, damping = np.abs(H.diagonal()) + 1, 0.0
     while True:  # On huge columns, rounding can hide the penalty's curvature.
         np.fill_diagonal(H, diagonal * (1 + damping))
@@ -183,6 +194,7 @@ def newton(
         w, local = start, risk.at(z := Z @ start)
     exact = _suits_exact_steps(Z, local)
     means = np.empty(0) if exact else np.full(len(z), 1 / len(z)) @ squares(Z)
+    last: tuple[Local, Floats] | None = None
     n_iter, n_idle, best = 0, 0, np.full(2, np.inf)
     while True:
         gradient = w + local.gradient @ Z
@@ -209,7 +221,8 @@ def newton(
             local, best = risk.at(z), best + np.inf
             continue
         if exact:
-            dw = _exact_step(Z, local, gradient)
+            last = local, _hessian(Z, local, last)
+            dw = _exact_step(last[1], gradient)
         else:
             dw = _truncated_step(Z, local, gradient, means, stopping.deadline)
         dz, n_iter = Z @ dw, n_iter + 1

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.aliases import Floats, Indices
-from .margin_newton import Local, MarginRisk, _margin
+from .margin_newton import Local, MarginRisk, _hinge
 
 _NARROWEST = 1e-7
 
@@ -37,7 +37,7 @@ class Pairs:
         """The weighted sums of v over the partners below and above, short of `margin`."""
         arrays = order, self.starts, self.grades, z
         weighted = self.weights * v
-        return self.weights * _margin.sums_over_pairs(*arrays, margin, weighted)
+        return self.weights * _hinge.sums_over_pairs(*arrays, margin, weighted)
 
     def weight_within(self, z: Floats, margin: float) -> float:
         return float(self.sums(self.order(z), z, margin, np.ones(len(z)))[0].sum())

@@ -14,6 +14,8 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.machine import require_memory
@@ -57,7 +59,9 @@ class _System:
         raise NotImplementedError
 
     def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
-        self.uses_spectrum = len(alphas) > _CHOLESKYS_A_SPECTRUM
+        self.uses_spectrum = (
+            isinstance(self, Dual) and len(alphas) > _CHOLESKYS_A_SPECTRUM
+        )
         return (self.solve(alpha, Y) for alpha in alphas.tolist())
 
     @cached_property
@@ -78,6 +82,10 @@ class _System:
         resolved = np.abs(values + alpha) > 16 * _EPSILON * np.abs(values).max()
         self.singular |= not resolved.all()
         return np.divide(1, values + alpha, out=np.zeros(self.size), where=resolved)
+
+    def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """V and D, where V diag(D[:, a]) V' is the inverse of M + alphas[a] I."""
+        return self.spectrum[1], np.column_stack([self._reciprocals(a) for a in alphas])
 
     def _null_part(self, alpha: float, v: Floats) -> Floats | None:
         """What a solve left out of v, if that is more than rounding."""
@@ -165,10 +173,22 @@ class Primal(_System):
         shift = -self.means if self.intercept else self.origin
         return self.weights[:, None] * (self.Z @ V + shift @ V)
 
+    def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """A huge column drowns the small eigenvalues of M. Cholesky ignores scales, so
+        such a matrix is first whitened by its factor at the least alpha."""
+        least, identity = alphas.min(), np.eye(self.size)
+        if np.ptp(np.log10(self.M.diagonal() + least)) < 6:
+            return super()._inverses(alphas)
+        L, failed = dpotrf(self.M + least * identity, lower=True)
+        if failed:
+            return super()._inverses(alphas)
+        T = solve_triangular(L, identity, lower=True)
+        values, U = dense_eigenpairs(T @ T.T, self.size, self.team)
+        return T.T @ U, 1 / (1 + np.outer(np.maximum(values, 0), alphas - least))
+
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """Leave-one-out residuals, by sample, target and alpha."""
-        V, share = self.spectrum[1], 1 / self.design.total
-        D = np.column_stack([self._reciprocals(alpha) for alpha in alphas])
+        (V, D), share = self._inverses(alphas), 1 / self.design.total
         targets, levels = self.design.targets(Y)
         W = (self.design.correlate(targets) @ V).T[:, :, None] * D[:, None]
         mean = (self.means + self.origin) @ V
@@ -183,7 +203,7 @@ class Primal(_System):
             if not self.intercept:
                 pull = share - P @ (mean[:, None] * D)
                 R += (pull / stiffness)[:, None] * intercepts
-                leverage -= pull**2 / stiffness
+                leverage -= pull * (pull / stiffness)
             rest = np.maximum(1 - self.weights[part, None] * leverage, _EPSILON)
             out[part] = R / rest[:, None]
 
@@ -267,8 +287,7 @@ class Dual(_System):
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """As in `Primal`: each coefficient over its diagonal entry of the inverse."""
-        V, u = self.spectrum[1], self.u
-        D = np.column_stack([self._reciprocals(alpha) for alpha in alphas])
+        (V, D), u = self._inverses(alphas), self.u
         W = (V.T @ self._centred(Y)[0])[:, :, None] * D[:, None]
         ones = V.T @ u
         along = ones * D

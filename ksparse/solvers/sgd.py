@@ -14,7 +14,7 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.threads import checkpoint
-from .margin_newton import Stopping, _margin
+from .margin_newton import Stopping, _hinge
 
 
 @dataclass(frozen=True)
@@ -132,10 +132,10 @@ class Stream:
         while n_passes < stopping.max_iter and n_idle < rule.patience:
             order = rng.permutation(self.rows) if rule.shuffle else self.rows
             data = self.X, order, self.signs, self.weights
-            _margin.sgd_pass(*data, rule, state, margins, checkpoint)
+            _hinge.sgd_pass(*data, rule, state, margins, checkpoint)
             if not np.abs(state.w).max() < 1e100 or not np.abs(margins).max() < 1e140:
                 raise ValueError("the steps overflowed: scale X, or take smaller steps")
-            losses, pulls = _margin.tangents(rule, margins)
+            losses, pulls = _hinge.tangents(rule, margins)
             n_passes += 1
             lines += (
                 (np.array([pulls, losses + pulls * margins]) - lines)
@@ -155,7 +155,7 @@ class Stream:
             if stopping.deadline.passed:
                 break
         margins = self._margins(state.estimate)
-        losses, pulls = _margin.tangents(rule, margins)
+        losses, pulls = _hinge.tangents(rule, margins)
         objective, lower = (
             float(shares @ losses) + self._penalty(state.estimate),
             -np.inf,

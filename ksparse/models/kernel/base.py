@@ -121,6 +121,7 @@ class ExpansionModel(KernelModel):
         """Fit the kernel. `centre` says that a shift of the features changes nothing,
         and `explicit` asks for features even without `rank`."""
         rank = None if self.rank is None else check_integer("rank", self.rank, 1)
+        rng = check_random_state(self.random_state)
         self._fit_kernel(X, weights)
         linear, shift = type(self.kernel_) is Linear, None
         X = X.toarray() if linear and is_nearly_full(X) else X
@@ -134,7 +135,6 @@ class ExpansionModel(KernelModel):
             return space
         what = "rank=" if rank else type(self).__name__
         require_definite(space.gram, np.flatnonzero(weights), what)
-        rng = check_random_state(self.random_state)
         factor = incomplete_cholesky(
             space.gram, weights, rank, 0, rng, team, deadline or Deadline(), progress
         )

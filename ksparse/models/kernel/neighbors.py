@@ -45,6 +45,7 @@ class _Neighbors(KernelModel):
     def _keep_samples(self, given: Any) -> int:
         check_integer("n_neighbors", self.n_neighbors, 1)
         check_choice("weights", self.weights, ("uniform", "distance"))
+        thread_count(self.n_jobs)
         X = self._check_training_data(given)
         self.n_samples_fit_ = n = count(X)
         self._fit_kernel(X, np.ones(n))

@@ -22,6 +22,10 @@ from .base import ExpansionModel
 def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices]:
     """The pairs among the rows that have weight, and those rows."""
     y, rows = check_real_target(y, len(weights)), np.flatnonzero(weights)
+    if not 1e-60 < weights.max() < 1e60:
+        raise ValueError(
+            "sample_weight is too large or small to weight pairs: scale it"
+        )
     queries = np.unique(check_queries(query_id, len(y))[rows], return_inverse=True)[1]
     pairs = Pairs(y[rows], queries, weights[rows])
     if not pairs.total:

@@ -33,7 +33,7 @@ from ..._core.validation import (
     check_sample_weight,
     check_vector,
 )
-from ...solvers.margin_newton import Stopping, _margin
+from ...solvers.margin_newton import Stopping, _hinge
 from ...solvers.sgd import Rule, SgdFit, State, Stream
 from ..margins import check_stopping, require_coefficients
 from .base import LinearClassifier
@@ -163,7 +163,7 @@ class SGDClassifier(LinearClassifier):
             int(self.average) if isinstance(self.average, np.bool_) else self.average
         )
         return Rule(
-            check_choice("loss", self.loss, _margin.SGD_LOSSES),
+            check_choice("loss", self.loss, _hinge.SGD_LOSSES),
             check_real("epsilon", self.epsilon, at_least=0),
             alpha * ratio,
             alpha * (1 - ratio) * (penalty is not None),

@@ -135,6 +135,14 @@ def test_kmeans_ends_at_a_fixed_point(seed, k, init, rank):
     assert_allclose(model.inertia_, distances.min(axis=1).sum())
 
 
+def test_kmeans_ignores_the_scale_of_the_weights(small):
+    labels = [
+        KernelKMeans(3).fit_predict(small.X, sample_weight=s)
+        for s in (1, 1e-200, 1e200)
+    ]
+    assert_array_equal(labels[1:], labels[:1] * 2)
+
+
 def test_kmeans_warns_of_too_few_distinct_samples():
     with pytest.warns(ksparse.ConvergenceWarning, match="2 distinct"):
         model = KernelKMeans(3).fit([[0], [1], [0], [1]])

@@ -177,6 +177,13 @@ def test_ctrl_c_stops_a_fit_and_leaves_it_unfitted(model):
     assert not model.__sklearn_is_fitted__()
 
 
+def test_definiteness_is_sampled_from_many_support_vectors():
+    X, y, _ = blobs(600, spread=0)
+    model = ksparse.SVC(kernel="precomputed").fit(X @ X.T, y)
+    assert len(model.support_) > 256
+    assert model.dual_gap_ < 1
+
+
 def last_numbers(capsys):
     return [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
 

@@ -126,6 +126,15 @@ def test_a_shift_far_from_the_origin_changes_nothing(Model, kernel, d):
     )
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_leave_one_out_survives_a_huge_column(small, intercept):
+    X, model = small.X * [1, 1, 1, 1e9], KernelRidgeCV(fit_intercept=intercept)
+    loo = model.fit(X, small.t).mse_path_
+    assert model.dual_gap_ < 1e-9
+    assert_allclose(loo, model.fit(small.X * [1, 1, 1, 1e4], small.t).mse_path_)
+    assert_allclose(loo, model.set_params(cv=60).fit(X, small.t).mse_path_)
+
+
 def test_far_data_without_an_intercept_keeps_its_digits(small):
     X = small.X + 1e8
     w = np.linalg.lstsq(np.r_[X, np.eye(4)], np.r_[small.t, np.zeros(4)], rcond=None)[0]

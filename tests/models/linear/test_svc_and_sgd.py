@@ -11,7 +11,7 @@ from support import blobs
 
 import ksparse
 from ksparse import LinearSVC, SGDClassifier
-from ksparse.solvers.margin_newton import _margin
+from ksparse.solvers.margin_newton import _hinge
 
 METHODS = [{"loss": "hinge"}, {"dual": True}, {"dual": False}, {"penalty": "l1"}]
 
@@ -77,7 +77,7 @@ def test_a_stalled_dual_warns(small):
 
 
 @given(
-    st.sampled_from(_margin.SGD_LOSSES),
+    st.sampled_from(_hinge.SGD_LOSSES),
     st.sampled_from(["l2", "l1", "elasticnet", None]),
     st.sampled_from(["optimal", "constant", "invscaling"]),
     st.sampled_from([2, 3]),
