@@ -206,8 +206,8 @@ class KernelNearestMean(ExpansionClassifier):
             if by_distance:  # The part that all classes share depends on the origin.
                 shares, norms = (
                     shares - shares.mean(axis=1, keepdims=True),
-                    norms - norms.mean(),
+                    norms - refuse_overflow(norms).mean(),
                 )
-            self._keep_expansion(space, rows, shares, -refuse_overflow(norms) / 2)
+            self._keep_expansion(space, rows, shares, -norms / 2)
         self._publish()
         return self
