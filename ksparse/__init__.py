@@ -8,6 +8,18 @@ if _bootstrap.is_built(__name__):
     from . import datasets, io, kernels, losses, metrics, penalties, vision
     from ._core.exceptions import ConvergenceWarning, NotFittedError
     from .models.graphical_lasso import GraphicalLasso
+    from .models.kernel.cholesky import IncompleteCholesky
+    from .models.kernel.joint_svc import JointSVC
+    from .models.kernel.kmeans import KernelKMeans
+    from .models.kernel.logistic import KernelLogisticRegression
+    from .models.kernel.neighbors import (
+        KernelNearestMean,
+        KernelNeighborsClassifier,
+        KernelNeighborsRegressor,
+    )
+    from .models.kernel.pca import KernelPCA
+    from .models.kernel.rank_svm import RankSVM
+    from .models.kernel.ridge import KernelRidge, KernelRidgeCV
     from .models.linear.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
     from .models.linear.elastic_net_cv import ElasticNetCV, LassoCV
     from .models.linear.greedy import GreedyRegressor
@@ -20,6 +32,8 @@ if _bootstrap.is_built(__name__):
         PenalizedRegressor,
         penalized_path,
     )
+    from .models.linear.sgd import SGDClassifier
+    from .models.linear.svc import LinearSVC
     from .models.sparse_coding import sparse_encode
     from .models.svm.classifiers import SVC, NuSVC
     from .models.svm.one_class import OneClassSVM
@@ -42,9 +56,20 @@ __all__ = [
     "GreedyRegressor",
     "GroupLasso",
     "GroupLassoCV",
+    "IncompleteCholesky",
+    "JointSVC",
+    "KernelKMeans",
+    "KernelLogisticRegression",
+    "KernelNearestMean",
+    "KernelNeighborsClassifier",
+    "KernelNeighborsRegressor",
+    "KernelPCA",
+    "KernelRidge",
+    "KernelRidgeCV",
     "Lasso",
     "LassoCV",
     "LassoLars",
+    "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
     "MultiTaskLasso",
@@ -54,6 +79,8 @@ __all__ = [
     "OneClassSVM",
     "PenalizedClassifier",
     "PenalizedRegressor",
+    "RankSVM",
+    "SGDClassifier",
     "SVMPath",
     "asymmetry_path",
     "datasets",

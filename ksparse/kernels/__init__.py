@@ -1,6 +1,7 @@
 """Kernels. `k(A, B)` is a Gram matrix, and every kernel model takes `kernel=k`."""
 
 from .base import Kernel, Normalized, OnColumns, Product, Scaled, Sum
+from .geometry import center_gram, feature_distances
 from .graph import Graph
 from .histograms import ChiSquare, Intersection
 from .pyramids import PyramidMatch, SpatialPyramid
@@ -30,4 +31,6 @@ __all__ = [
     "Sum",
     "TreeWalk",
     "Walk",
+    "center_gram",
+    "feature_distances",
 ]
