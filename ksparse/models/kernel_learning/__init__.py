@@ -1,0 +1,1 @@
+"""Multiple and hierarchical kernel learning."""

@@ -1,0 +1,224 @@
+"""What `basis=` stands for: the features of every node, and the DAG over them.
+
+A basis is fitted to a state of plain containers, which the model stores.
+"""
+
+from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve_triangular
+
+from ..._core.aliases import Floats, Indices, Items, Mask
+from ..._core.arguments import check_choice, check_integer, check_real
+from ..._core.machine import require_memory
+from ..._core.threads import checkpoint, slices
+from ..._core.validation import check_matrix, count, take
+from ...kernels import decompositions
+from ...kernels.base import as_compiled, fit_kernel
+from ...kernels.decompositions import State, pivoted_factor
+from ...kernels.gram import Gram, refuse_overflow
+from ...solvers.grid import Grid
+from ...solvers.hierarchies import Features, Hierarchy, Listed, Node
+from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
+
+States = list[State | None]
+"""By variable or kernel. None is for one that is constant."""
+
+Terms = dict[Node, Floats]
+"""Coefficients, with a row for each of a node's features and a column for each output."""
+
+# The decomposition, and the defaults of degree, gamma and beta.
+_NAMED = {
+    "polynomial": (decompositions.Orthonormal, 4, 0.0, 2.0),
+    "gaussian-eigen": (decompositions.GaussianEigen, 8, 0.2, 2.0),
+    "hermite": (decompositions.Hermite, 4, 0.0, 4.0),
+    "gauss-hermite": (decompositions.GaussHermite, 8, None, 1.0),
+    "anova": (decompositions.AllSubsets, 6, 0.5, 2.0),
+    "spline": (decompositions.Spline, 6, 0.0, 2.0),
+}
+_MAX_DEGREE = 30
+
+
+def _standardised(variable: State, x: Floats) -> Floats:
+    """Clipped to the training range, beyond which high levels are wild."""
+    low, high, mean, spread = variable["range"]
+    size = max(abs(low), abs(high))
+    size = np.ldexp(0.5, np.frexp(size)[1])  # A power of 2 divides exactly.
+    return (np.clip(x, low, high) / size - low / size - mean) / spread
+
+
+class VariableBasis:
+    """Products of functions of one variable."""
+
+    def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
+        self.name, self.degree, self.gamma = name, degree, gamma
+
+    def check(self, X: Any) -> Floats:
+        X = check_matrix(X, order="A", keep_float32=False)
+        if sp.issparse(X):
+            what = "X, which hierarchical kernel learning makes dense,"
+            require_memory(8 * X.shape[0] * X.shape[1], what, "drop some columns")
+            X = X.toarray()
+        return X
+
+    def _decomposition(self, n_variables: int) -> decompositions.Decomposition:
+        kind, degree, gamma, _ = _NAMED[self.name]
+        gamma = 0.5 / n_variables if gamma is None else gamma
+        return kind(self.degree or degree, self.gamma or gamma)
+
+    def fit(self, X: Floats, weights: Floats, beta: float) -> tuple[States, Hierarchy]:
+        decomposition = self._decomposition(X.shape[1])
+        what = f"the basis of {X.shape[1]} variables"
+        require_memory(16 * X.size * decomposition.degree, what, "lower degree")
+        states: States = []
+        for x in X.T:
+            checkpoint()
+            low, high = x.min(), x.max()
+            if low == high:
+                states.append(None)
+                continue
+            t = _standardised({"range": (low, high, 0, 1)}, x)
+            mean = weights @ t
+            spread = np.sqrt(weights @ (t - mean) ** 2)
+            state = decomposition.fit((t - mean) / spread, weights)
+            states.append(state | {"range": np.array([low, high, mean, spread])})
+        return states, Grid(self.features(states, X, range(len(states))), beta)
+
+    def features(self, states: States, X: Floats, used: Collection[int]) -> Features:
+        decomposition, root = self._decomposition(len(states)), np.ones(len(X))
+        enveloped = decomposition.envelope(root[:1]) is not None
+        blocks: list[list[Floats]] = [[] for _ in states]
+        for i in range(len(states)) if enveloped else used:
+            checkpoint()
+            if (state := states[i]) is not None:
+                x = _standardised(state, X[:, i])
+                blocks[i] = decomposition.levels(state, x)
+                root = root * decomposition.envelope(x) if enveloped else root
+        return Features(root, blocks)
+
+    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
+        return states, terms
+
+
+def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
+    """Which node is at or above which, and the longest path to each from the root."""
+    if edges is None:
+        edges = [(k, k + 1) for k in range(n_nodes - 1)]
+    try:
+        pairs = [(parent, child) for parent, child in edges]
+    except (TypeError, ValueError):
+        raise ValueError("edges must be a list of (parent, child) pairs") from None
+    parents: dict[int, list[int]] = {k: [] for k in range(n_nodes)}
+    for pair in pairs:
+        parent, child = (
+            check_integer("a node in edges", k, 0, n_nodes - 1) for k in pair
+        )
+        parents[child].append(parent)
+    ancestry, depths = np.eye(n_nodes, dtype=bool), np.ones(n_nodes, np.intp)
+    try:
+        for k in TopologicalSorter(parents).static_order():
+            ancestry[:, k] |= ancestry[:, parents[k]].any(axis=1)
+            depths[k] += depths[parents[k]].max(initial=0)
+    except CycleError as error:
+        raise ValueError(f"edges has a cycle: {error.args[1]}") from None
+    return ancestry, depths
+
+
+def _factored(kernel: Any, X: Items, name: str) -> tuple[Indices, Floats]:
+    n, gram = count(X), Gram(as_compiled(kernel), X)
+    require_memory(24 * n * n, f"the factor of {name}", "use fewer samples")
+    everyone = np.arange(n)
+    refuse_indefinite(gram, everyone, name)
+    pivots, L, left = pivoted_factor(
+        lambda rows: refuse_overflow(gram.block(rows, everyone)),
+        gram.diagonal,
+        tol=1e-10,
+        max_rank=n,
+    )
+    if left.min() < -1e-4 * gram.diagonal.max():
+        raise indefinite(name, kernel)
+    return pivots, L
+
+
+class KernelBasis:
+    """The user's kernels, each as the features of its Cholesky factor, of variance 1."""
+
+    def __init__(self, kernels: Any, edges: Any) -> None:
+        self.kernels = check_kernels(kernels, "basis")
+        self.ancestry, self.depths = _order(edges, len(self.kernels))
+
+    def check(self, X: Any) -> Items:
+        return check_samples(self.kernels, X)
+
+    def fit(self, X: Items, weights: Floats, beta: float) -> tuple[States, Hierarchy]:
+        states: States = []
+        blocks = []
+        for k, given in enumerate(self.kernels):
+            kernel = fit_kernel(given, X, weights)
+            pivots, L = _factored(kernel, X, f"basis[{k}]")
+            variance = np.sum((L - (L @ weights)[:, None]) ** 2 @ weights)
+            if variance <= 1e-12 * np.sum(L**2 @ weights):
+                states.append(None)  # The intercept does all that it could.
+                blocks.append([np.zeros((1, len(weights)))])
+                continue
+            factor = L[:, pivots] * np.sqrt(variance)
+            states.append({"kernel": kernel, "pivots": take(X, pivots), "R": factor})
+            blocks.append([L / np.sqrt(variance)])
+        features = Features(np.ones(len(weights)), blocks)
+        return states, Listed(features, beta, self.ancestry, self.depths)
+
+    def features(self, states: States, X: Items, used: Collection[int]) -> Features:
+        n = count(X)
+        blocks = [[np.zeros((1, n))] for _ in states]
+        for k in used:
+            if (state := states[k]) is None:
+                continue
+            gram = Gram(as_compiled(state["kernel"]), state["pivots"], X)
+            pivots, everyone = np.arange(gram.shape[0]), np.arange(n)
+            if "R" in state:
+                block = gram.block(pivots, everyone)
+                for part in slices(n, 512):
+                    checkpoint()
+                    block[:, part] = solve_triangular(
+                        state["R"], block[:, part], trans="T", check_finite=False
+                    )
+            else:
+                block = gram.combine(pivots, state["dual"], everyone).T
+            blocks[k] = [refuse_overflow(block)]
+        return Features(np.ones(n), blocks)
+
+    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
+        """The same function, with dual coefficients in place of each square factor."""
+        kept: States = [None] * len(states)
+        terms = dict(terms)
+        for node, coef in terms.items():
+            if node and (state := states[node[0][0]]) is not None:
+                dual = np.ascontiguousarray(solve_triangular(state["R"], coef))
+                state = {key: state[key] for key in ("kernel", "pivots")}
+                kept[node[0][0]] = state | {"dual": dual}
+                terms[node] = np.eye(coef.shape[1])
+        return kept, terms
+
+
+Basis = VariableBasis | KernelBasis
+
+
+def make_basis(basis: Any, degree: Any, gamma: Any, edges: Any) -> Basis:
+    if not isinstance(basis, str):
+        return KernelBasis(basis, edges)
+    if edges is not None:
+        raise ValueError(f"edges needs a list of kernels as basis, not {basis!r}")
+    return VariableBasis(
+        check_choice("basis", basis, _NAMED),
+        None if degree is None else check_integer("degree", degree, 1, _MAX_DEGREE),
+        None if gamma is None else check_real("gamma", gamma, above=0),
+    )
+
+
+def check_beta(beta: Any, basis: Basis) -> float:
+    if beta is None:
+        return _NAMED[basis.name][3] if isinstance(basis, VariableBasis) else 2.0
+    return check_real("beta", beta, at_least=1, at_most=100)

@@ -1,0 +1,128 @@
+"""Hierarchical kernel learning at one alpha."""
+
+from typing import Any, Self
+
+from ..._core.arguments import check_flags, check_real
+from ..._core.estimator import all_or_nothing
+from ..._core.stored import public
+from .hkl_base import HierarchicalClassifier, HierarchicalModel, HierarchicalRegressor
+
+
+class _AtOneAlpha(HierarchicalModel):
+    alpha: float
+    warm_start: bool
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_flags(warm_start=self.warm_start)
+        alpha = check_real("alpha", self.alpha, above=0)
+        problem = self._problem(X, y, sample_weight)
+        start = getattr(self, "_terms", None) if self.warm_start else None
+        if start and start[()].shape[1] != len(problem.targets):
+            start = None
+        self._fit_alpha(problem.on(problem.weights), alpha, start)
+        return self
+
+
+@public()
+class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
+    """Nonlinear variable selection among exponentially many kernels.
+
+    Minimises |y - b - sum of Phi_v w_v|^2 / (2 n) + alpha sum of d_v |w_D(v)|. A node v
+    takes a level for each variable, Phi_v is the product of those levels' features, D(v)
+    is v with its descendants, and d_v = beta^depth, or 0.1 at the root.
+
+    Parameters
+    ----------
+    basis : "polynomial", "gaussian-eigen", "hermite", "gauss-hermite", "anova" or
+        "spline"; or a list of kernel objects, which are then the nodes.
+    degree : the highest level; for "anova" and "spline", the rank of a variable's kernel.
+    gamma : of the Gaussian kernel on a standardised variable.
+    beta : at least 1. Like `degree` and `gamma`, None takes the basis's default.
+    edges : (parent, child) positions in a list of kernels. None makes it a chain.
+    max_nodes : the cap on the active set. A fit that it cuts short warns.
+    certify : also check the sufficient condition, in time quadratic in the samples.
+    tol : on the gap, relative to the objective.
+
+    Attributes
+    ----------
+    terms_ : a dict for each selected node, the heaviest first: its "variables", their
+        "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v.
+    feature_importances_ : the variance of the sum of each variable's terms, scaled to
+        sum to 1. With a list of kernels, there is one for each kernel.
+    objective_, restricted_gap_ : the gap covers only the nodes that were explored.
+    dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`.
+    """
+
+    def __init__(
+        self,
+        basis: Any = "polynomial",
+        degree: int | None = None,
+        alpha: float = 0.01,
+        *,
+        gamma: float | None = None,
+        beta: float | None = None,
+        edges: Any = None,
+        max_nodes: int = 400,
+        certify: bool = False,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.basis = basis
+        self.degree = degree
+        self.alpha = alpha
+        self.gamma = gamma
+        self.beta = beta
+        self.edges = edges
+        self.max_nodes = max_nodes
+        self.certify = certify
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+
+@public()
+class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
+    """`HKLRegressor` with the mean logistic loss.
+
+    With more than two classes, each is fitted against the rest. `terms_` is then their
+    union, a "coef" has a row for each class, and objectives and gaps are summed.
+    """
+
+    def __init__(
+        self,
+        basis: Any = "polynomial",
+        degree: int | None = None,
+        alpha: float = 0.01,
+        *,
+        gamma: float | None = None,
+        beta: float | None = None,
+        edges: Any = None,
+        max_nodes: int = 400,
+        certify: bool = False,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.basis = basis
+        self.degree = degree
+        self.alpha = alpha
+        self.gamma = gamma
+        self.beta = beta
+        self.edges = edges
+        self.max_nodes = max_nodes
+        self.certify = certify
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose

@@ -1,0 +1,296 @@
+"""What the four hierarchical models share: set-up, the final fit and its terms."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit, log_softmax
+
+from ..._core.aliases import Array, Floats, Indices, Items
+from ..._core.arguments import check_flags, check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.estimator import Classifier, Estimator, Regressor
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import thread_count
+from ..._core.progress import Progress
+from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
+from ..._core.validation import check_sample_weight, count, take
+from ...solvers.hierarchies import ROOT, Features, Hierarchy
+from ...solvers.hkl import ActiveSet, Limits, Solution
+from ...solvers.hkl_losses import LogisticLoss, Loss, SquareLoss
+from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
+
+_STEP = 10**0.2  # Between the alphas on the way down to the one that is wanted.
+_MOST_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Checked data. The solver sees the targets (y - centre) / unit, and alpha / unit."""
+
+    basis: Basis
+    beta: float
+    limits: Limits
+    X: Items
+    targets: Floats  # A row for each output.
+    weights: Floats
+    loss: type[Loss]
+    centre: float = 0.0
+    unit: float = 1.0
+
+    def on(self, weights: Floats) -> "Problem":
+        """The rows that have some of these weights, which then sum to 1."""
+        rows = np.flatnonzero(weights)
+        X = self.X if len(rows) == len(weights) else take(self.X, rows)
+        weights = weights[rows] / weights.max()
+        return replace(
+            self, X=X, targets=self.targets[:, rows], weights=weights / weights.sum()
+        )
+
+    def expand(self) -> tuple[States, Hierarchy]:
+        return self.basis.fit(self.X, self.weights, self.beta)
+
+    def solver(self, hierarchy: Hierarchy, output: int, team: Team) -> ActiveSet:
+        loss = self.loss(self.targets[output], self.weights)
+        return ActiveSet(hierarchy, loss, self.limits, team)
+
+
+@dataclass(frozen=True)
+class _Job:
+    problem: Problem
+    hierarchy: Hierarchy
+    mu: float
+    certify: bool
+    start: Terms | None
+    n_threads: int
+    progress: Progress | None
+
+
+def _fit_output(job: _Job, output: int) -> Solution:
+    with team_of(job.n_threads) as team:
+        solver = job.problem.solver(job.hierarchy, output, team)
+        if job.start is not None:
+            solver.start_from({v: coef[:, output] for v, coef in job.start.items()})
+        else:
+            ratio = np.clip(solver.first_mu() / job.mu, 1, 1e300)
+            n_steps = min(_MOST_STEPS, int(np.log(ratio) / np.log(_STEP)))
+            for mu in job.mu * np.geomspace(ratio, 1, n_steps + 1)[1:-1]:
+                found = solver.solve(mu)
+                if job.progress:
+                    job.progress.advance(0, f"{len(found.coefficients)} nodes")
+                if found.outcome == "time":
+                    break
+        return solver.solve(job.mu, job.certify)
+
+
+def merge(solutions: list[Solution]) -> Terms:
+    """The outputs' coefficients, side by side."""
+    terms: Terms = {}
+    for output, solution in enumerate(solutions):
+        for node, w in solution.coefficients.items():
+            terms.setdefault(node, np.zeros((len(w), len(solutions))))[:, output] = w
+    return terms
+
+
+def scores_of(features: Features, terms: Terms, intercepts: Any) -> Floats:
+    """A row for each output."""
+    scores = np.outer(intercepts, np.ones(len(features.root)))
+    for node, coef in terms.items():
+        checkpoint()
+        scores += np.dot(coef.T, features.of(node))
+    return scores
+
+
+def log_probabilities(scores: Floats) -> Floats:
+    """A row for each class: its probability against the rest, scaled to sum to 1."""
+    if len(scores) == 1:
+        return log_expit(np.r_[-scores, scores])
+    return log_softmax(log_expit(scores), axis=0)
+
+
+class HierarchicalModel(Estimator):
+    basis: Any
+    degree: int | None
+    gamma: float | None
+    beta: float | None
+    edges: Any
+    max_nodes: int
+    certify: bool
+    tol: float
+    max_time: float | None
+    n_jobs: int | None
+    verbose: bool | int
+
+    terms_: list[dict[str, Any]]
+    feature_importances_: Floats
+    intercept_: Any
+    objective_: float
+    restricted_gap_: float
+    dual_gap_: float
+    _setting: tuple[Any, ...]  # The arguments of `make_basis`.
+    _states: States
+    _terms: Terms
+
+    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+        raise NotImplementedError
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+        """It still has the rows of weight zero."""
+        check_flags(certify=self.certify)
+        limits = Limits(
+            check_real("tol", self.tol, above=0),
+            check_integer("max_nodes", self.max_nodes, 2),
+            Deadline(self.max_time),
+        )
+        given = self.basis[:] if isinstance(self.basis, list) else self.basis
+        basis = make_basis(given, self.degree, self.gamma, self.edges)
+        self._setting = given, self.degree, self.gamma, None
+        checked = basis.check(X)
+        self._record_features(X, checked)
+        weights = check_sample_weight(sample_weight, count(checked))
+        beta = check_beta(self.beta, basis)
+        problem = Problem(
+            basis, beta, limits, checked, weights[None], weights, SquareLoss
+        )
+        return self._with_targets(problem, y)
+
+    def _fit_alpha(
+        self,
+        problem: Problem,
+        alpha: float,
+        start: Terms | None = None,
+        expanded: tuple[States, Hierarchy] | None = None,
+    ) -> None:
+        n_outputs, n_threads = len(problem.targets), thread_count(self.n_jobs)
+        name, unit = type(self).__name__, problem.unit
+        with team_of(1), Progress(name, n_outputs, self.verbose) as progress:
+            states, hierarchy = expanded or problem.expand()
+            job = _Job(
+                problem,
+                hierarchy,
+                float(np.clip(alpha / unit, 1e-100, 1e100)),
+                bool(self.certify) or hierarchy.cheap_to_certify,
+                start and {node: coef / unit for node, coef in start.items()},
+                max(1, n_threads // n_outputs),
+                progress if n_outputs == 1 and self.verbose else None,
+            )
+            found = map_tasks(_fit_output, job, range(n_outputs), n_threads, progress)
+            terms = merge(found)
+            self._describe(problem, hierarchy, terms)
+        terms = {node: unit * coef for node, coef in terms.items()}
+        self._states, self._terms = problem.basis.condensed(states, terms)
+        intercepts = problem.centre + unit * np.array([s.intercept for s in found])
+        self.intercept_ = (
+            intercepts.item() if problem.loss is SquareLoss else intercepts
+        )
+        self.objective_ = unit * (unit * sum(s.objective for s in found))
+        self.restricted_gap_ = unit * (unit * sum(s.restricted_gap for s in found))
+        self.dual_gap_ = unit * (unit * sum(s.gap for s in found))
+        self._warn_if_short(name, {s.outcome for s in found})
+
+    def _warn_if_short(self, who: str, outcomes: set[str]) -> None:
+        goal = (
+            "that the certificate needs"
+            if self.certify
+            else "that would lower the loss"
+        )
+        causes = {
+            "time": "it reached max_time",
+            "nodes": f"max_nodes={self.max_nodes} left no room for terms {goal}. Raise "
+            "max_nodes, or regularise more through alpha or beta",
+            "rounding": "rounding error is as large as tol. Raise tol or alpha",
+        }
+        for outcome, cause in causes.items():
+            if outcome in outcomes:
+                warn(f"{who} stopped short: {cause}", ConvergenceWarning)
+
+    def _describe(self, problem: Problem, hierarchy: Hierarchy, terms: Terms) -> None:
+        """Set `terms_` and `feature_importances_`."""
+        on_grid, features = isinstance(problem.basis, VariableBasis), hierarchy.features
+        names = getattr(self, "feature_names_in_", None) if on_grid else None
+        effects: dict[int, Any] = defaultdict(float)
+        described = []
+        for node, coef in terms.items():
+            effect = np.dot(coef.T, features.of(node))
+            effect -= (effect @ problem.weights)[:, None]
+            for i, _ in node:
+                effects[i] += effect
+            if node == ROOT and (np.ptp(features.root) == 0 or not coef.any()):
+                continue
+            term = {
+                "variables": tuple(i if names is None else names[i] for i, _ in node),
+                "degrees": tuple(j for _, j in node)
+                if on_grid
+                else (hierarchy.depth(node),),
+                "weight": problem.unit * float(np.linalg.norm(coef)),
+            }
+            if on_grid:
+                term["coef"] = problem.unit * (
+                    coef.T if coef.shape[1] > 1 else coef[:, 0]
+                )
+            described.append(term)
+        self.terms_ = sorted(described, key=lambda term: -term["weight"])
+        variances = np.zeros(len(features.blocks))
+        for i, effect in effects.items():
+            variances[i] = np.sum(effect**2 @ problem.weights)
+        self.feature_importances_ = variances / (variances.sum() or 1)
+
+    def _scores(self, given: Any) -> Floats:
+        self._check_fitted()
+        basis = make_basis(*self._setting)
+        X = basis.check(given)
+        self._check_features(given, X)
+        used = {i for node in self._terms for i, _ in node}
+
+        def score(part: slice) -> Floats:
+            features = basis.features(self._states, X[part], used)
+            return scores_of(features, self._terms, self.intercept_)
+
+        with team_of(thread_count(self.n_jobs)) as team:
+            return np.hstack(team.map(score, slices(count(X), 8192)))
+
+
+class HierarchicalRegressor(HierarchicalModel, Regressor):
+    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+        y = check_real_target(y, len(problem.weights))
+        counted = y[problem.weights > 0]
+        low, high = float(counted.min()), float(counted.max())
+        centre, unit = low / 2 + high / 2, high / 2 - low / 2 or 1.0
+        targets = (np.clip(y, low, high)[None] - centre) / unit
+        return replace(problem, targets=targets, centre=centre, unit=unit)
+
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)[0]
+
+
+class HierarchicalClassifier(HierarchicalModel, Classifier):
+    class_weight: Any
+
+    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+        y = check_labels(y, len(problem.weights))
+        self.classes_, codes, _, weights = encode_classes(
+            y, problem.weights, self.class_weight
+        )
+        k = len(self.classes_)
+        targets = 1.0 * (codes == np.arange(k == 2, k)[:, None])
+        return replace(problem, targets=targets, weights=weights, loss=LogisticLoss)
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of `classes_[1]`; with more classes, of each against the rest."""
+        scores = self._scores(X)
+        return scores[0] if len(scores) == 1 else scores.T
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return log_probabilities(self._scores(X)).T
+
+    def predict_proba(self, X: Any) -> Floats:
+        return np.exp(self.predict_log_proba(X))
+
+    def predict(self, X: Any) -> Array:
+        scores = self._scores(X)
+        best: Indices = (
+            1 * (scores[0] > 0) if len(scores) == 1 else scores.argmax(axis=0)
+        )
+        return self.classes_[best]

@@ -1,0 +1,185 @@
+"""The kernel machines inside multiple kernel learning: see `solvers/mkl.py`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices
+from ..._core.deadline import Deadline
+from ..._core.machine import require_memory
+from ...kernels.gram import Gram
+from ...kernels.mixture import Mixture
+from ...solvers.definite import Cholesky
+from ...solvers.mkl import Inner, Machine
+from ...solvers.smo import Limits, Solution, solve_smo
+from ...solvers.svm_dual import Dual, certify
+from ..svm.duplicates import Cases
+from ..svm.formulations import Formulation
+
+_FIRST_SMOOTHING = 0.03
+_LEAST_SMOOTHING = 1e-4
+_LEAST_TOL = 1e-13
+
+
+def _block(gram: Gram, rows: Indices, advice: str) -> Floats:
+    n = len(rows)
+    require_memory(24 * n * n, f"a system of {n} equations", advice)
+    return gram.block(rows, rows)
+
+
+def _by_point(cases: Cases, values: Floats) -> Floats:
+    return np.bincount(cases.column, values, len(cases.points))
+
+
+def _centred_targets(cases: Cases) -> Machine:
+    mean = np.average(cases.y, weights=cases.weights)
+    beta = _by_point(cases, cases.weights * (cases.y - mean))
+    return Machine(cases.points, beta, np.zeros(len(beta), bool), float(mean))
+
+
+class Ridge:
+    """The square loss: (K + 1 / (C weight)) beta + b = y, with beta summing to 0."""
+
+    def __init__(self, mixture: Mixture, cases: Cases, C: float) -> None:
+        self.mixture, self.cases = mixture, cases
+        self.cost = C * _by_point(cases, cases.weights)
+        self.ridge = np.zeros(mixture.grams[0].shape[0])
+        self.ridge[cases.points] = 1 / self.cost
+        centred = _centred_targets(cases)
+        self.mean, self.y = centred.intercept, C * centred.beta / self.cost
+        # Equal samples with different targets add a constant to the loss.
+        spread = cases.y - self.mean - self.y[cases.column]
+        self.constant = C * float(cases.weights @ spread**2) / 2
+        self._last: tuple[Machine, Cholesky] | None = None
+
+    def guess(self) -> list[Machine]:
+        return [_centred_targets(self.cases)]
+
+    def _system(self) -> tuple[Floats, Cholesky]:
+        gram, advice = (
+            self.mixture.with_ridge(self.ridge),
+            "use the epsilon-insensitive loss",
+        )
+        K = _block(gram, self.cases.points, advice)
+        return K, Cholesky(K, forgiving=True)  # The gap will show what this cost.
+
+    def solve(self) -> Inner:
+        self._last = None
+        K, factor = self._system()
+        for_y, for_ones = factor.solve(np.c_[self.y, np.ones(len(K))]).T
+        b = float(for_y.sum() / for_ones.sum())
+        beta = for_y - b * for_ones
+        beta -= beta.mean()
+        scores = K @ beta
+        dual = float(beta @ (self.y - scores / 2)) + self.constant
+        gap = float(self.cost @ (self.y - b - scores) ** 2) / 2
+        machine = Machine(self.cases.points, beta, np.ones(len(K), bool), self.mean + b)
+        self._last = machine, factor
+        return Inner([machine], dual, gap, dual, gap)
+
+    def tighten(self) -> bool:
+        return False
+
+    def recentre(self, last: Inner) -> bool:
+        return False
+
+    def factor(self, machine: Machine) -> Cholesky:
+        last = self._last
+        return last[1] if last and last[0] is machine else self._system()[1]
+
+
+class SupportVectorMachines:
+    """SVMs that share a kernel, each with a proximal term ridge * (beta - centre)^2 / 2.
+
+    A kernel of low rank leaves beta undetermined, and J with kinks at which Newton's
+    method would stall. The term removes them, and it vanishes as the centre follows beta.
+    """
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        problems: Sequence[Cases],
+        formulation: Formulation,
+        guesses: Sequence[Floats],
+        deadline: Deadline,
+    ) -> None:
+        """`guesses` holds coefficients to start near, for every training row."""
+        self.mixture, self.problems, self.formulation = mixture, problems, formulation
+        n = mixture.grams[0].shape[0]
+        self.weights = np.ones(n)
+        for cases in problems:  # A point's weight may differ by machine. Any will do.
+            self.weights[cases.points] = _by_point(cases, cases.weights)
+        self.unit = max(float(np.ptp(cases.y)) for cases in problems) / 2 or 1.0
+        self.limits = Limits(
+            1e-3 * self.unit, 200_000 + 200 * n, deadline, mixture.cache_bytes, True
+        )
+        self.guesses = [c.gather(g) for c, g in zip(problems, guesses, strict=True)]
+        self.centres = [
+            _by_point(c, g) for c, g in zip(problems, self.guesses, strict=True)
+        ]
+        self.smoothing = _FIRST_SMOOTHING
+        self._set_ridge()
+
+    def _set_ridge(self) -> None:
+        """In proportion to the size of the scores over that of the coefficients."""
+        size = max(
+            float(np.abs(centre / self.weights[cases.points]).max())
+            for cases, centre in zip(self.problems, self.centres, strict=True)
+        )
+        size = size or self.formulation.C
+        self.ridge = self.smoothing * self.unit / (size * self.weights)
+
+    def guess(self) -> list[Machine]:
+        return [_centred_targets(cases) for cases in self.problems]
+
+    def _solve_one(self, gram: Gram, k: int) -> tuple[Machine, Floats]:
+        """A machine, and its part of each of the four numbers in `Inner`."""
+        cases, centre, team = self.problems[k], self.centres[k], self.mixture.team
+        ridge, duals = self.ridge[cases.points], []
+
+        def solve(dual: Dual, start: Floats, tol_factor: float) -> Solution:
+            duals.append(dual)
+            pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
+            return solve_smo(gram, pulled, start, self.limits, team)
+
+        fit = self.formulation.fit(cases, self.guesses[k], solve)
+        self.guesses[k], (dual,), variables = fit.coefficients, duals, fit.solution.beta
+        beta = dual.by_point(variables)
+        free = dual.by_point(
+            1.0 * ((dual.lower < variables) & (variables < dual.upper))
+        )
+        used = np.flatnonzero(beta)
+        scores = gram.combine(cases.points[used], beta[used], cases.points, team)
+        proof = certify(dual, variables, scores - ridge * beta)
+        value = proof.dual - float(ridge @ (beta - centre) ** 2) / 2
+        machine = Machine(
+            cases.points[used], beta[used], free[used] > 0, proof.multipliers[0]
+        )
+        return machine, np.array(
+            [value, fit.solution.certificate.gap, proof.dual, proof.gap]
+        )
+
+    def solve(self) -> Inner:
+        gram = self.mixture.with_ridge(self.ridge)
+        parts = [self._solve_one(gram, k) for k in range(len(self.problems))]
+        machines, numbers = zip(*parts, strict=True)
+        return Inner(list(machines), *np.sum(numbers, axis=0).tolist())
+
+    def tighten(self) -> bool:
+        self.limits = replace(self.limits, tol=self.limits.tol / 10)
+        return self.limits.tol > _LEAST_TOL * self.unit
+
+    def recentre(self, last: Inner) -> bool:
+        for cases, centre, m in zip(
+            self.problems, self.centres, last.machines, strict=True
+        ):
+            centre[:] = 0
+            centre[np.searchsorted(cases.points, m.support)] = m.beta
+        self.smoothing = max(self.smoothing / 3, _LEAST_SMOOTHING)
+        self._set_ridge()
+        return True
+
+    def factor(self, machine: Machine) -> Cholesky:
+        gram, rows = self.mixture.with_ridge(self.ridge), machine.support[machine.free]
+        return Cholesky(_block(gram, rows, "lower C"), forgiving=True)

@@ -1,0 +1,190 @@
+"""Multiple kernel learning: a machine, and the weights of its kernels."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from ..._core.aliases import Array, Floats
+from ..._core.arguments import check_choice, check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.estimator import Classifier, Regressor
+from ..._core.machine import require_memory
+from ..._core.stored import public
+from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..svm import voting
+from ..svm.duplicates import Cases, Duplicates
+from ..svm.formulations import Classification, Formulation, Regression
+from ..svm.schemes import OneVsOne
+from .mkl_base import MultipleKernelModel
+
+_REGRESSION_LOSSES = ("square", "epsilon_insensitive")
+
+
+@public()
+class MKLClassifier(MultipleKernelModel, Classifier):
+    """`SVC` on the kernel sum of eta_j k_j, with the best eta >= 0 of unit p-norm.
+
+    With p = 1, that minimises (sum of |f_j|)^2 / 2 + C sum of hinge losses, over a
+    function f_j for each kernel. The pairs of classes all share one eta.
+
+    Parameters
+    ----------
+    kernels : a list of kernel objects or callables; None for a Gaussian kernel on each
+        column; or "precomputed", for which X is a list of Gram matrices.
+    p : 1 gives sparse weights that sum to 1, and infinity the plain sum of the kernels.
+    normalize : "trace" scales each kernel to a mean training diagonal of 1, "cosine"
+        makes k(x, x) = 1, and None leaves it as it is.
+    tol : on the duality gap, relative to the objective.
+    cache_size : megabytes for Gram matrices. "auto" is up to half of the free memory.
+
+    Attributes
+    ----------
+    kernel_weights_ : eta. A kernel that is zero gets 0.
+    kernels_, kernel_scales_ : the fitted kernels, and what normalisation multiplies each by.
+    support_, support_vectors_, dual_coef_, intercept_ : `dual_coef_` has a row for each
+        pair of classes, in the order (0, 1), (0, 2), ...
+    objective_, dual_gap_, n_iter_ : the gap bounds the distance from the optimum.
+    """
+
+    def __init__(
+        self,
+        kernels: Any = None,
+        C: float = 1.0,
+        *,
+        p: float = 1.0,
+        normalize: str | None = "trace",
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        max_time: float | None = None,
+        cache_size: float | str = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.kernels = kernels
+        self.C = C
+        self.p = p
+        self.normalize = normalize
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.cache_size = cache_size
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation:
+        return Classification(float(self.C))
+
+    def _problems(self, y: Any, weights: Floats, duplicates: Duplicates) -> list[Cases]:
+        self.classes_, codes, _, weights = encode_classes(
+            check_labels(y, len(weights)), weights, self.class_weight
+        )
+        k = len(self.classes_)
+        require_memory(
+            8 * k * k * len(codes), f"dual_coef_ for {k} classes", "merge some"
+        )
+        scheme = OneVsOne(codes, weights)
+        pairs = (scheme.problem(index, None) for index in range(scheme.n_machines))
+        return [Cases(duplicates, pair.rows, pair.y, pair.weights) for pair in pairs]
+
+    def decision_function(self, X: Any) -> Floats:
+        """Positive for `classes_[1]`; with more classes, a score for each, as in `SVC`."""
+        scores, k = self._scores(X), len(self.classes_)
+        return scores[:, 0] if k == 2 else voting.class_scores(np.arange(k), scores)
+
+    def predict(self, X: Any) -> Array:
+        scores, k = self._scores(X), len(self.classes_)
+        return self.classes_[
+            voting.vote(np.array([1, 0]) if k == 2 else np.arange(k), scores)
+        ]
+
+
+@public()
+class MKLRegressor(MultipleKernelModel, Regressor):
+    """`MKLClassifier`'s counterpart for a real target, with an unpenalised intercept.
+
+    `loss` is "square", (y - f)^2 / 2, or "epsilon_insensitive", max(0, |y - f| - epsilon).
+    """
+
+    def __init__(
+        self,
+        kernels: Any = None,
+        C: float = 1.0,
+        *,
+        p: float = 1.0,
+        normalize: str | None = "trace",
+        loss: str = "square",
+        epsilon: float = 0.1,
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        max_time: float | None = None,
+        cache_size: float | str = "auto",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.kernels = kernels
+        self.C = C
+        self.p = p
+        self.normalize = normalize
+        self.loss = loss
+        self.epsilon = epsilon
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.cache_size = cache_size
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _formulation(self) -> Formulation | None:
+        epsilon = check_real("epsilon", self.epsilon, at_least=0)
+        if check_choice("loss", self.loss, _REGRESSION_LOSSES) == "square":
+            return None
+        return Regression(float(self.C), epsilon)
+
+    def _problems(self, y: Any, weights: Floats, duplicates: Duplicates) -> list[Cases]:
+        y, rows = check_real_target(y, len(weights)), np.flatnonzero(weights)
+        return [Cases(duplicates, rows, y[rows], weights[rows])]
+
+    def predict(self, X: Any) -> Floats:
+        return self._scores(X)[:, 0]
+
+
+def mkl_path(
+    X: Any,
+    y: Any,
+    kernels: Any = None,
+    *,
+    loss: str = "hinge",
+    Cs: Any = 10,
+    sample_weight: Any = None,
+    **options: Any,
+) -> tuple[Floats, Floats, list[Any]]:
+    """Solutions for rising C, each started from the last, on shared Gram matrices.
+
+    The model is `MKLClassifier` if the loss is "hinge", and else `MKLRegressor`; `options`
+    are its other parameters. `Cs` is a list, or how many to space from 0.01 to 100.
+
+    Returns the Cs; the kernel weights, with a column for each C; and the fitted models.
+    """
+    check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
+    if np.ndim(Cs) == 0:
+        Cs = np.geomspace(1e-2, 1e2, check_integer("Cs", Cs, 1))
+    Cs = np.sort([check_real("each of Cs", C, above=0) for C in list(Cs) or [[]]])
+    model = (
+        MKLClassifier(kernels, Cs[0], **options)
+        if loss == "hinge"
+        else MKLRegressor(kernels, Cs[0], loss=loss, **options)
+    )
+    deadline, models = Deadline(model.max_time), []
+    with model._training(X, y, sample_weight) as training:
+        for C in Cs:
+            model.C = float(C)
+            model._solve(training, deadline, warm=True)
+            models.append(copy(model))
+    return Cs, np.transpose([each.kernel_weights_ for each in models]), models

@@ -1,0 +1,48 @@
+"""Positive definite systems, factored in pieces so that Ctrl-C is heard."""
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from .._core.aliases import Floats
+from .._core.threads import checkpoint, slices
+
+_WHOLE = 2560
+_PANEL = 512
+
+
+def _lower_factor(A: Floats) -> Floats:
+    # NumPy's factorisation lets other threads run, and SciPy's does not.
+    if len(A) <= _WHOLE:
+        return np.linalg.cholesky(A.T)
+    L = np.zeros_like(A, order="C")
+    for panel in slices(len(A), _PANEL):
+        done, width = panel.start, panel.stop - panel.start
+        below = A[panel, done:].T.copy()
+        for rows in slices(len(below), _WHOLE):
+            checkpoint()
+            below[rows] -= L[done:][rows, :done] @ L[panel, :done].T
+        corner = L[panel, panel] = np.linalg.cholesky(below[:width])
+        L[panel.stop :, panel] = solve_triangular(corner, below[width:].T, lower=True).T
+    return L
+
+
+class Cholesky:
+    """Solves with a symmetric A, of which it reads the upper triangle.
+
+    If A is not numerically definite, that is a LinAlgError; or, if `forgiving`, its
+    diagonal is raised until it is, which suits the matrix of a Newton step.
+    """
+
+    def __init__(self, A: Floats, forgiving: bool = False) -> None:
+        ridge = 0.0
+        while True:
+            try:
+                self.lower = _lower_factor(A + ridge * np.eye(len(A)) if ridge else A)
+                return
+            except np.linalg.LinAlgError:
+                ridge = 100 * ridge or 1e-13 * (np.abs(A).max() or 1.0)
+                if not (forgiving and ridge < np.inf):
+                    raise
+
+    def solve(self, B: Floats) -> Floats:
+        return lapack.dpotrs(self.lower.T, B)[0]
