@@ -49,6 +49,7 @@ def pivoted_factor(
 class Decomposition:
     degree: int
     gamma: float
+    has_envelope = False
 
     def fit(self, x: Floats, weights: Floats) -> State:
         return {}
@@ -56,9 +57,9 @@ class Decomposition:
     def levels(self, state: State, x: Floats) -> list[Floats]:
         raise NotImplementedError
 
-    def envelope(self, x: Floats) -> Floats | None:
-        """Level 0, if it is not constant. The other levels are divided by it."""
-        return None
+    def envelope(self, x: Floats) -> Floats:
+        """Level 0, by which the other levels are divided."""
+        return np.ones(len(x))
 
 
 class Orthonormal(Decomposition):
@@ -103,6 +104,8 @@ class Hermite(Decomposition):
 class GaussHermite(Decomposition):
     """Mercer's expansion of the Gaussian kernel, for a standard normal variable."""
 
+    has_envelope = True
+
     def _constants(self) -> tuple[float, float]:
         c = np.sqrt(1 / 16 + self.gamma / 2)
         return c, self.gamma / (1 / 4 + self.gamma + c)
@@ -127,7 +130,7 @@ class _Components(Decomposition):
     def fit(self, x: Floats, weights: Floats) -> State:
         # Distinct values, so that neither order nor repetition changes the pivots.
         x, places = np.unique(x, return_inverse=True)
-        weights = np.bincount(places, weights)
+        weights = np.bincount(places, weights).astype(float)
         pivots, L, _ = pivoted_factor(
             lambda rows: self.kernel(x[rows, None], x),
             self.kernel(x, x),
@@ -136,7 +139,7 @@ class _Components(Decomposition):
         )
         mean = L @ weights * self.whitened
         U, sizes, _ = np.linalg.svd(
-            np.linalg.qr(((L.T - mean) * np.sqrt(weights[:, None])), "r").T
+            (L - mean[:, None]) * np.sqrt(weights), full_matrices=False
         )
         rank = min(self.degree, np.count_nonzero(sizes > 3e-6 * np.abs(L).max()))
         directions = U[:, :rank].T / (sizes[:rank, None] if self.whitened else 1)

@@ -94,7 +94,7 @@ cdef class Projection:
                     self.zs[v] += self.z[k] * s
                     self.ss[v] += s * s
             small = 0.01 * fabs(slope + self.pull(0))
-            for k in range(40):
+            for _ in range(40):
                 found = slope + t * curvature + self.pull(t)
                 if found <= small and (t == 1 or found >= -small):
                     break

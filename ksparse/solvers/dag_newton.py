@@ -43,10 +43,10 @@ class Groups:
         self._share = d[self.owner] / self.by_column(d[self.owner])[self.column]
 
     def by_group(self, split: Floats) -> Floats:
-        return np.bincount(self.owner, split, len(self.d))
+        return np.bincount(self.owner, split, len(self.d)).astype(float)
 
     def by_column(self, split: Floats) -> Floats:
-        return np.bincount(self.column, split, len(self.node_of))
+        return np.bincount(self.column, split, len(self.node_of)).astype(float)
 
     def norms(self, split: Floats) -> Floats:
         return np.sqrt(self.by_group(split * split))
@@ -172,9 +172,9 @@ class _Solver:
             z.linearize(shift, u)
             step = hessian.solve(shift, groups, u, -F)
             curved = hessian.times(step)
-            t = z.step_length(step, -g @ step, step @ curved)
+            t = z.step_length(step, float(-g @ step), float(step @ curved))
             w, g = w + t * step, g - t * curved
-            stalled = t * t * (step @ step) <= 1e-28 * (w @ w)
+            stalled = bool(t * t * (step @ step) <= 1e-28 * (w @ w))
         return w, projected, z.inside()
 
     def sparsest(self, w: Floats, xi: Floats, tol: float) -> Floats:

@@ -106,8 +106,8 @@ class Grid(Hierarchy):
             checkpoint()
             firsts = [self.features.blocks[i][0][0, part] for i in variables]
             B = np.array(firsts, self._univariate.dtype)
-            for a, scaled in enumerate(B[:-2] * r[part].astype(B.dtype)):
-                g[a, a + 1 : -1, a + 2 :] += (B[a + 1 : -1] * scaled) @ B[a + 2 :].T
+            for i, scaled in enumerate(B[:-2] * r[part].astype(B.dtype)):
+                g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
         sizes = unit * np.abs(np.triu(g, 1))
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
         place = {(i, 1): a for a, i in enumerate(variables)}
@@ -124,7 +124,7 @@ class Grid(Hierarchy):
         )
         scores = sizes[a, b, c] / ((1 + self.beta) ** 3 - 1 - present)
         for t in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > floor)]:
-            yield float(scores[t]), tuple((variables[i[t]], 1) for i in (a, b, c))
+            yield float(scores[t]), tuple((variables[each[t]], 1) for each in (a, b, c))
 
     def _extensions(
         self, W: WorkingSet, idle: list[Node], r: Floats, floor: float, team: Team

@@ -100,7 +100,7 @@ class Listed(Hierarchy):
         return int(self._depths[node[0][0]])
 
     def ancestors(self, node: Node) -> list[Node]:
-        above = np.flatnonzero(self._ancestry[:, node[0][0]]) if node else []
+        above = np.flatnonzero(self._ancestry[:, node[0][0]] if node else [])
         return [ROOT, *sorted((self._nodes[k] for k in above), key=self.depth)]
 
     def _ratios(self, W: WorkingSet, r: Floats) -> tuple[Floats, Mask]:

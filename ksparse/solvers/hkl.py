@@ -73,9 +73,7 @@ class WorkingSet:
 
     def used(self) -> Mask:
         """The root, and the nodes with a non-zero at or below them."""
-        used = self.ancestry[:, self.node_of[self.w != 0]].any(axis=1)
-        used[0] = True
-        return np.asarray(used)
+        return np.asarray(self.ancestry[:, np.r_[0, self.node_of[self.w != 0]]].any(1))
 
     def prune(self) -> bool:
         """Drop the unused nodes, if there are any."""
@@ -188,7 +186,10 @@ class ActiveSet:
                 outcome = "rounding"
             break
         return Solution(
-            {W.nodes[k]: W.w[W.columns(k)].copy() for k in np.flatnonzero(W.used())},
+            {
+                W.nodes[k]: W.w[W.columns(k)].copy()
+                for k in np.flatnonzero(W.used()).tolist()
+            },
             self._point.intercept,
             self._objective,
             self._gap(mu, self._bound),

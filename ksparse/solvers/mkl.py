@@ -171,7 +171,9 @@ def first_weights(mixture: Mixture, machines: Machines, p: float) -> Floats:
     if p == 1 and len(mixture) > _FIRST_KERNELS:
         samples = []
         for machine in machines.guess():
-            some = slice(None, None, 1 + len(machine.beta) // _SAMPLED_ROWS)
+            some = np.arange(
+                0, len(machine.beta), 1 + len(machine.beta) // _SAMPLED_ROWS
+            )
             beta = machine.beta[some] - machine.beta[some].mean()
             samples.append(Machine(machine.support[some], beta, machine.free[some], 0))
         q = _forms(mixture, samples, np.arange(len(mixture)))[0]
@@ -266,7 +268,7 @@ def solve_mkl(
                 return Solution(eta, inner, objective, gap, n_steps, outcome)
             due = gap / 10
             if p == 1:
-                n_used = np.count_nonzero(eta)
+                n_used = int(np.count_nonzero(eta))
                 order = np.argsort(-np.where(eta[active] > 0, np.inf, q), kind="stable")
                 kept = order[: n_used + max(_FIRST_KERNELS, n_used)]
                 active, q, Vs = active[kept], q[kept], [V[kept] for V in Vs]

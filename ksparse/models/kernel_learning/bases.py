@@ -89,14 +89,13 @@ class VariableBasis:
 
     def features(self, states: States, X: Floats, used: Collection[int]) -> Features:
         decomposition, root = self._decomposition(len(states)), np.ones(len(X))
-        enveloped = decomposition.envelope(root[:1]) is not None
         blocks: list[list[Floats]] = [[] for _ in states]
-        for i in range(len(states)) if enveloped else used:
+        for i in range(len(states)) if decomposition.has_envelope else used:
             checkpoint()
             if (state := states[i]) is not None:
                 x = _standardised(state, X[:, i])
                 blocks[i] = decomposition.levels(state, x)
-                root = root * decomposition.envelope(x) if enveloped else root
+                root *= decomposition.envelope(x)
         return Features(root, blocks)
 
     def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
@@ -172,7 +171,7 @@ class KernelBasis:
 
     def features(self, states: States, X: Items, used: Collection[int]) -> Features:
         n = count(X)
-        blocks = [[np.zeros((1, n))] for _ in states]
+        blocks: list[list[Floats]] = [[np.zeros((1, n))] for _ in states]
         for k in used:
             if (state := states[k]) is None:
                 continue

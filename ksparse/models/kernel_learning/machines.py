@@ -29,7 +29,7 @@ def _block(gram: Gram, rows: Indices, advice: str) -> Floats:
 
 
 def _by_point(cases: Cases, values: Floats) -> Floats:
-    return np.bincount(cases.column, values, len(cases.points))
+    return np.bincount(cases.column, values, len(cases.points)).astype(float)
 
 
 def _centred_targets(cases: Cases) -> Machine:

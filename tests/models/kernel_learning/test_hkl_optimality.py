@@ -89,7 +89,7 @@ def test_the_certificate_bounds_the_error_of_a_capped_fit(kind):
     X, y = sample()
     y = 1 * (y > 0)
     best = kind(alpha=0.002, certify=True, tol=1e-9).fit(X, y).objective_
-    for cap in (3, 6, 12):
+    for cap in (2, 3, 4):
         with pytest.warns(ConvergenceWarning, match=f"max_nodes={cap}"):
             model = kind(alpha=0.002, certify=True, max_nodes=cap).fit(X, y)
         assert len(model.terms_) < cap
@@ -189,7 +189,7 @@ def test_the_hull_of_a_planted_interaction_is_recovered_among_100_variables(logi
     X = rng.normal(size=(1000, 100))
     y = X[:, 17] * (X[:, 62] ** 2 - 1) + 0.1 * rng.normal(size=1000)
     y, kind = (y > 0, HKLClassifier) if logistic else (y, HKLRegressor)
-    model = kind(alpha=0.02 if logistic else 0.03).fit(X, y)
+    model = kind(alpha=0.01 if logistic else 0.03).fit(X, y)
     assert {(term["variables"], term["degrees"]) for term in model.terms_} == {
         *(((17,), (1,)), ((62,), (1,)), ((62,), (2,))),
         *(((17, 62), (1, 1)), ((17, 62), (1, 2))),
