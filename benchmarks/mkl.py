@@ -44,7 +44,16 @@ def pumadyn():
     return data.standardised(X[:N]), t[:N], single + joint
 
 
-WORKLOADS = {"additive": additive, "pumadyn": pumadyn}
+def subsets():
+    """Kernels of full rank, each on 6 of 36 variables."""
+    X, labels = data.table("satimage")
+    rng = np.random.default_rng(0)
+    rows = rng.permutation(len(X))[:N]
+    kernels = [(rng.choice(36, 6, replace=False).tolist(), 0.5) for _ in range(100)]
+    return data.standardised(X[rows]), labels[rows], kernels
+
+
+WORKLOADS = {"additive": additive, "pumadyn": pumadyn, "subsets": subsets}
 
 
 def problem(name):

@@ -5,44 +5,16 @@ Each decomposition has `fit(x, weights)`, whose result holds only arrays, and
 each sample. x is standardised, and the weights sum to 1.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
-from .._core.aliases import Floats, Indices
-from .._core.threads import checkpoint
+from .._core.aliases import Floats
+from .pivoted import pivoted_factor
 
 State = dict[str, Any]
-
-
-def pivoted_factor(
-    rows_of: Callable[[Indices], Floats], diagonal: Floats, tol: float, max_rank: int
-) -> tuple[Indices, Floats, Floats]:
-    """Pivots, L and the diagonal of K - L'L, which is at most `tol` times K's largest.
-
-    `rows_of(i)` is K[i]. The features of a new x are inv(L[:, pivots]') k(pivots, x).
-    """
-    left, floor = diagonal.copy(), tol * diagonal.max()
-    L = np.empty((min(max_rank, len(left)), len(left)))
-    pivots, batch = np.arange(0), 1
-    while (rank := len(pivots)) < len(L) and left.max() > floor:
-        checkpoint()
-        tried = np.argsort(-left, kind="stable")[: min(batch, len(L) - rank)]
-        rows = rows_of(tried) - L[:rank, tried].T @ L[:rank]
-        # Within a batch, only pivots that are nearly as good as the best are stable.
-        R, order, found, _ = lapack.dpstrf(rows[:, tried], max(floor, left.max() / 10))
-        if found == 0:
-            break
-        order = order[:found] - 1
-        new = L[rank : rank + found]
-        new[:] = solve_triangular(R[:found, :found], rows[order], trans="T")
-        left -= np.einsum("ij,ij->j", new, new)
-        pivots, batch = np.r_[pivots, tried[order]], min(2 * found, 128)
-        left[pivots] = 0
-    return pivots, L[: len(pivots)], left
 
 
 @dataclass(frozen=True)

@@ -143,8 +143,9 @@ class _Solver:
         self.q, self.groups, self.mu, self.tau = q, groups, mu, mu * groups.d
         diagonal, node_of = q.hessian.diagonal, groups.node_of
         scale = np.bincount(node_of, diagonal) / np.bincount(node_of)
-        scale[0] = diagonal.mean() or 1.0  # The root's own column may be constant.
-        self.scale = np.maximum(scale, 1e-10 * scale[0])
+        # A node's own columns may be constant, as the root's often is.
+        below = groups.by_group(diagonal[groups.column]) / np.diff(groups.starts)
+        self.scale = np.maximum(np.maximum(scale, below), 1e-10 * below[0] or 1.0)
 
     def relative_gap(self, w: Floats, xi: Floats) -> float:
         value, g = self.q.at(w)

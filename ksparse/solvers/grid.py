@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from heapq import merge
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .hkl import WorkingSet
 
 _MOST_IDLE_COLUMNS = 512
+_MOST_IDLE_PAIRS = 1 << 21
 _MOST_IN_TRIPLES = 40  # Variables.
 _TILE = 48
 
@@ -31,15 +32,16 @@ def _with(node: Node, variable: int, level: int) -> Node:
 
 
 class Grid(Hierarchy):
-    """Level j of variable i has the slot i q + j - 1, where q is the highest level."""
-
     columns_per_node = 4
 
     def __init__(self, features: Features, beta: float) -> None:
         super().__init__(features, beta)
         self._levels = [len(levels) for levels in features.blocks]
         self._p, self._q = len(self._levels), max(1, *self._levels)
-        self._slots = np.flatnonzero(np.arange(self._q) < np.c_[self._levels])
+        # Each block's variable, and its level from 0.
+        self._variable, self._level = np.nonzero(
+            np.arange(self._q) < np.c_[self._levels]
+        )
         self._flat = [block for levels in features.blocks for block in levels]
         self._widths = [len(block) for block in self._flat]
         self._powers = beta ** np.arange(1.0, self._q + 1)
@@ -47,7 +49,8 @@ class Grid(Hierarchy):
     @cached_property
     def _univariate(self) -> Floats:
         """All the blocks. They only rank candidates, so float32 does where it is safe."""
-        safe = len(self.features.root) > 512 and self.features.root.min() > 1e-10
+        root = self.features.root
+        safe = len(root) * sum(self._widths) > 1 << 15 and root.min() > 1e-10
         safe = safe and max(np.abs(block).max() for block in self._flat) < 1e3
         return np.concatenate(self._flat, dtype=np.float32 if safe else np.float64)
 
@@ -58,30 +61,31 @@ class Grid(Hierarchy):
         choices = ([(i, j) for j in range(level + 1)] for i, level in node)
         return [tuple(pair for pair in each if pair[1]) for each in product(*choices)]
 
-    def _sizes(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
-        """|g_u| for u = each of some nodes, whose features are `rows`, times each slot."""
-        B, unit = self._univariate, np.abs(r).max() or 1.0
-        g = np.zeros((len(rows), len(B)))
+    def _squares(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
+        """|g_u|^2 for u = each of some nodes, whose features are `rows`, times each block."""
+        B = self._univariate
+        g: Any = None
         for part in slices(len(r), max(256, (1 << 24) // len(B))):
             checkpoint()
             scaled = np.empty(rows[:, part].shape, B.dtype)
-            np.multiply(rows[:, part], r[part] / unit, out=scaled, casting="same_kind")
-            g += scaled @ B[:, part].T
-        g *= g
+            np.multiply(rows[:, part], r[part], out=scaled, casting="same_kind")
+            term = scaled @ B[:, part].T
+            g = term if g is None else g + term
+        g = np.square(g, dtype=np.float64)
         for axis, lengths in enumerate((widths, self._widths)):
             if len(lengths) < g.shape[axis]:
                 g = np.add.reduceat(g, np.cumsum([0, *lengths[:-1]]), axis)
-        sizes = np.zeros((len(widths), self._p * self._q))
-        sizes[:, self._slots] = unit * np.sqrt(g)
-        return sizes.reshape(-1, self._p, self._q)
+        return g
 
     def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Looks past the sources, since an interaction's parents may have no effect."""
         if not self._flat:
             return iter(())
+        unit = float(np.abs(r).max()) or 1.0
+        r, floor = r / unit, floor / unit
         # The variables, those in use first, and then by their effect on the residual.
-        promise = self._sizes(self.features.of(ROOT), [1], r)[0].max(axis=1)
-        promise /= promise.max() or 1
+        effects = self._squares(self.features.of(ROOT), [1], r)[0]
+        promise = np.bincount(self._variable, effects / (effects.sum() or 1), self._p)
         for node, square in zip(W.nodes, np.bincount(W.node_of, W.w**2), strict=True):
             for i, _ in node if square else ():
                 promise[i] = max(promise[i], 1 + square)
@@ -89,26 +93,28 @@ class Grid(Hierarchy):
             i for i in np.argsort(-promise, kind="stable").tolist() if self._levels[i]
         ]
         idle: list[Node] = [((i, 1),) for i in order if ((i, 1),) not in W.index]
-        room = _MOST_IDLE_COLUMNS // max(map(self.features.width, idle), default=1)
-        return merge(
+        room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // len(self._univariate))
+        room //= max(map(self.features.width, idle), default=1)
+        ranking = merge(
             self._extensions(W, idle[:room], r, floor, team),
             self._triples(W, sorted(order[:_MOST_IN_TRIPLES]), r, floor),
             reverse=True,
         )
+        return ((unit * score, node) for score, node in ranking)
 
     def _triples(
         self, W: WorkingSet, variables: list[int], r: Floats, floor: float
     ) -> Ranking:
         """Tries the product of the first features of any three of these variables."""
-        k, unit = len(variables), np.abs(r).max() or 1.0
-        g, r = np.zeros((k, k, k)), r / unit * self.features.root
+        k = len(variables)
+        g, r = np.zeros((k, k, k)), r * self.features.root
         for part in slices(len(r), 2048):
             checkpoint()
             firsts = [self.features.blocks[i][0][0, part] for i in variables]
             B = np.array(firsts, self._univariate.dtype)
             for i, scaled in enumerate(B[:-2] * r[part].astype(B.dtype)):
                 g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
-        sizes = unit * np.abs(np.triu(g, 1))
+        sizes = np.abs(np.triu(g, 1))
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
         place = {(i, 1): a for a, i in enumerate(variables)}
         for node, d in zip(W.nodes, W.d, strict=True):
@@ -130,47 +136,58 @@ class Grid(Hierarchy):
         self, W: WorkingSet, idle: list[Node], r: Floats, floor: float, team: Team
     ) -> Ranking:
         """Tries each node of W, and each idle variable, times any level of another."""
-        n_held, p, q = len(W.nodes), self._p, self._q
-        stems = W.nodes + idle
-        # held[s, slot] is the weight of s times that slot, if W has this node.
+        n_held, stems = len(W.nodes), W.nodes + idle
+        # Only the stems' variables are numbered, from 1. Number 0 stands for the rest.
+        pairs = [(t, i) for t, stem in enumerate(stems) for i, _ in stem]
+        stem_of, variables = np.array(pairs, np.intp).reshape(-1, 2).T
+        number = np.bincount(variables, minlength=self._p) > 0
+        number, k, q = np.cumsum(number) * number, 1 + int(number.sum()), self._q
+        uses = np.zeros((len(stems), k), bool)
+        uses[stem_of, number[variables]] = True
+        # held[s, (i, j)] is the weight of s times that level, if W has this node.
         cells = [
-            (W.index[u[:k] + u[k + 1 :]], i * q + j - 1, index)
+            (index, W.index[u[:a] + u[a + 1 :]], i, j - 1)
             for index, u in enumerate(W.nodes)
-            for k, (i, j) in enumerate(u)
+            for a, (i, j) in enumerate(u)
         ]
-        stem, slot, node = np.array(cells, np.intp).reshape(-1, 3).T
-        held = sp.csr_array((W.d[node], (stem, slot)), (n_held, p * q))
+        node, s, i, j = np.array(cells, np.intp).reshape(-1, 4).T
+        held = sp.csr_array((W.d[node], (s, number[i] * q + j)), (n_held, k * q))
         above = np.zeros((len(stems), n_held), bool)
         above[:n_held], above[n_held:, 0] = W.ancestry.T, True
         own = self.beta * (np.arange(len(stems)) >= n_held)
-        mass = above @ np.r_[1, W.d[1:]] + own
+        d = np.r_[1, W.d[1:], own[n_held:]]
+        mass, powers = above @ d[:n_held] + own, self._powers
 
-        def scan(part: slice) -> tuple[Floats, Indices]:
+        def scan(part: slice) -> tuple[Floats, Indices, Indices]:
             if part.start < n_held:
                 rows = W.Phi[W.starts[part.start] : W.starts[part.stop]]
             else:
                 rows = np.concatenate([self.features.of(t) for t in stems[part]])
-            sizes = self._sizes(rows, [self.features.width(t) for t in stems[part]], r)
-            for k, t in enumerate(stems[part]):
-                for i, _ in t:
-                    sizes[k, i] = 0
-            present = (above[part] @ held).reshape(-1, p, q)
-            missing = (mass[part, None, None] * self._powers - present).cumsum(axis=2)
-            missing += own[part, None, None]
+            g = self._squares(rows, [self.features.width(t) for t in stems[part]], r)
+            least = np.outer((floor * d[part]) ** 2, powers[self._level] ** 2)
+            row, block = np.divmod(np.flatnonzero(g > least), g.shape[1])
+            t, i, j = (
+                row + part.start,
+                number[self._variable[block]],
+                self._level[block],
+            )
+            present = (above[part] @ held).reshape(-1, k, q).cumsum(axis=2)[row, i, j]
+            total = mass[t] * powers.cumsum()[j] + own[t]
             # Where W has the node, only rounding error is missing.
-            in_W = missing < 1e-9 * mass[part, None, None] * self._powers
-            scores = (sizes / np.where(in_W, np.inf, missing)).ravel()
-            found = np.flatnonzero(scores > floor)
-            return scores[found], found + part.start * p * q
+            valid = ~uses[t, i] & (total - present > 1e-9 * total)
+            scores = np.sqrt(g[row, block]) / np.where(valid, total - present, np.inf)
+            return scores[scores > floor], t[scores > floor], block[scores > floor]
 
         parts = slices(n_held, 128) + [
             slice(n_held + part.start, n_held + part.stop)
-            for part in slices(len(stems) - n_held, 128)
+            for part in slices(len(idle), 128)
         ]
-        scores, places = map(np.concatenate, zip(*team.map(scan, parts), strict=True))
-        for k in np.argsort(-scores, kind="stable"):
-            t, place = divmod(int(places[k]), p * q)
-            yield float(scores[k]), _with(stems[t], place // q, place % q + 1)
+        scores, ts, blocks = map(
+            np.concatenate, zip(*team.map(scan, parts), strict=True)
+        )
+        for best in np.argsort(-scores, kind="stable"):
+            pair = self._variable[blocks[best]], self._level[blocks[best]] + 1
+            yield float(scores[best]), _with(stems[ts[best]], *map(int, pair))
 
     def sources(self, W: WorkingSet) -> list[Node]:
         """Each is found once, from the parent that is lower in its last variable."""
@@ -199,7 +216,9 @@ class Grid(Hierarchy):
             return iter(())
         width = max(self._widths)
         B = np.zeros((p * q, width, len(r)))
-        for slot, block in zip(self._slots, self._flat, strict=True):
+        for slot, block in zip(
+            self._variable * q + self._level, self._flat, strict=True
+        ):
             B[slot, : len(block)] = block
         totals = np.r_[0, np.cumsum(self.beta ** np.arange(q + 1.0))]
         spans = totals[None, 1:] - totals[:-1, None]

@@ -146,7 +146,8 @@ class _Model:
         level = float(eta @ self.q) / 2 or float(self.q.max())
         normal = eta ** (p - 1)
         g, H = level * normal - self.q / 2, self.H + np.diag(level * self._bend())
-        extra = np.diag(damping * (level + H.diagonal()))
+        # The last term spares the QP's precision where a weight can only go to 0.
+        extra = np.diag(damping * (level + H.diagonal()) + np.maximum(g, 0) / 100)
         new = _on_simplex(H + extra, g, normal, eta)
         move = new - eta
         return new / _norm(new, p), -float(move @ (g + H @ move / 2))

@@ -18,8 +18,9 @@ from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
 from ...kernels import decompositions
 from ...kernels.base import as_compiled, fit_kernel
-from ...kernels.decompositions import State, pivoted_factor
+from ...kernels.decompositions import State
 from ...kernels.gram import Gram, refuse_overflow
+from ...kernels.pivoted import pivoted_factor
 from ...solvers.grid import Grid
 from ...solvers.hierarchies import Features, Hierarchy, Listed, Node
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite

@@ -131,7 +131,7 @@ class _Search(HierarchicalModel):
             errors, outcomes = zip(
                 *map_tasks(_test_errors, job, folds, n_threads, progress), strict=True
             )
-        self._warn_if_short(f"A fold of {name}", set().union(*outcomes) & {"time"})
+        self._warn_if_short(f"A fold of {name}", set().union(*outcomes) - {"nodes"})
         table = np.transpose(errors)
         best = choose(table, self.alphas_, self.one_standard_error)
         self.alpha_ = float(self.alphas_[best])

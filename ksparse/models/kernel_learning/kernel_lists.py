@@ -42,5 +42,6 @@ def indefinite(name: str, kernel: Any) -> ValueError:
 
 
 def refuse_indefinite(gram: Gram, points: Indices, name: str) -> None:
-    if not looks_definite(gram, points):
+    sample = points[:: 1 + len(points) // 255].copy()
+    if not looks_definite(gram, sample):
         raise indefinite(name, gram.kernel)

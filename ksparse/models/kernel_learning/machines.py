@@ -33,7 +33,8 @@ def _by_point(cases: Cases, values: Floats) -> Floats:
 
 
 def _centred_targets(cases: Cases) -> Machine:
-    mean = np.average(cases.y, weights=cases.weights)
+    # From a target, so that a constant one is met exactly.
+    mean = cases.y[0] + np.average(cases.y - cases.y[0], weights=cases.weights)
     beta = _by_point(cases, cases.weights * (cases.y - mean))
     return Machine(cases.points, beta, np.zeros(len(beta), bool), float(mean))
 

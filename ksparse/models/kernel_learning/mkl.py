@@ -149,6 +149,8 @@ class MKLRegressor(MultipleKernelModel, Regressor):
 
     def _problems(self, y: Any, weights: Floats, duplicates: Duplicates) -> list[Cases]:
         y, rows = check_real_target(y, len(weights)), np.flatnonzero(weights)
+        if np.abs(y[rows]).max() > 1e100:
+            raise ValueError("y exceeds 1e100, and its squares could overflow: scale y")
         return [Cases(duplicates, rows, y[rows], weights[rows])]
 
     def predict(self, X: Any) -> Floats:

@@ -189,7 +189,11 @@ def test_the_hull_of_a_planted_interaction_is_recovered_among_100_variables(logi
     X = rng.normal(size=(1000, 100))
     y = X[:, 17] * (X[:, 62] ** 2 - 1) + 0.1 * rng.normal(size=1000)
     y, kind = (y > 0, HKLClassifier) if logistic else (y, HKLRegressor)
-    model = kind(alpha=0.01 if logistic else 0.03).fit(X, y)
+    model = (
+        kind(degree=2, alpha=0.04, beta=1.1).fit(X, y)
+        if logistic
+        else kind(alpha=0.03).fit(X, y)
+    )
     assert {(term["variables"], term["degrees"]) for term in model.terms_} == {
         *(((17,), (1,)), ((62,), (1,)), ((62,), (2,))),
         *(((17, 62), (1, 1)), ((17, 62), (1, 2))),

@@ -82,6 +82,7 @@ def test_the_reported_gap_is_the_models_own(seed, loss, log_C, discrete):
     X, labels, t = blobs(40, n_features=14, seed=seed, spread=0.4)
     X, C = 1.0 * (X > 0) if discrete else X, 10**log_C
     y = 2.0 * labels - 1 if loss == "hinge" else t
+    X[:, -1] += np.arange(40) * (loss == "square")  # Equal rows would share one beta.
     kernels = [Linear().on(j) for j in range(14)]
 
     model = model_for(loss, kernels, C, normalize=None, tol=1e-6).fit(X, y)
