@@ -19,7 +19,7 @@ from harness import (
 )
 
 N, C, GAP = 2000, 1.0, 1e-3
-PATIENCE = 100  # Seconds for the loop, whose time is then a lower bound.
+PATIENCE = 80  # Seconds for the loop, whose time is then a lower bound.
 
 
 def additive():

@@ -105,7 +105,9 @@ def _check_labels(labels: Any, n_nodes: int) -> Array:
     if array.ndim == 1 and array.dtype.kind in "biu":
         return array.astype(np.int64)
     if array.ndim == 1 and any(isinstance(x, int) and abs(x) > 2**53 for x in given):
-        raise ValueError("labels has integers that would be rounded: pass them as strings")
+        raise ValueError(
+            "labels has integers that would be rounded: pass them as strings"
+        )
     array = as_floats(array, "labels")
     check_finite(array, "labels")
     return array

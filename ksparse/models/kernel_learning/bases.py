@@ -58,7 +58,7 @@ class VariableBasis:
         self.name, self.degree, self.gamma = name, degree, gamma
 
     def check(self, X: Any) -> Floats:
-        X = check_matrix(X, order="A", keep_float32=False)
+        X = check_matrix(X, keep_float32=False)
         if sp.issparse(X):
             what = "X, which hierarchical kernel learning makes dense,"
             require_memory(8 * X.shape[0] * X.shape[1], what, "drop some columns")

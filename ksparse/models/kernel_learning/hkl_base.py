@@ -20,6 +20,7 @@ from ..._core.validation import check_sample_weight, count, take
 from ...solvers.hierarchies import ROOT, Features, Hierarchy
 from ...solvers.hkl import ActiveSet, Limits, Solution
 from ...solvers.hkl_losses import LogisticLoss, Loss, SquareLoss
+from ..svm.duplicates import Duplicates
 from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
 
 _STEP = 10**0.2  # Between the alphas on the way down to the one that is wanted.
@@ -41,13 +42,16 @@ class Problem:
     unit: float = 1.0
 
     def on(self, weights: Floats) -> "Problem":
-        """The rows that have some of these weights, which then sum to 1."""
+        """The rows that have some of these weights, which then sum to 1.
+
+        Equal rows are merged, so that a weight acts exactly as repeated rows.
+        """
         rows = np.flatnonzero(weights)
-        X = self.X if len(rows) == len(weights) else take(self.X, rows)
-        weights = weights[rows] / weights.max()
-        return replace(
-            self, X=X, targets=self.targets[:, rows], weights=weights / weights.sum()
-        )
+        keys = np.c_[Duplicates.find(self.X).label, self.targets.T][rows]
+        _, first, case = np.unique(keys, True, True, axis=0)
+        rows, totals = rows[first], np.bincount(case.ravel(), weights[rows])
+        X, targets = take(self.X, rows), self.targets[:, rows]
+        return replace(self, X=X, targets=targets, weights=totals / totals.sum())
 
     def expand(self) -> tuple[States, Hierarchy]:
         return self.basis.fit(self.X, self.weights, self.beta)

@@ -42,6 +42,5 @@ def indefinite(name: str, kernel: Any) -> ValueError:
 
 
 def refuse_indefinite(gram: Gram, points: Indices, name: str) -> None:
-    sample = points[:: 1 + len(points) // 255].copy()
-    if not looks_definite(gram, sample):
+    if not looks_definite(gram, points):
         raise indefinite(name, gram.kernel)

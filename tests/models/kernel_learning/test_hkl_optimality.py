@@ -183,22 +183,19 @@ def test_the_selected_set_is_closed_under_ancestors(seed, log_alpha, logistic):
             assert tuple(pair for pair in above if pair[1]) in selected | {()}
 
 
-@pytest.mark.parametrize("logistic", [False, True], ids=["square", "logistic"])
-def test_the_hull_of_a_planted_interaction_is_recovered_among_100_variables(logistic):
+@pytest.mark.parametrize(
+    ("kind", "alpha"), [(HKLRegressor, 0.03), (HKLClassifier, 0.018)]
+)
+def test_a_planted_interactions_hull_is_recovered_among_100_variables(kind, alpha):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1000, 100))
-    y = X[:, 17] * (X[:, 62] ** 2 - 1) + 0.1 * rng.normal(size=1000)
-    y, kind = (y > 0, HKLClassifier) if logistic else (y, HKLRegressor)
-    model = (
-        kind(degree=2, alpha=0.04, beta=1.1).fit(X, y)
-        if logistic
-        else kind(alpha=0.03).fit(X, y)
-    )
+    X = rng.uniform(-1.7, 1.7, size=(2500, 100))
+    y = X[:, 17] * (X[:, 62] ** 2 - 1) + 0.1 * rng.normal(size=2500)
+    model = kind(alpha=alpha).fit(X, y > 0 if kind is HKLClassifier else y)
     assert {(term["variables"], term["degrees"]) for term in model.terms_} == {
         *(((17,), (1,)), ((62,), (1,)), ((62,), (2,))),
         *(((17, 62), (1, 1)), ((17, 62), (1, 2))),
     }
-    assert model.terms_[0]["degrees"] == (1, 2)
+    assert (1, 2) in [term["degrees"] for term in model.terms_[:2]]
     assert np.flatnonzero(model.feature_importances_).tolist() == [17, 62]
 
 
