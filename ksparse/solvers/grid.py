@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 _MOST_IDLE_COLUMNS = 512
 _MOST_IDLE_PAIRS = 1 << 21
-_MOST_IN_TRIPLES = 40  # Variables.
+_MOST_IN_TRIPLES = 512  # Variables.
+_MOST_TRIPLES = 40**3
 _TILE = 48
 
 
@@ -97,7 +98,7 @@ class Grid(Hierarchy):
         room //= max(map(self.features.width, idle), default=1)
         ranking = merge(
             self._extensions(W, idle[:room], r, floor, team),
-            self._triples(W, sorted(order[:_MOST_IN_TRIPLES]), r, floor),
+            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor),
             reverse=True,
         )
         return ((unit * score, node) for score, node in ranking)
@@ -105,32 +106,37 @@ class Grid(Hierarchy):
     def _triples(
         self, W: WorkingSet, variables: list[int], r: Floats, floor: float
     ) -> Ranking:
-        """Tries the product of the first features of any three of these variables."""
+        """Tries products of the first features of three variables.
+
+        If these are many, one of the three must be among the first few.
+        """
         k = len(variables)
-        g, r = np.zeros((k, k, k)), r * self.features.root
+        n_leaders = min(k, max(3, _MOST_TRIPLES // k**2))
+        g, r = np.zeros((n_leaders, k, k)), r * self.features.root
         for part in slices(len(r), 2048):
-            checkpoint()
             firsts = [self.features.blocks[i][0][0, part] for i in variables]
             B = np.array(firsts, self._univariate.dtype)
-            for i, scaled in enumerate(B[:-2] * r[part].astype(B.dtype)):
+            for i, scaled in enumerate(B[:n_leaders] * r[part].astype(B.dtype)):
+                checkpoint()
                 g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
         sizes = np.abs(np.triu(g, 1))
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
         place = {(i, 1): a for a, i in enumerate(variables)}
         for node, d in zip(W.nodes, W.d, strict=True):
             if 0 < len(node) <= 3 and all(pair in place for pair in node):
-                places = tuple(place[pair] for pair in node)
-                if len(node) == 3:
-                    sizes[places] = 0
-                else:
+                places = sorted(place[pair] for pair in node)
+                if len(node) < 3:
                     held[places[0], places[-1]] = d
+                elif places[0] < n_leaders:
+                    sizes[tuple(places)] = 0
         a, b, c = np.nonzero(sizes > floor * self.beta**3)
         present = (
             held[a, a] + held[b, b] + held[c, c] + held[a, b] + held[a, c] + held[b, c]
         )
         scores = sizes[a, b, c] / ((1 + self.beta) ** 3 - 1 - present)
         for t in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > floor)]:
-            yield float(scores[t]), tuple((variables[each[t]], 1) for each in (a, b, c))
+            three = sorted(variables[each[t]] for each in (a, b, c))
+            yield float(scores[t]), tuple((i, 1) for i in three)
 
     def _extensions(
         self, W: WorkingSet, idle: list[Node], r: Floats, floor: float, team: Team

@@ -203,3 +203,9 @@ def test_a_product_of_three_is_found_though_no_part_of_it_has_an_effect():
     X = np.random.default_rng(0).choice([-1.0, 1.0], (600, 30))
     model = HKLRegressor(alpha=0.025).fit(X, X[:, 3] * X[:, 11] * X[:, 29])
     assert model.terms_[0]["variables"] == (3, 11, 29)
+
+
+def test_among_many_variables_it_is_found_if_one_of_the_three_has_an_effect():
+    X = np.random.default_rng(0).choice([-1.0, 1.0], (600, 200))
+    model = HKLRegressor(alpha=0.04).fit(X, X[:, 90] * (1 + 2 * X[:, 3] * X[:, 150]))
+    assert (3, 90, 150) in [term["variables"] for term in model.terms_[:2]]
