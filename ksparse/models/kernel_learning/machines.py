@@ -12,8 +12,8 @@ from ...kernels.gram import Gram
 from ...kernels.mixture import Mixture
 from ...solvers.definite import Cholesky
 from ...solvers.mkl import Inner, Machine
-from ...solvers.smo import Limits, Solution, solve_smo
-from ...solvers.svm_dual import Dual, certify
+from ...solvers.simplesvm import solve_dual
+from ...solvers.svm_dual import Dual, Limits, Solution, certify
 from ..svm.duplicates import Cases
 from ..svm.formulations import Formulation
 
@@ -142,7 +142,7 @@ class SupportVectorMachines:
         def solve(dual: Dual, start: Floats, tol_factor: float) -> Solution:
             duals.append(dual)
             pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
-            return solve_smo(gram, pulled, start, self.limits, team)
+            return solve_dual(gram, pulled, start, self.limits, team)
 
         fit = self.formulation.fit(cases, self.guesses[k], solve)
         self.guesses[k], (dual,), variables = fit.coefficients, duals, fit.solution.beta

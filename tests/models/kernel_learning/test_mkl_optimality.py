@@ -129,6 +129,12 @@ def test_equal_and_zero_kernels_with_three_classes(small):
     assert (model.predict([K, K, 0 * K]) == expected).all()
 
 
+def test_a_huge_scale_does_not_stall_it(small):
+    kernels = [Linear().on(j) for j in range(4)]
+    model = MKLClassifier(kernels, normalize=None).fit(small.X * 1e4, small.y)
+    assert model.objective_ == pytest.approx(17.93, abs=0.01)  # The least hinge loss.
+
+
 @pytest.mark.parametrize("loss", LOSSES)
 def test_only_zero_kernels_give_a_constant(small, loss):
     y = np.arange(60) < 40
@@ -189,6 +195,19 @@ def test_the_path_equals_separate_fits(loss):
         assert model.objective_ == pytest.approx(alone.objective_, rel=1e-6)
         assert_allclose(eta, alone.kernel_weights_, atol=5e-3)
         assert_allclose(1.0 * model.predict(X), alone.predict(X), atol=5e-3)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "square"])
+def test_factors_strips_and_given_matrices_agree(loss):
+    X, y, _ = blobs(450)
+    kernels = [*KERNELS[:2], Linear(), Gaussian(0.3), Gaussian(3.0)]
+    matrices = np.array([k(X) for k in kernels])
+    model = model_for(loss, kernels, tol=1e-7).fit(X, y)
+    given = model_for(loss, "precomputed", tol=1e-7).fit(matrices, y)
+    assert model.objective_ == pytest.approx(given.objective_, rel=2e-7)
+    beta = np.bincount(model.support_, model.dual_coef_[0], 450)
+    q = model.kernel_scales_ * (matrices @ beta @ beta)
+    assert (q.max() - model.kernel_weights_ @ q) / 2 <= 1e-7 * model.objective_
 
 
 def test_the_memory_budget_holds_and_does_not_change_the_result():
