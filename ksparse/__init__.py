@@ -20,6 +20,9 @@ if _bootstrap.is_built(__name__):
     from .models.kernel.pca import KernelPCA
     from .models.kernel.rank_svm import RankSVM
     from .models.kernel.ridge import KernelRidge, KernelRidgeCV
+    from .models.kernel_learning.hkl import HKLClassifier, HKLRegressor
+    from .models.kernel_learning.hkl_cv import HKLClassifierCV, HKLRegressorCV
+    from .models.kernel_learning.mkl import MKLClassifier, MKLRegressor, mkl_path
     from .models.linear.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
     from .models.linear.elastic_net_cv import ElasticNetCV, LassoCV
     from .models.linear.greedy import GreedyRegressor
@@ -56,6 +59,10 @@ __all__ = [
     "GreedyRegressor",
     "GroupLasso",
     "GroupLassoCV",
+    "HKLClassifier",
+    "HKLClassifierCV",
+    "HKLRegressor",
+    "HKLRegressorCV",
     "IncompleteCholesky",
     "JointSVC",
     "KernelKMeans",
@@ -72,6 +79,8 @@ __all__ = [
     "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "MKLClassifier",
+    "MKLRegressor",
     "MultiTaskLasso",
     "NotFittedError",
     "NuSVC",
@@ -91,6 +100,7 @@ __all__ = [
     "lasso_path",
     "losses",
     "metrics",
+    "mkl_path",
     "penalized_path",
     "penalties",
     "sparse_encode",

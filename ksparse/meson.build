@@ -14,6 +14,7 @@ ksparse_extensions = {
   'kernels/_dot_products': true,
   'kernels/_structured': true,
   'penalties/_prox': false,
+  'solvers/_dag_newton': true,
   'solvers/_dense': true,
   'solvers/_design': true,
   'solvers/_hinge': true,
