@@ -14,7 +14,7 @@ from ..solvers.coding import Coder, encode
 from ..solvers.working_set import Weighting
 from .linear.base import result_type
 
-_METHODS = {
+ALGORITHMS = {
     "lasso_lars": "lasso",
     "lasso_cd": "lasso",
     "lars": "lar",
@@ -24,10 +24,9 @@ _METHODS = {
 }
 
 
-def _check_signals(X: Any, mask: Any, n_features: int) -> tuple[Matrix, Mask | None]:
+def check_signals(X: Any, mask: Any) -> tuple[Matrix, Mask | None]:
+    """X need only be finite where `mask` is True."""
     X = check_matrix(X, finite=mask is None)
-    if X.shape[1] != n_features:
-        raise ValueError(f"X has {X.shape[1]} features but dictionary has {n_features}")
     if mask is None:
         return X, None
     mask = np.asarray(mask)
@@ -49,16 +48,19 @@ def _limits(
     alpha: Any,
     max_norm: Any,
     max_residual: Any,
+    atom_cost: Any,
 ) -> Floats:
     """Each signal's min_level, max_norm, max_rss and max_size."""
     if max_norm is not None and method != "lasso":
         raise ValueError("max_norm needs algorithm='lasso_lars'")
-    constrained = max_norm is not None or max_residual is not None
+    constrained = any(x is not None for x in (max_norm, max_residual, atom_cost))
     limits = np.tile([0, np.inf, 0, shape[0] + 1], (n, 1))
     if max_norm is not None:
         limits[:, 1] = check_weights(max_norm, "max_norm", n, "signal")
     if max_residual is not None:
         limits[:, 2] = check_weights(max_residual, "max_residual", n, "signal")
+    if atom_cost is not None:
+        limits[:, 0] = check_weights(atom_cost, "atom_cost", n, "signal")
     if method == "lasso":
         limits[:, 0] = check_weights(
             float(not constrained) if alpha is None else alpha, "alpha", n, "signal"
@@ -89,6 +91,7 @@ def sparse_encode(
     n_nonzero_coefs: int | None = None,
     max_norm: Any = None,
     max_residual: Any = None,
+    atom_cost: Any = None,
     ridge: float = 0.0,
     positive: bool = False,
     mask: Any = None,
@@ -114,22 +117,28 @@ def sparse_encode(
     alpha : 1 by default, or 0 beside `max_norm` or `max_residual`.
     max_norm, max_residual : stop where |a|_1 or |x - a D|^2 reaches this. These and
         `alpha` may have one value for each signal.
+    atom_cost : "omp" and "forward" stop when the next atom would lower |x - a D|^2 / 2
+        by no more than this, which is an l0 penalty. One value, or one for each signal.
     mask : True where X is observed. Other entries are ignored, and may be NaN.
     sparse_output : return a CSR matrix.
     max_iter : the most knots of a signal's Lasso path.
     gram, cov, copy_cov, init, check_input : scikit-learn's hints.
     """
     check_flags(positive=positive, sparse_output=sparse_output)
-    method = _METHODS[check_choice("algorithm", algorithm, _METHODS)]
+    method = ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)]
     if positive and method not in ("lasso", "threshold"):
         raise ValueError(f"positive is not supported with algorithm={algorithm!r}")
     if check_real("ridge", ridge, at_least=0) and method not in ("lasso", "lar"):
         raise ValueError(f"ridge is not supported with algorithm={algorithm!r}")
+    if atom_cost is not None and method not in ("omp", "forward"):
+        raise ValueError(f"atom_cost is not supported with algorithm={algorithm!r}")
     dtype = np.result_type(result_type(X), result_type(dictionary))
     D = check_matrix(dictionary, "dictionary", sparse=None, keep_float32=False)
     if (largest := np.abs(D).max()) > 1e140 or 0 < largest < 1e-140:
         raise ValueError("dictionary is too large or too small to square: scale it")
-    X, mask = _check_signals(X, mask, D.shape[1])
+    X, mask = check_signals(X, mask)
+    if X.shape[1] != D.shape[1]:
+        raise ValueError(f"X has {X.shape[1]} features but dictionary has {D.shape[1]}")
     n = X.shape[0]
     if not sparse_output:
         require_memory(
@@ -143,7 +152,7 @@ def sparse_encode(
         dense = _threshold(X, D, mask, alpha, positive).astype(dtype, copy=False)
         return sp.csr_matrix(dense) if sparse_output else dense
 
-    limits = _limits(method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual)
+    limits = _limits(method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost)
     max_steps = check_integer("max_iter", max_iter, 0) if method == "lasso" else 2**62
     coder = Coder(method, Weighting(np.ones(len(D)), bool(positive)), ridge, max_steps)
     codes, n_short = encode(X, D, mask, limits, coder, thread_count(n_jobs), verbose)

@@ -37,8 +37,9 @@ class _Job:
 
 def _encode_part(job: _Job, part: slice) -> tuple[Matrix, int]:
     X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
-    X = np.asarray(X.toarray() if sp.issparse(X) else X, float)
     mask = None if job.mask is None else job.mask[part]
+    if mask is not None or not sp.issparse(X):
+        X = np.asarray(X.toarray() if sp.issparse(X) else X, float)
     gram = (
         _pursuit.GramOfAtoms(job.atoms) if job.G is None else _pursuit.GramMatrix(job.G)
     )
@@ -48,8 +49,12 @@ def _encode_part(job: _Job, part: slice) -> tuple[Matrix, int]:
         diagonals = np.einsum("ij,ij->j", job.atoms, job.atoms)[None]
     else:
         diagonals = job.G.diagonal()[None].copy()
-    energies = np.einsum("ij,ij->i", X, X)
-    if not energies.max() < 1e300 or X[energies < 1e-280].any():
+    if sp.issparse(X):
+        energies = X.multiply(X) @ np.ones(n_features)
+    else:
+        energies = np.einsum("ij,ij->i", X, X)
+    faint = energies < 1e-280
+    if not energies.max() < 1e300 or (faint.any() and abs(X[faint]).max()):
         raise ValueError("X is too large or too small to square: scale X")
     solver: _pursuit.Pursuit
     if coder.method in ("lasso", "lar"):
@@ -69,7 +74,7 @@ def _encode_part(job: _Job, part: slice) -> tuple[Matrix, int]:
         None if mask is None else mask.view(np.uint8),
         checkpoint,
     )
-    codes = sp.csr_matrix((values.copy(), indices, starts), (len(X), n_atoms))
+    codes = sp.csr_matrix((values.copy(), indices, starts), (X.shape[0], n_atoms))
     codes.sort_indices()
     return codes, n_short
 
@@ -92,9 +97,8 @@ def encode(
     whole = mask is None and n_atoms <= min(_LARGEST_GRAM, 256 + 100 * n)
     G = dictionary @ dictionary.T if whole else None
     job = _Job(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
-    size = min(
-        1 + _CORRELATIONS_A_TASK // max(dictionary.shape), max(16, -(-n // n_threads))
-    )
+    width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
+    size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))
     parts = slices(n, size)
     with Progress("sparse_encode", len(parts), verbose) as progress:
         codes, n_short = zip(

@@ -5,7 +5,9 @@
 
 @cython.final
 cdef class Greedy(Pursuit):
-    """Ends at `max_size` columns, at `max_rss`, or when no column helps.
+    """Ends at `max_size` columns, at `max_rss`, or when no column gains `min_level`.
+
+    A column's gain is what it takes from half the squared residual.
 
     "omp" takes the column at the smallest angle to the residual. "forward" takes
     the one that lowers the refitted residual most. "forward-backward" then drops
@@ -40,6 +42,10 @@ cdef class Greedy(Pursuit):
         while True:
             j = self.best_column()
             if j < 0:
+                return False
+            if self.min_level > 0 and self.c[j] * self.c[j] <= (
+                2 * self.min_level * self.A.remainder(j)
+            ):
                 return False
             self.barrier[j] = INFINITY
             if self.A.add(j):

@@ -1,0 +1,1 @@
+"""Models that factor a matrix."""

@@ -1,0 +1,110 @@
+"""What the factorisations share."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.arguments import check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import require_memory
+from ..._core.progress import Progress
+from ..._core.transformer import Transformer
+from ..._core.validation import check_matrix
+from ...solvers.factorization import Budget
+
+
+def check_scale(X: Matrix, mask: Mask | None = None, name: str = "X") -> None:
+    """Products of several entries must neither overflow nor vanish."""
+    values, seen = (X.data, None) if sp.issparse(X) else (X, mask)
+    where = True if seen is None else seen
+    size = float(max(values.max(initial=0, where=where), -values.min(initial=0, where=where)))
+    if size and not 1e-60 < size < 1e60:
+        raise ValueError(
+            f"{name} is too large or too small to factor, with a largest entry of "
+            f"{size:.2g}: scale it to between 1e-60 and 1e60"
+        )
+
+
+def check_dense(X: Any, n_copies: int) -> Floats:
+    """X as an array, for a method that needs `n_copies` of it in float64."""
+    X = check_matrix(X, order="A")
+    check_scale(X)
+    size = 8 * n_copies * X.shape[0] * X.shape[1]
+    require_memory(size, f"a dense table of shape {X.shape}", "use fewer rows or columns")
+    return X.toarray() if sp.issparse(X) else X
+
+
+def check_factor(F: Any, name: str, shape: tuple[int | None, int | None], any_scale: bool = False) -> Floats:
+    """A new float64 array. None in `shape` is any length."""
+    F = check_matrix(F, name, sparse=None, keep_float32=False)
+    if any(wanted not in (None, got) for wanted, got in zip(shape, F.shape, strict=True)):
+        wanted = ", ".join("any" if length is None else str(length) for length in shape)
+        raise ValueError(f"{name} must have shape ({wanted}), got {F.shape}")
+    if not any_scale:
+        check_scale(F, name=name)
+    return F.copy()
+
+
+def check_n_components(value: Any, default: int, *lengths: int) -> int:
+    """`lengths` are those of the factors that are held whole."""
+    k = default if value is None else check_integer("n_components", value, 1)
+    require_memory(48 * k * (k + sum(lengths)), f"{k} components", "lower n_components")
+    return k
+
+
+def budget_of(model: Any) -> Budget:
+    """Its `progress` is yet to be entered."""
+    return Budget(
+        check_integer("max_iter", model.max_iter, 1),
+        check_real("tol", model.tol, at_least=0),
+        Deadline(model.max_time),
+        Progress(type(model).__name__, None, model.verbose),
+    )
+
+
+def warn_unsettled(name: str, budget: Budget) -> None:
+    """tol=0 asks for every iteration, so the last one is no surprise."""
+    if budget.deadline.passed or budget.tol:
+        advice = "it reached max_time" if budget.deadline.passed else "raise max_iter or tol"
+        warn(f"{name} stopped before its objective settled: {advice}", ConvergenceWarning)
+
+
+class Decomposition(Transformer):
+    """X is near `transform(X) @ components_`."""
+
+    components_: Floats
+
+    @property
+    def n_components_(self) -> int:
+        return len(self.components_)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_
+
+    def _can_resume(self, warm_start: bool, shape: tuple[int, int]) -> bool:
+        return bool(warm_start) and np.shape(getattr(self, "components_", 0)) == shape
+
+    def _check_codes(self, X: Any) -> Matrix:
+        self._check_fitted()
+        if not self._n_features_out and np.ndim(X) == 2 and not np.shape(X)[1]:
+            return np.asarray(X)
+        codes = check_matrix(X)
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(
+                f"X has {codes.shape[1]} columns, but {type(self).__name__}'s codes "
+                f"have {self._n_features_out}"
+            )
+        return codes
+
+    def inverse_transform(self, X: Any) -> Floats:
+        """The signals that the codes X stand for."""
+        return self._check_codes(X) @ self.components_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,264 @@
+"""Fill in a table from some of its entries."""
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.arguments import (
+    check_flags,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import InputTypeError
+from ..._core.machine import require_memory, thread_count
+from ..._core.stored import public
+from ..._core.threads import slices, team_of
+from ..._core.transformer import Transformer
+from ..._core.validation import as_floats, check_finite, check_matrix
+from ...solvers.completion import Completer, LowRank, fit_rows
+from ...solvers.entries import Entries
+from ...solvers.factorization import Budget
+from ..linear.base import result_type, warn_short
+from .base import budget_of, check_scale
+
+_FACTOR_ENTRIES = 12_000_000  # What the default `max_rank` allows: about 1 GB of work space.
+_PATH_TOL = 1e-3
+
+
+def _observed(given: Any) -> Matrix:
+    """A CSR matrix that stores exactly the observed entries."""
+    if sp.issparse(given):
+        X = check_matrix(given)
+    else:
+        if np.ma.isMaskedArray(given):
+            given = np.where(given.mask, np.nan, given.data)
+        table = check_matrix(given, finite=False)
+        seen = ~np.isnan(table)
+        starts = np.r_[0, seen.sum(axis=1).cumsum()]
+        columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), seen.shape)
+        X = sp.csr_matrix((table[seen].astype(float), columns[seen], starts), seen.shape)
+        check_finite(X.data, "X")
+    check_scale(X)
+    return X
+
+
+def _subset(X: Entries, chosen: Mask) -> Entries:
+    starts = np.flatnonzero(chosen).searchsorted(X.starts)
+    return Entries(starts, X.columns[chosen], X.values[chosen], X.shape, X.team)
+
+
+def _check_indices(given: Any, name: str, length: int) -> Indices:
+    indices = np.asarray(given)
+    if indices.size and indices.dtype.kind not in "iu":
+        raise InputTypeError(f"{name} must hold integers, got {indices.dtype}")
+    if (bad := indices[(indices < 0) | (indices >= length)]).size:
+        raise ValueError(f"{name} has the index {bad[0]}, out of range for {length}")
+    return indices.astype(np.intp)
+
+
+@public()
+class MatrixCompletion(Transformer):
+    """Minimise, over the observed entries of X,
+
+        |X - mean - a 1' - 1 b' - Z|^2 / 2 + alpha |Z|_* + offset_ridge (|a|^2 + |b|^2) / 2
+
+    X is an array with NaN where an entry is missing, or a sparse matrix that stores
+    the observed entries, zeros too. Z is kept in factors, and never formed.
+
+    Parameters
+    ----------
+    alpha : None chooses it on `validation_fraction` of the entries, along a path, and
+        then fits on them all.
+    alphas : that path. Or how many, from where Z leaves zero down to a thousandth of it;
+        the path then ends once two in a row have not lowered the held-out error.
+    fit_offsets : whether there are a mean, and offsets a and b for the rows and columns.
+    max_rank : a limit on the rank of Z. None allows about 1 GB of work space.
+    tol : the duality gap to reach, relative to the objective at Z = 0.
+    max_iter, max_time : limits on the rounds for each alpha, and on all the seconds.
+
+    Attributes
+    ----------
+    scores_, components_ : Z is `scores_ @ components_`, whose rows are orthonormal.
+    singular_values_, rank_ : of Z.
+    mean_, row_offsets_, column_offsets_ : a row or column with nothing observed has 0.
+    alpha_, objective_, dual_gap_ : of the fit.
+    alphas_, rmse_path_ : the alphas tried, and their held-out errors.
+    """
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        *,
+        alphas: Any = 25,
+        validation_fraction: float = 0.1,
+        fit_offsets: bool = True,
+        offset_ridge: float = 0.0,
+        max_rank: int | None = None,
+        tol: float = 1e-4,
+        max_iter: int = 500,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.alphas = alphas
+        self.validation_fraction = validation_fraction
+        self.fit_offsets = fit_offsets
+        self.offset_ridge = offset_ridge
+        self.max_rank = max_rank
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+    @property
+    def _ridge(self) -> float | None:
+        ridge = check_real("offset_ridge", self.offset_ridge, at_least=0)
+        return ridge if self.fit_offsets else None
+
+    def _completer(self, X: Entries, rng: np.random.Generator) -> Completer:
+        if self.max_rank is None:
+            rank = max(10, _FACTOR_ENTRIES // sum(X.shape))
+        else:
+            rank = check_integer("max_rank", self.max_rank, 1)
+        size = 80 * (sum(X.shape) * min(rank, *X.shape) + len(X.values))
+        require_memory(size, f"completing a table of shape {X.shape}", "lower max_rank")
+        return Completer(X, self._ridge, rank, rng)
+
+    def _grid(self, completer: Completer) -> Floats:
+        if np.ndim(self.alphas) == 0:
+            shares = np.geomspace(1, 1e-3, check_integer("alphas", self.alphas, 1))
+            if completer.objective_at_zero <= completer.negligible:  # Any alpha will do.
+                return np.array([np.linalg.norm(completer.X.values) or 1.0])
+            return completer.largest_alpha() * shares
+        alphas = as_floats(self.alphas, "alphas")
+        if alphas.ndim != 1 or not (len(alphas) and 0 < alphas.min() <= alphas.max() < np.inf):
+            raise ValueError("alphas must be a number of alphas, or a list of positive ones")
+        return np.unique(alphas)[::-1]
+
+    def _choose_alpha(
+        self, X: Entries, budget: Budget, rng: np.random.Generator
+    ) -> tuple[float, LowRank]:
+        share = check_real("validation_fraction", self.validation_fraction, above=0, below=1)
+        if (n := len(X.values)) < 2:
+            raise ValueError(
+                "X has 1 sample of an entry, which is too few to choose alpha: give alpha"
+            )
+        held = np.zeros(n, bool)
+        held[rng.choice(n, min(n - 1, math.ceil(share * n)), replace=False)] = True
+        completer, test = self._completer(_subset(X, ~held), rng), _subset(X, held)
+        alphas, errors, best = self._grid(completer), list[float](), completer.Z
+        for alpha in alphas:
+            # A small alpha has a small objective, which the tolerance must follow.
+            tol = max(budget.tol, _PATH_TOL) * alpha / alphas[0]
+            fit = completer.solve(alpha, replace(budget, tol=tol), certify=False)
+            if fit.capped and self.max_rank is None and errors:
+                break
+            errors.append(math.sqrt(np.mean((test.values - fit.Z.at(test)) ** 2)))
+            best = fit.Z if errors[-1] < min(errors[:-1], default=np.inf) else best
+            spent = min(errors[-2:]) > (1 - 1e-4) * min(errors[:-2], default=np.inf)
+            if (spent and np.ndim(self.alphas) == 0) or budget.deadline.passed:
+                break
+        self.alphas_, self.rmse_path_ = alphas[: len(errors)], np.array(errors)
+        return float(alphas[np.argmin(errors)]), best
+
+    def _low_rank(self) -> LowRank:
+        root = np.sqrt(self.singular_values_)
+        L, R = self.scores_ / root, self.components_.T * root
+        return LowRank(L, self.singular_values_, R, self.row_offsets_, self.column_offsets_)
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        check_flags(fit_offsets=self.fit_offsets, warm_start=self.warm_start)
+        budget, rng = budget_of(self), check_random_state(self.random_state)
+        table = _observed(X)
+        if not table.nnz:
+            raise ValueError("X has no observed entry")
+        wide, start = table.shape[0] < table.shape[1], None
+        if self.warm_start and hasattr(self, "scores_"):
+            same = (len(self.scores_), self.n_features_in_) == table.shape
+            start = (self._low_rank().T if wide else self._low_rank()) if same else None
+        self._record_features(X, table)
+        self.mean_ = float(table.data.mean()) if self.fit_offsets else 0.0
+        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+            entries = Entries.of(table.T.tocsr() if wide else table, team)
+            entries = entries.holding(entries.values - self.mean_)
+            if self.alpha is None:
+                self.alpha_, start = self._choose_alpha(entries, budget, rng)
+            else:
+                self.alpha_ = check_real("alpha", self.alpha, above=0)
+                self.alphas_, self.rmse_path_ = np.empty((2, 0))
+            completer = self._completer(entries, rng)
+            if start:
+                completer.start_from(start)
+            fit = completer.solve(self.alpha_, budget, certify=True)
+        Z = fit.Z.T if wide else fit.Z
+        self.scores_: Floats = Z.L * np.sqrt(Z.s)
+        self.components_: Floats = np.ascontiguousarray((Z.R / np.sqrt(Z.s)).T)
+        self.singular_values_: Floats = Z.s
+        self.row_offsets_: Floats = Z.a
+        self.column_offsets_: Floats = Z.b
+        self.rank_, self.n_iter_ = len(Z.s), fit.n_iter
+        self.objective_, self.dual_gap_ = fit.objective, fit.gap
+        if not (fit.converged or (fit.capped and self.max_rank)):
+            advice = "raise alpha or max_rank" if fit.capped else "raise max_iter or tol"
+            goal = budget.tol * completer.objective_at_zero
+            warn_short(type(self).__name__, fit.gap, goal, budget.deadline, advice)
+        return self
+
+    def predict_entries(self, rows: Any, columns: Any) -> Floats:
+        """The fitted table at these cells. The two index arrays are broadcast together."""
+        self._check_fitted()
+        rows = _check_indices(rows, "rows", len(self.scores_))
+        columns = _check_indices(columns, "columns", self.n_features_in_)
+        rows, columns = np.broadcast_arrays(rows, columns)
+        i, j, V = rows.ravel(), columns.ravel(), self.components_.T
+        values = self.mean_ + self.row_offsets_[i] + self.column_offsets_[j]
+        for part in slices(len(i), 1 << 13):
+            values[part] += np.einsum("ij,ij->i", self.scores_[i[part]], V[j[part]])
+        return values.reshape(rows.shape)
+
+    def transform(self, X: Any) -> Floats:
+        """X as an array, with its missing entries filled in. Its rows may be new."""
+        self._check_fitted()
+        table = _observed(X)
+        self._check_features(X, table)
+        n, p = table.shape
+        require_memory(8 * n * p, "the whole table", "use predict_entries, or fewer rows")
+        Z = replace(self._low_rank(), L=np.zeros((n, self.rank_)), a=np.zeros(n))
+        with team_of(thread_count(self.n_jobs)) as team:
+            entries = Entries.of(table, team).holding(table.data - self.mean_)
+            Z = fit_rows(entries, Z, self.alpha_, self._ridge, 4 * self.rank_ + 10)
+        filled = Z.L @ Z.R.T
+        filled += Z.a[:, None]
+        filled += Z.b + self.mean_
+        filled[np.arange(n).repeat(entries.counts), table.indices] = table.data
+        return filled.astype(result_type(X), copy=False)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_features_in_
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Those of the input."""
+        numbered = [f"x{j}" for j in range(len(super().get_feature_names_out(input_features)))]
+        names = getattr(self, "feature_names_in_", numbered)
+        return np.array(names if input_features is None else input_features, object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,0 +1,306 @@
+"""Dictionaries in which signals have sparse codes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.arguments import (
+    check_choice,
+    check_flags,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.machine import require_memory, thread_count
+from ..._core.stored import public
+from ..._core.threads import slices, team_of
+from ...penalties import L0, L1, Penalty
+from ...solvers.dictionary import CodeProblem, Learner, batches, first_atoms
+from ...solvers.factorization import Ball, Budget, Statistics, alternate
+from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
+from .base import Decomposition, budget_of, check_factor, check_n_components, check_scale
+
+
+@public()
+class DictionaryLearning(Decomposition):
+    """Atoms D, and a code a for each row x, that minimise the sum of
+
+        |x - a D|^2 / 2 + alpha penalty(a) + ridge |a|^2 / 2
+
+    Parameters
+    ----------
+    penalty : "l1", "l0" (by forward selection), or any of `ksparse.penalties`.
+    max_norm, max_residual : for "l1" and "l0", a constraint in the place of `alpha`:
+        penalty(a) <= max_norm; or the least penalty with |x - a D|^2 <= max_residual.
+    atom_l2, atom_l1, atom_variation : each atom d keeps
+        atom_l2 |d|^2 + atom_l1 |d|_1 + atom_variation sum_i |d_(i+1) - d_i| <= 1.
+    batch_size : signals for each update of the atoms. None takes them all.
+    max_iter, max_time : limits on those updates, and on seconds. Neither warns.
+    tol : without batches, stop when five updates gain this share of the objective.
+    forgetting : batch s weighs (s / t) ** forgetting at update t.
+    replace_atoms : point atoms that no code uses at the signals explained worst.
+    dict_init, statistics_init : a fit's `components_` and `statistics_`, to go on from.
+    transform_algorithm : one of `sparse_encode`'s. "auto" is "omp" for the plain l1
+        problem, as in scikit-learn, and otherwise solves the fit's own problem.
+    callback : called after each update with a dict of "dictionary" and "errors".
+    fit_algorithm, code_init : scikit-learn's hints.
+
+    Attributes
+    ----------
+    components_ : D.
+    error_, objective_ : the objective at each update, and at the last; estimated from
+        the batch if there are batches. With `max_residual`, the sum of the penalties.
+    statistics_ : the weighted sums of a'a and a'x, and the number of updates so far.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 1,
+        penalty: str | Penalty = "l1",
+        max_norm: float | None = None,
+        max_residual: float | None = None,
+        ridge: float = 0.0,
+        positive_code: bool = False,
+        positive_dict: bool = False,
+        atom_l2: float = 1.0,
+        atom_l1: float = 0.0,
+        atom_variation: float = 0.0,
+        batch_size: int | None = None,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        tol: float = 1e-8,
+        forgetting: float = 5.0,
+        replace_atoms: bool = True,
+        dict_init: Any = None,
+        statistics_init: tuple[Any, Any, int] | None = None,
+        warm_start: bool = False,
+        transform_algorithm: str = "auto",
+        transform_n_nonzero_coefs: int | None = None,
+        transform_alpha: float | None = None,
+        transform_max_iter: int = 1000,
+        split_sign: bool = False,
+        callback: Callable[[dict[str, Any]], Any] | None = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+        fit_algorithm: str = "lars",
+        code_init: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.penalty = penalty
+        self.max_norm = max_norm
+        self.max_residual = max_residual
+        self.ridge = ridge
+        self.positive_code = positive_code
+        self.positive_dict = positive_dict
+        self.atom_l2 = atom_l2
+        self.atom_l1 = atom_l1
+        self.atom_variation = atom_variation
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.tol = tol
+        self.forgetting = forgetting
+        self.replace_atoms = replace_atoms
+        self.dict_init = dict_init
+        self.statistics_init = statistics_init
+        self.warm_start = warm_start
+        self.transform_algorithm = transform_algorithm
+        self.transform_n_nonzero_coefs = transform_n_nonzero_coefs
+        self.transform_alpha = transform_alpha
+        self.transform_max_iter = transform_max_iter
+        self.split_sign = split_sign
+        self.callback = callback
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.fit_algorithm = fit_algorithm
+        self.code_init = code_init
+
+    def _problem(self, alpha: Any) -> CodeProblem:
+        penalty, positive = self.penalty, bool(self.positive_code)
+        alpha = check_real("alpha", alpha, at_least=0)
+        ridge = check_real("ridge", self.ridge, at_least=0)
+        if type(penalty) is L1 and penalty.weights is None:
+            penalty = "l1"
+        elif type(penalty) is L0 and not (positive or ridge):
+            penalty = "l0"
+        elif not isinstance(penalty, Penalty):
+            check_choice("penalty, if not a Penalty,", penalty, ("l1", "l0"))
+        if penalty == "l0" and (positive or ridge):
+            raise ValueError("for positive_code or ridge, use penalty=penalties.L0()")
+        if self.max_norm is None and self.max_residual is None:
+            return CodeProblem(penalty, alpha, ridge, positive)
+        if isinstance(penalty, Penalty):
+            raise ValueError("max_norm and max_residual need penalty='l1' or 'l0'")
+        norm, residual = np.inf, 0.0
+        if self.max_norm is not None:
+            norm = check_real("max_norm", self.max_norm, at_least=penalty == "l0")
+        if self.max_residual is not None:
+            residual = check_real("max_residual", self.max_residual, at_least=0)
+        return CodeProblem(penalty, 0.0, ridge, positive, norm, residual)
+
+    def _ball(self) -> Ball:
+        l1, l2, variation = (
+            check_real(name, getattr(self, name), at_least=0)
+            for name in ("atom_l1", "atom_l2", "atom_variation")
+        )
+        if not (l1 or l2):
+            raise ValueError("atom_l2 or atom_l1 must be positive, to bound the atoms")
+        return Ball(l1, l2, bool(self.positive_dict), variation)
+
+    def _start(
+        self, X: Matrix, mask: Mask | None, resume: bool, rng: np.random.Generator
+    ) -> tuple[Floats, Statistics, int]:
+        p, ball = X.shape[1], self._ball()
+        given, sums = self.dict_init, self.statistics_init
+        given = None if given is None else check_factor(given, "dict_init", (None, p))
+        k = check_n_components(self.n_components, p if given is None else len(given), p)
+        if self._can_resume(resume, (k, p)):
+            given, sums = self.components_, self.statistics_
+        elif given is None and sums is not None:
+            raise ValueError("statistics_init needs the dict_init that it belongs to")
+        D = np.empty((0, p)) if given is None else ball.projected(given[:k])
+        if len(D) < k:
+            D = np.vstack([D, first_atoms(X, mask, k - len(D), ball, rng)])
+        if sums is None:
+            return D, Statistics(np.zeros((k, k)), np.zeros((k, p)), 0), 0
+        if not isinstance(sums, tuple | list) or len(sums) != 3:
+            raise InputTypeError("statistics_init must be (A, B, the number of updates)")
+        A = check_factor(sums[0], "statistics_init[0]", (k, k), any_scale=True)
+        B = check_factor(sums[1], "statistics_init[1]", (k, p), any_scale=True)
+        return D, Statistics(A, B, 0), check_integer("statistics_init[2]", sums[2], 0)
+
+    def _report(self, D: Floats, history: list[float]) -> None:
+        if self.callback is not None:
+            self.callback({"dictionary": D.copy(), "errors": history.copy()})
+
+    def _learn(self, given: Any, mask: Any, partial: bool) -> Self:
+        flags = "positive_code positive_dict replace_atoms warm_start split_sign"
+        check_flags(**{name: getattr(self, name) for name in flags.split()})
+        check_choice("fit_algorithm", self.fit_algorithm, ("lars", "cd"))
+        check_choice("transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS))
+        problem, budget = self._problem(self.alpha), budget_of(self)
+        X, mask = check_signals(given, mask)
+        check_scale(X, mask)
+        going_on = partial and self.__sklearn_is_fitted__()
+        (self._check_features if going_on else self._record_features)(given, X)
+        n, rng = X.shape[0], check_random_state(self.random_state)
+        size = n if self.batch_size is None else check_integer("batch_size", self.batch_size, 1)
+        D, sums, n_steps = self._start(X, mask, going_on or self.warm_start, rng)
+        if going_on and D.shape != self.components_.shape:
+            raise ValueError("n_components has changed since the last call: call fit")
+        if n_steps:  # Or a resumed fit would see the same batches again.
+            rng = np.random.default_rng([n_steps, rng.integers(2**62)])
+        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+            learner = Learner(problem, self._ball(), bool(self.replace_atoms), team)
+            if partial or self.batch_size is not None:
+                rows = slices(n, size) if partial else islice(batches(n, size, rng), budget.max_iter)
+                sums, history = self._stream(learner, X, mask, rows, D, sums, n_steps, budget)
+            else:
+                fit = alternate(
+                    lambda D, _: learner.code_all(X, mask, D),
+                    D,
+                    learner.ball,
+                    budget,
+                    team,
+                    monotone=problem.is_monotone,
+                    report=self._report,
+                )
+                D, sums, history = fit.D, fit.statistics, fit.history
+        self.components_ = D.astype(X.dtype, copy=False)
+        self.error_, self.objective_, self.n_iter_ = history, history[-1], len(history)
+        self.statistics_: Any = sums.A, sums.B, n_steps + len(history)
+        return self
+
+    def _stream(
+        self,
+        learner: Learner,
+        X: Matrix,
+        mask: Mask | None,
+        row_sets: Iterable[Any],
+        D: Floats,
+        sums: Statistics,
+        n_steps: int,
+        budget: Budget,
+    ) -> tuple[Statistics, list[float]]:
+        forgetting = check_real("forgetting", self.forgetting, at_least=0)
+        history: list[float] = []
+        for step, rows in enumerate(row_sets, n_steps):
+            batch, seen = X[rows], None if mask is None else mask[rows]
+            sums = learner.learn_batch(batch, seen, D, sums, step, forgetting)
+            history.append(sums.value * X.shape[0] / batch.shape[0])
+            budget.progress.advance(1, f"objective {history[-1]:.4g}")
+            self._report(D, history)
+            if budget.deadline.passed:
+                break
+        return sums, history
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
+        """`mask` is True where X is observed; other entries may be NaN."""
+        return self._learn(X, mask, partial=False)
+
+    @all_or_nothing
+    def partial_fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
+        """Go on learning, with one pass over X in its order."""
+        return self._learn(X, mask, partial=True)
+
+    def fit_transform(self, X: Any, y: Any = None, mask: Any = None) -> Any:
+        return self.fit(X, mask=mask).transform(X, mask)
+
+    def transform(self, X: Any, mask: Any = None) -> Floats:
+        """The codes. With `split_sign`, their positive parts and then their negative."""
+        self._check_fitted()
+        signals, mask = check_signals(X, mask)
+        self._check_features(X, signals)
+        alpha = self.alpha if self.transform_alpha is None else self.transform_alpha
+        problem, algorithm = self._problem(alpha), self.transform_algorithm
+        plain = problem == CodeProblem("l1", alpha)
+        if algorithm == "auto" and not plain and self.transform_n_nonzero_coefs is None:
+            codes = self._solve(problem, signals, mask)
+        else:
+            codes = sparse_encode(
+                signals,
+                self.components_,
+                algorithm="omp" if algorithm == "auto" else algorithm,
+                alpha=alpha,
+                n_nonzero_coefs=self.transform_n_nonzero_coefs,
+                positive=self.positive_code,
+                mask=mask,
+                max_iter=self.transform_max_iter,
+                n_jobs=self.n_jobs,
+            )
+        codes = codes.astype(signals.dtype, copy=False)
+        return np.hstack([codes, -codes]).clip(0) if self.split_sign else codes
+
+    def _solve(self, problem: CodeProblem, X: Matrix, mask: Mask | None) -> Floats:
+        check_scale(X, mask)
+        require_memory(8 * X.shape[0] * self.n_components_, "the codes", "pass fewer rows")
+        n_steps = check_integer("transform_max_iter", self.transform_max_iter, 1)
+        # A proximal step costs, and gains, far less than a knot of the homotopy.
+        n_steps *= 10 if isinstance(problem.penalty, Penalty) else 1
+        codes, _, n_short = replace(problem, max_steps=n_steps, tol=1e-7).solve(
+            X, self.components_.astype(float), mask, thread_count(self.n_jobs)
+        )
+        if n_short:
+            message = f"{n_short} codes stopped short: raise transform_max_iter"
+            warn(message, ConvergenceWarning)
+        return codes.toarray()
+
+    def inverse_transform(self, X: Any) -> Floats:
+        codes, k = self._check_codes(X), self.n_components_
+        return (codes[:, :k] - codes[:, k:] if self.split_sign else codes) @ self.components_
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_ * (2 if self.split_sign else 1)

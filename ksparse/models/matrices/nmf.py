@@ -1,0 +1,254 @@
+"""Non-negative matrix factorisation."""
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Matrix
+from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.deadline import Deadline
+from ..._core.estimator import all_or_nothing
+from ..._core.machine import thread_count
+from ..._core.progress import Progress
+from ..._core.stored import public
+from ..._core.threads import Team, slices, team_of
+from ..._core.validation import check_matrix
+from ...solvers.components import leading_singular
+from ...solvers.dictionary import CodeProblem
+from ...solvers.divergence import Divergence
+from ...solvers.factorization import Budget, DenseCodes, Rule, Table, alternate
+from ..linear.base import result_type
+from .base import (
+    Decomposition,
+    budget_of,
+    check_factor,
+    check_n_components,
+    check_scale,
+    warn_unsettled,
+)
+
+_BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
+_INITS = (None, "random", "nndsvd", "nndsvda", "nndsvdar", "custom")
+
+
+def _check_non_negative(X: Matrix, name: str) -> None:
+    if (lowest := X.min()) < 0:
+        raise ValueError(
+            f"Negative values in data passed to NMF: {name} goes down to {lowest:g}"
+        )
+
+
+def _from_singular_vectors(
+    table: Table, k: int, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The larger signed part of each singular pair. Boutsidis and Gallopoulos (2008)."""
+    U, s, V = leading_singular(table, k, rng)
+
+    def norms(F: Floats) -> Floats:
+        return np.linalg.norm(F.clip(0), axis=1, keepdims=True)
+
+    signs = np.where(norms(U) * norms(V) >= norms(-U) * norms(-V), 1, -1)
+    U, V = (signs * U).clip(0), (signs * V).clip(0)
+    size = np.sqrt(s[:, None] * norms(U) * norms(V))
+    return (U * size / (norms(U) + 1e-300)).T, V * size / (norms(V) + 1e-300)
+
+
+def _frobenius_loss(table: Table, W: Floats, H: Floats) -> float:
+    X = table.X
+    if sp.issparse(X):
+        fitted = np.vdot(W.T @ W, H @ H.T) / 2 - np.vdot(table.correlate(W.T, False), H)
+        return max(0.0, table.energy / 2 + float(fitted))
+    blocks = (X[rows] - W[rows] @ H for rows in slices(len(X), 1 + 2**16 // X.shape[1]))
+    return sum(float(np.vdot(block, block)) for block in blocks) / 2
+
+
+@public()
+class NMF(Decomposition):
+    """Non-negative W and H that minimise, for n samples of p features,
+
+        loss(X, W H) + p alpha_W penalty(W) + n alpha_H penalty(H)
+
+    where penalty(F) = l1_ratio |F|_1 + (1 - l1_ratio) |F|^2 / 2.
+
+    Parameters
+    ----------
+    beta_loss : "frobenius" (half the squared error), "kullback-leibler", "itakura-saito",
+        or the number beta of a beta-divergence; these are 2, 1 and 0.
+    init : "nndsvd" starts from the singular vectors' larger signed parts; "nndsvda"
+        and "nndsvdar" then fill the zeros, evenly or at random. "random" is random,
+        and "custom" takes W and H from `fit`. None is "nndsvda" where that can be.
+    tol : stop when five iterations gain this share of the objective, or of its fall from
+        W = 0 if that is less. For the other losses, when one gains so much on average.
+    solver, shuffle : scikit-learn's hints.
+
+    Attributes
+    ----------
+    components_ : H. `fit_transform` returns W.
+    objective_, reconstruction_err_ : the sum above, and sqrt(2 loss).
+    """
+
+    def __init__(
+        self,
+        n_components: int | str | None = "auto",
+        *,
+        init: str | None = None,
+        beta_loss: str | float = "frobenius",
+        alpha_W: float = 0.0,
+        alpha_H: float | str = "same",
+        l1_ratio: float = 0.0,
+        tol: float = 1e-4,
+        max_iter: int = 200,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = 0,
+        random_state: Any = None,
+        solver: str = "cd",
+        shuffle: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.init = init
+        self.beta_loss = beta_loss
+        self.alpha_W = alpha_W
+        self.alpha_H = alpha_H
+        self.l1_ratio = l1_ratio
+        self.tol = tol
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.solver = solver
+        self.shuffle = shuffle
+
+    @property
+    def _beta(self) -> float:
+        if isinstance(self.beta_loss, str):
+            return _BETAS[check_choice("beta_loss", self.beta_loss, _BETAS)]
+        return check_real("beta_loss", self.beta_loss, at_least=-3, at_most=5)
+
+    def _rules(self, shape: tuple[int, int]) -> tuple[Rule, Rule]:
+        ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+        alpha_H = self.alpha_W if self.alpha_H == "same" else self.alpha_H
+        on_W = shape[1] * check_real("alpha_W", self.alpha_W, at_least=0)
+        on_H = shape[0] * check_real("alpha_H", alpha_H, at_least=0)
+        return (
+            Rule(on_W * ratio, on_W * (1 - ratio), positive=True),
+            Rule(on_H * ratio, on_H * (1 - ratio), positive=True),
+        )
+
+    def _check_table(self, given: Any) -> Matrix:
+        X = check_matrix(given)
+        _check_non_negative(X, "X")
+        check_scale(X)
+        if self._beta <= 0 and X.min() == 0:
+            raise ValueError(
+                f"X contains zeros, where beta_loss={self.beta_loss!r} is infinite: "
+                "add a small constant to X"
+            )
+        # float32 would overflow in sums of products, or in powers.
+        safe = 1e-12 < X.max() < 1e12 and self._beta in (1, 2)
+        return X if safe else X.astype(float, copy=False)
+
+    def _start(self, table: Table, W: Any, H: Any) -> tuple[Floats, Floats]:
+        (n, p), init = table.shape, check_choice("init", self.init, _INITS)
+        wanted = None if self.n_components == "auto" else self.n_components
+        if (init == "custom") != (W is not None) or (W is None) != (H is None):
+            raise ValueError("W and H must both be given with init='custom', and only then")
+        k = check_n_components(wanted, p if H is None else len(H), n, p)
+        if init == "custom":
+            W, H = check_factor(W, "W", (n, k)), check_factor(H, "H", (k, p))
+            _check_non_negative(W, "W")
+            _check_non_negative(H, "H")
+            return W, H
+        if self._can_resume(self.warm_start, (k, p)):
+            H = self.components_.astype(float)
+            return self._weights(table.X, H, table.team), H
+        if k > min(n, p) and init not in (None, "random"):
+            raise ValueError(f"init={init!r} needs n_components <= {min(n, p)}, got {k}")
+        rng, size = check_random_state(self.random_state), math.sqrt(table.X.mean() / k)
+        if init == "random" or k > min(n, p):
+            return size * np.abs(rng.normal(size=(n, k))), size * np.abs(rng.normal(size=(k, p)))
+        W, H = _from_singular_vectors(table, k, rng)
+        for F in (W, H) if init != "nndsvd" else ():
+            zeros = F < 1e-8 * size
+            F[zeros] = size / 10 * (rng.random(zeros.sum()) / 5 if init == "nndsvdar" else 1)
+        return W, H
+
+    def _by_divergence(
+        self, X: Matrix, W: Floats, H: Floats, budget: Budget, team: Team, update_H: bool
+    ) -> tuple[Floats, Floats, float, int, bool]:
+        """W, H, the loss, the updates, and whether they settled."""
+        beta, unit = self._beta, 2.0 ** round(math.log2(X.mean() or 1) / 2)
+        rules = (
+            Rule(rule.l1 * unit ** (1 - 2 * beta), rule.l2 * unit ** (2 - 2 * beta))
+            for rule in self._rules(X.shape)
+        )
+        problem = Divergence(X / unit**2, beta, next(rules), next(rules), team)
+        W, H = ((F / unit).astype(X.dtype, order="C") for F in (W, H))
+        W, H, n_iter, settled = problem.minimise(W, H, budget, update_H)
+        loss = max(0.0, problem.loss(W, H)) * unit ** (2 * beta)
+        W, H = (np.where(F > 2e-15, unit * F.astype(float), 0) for F in (W, H))
+        return W, H, loss, n_iter, settled
+
+    def _weights(self, X: Matrix, H: Floats, team: Team) -> Floats:
+        """The best W for a given H: exactly if Frobenius, and else to `tol`."""
+        if self._beta == 2:
+            rule = self._rules(X.shape)[0]
+            problem = CodeProblem("l1", rule.l1, rule.l2, positive=True, max_steps=2**62)
+            return problem.solve(X, H, None, team.size)[0].toarray()
+        # No W explains a feature that H lacks, and to try would swamp the others.
+        X, H = (X, H) if (used := H.any(axis=0)).all() else (X.multiply(used).tocsr() if sp.issparse(X) else X * used, H)
+        W = np.asarray(X.sum(axis=1)).reshape(-1, 1) / (H.sum() or 1) * np.ones(len(H))
+        budget = replace(budget_of(self), deadline=Deadline(), progress=Progress("", None, 0))
+        return self._by_divergence(X, W, H, budget, team, update_H=False)[0]
+
+    @all_or_nothing
+    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
+        """Fit, and return W. `W` and `H` are the start for init="custom"."""
+        check_flags(shuffle=self.shuffle, warm_start=self.warm_start)
+        check_choice("solver", self.solver, ("cd", "mu"))
+        budget, checked = budget_of(self), self._check_table(X)
+        self._record_features(X, checked)
+        on_W, on_H = self._rules(checked.shape)
+        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+            table = Table(checked, team)
+            W, H = self._start(table, W, H)
+            if self._beta == 2:
+                code = DenseCodes(table, on_W, np.ascontiguousarray(W.T))
+                fit = alternate(code, H, on_H, budget, team, at_zero=table.energy / 2)
+                H, self.n_iter_, settled = fit.D, len(fit.history), fit.converged
+                W = self._weights(checked, H, team)
+                loss = _frobenius_loss(table, W, H)
+            else:
+                W, H, loss, self.n_iter_, settled = self._by_divergence(
+                    checked, W, H, budget, team, update_H=True
+                )
+        self.components_ = H.astype(result_type(X), order="C")
+        self.reconstruction_err_ = math.sqrt(2 * loss)
+        self.objective_ = loss + on_W.cost(W) + on_H.cost(H)
+        if not settled:
+            warn_unsettled(type(self).__name__, budget)
+        return W.astype(result_type(X), copy=False)
+
+    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+        self.fit_transform(X, W=W, H=H)
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The best W for these rows."""
+        self._check_fitted()
+        checked = self._check_table(X)
+        self._check_features(X, checked)
+        with team_of(thread_count(self.n_jobs)) as team:
+            W = self._weights(checked, self.components_.astype(float), team)
+        return W.astype(result_type(X), copy=False)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        return tags

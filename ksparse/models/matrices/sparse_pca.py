@@ -1,0 +1,199 @@
+"""Principal components that use few features."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.arguments import (
+    check_choice,
+    check_flags,
+    check_integer,
+    check_random_state,
+    check_real,
+)
+from ..._core.estimator import all_or_nothing
+from ..._core.exceptions import InputTypeError
+from ..._core.machine import thread_count
+from ..._core.stored import public
+from ..._core.threads import Team, team_of
+from ..._core.validation import check_matrix
+from ...penalties import Penalty
+from ...solvers.components import (
+    analyse,
+    compressed,
+    leading_singular,
+    orthogonal_part,
+    synthesise,
+)
+from ...solvers.factorization import Ball, Budget, Penalized, Rule, Table
+from .base import (
+    Decomposition,
+    budget_of,
+    check_dense,
+    check_factor,
+    check_n_components,
+    warn_unsettled,
+)
+
+
+@public()
+class SparsePCA(Decomposition):
+    """Sparse components V of the centred X, in either of two views.
+
+    Synthesis, the default, minimises |X - U V|^2 / 2 + alpha sum_k penalty(V_k), with
+    U's columns in the unit ball. Analysis, if `n_nonzero_coefs` is given, takes in
+    turn the direction of greatest variance with so many non-zeros, and projects it out.
+
+    Parameters
+    ----------
+    penalty : any of `ksparse.penalties`, on the features; l1 if None.
+    n_nonzero_coefs : one number, or one for each component.
+    positive : keep the components non-negative.
+    ridge_alpha : the ridge penalty of `transform`.
+    tol : stop when five iterations (one, in analysis) gain this share of the objective.
+    U_init, V_init, warm_start : where synthesis starts.
+    method : scikit-learn's hint.
+
+    Attributes
+    ----------
+    components_ : V, in rows of unit norm or of zeros.
+    explained_variance_, explained_variance_ratio_ : what each component adds to the
+        variance of X's projection on the span of those before it. So correlated
+        components count nothing twice, and a sum is never more than PCA's.
+    error_, objective_ : the objective at each iteration, and at the last. In analysis,
+        half the squared error of that projection after each component.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 1,
+        penalty: Penalty | None = None,
+        n_nonzero_coefs: Any = None,
+        positive: bool = False,
+        ridge_alpha: float = 0.01,
+        max_iter: int = 1000,
+        max_time: float | None = None,
+        tol: float = 1e-8,
+        U_init: Any = None,
+        V_init: Any = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+        random_state: Any = None,
+        method: str = "lars",
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.penalty = penalty
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.positive = positive
+        self.ridge_alpha = ridge_alpha
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.tol = tol
+        self.U_init = U_init
+        self.V_init = V_init
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+        self.method = method
+
+    def _rule(self, n_features: int) -> Rule:
+        alpha, positive = check_real("alpha", self.alpha, at_least=0), bool(self.positive)
+        if self.penalty is None:
+            return Rule(alpha, positive=positive)
+        if not isinstance(self.penalty, Penalty):
+            raise InputTypeError(f"penalty must be a Penalty or None, got {self.penalty!r}")
+        penalty = self.penalty.prepare((n_features,))
+        return Penalized(positive=positive, penalty=penalty, alpha=alpha)
+
+    def _sizes(self, n_features: int) -> list[int]:
+        if self.penalty is not None:
+            raise ValueError("give penalty or n_nonzero_coefs, not both")
+        given, listed = self.n_nonzero_coefs, np.ndim(self.n_nonzero_coefs) > 0
+        default = max(1, len(given)) if listed else n_features
+        k = check_n_components(self.n_components, default, n_features)
+        if listed and len(given) != k:
+            raise ValueError(f"n_nonzero_coefs has {len(given)} sizes for {k} components")
+        sizes = given if listed else [given] * k
+        return [min(n_features, check_integer("n_nonzero_coefs", s, 1)) for s in sizes]
+
+    def _start(self, X: Floats, team: Team) -> tuple[Floats, Floats]:
+        """U' and V."""
+        n, p = X.shape
+        k = check_n_components(self.n_components, p, n, p)
+        U = None if self.U_init is None else check_factor(self.U_init, "U_init", (n, k)).T
+        V = None if self.V_init is None else check_factor(self.V_init, "V_init", (k, p))
+        if self._can_resume(self.warm_start, (k, p)):
+            U, V = None, self.components_ * self._lengths[:, None]
+        if U is None and V is None:
+            U, s, V = leading_singular(Table(X, team), k, check_random_state(self.random_state))
+            signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
+            return signs * U, signs * s[:, None] * V
+        U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)  # type: ignore[union-attr]
+        return U, U @ X if V is None else V
+
+    def _synthesise(self, X: Floats, budget: Budget, team: Team) -> tuple[Floats, bool]:
+        fit = synthesise(X, self._rule(X.shape[1]), self._start(X, team), budget, team)
+        self.error_, self.n_iter_ = fit.history, len(fit.history)
+        return fit.D, fit.converged
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        check_flags(positive=self.positive, warm_start=self.warm_start)
+        check_choice("method", self.method, ("lars", "cd"))
+        check_real("ridge_alpha", self.ridge_alpha, at_least=0)
+        budget, table = budget_of(self), check_dense(X, 3)
+        self._record_features(X, table)
+        centred = np.subtract(table, table[0], dtype=float)  # Constants become exact zeros.
+        shift = centred.mean(axis=0)
+        centred -= shift
+        centred = compressed(centred) if self.U_init is None else centred
+        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+            if self.n_nonzero_coefs is None:
+                V, settled = self._synthesise(centred, budget, team)
+            else:
+                sizes, rng = self._sizes(table.shape[1]), check_random_state(self.random_state)
+                V, self.n_iter_, settled = analyse(
+                    centred, sizes, bool(self.positive), budget, team, rng
+                )
+        self._lengths: Floats = np.linalg.norm(V, axis=1)
+        signs = np.sign(V[np.arange(len(V)), np.abs(V).argmax(axis=1)])
+        V = V * (signs / np.where(self._lengths > 0, self._lengths, 1))[:, None] + 0.0
+        self.components_ = V.astype(table.dtype)
+        self.mean_ = (table[0] + shift).astype(table.dtype)
+        self._explain(centred, V, len(table))
+        if not settled:
+            warn_unsettled(type(self).__name__, budget)
+        return self
+
+    def _explain(self, X: Floats, V: Floats, n_samples: int) -> None:
+        basis = np.zeros_like(V)
+        for j, v in enumerate(V):
+            basis[j] = orthogonal_part(v, basis[:j])
+        gains, total = ((X @ basis.T) ** 2).sum(axis=0), float(np.vdot(X, X))
+        self.explained_variance_ = gains / max(1, n_samples - 1)
+        self.explained_variance_ratio_ = gains / (total or 1)
+        if self.n_nonzero_coefs is not None:
+            self.error_ = ((total - gains.cumsum()).clip(0) / 2).tolist()
+        self.objective_ = self.error_[-1]
+
+    def transform(self, X: Any) -> Floats:
+        """The ridge regression of each centred row on the components."""
+        self._check_fitted()
+        table = check_matrix(X, order="A")
+        self._check_features(X, table)
+        ridge = check_real("ridge_alpha", self.ridge_alpha, at_least=0)
+        V = self.components_.astype(float)
+        W = np.linalg.pinv(V @ V.T + ridge * np.eye(len(V)), 1e-13, hermitian=True) @ V
+        if isinstance(table, np.ndarray):
+            return ((table - self.mean_) @ W.T).astype(table.dtype, copy=False)
+        return table @ W.T - W @ self.mean_
+
+    def inverse_transform(self, X: Any) -> Floats:
+        return super().inverse_transform(X) + self.mean_
