@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, predict, scale, train
+from . import demo, denoise, predict, scale, train
 
-_COMMANDS = {"train": train, "predict": predict, "scale": scale, "demo": demo}
+_COMMANDS = {"train": train, "predict": predict, "scale": scale, "denoise": denoise, "demo": demo}
 
 
 def _usage() -> str:
@@ -54,7 +54,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = (
             f"{error.filename}: {error.strerror}" if error.filename else str(error)
         )
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, ImportError) as error:
         message = str(error) or "out of memory"
     print(f"ksparse: {message}", file=sys.stderr)
     return 1

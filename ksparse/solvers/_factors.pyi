@@ -32,3 +32,6 @@ def regress(
     n_steps: int,
     checkpoint: Callable[[], None],
 ) -> None: ...
+def accumulate(
+    starts: Indices, columns: Array, values: Floats, R: Floats, gram: Floats, product: Floats
+) -> None: ...

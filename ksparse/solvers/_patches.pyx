@@ -8,18 +8,32 @@ import numpy as np
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from .._core.blas cimport gemm
 from .._core.pulse cimport Pulse, beat, start_pulse
-from .._core.simd cimport VECTOR_BYTES, ZERO_FLOATS, float_bits, floats, larger
+from .._core.simd cimport VECTOR_BYTES, ZERO_FLOATS, float_bits, floats
 
 
 cdef inline void add(Py_ssize_t n, float a, const float* x, float* y) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
         y[i] += a * x[i]
+
+
+cdef inline void add_rows(Py_ssize_t m, const float* a, const float* X, Py_ssize_t n,
+                          float* y) noexcept nogil:
+    """y += a X, for an m x n matrix X."""
+    cdef Py_ssize_t i, j
+    cdef float a0, a1, a2, a3
+    for i in range(m // 4):
+        a0, a1, a2, a3 = a[4 * i], a[4 * i + 1], a[4 * i + 2], a[4 * i + 3]
+        for j in range(n):
+            y[j] += (a0 * X[j] + a1 * X[n + j]) + (a2 * X[2 * n + j] + a3 * X[3 * n + j])
+        X += 4 * n
+    for i in range(m % 4):
+        add(n, a[m - m % 4 + i], X + i * n, y)
 
 
 cdef inline float sum_of_squares(Py_ssize_t n, const float* x) noexcept nogil:
@@ -87,25 +101,24 @@ cdef class JointCoder:
     Tropp, Gilbert and Strauss (2006), with each atom judged after refitting.
     """
 
-    cdef const float[:, ::1] D, G
+    cdef const float[:, ::1] D, columns, G
     cdef Py_ssize_t side, p, k
     cdef float[:, ::1] residuals, correlations  # A row for each patch.
     cdef float[:, ::1] basis, responses  # The atoms taken, made orthonormal; and times D'.
-    cdef float[:, ::1] removed           # By basis vector and patch: what shrinking took.
     cdef float[::1] remainders, gains    # By atom.
-    cdef float[::1] z
+    cdef float[::1] overlaps             # By basis vector.
 
     def __init__(self, D, Py_ssize_t side, Py_ssize_t most):
         """D has unit rows, and a group has at most `most` patches."""
         self.D, self.G, self.side = D, D @ D.T, side
         self.k, self.p = D.shape
+        self.columns = np.ascontiguousarray(D.T)
         self.residuals = np.empty((most, self.p), np.float32)
         self.correlations = np.empty((most, self.k), np.float32)
         self.basis = np.empty((self.p // 2, self.p), np.float32)
         self.responses = np.empty((self.p // 2, self.k), np.float32)
-        self.removed = np.empty((self.p // 2, most), np.float32)
         self.remainders, self.gains = np.empty((2, self.k), np.float32)
-        self.z = np.empty(most, np.float32)
+        self.overlaps = np.empty(self.p // 2, np.float32)
 
     cdef Py_ssize_t best_atom(self, Py_ssize_t m) noexcept nogil:
         cdef float* gains = &self.gains[0]
@@ -128,78 +141,63 @@ cdef class JointCoder:
         return j if best else -1
 
     cdef void take(self, Py_ssize_t j, Py_ssize_t size, Py_ssize_t m) noexcept nogil:
-        """Add atom j to `size` others, and set z to the patches' new coordinate."""
+        """Add atom j to `size` others, and refit the patches."""
         cdef float* q = &self.basis[size, 0]
         cdef float* response = &self.responses[size, 0]
         cdef float* remainders = &self.remainders[0]
-        cdef float scale = 1 / sqrt(remainders[j])
+        cdef float scale = 1 / sqrt(remainders[j]), z
         cdef Py_ssize_t i
-        memset(q, 0, self.p * sizeof(float))
-        memset(response, 0, self.k * sizeof(float))
-        add(self.p, scale, &self.D[j, 0], q)
-        add(self.k, scale, &self.G[j, 0], response)
+        for i in range(self.p):
+            q[i] = scale * self.D[j, i]
+        for i in range(self.k):
+            response[i] = scale * self.G[j, i]
         for i in range(size):
-            add(self.p, -scale * self.responses[i, j], &self.basis[i, 0], q)
-            add(self.k, -scale * self.responses[i, j], &self.responses[i, 0], response)
+            self.overlaps[i] = -scale * self.responses[i, j]
+        add_rows(size, &self.overlaps[0], &self.basis[0, 0], self.p, q)
+        add_rows(size, &self.overlaps[0], &self.responses[0, 0], self.k, response)
         for i in range(self.k):
             remainders[i] -= response[i] * response[i]
         for i in range(m):
-            self.z[i] = scale * self.correlations[i, j]
-            add(self.p, -self.z[i], q, &self.residuals[i, 0])
-            add(self.k, -self.z[i], response, &self.correlations[i, 0])
+            z = scale * self.correlations[i, j]
+            add(self.p, -z, q, &self.residuals[i, 0])
+            add(self.k, -z, response, &self.correlations[i, 0])
 
-    cdef void shrink(self, Py_ssize_t m, float* removed, float strength) noexcept nogil:
-        """James and Stein's rule: draw the patches' coordinates z towards their mean."""
-        cdef float mean = 0, spread = 0, share
-        cdef Py_ssize_t i
-        for i in range(m):
-            mean += self.z[i] / m
-        for i in range(m):
-            removed[i] = self.z[i] - mean
-            spread += removed[i] * removed[i]
-        share = strength * (m - 1) / larger(spread, strength * m)
-        for i in range(m):
-            removed[i] *= share
-
-    cdef Py_ssize_t code(self, Py_ssize_t m, float bound, float strength) noexcept nogil:
-        """Leave in `residuals` the noise of its first m rows. Returns the atoms used."""
+    cdef void code(self, Py_ssize_t m, float bound) noexcept nogil:
+        """Take atoms out of the first m `residuals` until their squares sum to `bound`."""
         cdef float* R = &self.residuals[0, 0]
         cdef float rss = sum_of_squares(m * self.p, R)
         cdef Py_ssize_t size = 0, j
         if rss <= bound:
-            return 0
-        gemm(False, True, m, self.k, self.p, <float>1, R, self.p, &self.D[0, 0], self.p,
-             <float>0, &self.correlations[0, 0], self.k)
+            return
+        if m == 1:  # GEMM would spend longer packing the atoms.
+            memset(&self.correlations[0, 0], 0, self.k * sizeof(float))
+            add_rows(self.p, R, &self.columns[0, 0], self.k, &self.correlations[0, 0])
+        else:
+            gemm(False, False, m, self.k, self.p, <float>1, R, self.p, &self.columns[0, 0],
+                 self.k, <float>0, &self.correlations[0, 0], self.k)
         self.remainders[:] = 1
         while rss > bound:
             j = self.best_atom(m) if size < self.basis.shape[0] else -1
             if j < 0:  # The atoms cannot say what is left, but only so much of it is noise.
                 for j in range(m * self.p):
                     R[j] *= bound / rss
-                break
+                return
             self.take(j, size, m)
-            self.shrink(m, &self.removed[size, 0], strength)
             rss, size = sum_of_squares(m * self.p, R), size + 1
-        if m > 1 and size:
-            gemm(True, False, m, self.p, size, <float>1, &self.removed[0, 0],
-                 self.removed.shape[1], &self.basis[0, 0], self.p, <float>1, R, self.p)
-        return size
 
     def noise(self, const float[:, :, ::1] image, const float[:, :, ::1] means,
-              const Py_ssize_t[:, ::1] groups, const float[::1] bounds, float strength,
-              float power, checkpoint):
+              const Py_ssize_t[:, ::1] groups, const float[::1] bounds, checkpoint):
         """What the codes leave out of the image, averaged over the patches at each pixel.
 
-        Patches first lose their `means`. A group of m is coded to a squared residual
-        of `bounds[m]`.
+        `groups` is as from `match`. Patches first lose their `means`, and a group of m
+        is coded to a squared residual of `bounds[m]`.
         """
         cdef Py_ssize_t width = image.shape[1], n_channels = image.shape[2]
-        cdef Py_ssize_t run = self.side * n_channels, g, m, i, j, c, y, x, size
+        cdef Py_ssize_t run = self.side * n_channels, g, m, i, j, c, y, x
         cdef float[:, :, ::1] total = np.zeros_like(image)
-        cdef float[:, ::1] weights = np.zeros((image.shape[0], width), np.float32)
+        cdef float[:, ::1] counts = np.zeros((image.shape[0], width), np.float32)
         cdef float[::1] level = np.empty(run, np.float32)
         cdef float* patch
-        cdef float weight
         cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
             for g in range(groups.shape[0]):
@@ -214,14 +212,13 @@ cdef class JointCoder:
                         for j in range(run):
                             patch[j] = (&image[y + i, x, 0])[j] - level[j]
                     m += 1
-                size = self.code(m, bounds[m], strength)
-                weight = (1.0 + size) ** -power
+                self.code(m, bounds[m])
                 for j in range(m):
                     y, x = groups[g, j] // width, groups[g, j] % width
                     for i in range(self.side):
-                        add(run, weight, &self.residuals[j, i * run], &total[y + i, x, 0])
+                        add(run, 1, &self.residuals[j, i * run], &total[y + i, x, 0])
                         for c in range(self.side):
-                            weights[y + i, x + c] += weight
+                            counts[y + i, x + c] += 1
                 if m > 1 or g % 16 == 0:
                     beat(&pulse)
-        return total.base / weights.base[:, :, None]
+        return total.base / counts.base.clip(1)[:, :, None]

@@ -104,6 +104,20 @@ class Completion:
     capped: bool  # It stopped because the rank may not grow.
 
 
+@dataclass(frozen=True)
+class _Survey:
+    """The errors E of a solution, seen from its directions and some new ones."""
+
+    E: Entries
+    objective: float
+    norm: float  # At most |E|_2, and near it.
+    U: Floats
+    V: Floats
+    slope: Floats  # U'E V.
+    n_new: int
+    full: bool  # Whether there is a new direction, and no room for it.
+
+
 class Completer:
     """Keeps its solution between calls, so that a path starts warm. X should be tall."""
 
@@ -174,9 +188,13 @@ class Completer:
         level = (Z.b.sum() - Z.a.sum()) / (rows.sum() + columns.sum())
         return replace(Z, a=Z.a + level * rows, b=Z.b - level * columns)
 
-    def _sweep(self, alpha: float) -> None:
-        Z = fit_rows(self.X, self.Z, alpha, self.ridge, 2)
-        Z = self._recentred(fit_rows(self.X.T, Z.T, alpha, self.ridge, 2).T, alpha)
+    def _sweep(self, alpha: float, overshoot: float) -> None:
+        """Any overshoot under 2 lowers the objective, and speeds up the weak directions."""
+        Z = self.Z
+        for X in (self.X, self.X.T):
+            new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
+            Z = replace(Z, L=Z.L + overshoot * (new.L - Z.L), a=Z.a + overshoot * (new.a - Z.a)).T
+        Z = self._recentred(Z, alpha)
         self.Z = balanced(Z.L, Z.R, Z.a, Z.b)
 
     def _probe(self, E: Entries, U: Floats, V: Floats) -> tuple[Floats, Floats, Floats]:
@@ -211,58 +229,73 @@ class Completer:
         lengths = np.linalg.norm(Q, axis=0)
         return Q / (lengths + 1e-300), lengths, P
 
-    def _reweigh(
-        self, U: Floats, V: Floats, slopes: Floats, alpha: float, objective: float
+    def _shrink_within(
+        self, U: Floats, V: Floats, slope: Floats, alpha: float, objective: float
     ) -> None:
-        """A Newton step on the weight of each direction u v' alone, cut until it pays.
+        """A proximal gradient step on the core C of Z = U C V', where `slope` is U'E V.
 
-        U and V have Z's singular vectors and then new ones, and `slopes` each u'E v.
+        U and V have Z's singular vectors and then new ones. The step gives and takes
+        rank, and turns the weak directions, which the regressions barely move.
         """
-        Z, weights = self.Z, np.pad(self.Z.s, (0, len(slopes) - len(self.Z.s)))
+        Z, core = self.Z, np.diag(np.pad(self.Z.s, (0, len(slope) - len(self.Z.s))))
         curvatures = np.einsum("ij,ij,ij->j", self._ones.times(V * V), U, U)
-        step = np.maximum((slopes - alpha) / (curvatures + 1e-300), -weights)
-        for share in 0.5 ** np.arange(8):
-            s = weights + share * step
-            trial = replace(Z, L=U * np.sqrt(s), s=s, R=V * np.sqrt(s))
-            if self._objective(trial, self._errors(trial), alpha) <= objective:
-                self.Z = balanced(trial.L, trial.R, Z.a, Z.b)
+        step = 1 / max(np.median(curvatures), 1e-9)
+        for _ in range(8):
+            P, s, Qt = np.linalg.svd(core + step * slope)
+            s = s[s > step * alpha * (1 + 1e-11)] - step * alpha
+            left, right = P[:, : len(s)] * np.sqrt(s), Qt[: len(s)].T * np.sqrt(s)
+            trial = replace(Z, L=U @ left, s=s, R=V @ right)
+            if self._objective(trial, self._errors(trial), alpha) <= objective * (1 + 1e-13):
+                self.Z = trial
                 return
+            step /= 3
+
+    def _survey(self, alpha: float) -> _Survey:
+        Z, E = self.Z, self._errors(self.Z)
+        U, V = Z.L / np.sqrt(Z.s), Z.R / np.sqrt(Z.s)
+        Q, lengths, P = self._probe(E, U, V)
+        n_wanted = int(np.count_nonzero(lengths > alpha))
+        n_new = min(n_wanted, self.max_rank - len(Z.s))
+        U, V = np.hstack([U, Q[:, :n_new]]), np.hstack([V, P[:, :n_new]])
+        pull = E.times(V)
+        norm = max(whitener(pull)[1].max(initial=0), lengths.max(initial=0))
+        objective = self._objective(Z, E, alpha)
+        return _Survey(E, objective, norm, U, V, U.T @ pull, n_new, n_wanted > n_new == 0)
 
     def solve(self, alpha: float, budget: Budget, certify: bool) -> Completion:
-        """To a gap of `tol` times the objective at zero; unless `certify`, an estimated one."""
+        """To a gap of `tol` times the objective at zero.
+
+        Unless `certify`, the gap is an estimate, and a settled objective will do as well.
+        """
         goal = max(budget.tol * self.objective_at_zero, self.negligible)
         last, n_iter, close = np.inf, 0, False
         while True:
             n_iter += 1
-            for _ in range(2):
-                self._sweep(alpha)
+            for _ in range(min(1 + n_iter, 4)):
+                self._sweep(alpha, min(1 + (n_iter - 1) / 8, 1.6))
             final = n_iter >= budget.max_iter or budget.deadline.passed
-            feasible = not (certify and (close or final)) or self._settle_offsets()
-            Z, E = self.Z, self._errors(self.Z)
-            objective, U, V = self._objective(Z, E, alpha), Z.L / np.sqrt(Z.s), Z.R / np.sqrt(Z.s)
-            pull = E.times(V)
-            slopes = np.einsum("ij,ij->j", U, pull)
-            norm = whitener(pull)[1].max(initial=0)
-            del pull
-            Q, lengths, P = self._probe(E, U, V)
-            wanted = np.flatnonzero(lengths > alpha)
-            new = wanted[: max(0, self.max_rank - len(Z.s))]
-            terms = objective, alpha, alpha * Z.s.sum(), float(slopes @ Z.s)
-            gap = _gap(*terms, max(norm, lengths.max(initial=0)))
-            capped = len(wanted) > len(new) == 0 and last - objective <= goal / 10
-            was_close, close, last = close, gap <= goal or capped, objective
-            if certify and (final or (close and was_close)):
+            checking = certify and (close or final)
+            feasible = not checking or self._settle_offsets()
+            Z, seen = self.Z, self._survey(alpha)
+            objective, gain, last = seen.objective, last - seen.objective, seen.objective
+            terms = objective, alpha, alpha * Z.s.sum(), float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
+            gap, capped = _gap(*terms, seen.norm), seen.full and gain <= goal / 10
+            close = gap <= goal or capped
+            if checking and (close or final):
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
-                norm, vector = spectral_norm(E, accuracy, self.rng)
+                norm, vector = spectral_norm(seen.E, accuracy, self.rng)
                 gap = _gap(*terms, norm) if feasible else objective
                 self._probes = np.hstack([vector, self._probes])
-                final, close = final or gap <= goal or capped, False
+                final, close = final or gap <= goal or capped or not feasible, False
+            elif not certify:
+                final = final or close or (gain <= goal / 10 and 8 * seen.n_new <= len(Z.s))
             budget.progress.advance(1, f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}")
-            if final or (close and not certify):
-                converged = gap <= goal
-                return Completion(Z, objective, gap, n_iter, converged, capped and not converged)
-            U, V = np.hstack([U, Q[:, new]]), np.hstack([V, P[:, new]])
-            self._reweigh(U, V, np.r_[slopes, lengths[new]], alpha, objective)
+            if final:
+                capped = gap > goal and (capped if certify else seen.full)
+                return Completion(Z, objective, gap, n_iter, gap <= goal, capped)
+            if seen.slope.size:
+                self._shrink_within(seen.U, seen.V, seen.slope, alpha, objective)
+            del Z, seen
 
 
 def _gap(objective: float, alpha: float, penalty: float, overlap: float, norm: float) -> float:

@@ -15,6 +15,7 @@ from .._core.aliases import Floats, Indices, Mask, Matrix
 from .._core.threads import Team, slices
 from ..penalties import Penalty
 from .coding import Coder, encode
+from .entries import Entries
 from .factorization import Ball, Statistics
 from .proximal_coding import ProximalCoder
 from .working_set import Weighting
@@ -60,7 +61,7 @@ class CodeProblem:
 
 
 def _dense(X: Matrix) -> Floats:
-    return np.asarray(X.toarray() if sp.issparse(X) else X, float)
+    return np.asarray(X.toarray() if sp.issparse(X) else X, float, order="C")
 
 
 def _normalised(rows: Floats) -> Floats:
@@ -105,19 +106,16 @@ class Learner:
         """
         problem, (k, p) = self.problem, D.shape
         A, pull, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
-        for part in reversed(slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // p))):
+        for part in reversed(slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))):
             signals, seen = _dense(X[part]), None if mask is None else mask[part]
-            codes, size, _ = problem.solve(signals, D, seen, self.team.size)
-            if codes.nnz > codes.shape[0] * k / 8:
-                codes = codes.toarray()
-            residuals = signals - codes @ D
+            found, size, _ = problem.solve(signals, D, seen, self.team.size)
+            codes = Entries.of(found, self.team)
+            residuals = signals - codes.times(D)
             if seen is not None:
                 residuals[~seen] = 0
-            gram = _dense(codes.T @ codes)
-            A += gram
-            pull += codes.T @ residuals
+            codes.accumulate(residuals, A, pull)
             errors = np.einsum("ij,ij->i", residuals, residuals)
-            loss = (errors.sum() + problem.ridge * gram.trace()) / 2
+            loss = (errors.sum() + problem.ridge * (codes.values @ codes.values)) / 2
             value += size if problem.max_residual else loss + problem.alpha * size
         worst = np.argsort(-errors, kind="stable")[:k]
         return Statistics(A, pull + A @ D, float(value)), residuals[worst]

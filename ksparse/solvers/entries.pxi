@@ -98,3 +98,18 @@ def regress(const Py_ssize_t[::1] starts, const int32_t[::1] columns,
                 axpy(r, t, direction, u)
                 axpy(r, -t, response, slope)
             beat(&pulse)
+
+
+def accumulate(const Py_ssize_t[::1] starts, const int32_t[::1] columns,
+               const double[::1] values, const double[:, ::1] R, double[:, ::1] gram,
+               double[:, ::1] product):
+    """gram += X'X and product += X'R."""
+    cdef Py_ssize_t i, e, other
+    cdef double* row
+    with nogil:
+        for i in range(R.shape[0]):
+            for e in range(starts[i], starts[i + 1]):
+                row = &gram[columns[e], 0]
+                for other in range(starts[i], starts[i + 1]):
+                    row[columns[other]] += values[e] * values[other]
+                axpy(R.shape[1], values[e], &R[i, 0], &product[columns[e], 0])

@@ -86,6 +86,10 @@ class Entries:
             )
         return out
 
+    def accumulate(self, R: Floats, gram: Floats, product: Floats) -> None:
+        """gram += X'X and product += X'R."""
+        _factors.accumulate(self.starts, self.columns, self.values, R, gram, product)
+
     def regress(
         self, U: Floats, V: Floats, offsets: Floats, ridge: Floats, n_steps: int
     ) -> None:

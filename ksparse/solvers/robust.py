@@ -116,7 +116,7 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
     """For each row the c that minimises sum c^2 / (2 s) + alpha |x - c V|_1, and how
     many did not settle. For a row of the fit, c is that row's scores."""
     codes, rows = np.zeros((len(X), len(s))), np.arange(len(X))
-    level = np.array([[typical_size(x) / alpha / 3] for x in X])
+    level = np.array([[typical_size(x) / alpha / 30] for x in X])
     kept = X.clip(-alpha * level, alpha * level)
     fitted = kept
     for _ in range(10_000 if len(s) else 0):

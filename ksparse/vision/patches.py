@@ -1,82 +1,52 @@
-"""Images as arrays of rows x columns x channels, their patches, and their tiles."""
+"""Patches of an image, dictionaries for them, and what their codes leave out.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+Images here are in units of their noise's standard deviation.
+"""
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import idctn
+from scipy.ndimage import uniform_filter
 
 from .._core.aliases import Array, Floats, Indices
-from .._core.arguments import check_integer
-from .._core.exceptions import InputTypeError
-from .._core.progress import Progress
-from .._core.threads import map_tasks, slices
+from .._core.dispatch import load_extension
+from .._core.threads import checkpoint
+from ..models.matrices.dictionary import DictionaryLearning
 
-_TILE = 256
-_LONGEST_PATCH = 1024
+if TYPE_CHECKING:
+    from ..solvers import _patches
+else:
+    _patches = load_extension("solvers._patches")
 
-
-def check_image(image: Any) -> Array:
-    """A view with three axes, in the image's own dtype."""
-    if np.ma.is_masked(image):
-        raise ValueError("image has masked entries: pass its data and its mask to inpaint")
-    array = np.asarray(image)
-    if array.dtype.kind not in "biuf":
-        raise InputTypeError(f"image must hold real numbers, got {array.dtype}")
-    if array.ndim not in (2, 3) or not array.size:
-        raise ValueError(
-            "image must have the shape (rows, columns) or (rows, columns, channels), "
-            f"and not be empty, got {array.shape}"
-        )
-    return np.atleast_3d(array)
+_SAMPLED_VALUES = 1 << 23
 
 
-def check_patch_size(size: Any, default: int, shape: tuple[int, ...]) -> int:
-    side = default if size is None else check_integer("patch_size", size, 2)
-    if min(shape[:2]) < side:
-        raise ValueError(
-            f"the image has {shape[0]} x {shape[1]} pixels, and is smaller than a patch "
-            f"of {side} x {side}: lower patch_size, and put channels on the last axis"
-        )
-    if side * side * shape[2] > _LONGEST_PATCH:
-        raise ValueError(
-            f"a patch of {side} x {side} x {shape[2]} has over {_LONGEST_PATCH} values: "
-            "lower patch_size, or pass fewer channels at a time"
-        )
-    return side
+def places(shape: tuple[int, ...], side: int, stride: int, shift: tuple[int, int] = (0, 0)) -> Indices:
+    """The flat index of the first pixel of patches on a grid that covers the image."""
+    down, across = (
+        np.unique(np.r_[0, start : length - side : stride, length - side])
+        for length, start in zip(shape[:2], shift, strict=True)
+    )
+    return (down[:, None] * shape[1] + across).ravel()
 
 
-def cast(values: Floats, dtype: np.dtype[Any]) -> Array:
-    """The nearest values that the dtype has."""
-    if dtype.kind == "b":
-        return values > 0.5
-    if dtype.kind == "f":
-        return values.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
-    limits = np.iinfo(dtype)
-    # As a float, the largest 64-bit integer rounds up, out of range.
-    highest = np.nextafter(float(limits.max), 0) if limits.bits == 64 else limits.max
-    return np.rint(values).clip(limits.min, highest).astype(dtype)
+def patch_means(image: Floats, side: int) -> Floats:
+    """At each pixel, each channel's mean over the patch that starts there."""
+    return uniform_filter(image, side, origin=-(side // 2), axes=(0, 1))
 
 
-def windows(image: Array, side: int) -> Array:
-    """A view whose [y, x] is the patch that starts there."""
-    return np.moveaxis(sliding_window_view(image, (side, side), (0, 1)), 2, -1)
-
-
-def random_places(
-    shape: tuple[int, ...], side: int, most: int, rng: np.random.Generator
-) -> tuple[Indices, ...]:
-    """The rows and the columns where some distinct patches start."""
-    height, width = shape[0] - side + 1, shape[1] - side + 1
-    chosen = rng.choice(height * width, min(most, height * width), replace=False)
-    return np.unravel_index(chosen, (height, width))
-
-
-def grid(length: int, side: int, stride: int) -> Indices:
-    """Where patches start, so that they cover the length."""
-    return np.unique(np.r_[0 : length - side : stride, length - side])
+def sample_patches(image: Array, channels: Indices, side: int, rng: np.random.Generator) -> Floats:
+    """Random patches, a row each, less each channel's mean."""
+    windows = np.moveaxis(sliding_window_view(image, (side, side), (0, 1)), 2, -1)
+    total = windows.shape[0] * windows.shape[1]
+    chosen = rng.choice(total, min(total, _SAMPLED_VALUES // windows[0, 0].size), replace=False)
+    patches = windows[np.unravel_index(chosen, windows.shape[:2])]
+    patches = patches.take(channels, axis=3).astype(float, order="C")
+    patches -= patches[:, :1, :1].copy()  # A flat patch becomes exactly zero.
+    patches -= patches.mean(axis=(1, 2), keepdims=True)
+    return patches.reshape(len(patches), -1)
 
 
 def cosines(side: int, n_channels: int) -> Floats:
@@ -86,41 +56,47 @@ def cosines(side: int, n_channels: int) -> Floats:
     return idctn(units, axes=(1, 2, 3), norm="ortho").reshape(len(units), -1)
 
 
-@dataclass(frozen=True)
-class Tile:
-    core: tuple[slice, ...]  # In the image.
-    padded: tuple[slice, ...]  # The core and its margin.
-
-    @property
-    def inner(self) -> tuple[slice, ...]:
-        """The core, in the padded tile."""
-        return tuple(
-            slice(c.start - p.start, c.stop - p.start)
-            for c, p in zip(self.core, self.padded, strict=True)
-        )
+def _noise_energy(n_free: Any, deviations: float) -> Any:
+    """The squared norm of unit noise, that many deviations above its mean."""
+    return n_free + deviations * np.sqrt(2 * n_free)
 
 
-def tiles(shape: tuple[int, ...], margin: int) -> list[Tile]:
-    def runs(length: int) -> list[tuple[slice, slice]]:
-        size = -(-length // -(-length // _TILE))
-        return [
-            (run, slice(max(0, run.start - margin), min(length, run.stop + margin)))
-            for run in slices(length, size)
-        ]
+def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) -> Floats:
+    """Unit atoms, from `basis` on, of which few take each patch down to its noise."""
+    bound = _noise_energy(len(basis), 1.9)
+    patches = patches[np.einsum("ij,ij->i", patches, patches) > bound]  # The rest need no atom.
+    if len(patches) <= len(basis):
+        return basis
+    model = DictionaryLearning(
+        max(n_atoms, len(basis)),
+        penalty="l0",
+        max_residual=bound,
+        max_norm=16,
+        dict_init=basis,
+        batch_size=512,
+        max_iter=min(100, 5 + len(patches) // 100),
+        **options,
+    )
+    atoms = model.fit(patches).components_
+    return atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
 
-    return [Tile(*zip(down, across, strict=True)) for down in runs(shape[0]) for across in runs(shape[1])]
 
+class PatchCoder:
+    """For one thread, and float32 images."""
 
-def restore_tiles(
-    function: Callable[[Any, Tile], Array],
-    shared: Any,
-    chosen: list[Tile],
-    store: Callable[[Tile, Array], None],
-    n_threads: int,
-    progress: Progress,
-) -> None:
-    """Store each tile's new core. Only a few results are held at a time."""
-    for part in slices(len(chosen), 16 * n_threads):
-        cores = map_tasks(function, shared, chosen[part], n_threads, progress)
-        for tile, core in zip(chosen[part], cores, strict=True):
-            store(tile, core)
+    def __init__(self, atoms: Floats, side: int, group_size: int) -> None:
+        self._side, self._group_size = side, group_size
+        self._n_free = atoms.shape[1] - atoms.shape[1] // side**2  # The means are kept.
+        self._coder = _patches.JointCoder(atoms.astype(np.float32), side, group_size)
+
+    def match(self, image: Floats, leaders: Indices, radius: int) -> Indices:
+        """Groups of patches that differ from their leader by less than the noise does."""
+        planes = np.ascontiguousarray(np.moveaxis(image, 2, 0))
+        limits = radius, self._group_size, self._n_free
+        return _patches.match(planes, self._side, leaders, *limits, checkpoint)
+
+    def noise(self, image: Floats, groups: Indices, deviations: float) -> Floats:
+        """What is left once each group is coded down to a likely energy of its noise."""
+        bounds = _noise_energy(self._n_free * np.arange(self._group_size + 1), deviations)
+        means = patch_means(image, self._side)
+        return self._coder.noise(image, means, groups, bounds.astype(np.float32), checkpoint)

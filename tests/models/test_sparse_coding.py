@@ -24,6 +24,19 @@ def test_codes_equal_scikit_learn(algorithm):
     )
 
 
+@pytest.mark.parametrize("algorithm", ["omp", "forward"])
+def test_an_atom_cost_stops_at_the_first_step_that_does_not_pay(algorithm):
+    path = np.array(
+        [0 * X @ D.T]
+        + [sparse_encode(X, D, algorithm=algorithm, n_nonzero_coefs=s) for s in range(1, 21)]
+    )
+    gains = -np.diff(((X - path @ D) ** 2).sum(axis=2) / 2, axis=0)
+    sizes = (gains <= 0.8).argmax(axis=0)
+    codes = sparse_encode(X, D, algorithm=algorithm, atom_cost=0.8)
+    assert len(set(sizes)) > 3
+    assert_allclose(codes, path[sizes, np.arange(len(X))], atol=1e-12)
+
+
 def test_forward_codes_equal_one_fit_a_signal():
     expected = [GreedyRegressor(6, fit_intercept=False).fit(D.T, x).coef_ for x in X]
     assert_allclose(

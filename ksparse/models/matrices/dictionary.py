@@ -77,7 +77,7 @@ class DictionaryLearning(Decomposition):
         max_iter: int = 1000,
         max_time: float | None = None,
         tol: float = 1e-8,
-        forgetting: float = 5.0,
+        forgetting: float = 4.0,
         replace_atoms: bool = True,
         dict_init: Any = None,
         statistics_init: tuple[Any, Any, int] | None = None,

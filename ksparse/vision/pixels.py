@@ -1,0 +1,109 @@
+"""Images as arrays of rows x columns x channels, and their tiles."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Array, Floats
+from .._core.arguments import check_integer
+from .._core.exceptions import InputTypeError
+from .._core.progress import Progress
+from .._core.threads import map_tasks, slices
+
+_TILE = 256
+_TILES_AT_ONCE = 64
+_LONGEST_PATCH = 1024
+
+
+def check_image(image: Any) -> Array:
+    """A view with three axes, in the image's own dtype."""
+    if np.ma.is_masked(image):
+        raise ValueError("image has masked entries: pass its data and its mask to inpaint")
+    array = np.asarray(image)
+    if array.dtype.kind not in "biuf":
+        raise InputTypeError(f"image must hold real numbers, got {array.dtype}")
+    if array.ndim not in (2, 3) or not array.size:
+        raise ValueError(
+            "image must have the shape (rows, columns) or (rows, columns, channels), "
+            f"and not be empty, got {array.shape}"
+        )
+    return np.atleast_3d(array)
+
+
+def check_range(values: Array, name: str) -> tuple[float, float]:
+    """The least and the greatest."""
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        raise ValueError(f"{name} contains NaN or infinity: mask those pixels, and inpaint")
+    if max(-low, high) > 1e300:
+        raise ValueError(f"{name} has values too large to average: scale it")
+    return low, high
+
+
+def check_patch_size(size: Any, shape: tuple[int, ...]) -> int:
+    side = check_integer("patch_size", size, 2)
+    if min(shape[:2]) < side:
+        raise ValueError(
+            f"the image has {shape[0]} x {shape[1]} pixels, and is smaller than a patch "
+            f"of {side} x {side}: lower patch_size, and put channels on the last axis"
+        )
+    if side * side * shape[2] > _LONGEST_PATCH:
+        raise ValueError(
+            f"a patch of {side} x {side} x {shape[2]} has over {_LONGEST_PATCH} values: "
+            "lower patch_size, or pass fewer channels at a time"
+        )
+    return side
+
+
+def cast(values: Floats, dtype: np.dtype[Any]) -> Array:
+    """The nearest values that the dtype has."""
+    if dtype.kind == "b":
+        return values > 0.5
+    if dtype.kind == "f":
+        return values.clip(np.finfo(dtype).min, np.finfo(dtype).max).astype(dtype)
+    limits = np.iinfo(dtype)
+    # As a float, the largest 64-bit integer rounds up, out of range.
+    highest = np.nextafter(float(limits.max), 0) if limits.bits == 64 else limits.max
+    return np.rint(values).clip(limits.min, highest).astype(dtype)
+
+
+@dataclass(frozen=True)
+class Tile:
+    core: tuple[slice, ...]  # In the image.
+    padded: tuple[slice, ...]  # The core and its margin.
+
+    @property
+    def inner(self) -> tuple[slice, ...]:
+        """The core, in the padded tile."""
+        return tuple(
+            slice(c.start - p.start, c.stop - p.start)
+            for c, p in zip(self.core, self.padded, strict=True)
+        )
+
+
+def tiles(shape: tuple[int, ...], margin: int) -> list[Tile]:
+    def runs(length: int) -> list[tuple[slice, slice]]:
+        size = -(-length // -(-length // _TILE))
+        return [
+            (run, slice(max(0, run.start - margin), min(length, run.stop + margin)))
+            for run in slices(length, size)
+        ]
+
+    return [Tile(*zip(down, across, strict=True)) for down in runs(shape[0]) for across in runs(shape[1])]
+
+
+def restore_tiles(
+    function: Callable[[Any, Tile], Array],
+    shared: Any,
+    chosen: list[Tile],
+    store: Callable[[Tile, Array], None],
+    n_threads: int,
+    progress: Progress,
+) -> None:
+    """Store each tile's new core. Only a few results are held at a time."""
+    for part in slices(len(chosen), _TILES_AT_ONCE):
+        cores = map_tasks(function, shared, chosen[part], n_threads, progress)
+        for tile, core in zip(chosen[part], cores, strict=True):
+            store(tile, core)
