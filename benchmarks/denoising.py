@@ -34,17 +34,29 @@ def run_denoise(name, sigma):
     image, row = photo(name), []
     noisy = image + sigma * np.random.default_rng(0).normal(size=image.shape)
     for method in ("plain", "nonlocal"):
-        seconds, result = best_time(lambda m=method: denoise(noisy, sigma, method=m), most=1)
+        seconds, result = best_time(
+            lambda m=method: denoise(noisy, sigma, method=m), most=1
+        )
         row += [psnr(result, image), seconds]
     return *row, psnr(denoise(noisy), image)
 
 
 def denoising_rows(names, sigmas):
-    print_head("Photo", "Sigma", "Plain, dB", "s", "Non-local, dB", "s", "Plain, sigma estimated")
+    print_head(
+        "Photo",
+        "Sigma",
+        "Plain, dB",
+        "s",
+        "Non-local, dB",
+        "s",
+        "Plain, sigma estimated",
+    )
     for name in names:
         for sigma in sigmas:
             row = isolated(run_denoise, name, sigma)
-            print_row(name, sigma, *(f"{x:.{1 if i % 2 else 2}f}" for i, x in enumerate(row)))
+            print_row(
+                name, sigma, *(f"{x:.{1 if i % 2 else 2}f}" for i, x in enumerate(row))
+            )
     return row
 
 
@@ -68,11 +80,19 @@ def inpainting(verdicts):
     for name in ("camera", "brick", "chelsea"):
         image = photo(name)[40:296, 130:386]
         lines = np.arange(256) % 24 < 3
-        masks = {"70% at random": np.random.default_rng(0).random((256, 256)) < 0.7, "lines 3 wide": lines | lines[:, None]}
+        masks = {
+            "70% at random": np.random.default_rng(0).random((256, 256)) < 0.7,
+            "lines 3 wide": lines | lines[:, None],
+        }
         for label, mask in masks.items():
             row, axis = [], -1 if image.ndim == 3 else None
-            for function, options in (inpaint, {}), (inpaint_biharmonic, {"channel_axis": axis}):
-                seconds, result = best_time(partial(function, image, mask, **options), most=1)
+            for function, options in (
+                (inpaint, {}),
+                (inpaint_biharmonic, {"channel_axis": axis}),
+            ):
+                seconds, result = best_time(
+                    partial(function, image, mask, **options), most=1
+                )
                 row += [f"{psnr(result, image):.2f}", f"{seconds:.1f}"]
             print_row(name, label, *row)
 
@@ -88,7 +108,11 @@ def run_large(task):
     for row in image:
         row[:] = (row + 15 * rng.normal(size=row.shape)).clip(0, 255)
     scratches = np.broadcast_to(np.arange(6000) % 1000 < 4, image.shape[:2])
-    call = partial(denoise, image) if task == "denoise" else partial(inpaint, image, scratches)
+    call = (
+        partial(denoise, image)
+        if task == "denoise"
+        else partial(inpaint, image, scratches)
+    )
     seconds, megabytes, _ = time_and_memory(call)
     return seconds, megabytes + image.nbytes / 2**20
 

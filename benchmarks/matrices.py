@@ -55,7 +55,11 @@ def run_dictionary(target=None):
     from ksparse import DictionaryLearning
 
     def fit(n):
-        return DictionaryLearning(256, alpha=alpha, batch_size=512, max_iter=n).fit(X).components_
+        return (
+            DictionaryLearning(256, alpha=alpha, batch_size=512, max_iter=n)
+            .fit(X)
+            .components_
+        )
 
     return race(fit, objective, target, first=80)
 
@@ -64,7 +68,7 @@ def table(name):
     if name == "news20":
         return data.news20()[0]
     if name == "leukemia":
-        return data.standardised(data.table(name)[0])
+        return data.standardised(data.table(name)[0][:, :1000])
     if name == "satimage":
         return data.table(name)[0]
     return data.fashion(int(name.removeprefix("fashion-")))[0]
@@ -80,7 +84,12 @@ def run_sparse_pca(name, k, alpha, method=None, target=None):
     from ksparse import SparsePCA
 
     # Neither keeps its unnormalised factors. The tests check `error_` independently.
-    return race(lambda n: SparsePCA(k, alpha=alpha, max_iter=n).fit(X), lambda m: m.error_[-1], target, 5)
+    return race(
+        lambda n: SparsePCA(k, alpha=alpha, max_iter=n).fit(X),
+        lambda m: m.error_[-1],
+        target,
+        5,
+    )
 
 
 def run_nmf(name, k, loss, target=None):
@@ -99,26 +108,50 @@ def run_nmf(name, k, loss, target=None):
         from sklearn.decomposition import NMF
 
         solver = "cd" if loss == "frobenius" else "mu"
-        return timed(lambda: factors(NMF(k, beta_loss=loss, solver=solver, random_state=0)), objective)
+        return timed(
+            lambda: factors(NMF(k, beta_loss=loss, solver=solver, random_state=0)),
+            objective,
+        )
     from ksparse import NMF
 
-    return race(lambda n: factors(NMF(k, beta_loss=loss, max_iter=n, tol=0)), objective, target, 10)
+    return race(
+        lambda n: factors(NMF(k, beta_loss=loss, max_iter=n, tol=0)),
+        objective,
+        target,
+        10,
+    )
 
 
 def compare(verdicts, label, theirs, ours, wanted):
     ratio = theirs[0] / ours[0] if ours[0] else 0.0
-    print_row(label, theirs[0], ours[0], ratio, f"{theirs[1]:.7g}", f"{ours[1]:.7g}", ours[2])
+    print_row(
+        label, theirs[0], ours[0], ratio, f"{theirs[1]:.7g}", f"{ours[1]:.7g}", ours[2]
+    )
     verdicts.append((label, ratio, wanted))
 
 
 def print_comparison_head(peer):
-    print_head("Workload", f"{peer}, s", "ksparse, s", "Ratio", "Its objective", "Ours", "Iterations")
+    print_head(
+        "Workload",
+        f"{peer}, s",
+        "ksparse, s",
+        "Ratio",
+        "Its objective",
+        "Ours",
+        "Iterations",
+    )
 
 
 def dictionary(results):
     print_comparison_head("SPAMS")
     theirs = isolated(run_dictionary)
-    compare(results, "camera patches, 256 atoms", theirs, isolated(run_dictionary, theirs[1]), 2)
+    compare(
+        results,
+        "camera patches, 256 atoms",
+        theirs,
+        isolated(run_dictionary, theirs[1]),
+        2,
+    )
 
 
 def sparse_pca(results):
@@ -140,7 +173,14 @@ def nmf(results, cases=(("fashion-10000", 20), ("satimage", 6), ("news20", 20)))
 
 def divergences(results):
     by_counts, by_ratios = "kullback-leibler", "itakura-saito"
-    nmf(results, [("fashion-2000", 20, by_counts), ("news20", 10, by_counts), ("fashion-2000", 10, by_ratios)])
+    nmf(
+        results,
+        [
+            ("fashion-2000", 20, by_counts),
+            ("news20", 10, by_counts),
+            ("fashion-2000", 10, by_ratios),
+        ],
+    )
 
 
 def rmse(errors):
@@ -157,12 +197,19 @@ def run_jester():
     by_column = np.nanmean(seen, axis=0)
     means = by_column + np.nanmean(seen - by_column, axis=1, keepdims=True)
     seconds, model = best_time(lambda: MatrixCompletion().fit(seen), most=1)
-    return seconds, model.rank_, rmse(model.predict_entries(*cells) - X[held]), rmse((means - X)[held])
+    return (
+        seconds,
+        model.rank_,
+        rmse(model.predict_entries(*cells) - X[held]),
+        rmse((means - X)[held]),
+    )
 
 
 def jester(results):
     seconds, rank, ours, baseline = isolated(run_jester)
-    print_head("Workload", "Seconds", "Rank", "Held-out RMSE", "Of row and column means")
+    print_head(
+        "Workload", "Seconds", "Rank", "Held-out RMSE", "Of row and column means"
+    )
     print_row("jester5k", seconds, rank, f"{ours:.3f}", f"{baseline:.3f}")
     results.append(("jester5k, the baseline's RMSE over ours", baseline / ours, 1))
 

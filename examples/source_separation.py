@@ -28,8 +28,13 @@ def melody(rng):
 
 def drums(rng):
     """Bursts of noise in two bands, which both overlap the melody's."""
-    bands = [butter(2, band, "band", fs=RATE, output="sos") for band in ([100, 700], [600, 3000])]
-    hits = [sosfilt(bands[i], rng.normal(size=BEAT)) for i in rng.integers(2, size=N_BEATS)]
+    bands = [
+        butter(2, band, "band", fs=RATE, output="sos")
+        for band in ([100, 700], [600, 3000])
+    ]
+    hits = [
+        sosfilt(bands[i], rng.normal(size=BEAT)) for i in rng.integers(2, size=N_BEATS)
+    ]
     return np.roll(3 * np.array(hits) * np.exp(-20 * TIME), BEAT // 3).ravel()
 
 
@@ -44,7 +49,12 @@ def decibels(source, estimate):
 
 rng, options = np.random.default_rng(0), {"beta_loss": "itakura-saito", "tol": 1e-3}
 players = {"melody": (melody, 6), "drums": (drums, 2)}
-H = np.vstack([NMF(k, **options).fit(power(play(rng))).components_ for play, k in players.values()])
+H = np.vstack(
+    [
+        NMF(k, **options).fit(power(play(rng))).components_
+        for play, k in players.values()
+    ]
+)
 
 sources = {name: play(rng) for name, (play, _) in players.items()}
 mixture = sum(sources.values())
@@ -53,10 +63,14 @@ W = model.fit_transform(power(mixture), W=np.ones((len(power(mixture)), len(H)))
 H = model.components_
 
 sounds = {"mixture": mixture}
-for (name, source), own in zip(sources.items(), (slice(6), slice(6, None)), strict=True):
+for (name, source), own in zip(
+    sources.items(), (slice(6), slice(6, None)), strict=True
+):
     share = (W[:, own] @ H[own]) / (W @ H)
     sounds[name] = FOURIER.istft(share.T * FOURIER.stft(mixture), k1=len(mixture))
     before, after = decibels(source, mixture), decibels(source, sounds[name])
     print(f"{name}: {before:.1f} dB in the mixture, {after:.1f} dB separated")
 for name, sound in sounds.items():
-    wavfile.write(f"{name}.wav", RATE, (sound / np.abs(mixture).max()).astype(np.float32))
+    wavfile.write(
+        f"{name}.wav", RATE, (sound / np.abs(mixture).max()).astype(np.float32)
+    )

@@ -8,7 +8,13 @@ from collections.abc import Sequence
 from .. import __version__
 from . import demo, denoise, predict, scale, train
 
-_COMMANDS = {"train": train, "predict": predict, "scale": scale, "denoise": denoise, "demo": demo}
+_COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "scale": scale,
+    "denoise": denoise,
+    "demo": demo,
+}
 
 
 def _usage() -> str:

@@ -17,8 +17,17 @@ COMMAND = Command(
     "denoise",
     "IN OUT",
     [
-        Flag("--sigma SIGMA", "sigma", "the noise's deviation, in pixel values (estimated)", number),
-        Flag("--nonlocal", "nonlocal", "code similar patches together: slower, and better"),
+        Flag(
+            "--sigma SIGMA",
+            "sigma",
+            "the noise's deviation, in pixel values (estimated)",
+            number,
+        ),
+        Flag(
+            "--nonlocal",
+            "nonlocal",
+            "code similar patches together: slower, and better",
+        ),
         Flag("--jobs N", "jobs", "threads (every core)", integer),
         Flag("-q", "quiet", "show no progress"),
     ],
@@ -39,7 +48,9 @@ def _decode(data: bytes, suffix: str) -> tuple[Array, dict[str, Any]]:
     picture = require("PIL.Image", "vision").open(BytesIO(data))
     if getattr(picture, "n_frames", 1) > 1 and picture.format != "MPO":
         raise ValueError(f"it has {picture.n_frames} frames")
-    if picture.mode.startswith("RGB") and any(";16" in str(part[3]) for part in picture.tile):
+    if picture.mode.startswith("RGB") and any(
+        ";16" in str(part[3]) for part in picture.tile
+    ):
         warn("16-bit colours are read as 8-bit: use an uncompressed TIFF to keep them")
     picture = require("PIL.ImageOps", "vision").exif_transpose(picture)
     profile = None if picture.mode == "CMYK" else picture.info.get("icc_profile")
@@ -54,11 +65,15 @@ def _encode(pixels: Array, path: str, extras: dict[str, Any]) -> bytes:
     if suffix in _TIFF:
         kind = "rgb" if n_channels > 2 else "minisblack"
         layout = "contig" if n_channels > 1 else None
-        require("tifffile", "vision").imwrite(file, pixels, photometric=kind, planarconfig=layout)
+        require("tifffile", "vision").imwrite(
+            file, pixels, photometric=kind, planarconfig=layout
+        )
         return file.getvalue()
     library = require("PIL.Image", "vision")
     if (kind := library.registered_extensions().get(suffix)) not in library.SAVE:
-        raise ValueError(f"cannot write {path}: end its name in .png, .jpg, .tif or the like")
+        raise ValueError(
+            f"cannot write {path}: end its name in .png, .jpg, .tif or the like"
+        )
     try:
         if pixels.itemsize > 1 and (kind, pixels.dtype.name) != ("PNG", "uint16"):
             raise ValueError

@@ -152,7 +152,9 @@ def sparse_encode(
         dense = _threshold(X, D, mask, alpha, positive).astype(dtype, copy=False)
         return sp.csr_matrix(dense) if sparse_output else dense
 
-    limits = _limits(method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost)
+    limits = _limits(
+        method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost
+    )
     max_steps = check_integer("max_iter", max_iter, 0) if method == "lasso" else 2**62
     coder = Coder(method, Weighting(np.ones(len(D)), bool(positive)), ridge, max_steps)
     codes, n_short = encode(X, D, mask, limits, coder, thread_count(n_jobs), verbose)

@@ -16,7 +16,9 @@ def sweep(
     prox: Callable[[Floats, float], Floats] | None,
     checkpoint: Callable[[], None],
 ) -> None: ...
-def sample(starts: Indices, columns: Array, U: Floats, V: Floats, out: Floats) -> None: ...
+def sample(
+    starts: Indices, columns: Array, U: Floats, V: Floats, out: Floats
+) -> None: ...
 def multiply(
     starts: Indices, columns: Array, values: Floats, V: Floats, out: Floats
 ) -> None: ...
@@ -33,5 +35,10 @@ def regress(
     checkpoint: Callable[[], None],
 ) -> None: ...
 def accumulate(
-    starts: Indices, columns: Array, values: Floats, R: Floats, gram: Floats, product: Floats
+    starts: Indices,
+    columns: Array,
+    values: Floats,
+    R: Floats,
+    gram: Floats,
+    product: Floats,
 ) -> None: ...

@@ -9,7 +9,7 @@ import numpy as np
 cimport cython
 from cpython.object cimport PyObject
 from libc.math cimport sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from .._core.blas cimport gemm
 from .._core.pulse cimport Pulse, beat, start_pulse

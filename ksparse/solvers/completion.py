@@ -37,7 +37,9 @@ class LowRank:
 
     @classmethod
     def zero(cls, n: int, p: int) -> LowRank:
-        return cls(np.zeros((n, 0)), np.zeros(0), np.zeros((p, 0)), np.zeros(n), np.zeros(p))
+        return cls(
+            np.zeros((n, 0)), np.zeros(0), np.zeros((p, 0)), np.zeros(n), np.zeros(p)
+        )
 
     @property
     def T(self) -> LowRank:
@@ -57,7 +59,13 @@ def balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
     P, s, Qt = np.linalg.svd(core, full_matrices=False)
     rank = np.count_nonzero(s > 1e-11 * s.max(initial=0))
     root = np.sqrt(s[:rank])
-    return LowRank(L @ (left @ P[:, :rank] * root), s[:rank], R @ (right @ Qt[:rank].T * root), a, b)
+    return LowRank(
+        L @ (left @ P[:, :rank] * root),
+        s[:rank],
+        R @ (right @ Qt[:rank].T * root),
+        a,
+        b,
+    )
 
 
 def fit_rows(
@@ -65,14 +73,18 @@ def fit_rows(
 ) -> LowRank:
     """Z with better L and a, and out of balance. A `ridge` of None means no offsets."""
     rank, with_offsets = len(Z.s), ridge is not None
-    L = np.column_stack([Z.L] + [Z.a] * with_offsets)
-    R = np.column_stack([Z.R] + [np.ones(len(Z.R))] * with_offsets)
+    L = np.ascontiguousarray(np.column_stack([Z.L] + [Z.a] * with_offsets))
+    R = np.ascontiguousarray(
+        np.column_stack([Z.R] + [np.ones(len(Z.R))] * with_offsets)
+    )
     if L.size:
         X.regress(L, R, Z.b, np.array([alpha] * rank + [ridge] * with_offsets), n_steps)
     return replace(Z, L=L[:, :rank], a=L[:, rank].copy() if with_offsets else Z.a)
 
 
-def spectral_norm(E: Entries, accuracy: float, rng: np.random.Generator) -> tuple[float, Floats]:
+def spectral_norm(
+    E: Entries, accuracy: float, rng: np.random.Generator
+) -> tuple[float, Floats]:
     """|E|_2 and its right vector. Lanczos's estimate is raised by its own residual."""
     p = E.shape[1]
 
@@ -84,7 +96,10 @@ def spectral_norm(E: Entries, accuracy: float, rng: np.random.Generator) -> tupl
         gram = np.hstack([square(np.eye(p)[:, part]) for part in slices(p, 32)])
         squares, V = np.linalg.eigh(gram)
         return float(np.sqrt(max(0, squares[-1]))), V[:, -1:]
-    start, operator = rng.normal(size=(p, 1)), LinearOperator((p, p), square, dtype=float)
+    start, operator = (
+        rng.normal(size=(p, 1)),
+        LinearOperator((p, p), square, dtype=float),
+    )
     if not square(start).any():
         return 0.0, start
     try:
@@ -134,7 +149,9 @@ class Completer:
 
     def start_from(self, Z: LowRank) -> None:
         rank, offsets = slice(self.max_rank), self.ridge is not None
-        self.Z = LowRank(Z.L[:, rank], Z.s[rank], Z.R[:, rank], Z.a * offsets, Z.b * offsets)
+        self.Z = LowRank(
+            Z.L[:, rank], Z.s[rank], Z.R[:, rank], Z.a * offsets, Z.b * offsets
+        )
 
     def _errors(self, Z: LowRank) -> Entries:
         values = Z.at(self.X)
@@ -154,7 +171,9 @@ class Completer:
             return True
         Z, ones, (n, p) = self.Z, self._ones, self.X.shape
         E, diagonal = self._errors(Z), np.r_[ones.counts, ones.T.counts] + ridge
-        sums = np.r_[E.times(np.ones((p, 1)))[:, 0], np.bincount(E.columns, E.values, p)]
+        sums = np.r_[
+            E.times(np.ones((p, 1)))[:, 0], np.bincount(E.columns, E.values, p)
+        ]
         scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
 
         def curvature(x: Floats) -> Floats:
@@ -183,7 +202,9 @@ class Completer:
         rows, columns = self.X.counts > 0, self.X.T.counts > 0
         for seen in (rows, columns) if alpha and Z.L.size else ():
             curvature = ridge * Z.R.T @ Z.R + alpha * seen.sum() * np.eye(Z.L.shape[1])
-            shift = np.linalg.solve(curvature, alpha * Z.L.sum(axis=0) - ridge * Z.b @ Z.R)
+            shift = np.linalg.solve(
+                curvature, alpha * Z.L.sum(axis=0) - ridge * Z.b @ Z.R
+            )
             Z = replace(Z, L=Z.L - np.outer(seen, shift), b=Z.b + Z.R @ shift).T
         level = (Z.b.sum() - Z.a.sum()) / (rows.sum() + columns.sum())
         return replace(Z, a=Z.a + level * rows, b=Z.b - level * columns)
@@ -193,7 +214,9 @@ class Completer:
         Z = self.Z
         for X in (self.X, self.X.T):
             new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
-            Z = replace(Z, L=Z.L + overshoot * (new.L - Z.L), a=Z.a + overshoot * (new.a - Z.a)).T
+            Z = replace(
+                Z, L=Z.L + overshoot * (new.L - Z.L), a=Z.a + overshoot * (new.a - Z.a)
+            ).T
         Z = self._recentred(Z, alpha)
         self.Z = balanced(Z.L, Z.R, Z.a, Z.b)
 
@@ -205,7 +228,7 @@ class Completer:
         p, size = len(V), int(np.clip(V.shape[1] // 2, 8, 32))
         fresh = self.rng.normal(size=(p, size)) * (self.X.T.counts > 0)[:, None]
         fresh /= np.linalg.norm(fresh, axis=0)
-        block = np.hstack([self._probes[:, : size - 1], fresh])[:, :size]
+        block: Floats = np.hstack([self._probes[:, : size - 1], fresh])[:, :size]
         basis, images = V, []
 
         def outside(P: Floats) -> Floats:
@@ -245,7 +268,9 @@ class Completer:
             s = s[s > step * alpha * (1 + 1e-11)] - step * alpha
             left, right = P[:, : len(s)] * np.sqrt(s), Qt[: len(s)].T * np.sqrt(s)
             trial = replace(Z, L=U @ left, s=s, R=V @ right)
-            if self._objective(trial, self._errors(trial), alpha) <= objective * (1 + 1e-13):
+            if self._objective(trial, self._errors(trial), alpha) <= objective * (
+                1 + 1e-13
+            ):
                 self.Z = trial
                 return
             step /= 3
@@ -260,27 +285,45 @@ class Completer:
         pull = E.times(V)
         norm = max(whitener(pull)[1].max(initial=0), lengths.max(initial=0))
         objective = self._objective(Z, E, alpha)
-        return _Survey(E, objective, norm, U, V, U.T @ pull, n_new, n_wanted > n_new == 0)
+        return _Survey(
+            E, objective, norm, U, V, U.T @ pull, n_new, n_wanted > n_new == 0
+        )
 
-    def solve(self, alpha: float, budget: Budget, certify: bool) -> Completion:
+    def solve(
+        self, alpha: float, budget: Budget, certify: bool, give_up: bool = False
+    ) -> Completion:
         """To a gap of `tol` times the objective at zero.
 
         Unless `certify`, the gap is an estimate, and a settled objective will do as well.
+        With `give_up` it stops as soon as the rank is found to need more than its limit.
         """
         goal = max(budget.tol * self.objective_at_zero, self.negligible)
-        last, n_iter, close = np.inf, 0, False
+        last, n_iter, close, n_sweeps = np.inf, 0, False, 2
         while True:
             n_iter += 1
-            for _ in range(min(1 + n_iter, 4)):
+            for _ in range(n_sweeps):
                 self._sweep(alpha, min(1 + (n_iter - 1) / 8, 1.6))
             final = n_iter >= budget.max_iter or budget.deadline.passed
             checking = certify and (close or final)
             feasible = not checking or self._settle_offsets()
             Z, seen = self.Z, self._survey(alpha)
-            objective, gain, last = seen.objective, last - seen.objective, seen.objective
-            terms = objective, alpha, alpha * Z.s.sum(), float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
-            gap, capped = _gap(*terms, seen.norm), seen.full and gain <= goal / 10
-            close = gap <= goal or capped
+            objective, gain, last = (
+                seen.objective,
+                last - seen.objective,
+                seen.objective,
+            )
+            terms = (
+                objective,
+                alpha,
+                alpha * Z.s.sum(),
+                float(seen.slope.diagonal()[: len(Z.s)] @ Z.s),
+            )
+            gap, capped = (
+                _gap(*terms, seen.norm),
+                seen.full and (give_up or gain <= goal / 10),
+            )
+            close, growing = gap <= goal or capped, 8 * seen.n_new > len(Z.s)
+            n_sweeps = 2 if growing else 4
             if checking and (close or final):
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
                 norm, vector = spectral_norm(seen.E, accuracy, self.rng)
@@ -288,17 +331,22 @@ class Completer:
                 self._probes = np.hstack([vector, self._probes])
                 final, close = final or gap <= goal or capped or not feasible, False
             elif not certify:
-                final = final or close or (gain <= goal / 10 and 8 * seen.n_new <= len(Z.s))
-            budget.progress.advance(1, f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}")
+                final = final or close or (gain <= goal / 10 and not growing)
+            budget.progress.advance(
+                1, f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}"
+            )
             if final:
-                capped = gap > goal and (capped if certify else seen.full)
-                return Completion(Z, objective, gap, n_iter, gap <= goal, capped)
+                return Completion(
+                    Z, objective, gap, n_iter, gap <= goal, capped and gap > goal
+                )
             if seen.slope.size:
                 self._shrink_within(seen.U, seen.V, seen.slope, alpha, objective)
             del Z, seen
 
 
-def _gap(objective: float, alpha: float, penalty: float, overlap: float, norm: float) -> float:
+def _gap(
+    objective: float, alpha: float, penalty: float, overlap: float, norm: float
+) -> float:
     """From the best multiple of E that is dual feasible. `overlap` is <E, Z>, `norm` |E|_2."""
     squares = 2 * (objective - penalty)
     if squares <= 0:

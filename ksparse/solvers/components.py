@@ -36,7 +36,7 @@ def leading_singular(
     """About the first k of U', s and V', by subspace iteration. Zeros pad a low rank."""
     short, wide = min(table.shape), table.shape[0] < table.shape[1]
     whole = short <= 4 * (k + 10)
-    basis = np.eye(short) if whole else rng.normal(size=(k + 10, short))
+    basis: Floats = np.eye(short) if whole else rng.normal(size=(k + 10, short))
     for _ in range(0 if whole else 5):
         for with_rows in (not wide, wide):
             checkpoint()
@@ -80,10 +80,14 @@ def synthesise(
         if not len(unused) or n_tried >= 2 * len(V):
             return found
         scores, n_tried = found.codes, n_tried + 1
-        errors = np.einsum("ij,ij->j", X, X) + (V * (found.A @ V - 2 * found.B)).sum(axis=0)
+        errors = np.einsum("ij,ij->j", X, X) + (V * (found.A @ V - 2 * found.B)).sum(
+            axis=0
+        )
         worst = np.argsort(-errors, kind="stable")[: len(unused)]
         residuals = X[:, worst].T - V[:, worst].T @ scores
-        scores[unused] = residuals / (np.linalg.norm(residuals, axis=1)[:, None] + 1e-300)
+        scores[unused] = residuals / (
+            np.linalg.norm(residuals, axis=1)[:, None] + 1e-300
+        )
         found.B[unused] = scores[unused] @ X
         return Statistics(scores @ scores.T, found.B, found.value, scores)
 

@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Mask, Matrix
+from .._core.deadline import Deadline
 from .._core.threads import Team, slices
 from ..penalties import Penalty
 from .coding import Coder, encode
@@ -52,10 +53,16 @@ class CodeProblem:
             terms = self.alpha, self.ridge, self.positive, self.tol, self.max_steps
             return ProximalCoder(self.penalty, *terms).encode(X, D, mask, n_threads)
         by_l1, most = self.penalty == "l1", len(D) + 1
-        norm, size = (self.max_norm, most) if by_l1 else (np.inf, min(self.max_norm, most))
-        limits = np.tile([self.alpha, norm, self.max_residual, float(size)], (X.shape[0], 1))
+        norm, size = (
+            (self.max_norm, most) if by_l1 else (np.inf, min(self.max_norm, most))
+        )
+        limits = np.tile(
+            [self.alpha, norm, self.max_residual, float(size)], (X.shape[0], 1)
+        )
         weighting = Weighting(np.ones(len(D)), self.positive)
-        coder = Coder("lasso" if by_l1 else "forward", weighting, self.ridge, self.max_steps)
+        coder = Coder(
+            "lasso" if by_l1 else "forward", weighting, self.ridge, self.max_steps
+        )
         codes, n_short = encode(X, D, mask, limits, coder, n_threads)
         return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
 
@@ -74,12 +81,14 @@ def first_atoms(
 ) -> Floats:
     """Distinct signals, and random directions where those run out."""
     rows = rng.choice(X.shape[0], min(X.shape[0], 2 * k), replace=False)
-    signals = _dense(X[rows]) if mask is None else np.where(mask[rows], _dense(X[rows]), 0)
+    signals = (
+        _dense(X[rows]) if mask is None else np.where(mask[rows], _dense(X[rows]), 0)
+    )
     signals = _normalised(np.maximum(signals, 0) if ball.positive else signals)
     marks = np.abs(signals @ rng.normal(size=X.shape[1])).round(10)
     distinct = np.sort(np.unique(marks, return_index=True)[1])
     signals = signals[distinct[marks[distinct] > 0][:k]]
-    noise = rng.normal(size=(k - len(signals), X.shape[1]))
+    noise: Floats = rng.normal(size=(k - len(signals), X.shape[1]))
     noise = _normalised(np.abs(noise) if ball.positive else noise)
     return ball.projected(np.vstack([signals, noise]))
 
@@ -106,7 +115,9 @@ class Learner:
         """
         problem, (k, p) = self.problem, D.shape
         A, pull, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
-        for part in reversed(slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))):
+        for part in reversed(
+            slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))
+        ):
             signals, seen = _dense(X[part]), None if mask is None else mask[part]
             found, size, _ = problem.solve(signals, D, seen, self.team.size)
             codes = Entries.of(found, self.team)
@@ -120,7 +131,9 @@ class Learner:
         worst = np.argsort(-errors, kind="stable")[:k]
         return Statistics(A, pull + A @ D, float(value)), residuals[worst]
 
-    def _revive(self, D: Floats, found: Statistics, residuals: Floats, share: float) -> None:
+    def _revive(
+        self, D: Floats, found: Statistics, residuals: Floats, share: float
+    ) -> None:
         """Point unused atoms at what is explained worst, and forget their past."""
         use = found.A.diagonal()
         unused = np.flatnonzero(use <= share * use.mean())[: len(residuals)]
@@ -154,3 +167,24 @@ class Learner:
             self._revive(D, found, residuals, _UNUSED)
         self.ball.descend(D, found.A, found.B, 1, self.team)
         return found
+
+    def warm_up(
+        self,
+        X: Matrix,
+        mask: Mask | None,
+        D: Floats,
+        deadline: Deadline,
+        rng: np.random.Generator,
+    ) -> None:
+        """Move D, in place, by a few batches of l1 codes.
+
+        Greedy codes settle in a poor local minimum unless they start near a good one.
+        """
+        sums, n = Statistics(np.zeros((len(D),) * 2), np.zeros_like(D), 0), X.shape[0]
+        for step, rows in enumerate(batches(n, 512, rng)):
+            if step >= min(50, n // 20) or deadline.passed:
+                return
+            batch, seen = _dense(X[rows]), None if mask is None else mask[rows]
+            energy = np.sum(batch**2, where=True if seen is None else seen) / len(rows)
+            learner = replace(self, problem=CodeProblem("l1", 0.15 * np.sqrt(energy)))
+            sums = learner.learn_batch(batch, seen, D, sums, step, forgetting=30)

@@ -32,7 +32,9 @@ def _divergence(x: Floats, y: Floats, beta: float) -> float:
     return float(terms.sum(dtype=float)) / (beta * (beta - 1))
 
 
-def _multiplied(F: Floats, above: Floats, below: Floats, rule: Rule, beta: float) -> Floats:
+def _multiplied(
+    F: Floats, above: Floats, below: Floats, rule: Rule, beta: float
+) -> Floats:
     """The minimum of a bound on the objective. Fevotte and Idier (2011)."""
     ratio = above / (below + rule.l1 + rule.l2 * F if rule.l1 or rule.l2 else below)
     if not 1 <= beta <= 2:
@@ -103,8 +105,12 @@ class Divergence:
             W[:] = _multiplied(W, ratios.times(H.T), totals, self.on_W, 1)
             if H_ahead is None:
                 return None
-            ratios = entries.T.holding(entries.T.values / entries.T.sample(H_ahead.T, W))
-            return _multiplied(H_ahead.T, ratios.times(W), W.sum(axis=0), self.on_H, 1).T
+            ratios = entries.T.holding(
+                entries.T.values / entries.T.sample(H_ahead.T, W)
+            )
+            return _multiplied(
+                H_ahead.T, ratios.times(W), W.sum(axis=0), self.on_H, 1
+            ).T
 
         def of_part(part: slice) -> Floats:
             sums = np.zeros((2, *H.shape), H.dtype)
@@ -120,7 +126,11 @@ class Divergence:
             return sums
 
         above, below = np.sum(self.team.map(of_part, self._parts(len(H))), axis=0)
-        return None if H_ahead is None else _multiplied(H_ahead, above, below, self.on_H, beta)
+        return (
+            None
+            if H_ahead is None
+            else _multiplied(H_ahead, above, below, self.on_H, beta)
+        )
 
     def minimise(
         self, W: Floats, H: Floats, budget: Budget, update_H: bool

@@ -58,7 +58,9 @@ class Entries:
         """Over runs of rows with about as many entries each, and their `starts`."""
         work = len(self.values) * (width + 4)
         n_parts = max(min(self.team.size, work // _LEAST_WORK), work // _MOST_WORK, 1)
-        cuts = self.starts.searchsorted(np.arange(1, n_parts) * len(self.values) // n_parts)
+        cuts = self.starts.searchsorted(
+            np.arange(1, n_parts) * len(self.values) // n_parts
+        )
         return self.team.map(
             lambda run: function(slice(*run), self.starts[run[0] : run[1] + 1]),
             list(pairwise([0, *cuts, self.shape[0]])),
@@ -81,7 +83,9 @@ class Entries:
         out = np.zeros(len(self.values))
         if U.size:
             self._map(
-                lambda rows, starts: _factors.sample(starts, self.columns, U[rows], V, out),
+                lambda rows, starts: _factors.sample(
+                    starts, self.columns, U[rows], V, out
+                ),
                 V.shape[1],
             )
         return out

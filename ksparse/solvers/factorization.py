@@ -60,7 +60,9 @@ class Rule:
         by_l1 = self.l1 * np.abs(F).sum() if self.l1 else 0
         return float(by_l1 + (self.l2 * np.vdot(F, F) / 2 if self.l2 else 0))
 
-    def descend(self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team) -> None:
+    def descend(
+        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
+    ) -> None:
         """Lower <F, A F> / 2 - <B, F> + cost(F), in place."""
         team.map(
             lambda part: self._sweep(F, A, B, part, n_sweeps, None),
@@ -84,7 +86,9 @@ class Ball(Rule):
     def cost(self, F: Floats) -> float:
         return 0.0
 
-    def descend(self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team) -> None:
+    def descend(
+        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
+    ) -> None:
         prox = self._fused_projection(F.shape[1]) if self.variation else None
         self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
 
@@ -115,37 +119,52 @@ class Ball(Rule):
             low, high, most = 0.0, 0.1, float(u @ u) / 2
             while high < most and excess(high, u) > 0:
                 low, high = high, 8 * high
-            return point(u, brentq(excess, low, high, (u,), xtol=1e-300, rtol=1e-11, disp=False))
+            return point(
+                u, brentq(excess, low, high, (u,), xtol=1e-300, rtol=1e-11, disp=False)
+            )
 
         return project
 
 
 @dataclass(frozen=True)
-class Penalized(Rule):
-    """Each row pays alpha * penalty(f), for a penalty prepared for one row."""
+class Restricted:
+    """A penalty, prepared for some shape, and perhaps a constraint of positivity."""
 
-    penalty: Penalty = Penalty()  # noqa: RUF009
-    alpha: float = 1.0
+    penalty: Penalty
+    prepared: Penalty
+    positive: bool
+
+    def prox(self, u: Floats, step: float) -> Floats:
+        """Clipping first is exact for a penalty that ignores signs; last, for variation."""
+        if self.positive and not isinstance(self.penalty, TotalVariation):
+            u = np.maximum(u, 0)
+        w = np.asarray(self.prepared.prox(u, step), float)
+        if w.shape != u.shape or not np.isfinite(w).all():
+            raise ValueError(
+                f"the penalty's prox must give finite values of shape {u.shape}"
+            )
+        return np.ascontiguousarray(np.maximum(w, 0) if self.positive else w)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Penalized(Rule):
+    """Each row f pays alpha * penalty(f)."""
+
+    penalty: Restricted
+    alpha: float
 
     def cost(self, F: Floats) -> float:
-        return self.alpha * sum(map(self.penalty.value, F))
+        return self.alpha * sum(map(self.penalty.prepared.value, F))
 
-    def descend(self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team) -> None:
+    def descend(
+        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
+    ) -> None:
         def prox(u: Floats, curvature: float) -> Floats:
-            if curvature <= 0:
-                return np.zeros_like(u)
-            return checked_prox(self.penalty, u, self.alpha / curvature, self.positive)
+            return (
+                self.penalty.prox(u, self.alpha / curvature) if curvature > 0 else 0 * u
+            )
 
         self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
-
-
-def checked_prox(penalty: Penalty, u: Floats, step: float, positive: bool) -> Floats:
-    """Clipping first is exact for a penalty that ignores signs; last, for variation."""
-    clip_first = positive and not isinstance(penalty, TotalVariation)
-    w = np.asarray(penalty.prox(np.maximum(u, 0) if clip_first else u, step), float)
-    if w.shape != u.shape or not np.isfinite(w).all():
-        raise ValueError(f"the penalty's prox must give finite values of shape {u.shape}")
-    return np.ascontiguousarray(np.maximum(w, 0) if positive else w)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from .._core.aliases import Floats, Mask, Matrix
 from .._core.threads import checkpoint, map_tasks, slices
 from ..penalties import DAG, L0, L2, ElasticNet, Group, Penalty, SparseGroup
 from ..penalties.groups import Groups, check_dag, check_groups
-from .factorization import checked_prox
+from .factorization import Restricted
 
 _ENTRIES_A_TASK = 1 << 14
 
@@ -66,7 +66,8 @@ class ProximalCoder:
         step = 1 / ((np.linalg.eigvalsh(gram)[-1] + self.ridge) or 1)
         parts = slices(X.shape[0], max(8, _ENTRIES_A_TASK // len(D)))
         codes, costs, n_short = zip(
-            *map_tasks(_encode_part, (self, X, D, mask, step), parts, n_threads), strict=True
+            *map_tasks(_encode_part, (self, X, D, mask, step), parts, n_threads),
+            strict=True,
         )
         return sp.vstack(codes, format="csr"), sum(costs), sum(n_short)
 
@@ -79,7 +80,9 @@ def _encode_part(
     seen = True if mask is None else mask[part]
     X, n, k = np.where(seen, X, 0.0), len(X), len(D)
     penalty, together = _side_by_side(coder.penalty, n, k)
-    codes = ahead = np.zeros((n, k))
+    prox = Restricted(coder.penalty, penalty, coder.positive).prox
+    codes: Floats = np.zeros((n, k))
+    ahead = codes
     scaled, run, done = step * D, np.zeros(n), np.zeros(n, bool)
     goal = coder.tol**2 * ((X @ scaled.T) ** 2).sum(axis=1)
     for _ in range(coder.max_steps):
@@ -87,10 +90,7 @@ def _encode_part(
         U = (seen * (X - ahead @ D)) @ scaled.T
         U += ahead * (1 - step * coder.ridge)
         new = np.concatenate(
-            [
-                checked_prox(penalty, u, step * coder.alpha, coder.positive)
-                for u in U.reshape(-1, together * k)
-            ]
+            [prox(u, step * coder.alpha) for u in U.reshape(-1, together * k)]
         ).reshape(n, k)
         new[done] = codes[done]  # So a code does not depend on its neighbours.
         move, change = new - ahead, new - codes

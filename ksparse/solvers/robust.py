@@ -65,7 +65,9 @@ class _Thresholder:
 
 def _spectral_norm(Y: Floats) -> float:
     last = [Y.shape[1] - 1] * 2
-    return float(np.sqrt(max(0, scipy.linalg.eigvalsh(Y.T @ Y, subset_by_index=last)[0])))
+    return float(
+        np.sqrt(max(0, scipy.linalg.eigvalsh(Y.T @ Y, subset_by_index=last)[0]))
+    )
 
 
 def typical_size(X: Floats) -> float:
@@ -102,7 +104,9 @@ def split(X: Floats, alpha: float, budget: Budget) -> Split:
                 gap = objective - max(0, worth) / max(level, _spectral_norm(kept))
             budget.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
             if gap <= goal or final:
-                return Split(scores, s, V, S - kept, objective, max(0.0, gap), goal, n_iter)
+                return Split(
+                    scores, s, V, S - kept, objective, max(0.0, gap), goal, n_iter
+                )
             # Balance the part of the gap that L + S != X causes against the rest.
             primal = by_l1 - (worth - np.vdot(image[:, : len(s)], scores)) / level
             factor = 0.5 if primal > 0.7 * gap else 2.0 if primal < 0.1 * gap else 1.0
@@ -125,7 +129,9 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
         L = c @ V
         new = (X - L + kept).clip(-alpha * level, alpha * level)
         moved = L + new - kept
-        change = np.linalg.norm(new - kept, axis=1) + np.linalg.norm(moved - fitted, axis=1)
+        change = np.linalg.norm(new - kept, axis=1) + np.linalg.norm(
+            moved - fitted, axis=1
+        )
         going = change > 1e-5 * np.linalg.norm(moved + new, axis=1)
         X, kept, fitted, level, rows = (a[going] for a in (X, new, moved, level, rows))
         if not len(rows):

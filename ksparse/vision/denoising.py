@@ -11,16 +11,31 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Array, Floats, Indices
-from .._core.arguments import check_choice, check_integer, check_random_state, check_real
+from .._core.arguments import (
+    check_choice,
+    check_integer,
+    check_random_state,
+    check_real,
+)
 from .._core.machine import thread_count
 from .._core.progress import Progress
 from .patches import PatchCoder, cosines, learn_atoms, places, sample_patches
-from .pixels import Tile, cast, check_image, check_patch_size, check_range, restore_tiles, tiles
+from .pixels import (
+    Tile,
+    cast,
+    check_image,
+    check_patch_size,
+    check_range,
+    restore_tiles,
+    tiles,
+)
 
 _RADIUS = 16  # Of the search for similar patches.
 _GROUP_SIZE = 128
 _LEADERS_APART = 4
-_PLAIN_SHARE = 0.35  # Of a non-local result. The two err differently, so a mix beats both.
+_PLAIN_SHARE = (
+    0.35  # Of a non-local result. The two err differently, so a mix beats both.
+)
 
 
 def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -> float:
@@ -30,7 +45,10 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
     """
     height, width, n_channels = *image.shape[:2], len(channels)
     for side in range(7 if n_channels < 5 else 3, 1, -1):
-        if max(0, height - side + 1) * max(0, width - side + 1) >= 20 * side**2 * n_channels:
+        if (
+            max(0, height - side + 1) * max(0, width - side + 1)
+            >= 20 * side**2 * n_channels
+        ):
             break
     else:
         raise ValueError("the image is too small to estimate its noise: give sigma")
@@ -41,9 +59,13 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
     patches /= (scale := np.abs(patches).max())
     energies = np.einsum("ij,ij->i", patches, patches) / patches.shape[1]
     variance = np.inf
-    for _ in range(3):  # Fine texture passes for noise, so look again where there is less.
+    for _ in range(
+        3
+    ):  # Fine texture passes for noise, so look again where there is less.
         calm = patches[energies <= 2.5 * variance]
-        if variance < np.inf and len(calm) < max(20 * patches.shape[1], len(patches) / 10):
+        if variance < np.inf and len(calm) < max(
+            20 * patches.shape[1], len(patches) / 10
+        ):
             break
         variances = np.linalg.eigvalsh(calm.T @ calm / len(calm))[n_channels:]
         while variances.mean() > np.median(variances) and len(variances) > 2:
@@ -64,13 +86,17 @@ class _Job:
 
 def _denoise_tile(job: _Job, tile: Tile) -> Array:
     noisy, side = job.image[tile.padded][..., job.channels].astype(float), job.side
-    scaled = np.ascontiguousarray((noisy - noisy.mean(axis=(0, 1))) / job.sigma, np.float32)
+    scaled = np.ascontiguousarray(
+        (noisy - noisy.mean(axis=(0, 1))) / job.sigma, np.float32
+    )
     coder = PatchCoder(job.atoms, side, _GROUP_SIZE)
     noise = coder.noise(scaled, places(scaled.shape, side, 1)[:, None], deviations=1.3)
     if job.joint:
         leaders = places(scaled.shape, side, min(side, _LEADERS_APART))
         groups = coder.match(scaled - noise, leaders, _RADIUS)
-        noise += (1 - _PLAIN_SHARE) * (coder.noise(scaled, groups, deviations=-0.4) - noise)
+        noise += (1 - _PLAIN_SHARE) * (
+            coder.noise(scaled, groups, deviations=-0.4) - noise
+        )
     return cast((noisy - job.sigma * noise.astype(float))[tile.inner], job.image.dtype)
 
 
@@ -79,7 +105,11 @@ def _sources(image: Array) -> Indices:
     planes, sources = np.moveaxis(image, 2, 0), np.arange(image.shape[2])
     for c, plane in enumerate(planes):
         low, high = check_range(plane, "image")
-        twins = (b for b in range(c) if (planes[b, 0] == plane[0]).all() and (planes[b] == plane).all())
+        twins = (
+            b
+            for b in range(c)
+            if (planes[b, 0] == plane[0]).all() and (planes[b] == plane).all()
+        )
         sources[c] = -1 if low == high else next(twins, c)
     return sources
 
@@ -108,7 +138,10 @@ def denoise(
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     joint = check_choice("method", method, ("plain", "nonlocal")) == "nonlocal"
-    n_atoms, n_threads = check_integer("n_atoms", n_atoms, 1, 4096), thread_count(n_jobs)
+    n_atoms, n_threads = (
+        check_integer("n_atoms", n_atoms, 1, 4096),
+        thread_count(n_jobs),
+    )
     sigma = None if sigma is None else check_real("sigma", sigma, at_least=0)
     sources = _sources(pixels)
     channels, copies = np.unique(sources[sources >= 0], return_inverse=True)

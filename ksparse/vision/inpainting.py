@@ -15,8 +15,23 @@ from .._core.arguments import check_integer, check_random_state
 from .._core.machine import thread_count
 from .._core.progress import Progress
 from .._core.threads import checkpoint, slices
-from .patches import PatchCoder, cosines, learn_atoms, patch_means, places, sample_patches
-from .pixels import Tile, cast, check_image, check_patch_size, check_range, restore_tiles, tiles
+from .patches import (
+    PatchCoder,
+    cosines,
+    learn_atoms,
+    patch_means,
+    places,
+    sample_patches,
+)
+from .pixels import (
+    Tile,
+    cast,
+    check_image,
+    check_patch_size,
+    check_range,
+    restore_tiles,
+    tiles,
+)
 
 # Levels of noise, as shares of the image's range.
 _WITH_COSINES, _WITH_ATOMS = np.geomspace(0.12, 0.015, 16), np.geomspace(0.07, 0.01, 28)
@@ -27,8 +42,12 @@ _OVERSHOOT = 1.9  # Up to 2 is stable.
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> Mask:
     given = np.asarray(mask)
     if given.shape not in (shape[:2], shape):
-        raise ValueError(f"mask must have the image's shape {shape[:2]}, got {given.shape}")
-    if given.dtype.kind not in "biuf" or (given.dtype.kind == "f" and np.isnan(given).any()):
+        raise ValueError(
+            f"mask must have the image's shape {shape[:2]}, got {given.shape}"
+        )
+    if given.dtype.kind not in "biuf" or (
+        given.dtype.kind == "f" and np.isnan(given).any()
+    ):
         raise ValueError("mask must be True, or not zero, at the pixels to fill")
     return np.broadcast_to(np.atleast_3d(given.astype(bool, copy=False)), shape)
 
@@ -38,7 +57,7 @@ def _smooth_fill(values: Floats, weights: Floats) -> Floats:
     checkpoint()
     if weights.min() >= 1 or weights.size == 1:
         return values
-    height, width = values.shape
+    width = values.shape[1]
     mass = gaussian_filter(weights, 0.8)[::2, ::2]
     coarse = gaussian_filter(weights * values, 0.8)[::2, ::2] / np.maximum(mass, 1e-30)
     coarse = _smooth_fill(coarse, np.minimum(4 * mass, 1))
@@ -56,7 +75,11 @@ def _guess(plane: Array, holes: Mask) -> float:
     if holes.all():
         raise ValueError("mask covers the whole image, or a whole channel")
     low, high = check_range(plane[~holes], "image outside the mask")
-    plane[holes], values, bands = plane.flat[holes.argmin()], np.empty(plane.shape, np.float32), slices(len(plane), 256)
+    plane[holes], values, bands = (
+        plane.flat[holes.argmin()],
+        np.empty(plane.shape, np.float32),
+        slices(len(plane), 256),
+    )
     for rows in bands:
         values[rows] = (plane[rows].astype(float) - low) / (high - low or 1)
     values = _smooth_fill(values, (~holes).astype(np.float32))
@@ -105,7 +128,10 @@ def inpaint(
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     missing = _check_mask(mask, pixels.shape)
-    n_atoms, n_threads = check_integer("n_atoms", n_atoms, 1, 4096), thread_count(n_jobs)
+    n_atoms, n_threads = (
+        check_integer("n_atoms", n_atoms, 1, 4096),
+        thread_count(n_jobs),
+    )
     side = check_patch_size(patch_size, pixels.shape)
     filled, channels = pixels.copy(), np.arange(pixels.shape[2])
     span = max(_guess(filled[..., c], missing[..., c]) for c in channels)
@@ -116,10 +142,16 @@ def inpaint(
 
     if parts and span:
         with Progress("inpaint", 2 * len(parts), verbose) as progress:
-            job = _Job(filled, missing, span, side, cosines(side, len(channels)), _WITH_COSINES)
+            job = _Job(
+                filled, missing, span, side, cosines(side, len(channels)), _WITH_COSINES
+            )
             restore_tiles(_inpaint_tile, job, parts, store, n_threads, progress)
-            patches = sample_patches(filled, channels, side, rng) / (_FOR_LEARNING * span)
-            atoms = learn_atoms(patches, job.atoms, n_atoms, n_jobs=n_threads, random_state=rng)
+            patches = sample_patches(filled, channels, side, rng) / (
+                _FOR_LEARNING * span
+            )
+            atoms = learn_atoms(
+                patches, job.atoms, n_atoms, n_jobs=n_threads, random_state=rng
+            )
             job = replace(job, atoms=atoms, levels=_WITH_ATOMS)
             restore_tiles(_inpaint_tile, job, parts, store, n_threads, progress)
     return filled.reshape(np.shape(image))

@@ -23,7 +23,9 @@ else:
 _SAMPLED_VALUES = 1 << 23
 
 
-def places(shape: tuple[int, ...], side: int, stride: int, shift: tuple[int, int] = (0, 0)) -> Indices:
+def places(
+    shape: tuple[int, ...], side: int, stride: int, shift: tuple[int, int] = (0, 0)
+) -> Indices:
     """The flat index of the first pixel of patches on a grid that covers the image."""
     down, across = (
         np.unique(np.r_[0, start : length - side : stride, length - side])
@@ -37,11 +39,15 @@ def patch_means(image: Floats, side: int) -> Floats:
     return uniform_filter(image, side, origin=-(side // 2), axes=(0, 1))
 
 
-def sample_patches(image: Array, channels: Indices, side: int, rng: np.random.Generator) -> Floats:
+def sample_patches(
+    image: Array, channels: Indices, side: int, rng: np.random.Generator
+) -> Floats:
     """Random patches, a row each, less each channel's mean."""
     windows = np.moveaxis(sliding_window_view(image, (side, side), (0, 1)), 2, -1)
     total = windows.shape[0] * windows.shape[1]
-    chosen = rng.choice(total, min(total, _SAMPLED_VALUES // windows[0, 0].size), replace=False)
+    chosen = rng.choice(
+        total, min(total, _SAMPLED_VALUES // windows[0, 0].size), replace=False
+    )
     patches = windows[np.unravel_index(chosen, windows.shape[:2])]
     patches = patches.take(channels, axis=3).astype(float, order="C")
     patches -= patches[:, :1, :1].copy()  # A flat patch becomes exactly zero.
@@ -64,7 +70,9 @@ def _noise_energy(n_free: Any, deviations: float) -> Any:
 def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) -> Floats:
     """Unit atoms, from `basis` on, of which few take each patch down to its noise."""
     bound = _noise_energy(len(basis), 1.9)
-    patches = patches[np.einsum("ij,ij->i", patches, patches) > bound]  # The rest need no atom.
+    patches = patches[
+        np.einsum("ij,ij->i", patches, patches) > bound
+    ]  # The rest need no atom.
     if len(patches) <= len(basis):
         return basis
     model = DictionaryLearning(
@@ -97,6 +105,10 @@ class PatchCoder:
 
     def noise(self, image: Floats, groups: Indices, deviations: float) -> Floats:
         """What is left once each group is coded down to a likely energy of its noise."""
-        bounds = _noise_energy(self._n_free * np.arange(self._group_size + 1), deviations)
+        bounds = _noise_energy(
+            self._n_free * np.arange(self._group_size + 1), deviations
+        )
         means = patch_means(image, self._side)
-        return self._coder.noise(image, means, groups, bounds.astype(np.float32), checkpoint)
+        return self._coder.noise(
+            image, means, groups, bounds.astype(np.float32), checkpoint
+        )

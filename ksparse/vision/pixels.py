@@ -20,7 +20,9 @@ _LONGEST_PATCH = 1024
 def check_image(image: Any) -> Array:
     """A view with three axes, in the image's own dtype."""
     if np.ma.is_masked(image):
-        raise ValueError("image has masked entries: pass its data and its mask to inpaint")
+        raise ValueError(
+            "image has masked entries: pass its data and its mask to inpaint"
+        )
     array = np.asarray(image)
     if array.dtype.kind not in "biuf":
         raise InputTypeError(f"image must hold real numbers, got {array.dtype}")
@@ -36,7 +38,9 @@ def check_range(values: Array, name: str) -> tuple[float, float]:
     """The least and the greatest."""
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
-        raise ValueError(f"{name} contains NaN or infinity: mask those pixels, and inpaint")
+        raise ValueError(
+            f"{name} contains NaN or infinity: mask those pixels, and inpaint"
+        )
     if max(-low, high) > 1e300:
         raise ValueError(f"{name} has values too large to average: scale it")
     return low, high
@@ -91,7 +95,11 @@ def tiles(shape: tuple[int, ...], margin: int) -> list[Tile]:
             for run in slices(length, size)
         ]
 
-    return [Tile(*zip(down, across, strict=True)) for down in runs(shape[0]) for across in runs(shape[1])]
+    return [
+        Tile(*zip(down, across, strict=True))
+        for down in runs(shape[0])
+        for across in runs(shape[1])
+    ]
 
 
 def restore_tiles(

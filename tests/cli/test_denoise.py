@@ -14,12 +14,16 @@ PICTURE = np.random.default_rng(0).normal(120, 10, (24, 30, 4)).astype(np.uint8)
 def test_colours_are_denoised_and_alpha_is_kept(cli):
     Image.fromarray(PICTURE).save("in.png")
     assert not cli("denoise -q --sigma 10 --nonlocal in.png out.png").err
-    expected = np.dstack([denoise(PICTURE[..., :3], 10, method="nonlocal"), PICTURE[..., 3]])
+    expected = np.dstack(
+        [denoise(PICTURE[..., :3], 10, method="nonlocal"), PICTURE[..., 3]]
+    )
     assert_array_equal(Image.open("out.png"), expected)
     assert expected[..., :3].std() < 3
 
 
-@pytest.mark.parametrize("pixels", [PICTURE[..., :3] * np.uint16(200), PICTURE[..., 0] / np.float32(9)])
+@pytest.mark.parametrize(
+    "pixels", [PICTURE[..., :3] * np.uint16(200), PICTURE[..., 0] / np.float32(9)]
+)
 def test_a_tiff_keeps_its_depth(cli, pixels):
     tifffile.imwrite("in.tif", pixels)
     assert "denoise" in cli("denoise in.tif out.tif").err
@@ -32,7 +36,7 @@ def test_a_turned_photo_comes_out_upright(cli):
     exif[0x0112] = 6
     Image.fromarray(PICTURE[..., :3]).save("in.jpg", exif=exif)
     cli("denoise in.jpg out.jpg")
-    assert Image.open("out.jpg").size == (24, 30)
+    assert np.shape(Image.open("out.jpg")) == (30, 24, 3)
 
 
 def test_failures_print_one_line_and_leave_the_output_whole(cli, monkeypatch):

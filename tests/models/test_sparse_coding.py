@@ -28,7 +28,10 @@ def test_codes_equal_scikit_learn(algorithm):
 def test_an_atom_cost_stops_at_the_first_step_that_does_not_pay(algorithm):
     path = np.array(
         [0 * X @ D.T]
-        + [sparse_encode(X, D, algorithm=algorithm, n_nonzero_coefs=s) for s in range(1, 21)]
+        + [
+            sparse_encode(X, D, algorithm=algorithm, n_nonzero_coefs=s)
+            for s in range(1, 21)
+        ]
     )
     gains = -np.diff(((X - path @ D) ** 2).sum(axis=2) / 2, axis=0)
     sizes = (gains <= 0.8).argmax(axis=0)

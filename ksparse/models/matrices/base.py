@@ -20,7 +20,9 @@ def check_scale(X: Matrix, mask: Mask | None = None, name: str = "X") -> None:
     """Products of several entries must neither overflow nor vanish."""
     values, seen = (X.data, None) if sp.issparse(X) else (X, mask)
     where = True if seen is None else seen
-    size = float(max(values.max(initial=0, where=where), -values.min(initial=0, where=where)))
+    size = float(
+        max(values.max(initial=0, where=where), -values.min(initial=0, where=where))
+    )
     if size and not 1e-60 < size < 1e60:
         raise ValueError(
             f"{name} is too large or too small to factor, with a largest entry of "
@@ -33,14 +35,20 @@ def check_dense(X: Any, n_copies: int) -> Floats:
     X = check_matrix(X, order="A")
     check_scale(X)
     size = 8 * n_copies * X.shape[0] * X.shape[1]
-    require_memory(size, f"a dense table of shape {X.shape}", "use fewer rows or columns")
+    require_memory(
+        size, f"a dense table of shape {X.shape}", "use fewer rows or columns"
+    )
     return X.toarray() if sp.issparse(X) else X
 
 
-def check_factor(F: Any, name: str, shape: tuple[int | None, int | None], any_scale: bool = False) -> Floats:
+def check_factor(
+    F: Any, name: str, shape: tuple[int | None, int | None], any_scale: bool = False
+) -> Floats:
     """A new float64 array. None in `shape` is any length."""
     F = check_matrix(F, name, sparse=None, keep_float32=False)
-    if any(wanted not in (None, got) for wanted, got in zip(shape, F.shape, strict=True)):
+    if any(
+        wanted not in (None, got) for wanted, got in zip(shape, F.shape, strict=True)
+    ):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise ValueError(f"{name} must have shape ({wanted}), got {F.shape}")
     if not any_scale:
@@ -68,8 +76,12 @@ def budget_of(model: Any) -> Budget:
 def warn_unsettled(name: str, budget: Budget) -> None:
     """tol=0 asks for every iteration, so the last one is no surprise."""
     if budget.deadline.passed or budget.tol:
-        advice = "it reached max_time" if budget.deadline.passed else "raise max_iter or tol"
-        warn(f"{name} stopped before its objective settled: {advice}", ConvergenceWarning)
+        advice = (
+            "it reached max_time" if budget.deadline.passed else "raise max_iter or tol"
+        )
+        warn(
+            f"{name} stopped before its objective settled: {advice}", ConvergenceWarning
+        )
 
 
 class Decomposition(Transformer):

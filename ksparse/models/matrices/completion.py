@@ -27,7 +27,9 @@ from ...solvers.factorization import Budget
 from ..linear.base import result_type, warn_short
 from .base import budget_of, check_scale
 
-_FACTOR_ENTRIES = 12_000_000  # What the default `max_rank` allows: about 1 GB of work space.
+_FACTOR_ENTRIES = (
+    12_000_000  # What the default `max_rank` allows: about 1 GB of work space.
+)
 _PATH_TOL = 1e-3
 
 
@@ -42,7 +44,9 @@ def _observed(given: Any) -> Matrix:
         seen = ~np.isnan(table)
         starts = np.r_[0, seen.sum(axis=1).cumsum()]
         columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), seen.shape)
-        X = sp.csr_matrix((table[seen].astype(float), columns[seen], starts), seen.shape)
+        X = sp.csr_matrix(
+            (table[seen].astype(float), columns[seen], starts), seen.shape
+        )
         check_finite(X.data, "X")
     check_scale(X)
     return X
@@ -139,18 +143,26 @@ class MatrixCompletion(Transformer):
     def _grid(self, completer: Completer) -> Floats:
         if np.ndim(self.alphas) == 0:
             shares = np.geomspace(1, 1e-3, check_integer("alphas", self.alphas, 1))
-            if completer.objective_at_zero <= completer.negligible:  # Any alpha will do.
+            if (
+                completer.objective_at_zero <= completer.negligible
+            ):  # Any alpha will do.
                 return np.array([np.linalg.norm(completer.X.values) or 1.0])
             return completer.largest_alpha() * shares
         alphas = as_floats(self.alphas, "alphas")
-        if alphas.ndim != 1 or not (len(alphas) and 0 < alphas.min() <= alphas.max() < np.inf):
-            raise ValueError("alphas must be a number of alphas, or a list of positive ones")
+        if alphas.ndim != 1 or not (
+            len(alphas) and 0 < alphas.min() <= alphas.max() < np.inf
+        ):
+            raise ValueError(
+                "alphas must be a number of alphas, or a list of positive ones"
+            )
         return np.unique(alphas)[::-1]
 
     def _choose_alpha(
         self, X: Entries, budget: Budget, rng: np.random.Generator
     ) -> tuple[float, LowRank]:
-        share = check_real("validation_fraction", self.validation_fraction, above=0, below=1)
+        share = check_real(
+            "validation_fraction", self.validation_fraction, above=0, below=1
+        )
         if (n := len(X.values)) < 2:
             raise ValueError(
                 "X has 1 sample of an entry, which is too few to choose alpha: give alpha"
@@ -159,11 +171,14 @@ class MatrixCompletion(Transformer):
         held[rng.choice(n, min(n - 1, math.ceil(share * n)), replace=False)] = True
         completer, test = self._completer(_subset(X, ~held), rng), _subset(X, held)
         alphas, errors, best = self._grid(completer), list[float](), completer.Z
+        by_memory = self.max_rank is None
         for alpha in alphas:
             # A small alpha has a small objective, which the tolerance must follow.
             tol = max(budget.tol, _PATH_TOL) * alpha / alphas[0]
-            fit = completer.solve(alpha, replace(budget, tol=tol), certify=False)
-            if fit.capped and self.max_rank is None and errors:
+            fit = completer.solve(
+                alpha, replace(budget, tol=tol), certify=False, give_up=by_memory
+            )
+            if fit.capped and by_memory and errors:
                 break
             errors.append(math.sqrt(np.mean((test.values - fit.Z.at(test)) ** 2)))
             best = fit.Z if errors[-1] < min(errors[:-1], default=np.inf) else best
@@ -176,7 +191,9 @@ class MatrixCompletion(Transformer):
     def _low_rank(self) -> LowRank:
         root = np.sqrt(self.singular_values_)
         L, R = self.scores_ / root, self.components_.T * root
-        return LowRank(L, self.singular_values_, R, self.row_offsets_, self.column_offsets_)
+        return LowRank(
+            L, self.singular_values_, R, self.row_offsets_, self.column_offsets_
+        )
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -213,7 +230,9 @@ class MatrixCompletion(Transformer):
         self.rank_, self.n_iter_ = len(Z.s), fit.n_iter
         self.objective_, self.dual_gap_ = fit.objective, fit.gap
         if not (fit.converged or (fit.capped and self.max_rank)):
-            advice = "raise alpha or max_rank" if fit.capped else "raise max_iter or tol"
+            advice = (
+                "raise alpha or max_rank" if fit.capped else "raise max_iter or tol"
+            )
             goal = budget.tol * completer.objective_at_zero
             warn_short(type(self).__name__, fit.gap, goal, budget.deadline, advice)
         return self
@@ -236,7 +255,9 @@ class MatrixCompletion(Transformer):
         table = _observed(X)
         self._check_features(X, table)
         n, p = table.shape
-        require_memory(8 * n * p, "the whole table", "use predict_entries, or fewer rows")
+        require_memory(
+            8 * n * p, "the whole table", "use predict_entries, or fewer rows"
+        )
         Z = replace(self._low_rank(), L=np.zeros((n, self.rank_)), a=np.zeros(n))
         with team_of(thread_count(self.n_jobs)) as team:
             entries = Entries.of(table, team).holding(table.data - self.mean_)
@@ -253,7 +274,9 @@ class MatrixCompletion(Transformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Those of the input."""
-        numbered = [f"x{j}" for j in range(len(super().get_feature_names_out(input_features)))]
+        numbered = [
+            f"x{j}" for j in range(len(super().get_feature_names_out(input_features)))
+        ]
         names = getattr(self, "feature_names_in_", numbered)
         return np.array(names if input_features is None else input_features, object)
 

@@ -24,7 +24,13 @@ from ...penalties import L0, L1, Penalty
 from ...solvers.dictionary import CodeProblem, Learner, batches, first_atoms
 from ...solvers.factorization import Ball, Budget, Statistics, alternate
 from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
-from .base import Decomposition, budget_of, check_factor, check_n_components, check_scale
+from .base import (
+    Decomposition,
+    budget_of,
+    check_factor,
+    check_n_components,
+    check_scale,
+)
 
 
 @public()
@@ -175,7 +181,9 @@ class DictionaryLearning(Decomposition):
         if sums is None:
             return D, Statistics(np.zeros((k, k)), np.zeros((k, p)), 0), 0
         if not isinstance(sums, tuple | list) or len(sums) != 3:
-            raise InputTypeError("statistics_init must be (A, B, the number of updates)")
+            raise InputTypeError(
+                "statistics_init must be (A, B, the number of updates)"
+            )
         A = check_factor(sums[0], "statistics_init[0]", (k, k), any_scale=True)
         B = check_factor(sums[1], "statistics_init[1]", (k, p), any_scale=True)
         return D, Statistics(A, B, 0), check_integer("statistics_init[2]", sums[2], 0)
@@ -188,24 +196,38 @@ class DictionaryLearning(Decomposition):
         flags = "positive_code positive_dict replace_atoms warm_start split_sign"
         check_flags(**{name: getattr(self, name) for name in flags.split()})
         check_choice("fit_algorithm", self.fit_algorithm, ("lars", "cd"))
-        check_choice("transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS))
+        check_choice(
+            "transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS)
+        )
         problem, budget = self._problem(self.alpha), budget_of(self)
         X, mask = check_signals(given, mask)
         check_scale(X, mask)
         going_on = partial and self.__sklearn_is_fitted__()
         (self._check_features if going_on else self._record_features)(given, X)
         n, rng = X.shape[0], check_random_state(self.random_state)
-        size = n if self.batch_size is None else check_integer("batch_size", self.batch_size, 1)
+        size = (
+            n
+            if self.batch_size is None
+            else check_integer("batch_size", self.batch_size, 1)
+        )
         D, sums, n_steps = self._start(X, mask, going_on or self.warm_start, rng)
         if going_on and D.shape != self.components_.shape:
             raise ValueError("n_components has changed since the last call: call fit")
         if n_steps:  # Or a resumed fit would see the same batches again.
-            rng = np.random.default_rng([n_steps, rng.integers(2**62)])
+            rng = np.random.default_rng([n_steps, int(rng.integers(2**62))])
         with team_of(thread_count(self.n_jobs)) as team, budget.progress:
             learner = Learner(problem, self._ball(), bool(self.replace_atoms), team)
+            if problem.penalty == "l0" and self.dict_init is None and not n_steps:
+                learner.warm_up(X, mask, D, budget.deadline, rng)
             if partial or self.batch_size is not None:
-                rows = slices(n, size) if partial else islice(batches(n, size, rng), budget.max_iter)
-                sums, history = self._stream(learner, X, mask, rows, D, sums, n_steps, budget)
+                rows = (
+                    slices(n, size)
+                    if partial
+                    else islice(batches(n, size, rng), budget.max_iter)
+                )
+                sums, history = self._stream(
+                    learner, X, mask, rows, D, sums, n_steps, budget
+                )
             else:
                 fit = alternate(
                     lambda D, _: learner.code_all(X, mask, D),
@@ -285,7 +307,9 @@ class DictionaryLearning(Decomposition):
 
     def _solve(self, problem: CodeProblem, X: Matrix, mask: Mask | None) -> Floats:
         check_scale(X, mask)
-        require_memory(8 * X.shape[0] * self.n_components_, "the codes", "pass fewer rows")
+        require_memory(
+            8 * X.shape[0] * self.n_components_, "the codes", "pass fewer rows"
+        )
         n_steps = check_integer("transform_max_iter", self.transform_max_iter, 1)
         # A proximal step costs, and gains, far less than a knot of the homotopy.
         n_steps *= 10 if isinstance(problem.penalty, Penalty) else 1
@@ -299,7 +323,9 @@ class DictionaryLearning(Decomposition):
 
     def inverse_transform(self, X: Any) -> Floats:
         codes, k = self._check_codes(X), self.n_components_
-        return (codes[:, :k] - codes[:, k:] if self.split_sign else codes) @ self.components_
+        return (
+            codes[:, :k] - codes[:, k:] if self.split_sign else codes
+        ) @ self.components_
 
     @property
     def _n_features_out(self) -> int:

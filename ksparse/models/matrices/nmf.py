@@ -158,7 +158,9 @@ class NMF(Decomposition):
         (n, p), init = table.shape, check_choice("init", self.init, _INITS)
         wanted = None if self.n_components == "auto" else self.n_components
         if (init == "custom") != (W is not None) or (W is None) != (H is None):
-            raise ValueError("W and H must both be given with init='custom', and only then")
+            raise ValueError(
+                "W and H must both be given with init='custom', and only then"
+            )
         k = check_n_components(wanted, p if H is None else len(H), n, p)
         if init == "custom":
             W, H = check_factor(W, "W", (n, k)), check_factor(H, "H", (k, p))
@@ -169,18 +171,30 @@ class NMF(Decomposition):
             H = self.components_.astype(float)
             return self._weights(table.X, H, table.team), H
         if k > min(n, p) and init not in (None, "random"):
-            raise ValueError(f"init={init!r} needs n_components <= {min(n, p)}, got {k}")
+            raise ValueError(
+                f"init={init!r} needs n_components <= {min(n, p)}, got {k}"
+            )
         rng, size = check_random_state(self.random_state), math.sqrt(table.X.mean() / k)
         if init == "random" or k > min(n, p):
-            return size * np.abs(rng.normal(size=(n, k))), size * np.abs(rng.normal(size=(k, p)))
+            return size * np.abs(rng.normal(size=(n, k))), size * np.abs(
+                rng.normal(size=(k, p))
+            )
         W, H = _from_singular_vectors(table, k, rng)
         for F in (W, H) if init != "nndsvd" else ():
-            zeros = F < 1e-8 * size
-            F[zeros] = size / 10 * (rng.random(zeros.sum()) / 5 if init == "nndsvdar" else 1)
+            zeros = 1e-8 * size > F
+            F[zeros] = (
+                size / 10 * (rng.random(zeros.sum()) / 5 if init == "nndsvdar" else 1)
+            )
         return W, H
 
     def _by_divergence(
-        self, X: Matrix, W: Floats, H: Floats, budget: Budget, team: Team, update_H: bool
+        self,
+        X: Matrix,
+        W: Floats,
+        H: Floats,
+        budget: Budget,
+        team: Team,
+        update_H: bool,
     ) -> tuple[Floats, Floats, float, int, bool]:
         """W, H, the loss, the updates, and whether they settled."""
         beta, unit = self._beta, 2.0 ** round(math.log2(X.mean() or 1) / 2)
@@ -199,12 +213,20 @@ class NMF(Decomposition):
         """The best W for a given H: exactly if Frobenius, and else to `tol`."""
         if self._beta == 2:
             rule = self._rules(X.shape)[0]
-            problem = CodeProblem("l1", rule.l1, rule.l2, positive=True, max_steps=2**62)
+            problem = CodeProblem(
+                "l1", rule.l1, rule.l2, positive=True, max_steps=2**62
+            )
             return problem.solve(X, H, None, team.size)[0].toarray()
         # No W explains a feature that H lacks, and to try would swamp the others.
-        X, H = (X, H) if (used := H.any(axis=0)).all() else (X.multiply(used).tocsr() if sp.issparse(X) else X * used, H)
+        X, H = (
+            (X, H)
+            if (used := H.any(axis=0)).all()
+            else (X.multiply(used).tocsr() if sp.issparse(X) else X * used, H)
+        )
         W = np.asarray(X.sum(axis=1)).reshape(-1, 1) / (H.sum() or 1) * np.ones(len(H))
-        budget = replace(budget_of(self), deadline=Deadline(), progress=Progress("", None, 0))
+        budget = replace(
+            budget_of(self), deadline=Deadline(), progress=Progress("", None, 0)
+        )
         return self._by_divergence(X, W, H, budget, team, update_H=False)[0]
 
     @all_or_nothing

@@ -56,7 +56,11 @@ class RobustPCA(Decomposition):
         self.alpha_ = check_real("alpha", alpha, above=0)
         wide = table.shape[0] < table.shape[1]
         with budget.progress:
-            fit = split(np.ascontiguousarray(table.T if wide else table, float), self.alpha_, budget)
+            fit = split(
+                np.ascontiguousarray(table.T if wide else table, float),
+                self.alpha_,
+                budget,
+            )
         L = fit.scores @ fit.V
         parts = (L.T, fit.S.T, (fit.scores / fit.s).T) if wide else (L, fit.S, fit.V)
         self.low_rank_, self.sparse_, self.components_ = (
@@ -74,7 +78,9 @@ class RobustPCA(Decomposition):
         table = check_dense(X, 8)
         self._check_features(X, table)
         V = self.components_.astype(float)
-        codes, n_short = project(table.astype(float), V, self.singular_values_, self.alpha_)
+        codes, n_short = project(
+            table.astype(float), V, self.singular_values_, self.alpha_
+        )
         if n_short:
             warn(f"the scores of {n_short} rows did not settle", ConvergenceWarning)
         return codes.astype(table.dtype, copy=False)

@@ -26,7 +26,7 @@ from ...solvers.components import (
     orthogonal_part,
     synthesise,
 )
-from ...solvers.factorization import Ball, Budget, Penalized, Rule, Table
+from ...solvers.factorization import Ball, Budget, Penalized, Restricted, Rule, Table
 from .base import (
     Decomposition,
     budget_of,
@@ -103,12 +103,19 @@ class SparsePCA(Decomposition):
         self.method = method
 
     def _rule(self, n_features: int) -> Rule:
-        alpha, positive = check_real("alpha", self.alpha, at_least=0), bool(self.positive)
+        alpha, positive = (
+            check_real("alpha", self.alpha, at_least=0),
+            bool(self.positive),
+        )
         if self.penalty is None:
             return Rule(alpha, positive=positive)
         if not isinstance(self.penalty, Penalty):
-            raise InputTypeError(f"penalty must be a Penalty or None, got {self.penalty!r}")
-        penalty = self.penalty.prepare((n_features,))
+            raise InputTypeError(
+                f"penalty must be a Penalty or None, got {self.penalty!r}"
+            )
+        penalty = Restricted(
+            self.penalty, self.penalty.prepare((n_features,)), positive
+        )
         return Penalized(positive=positive, penalty=penalty, alpha=alpha)
 
     def _sizes(self, n_features: int) -> list[int]:
@@ -118,7 +125,9 @@ class SparsePCA(Decomposition):
         default = max(1, len(given)) if listed else n_features
         k = check_n_components(self.n_components, default, n_features)
         if listed and len(given) != k:
-            raise ValueError(f"n_nonzero_coefs has {len(given)} sizes for {k} components")
+            raise ValueError(
+                f"n_nonzero_coefs has {len(given)} sizes for {k} components"
+            )
         sizes = given if listed else [given] * k
         return [min(n_features, check_integer("n_nonzero_coefs", s, 1)) for s in sizes]
 
@@ -126,12 +135,18 @@ class SparsePCA(Decomposition):
         """U' and V."""
         n, p = X.shape
         k = check_n_components(self.n_components, p, n, p)
-        U = None if self.U_init is None else check_factor(self.U_init, "U_init", (n, k)).T
+        U = (
+            None
+            if self.U_init is None
+            else check_factor(self.U_init, "U_init", (n, k)).T
+        )
         V = None if self.V_init is None else check_factor(self.V_init, "V_init", (k, p))
         if self._can_resume(self.warm_start, (k, p)):
             U, V = None, self.components_ * self._lengths[:, None]
         if U is None and V is None:
-            U, s, V = leading_singular(Table(X, team), k, check_random_state(self.random_state))
+            U, s, V = leading_singular(
+                Table(X, team), k, check_random_state(self.random_state)
+            )
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
             return signs * U, signs * s[:, None] * V
         U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)  # type: ignore[union-attr]
@@ -150,7 +165,9 @@ class SparsePCA(Decomposition):
         check_real("ridge_alpha", self.ridge_alpha, at_least=0)
         budget, table = budget_of(self), check_dense(X, 3)
         self._record_features(X, table)
-        centred = np.subtract(table, table[0], dtype=float)  # Constants become exact zeros.
+        centred = np.subtract(
+            table, table[0], dtype=float
+        )  # Constants become exact zeros.
         shift = centred.mean(axis=0)
         centred -= shift
         centred = compressed(centred) if self.U_init is None else centred
@@ -158,7 +175,10 @@ class SparsePCA(Decomposition):
             if self.n_nonzero_coefs is None:
                 V, settled = self._synthesise(centred, budget, team)
             else:
-                sizes, rng = self._sizes(table.shape[1]), check_random_state(self.random_state)
+                sizes, rng = (
+                    self._sizes(table.shape[1]),
+                    check_random_state(self.random_state),
+                )
                 V, self.n_iter_, settled = analyse(
                     centred, sizes, bool(self.positive), budget, team, rng
                 )

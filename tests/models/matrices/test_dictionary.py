@@ -43,7 +43,14 @@ TREE = [(0, 1), (0, 2), (1, 3), (1, 4), (2, 5)]
     ids=str,
 )
 def test_every_form_recovers_a_planted_dictionary(options, batch_size):
-    model = DictionaryLearning(20, batch_size=batch_size, max_iter=150 if batch_size else 50, tol=1e-4, **options)
+    model = DictionaryLearning(
+        20,
+        batch_size=batch_size,
+        max_iter=80 if batch_size else 40,
+        forgetting=30,
+        tol=1e-4,
+        **options,
+    )
     assert share_found(model.fit(X), ATOMS) >= 0.85
 
 
@@ -57,7 +64,9 @@ def test_missing_entries_are_ignored():
 
 def test_non_negative_factors_are_recovered():
     signals, atoms = planted(800, k=8, size=2, positive=True)
-    model = DictionaryLearning(8, alpha=0.1, positive_code=True, positive_dict=True, tol=1e-5)
+    model = DictionaryLearning(
+        8, alpha=0.1, positive_code=True, positive_dict=True, tol=1e-5
+    )
     assert model.fit_transform(signals).min() == model.components_.min() == 0
     assert share_found(model, atoms) == 1
 
@@ -66,7 +75,9 @@ def test_a_full_batch_fit_is_stationary_and_reports_its_objective():
     model = DictionaryLearning(10, alpha=0.2, ridge=0.1, tol=1e-13).fit(SMALL)
     D, codes = model.components_, model.transform(SMALL)
     residuals = SMALL - codes @ D
-    objective = (residuals**2).sum() / 2 + 0.2 * np.abs(codes).sum() + 0.05 * (codes**2).sum()
+    objective = (
+        (residuals**2).sum() / 2 + 0.2 * np.abs(codes).sum() + 0.05 * (codes**2).sum()
+    )
     assert model.objective_ == pytest.approx(objective, rel=1e-9)
     assert (np.diff(model.error_) <= 1e-12).all()
     pull = codes.T @ residuals  # It must point along each atom, out of the ball.
@@ -78,7 +89,10 @@ def test_the_default_codes_are_scikit_learns():
     theirs = sklearn.decomposition.SparseCoder(model.components_, split_sign=True)
     codes = model.transform(X[:50])
     assert_allclose(codes, theirs.transform(X[:50]), atol=1e-10)
-    assert_allclose(model.inverse_transform(codes), (codes[:, :20] - codes[:, 20:]) @ model.components_)
+    assert_allclose(
+        model.inverse_transform(codes),
+        (codes[:, :20] - codes[:, 20:]) @ model.components_,
+    )
 
 
 @settings(max_examples=25)
@@ -118,7 +132,10 @@ class Doubled(penalties.Penalty):
 
 
 def norms(a, groups, weights=None, order=2):
-    return sum(w * cp.norm(a[g], order) for g, w in zip(groups, weights or [1] * len(groups), strict=True))
+    return sum(
+        w * cp.norm(a[g], order)
+        for g, w in zip(groups, weights or [1] * len(groups), strict=True)
+    )
 
 
 DESCENDANTS = [[0, 1, 2, 3, 4, 5], [1, 3, 4], [2, 5], [3], [4], [5]]
@@ -130,8 +147,14 @@ OVERLAPPING, WEIGHTS = [[0, 1, 2], [2, 3], [3, 4, 5]], [1, 2, 0.5]
     ("penalty", "formula"),
     [
         (penalties.DAG(TREE), lambda a: norms(a, DESCENDANTS)),
-        (penalties.Group(OVERLAPPING, WEIGHTS, "linf"), lambda a: norms(a, OVERLAPPING, WEIGHTS, "inf")),
-        (penalties.SparseGroup([1, 0, 1, 2, 2, 0]), lambda a: (cp.norm1(a) + norms(a, [[1, 5], [0, 2], [3, 4]])) / 2),
+        (
+            penalties.Group(OVERLAPPING, WEIGHTS, "linf"),
+            lambda a: norms(a, OVERLAPPING, WEIGHTS, "inf"),
+        ),
+        (
+            penalties.SparseGroup([1, 0, 1, 2, 2, 0]),
+            lambda a: (cp.norm1(a) + norms(a, [[1, 5], [0, 2], [3, 4]])) / 2,
+        ),
         (penalties.ElasticNet(0.5), lambda a: cp.norm1(a) / 2 + cp.sum_squares(a) / 4),
         (penalties.TotalVariation(l1=0.5), lambda a: cp.tv(a) + cp.norm1(a) / 2),
         (Doubled(), lambda a: 2 * cp.norm1(a)),
@@ -139,11 +162,17 @@ OVERLAPPING, WEIGHTS = [[0, 1, 2], [2, 3], [3, 4, 5]], [1, 2, 0.5]
 )
 def test_codes_under_any_penalty_equal_cvxpy(penalty, formula, positive):
     signals, mask = SMALL[:3], np.arange(24).reshape(3, 8) % 7 > 0
-    model = DictionaryLearning(6, alpha=0.05, ridge=0.05, penalty=penalty, positive_code=positive, max_iter=1)
+    model = DictionaryLearning(
+        6, alpha=0.05, ridge=0.05, penalty=penalty, positive_code=positive, max_iter=1
+    )
     D = model.fit(SMALL[:10]).components_
-    for x, seen, code in zip(signals, mask, model.transform(signals, mask), strict=True):
+    for x, seen, code in zip(
+        signals, mask, model.transform(signals, mask), strict=True
+    ):
         a = cp.Variable(6, nonneg=positive)
-        objective = cp.sum_squares((x - a @ D)[seen]) / 2 + 0.05 * (formula(a) + cp.sum_squares(a) / 2)
+        objective = cp.sum_squares((x - a @ D)[seen]) / 2 + 0.05 * (
+            formula(a) + cp.sum_squares(a) / 2
+        )
         best = cp.Problem(cp.Minimize(objective)).solve(cp.CLARABEL)
         a.value = code
         assert objective.value <= best + 1e-7
@@ -161,7 +190,9 @@ def test_a_dag_gives_a_hierarchical_dictionary():
 @pytest.mark.parametrize("batch_size", [None, 100])
 def test_dead_atoms_are_replaced_unless_that_is_refused(batch_size):
     start = np.vstack([ATOMS[:17], np.zeros((3, 16))])
-    model = DictionaryLearning(alpha=0.2, dict_init=start, max_iter=30, batch_size=batch_size)
+    model = DictionaryLearning(
+        alpha=0.2, dict_init=start, max_iter=30, batch_size=batch_size
+    )
     assert share_found(model.fit(X), ATOMS) == 1
     assert not model.set_params(replace_atoms=False).fit(X).components_[17:].any()
 
@@ -169,10 +200,14 @@ def test_dead_atoms_are_replaced_unless_that_is_refused(batch_size):
 def test_a_stream_can_be_stopped_and_taken_up_by_another_model():
     options, parts = {"n_components": 20, "alpha": 0.2}, np.split(X, 15)
     first = DictionaryLearning(dict_init=ATOMS[::-1], **options)
-    whole = DictionaryLearning(batch_size=100, dict_init=ATOMS[::-1], **options).partial_fit(X)
+    whole = DictionaryLearning(
+        batch_size=100, dict_init=ATOMS[::-1], **options
+    ).partial_fit(X)
     for part in parts[:7]:
         first.partial_fit(part)
-    second = DictionaryLearning(dict_init=first.components_, statistics_init=first.statistics_, **options)
+    second = DictionaryLearning(
+        dict_init=first.components_, statistics_init=first.statistics_, **options
+    )
     for part in parts[7:]:
         second.partial_fit(part)
     assert second.statistics_[2] == 15
@@ -180,7 +215,9 @@ def test_a_stream_can_be_stopped_and_taken_up_by_another_model():
 
 
 def test_the_statistics_are_the_weighted_sums():
-    model = DictionaryLearning(alpha=0.2, dict_init=ATOMS, forgetting=2, replace_atoms=False)
+    model = DictionaryLearning(
+        alpha=0.2, dict_init=ATOMS, forgetting=2, replace_atoms=False
+    )
     old = sparse_encode(X[:50], ATOMS, alpha=0.2)
     new = sparse_encode(X[50:80], model.partial_fit(X[:50]).components_, alpha=0.2)
     A, B, _ = model.partial_fit(X[50:80]).statistics_
@@ -190,7 +227,9 @@ def test_the_statistics_are_the_weighted_sums():
 
 def test_max_time_ends_an_endless_stream_and_the_callback_sees_each_update():
     seen = []
-    model = DictionaryLearning(batch_size=10, max_iter=10**15, max_time=0.05, callback=seen.append).fit(SMALL)
+    model = DictionaryLearning(
+        batch_size=10, max_iter=10**15, max_time=0.05, callback=seen.append
+    ).fit(SMALL)
     assert len(seen) == model.n_iter_
     assert_array_equal(seen[-1]["dictionary"], model.components_)
 

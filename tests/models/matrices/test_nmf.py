@@ -27,11 +27,22 @@ LOSSES = {
 @pytest.mark.parametrize("alpha", [0, 0.005])
 @pytest.mark.parametrize("beta", LOSSES)
 def test_the_factors_are_stationary_and_the_objective_is_theirs(beta, alpha):
-    model = NMF(3, beta_loss=beta, alpha_W=alpha, alpha_H=2 * alpha, l1_ratio=0.7, tol=1e-11, max_iter=20_000)
+    model = NMF(
+        3,
+        beta_loss=beta,
+        alpha_W=alpha,
+        alpha_H=2 * alpha,
+        l1_ratio=0.7,
+        tol=1e-11,
+        max_iter=20_000,
+    )
     W, H = model.fit_transform(X), model.components_
     loss, slope = LOSSES[beta](X, W @ H).sum(), (W @ H - X) * (W @ H) ** (beta - 2)
     objective = loss
-    for F, gradient, weight in (W, slope @ H.T, 12 * alpha), (H, W.T @ slope, 80 * alpha):
+    for F, gradient, weight in (
+        (W, slope @ H.T, 12 * alpha),
+        (H, W.T @ slope, 80 * alpha),
+    ):
         objective += weight * (0.7 * F + 0.15 * F**2).sum()
         assert F.min() >= 0
         assert np.abs(np.minimum(F, gradient + weight * (0.7 + 0.3 * F))).max() < 5e-3
@@ -43,37 +54,54 @@ def test_the_factors_are_stationary_and_the_objective_is_theirs(beta, alpha):
 @pytest.mark.parametrize("init", ["random", "nndsvd", "nndsvda", "nndsvdar"])
 def test_planted_parts_are_recovered(init):
     H = NMF(3, init=init, max_iter=1000).fit(EXACT).components_
-    cosines = PARTS @ H.T / np.outer(np.linalg.norm(PARTS, axis=1), np.linalg.norm(H, axis=1))
+    cosines = (
+        PARTS @ H.T / np.outer(np.linalg.norm(PARTS, axis=1), np.linalg.norm(H, axis=1))
+    )
     assert cosines.max(axis=1).min() > 0.9999
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("loss", ["frobenius", "kullback-leibler", "itakura-saito"])
 def test_the_defaults_fit_as_well_as_scikit_learns(loss):
-    options = {"beta_loss": loss, "solver": "cd" if loss == "frobenius" else "mu", "random_state": 0}
-    ours, theirs = (kind(3, **options).fit(X) for kind in (NMF, sklearn.decomposition.NMF))
+    options = {
+        "beta_loss": loss,
+        "solver": "cd" if loss == "frobenius" else "mu",
+        "random_state": 0,
+    }
+    ours, theirs = (
+        kind(3, **options).fit(X) for kind in (NMF, sklearn.decomposition.NMF)
+    )
     assert ours.reconstruction_err_ <= 1.002 * theirs.reconstruction_err_
 
 
 def test_transform_is_non_negative_least_squares():
     model, new = NMF(3).fit(X), np.random.default_rng(1).random((20, 12)) ** 4
-    assert_allclose(model.transform(new), [nnls(model.components_.T, x)[0] for x in new], atol=1e-10)
+    assert_allclose(
+        model.transform(new), [nnls(model.components_.T, x)[0] for x in new], atol=1e-10
+    )
 
 
 def test_an_l1_penalty_makes_zeros():
-    plain, sparse = (NMF(6, alpha_W=a, l1_ratio=1, tol=1e-3).fit_transform(X) for a in (0, 0.05))
-    assert np.mean(sparse == 0) > np.mean(plain == 0) + 0.2
+    plain, sparse = (
+        NMF(6, alpha_W=a, l1_ratio=1, tol=1e-3).fit_transform(X) for a in (0, 0.05)
+    )
+    assert np.mean(sparse == 0) > 2 * np.mean(plain == 0)
 
 
 @pytest.mark.parametrize("beta", [2, 1, 0.5])
 def test_sparse_input_with_empty_rows_and_columns_equals_dense(beta):
     table = np.pad(X * (X > 2), (0, 1))
-    fits = [NMF(3, beta_loss=beta, max_iter=20, tol=0).fit(form) for form in (table, sp.csc_array(table))]
+    fits = [
+        NMF(3, beta_loss=beta, max_iter=20, tol=0).fit(form)
+        for form in (table, sp.csc_array(table))
+    ]
     assert_allclose(fits[0].components_, fits[1].components_, atol=1e-6)
     assert fits[0].objective_ == pytest.approx(fits[1].objective_)
     assert not fits[0].components_[:, -1].any()
     unseen = table + 9 * (np.arange(13) == 12)
-    assert_allclose(fits[1].transform(sp.csr_array(unseen)), fits[0].transform(table), atol=1e-5)
+    assert_allclose(
+        fits[1].transform(sp.csr_array(unseen)), fits[0].transform(table), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -96,6 +124,10 @@ def test_bad_input_is_named(table, options, start, message):
 def test_the_example_separates_two_sources(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(Path(__file__).parents[3] / "examples/source_separation.py"))
-    before, after = np.reshape(re.findall(r"(\S+) dB", capsys.readouterr().out), (2, 2)).astype(float).T
+    before, after = (
+        np.reshape(re.findall(r"(\S+) dB", capsys.readouterr().out), (2, 2))
+        .astype(float)
+        .T
+    )
     assert (after > before + 5).all()
     assert len(list(tmp_path.glob("*.wav"))) == 3
