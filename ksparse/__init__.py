@@ -37,6 +37,11 @@ if _bootstrap.is_built(__name__):
     )
     from .models.linear.sgd import SGDClassifier
     from .models.linear.svc import LinearSVC
+    from .models.matrices.completion import MatrixCompletion
+    from .models.matrices.dictionary import DictionaryLearning
+    from .models.matrices.nmf import NMF
+    from .models.matrices.robust_pca import RobustPCA
+    from .models.matrices.sparse_pca import SparsePCA
     from .models.sparse_coding import sparse_encode
     from .models.svm.classifiers import SVC, NuSVC
     from .models.svm.one_class import OneClassSVM
@@ -47,12 +52,14 @@ else:
     _bootstrap.switch_to_installed(__name__)
 
 __all__ = [
+    "NMF",
     "SVC",
     "SVCCV",
     "SVR",
     "SVRCV",
     "AsymmetryPath",
     "ConvergenceWarning",
+    "DictionaryLearning",
     "ElasticNet",
     "ElasticNetCV",
     "GraphicalLasso",
@@ -81,6 +88,7 @@ __all__ = [
     "LogisticRegressionCV",
     "MKLClassifier",
     "MKLRegressor",
+    "MatrixCompletion",
     "MultiTaskLasso",
     "NotFittedError",
     "NuSVC",
@@ -89,8 +97,10 @@ __all__ = [
     "PenalizedClassifier",
     "PenalizedRegressor",
     "RankSVM",
+    "RobustPCA",
     "SGDClassifier",
     "SVMPath",
+    "SparsePCA",
     "asymmetry_path",
     "datasets",
     "enet_path",

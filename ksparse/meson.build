@@ -17,9 +17,11 @@ ksparse_extensions = {
   'solvers/_dag_newton': true,
   'solvers/_dense': true,
   'solvers/_design': true,
+  'solvers/_factors': true,
   'solvers/_hinge': true,
   'solvers/_lasso': true,
   'solvers/_margin': true,
+  'solvers/_patches': true,
   'solvers/_pursuit': true,
   'solvers/_smo': true,
 }
