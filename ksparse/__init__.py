@@ -5,7 +5,18 @@ from . import _bootstrap
 __version__ = "0.1.0"
 
 if _bootstrap.is_built(__name__):
-    from . import datasets, io, kernels, losses, metrics, penalties, vision
+    from . import (
+        compat,
+        datasets,
+        io,
+        kernels,
+        losses,
+        metrics,
+        penalties,
+        plot,
+        vision,
+    )
+    from ._core.cluster import parallel
     from ._core.exceptions import ConvergenceWarning, NotFittedError
     from .models.graphical_lasso import GraphicalLasso
     from .models.kernel.cholesky import IncompleteCholesky
@@ -102,6 +113,7 @@ __all__ = [
     "SVMPath",
     "SparsePCA",
     "asymmetry_path",
+    "compat",
     "datasets",
     "enet_path",
     "io",
@@ -111,8 +123,10 @@ __all__ = [
     "losses",
     "metrics",
     "mkl_path",
+    "parallel",
     "penalized_path",
     "penalties",
+    "plot",
     "sparse_encode",
     "svm_path",
     "vision",

@@ -4,11 +4,13 @@
 
 add_languages('c', native: false)
 ksparse_python = import('python').find_installation(pure: false)
+ksparse_checked = get_variable('ksparse_checked', false)
 
 # Extension -> whether it is hot, and so built a second time for AVX2.
 ksparse_extensions = {
   '_core/_cpu': false,
   '_core/_rows': false,
+  'compat/_capi': false,
   'io/_text': false,
   'kernels/_blocks': true,
   'kernels/_dot_products': true,
@@ -29,7 +31,7 @@ ksparse_extensions = {
 # Given here and not in file headers, which `include` does not inherit.
 ksparse_directives = [
   'language_level=3',
-  'boundscheck=False',
+  'boundscheck=' + ksparse_checked.to_string('True', 'False'),
   'wraparound=False',
   'initializedcheck=False',
   'cdivision=True',
@@ -47,11 +49,17 @@ ksparse_c_args = meson.get_compiler('c').get_supported_arguments(
   '-fno-loop-unroll-and-jam',
 ) + ['-DCYTHON_CLINE_IN_TRACEBACK=0']
 
+ksparse_link_args = []
+if ksparse_checked
+  ksparse_link_args = ['-fsanitize=address,undefined']
+  ksparse_c_args += ksparse_link_args + ['-O1', '-g1', '-fno-sanitize-recover=all']
+endif
+
 foreach ksparse_path, ksparse_hot : ksparse_extensions
   ksparse_folder = ksparse_path.split('/')[0]
   ksparse_name = ksparse_path.split('/')[1]
   ksparse_builds = [[ksparse_name, files(ksparse_path + '.pyx'), []]]
-  if ksparse_hot and host_machine.cpu_family() == 'x86_64'
+  if ksparse_hot and not ksparse_checked and host_machine.cpu_family() == 'x86_64'
     ksparse_twin = configure_file(
       input: '_core/twin.pyx.in',
       output: ksparse_name + '_avx2.pyx',
@@ -78,6 +86,7 @@ foreach ksparse_path, ksparse_hot : ksparse_extensions
       ksparse_build[0],
       ksparse_c,
       c_args: ksparse_c_args + ksparse_build[2],
+      link_args: ksparse_link_args,
       dependencies: meson.get_compiler('c').find_library('m', required: false),
       install: true,
       subdir: ksparse_install_dir / ksparse_folder,
@@ -87,8 +96,9 @@ endforeach
 
 ksparse_caches = []
 foreach ksparse_folder : [
-  '', '_core', 'cli', 'datasets', 'io', 'kernels', 'losses', 'metrics', 'models',
-  'models/linear', 'models/svm', 'penalties', 'solvers', 'vision',
+  '', '_core', 'cli', 'compat', 'compat/spams', 'datasets', 'io', 'kernels', 'losses',
+  'metrics', 'models', 'models/kernel', 'models/kernel_learning', 'models/linear',
+  'models/matrices', 'models/svm', 'penalties', 'plot', 'solvers', 'vision',
 ]
   ksparse_caches += ksparse_folder / '__pycache__'
 endforeach

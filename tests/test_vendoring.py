@@ -1,7 +1,6 @@
 """A host package carries ksparse as `host._vendor.ksparse`."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -11,6 +10,7 @@ import pytest
 from support import run_python
 
 import ksparse
+from ksparse.cli import main
 
 SOURCE = Path(__file__).parents[1] / "ksparse"
 HOST_MESON = """
@@ -33,12 +33,8 @@ USE = """
 """
 
 
-def make_host(folder, package):
-    shutil.copytree(
-        package,
-        folder / "host/_vendor/ksparse",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
+def make_host(folder, *flags):
+    assert main(["vendor", *flags, str(folder / "host/_vendor")]) == 0
     add_init_files(folder)
 
 
@@ -57,10 +53,14 @@ def site(request, tmp_path_factory):
     if request.param == "moved binaries":
         if Path(ksparse.__file__).parent == SOURCE:
             pytest.skip("an editable install has no built folder to move")
-        make_host(folder, Path(ksparse.__file__).parent)
+        make_host(folder, "--built")
         return folder
-    make_host(project, SOURCE)
+    make_host(project)
     (project / "meson.build").write_text(HOST_MESON)
+    # Optimising would take minutes, and other tests cover that build.
+    compiler = project / "cc"
+    compiler.write_text('#!/bin/sh\nexec cc "$@" -O0 -g0\n')
+    compiler.chmod(0o755)
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     places = [f"-Dpython.{name}={folder}" for name in ("platlibdir", "purelibdir")]
     for arguments in (
@@ -69,7 +69,10 @@ def site(request, tmp_path_factory):
     ):
         command = [sys.executable, "-m", "mesonbuild.mesonmain", *arguments]
         subprocess.run(
-            command, cwd=project, env=os.environ | {"PATH": path}, check=True
+            command,
+            cwd=project,
+            env=os.environ | {"PATH": path, "CC": str(compiler)},
+            check=True,
         )
     add_init_files(folder)
     return folder
@@ -102,7 +105,7 @@ def test_it_stays_apart_from_an_installed_ksparse_and_shares_archives(site, orde
 
 
 def test_an_unbuilt_copy_says_how_to_build(tmp_path):
-    make_host(tmp_path, SOURCE)
+    make_host(tmp_path)
     code = """
     try:
         import host._vendor.ksparse

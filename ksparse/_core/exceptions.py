@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -11,6 +12,11 @@ from .dispatch import ROOT
 
 _E = TypeVar("_E", bound=Exception)
 _PACKAGE_FOLDER = Path(__file__).parent.parent
+
+held_warnings: ContextVar[list[tuple[str, type[Warning]]] | None] = ContextVar(
+    "held_warnings", default=None
+)
+"""Where a task on a cluster collects its warnings, to send them home."""
 
 
 class ConvergenceWarning(UserWarning):
@@ -51,6 +57,9 @@ def compatible(kind: type[_E], *args: object) -> _E:
 
 def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     """Warn at the first line outside this package."""
+    if (held := held_warnings.get()) is not None:
+        held.append((message, kind))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE_FOLDER):

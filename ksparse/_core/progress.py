@@ -18,6 +18,13 @@ class Progress:
         self._started = self._shown = time.monotonic()
         self._bar: Any = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Progress, (
+            self._label,
+            self._total,
+            False,
+        )  # Another process stays silent.
+
     def __enter__(self) -> Self:
         if self._verbose:
             try:

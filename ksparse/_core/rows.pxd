@@ -30,7 +30,9 @@ cdef inline object view_rows(X, Rows* rows):
             X.indices.astype("int32", copy=False),
         )
         values, starts, features = arrays
-        rows.doubles, rows.starts, rows.features = &values[0], &starts[0], &features[0]
+        rows.starts = &starts[0]
+        if values.shape[0]:
+            rows.doubles, rows.features = &values[0], &features[0]
         return arrays
     if X.itemsize == 4:
         singles = X

@@ -68,7 +68,7 @@ def check_labels(y: Any, n_samples: int, *, multi_label: bool = False) -> Array:
     return y
 
 
-def _class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
     if class_weight is None:
         return np.ones(len(classes))
     if isinstance(class_weight, str) and class_weight == "balanced":
@@ -108,7 +108,7 @@ def encode_classes(
             "regression target"
         )
     totals = np.bincount(codes, sample_weight).astype(float)
-    by_class = _class_weights(class_weight, classes, totals)
+    by_class = class_weights(class_weight, classes, totals)
     weights = sample_weight * by_class[codes]
     present = totals * by_class > 0
     if present.sum() < (1 if allow_one else 2):

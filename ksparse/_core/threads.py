@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before threadpoolctl looks.
 from threadpoolctl import ThreadpoolController
 
+from .cluster import map_on_cluster, on_cluster
 from .progress import Progress
 
 _T = TypeVar("_T")
@@ -140,6 +141,11 @@ def team_of(n_threads: int) -> Iterator[Team]:
             team.close()
 
 
+def _run_alone(function: Callable[[Any, _T], _R], shared: Any, task: _T) -> _R:
+    with _serial_blas:
+        return function(shared, task)
+
+
 def map_tasks(
     function: Callable[[Any, _T], _R],
     shared: Any,
@@ -150,8 +156,10 @@ def map_tasks(
     """`function(shared, task)` for each of some independent, coarse tasks.
 
     `function` is a module-level function, everything is picklable, and results
-    come back by value, so that the tasks could run in other processes.
+    come back by value, so that within `parallel` the tasks run on a cluster.
     """
+    if on_cluster() and len(tasks) > 1:
+        return map_on_cluster(partial(_run_alone, function), shared, tasks, progress)
 
     def run(task: _T) -> _R:
         result = function(shared, task)

@@ -6,14 +6,11 @@ import warnings
 from collections.abc import Sequence
 
 from .. import __version__
-from . import demo, denoise, predict, scale, train
+from . import demo, denoise, lasso, link, predict, scale, train, tune, vendor
 
 _COMMANDS = {
-    "train": train,
-    "predict": predict,
-    "scale": scale,
-    "denoise": denoise,
-    "demo": demo,
+    module.COMMAND.name: module
+    for module in (train, predict, scale, tune, lasso, denoise, link, vendor, demo)
 }
 
 

@@ -2,10 +2,10 @@
 
 import time
 
+from .._core.command import Command, Options
 from ..datasets import load_digits
 from ..models.linear.elastic_net import lasso_path
 from ..models.svm.classifiers import SVC
-from .command import Command, Options
 
 COMMAND = Command("demo", "", [], "")
 

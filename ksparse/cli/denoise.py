@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Array
+from .._core.command import Command, Flag, Options, integer, number
 from .._core.exceptions import warn
 from .._core.extras import require
 from ..io.files import check_writable, write_atomically
 from ..vision.denoising import denoise
-from .command import Command, Flag, Options, integer, number
 
 COMMAND = Command(
     "denoise",

@@ -1,78 +1,69 @@
 """Apply a model to a data file, as svm-predict does."""
 
+import sys
+import zipfile
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Matrix
+from .._core.command import Command, Flag, Options
+from .._core.estimator import Regressor
+from .._core.progress import Progress
+from .._core.threads import slices
+from ..compat._prediction import (
+    FLAGS,
+    has_probabilities,
+    notes,
+    probabilities,
+    summary,
+    votes,
+)
+from ..io.archive import load
 from ..io.files import check_writable, write_text
 from ..io.libsvm import load_libsvm
 from ..io.ranges import read_ranges
 from ..io.svmlight import read_data, single_labels
-from ..models.svm.libsvm_extras import normal_probability
-from ..models.svm.one_class import OneClassSVM
-from ..models.svm.regressors import SVMRegressor
-from .command import Command, Flag, Options, switch
-from .svm_data import kernel_values, regression_scores
+from ..models.linear.base import LinearRegressor
+from .svm_data import kernel_values
 
 COMMAND = Command(
     "predict",
     "DATA MODEL OUTPUT",
-    [
-        Flag(
-            "-b 0|1",
-            "probability",
-            "write probabilities, and the likeliest class (0)",
-            switch,
-            False,
-        ),
-        Flag("-r FILE", "ranges", "scale DATA by this range file first"),
-        Flag("-q", "quiet", "print nothing"),
-    ],
+    [*FLAGS, Flag("-r FILE", "ranges", "scale DATA by this range file first")],
     "test.txt my.model predictions.txt",
 )
 
-
-def _has_probabilities(model: Any) -> bool:
-    if isinstance(model, SVMRegressor):
-        return model._noise_scale is not None
-    if isinstance(model, OneClassSVM):
-        return model._density_marks is not None
-    return model.probability
+_ROWS_A_STEP = 20_000
 
 
-def _probabilities(model: Any, X: Matrix) -> tuple[str, Floats, Floats]:
-    """The output's first line, the predictions, and their probabilities."""
-    if isinstance(model, OneClassSVM) and model._density_marks is not None:
-        scores = model.decision_function(X)
-        normal = normal_probability(model._density_marks, scores)
-        return (
-            "label normal outlier",
-            np.where(scores > 0, 1.0, -1.0),
-            np.c_[normal, 1 - normal],
+def _load(path: str) -> Any:
+    if not zipfile.is_zipfile(path):
+        return load_libsvm(path, zero_based=True)
+    model = load(path)
+    if (
+        not isinstance(model, LinearRegressor)
+        or np.ndim(getattr(model, "coef_", 0)) != 1
+    ):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__}, not an SVM file or a linear regression"
         )
-    labels, table = (
-        model.classes_[model._order],
-        model.predict_proba(X)[:, model._order],
-    )
-    return " ".join(["labels", *map(str, labels)]), labels[table.argmax(axis=1)], table
+    return model
 
 
-def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
-    if isinstance(model, SVMRegressor):
-        error, correlation = regression_scores(y, predicted)
-        return [
-            f"Mean squared error = {error:g} (regression)",
-            f"Squared correlation coefficient = {correlation:g} (regression)",
-        ]
-    right = np.count_nonzero(predicted == y)
-    return [f"Accuracy = {100 * right / len(y):g}% ({right}/{len(y)}) (classification)"]
+def _on_the_models_columns(model: LinearRegressor, X: Matrix) -> Matrix:
+    """Other columns have no coefficient, and missing ones are zero."""
+    first = getattr(model, "_first_index", 1)
+    X = sp.csr_matrix(X[:, first : first + len(model.coef_)])
+    X.resize(X.shape[0], len(model.coef_))
+    return X
 
 
 def run(options: Options) -> None:
     check_writable(options["output"])
-    model, notes = load_libsvm(options["model"], zero_based=True), []
-    if options["probability"] and not _has_probabilities(model):
+    model = _load(options["model"])
+    if options["probability"] and not has_probabilities(model):
         raise ValueError(
             f"{options['model']} has no probability model: train with -b 1"
         )
@@ -81,34 +72,50 @@ def run(options: Options) -> None:
     if options["ranges"]:
         ranges = read_ranges(options["ranges"])
         X, y = ranges.scale(X), ranges.scale_labels(y)
-    if model.kernel == "precomputed":
+    if isinstance(model, LinearRegressor):
+        X = _on_the_models_columns(model, X)
+    elif model.kernel == "precomputed":
         X, needed = kernel_values(lines), model.support_.max(initial=0) + 1
         if X.shape[1] < needed:
             raise ValueError(
                 f"{options['data']}: the model needs kernel values up to index {needed}"
             )
 
-    if options["probability"] and not isinstance(model, SVMRegressor):
-        title, predicted, table = _probabilities(model, X)
-        rows = zip(predicted.tolist(), table.tolist(), strict=True)
-        output = [title] + [
-            " ".join([f"{label:.17g}", *(f"{p:g}" for p in row)]) for label, row in rows
-        ]
-    else:
-        if options["probability"]:
-            notes += [
-                "Prob. model for test data: target value = predicted value + z,",
-                f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model._noise_scale:g}",
+    by_probability, predicted, output = (
+        options["probability"] and not isinstance(model, Regressor),
+        np.empty(len(y)),
+        [],
+    )
+    if by_probability:
+        labels = model.classes_[model._order] if hasattr(model, "classes_") else None
+        output.append(
+            "label normal outlier"
+            if labels is None
+            else " ".join(["labels", *map(str, labels)])
+        )
+    with Progress(
+        "rows", len(y), sys.stderr.isatty() and not options["quiet"]
+    ) as progress:
+        for part in slices(len(y), _ROWS_A_STEP):
+            if by_probability:
+                predicted[part], table = probabilities(model, X[part])
+                tails = ["".join(f" {p:g}" for p in row) for row in table.tolist()]
+            else:
+                predicted[part], tails = (
+                    votes(model, X[part]),
+                    [""] * (part.stop - part.start),
+                )
+            output += [
+                f"{value:.17g}{tail}"
+                for value, tail in zip(predicted[part].tolist(), tails, strict=True)
             ]
-        elif _has_probabilities(model):
-            notes += [
-                "Model supports probability estimates, but disabled in prediction."
-            ]
-            model.probability = False
-        predicted = model.predict(X)
-        output = [f"{value:.17g}" for value in predicted.tolist()]
+            progress.advance(len(tails))
 
     with write_text(options["output"]) as file:
         file.write("\n".join([*output, ""]).encode())
     if not options["quiet"]:
-        print("\n".join(notes + summary(model, y, predicted)))
+        print(
+            "\n".join(
+                notes(model, options["probability"]) + summary(model, y, predicted)
+            )
+        )

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._core.command import Command, Flag, Options, number
 from .._core.exceptions import warn
+from .._core.progress import Progress
 from ..io.lines import format_lines, row_batches
 from ..io.ranges import Ranges, read_ranges, write_ranges
 from ..io.svmlight import read_data, single_labels, with_queries
-from .command import Command, Flag, Options, number
 
 COMMAND = Command(
     "scale",
@@ -50,13 +51,20 @@ def run(options: Options) -> None:
 
     heads = [f"{label:.17g}" for label in ranges.scale_labels(y).tolist()]
     heads, n_written = with_queries(heads, lines.queries.tolist()), 0
-    for part in row_batches(
+    parts = row_batches(
         len(y), X.nnz + len(y) * int(np.count_nonzero(ranges.scaled_zeros))
-    ):
-        scaled = ranges.scale(X[part])
-        n_written += scaled.nnz
-        text = format_lines(heads[part], scaled, base=0, n_digits=6)
-        sys.stdout.buffer.write(text.replace(b"\n", b" \n"))  # As svm-scale ends lines.
+    )
+    with Progress(
+        "rows", len(y), sys.stderr.isatty() and not sys.stdout.isatty()
+    ) as progress:
+        for part in parts:
+            progress.advance(part.stop - part.start)
+            scaled = ranges.scale(X[part])
+            n_written += scaled.nnz
+            text = format_lines(heads[part], scaled, base=0, n_digits=6)
+            sys.stdout.buffer.write(
+                text.replace(b"\n", b" \n")
+            )  # As svm-scale ends lines.
     if n_written > X.nnz:
         warn(
             f"scaling made {n_written} non-zeros of {X.nnz}. "

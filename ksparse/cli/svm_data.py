@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from .._core.aliases import Array, Floats, Indices
+from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.machine import require_memory
 from ..io.lines import Lines
 from ..io.svmlight import single_labels
+from ..models.folds import Fold, make_folds
 
 
 def class_labels(lines: Lines) -> Indices:
@@ -17,13 +18,6 @@ def class_labels(lines: Lines) -> Indices:
         )
         raise lines.error(int(bad[0]), cause)
     return y.astype(np.intp)
-
-
-def libsvm_order(classes: Array, y: Array) -> Indices:
-    """By first appearance, except that +1 always comes before -1."""
-    if classes.tolist() == [-1, 1]:
-        return np.array([1, 0])
-    return np.argsort([np.argmax(y == label) for label in classes])
 
 
 def kernel_values(lines: Lines) -> Floats:
@@ -48,10 +42,10 @@ def training_kernel(lines: Lines) -> tuple[Floats, Indices]:
     return kernel_values(lines)[:, columns], columns
 
 
-def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
-    """The mean squared error, and the squared correlation, which may be NaN."""
-    a, b = y - y.mean(), predicted - predicted.mean()
-    spread = float(a @ a) * float(b @ b)
-    return float(np.mean((y - predicted) ** 2)), float(
-        a @ b
-    ) ** 2 / spread if spread else np.nan
+def shuffled_folds(n_folds: int, X: Matrix, y: Array, stratify: bool) -> list[Fold]:
+    """Files are often sorted. The seed is fixed, so that a command repeats."""
+    if not 2 <= n_folds <= len(y):
+        raise ValueError(f"-v needs from 2 to {len(y)} folds, got {n_folds}")
+    order = np.random.default_rng(0).permutation(len(y))
+    folds = make_folds(n_folds, X, y[order], None, np.ones(len(y)), stratify)
+    return [(order[train], order[test]) for train, test in folds]

@@ -1,157 +1,17 @@
 """Train an SVM on a data file, as svm-train does."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from .._core.aliases import Array, Matrix
-from .._core.exceptions import warn
+from .._core.command import Command, Options
+from ..compat._training import FLAGS, cross_validate, estimator, fit, report
 from ..io.files import check_writable
-from ..io.libsvm import ESTIMATORS, KERNEL_NAMES, save_libsvm
+from ..io.libsvm import save_libsvm
 from ..io.svmlight import read_data, single_labels
-from ..models.svm.libsvm_extras import cross_predict, density_marks, laplace_scale
-from ..models.svm.machine import Machine
-from ..models.svm.voting import reorder_pairs
-from .command import Command, Flag, Options, integer, number, one_of, switch
-from .svm_data import class_labels, libsvm_order, regression_scores, training_kernel
+from .svm_data import class_labels, training_kernel
 
 COMMAND = Command(
-    "train",
-    "DATA [MODEL]",
-    [
-        Flag(
-            "-s TYPE",
-            "type",
-            "0 C-SVC (default), 1 nu-SVC, 2 one-class, 3 SVR, 4 nu-SVR",
-            one_of(*ESTIMATORS),
-            "c_svc",
-        ),
-        Flag(
-            "-t KERNEL",
-            "kernel",
-            "0 linear, 1 poly, 2 Gaussian (default), 3 tanh, 4 precomputed",
-            one_of(*KERNEL_NAMES.values()),
-            "rbf",
-        ),
-        Flag("-d DEGREE", "degree", "of the polynomial (3)", integer, 3),
-        Flag("-g GAMMA", "gamma", "of the kernel (1 / the largest index)", number, 0),
-        Flag("-r COEF0", "coef0", "of the polynomial and of tanh (0)", number, 0),
-        Flag("-c COST", "C", "for types 0, 3 and 4 (1)", number, 1),
-        Flag("-n NU", "nu", "for types 1, 2 and 4 (0.5)", number, 0.5),
-        Flag(
-            "-p EPSILON",
-            "epsilon",
-            "half the width of type 3's tube (0.1)",
-            number,
-            0.1,
-        ),
-        Flag("-m MEGABYTES", "cache_size", "of cache (by free memory)", number, "auto"),
-        Flag("-e TOL", "tol", "stopping tolerance (0.001)", number, 1e-3),
-        Flag("-h 0|1", "shrinking", "shrink the problem (1)", switch, True),
-        Flag("-b 0|1", "probability", "fit a probability model (0)", switch, False),
-        Flag(
-            "-wLABEL WEIGHT",
-            "weights",
-            "multiply a class's cost (1)",
-            number,
-            labelled=True,
-        ),
-        Flag("-v FOLDS", "folds", "cross-validate, and write no model", integer),
-        Flag("-q", "quiet", "print only the result of -v"),
-    ],
-    "-c 10 -g 0.05 -w-1 2 train.txt my.model",
+    "train", "DATA [MODEL]", FLAGS, "-c 10 -g 0.05 -w-1 2 train.txt my.model"
 )
-
-
-def _class_weight(options: Options, y: Array) -> dict[int, float]:
-    weights = dict.fromkeys(np.unique(y).tolist(), 1.0)
-    for label, factor in options["weights"]:
-        if label in weights:
-            weights[label] *= factor
-        else:
-            warn(f"class label {label} specified in weight is not found")
-    return weights
-
-
-def _estimator(options: Options, y: Array, largest_index: int) -> Any:
-    model = ESTIMATORS[options["type"]]()
-    model.set_params(
-        **{key: options[key] for key in model.get_params().keys() & options}
-    )
-    model.gamma = options["gamma"] or 1 / max(1, largest_index)
-    model.verbose = sys.stderr.isatty() and not options["quiet"]
-    if hasattr(model, "class_weight"):
-        model.class_weight = _class_weight(options, y)
-    return model
-
-
-def _machine_report(
-    svm_type: str, machine: Machine, rho: float, capacity: float | None
-) -> Iterator[str]:
-    """`capacity` is C times the number of rows, if they all have one C."""
-    yield f"optimization finished, #iter = {machine.n_steps}"
-    if svm_type == "nu_svc":
-        yield f"C = {1 / machine.margin:f}"
-    elif svm_type == "nu_svr":
-        yield f"epsilon = {machine.epsilon:f}"
-    elif svm_type != "one_class" and capacity:
-        yield f"nu = {np.abs(machine.coefficients).sum() / capacity:f}"
-    yield f"obj = {-machine.dual / machine.margin**2:f}, rho = {rho:f}"
-    yield f"nSV = {len(machine.support)}, nBSV = {machine.n_bounded}"
-
-
-def _report(
-    options: Options, model: Any, machines: list[Machine], y: Array
-) -> Iterator[str]:
-    if not hasattr(model, "classes_"):
-        yield from _machine_report(
-            options["type"], machines[0], -model.intercept_[0], options["C"] * len(y)
-        )
-        return
-    sizes = np.array([np.count_nonzero(y == label) for label in model.classes_])
-    first, second = np.triu_indices(len(sizes), 1)
-    costs, flip = options["C"] * model.class_weight_, -1 if len(sizes) == 2 else 1
-    for pair, sign in zip(*reorder_pairs(model._order), strict=True):
-        i, j = first[pair], second[pair]
-        capacity = costs[i] * (sizes[i] + sizes[j]) if costs[i] == costs[j] else None
-        rho = -flip * sign * model.intercept_[pair]
-        yield from _machine_report(options["type"], machines[pair], rho, capacity)
-    yield f"Total nSV = {len(model.support_)}"
-
-
-def _cross_validate(options: Options, model: Any, X: Matrix, y: Array) -> None:
-    if options["folds"] < 2:
-        raise ValueError(f"-v needs at least 2 folds, got {options['folds']}")
-    if options["folds"] > len(y):
-        warn(f"{options['folds']} folds for {len(y)} samples: leaving one out instead")
-    predicted = cross_predict(model, X, y, options["folds"])
-    if options["type"].endswith("svr"):
-        error, correlation = regression_scores(y, predicted)
-        print(f"Cross Validation Mean squared error = {error:g}")
-        print(f"Cross Validation Squared correlation coefficient = {correlation:g}")
-    else:
-        print(f"Cross Validation Accuracy = {100 * np.mean(predicted == y):g}%")
-
-
-def _fit(options: Options, model: Any, X: Matrix, y: Array) -> list[Machine]:
-    noise_scale = None
-    if options["probability"] and options["type"].endswith("svr"):
-        noise_scale = laplace_scale(y - cross_predict(model, X, y, 5))
-    machines = model._fit(X, y, None)
-    if hasattr(model, "classes_"):
-        model._order = libsvm_order(model.classes_, y)
-    elif options["type"] != "one_class":
-        model._noise_scale = noise_scale
-    elif options["probability"]:
-        model._density_marks = density_marks(model.decision_function(X))
-        if model._density_marks is None:
-            warn(
-                "no probability model: it needs 5 samples on each side of the boundary"
-            )
-    return machines
 
 
 def run(options: Options) -> None:
@@ -160,17 +20,17 @@ def run(options: Options) -> None:
         check_writable(target)
     lines = read_data(options["data"], base=0)
     y = class_labels(lines) if options["type"].endswith("svc") else single_labels(lines)
-    model = _estimator(options, y, lines.X.shape[1] - 1)
+    model = estimator(options, y, lines.X.shape[1] - 1)
     X, columns = (
         training_kernel(lines) if model.kernel == "precomputed" else (lines.X, None)
     )
     del lines  # It holds the file's text.
     if options["folds"] is not None:
-        _cross_validate(options, model, X, y)
+        cross_validate(options, model, X, y)
         return
-    machines = _fit(options, model, X, y)
+    machines = fit(options, model, X, y)
     if columns is not None:
         model.support_ = columns[model.support_]
     save_libsvm(model, target, zero_based=True)
     if not options["quiet"]:
-        print("\n".join(_report(options, model, machines, y)))
+        print("\n".join(report(options, model, machines, y)))

@@ -1,21 +1,24 @@
 """Scale a data file, choose C and gamma, and write the best SVM, as easy.py does."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Matrix
+from .. import plot
+from .._core.aliases import Array
+from .._core.command import Command, Flag, Options, integer, number, switch
+from ..compat._prediction import summary, votes
+from ..compat._training import libsvm_order
 from ..io.files import check_writable
 from ..io.libsvm import save_libsvm
 from ..io.ranges import Ranges, write_ranges
 from ..io.svmlight import read_data, single_labels
-from ..models.folds import Fold, make_folds
 from ..models.svm.tuning import SVCCV, SVRCV
-from .command import Command, Flag, Options, integer, number, switch
-from .predict import summary
-from .svm_data import class_labels, libsvm_order
+from .figures import PLOT, check_plot, save_plot
+from .svm_data import class_labels, shuffled_folds
 
 
 def powers_of_two(text: str) -> list[float]:
@@ -81,19 +84,11 @@ COMMAND = Command(
         ),
         Flag("--range FILE", "range", "for the scaling (MODEL with the suffix .range)"),
         Flag("--test FILE", "test", "score the best model on this file"),
+        PLOT,
         Flag("-q", "quiet", "print only the choice"),
     ],
     "train.txt my.model --test test.txt",
 )
-
-
-def shuffled_folds(n_folds: int, X: Matrix, y: Array, stratify: bool) -> list[Fold]:
-    """Files are often sorted. The seed is fixed, so that a command repeats."""
-    if not 2 <= n_folds <= len(y):
-        raise ValueError(f"-v needs from 2 to {len(y)} folds, got {n_folds}")
-    order = np.random.default_rng(0).permutation(len(y))
-    folds = make_folds(n_folds, X, y[order], None, np.ones(len(y)), stratify)
-    return [(order[train], order[test]) for train, test in folds]
 
 
 def _line(options: Options, parameters: dict[str, float], score: float) -> str:
@@ -112,6 +107,7 @@ def run(options: Options) -> None:
     range_file = options["range"] or f"{target.removesuffix('.model')}.range"
     if Path(target).resolve() == Path(range_file).resolve():
         raise ValueError("the model and the range file need different names")
+    check_plot(options["plot"])
     for path in (target, range_file):
         check_writable(path)
     lines, test = (
@@ -140,6 +136,9 @@ def run(options: Options) -> None:
     save_libsvm(model, target, zero_based=True)
     write_ranges(range_file, ranges)
 
+    if options["plot"]:
+        save_plot(options["plot"], partial(plot.cv_results, search))
+
     results = search.cv_results_
     for parameters, score in zip(
         results["params"], results["mean_test_score"], strict=True
@@ -148,9 +147,8 @@ def run(options: Options) -> None:
             print(_line(options, parameters, score))
     print("Best", _line(options, search.best_params_, search.best_score_))
     if test:
-        model.probability = False
         print(
-            *summary(model, single_labels(test), model.predict(ranges.scale(test.X))),
+            *summary(model, single_labels(test), votes(model, ranges.scale(test.X))),
             sep="\n",
         )
     if not options["quiet"]:

@@ -18,6 +18,7 @@ from .._core.exceptions import InputTypeError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
+_UNMARKED_UTF16 = re.compile(rb"([\t-~]\0){2}|(\0[\t-~]){2}")
 _COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 
 
@@ -29,19 +30,26 @@ def as_path(path: FilePath) -> Path:
     return Path(path)
 
 
+def decode_text(data: bytes) -> bytes:
+    """As UTF-8 without a byte-order mark."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16").encode()
+    elif found := _UNMARKED_UTF16.match(data):
+        data = data.decode("utf-16-le" if found[1] else "utf-16-be").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
 def read_text(path: FilePath) -> bytes:
-    """The file as UTF-8 without a byte-order mark, decompressed by its suffix."""
+    """The file, decompressed by its suffix, and decoded."""
     data = as_path(path).read_bytes()
     try:
         if compressor := _COMPRESSORS.get(as_path(path).suffix.lower()):
             data = compressor.decompress(data)
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            data = data.decode("utf-16").encode()
+        return decode_text(data)
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise ValueError(
             f"{path}: the file is incomplete or damaged ({error})"
         ) from None
-    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def line_number(text: bytes, offset: int) -> int:

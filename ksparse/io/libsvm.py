@@ -68,7 +68,7 @@ def _integer_labels(classes: Array) -> list[int]:
     return classes.astype(int).tolist()
 
 
-def _to_file(model: Any) -> ModelFile:
+def to_file(model: Any) -> ModelFile:
     svm_type = next(
         (name for name, cls in ESTIMATORS.items() if isinstance(model, cls)), None
     )
@@ -96,7 +96,7 @@ def _to_file(model: Any) -> ModelFile:
     if getattr(model, "_density_marks", None) is not None:
         header["prob_density_marks"] = list(model._density_marks)
     if not isinstance(model, SVMClassifier):
-        return ModelFile(header, model._dual_coef, vectors)
+        return ModelFile(header, model._dual_coef, vectors, model.support_)
 
     if model._scheme != "ovo":
         raise ValueError("LIBSVM's files hold only one-vs-one models: use io.save")
@@ -116,7 +116,7 @@ def _to_file(model: Any) -> ModelFile:
             "probA": list(model.probA_[pair]),
             "probB": list(sign * model.probB_[pair]),
         }
-    return ModelFile(header, coefficients, vectors[origin])
+    return ModelFile(header, coefficients, vectors[origin], model.support_[origin])
 
 
 def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:
@@ -140,7 +140,7 @@ def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:
     return origin
 
 
-def _from_file(stored: ModelFile) -> Any:
+def from_file(stored: ModelFile) -> Any:
     header, vectors = stored.header, stored.vectors
     (kernel_type,), (total,) = header["kernel_type"], header["total_sv"]
     parameters = {key: header[key][0] for key in KERNEL_FIELDS.get(kernel_type, ())}
@@ -168,7 +168,7 @@ def _from_file(stored: ModelFile) -> Any:
 def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
     """Write a fitted SVM as a LIBSVM model file. Column 0 is index 1, unless `zero_based`."""
     check_flags(zero_based=zero_based)
-    write_model(path, _to_file(model), 0 if zero_based else 1)
+    write_model(path, to_file(model), 0 if zero_based else 1)
 
 
 def load_libsvm(
@@ -180,7 +180,7 @@ def load_libsvm(
     model takes X of any width, and missing columns count as zero.
     """
     check_flags(zero_based=zero_based)
-    model = _from_file(read_model(path, n_features, 0 if zero_based else 1))
+    model = from_file(read_model(path, n_features, 0 if zero_based else 1))
     if n_features is not None:
         model.n_features_in_ = n_features
     return model

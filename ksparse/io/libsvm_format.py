@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Array, Floats, Matrix
 from .files import FilePath, line_number, read_text, write_text
 from .lines import format_number, parse_lines, write_lines
 from .svmlight import set_width
@@ -44,6 +44,7 @@ class ModelFile:
     header: dict[str, list[Any]]
     coefficients: Floats  # One row for each other class, one column for each vector.
     vectors: Matrix  # For a precomputed kernel, one column of serial numbers.
+    rows: Array | None = None  # Of the training data, where those are known.
 
 
 def _read_header(path: FilePath, text: bytes) -> tuple[dict[str, list[Any]], int]:
@@ -65,6 +66,12 @@ def _read_header(path: FilePath, text: bytes) -> tuple[dict[str, list[Any]], int
         if key in header:
             raise ValueError(f"{where}: {key} is repeated")
         try:
+            # Old Java versions write whole numbers with a point.
+            words = (
+                [word.removesuffix(".0") for word in words]
+                if _FIELDS[key] is int
+                else words
+            )
             header[key] = [_FIELDS[key](word) for word in words]
         except ValueError as error:
             raise ValueError(f"{where}: {key} is malformed ({error})") from None

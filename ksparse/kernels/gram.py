@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Items
+from .._core.cluster import on_cluster
 from .._core.machine import require_memory
-from .._core.threads import Team, checkpoint, slices
+from .._core.threads import Team, checkpoint, map_tasks, slices
 from .._core.validation import count
 from .compiled import _blocks
 
@@ -58,6 +59,13 @@ class Gram:
         _blocks.fill(self.source, rows, cols, out, checkpoint)
         return out
 
+    def _strip(self, rows: slice) -> Floats:
+        """Those rows; of a symmetric matrix, from the diagonal on."""
+        first = rows.start if self._B is None else 0
+        return self.block(
+            np.arange(rows.start, rows.stop), np.arange(first, self.shape[1])
+        )
+
     def toarray(self, team: Team) -> Floats:
         m, n = self.shape
         require_memory(8 * m * n, f"a {m} x {n} Gram matrix", "compute it in parts")
@@ -66,7 +74,10 @@ class Gram:
         def fill_strip(strip: slice) -> None:
             done = strip.start if self._B is None else 0
             part = out[strip, done:]
-            _blocks.fill(self.source, rows[strip], cols[done:], part, checkpoint)
+            if strip.start in received:
+                part[:] = received.pop(strip.start)
+            else:
+                _blocks.fill(self.source, rows[strip], cols[done:], part, checkpoint)
             refuse_overflow(part)
             if self._B is None:
                 square = out[strip, strip]
@@ -76,7 +87,16 @@ class Gram:
         height = _STRIP // 2
         if self.cost > _COSTLY and m * n * self.cost > _NANOSECONDS_WORTH_SHARING:
             height = min(height, -(-m // 8))  # A few hundred graphs are work for all.
-        team.map(fill_strip, slices(m, height))
+        strips, received = slices(m, height), dict[int, Floats]()
+        if on_cluster() and len(strips) > 1:
+            received.update(
+                zip(
+                    range(0, m, height),
+                    map_tasks(Gram._strip, self, strips, 1),
+                    strict=True,
+                )
+            )
+        team.map(fill_strip, strips)
         return out
 
     def combine(

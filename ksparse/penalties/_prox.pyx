@@ -7,6 +7,7 @@ from cpython.object cimport PyObject
 from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy, memset
 
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger, smaller

@@ -34,30 +34,34 @@ cdef class Flow:
         )
 
     def prox(self, const double[::1] u, double step, checkpoint):
-        cdef double[::1] w = np.array(u)
+        cdef double[::1] w = np.empty(u.shape[0])
         cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+        with nogil:
+            self.apply(&u[0], step, &w[0], &pulse)
+        return w.base
+
+    cdef int apply(self, const double* u, double step, double* w, Pulse* pulse) except -1 nogil:
         cdef int32_t first = 0, last, n_high, k, x
         cdef double level
-        with nogil:
-            self.restart(step)
-            while first < self.n_nodes:  # The parts before `first` are finished.
-                last = self.part_end[first]
-                if not self.connected[first]:
-                    self.split_components(first, last)
-                    continue
-                level, n_high = self.set_demands(&u[0], first, last), 0
-                if self.tiny < INFINITY:
-                    n_high = self.saturate(first, last, &pulse)
-                if 0 < n_high < last - first:
-                    self.split_at_cut(first, last, n_high)
-                    continue
-                for k in range(first, last):
-                    x = self.nodes[k] - self.n_groups
-                    if x >= 0:
-                        w[x] = max(-level, min(level, u[x])) + 0.0
-                first = last
-                beat(&pulse)
-        return w.base
+        self.restart(step)
+        while first < self.n_nodes:  # The parts before `first` are finished.
+            last = self.part_end[first]
+            if not self.connected[first]:
+                self.split_components(first, last)
+                continue
+            level, n_high = self.set_demands(u, first, last), 0
+            if self.tiny < INFINITY:
+                n_high = self.saturate(first, last, pulse)
+            if 0 < n_high < last - first:
+                self.split_at_cut(first, last, n_high)
+                continue
+            for k in range(first, last):
+                x = self.nodes[k] - self.n_groups
+                if x >= 0:
+                    w[x] = max(-level, min(level, u[x])) + 0.0
+            first = last
+            beat(pulse)
+        return 0
 
     cdef void restart(self, double step) noexcept nogil:
         cdef double rescale = step / self.step if self.step else 0

@@ -55,21 +55,22 @@ cdef class Overlap:
                 self.parts[k] = share * z
                 rest[j] = z - self.parts[k]
 
-    cdef double round_off(self, const double* rest, double[::1] w, double small) noexcept nogil:
+    cdef double round_off(
+        self, const double* rest, Py_ssize_t n, double* w, double small
+    ) noexcept nogil:
         """Set w to `rest`, less the groups that are inside or `small`. Returns its gap."""
         cdef Py_ssize_t g, k, j
         cdef double gap = 0
-        for j in range(w.shape[0]):
-            w[j] = rest[j]
+        memcpy(w, rest, n * sizeof(double))
         for g in range(self.weights.shape[0]):
             if self.inside[g] or (small and self.norm_on(rest, g) <= small):
                 for k in range(self.starts[g], self.starts[g + 1]):
                     w[self.members[k]] = 0
-        for j in range(w.shape[0]):
+        for j in range(n):
             gap += (w[j] - rest[j]) ** 2 / 2
         for g in range(self.weights.shape[0]):
             if not self.inside[g]:
-                gap += self.step * self.weights[g] * self.norm_on(&w[0], g)
+                gap += self.step * self.weights[g] * self.norm_on(w, g)
                 for k in range(self.starts[g], self.starts[g + 1]):
                     gap -= self.parts[k] * w[self.members[k]]
         return gap
@@ -80,28 +81,32 @@ cdef class Overlap:
         (which is w at the optimum), and the duality gap."""
         cdef double[::1] rest = np.array(u), w = np.empty(u.shape[0])
         cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+        cdef double gap
+        with nogil:
+            gap = self.solve(&rest[0], w.shape[0], step, goal, max_sweeps, &w[0], &pulse)
+        return w.base, rest.base, gap
+
+    cdef double solve(self, double* rest, Py_ssize_t n, double step, double goal,
+                      Py_ssize_t max_sweeps, double* w, Pulse* pulse) except? -1 nogil:
+        """`rest` starts as u."""
         cdef double gap = INFINITY, small, rounded
         cdef Py_ssize_t n_sweeps = 0, due = 2
-        with nogil:
-            self.subtract_parts(&rest[0], step / self.step if self.step else 0)
-            self.step = step
-            while gap > goal and n_sweeps < max_sweeps:
-                self.sweep(&rest[0], False)
-                n_sweeps += 1
-                if n_sweeps == min(due, max_sweeps):
-                    gap, due = self.round_off(&rest[0], w, 0), due + 2 + due // 4
-                beat(&pulse)
-            # The optimum is within sqrt(2 gap), so a smaller group may be zero there.
-            small = sqrt(2 * max(gap, 0))
-            for _ in range(3):
-                rounded = self.round_off(&rest[0], w, small)
-                if rounded <= max(gap, goal):
-                    gap = rounded
-                    break
-                small /= 100
-            else:
-                self.round_off(&rest[0], w, 0)
-        return w.base, rest.base, gap
+        self.subtract_parts(rest, step / self.step if self.step else 0)
+        self.step = step
+        while gap > goal and n_sweeps < max_sweeps:
+            self.sweep(rest, False)
+            n_sweeps += 1
+            if n_sweeps == min(due, max_sweeps):
+                gap, due = self.round_off(rest, n, w, 0), due + 2 + due // 4
+            beat(pulse)
+        # The optimum is within sqrt(2 gap), so a smaller group may be zero there.
+        small = sqrt(2 * max(gap, 0))
+        for _ in range(3):
+            rounded = self.round_off(rest, n, w, small)
+            if rounded <= max(gap, goal):
+                return rounded
+            small /= 100
+        return self.round_off(rest, n, w, 0)
 
     def latent_prox(self, const double[::1] u, double step, double goal,
                     Py_ssize_t max_sweeps, checkpoint):

@@ -47,20 +47,27 @@ class _NodeNorm(Operator):
                 "norm='l0' needs a forest in which no feature has two owners"
             )
 
+    def forest_arguments(self) -> tuple[Any, ...]:
+        owned, tree = self.owned, self.tree
+        arrays = (
+            owned.starts,
+            owned.listed,
+            tree.parent,
+            tree.sorted_order,
+            self.weights,
+        )
+        return *arrays, owned.n_features, self.norm, self.is_disjoint
+
     @cached_property
     def _forest(self) -> _prox.Forest:
-        owned, tree = self.owned, self.tree
-        return _prox.Forest(
-            owned.starts, owned.listed, tree.parent, tree.sorted_order, self.weights
-        )
+        return _prox.Forest(*self.forest_arguments())
 
     @cached_property
     def _arcs(self) -> Matrix:
         """From each node to its children, and to its entries, which are numbered after."""
         return sp.hstack([self.tree.adjacency, self.owned.incidence()], format="csr")
 
-    @cached_property
-    def _overlap(self) -> tuple[_prox.Overlap, Floats]:
+    def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
         nodes = self.tree.order[::-1]  # Children first, as is exact in a forest.
         nodes = nodes[self.weights[nodes] > 0]
         arcs = self._arcs.indptr.astype(np.intp), self._arcs.indices.astype(np.intp)
@@ -72,10 +79,14 @@ class _NodeNorm(Operator):
                 f"the descendant sets have over {_MOST_DESCENDANTS} entries: use "
                 "a forest, or norm='linf'"
             )
-        return _prox.Overlap(*sets, self.weights[nodes]), self.weights[nodes]
+        return *sets, self.weights[nodes]
 
     @cached_property
-    def _flow(self) -> _prox.Flow:
+    def _overlap(self) -> tuple[_prox.Overlap, Floats]:
+        arguments = self.overlap_arguments()
+        return _prox.Overlap(*arguments), arguments[-1]
+
+    def flow_arguments(self) -> tuple[Any, ...]:
         out, n_nodes = self._arcs, self._arcs.shape[1]
         if max(out.nnz, n_nodes) >= 2**31:
             raise ValueError(
@@ -89,7 +100,11 @@ class _NodeNorm(Operator):
             x.astype(np.int32, copy=False)
             for x in (out_starts, out.indices, into.indptr, into.indices)
         )
-        return _prox.Flow(a, b, c, d, into.data, self.weights)
+        return a, b, c, d, into.data, self.weights
+
+    @cached_property
+    def _flow(self) -> _prox.Flow:
+        return _prox.Flow(*self.flow_arguments())
 
     @cached_property
     def _carrier(self) -> Indices:
@@ -113,16 +128,10 @@ class _NodeNorm(Operator):
         return float(weights @ overlap.norms(w))
 
     def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
-        if self.is_disjoint and self.norm != "l0":
-            w = self._forest.prox_disjoint(u, step, self.norm == "linf")
+        if self.is_forest:
+            w = self._forest.prox(u, step)
         elif self.norm == "linf":
-            w = (
-                self._forest.prox_linf(u, step)
-                if self.is_forest
-                else self._flow.prox(u, step, checkpoint)
-            )
-        elif self.is_forest:
-            w = self._forest.prox_l2(u, step, self.norm == "l0")
+            w = self._flow.prox(u, step, checkpoint)
         else:
             effort = effort_for(u, gap)
             w, rest, reached = self._overlap[0].prox(u, step, *effort, checkpoint)

@@ -5,15 +5,17 @@ def sum_of_squares(const double[::1] u):
     return dot(u.shape[0], &u[0], &u[0])
 
 
+cdef inline double shrunk(double u, double threshold) noexcept nogil:
+    return copysign(fabs(u) - threshold, u) if fabs(u) > threshold else 0
+
+
 def soft_threshold(const double[:] u, const double[:] thresholds, double scale):
     """scale * sign(u) * max(|u| - thresholds, 0)."""
     cdef double[::1] w = np.empty(u.shape[0])
-    cdef double excess
     cdef Py_ssize_t j
     with nogil:
         for j in range(u.shape[0]):
-            excess = fabs(u[j]) - thresholds[j]
-            w[j] = copysign(scale * excess, u[j]) if excess > 0 else 0
+            w[j] = scale * shrunk(u[j], thresholds[j])
     return w.base
 
 
@@ -54,34 +56,46 @@ def l1_ball_threshold(const double[:] u, double radius):
     return level
 
 
-def total_variation(const double[:] u, double threshold):
-    """For threshold * sum |w[k + 1] - w[k]|, in linear time. Johnson (2013).
+cdef struct Knot:
+    double place, slope, offset  # The last two are jumps.
+
+
+cdef void fuse(
+    Py_ssize_t n, const double* u, double threshold, double* w, double* work
+) noexcept nogil:
+    """For threshold * sum |w[k + 1] - w[k]|, with 7 n of `work`. Johnson (2013).
 
     Going right, the derivative of the best cost so far, as a function of the last
     value, is piecewise linear. The penalty clips it to +-threshold, so knots come and
     go only at its two ends. Going left, each value is its successor, clipped.
     """
-    cdef Py_ssize_t n = u.shape[0], first = n, last = n - 1, k
-    cdef double[:, ::1] knots = np.empty((2 * n, 3))  # Place, and jumps in slope and offset.
-    cdef double[::1] w = np.empty(n), ceiling = np.empty(n)
+    cdef Py_ssize_t first = n, last = n - 1, k
+    cdef double* ceiling = work
+    cdef Knot* knots = <Knot*>(work + n)
     cdef double left_slope, left, right_slope, right, bound = 0, goal
+    for k in range(n):
+        left_slope, left, right_slope, right = 1, -bound - u[k], 1, bound - u[k]
+        bound, goal = threshold, -threshold if k < n - 1 else 0
+        while first <= last and left_slope * knots[first].place + left < goal:
+            left_slope, left = left_slope + knots[first].slope, left + knots[first].offset
+            first += 1
+        w[k] = (goal - left) / left_slope
+        if k == n - 1:
+            break
+        while first <= last and right_slope * knots[last].place + right > bound:
+            right_slope, right = right_slope - knots[last].slope, right - knots[last].offset
+            last -= 1
+        ceiling[k] = (bound - right) / right_slope
+        first, last = first - 1, last + 1
+        knots[first] = Knot(w[k], left_slope, left + bound)
+        knots[last] = Knot(ceiling[k], -right_slope, bound - right)
+    for k in range(n - 2, -1, -1):
+        w[k] = min(max(w[k + 1], w[k]), ceiling[k])
+
+
+def total_variation(u, double threshold):
+    cdef const double[::1] point = np.ascontiguousarray(u)
+    cdef double[::1] w = np.empty(len(u)), work = np.empty(7 * len(u))
     with nogil:
-        for k in range(n):
-            left_slope, left, right_slope, right = 1, -bound - u[k], 1, bound - u[k]
-            bound, goal = threshold, -threshold if k < n - 1 else 0
-            while first <= last and left_slope * knots[first, 0] + left < goal:
-                left_slope, left = left_slope + knots[first, 1], left + knots[first, 2]
-                first += 1
-            w[k] = (goal - left) / left_slope
-            if k == n - 1:
-                break
-            while first <= last and right_slope * knots[last, 0] + right > bound:
-                right_slope, right = right_slope - knots[last, 1], right - knots[last, 2]
-                last -= 1
-            ceiling[k] = (bound - right) / right_slope
-            first, last = first - 1, last + 1
-            knots[first, 0], knots[first, 1], knots[first, 2] = w[k], left_slope, left + bound
-            knots[last, 0], knots[last, 1], knots[last, 2] = ceiling[k], -right_slope, bound - right
-        for k in range(n - 2, -1, -1):
-            w[k] = min(max(w[k + 1], w[k]), ceiling[k])
+        fuse(w.shape[0], &point[0], threshold, &w[0], &work[0])
     return w.base

@@ -25,7 +25,7 @@ from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
-from ..._core.targets import _class_weights, check_labels, encode_classes
+from ..._core.targets import check_labels, class_weights, encode_classes
 from ..._core.threads import map_tasks
 from ..._core.validation import (
     as_floats,
@@ -346,7 +346,7 @@ class SGDClassifier(LinearClassifier):
         if unknown := [label for label in labels.tolist() if label not in places]:
             raise ValueError(f"y holds {unknown[0]!r}, which is not in classes")
         codes = np.array([places[label] for label in labels.tolist()])[inverse]
-        return codes, _class_weights(
+        return codes, class_weights(
             self.class_weight, self.classes_, np.ones(len(places))
         )
 

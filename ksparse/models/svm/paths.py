@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items
+from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_real
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory, thread_count
@@ -127,6 +127,39 @@ class _Path(Stored):
         vars(model).update(names)
         return model.set_params(solver="auto", kernel=deepcopy(model.kernel))
 
+    def _leg_knots(self) -> Iterator[tuple[Family, Leg, Indices, Indices]]:
+        """Each leg, the knots that it serves, and their places among its stops."""
+        seen = np.zeros(len(self.knots), bool)
+        for flip, legs in enumerate(self._legs):
+            for leg in (Leg(**state) for state in legs):
+                _, knots, stops = np.intersect1d(
+                    self.knots, abs(flip - leg.times), return_indices=True
+                )
+                yield (
+                    Family(**self._families[flip]),
+                    leg,
+                    knots[~seen[knots]],
+                    stops[~seen[knots]],
+                )
+                seen[knots] = True
+
+    def _shares_of_bounds(self, most: int) -> tuple[Floats, Mask]:
+        """For some cases: each coefficient over its bound at every knot, and who is positive."""
+        gram, y = self._gram(), self._families[0]["y"]
+        chosen = slice(None, None, -(-len(y) // most))
+        shares = np.empty((len(self.knots), len(y[chosen])))
+        for family, leg, knots, stops in self._leg_knots():
+            times, (involved, values) = leg.times[stops, None], leg.unfold(gram, family)
+            beta = leg.beta + (times - leg.t) * leg.rate
+            beta[:, involved] = values[stops]
+            bounds = (
+                family.lower
+                + family.upper
+                + times * (family.lower_rate + family.upper_rate)
+            )
+            shares[knots] = (beta / bounds)[:, chosen]
+        return shares, y[chosen] > 0
+
     def _gram_to(self, X: Items) -> Gram:
         model = self._model
         if model._centre is None:
@@ -136,20 +169,8 @@ class _Path(Stored):
 
     def _scores(self, X: Items, team: Team) -> Iterator[tuple[Indices, slice, Floats]]:
         """Decision values in tiles: which knots, which samples, and a row for each knot."""
-        gram, outward, seen = (
-            self._gram(),
-            self._gram_to(X),
-            np.zeros(len(self.knots), bool),
-        )
-        for flip, leg in (
-            (flip, Leg(**state))
-            for flip, legs in enumerate(self._legs)
-            for state in legs
-        ):
-            family, at = Family(**self._families[flip]), abs(flip - leg.times)
-            _, knots, first = np.intersect1d(self.knots, at, return_indices=True)
-            knots, first = knots[~seen[knots]], first[~seen[knots]]
-            seen[knots], times = True, leg.times[first]
+        gram, outward = self._gram(), self._gram_to(X)
+        for family, leg, knots, first in self._leg_knots():
             involved, values = leg.unfold(gram, family)
             steady = np.c_[leg.beta, leg.rate]
             steady[involved] = 0
@@ -160,7 +181,11 @@ class _Path(Stored):
                     family.points[support], steady[support], cols, team
                 ).T
                 scores = values[first] @ outward.block(family.points[involved], cols)
-                scores += base + np.outer(times - leg.t, rate) + leg.stops[first, 2:]
+                scores += (
+                    base
+                    + np.outer(leg.times[first] - leg.t, rate)
+                    + leg.stops[first, 2:]
+                )
                 yield knots, part, scores
 
     def decision_function(self, X: Any) -> Floats:

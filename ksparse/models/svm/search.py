@@ -12,12 +12,14 @@ from collections.abc import Iterator
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_random_state
+from ..._core.cluster import on_cluster
 from ..._core.progress import Progress
 from ..._core.threads import map_tasks, slices, team_of
 from ..._core.validation import count, take
@@ -248,6 +250,14 @@ def _grams(
         )
 
 
+def _score_cell(
+    job: tuple[Search, SVC | SVR], task: tuple[dict[str, Any], int]
+) -> Floats:
+    (search, base), (setting, fold) = job, task
+    alone = replace(search, folds=[search.folds[fold]])
+    return score_grid(alone, base, [setting], 1, Progress("", None, False))[:, 0, 0]
+
+
 def score_grid(
     search: Search,
     base: SVC | SVR,
@@ -256,6 +266,16 @@ def score_grid(
     progress: Progress,
 ) -> Floats:
     """The score, the seconds to fit and the seconds to score, by setting, fold and C."""
+    if (
+        on_cluster() and len(settings) * len(search.folds) > 1
+    ):  # X travels once, and no kernel does.
+        cells = list(product(settings, range(len(search.folds))))
+        tables = np.array(
+            map_tasks(_score_cell, (search, base), cells, n_threads, progress)
+        )
+        return tables.transpose(1, 0, 2).reshape(
+            3, len(settings), len(search.folds), -1
+        )
     kind, n = _FoldSVC if isinstance(base, SVC) else _FoldSVR, count(search.X)
     models: list[Any] = [
         kind(**deepcopy(base.get_params(deep=False))).set_params(**setting)

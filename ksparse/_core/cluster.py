@@ -1,0 +1,79 @@
+"""Run the tasks of `map_tasks` on a Dask cluster. Dask schedules them, and retries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
+from typing import Any
+
+from .exceptions import InputTypeError, held_warnings, warn
+from .extras import require
+from .progress import Progress
+
+_client: ContextVar[Any] = ContextVar("client", default=None)
+
+
+@contextmanager
+def parallel(client: Any) -> Iterator[None]:
+    """Within this block, independent tasks run on a `dask.distributed.Client`'s workers.
+
+    Those are grid points and folds, class pairs, blocks of a Gram matrix, batches of
+    signals and chunks of predictions. The workers need the same ksparse. It holds for
+    the calling thread only.
+    """
+    if (
+        not isinstance(client, require("distributed", "dask").Client)
+        or client.asynchronous
+    ):
+        raise InputTypeError(
+            f"client must be a synchronous distributed.Client, got {client!r}"
+        )
+    token = _client.set(client)
+    try:
+        yield
+    finally:
+        _client.reset(token)
+
+
+def on_cluster() -> bool:
+    return _client.get() is not None
+
+
+class _Parcel:
+    """Dask looks into tuples, lists and dataclasses for tasks of its own, but not into this."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _run(shared: _Parcel, task: _Parcel) -> _Parcel:
+    (function, data), held = shared.content, list[tuple[str, type[Warning]]]()
+    context = Context()  # An empty one, in which nested tasks stay on this worker.
+    context.run(held_warnings.set, held)
+    return _Parcel((context.run(function, data, task.content), held))
+
+
+def map_on_cluster(
+    function: Callable[[Any, Any], Any],
+    shared: Any,
+    tasks: Sequence[Any],
+    progress: Progress | None,
+) -> list[Any]:
+    client, futures = _client.get(), []
+    # Every worker gets the data, so losing one loses nothing but its unfinished tasks.
+    sent = client.scatter(_Parcel((function, shared)), broadcast=True, hash=False)
+    try:
+        futures = client.map(
+            _run, [sent] * len(tasks), list(map(_Parcel, tasks)), pure=False
+        )
+        results = {}
+        for future in require("distributed", "dask").as_completed(
+            futures, loop=client.loop
+        ):
+            results[future.key], held = future.result().content
+            for message, kind in held:
+                warn(message, kind)
+            if progress:
+                progress.advance()
+        return [results[future.key] for future in futures]
+    finally:
+        client.cancel([*futures, sent])

@@ -1,0 +1,96 @@
+"""svm-predict's outputs and its report, for the command and for `svmutil`."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats, Matrix
+from .._core.command import Flag, switch
+from .._core.estimator import Regressor
+from ..models.svm.libsvm_extras import normal_probability
+from ..models.svm.one_class import OneClassSVM
+from ..models.svm.voting import reorder_pairs, vote
+
+FLAGS = [
+    Flag(
+        "-b 0|1",
+        "probability",
+        "write probabilities, and the likeliest class (0)",
+        switch,
+        False,
+    ),
+    Flag("-q", "quiet", "print nothing"),
+]
+
+
+def has_probabilities(model: Any) -> bool:
+    if isinstance(model, OneClassSVM):
+        return model._density_marks is not None
+    return getattr(model, "_noise_scale", None) is not None or getattr(
+        model, "probability", False
+    )
+
+
+def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
+    """The likeliest labels, and a column for each class in the model file's order."""
+    if isinstance(model, OneClassSVM) and model._density_marks is not None:
+        scores = model.decision_function(X)
+        normal = normal_probability(model._density_marks, scores)
+        return np.where(scores > 0, 1.0, -1.0), np.c_[normal, 1 - normal]
+    table = model.predict_proba(X)[:, model._order]
+    return model.classes_[model._order][table.argmax(axis=1)], table
+
+
+def votes(model: Any, X: Matrix) -> Floats:
+    """The predictions, with any probability model set aside."""
+    return (
+        copy(model).set_params(probability=False)
+        if getattr(model, "probability", False)
+        else model
+    ).predict(X)
+
+
+def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
+    """The votes, and a column for each machine, ordered and signed as in the model file."""
+    values = model._evaluate(X)
+    if isinstance(model, Regressor):
+        return values[:, 0], values
+    if isinstance(model, OneClassSVM):
+        return np.where(values[:, 0] > 0, 1.0, -1.0), values
+    pair, sign = reorder_pairs(model._order)
+    return model.classes_[vote(model._order, values)], (
+        -sign if model._is_binary else sign
+    ) * values[:, pair]
+
+
+def notes(model: Any, wants_probabilities: bool) -> list[str]:
+    if has_probabilities(model) and not wants_probabilities:
+        return ["Model supports probability estimates, but disabled in prediction."]
+    if wants_probabilities and isinstance(model, Regressor):
+        sigma = vars(model)["_noise_scale"]
+        return [
+            "Prob. model for test data: target value = predicted value + z,",
+            f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={sigma:g}",
+        ]
+    return []
+
+
+def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
+    """The mean squared error, and the squared correlation, which may be NaN."""
+    a, b = y - y.mean(), predicted - predicted.mean()
+    spread = float(a @ a) * float(b @ b)
+    return float(np.mean((y - predicted) ** 2)), float(
+        a @ b
+    ) ** 2 / spread if spread else np.nan
+
+
+def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
+    if isinstance(model, Regressor):
+        error, correlation = regression_scores(y, predicted)
+        return [
+            f"Mean squared error = {error:g} (regression)",
+            f"Squared correlation coefficient = {correlation:g} (regression)",
+        ]
+    right = np.count_nonzero(predicted == y)
+    return [f"Accuracy = {100 * right / len(y):g}% ({right}/{len(y)}) (classification)"]

@@ -1,0 +1,232 @@
+"""Sparse codes, as CSC matrices with a row for each atom."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.arguments import check_integer, check_real
+from ..._core.validation import check_weights
+from ...models.linear.base import result_type
+from ...models.linear.greedy import GreedyRegressor
+from ...models.linear.lars import lars_path
+from ...solvers.coding import Coder, encode
+from ...solvers.least_squares import refit_supports, root_of_gram
+from ...solvers.working_set import Weighting
+from ._arguments import check_shape, columns, threads
+
+_COLUMN_OF_MODE = (1, 2, 0)  # In a row of `encode`'s limits.
+
+
+def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
+    signals, atoms = columns(X, "X", finite=finite), columns(D, "D")
+    check_shape("D", atoms.shape, (len(signals), atoms.shape[1]))
+    return signals, atoms
+
+
+def _limits(n: int, mode: int, lambda1: Any) -> Floats:
+    limits = np.tile([0, np.inf, 0, 2.0**40], (n, 1))
+    limits[:, _COLUMN_OF_MODE[check_integer("mode", mode, 0, 2)]] = check_real(
+        "lambda1", lambda1, at_least=0
+    )
+    return limits
+
+
+def _lasso_coder(weights: Floats, lambda2: float, pos: bool, L: int) -> Coder:
+    most = check_integer("L", L, -1) if L >= 0 else 2**62
+    return Coder(
+        "lasso",
+        Weighting(weights, bool(pos)),
+        check_real("lambda2", lambda2, at_least=0),
+        most,
+    )
+
+
+def _codes(
+    X: Floats,
+    D: Floats,
+    limits: Floats,
+    coder: Coder,
+    n_threads: int,
+    mask: Mask | None = None,
+) -> Matrix:
+    return sp.csc_matrix(
+        encode(X.T, np.ascontiguousarray(D.T), mask, limits, coder, n_threads)[0].T
+    )
+
+
+def _padded(path: Floats, width: int, dtype: type) -> Floats:
+    out: Floats = np.zeros((len(path), max(width, path.shape[1])), dtype, "F")
+    out[:, : path.shape[1]] = path
+    return out
+
+
+def lasso(
+    X: Any,
+    D: Any = None,
+    Q: Any = None,
+    q: Any = None,
+    return_reg_path: bool = False,
+    L: int = -1,
+    lambda1: float | None = None,
+    lambda2: float = 0.0,
+    mode: int = 2,
+    pos: bool = False,
+    ols: bool = False,
+    numThreads: int = -1,
+    max_length_path: int = -1,
+    verbose: bool = False,
+    cholesky: bool = False,
+) -> Any:
+    """With r = |x - D a|^2: mode 0 is min r with |a|_1 <= lambda1; 1 is min |a|_1 with
+    r <= lambda1; and 2 is min r / 2 + lambda1 |a|_1 + lambda2 |a|^2 / 2."""
+    if D is None and (Q is None or q is None):
+        raise ValueError("lasso needs D, or both Q and q")
+    if D is not None:
+        signals, atoms = _problem(X, D)
+        limits = _limits(signals.shape[1], mode, lambda1)
+    else:
+        whole, gram, products = columns(X, "X"), columns(Q, "Q"), columns(q, "q")
+        check_shape("Q", gram.shape, (len(products),) * 2)
+        check_shape("q", products.shape, (len(gram), whole.shape[1]))
+        (atoms, signals), limits = (
+            root_of_gram(gram, products),
+            _limits(whole.shape[1], mode, lambda1),
+        )
+        limits[:, 2] = np.maximum(
+            0, limits[:, 2] - (whole**2).sum(axis=0) + (signals**2).sum(axis=0)
+        ) * (mode == 1)
+    steps = min((n for n in (L, max_length_path - 1) if n >= 0), default=-1)
+    coder, dtype = (
+        _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps),
+        result_type(X),
+    )
+    codes = _codes(signals, atoms, limits, coder, threads(numThreads))
+    codes = (refit_supports(codes, atoms, signals) if ols else codes).astype(dtype)
+    if not return_reg_path:
+        return codes
+    n, (level, norm, residual, _) = len(atoms), limits[0]
+    path = lars_path(
+        atoms,
+        signals[:, 0],
+        alpha_min=level / n,
+        max_norm=norm,
+        max_residual=residual or None,
+        ridge=lambda2 / n,
+        positive=bool(pos),
+        max_iter=None if steps < 0 else steps,
+    )[2]
+    return codes, _padded(
+        path,
+        max_length_path
+        if max_length_path > 0
+        else 4 * (L if L > 0 else atoms.shape[1]),
+        dtype,
+    )
+
+
+def lassoWeighted(
+    X: Any,
+    D: Any,
+    W: Any,
+    L: int = -1,
+    lambda1: float | None = None,
+    mode: int = 2,
+    pos: bool = False,
+    numThreads: int = -1,
+    verbose: bool = False,
+) -> Matrix:
+    """`lasso`, with a positive weight in the l1 norm for each atom and signal."""
+    (signals, atoms), weights = _problem(X, D), columns(W, "W")
+    check_shape("W", weights.shape, (atoms.shape[1], signals.shape[1]))
+    if weights.min() <= 0:
+        raise ValueError("W must be positive")
+    limits = _limits(1, mode, lambda1)
+    codes = [
+        _codes(
+            x[:, None],
+            atoms,
+            limits,
+            _lasso_coder(np.ascontiguousarray(w), 0, pos, L),
+            1,
+        )
+        for x, w in zip(signals.T, weights.T, strict=True)
+    ]
+    return sp.hstack(codes, "csc", result_type(X))
+
+
+def lassoMask(
+    X: Any,
+    D: Any,
+    B: Any,
+    L: int = -1,
+    lambda1: float | None = None,
+    lambda2: float = 0.0,
+    mode: int = 2,
+    pos: bool = False,
+    numThreads: int = -1,
+    verbose: bool = False,
+) -> Matrix:
+    """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2."""
+    (signals, atoms), mask = _problem(X, D, finite=False), columns(B, "B") != 0
+    check_shape("B", mask.shape, signals.shape)
+    signals, limits = (
+        columns(np.where(mask, signals, 0), "X"),
+        _limits(mask.shape[1], mode, lambda1),
+    )
+    limits[:, ::2] *= mask.mean(axis=0)[:, None]
+    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, L)
+    return _codes(
+        signals, atoms, limits, coder, threads(numThreads), np.ascontiguousarray(mask.T)
+    ).astype(result_type(X))
+
+
+def omp(
+    X: Any,
+    D: Any,
+    L: Any = None,
+    eps: Any = None,
+    lambda1: Any = None,
+    return_reg_path: bool = False,
+    numThreads: int = -1,
+) -> Any:
+    """Forward selection, to L atoms, a squared residual of eps, or a gain of lambda1 in
+    half of that. Each may have a value for each signal."""
+    if L is None and eps is None and lambda1 is None:
+        raise ValueError("omp needs L, eps or lambda1")
+    signals, atoms = _problem(X, D)
+    (_, k), n = atoms.shape, signals.shape[1]
+    limits = np.tile([0, np.inf, 0, k], (n, 1))
+    for column, name, given in ((0, "lambda1", lambda1), (2, "eps", eps), (3, "L", L)):
+        if given is not None:
+            limits[:, column] = check_weights(
+                np.ravel(given) if np.size(given) > 1 else np.ravel(given)[0],
+                name,
+                n,
+                "signal",
+            )
+    limits[:, 3] = np.minimum(limits[:, 3], k)
+    coder = Coder("forward", Weighting(np.ones(k)), 0, 2**62)
+    codes = _codes(signals, atoms, limits, coder, threads(numThreads)).astype(
+        result_type(X)
+    )
+    if not return_reg_path:
+        return codes
+    size = int(codes.indptr[1])
+    path = (
+        GreedyRegressor(max(1, size), fit_intercept=False)
+        .fit(atoms, signals[:, 0])
+        .coef_path_
+    )
+    return codes, _padded(path[:, 1 : size + 1], min(atoms.shape), result_type(X))
+
+
+def normalize(A: Any) -> Floats:
+    """Columns of unit norm. A zero column stays zero."""
+    matrix = columns(A, "A")
+    peaks = np.abs(matrix).max(axis=0)
+    matrix = matrix / np.where(peaks > 0, peaks, 1)
+    return np.asfortranarray(
+        matrix / np.maximum(1, np.linalg.norm(matrix, axis=0)), result_type(A)
+    )

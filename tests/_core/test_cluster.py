@@ -1,0 +1,106 @@
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster, get_task_stream
+from numpy.testing import assert_allclose
+from support import blobs
+
+import ksparse
+from ksparse._core.threads import map_tasks
+
+X, y, t = blobs(600, 4)
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "silence_logs": 50,
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+JOBS = {
+    "class pairs": lambda: ksparse.SVC(probability=True, verbose=True).fit(X, y).probA_,
+    "grid points": lambda: (
+        ksparse.SVCCV(2, 2, 3, tol=1e-6).fit(X, y > 1).cv_results_["mean_test_score"]
+    ),
+    "folds": lambda: ksparse.LassoCV().fit(X, t).mse_path_,
+    "gram blocks": lambda: ksparse.kernels.Gaussian()(X),
+    "signals": lambda: ksparse.sparse_encode(X, X[:300], alpha=0.1),
+    "predictions": lambda: ksparse.SVR().fit(X, t).predict(np.tile(X, (9, 1))),
+}
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_tasks_run_on_the_workers_with_the_same_results(client, name):
+    with get_task_stream(client) as stream, ksparse.parallel(client):
+        result = JOBS[name]()
+    assert len(stream.data) > 1
+    assert_allclose(result, JOBS[name](), atol=1e-10)
+
+
+def test_errors_and_warnings_come_home(client):
+    with ksparse.parallel(client):
+        with pytest.raises(ValueError, match="infeasible"):
+            ksparse.NuSVC(nu=1).fit(X[1:], y[1:])
+        with pytest.warns(ksparse.ConvergenceWarning) as caught:
+            ksparse.SVCCV([1], [1], max_iter=1).fit(X, y)
+    assert str(caught[0].message).startswith("A fold")
+    with (
+        pytest.raises(ValueError, match="client must be"),
+        ksparse.parallel("tcp://nowhere"),
+    ):
+        pass
+
+
+def test_the_data_is_sent_once(client, tmp_path):
+    log = tmp_path / "log"
+
+    class Tracked:
+        def __reduce__(self, home=os.getpid()):  # noqa: B008
+            with log.open("a") as file:
+                print(os.getpid() == home, file=file)
+            return str, ("data",)
+
+    with ksparse.parallel(client):
+        assert map_tasks(lambda data, k: (data, k), Tracked(), range(20), 1) == [
+            ("data", k) for k in range(20)
+        ]
+    assert Counter(log.read_text().split())["True"] <= 2  # Dask may try two picklers.
+
+
+def test_a_worker_may_stop_midway(client, tmp_path):
+    home, marker = os.getpid(), str(tmp_path / "stopped")
+
+    def kernel(A, B):
+        time.sleep(0.01)
+        if (
+            os.getpid() != home
+            and not Path(marker).exists()
+            and len(calls := vars(os).setdefault("calls", [])) < 9
+        ):
+            calls.append(1)
+            if len(calls) == 9:
+                Path(marker).touch()
+                os._exit(1)
+        return (A @ B.T + 1) ** 2
+
+    with ksparse.parallel(client):
+        model = ksparse.SVC(kernel=kernel).fit(X[:200], y[:200])
+    assert Path(marker).exists()
+    assert_allclose(
+        model.dual_coef_, ksparse.SVC(kernel=kernel).fit(X[:200], y[:200]).dual_coef_
+    )

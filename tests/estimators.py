@@ -1,0 +1,64 @@
+"""Every public estimator, set up to be quick on a small table."""
+
+import inspect
+import warnings
+
+import numpy as np
+from support import dense
+
+import ksparse
+from ksparse._core.estimator import Classifier, Estimator, Regressor
+
+CLASSES = {
+    name: kind
+    for module in (ksparse, ksparse.vision)
+    for name, kind in vars(module).items()
+    if inspect.isclass(kind) and issubclass(kind, Estimator)
+}
+QUICK = {
+    "Cs": 3,
+    "gammas": 2,
+    "cv": 3,
+    "n_components": 2,
+    "n_clusters": 2,
+    "n_words": 3,
+    "alpha": 0.05,
+    "nu": 0.3,
+}
+
+
+def make(name):
+    model = CLASSES[name]()
+    return model.set_params(
+        **{key: QUICK[key] for key in QUICK.keys() & model.get_params()}
+    )
+
+
+def table(n=40):
+    """Non-negative, with zeros, so that every model takes it."""
+    rng = np.random.default_rng(0)
+    return rng.random((n, 4)) * (rng.random((n, 4)) < 0.7)
+
+
+def fit(model, X):
+    """To targets that follow `table`."""
+    n = X.shape[0]
+    t = table()[:n] @ [2, -1, 0, 1] + np.sin(np.arange(n)) / 4
+    if isinstance(model, ksparse.MultiTaskLasso):
+        return model.fit(X, np.c_[t, t**2])
+    if isinstance(model, Classifier):
+        return model.fit(X, np.digitize(t, [0.3, 1]))
+    return model.fit(X, t if isinstance(model, Regressor | ksparse.RankSVM) else None)
+
+
+def output(model, X):
+    for method in ("decision_function", "transform", "predict"):
+        if hasattr(model, method):
+            return dense(getattr(model, method)(X)).astype(float)
+    return model.precision_
+
+
+def fitted(name, X=None):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ksparse.ConvergenceWarning)
+        return fit(make(name), table() if X is None else X)
