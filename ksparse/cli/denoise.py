@@ -64,9 +64,10 @@ def _encode(pixels: Array, path: str, extras: dict[str, Any]) -> bytes:
     n_channels = np.atleast_3d(pixels).shape[2]
     if suffix in _TIFF:
         kind = "rgb" if n_channels > 2 else "minisblack"
+        alpha = ["unassalpha"] if n_channels in (2, 4) else None
         layout = "contig" if n_channels > 1 else None
         require("tifffile", "vision").imwrite(
-            file, pixels, photometric=kind, planarconfig=layout
+            file, pixels, photometric=kind, planarconfig=layout, extrasamples=alpha
         )
         return file.getvalue()
     library = require("PIL.Image", "vision")

@@ -31,6 +31,13 @@ def test_a_tiff_keeps_its_depth(cli, pixels):
     assert "use .tif" in cli("denoise in.tif out.jpg", 1).err
 
 
+def test_grey_with_alpha_keeps_its_alpha_in_a_tiff(cli):
+    Image.fromarray(PICTURE[..., :2]).save("in.png")
+    cli("denoise in.png out.tif")
+    with Image.open("out.tif") as written:
+        assert_array_equal(written.getchannel("A"), PICTURE[..., 1])
+
+
 def test_a_turned_photo_comes_out_upright(cli):
     exif = Image.Exif()
     exif[0x0112] = 6
