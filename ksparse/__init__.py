@@ -5,9 +5,24 @@ from . import _bootstrap
 __version__ = "0.1.0"
 
 if _bootstrap.is_built(__name__):
-    from . import datasets, io, kernels, losses, metrics, penalties
+    from . import datasets, io, kernels, losses, metrics, penalties, vision
     from ._core.exceptions import ConvergenceWarning, NotFittedError
     from .models.graphical_lasso import GraphicalLasso
+    from .models.kernel.cholesky import IncompleteCholesky
+    from .models.kernel.joint_svc import JointSVC
+    from .models.kernel.kmeans import KernelKMeans
+    from .models.kernel.logistic import KernelLogisticRegression
+    from .models.kernel.neighbors import (
+        KernelNearestMean,
+        KernelNeighborsClassifier,
+        KernelNeighborsRegressor,
+    )
+    from .models.kernel.pca import KernelPCA
+    from .models.kernel.rank_svm import RankSVM
+    from .models.kernel.ridge import KernelRidge, KernelRidgeCV
+    from .models.kernel_learning.hkl import HKLClassifier, HKLRegressor
+    from .models.kernel_learning.hkl_cv import HKLClassifierCV, HKLRegressorCV
+    from .models.kernel_learning.mkl import MKLClassifier, MKLRegressor, mkl_path
     from .models.linear.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
     from .models.linear.elastic_net_cv import ElasticNetCV, LassoCV
     from .models.linear.greedy import GreedyRegressor
@@ -20,6 +35,13 @@ if _bootstrap.is_built(__name__):
         PenalizedRegressor,
         penalized_path,
     )
+    from .models.linear.sgd import SGDClassifier
+    from .models.linear.svc import LinearSVC
+    from .models.matrices.completion import MatrixCompletion
+    from .models.matrices.dictionary import DictionaryLearning
+    from .models.matrices.nmf import NMF
+    from .models.matrices.robust_pca import RobustPCA
+    from .models.matrices.sparse_pca import SparsePCA
     from .models.sparse_coding import sparse_encode
     from .models.svm.classifiers import SVC, NuSVC
     from .models.svm.one_class import OneClassSVM
@@ -30,23 +52,43 @@ else:
     _bootstrap.switch_to_installed(__name__)
 
 __all__ = [
+    "NMF",
     "SVC",
     "SVCCV",
     "SVR",
     "SVRCV",
     "AsymmetryPath",
     "ConvergenceWarning",
+    "DictionaryLearning",
     "ElasticNet",
     "ElasticNetCV",
     "GraphicalLasso",
     "GreedyRegressor",
     "GroupLasso",
     "GroupLassoCV",
+    "HKLClassifier",
+    "HKLClassifierCV",
+    "HKLRegressor",
+    "HKLRegressorCV",
+    "IncompleteCholesky",
+    "JointSVC",
+    "KernelKMeans",
+    "KernelLogisticRegression",
+    "KernelNearestMean",
+    "KernelNeighborsClassifier",
+    "KernelNeighborsRegressor",
+    "KernelPCA",
+    "KernelRidge",
+    "KernelRidgeCV",
     "Lasso",
     "LassoCV",
     "LassoLars",
+    "LinearSVC",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "MKLClassifier",
+    "MKLRegressor",
+    "MatrixCompletion",
     "MultiTaskLasso",
     "NotFittedError",
     "NuSVC",
@@ -54,7 +96,11 @@ __all__ = [
     "OneClassSVM",
     "PenalizedClassifier",
     "PenalizedRegressor",
+    "RankSVM",
+    "RobustPCA",
+    "SGDClassifier",
     "SVMPath",
+    "SparsePCA",
     "asymmetry_path",
     "datasets",
     "enet_path",
@@ -64,8 +110,10 @@ __all__ = [
     "lasso_path",
     "losses",
     "metrics",
+    "mkl_path",
     "penalized_path",
     "penalties",
     "sparse_encode",
     "svm_path",
+    "vision",
 ]

@@ -12,10 +12,16 @@ ksparse_extensions = {
   'io/_text': false,
   'kernels/_blocks': true,
   'kernels/_dot_products': true,
+  'kernels/_structured': true,
   'penalties/_prox': false,
+  'solvers/_dag_newton': true,
+  'solvers/_dense': true,
   'solvers/_design': true,
+  'solvers/_factors': true,
+  'solvers/_hinge': true,
   'solvers/_lasso': true,
   'solvers/_margin': true,
+  'solvers/_patches': true,
   'solvers/_pursuit': true,
   'solvers/_smo': true,
 }
@@ -82,7 +88,7 @@ endforeach
 ksparse_caches = []
 foreach ksparse_folder : [
   '', '_core', 'cli', 'datasets', 'io', 'kernels', 'losses', 'metrics', 'models',
-  'models/linear', 'models/svm', 'penalties', 'solvers',
+  'models/linear', 'models/svm', 'penalties', 'solvers', 'vision',
 ]
   ksparse_caches += ksparse_folder / '__pycache__'
 endforeach

@@ -11,6 +11,7 @@ from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
 from .._core.progress import Progress
 from .._core.threads import map_tasks, slices
+from .._core.validation import as_floats, check_finite
 
 _TILE = 256
 _TILES_AT_ONCE = 64
@@ -115,3 +116,17 @@ def restore_tiles(
         cores = map_tasks(function, shared, chosen[part], n_threads, progress)
         for tile, core in zip(chosen[part], cores, strict=True):
             store(tile, core)
+
+
+def unit_pixels(image: Any) -> Floats:
+    """(height, width, channels), with integers divided by their white."""
+    pixels = as_floats(image, "image")
+    if pixels.ndim not in (2, 3) or pixels.size == 0 or pixels.shape[2:] > (4,):
+        raise ValueError(
+            "image must have shape (height, width) or (height, width, up to 4 channels), "
+            f"got {pixels.shape}"
+        )
+    check_finite(pixels, "image")
+    dtype = np.asarray(image).dtype
+    white = 65535 if dtype == np.uint16 else 255 if dtype.kind in "iu" else 1
+    return np.atleast_3d(pixels / white)

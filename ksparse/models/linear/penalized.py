@@ -3,173 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
 
-from ... import losses, penalties
-from ..._core.aliases import Array, Floats, Matrix
-from ..._core.arguments import check_choice, check_flags, check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
+from ... import losses
+from ..._core.aliases import Array, Floats
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..._core.threads import Team, team_of
-from ..._core.validation import check_sample_weight
-from ...losses import Loss
-from ...penalties import Penalty
-from ...solvers.design import Design
-from ...solvers.proximal import ProximalFit, ProximalSolver
-from ...solvers.risk import Risk
+from ..._core.threads import team_of
 from .base import (
     LinearClassifier,
-    LinearModel,
     LinearRegressor,
-    check_design,
-    warn_short,
 )
 from .elastic_net import Descent, alpha_grid
-
-_LOSSES: dict[str, type[Loss]] = {
-    "square": losses.Square,
-    "huber": losses.Huber,
-    "epsilon_insensitive": losses.EpsilonInsensitive,
-    "logistic": losses.Logistic,
-    "hinge": losses.Hinge,
-    "squared_hinge": losses.SquaredHinge,
-    "softmax": losses.Softmax,
-    "weston_watkins": losses.WestonWatkins,
-    "crammer_singer": losses.CrammerSinger,
-}
-_PENALTIES: dict[str, type[Penalty]] = {
-    "l1": penalties.L1,
-    "l2": penalties.L2,
-    "l0": penalties.L0,
-    "total_variation": penalties.TotalVariation,
-    "trace_norm": penalties.TraceNorm,
-    "rank": penalties.Rank,
-}
-
-
-def _check_loss(loss: Any) -> Loss:
-    return (
-        loss
-        if isinstance(loss, Loss)
-        else _LOSSES[check_choice("loss", loss, _LOSSES)]()
-    )
-
-
-def _check_penalty(penalty: Any) -> Penalty:
-    return (
-        penalty
-        if isinstance(penalty, Penalty)
-        else _PENALTIES[check_choice("penalty", penalty, _PENALTIES)]()
-    )
-
-
-@dataclass(frozen=True)
-class _Targets:
-    """What the loss compares the scores with. Row weights sum to 1."""
-
-    loss: Loss
-    y: Array
-    weights: Floats
-    n_outputs: int
-    is_vector: bool = False  # Of a regression, whose `coef_` is then a vector too.
-
-
-class _PenalizedModel(LinearModel):
-    loss: Any
-    penalty: Any
-    alpha: float
-    fit_intercept: bool
-    solver: str
-    tol: float
-    max_iter: int
-    max_time: float | None
-    warm_start: bool
-    n_jobs: int | None
-    verbose: bool | int
-
-    def _targets(self, y: Any, weights: Floats) -> _Targets:
-        raise NotImplementedError
-
-    def _set_up(
-        self, given: Any, y: Any, sample_weight: Any, team: Team
-    ) -> tuple[ProximalSolver, _Targets, Matrix]:
-        check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
-        accelerate = check_choice("solver", self.solver, ("fista", "ista")) == "fista"
-        X, penalty = (
-            check_design(given, keep_float32=False),
-            _check_penalty(self.penalty),
-        )
-        targets = self._targets(y, check_sample_weight(sample_weight, X.shape[0]))
-        require_memory(
-            100 * targets.n_outputs * max(X.shape),
-            f"a fit to {targets.n_outputs} outputs",
-            "use fewer",
-        )
-        by_row = targets.weights.max(axis=1) / targets.weights.max()
-        design = Design(X, 0 * by_row, by_row, bool(self.fit_intercept), team)
-        risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
-        return ProximalSolver(design, risk, penalty, accelerate), targets, X
-
-    def _solve(self, solver: ProximalSolver, alphas: Floats) -> list[ProximalFit]:
-        limits, name, fits = (
-            Descent(self.tol, self.max_iter, self.max_time),
-            type(self).__name__,
-            [],
-        )
-        goal = limits.tol * solver.objective_at_zero
-        with Progress(name, len(alphas), self.verbose) as progress:
-            for alpha in alphas.tolist():
-                fits.append(
-                    solver.solve(alpha, limits.effort(goal, progress), limits.tol)
-                )
-                progress.advance()
-        gaps = [fit.gap for fit in fits if not fit.converged]
-        if gaps and max(gaps) < np.inf:
-            warn_short(
-                name,
-                max(gaps),
-                goal,
-                limits.deadline,
-                "scale X, or raise max_iter or tol",
-            )
-        elif gaps:
-            warn(
-                f"{name} stopped short: raise max_iter, max_time or tol",
-                ConvergenceWarning,
-            )
-        return fits
-
-    @all_or_nothing
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        alpha = check_real("alpha", self.alpha, at_least=0)
-        with team_of(thread_count(self.n_jobs)) as team:
-            solver, targets, checked = self._set_up(X, y, sample_weight, team)
-            self._record_features(X, checked)
-            previous = np.atleast_2d(getattr(self, "coef_", [])).T
-            if self.warm_start and previous.shape == solver.x.W.shape:
-                solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
-            (fit,) = self._solve(solver, np.array([alpha]))
-        self.coef_, self.intercept_ = fit.W.T.copy(), fit.intercepts
-        if targets.is_vector:
-            self.coef_, self.intercept_ = self.coef_[0], float(fit.intercepts[0])
-        self.objective_, self.dual_gap_, self.n_iter_ = (
-            fit.objective,
-            fit.gap,
-            fit.n_iter,
-        )
-        return self
+from .penalized_base import PenalizedModel, Targets, check_loss
 
 
 @public()
-class PenalizedRegressor(_PenalizedModel, LinearRegressor):
+class PenalizedRegressor(PenalizedModel, LinearRegressor):
     """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
 
     With a 2-D y the loss is summed over its columns, NaN marks a missing target, and
@@ -181,6 +35,9 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
     loss : a `ksparse.losses` object, or its name in snake case, such as "huber".
     penalty : a `ksparse.penalties` object, or "l1", "l2", "l0", "total_variation",
         "trace_norm" or "rank".
+    kernel : with the "l2" penalty, fit a function in this kernel's feature space. It is
+        then `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
     solver : "fista", or "ista" for no acceleration.
     tol : the duality gap to reach, relative to the objective at w = 0. Where there is
         no gap, the relative change in w between two checks.
@@ -200,6 +57,12 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
         alpha: float = 1.0,
         *,
         fit_intercept: bool = True,
+        kernel: Any = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        random_state: Any = None,
         solver: str = "fista",
         tol: float = 1e-4,
         max_iter: int = 20_000,
@@ -212,6 +75,12 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
         self.penalty = penalty
         self.alpha = alpha
         self.fit_intercept = fit_intercept
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.random_state = random_state
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -220,8 +89,8 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _targets(self, y: Any, weights: Floats) -> _Targets:
-        loss = _check_loss(self.loss)
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        loss = check_loss(self.loss)
         if loss.target != "real":
             raise ValueError(
                 f"loss={self.loss!r} is for classes: use PenalizedClassifier"
@@ -236,7 +105,7 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
             )
         if not (largest := np.abs(Y).max()) < 1e140 or 0 < largest < 1e-140:
             raise ValueError("y is too large or too small to square: scale y")
-        return _Targets(loss, Y, shares, Y.shape[1], y.ndim == 1)
+        return Targets(loss, Y, shares, Y.shape[1], y.ndim == 1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -245,7 +114,7 @@ class PenalizedRegressor(_PenalizedModel, LinearRegressor):
 
 
 @public()
-class PenalizedClassifier(_PenalizedModel, LinearClassifier):
+class PenalizedClassifier(PenalizedModel, LinearClassifier):
     """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
 
     "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
@@ -263,6 +132,12 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
         *,
         fit_intercept: bool = True,
         class_weight: Any = None,
+        kernel: Any = None,
+        gamma: float | str = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        rank: int | None = None,
+        random_state: Any = None,
         solver: str = "fista",
         tol: float = 1e-4,
         max_iter: int = 20_000,
@@ -276,6 +151,12 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.rank = rank
+        self.random_state = random_state
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -284,7 +165,7 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _targets(self, y: Any, weights: Floats) -> _Targets:
+    def _targets(self, y: Any, weights: Floats) -> Targets:
         y = check_labels(y, len(weights), multi_label=True)
         self._multilabel = y.ndim == 2
         if self._multilabel:
@@ -306,15 +187,15 @@ class PenalizedClassifier(_PenalizedModel, LinearClassifier):
                 by_row.sum(),
             )
         joint = not self._multilabel and len(self.classes_) > 2
-        self.loss_ = loss = _check_loss(
+        self.loss_ = loss = check_loss(
             ("softmax" if joint else "logistic") if self.loss is None else self.loss
         )
         if loss.target != "class":
             signs = 2.0 * (marks if joint or self._multilabel else marks[:, 1:]) - 1
-            return _Targets(loss, signs, shares / total, signs.shape[1])
+            return Targets(loss, signs, shares / total, signs.shape[1])
         if self._multilabel:
             raise ValueError(f"loss={self.loss!r} needs one class for each sample")
-        return _Targets(loss, marks.argmax(axis=1), shares / total, len(self.classes_))
+        return Targets(loss, marks.argmax(axis=1), shares / total, len(self.classes_))
 
     def decision_function(self, X: Any) -> Floats:
         """A score for each class or label; for two classes, the second's lead."""
@@ -370,13 +251,16 @@ def penalized_path(
     Returns the alphas; `coef_` and `intercept_`, stacked along a last axis; and the gaps.
     """
     kind = (
-        PenalizedRegressor
-        if _check_loss(loss).target == "real"
-        else PenalizedClassifier
+        PenalizedRegressor if check_loss(loss).target == "real" else PenalizedClassifier
     )
-    model: _PenalizedModel = kind(loss, penalty, **options)
+    model: PenalizedModel = kind(loss, penalty, **options)
+    if model.kernel is not None:
+        raise ValueError(
+            "a path takes no kernel: pass IncompleteCholesky's features as X"
+        )
+    limits = Descent(model.tol, model.max_iter, model.max_time)
     with team_of(thread_count(model.n_jobs)) as team:
-        solver, targets, _ = model._set_up(X, y, sample_weight, team)
+        solver, targets = model._set_up(X, y, sample_weight, team)
 
         def largest_alpha() -> float:
             if not (solver.penalty.convex and solver.penalty._is_norm):
@@ -391,7 +275,7 @@ def penalized_path(
             "the path's coefficients",
             "use fewer alphas",
         )
-        fits = model._solve(solver, grid)
+        fits = model._solve(solver, grid, limits)
     rows = 0 if targets.is_vector else slice(None)
     coefs = np.stack([fit.W.T[rows] for fit in fits], axis=-1)
     intercepts = np.stack([fit.intercepts[rows] for fit in fits], axis=-1)
