@@ -135,7 +135,11 @@ def inpaint(
     side = check_patch_size(patch_size, pixels.shape)
     filled, channels = pixels.copy(), np.arange(pixels.shape[2])
     span = max(_guess(filled[..., c], missing[..., c]) for c in channels)
-    parts = [tile for tile in tiles(pixels.shape, 2 * side) if missing[tile.core].any()]
+    parts = [
+        tile.around(missing)
+        for tile in tiles(pixels.shape, 2 * side)
+        if missing[tile.core].any()
+    ]
 
     def store(tile: Tile, core: Array) -> None:
         np.copyto(filled[tile.core], core, where=missing[tile.core])

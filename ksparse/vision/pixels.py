@@ -1,12 +1,14 @@
 """Images as arrays of rows x columns x channels, and their tiles."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Floats
+from .._core.aliases import Array, Floats, Mask
 from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
 from .._core.progress import Progress
@@ -76,8 +78,16 @@ def cast(values: Floats, dtype: np.dtype[Any]) -> Array:
 
 @dataclass(frozen=True)
 class Tile:
-    core: tuple[slice, ...]  # In the image.
-    padded: tuple[slice, ...]  # The core and its margin.
+    core: tuple[slice, ...]
+    margin: int
+
+    @property
+    def padded(self) -> tuple[slice, ...]:
+        """The core and its margin, in the image."""
+        return tuple(
+            slice(max(0, run.start - self.margin), run.stop + self.margin)
+            for run in self.core
+        )
 
     @property
     def inner(self) -> tuple[slice, ...]:
@@ -87,20 +97,19 @@ class Tile:
             for c, p in zip(self.core, self.padded, strict=True)
         )
 
+    def around(self, marked: Mask) -> "Tile":
+        """The least part of this tile that holds the image's marked values in it."""
+        found = np.nonzero(marked[self.core].any(axis=2))
+        core = (
+            slice(run.start + at.min(), run.start + at.max() + 1)
+            for run, at in zip(self.core, found, strict=True)
+        )
+        return Tile(tuple(core), self.margin)
+
 
 def tiles(shape: tuple[int, ...], margin: int) -> list[Tile]:
-    def runs(length: int) -> list[tuple[slice, slice]]:
-        size = -(-length // -(-length // _TILE))
-        return [
-            (run, slice(max(0, run.start - margin), min(length, run.stop + margin)))
-            for run in slices(length, size)
-        ]
-
-    return [
-        Tile(*zip(down, across, strict=True))
-        for down in runs(shape[0])
-        for across in runs(shape[1])
-    ]
+    runs = (slices(n, math.ceil(n / math.ceil(n / _TILE))) for n in shape[:2])
+    return [Tile(core, margin) for core in product(*runs)]
 
 
 def restore_tiles(
