@@ -10,7 +10,7 @@ from .._core.validation import as_floats, check_vector
 from ..models.svm.paths import AsymmetryPath, SVMPath
 from .canvas import ACCENT, FAINT, axes, fitted
 
-_NAMED, _MOST_LINES = 8, 400
+_NAMED, _MOST_LINES = 7, 400
 _ERRORS = {
     "mse_path_": "mean squared error",
     "rmse_path_": "root mean squared error",
@@ -40,7 +40,7 @@ def _svm_path(traced: SVMPath | AsymmetryPath, ax: Any) -> Any:
 def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -> Any:
     """Coefficients against alpha, as from `lasso_path` or `lars_path`; or an SVM's path.
 
-    The eight largest are named. Several outputs are shown by each feature's norm. An SVM
+    The seven largest are named. Several outputs are shown by each feature's norm. An SVM
     path is drawn for up to 200 of its samples.
     """
     if isinstance(alphas, SVMPath | AsymmetryPath):
@@ -90,16 +90,17 @@ def _curve(
         values,
         means,
         marker="." if len(values) < 30 else "",
-        label="mean over the folds",
+        label="held-out mean",
     )
-    ax.fill_between(
-        values,
-        means - error,
-        means + error,
-        alpha=0.2,
-        linewidth=0,
-        label="standard error",
-    )
+    if by_fold.shape[1] > 1:
+        ax.fill_between(
+            values,
+            means - error,
+            means + error,
+            alpha=0.2,
+            linewidth=0,
+            label="standard error",
+        )
     ax.axvline(chosen, color=ACCENT, linestyle="--", label=f"chosen: {chosen:.3g}")
     ax.set(xscale="log" if values[0] > 0 else "linear", xlabel=xlabel, ylabel=ylabel)
     ax.legend(frameon=False)
@@ -169,7 +170,7 @@ def _search(model: Any, ax: Any) -> Any:
         axis.set_ticks(
             range(0, len(values), every),
             [
-                f"{value:.4g}" if value >= 100 else f"{value:.2g}"
+                f"{value:.0f}" if 100 <= value < 1e6 else f"{value:.2g}"
                 for value in values[::every]
             ],
         )
@@ -247,16 +248,23 @@ def roc(
         )
         if at.max() > cost:
             levels = cost + (at.max() - cost) * np.array([1e-9, 0.15, 0.3, 0.45])
-            lines = ax.contour(
+            ax.contour(
                 [0, 1],
                 [0, 1],
                 at,
                 levels,
-                colors=[ACCENT, FAINT, FAINT, FAINT],
-                linewidths=0.8,
+                colors=ACCENT,
+                linewidths=0.7,
                 linestyles=":",
             )
-            ax.clabel(lines, levels[1:], fmt="%.2g", fontsize=8, colors="0.4")
+            ax.plot(
+                [],
+                [],
+                ":",
+                color=ACCENT,
+                linewidth=0.7,
+                label=f"equal cost, every {levels[1] - cost:.2g}",
+            )
         ax.plot(
             corners[0][best],
             corners[1][best],

@@ -11,7 +11,7 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from .._core.blas cimport gemv
+from .._core.blas cimport gemm, gemv
 from .._core.memory cimport allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.rows cimport Rows, add_row, dot_row, view_rows

@@ -3,7 +3,8 @@
 #
 # Each block is minimised exactly. In the eigenbasis Q of its columns' Gram matrix, with
 # eigenvalues e and the correlations b of the residual without it, the solution is
-# b h / (e h + threshold), and its norm h solves one scalar equation.
+# b h / (e h + threshold), and its norm h solves one scalar equation. Dense columns are
+# rotated into that basis once. Sparse ones would fill in, so there each visit rotates.
 
 @cython.final
 cdef class BlockDescent:
@@ -21,27 +22,58 @@ cdef class BlockDescent:
     cdef const double[:, ::1] Y
     cdef double[:, ::1] W, R  # A row for each target.
     cdef double[:, ::1] b, past_w, past_r
-    cdef double[::1] shift, work, energy
+    cdef double[::1] shift, work, old, energy
     cdef Py_ssize_t[::1] visit
     cdef double unit_squared, level, noise
     cdef double scale, cost, aligned, unfinished  # What a sweep saw of the gap.
     cdef Py_ssize_t n_groups, m, n, K
+    cdef bint rotated
     cdef Pulse pulse
     cdef readonly double gap  # As the last pass over every group saw it.
 
     def __init__(self, columns, index, means, unit, Y, starts, spectrum, bases, weights):
         sizes = np.diff(starts)
-        self.owner = view_rows(columns, &self.X)
         self.index, self.means, self.unit, self.Y = index, means, unit, Y
         self.starts, self.base_starts = starts, np.cumsum(sizes**2) - sizes**2
         self.spectrum, self.bases, self.weights = spectrum, bases, weights
         self.n_groups, self.m, self.K, self.n = len(weights), len(index), len(Y), Y.shape[1]
         self.unit_squared, self.noise = unit @ unit, ROUNDING * np.linalg.norm(Y)
+        self.rotated = not hasattr(columns, "indptr")
+        self.owner = view_rows(self.in_eigenbases(columns) if self.rotated else columns, &self.X)
         self.b = np.empty((self.K, sizes.max()))
-        self.work, self.energy = np.empty((2, sizes.max()))
+        self.work, self.old, self.energy = np.empty((3, sizes.max()))
         self.shift, self.visit = np.zeros(self.K), np.empty(self.n_groups + 1, np.intp)
         self.past_w = np.empty((DEPTH + 1, self.K * self.m))
         self.past_r = np.empty((DEPTH + 1, self.K * self.n))
+
+    cdef in_eigenbases(self, const double[:, ::1] rows):
+        cdef double[:, ::1] out = np.empty((self.m, self.n))
+        cdef Py_ssize_t g, first, size
+        with nogil:
+            for g in range(self.n_groups):
+                first, size = self.starts[g], self.starts[g + 1] - self.starts[g]
+                gemm(False, False, size, self.n, size, <double>1, &self.bases[self.base_starts[g]],
+                     size, &rows[first, 0], self.n, 0, &out[first, 0], self.n)
+        return out.base
+
+    cdef void rotate(self, Py_ssize_t g, double* x, bint back) noexcept nogil:
+        """A group's values into its eigenbasis, or back, in place."""
+        cdef Py_ssize_t size = self.starts[g + 1] - self.starts[g], i
+        cdef const double* Q = &self.bases[self.base_starts[g]]
+        cdef double* work = &self.work[0]
+        memset(work, 0, size * sizeof(double))
+        for i in range(size):
+            if back:
+                axpy(size, x[i], Q + i * size, work)
+            else:
+                work[i] = dot(size, Q + i * size, x)
+        memcpy(x, work, size * sizeof(double))
+
+    cdef void rotate_all(self, bint back) noexcept nogil:
+        cdef Py_ssize_t g, k
+        for k in range(self.K if self.rotated else 0):
+            for g in range(self.n_groups):
+                self.rotate(g, &self.W[k, self.starts[g]], back)
 
     def solve(self, double[:, ::1] W, double level, double target, Py_ssize_t max_epochs,
               double seconds, checkpoint):
@@ -51,6 +83,7 @@ cdef class BlockDescent:
         self.W, self.R, self.level, self.gap = W, np.array(self.Y), level, INFINITY
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
+            self.rotate_all(False)
             for k in range(self.K):
                 self.subtract(k, 0, self.m, &W[k, 0])
             while epochs < max_epochs and monotonic() < deadline:
@@ -66,6 +99,7 @@ cdef class BlockDescent:
                         age = 0
                         self.remember(age)
                     gap, epochs, age = self.sweep(n_visited), epochs + 1, age + 1
+            self.rotate_all(True)
         return epochs
 
     cdef inline void correlate(
@@ -73,7 +107,7 @@ cdef class BlockDescent:
     ) noexcept nogil:
         """Some variables' columns with target k's residual."""
         cdef Py_ssize_t i
-        if size > 3 and not self.X.starts:
+        if size > 3 and self.n > 256 and not self.X.starts:  # Else the call costs too much.
             gemv(False, size, self.n, 1, self.X.doubles + first * self.n, self.n,
                  &self.R[k, 0], 0, out)
             return
@@ -84,10 +118,14 @@ cdef class BlockDescent:
     cdef inline void subtract(
         self, Py_ssize_t k, Py_ssize_t first, Py_ssize_t size, const double* amounts
     ) noexcept nogil:
+        cdef const double* lines[16]
+        cdef double weights[16]
         cdef Py_ssize_t i
-        if size > 3 and not self.X.starts:
-            gemv(True, size, self.n, -1, self.X.doubles + first * self.n, self.n, amounts, 1,
-                 &self.R[k, 0])
+        if size > 2 and not self.X.starts:
+            for i in range(size):
+                lines[i % 16], weights[i % 16] = self.X.doubles + (first + i) * self.n, -amounts[i]
+                if i % 16 == 15 or i == size - 1:
+                    add_rows(lines, weights, i % 16 + 1, self.n, &self.R[k, 0])
             return
         for i in range(size):
             if amounts[i] != 0:
@@ -127,9 +165,9 @@ cdef class BlockDescent:
 
     cdef void update(self, Py_ssize_t g) noexcept nogil:
         cdef Py_ssize_t first = self.starts[g], size = self.starts[g + 1] - first, k, i
-        cdef const double* Q = &self.bases[self.base_starts[g]]
         cdef const double* e = &self.spectrum[first]
-        cdef double* work = &self.work[0]
+        cdef double* old = &self.old[0]
+        cdef double* b
         cdef double threshold = self.level * self.weights[g], pull = 0, h
         cdef double norm = self.norm_of(&self.W[0, 0], g)
         for k in range(self.K):
@@ -145,22 +183,26 @@ cdef class BlockDescent:
             return
         memset(&self.energy[0], 0, size * sizeof(double))
         for k in range(self.K):
+            b = &self.b[k, 0]
+            memcpy(old, &self.W[k, first], size * sizeof(double))
+            if not self.rotated:
+                self.rotate(g, b, False)
+                self.rotate(g, old, False)
+            for i in range(0 if threshold else size):
+                self.unfinished += b[i] * b[i] / e[i] if e[i] else 0
             for i in range(size):
-                work[i] = dot(size, Q + i * size, &self.b[k, 0]) if e[i] else 0
-                if not threshold and e[i]:
-                    self.unfinished += work[i] * work[i] / e[i]
-                work[i] += e[i] * dot(size, Q + i * size, &self.W[k, first])
-                self.energy[i] += work[i] * work[i]
-            memcpy(&self.b[k, 0], work, size * sizeof(double))
+                b[i] = b[i] + e[i] * old[i] if e[i] else 0
+                self.energy[i] += b[i] * b[i]
         h = block_norm(&self.energy[0], e, size, threshold, norm) if threshold else 1
         for k in range(self.K):
-            memset(work, 0, size * sizeof(double))
-            for i in range(size if h else 0):
-                if e[i]:
-                    axpy(size, self.b[k, i] * h / (e[i] * h + threshold), Q + i * size, work)
+            b = &self.b[k, 0]
             for i in range(size):
-                self.b[k, i], self.W[k, first + i] = work[i] - self.W[k, first + i], work[i]
-            self.subtract(k, first, size, &self.b[k, 0])
+                b[i] = b[i] * h / (e[i] * h + threshold) + 0.0 if e[i] else 0
+            if not self.rotated:
+                self.rotate(g, b, True)
+            for i in range(size):
+                b[i], self.W[k, first + i] = b[i] - self.W[k, first + i], b[i]
+            self.subtract(k, first, size, b)
 
     cdef void remember(self, Py_ssize_t age) noexcept nogil:
         memcpy(&self.past_w[age, 0], &self.W[0, 0], self.K * self.m * sizeof(double))
@@ -190,7 +232,8 @@ cdef double block_norm(
 ) noexcept nogil:
     """The h with sum energy / (e h + threshold)^2 = 1, or 0 if that sum starts below 1.
 
-    Newton's method on the sum to the power -1/2, which is concave and nearly linear.
+    Newton's method on the sum to the power -1/2, which is concave and nearly linear. A
+    last step of 1e-4 leaves an error of 1e-8, and the next visit starts from there.
     """
     cdef double total = 0, lowest, h, slope, inverse, change
     cdef Py_ssize_t i
@@ -208,6 +251,6 @@ cdef double block_norm(
             slope += energy[i] * inverse * inverse * (e[i] * inverse)
         change = total * (sqrt(total) - 1) / slope
         h = max(lowest, h + change)
-        if fabs(change) <= 1e-8 * h or h == lowest:
+        if fabs(change) <= 1e-4 * h or h == lowest:
             break
     return h

@@ -204,7 +204,8 @@ class Design(GramDesign):
         R = R * self.unit if self.weighted else R
 
         def multiply(part: slice) -> None:
-            if self.X.dtype == np.float64 and not 2 < len(R) <= 48:
+            streams = 2 < len(R) <= 48 and self.X.size > _ENTRIES_WORTH_SHARING
+            if self.X.dtype == np.float64 and not streams:
                 np.matmul(R, self.X[:, part], out=out[:, part])
             else:
                 _design.dense_correlations(self.X, R, out, part.start, part.stop)

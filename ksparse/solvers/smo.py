@@ -11,11 +11,13 @@ from .._core.aliases import Floats, Indices, Mask
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram
+from ..kernels.precomputed import stored
 from .compiled import _smo
 from .svm_dual import Certificate, Dual, Limits, Solution, certify, slope_noise
 
 _SAMPLED_POINTS = 32
 _MAX_PASSES = 8
+_ONE_BLOCK = 256
 _NEGLIGIBLE = 0.01  # Of the tolerance.
 
 GiveUp = Callable[[Dual, Floats, int], bool]
@@ -221,4 +223,7 @@ def solve_smo(
     Kernel values are float32 where that is safe, and checked in float64. If `gives_up`
     says so, the outcome is "stalled", and the certificate is not checked.
     """
+    if len(problem.points) <= _ONE_BLOCK:  # Every round would compute all of it again.
+        gram = stored(gram, gram.block(problem.points, problem.points))
+        problem = replace(problem, points=np.arange(len(problem.points)))
     return _Solver(gram, limits, team, progress, gives_up).solve(problem, start.copy())

@@ -1,4 +1,4 @@
-"""Each figure shows the numbers that it was given. KSPARSE_FIGURES names a folder to keep them in."""
+"""Each figure shows the numbers that it was given. KSPARSE_FIGURES is a folder to keep them."""
 
 import os
 from pathlib import Path
