@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Mask, Matrix
+from .._core.aliases import Floats, Indices, Mask, Matrix
 from .._core.arguments import check_real
 from .._core.parameters import Parameterized
 from .._core.stored import public
@@ -92,6 +92,14 @@ class Penalty(Parameterized):
     def _rough_prox(self, w: Floats, step: float, gap: float) -> Floats:
         """`prox`, where a duality gap of `gap` is good enough."""
         return self.prox(w, step)
+
+    def _blocks(self, n_features: int) -> Indices | None:
+        """A label for each feature, if this is a sum of terms that each see one block."""
+        return None
+
+    def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
+        """`prox`, with each block's step times its rate. For a norm, that is a unit."""
+        return rates * self._rough_prox(w / rates, step, 0.0)
 
     def _dual_bound(self, v: Floats) -> float:
         """At least `dual_norm(v)`, and close if v is near the last prox's subgradient."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_real
 from .._core.stored import public
 from .._core.validation import check_weights
@@ -51,6 +51,9 @@ class L1(Penalty):
     def unpenalized(self, n_features: int) -> Matrix | None:
         return axes_of(self._by_entry(np.empty(n_features)) == 0)
 
+    def _blocks(self, n_features: int) -> Indices | None:
+        return np.arange(n_features) if type(self).prox is L1.prox else None
+
 
 @public("penalties")
 class ElasticNet(Penalty):
@@ -78,6 +81,13 @@ class ElasticNet(Penalty):
     def prox(self, w: Any, step: float) -> Floats:
         step, ratio = check_step(step), self._ratio
         return shrink(check_point(w), step * ratio, 1 / (1 + step * (1 - ratio)))
+
+    def _blocks(self, n_features: int) -> Indices | None:
+        return np.arange(n_features) if type(self).prox is ElasticNet.prox else None
+
+    def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
+        ratio = self._ratio
+        return shrink(w / rates, step * ratio) / (1 / rates + step * (1 - ratio))
 
     def dual_norm(self, v: Any) -> float:
         return L1().dual_norm(v) if self._is_norm else super().dual_norm(v)

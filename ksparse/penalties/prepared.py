@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats, Indices, Matrix
 from .._core.exceptions import ConvergenceWarning, warn
 from .._core.validation import as_floats, check_finite
 from .base import Penalty, check_step
@@ -41,6 +41,10 @@ class Operator:
 
     def penalised_part(self, v: Floats) -> Floats:
         return v
+
+    def blocks(self) -> Indices | None:
+        """As `Penalty._blocks`."""
+        return None
 
 
 def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
@@ -86,6 +90,9 @@ class WithL1(Operator):
         covered = self.inner.penalised_part(v)
         rest = float(np.abs(v - covered).max()) / self.l1
         return min(by_l1, max(rest, self.inner.dual_bound(covered) / self.factor))
+
+    def blocks(self) -> Indices | None:
+        return self.inner.blocks()
 
 
 class Prepared(Penalty):
@@ -160,6 +167,9 @@ class Prepared(Penalty):
 
     def unpenalized(self, n_features: int) -> Matrix | None:
         return self.operator.unpenalized()
+
+    def _blocks(self, n_features: int) -> Indices | None:
+        return self.operator.blocks() if self.convex else None
 
 
 class BuiltPenalty(Penalty):

@@ -157,6 +157,13 @@ class _NodeNorm(Operator):
     def penalised_part(self, v: Floats) -> Floats:
         return v * (self._carrier > 0)
 
+    def blocks(self) -> Indices | None:
+        if not self.is_disjoint:
+            return None
+        carrier = self._carrier[:: self.width]
+        alone = len(self.weights) + 1 + np.arange(len(carrier))
+        return np.where(carrier > 0, carrier, alone)
+
 
 @public("penalties")
 class Group(BuiltPenalty):

@@ -6,6 +6,7 @@ FISTA (Beck and Teboulle, 2009) with a step that backtracks and grows again, and
 the momentum restart of O'Donoghue and Candes (2015). Scores are carried along with the
 coefficients, so an iteration costs one product with X and one with its transpose;
 and while the solution is sparse, only with the columns that can be non-zero.
+Where the penalty splits into blocks, each takes a step that suits its columns' scale.
 """
 
 from __future__ import annotations
@@ -49,6 +50,19 @@ class ProximalFit:
     converged: bool
 
 
+def _step_rates(curvatures: Floats, blocks: Indices | None) -> Floats | None:
+    """A column of factors that even out the blocks' curvatures; None if they are alike."""
+    if blocks is None or not curvatures.any():
+        return None
+    shares = curvatures / curvatures.mean()
+    means = np.bincount(blocks, shares)[blocks] / np.bincount(blocks)[blocks]
+    if means.max() < 16 * means[means > 0].min():
+        return None
+    # Powers of two change no digit.
+    powers = np.rint(np.log2(np.where(means > 0, means, 1)))
+    return np.exp2(-powers.clip(-200))[:, None]
+
+
 class ProximalSolver:
     """Keeps its solution between calls, so that a path starts warm."""
 
@@ -69,6 +83,7 @@ class ProximalSolver:
         variance = float(design.curvatures.mean()) / design.total or 1.0
         self._intercept_rate = design.centred * variance
         self.step = (1 if risk.loss.smooth else risk.width) / variance
+        self._rates = _step_rates(design.curvatures, self.penalty._blocks(p))
         self._columns: Indices | None = None  # Those that `_part` holds; None for all.
         self._part, self._prox_gap = design, np.inf
 
@@ -112,6 +127,10 @@ class ProximalSolver:
         return self.penalty.dual_norm(self._correlations(gradient).reshape(self.shape))
 
     def _prox(self, U: Floats, step: float, gap: float) -> Floats:
+        if self._rates is not None:
+            rates = self._rates if U.shape == self.shape else self._rates[:, 0]
+            W = self.penalty._prox_by_block(U.reshape(self.shape), step, rates)
+            return W.reshape(U.shape)
         W = np.asarray(
             self.penalty._rough_prox(U.reshape(self.shape), step, gap), float
         )
@@ -120,6 +139,14 @@ class ProximalSolver:
                 f"the penalty's prox gave shape {W.shape} for {self.shape}"
             )
         return W.reshape(U.shape)
+
+    def _move(self, slope: Floats, rows: Indices | slice = slice(None)) -> Floats:
+        """The change in those rows of W for a unit step."""
+        return slope if self._rates is None else self._rates[rows] * slope
+
+    def _inner(self, A: Floats, B: Floats) -> float:
+        """In the metric that the steps follow."""
+        return float(np.vdot(A, B if self._rates is None else B / self._rates))
 
     def _descend(self, y: Point, alpha: float, may_grow: bool) -> Point:
         """One proximal gradient step from y."""
@@ -131,13 +158,13 @@ class ProximalSolver:
         step = self.step * (1.1 if may_grow else 1)
         while step > 1e-300:
             U = y.W.copy()
-            U[rows] -= step * slope
+            U[rows] -= step * self._move(slope, rows)
             W, b = (
                 self._prox(U, step * alpha, self._prox_gap),
                 y.b - step * self._intercept_rate * gradient.sum(axis=0),
             )
             x, dW, db = Point(W, b, self._part.times(W[rows]) + b), W - y.W, b - y.b
-            length = float(np.vdot(dW, dW) + db @ db / (self._intercept_rate or 1))
+            length = self._inner(dW, dW) + float(db @ db) / (self._intercept_rate or 1)
             dZ = x.Z - y.Z
             # The curvature met, from derivatives: values would cancel near the optimum.
             curvature = float(np.vdot(self.risk.gradient(x.Z) - gradient, dZ))
@@ -176,7 +203,9 @@ class ProximalSolver:
         c = self._correlations(risk.weights * slopes)
         # A step on all the columns shows which may enter, and gives a subgradient.
         trial = self._prox(
-            self.x.W + self.step * c, self.step * alpha, 0.1 * self._prox_gap
+            self.x.W + self.step * self._move(c),
+            self.step * alpha,
+            0.1 * self._prox_gap,
         )
         self._choose_columns(trial, self.x.W, previous.W)
         if certify and feasible:
@@ -261,7 +290,7 @@ class ProximalSolver:
                     self.x,
                     self._descend(y, alpha, convex or n_iter < 50),
                 )
-                overshot = np.vdot(y.W - self.x.W, self.x.W - previous.W) > 0
+                overshot = self._inner(y.W - self.x.W, self.x.W - previous.W) > 0
                 n_iter, n_accelerated = n_iter + 1, 0 if overshot else n_accelerated + 1
 
     def _move_anchor(self, x: Point, slopes: Floats, gap: float) -> bool:

@@ -223,3 +223,19 @@ def test_alpha_zero_is_least_squares(small):
 def test_bad_parameters_are_named(small, model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(small.X, small.y)
+
+
+@pytest.mark.parametrize("name", ["l1", "l2", "elastic_net", "blocks_l2"])
+@pytest.mark.parametrize("n_tasks", [1, 2])
+def test_features_of_mixed_scales_take_few_iterations(name, n_tasks):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 9))
+    Y = X @ rng.normal(size=(9, n_tasks)) + rng.normal(size=(60, n_tasks))
+    X *= np.repeat([0.1, 10, 1e4], 3)
+    penalty, expression = make_penalty(name, rng, 9)
+    model = PenalizedRegressor("square", penalty, 0.01, tol=1e-7, max_iter=300)
+    model.fit(X, Y)
+    W, b = cp.Variable((9, n_tasks)), cp.Variable((1, n_tasks))
+    risk = cp.sum_squares(X @ W + np.ones((60, 1)) @ b - Y) / 120
+    best = minimum(risk + 0.01 * expression(W)[0])
+    assert model.objective_ == pytest.approx(best, abs=1e-5)
