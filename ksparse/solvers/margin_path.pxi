@@ -63,11 +63,18 @@ cdef class Tracer(Basis):
                     break
                 self.describe(v, &events[count, 0])
                 self.apply(&events[count, 0])
+                if events[count, 0] >= 0 and self.side[v] != LOOSE:
+                    self.beta[v] = self.bound(v, self.side[v])
                 count += 1
         return count
 
     def replay(self, const Py_ssize_t[:, ::1] events, const double[:, :] stops):
-        """The solution at each of `stops`, which has one more row than `events`."""
+        """The solution at each of `stops`, which has one more row than `events`.
+
+        In a nearly singular basis the rates differ from the traced ones, but only along
+        directions that the scores do not see. So a variable may just miss its bound, and
+        is left there: moving it alone would show.
+        """
         cdef double[:, ::1] out = np.empty((len(stops), self.n))
         cdef Py_ssize_t k
         with nogil:
@@ -180,7 +187,7 @@ cdef class Tracer(Basis):
         cdef double curvature = 0
         self.left, self.joined = (v if j < 0 and v >= 0 and self.basic[v] else -1), j
         if v >= 0 and not (self.basic[v] and self.is_alone(v) and j < 0):
-            self.side[v], self.beta[v] = event[1], self.bound(v, event[1])
+            self.side[v] = event[1]
             self.carry(v, self.bound_rate(v, event[1]) - (0 if self.basic[v] else self.rate[v]))
             self.rate[v] = self.bound_rate(v, event[1])
             if self.basic[v]:

@@ -185,10 +185,11 @@ def trace_path(
     limits: Limits,
     team: Team,
     progress: Progress,
-) -> list[Leg]:
-    """Legs from 0 to `end`, or as far as the deadline allows."""
+) -> tuple[list[Leg], float]:
+    """Legs from 0 to `end`, or as far as the deadline allows; and their scores' rounding."""
     legs: list[Leg] = []
-    t, beta, hop = 0.0, 0 * family.y, 1e-10
+    t, beta, hop, noise = 0.0, 0 * family.y, 1e-10, 0.0
+    diagonal = np.abs(gram.diagonal[family.points])
     unhurried = replace(limits, deadline=Deadline())
     while t < end and not (legs and limits.deadline.passed):
         leg, beta = _trace_leg(gram, family, t, beta, end, unhurried, team)
@@ -204,5 +205,6 @@ def trace_path(
                 hop * 10,
             )
         beta = family.settle(t, beta)
+        noise = max(noise, 16 * slope_noise(family.at(t), beta, diagonal))
         progress.advance(len(leg.events), f"at {t:.3g}")
-    return legs
+    return legs, noise

@@ -81,9 +81,16 @@ class _Path(Stored):
             ) and not is_precomputed(model.kernel):
                 gram = stored(gram, gram.toarray(team))
             inner = team if len(families) == 1 else Team(1)
-            traced = team.map(
+            results = team.map(
                 lambda family: trace_path(gram, family, end, limits, inner, progress),
                 families,
+            )
+        traced, noise = [legs for legs, _ in results], max(e for _, e in results)
+        if noise > limits.tol:
+            warn(
+                f"rounding error in the path's decision values may reach {noise:.1g}: "
+                "scale X, or lower the cost",
+                ConvergenceWarning,
             )
         self._families = [dict(vars(family)) for family in families]
         self._legs = [[dict(vars(leg)) for leg in legs] for legs in traced]

@@ -158,3 +158,15 @@ def test_bad_requests_are_named(small):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("make", [svm_path, asymmetry_path])
+def test_scores_are_exact_on_features_of_mixed_scales(make):
+    X, y, _ = blobs(200, 2, 6, spread=0.4)
+    path = make(X := X * np.geomspace(0.1, 1000, 6), y, "linear")
+    scores = path.decision_function(X)
+    for k in np.linspace(0, len(path.knots) - 1, 12).astype(int):
+        direct = path.at(path.knots[k]).decision_function(X)
+        assert np.ptp(scores[k] - direct) < 1e-3
+    with pytest.warns(ksparse.ConvergenceWarning, match="rounding error in the path"):
+        make(X * 1000, y, "linear")
