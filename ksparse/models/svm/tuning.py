@@ -19,7 +19,7 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target
 from ..._core.validation import as_floats, check_sample_weight, count
-from ..folds import make_folds
+from ..folds import Fold, make_folds
 from ..kernel_model import is_precomputed
 from ..scores import check_scoring, results_table
 from .classifiers import SVC
@@ -44,6 +44,22 @@ def _grid(
             f"{name} must be a count, or a list of positive numbers, got {given!r}"
         )
     return values.tolist()
+
+
+def _check_classes(y: Array, weights: Floats, folds: list[Fold]) -> None:
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) > max(20, len(y) / 2):
+        raise ValueError(
+            f"y has {len(classes)} classes in {len(y)} samples, too many to "
+            "cross-validate. For regression use SVRCV, or `tune -s 3`"
+        )
+    for k, (train, _) in enumerate(folds):
+        seen = np.unique(codes[train][weights[train] > 0])
+        if len(seen) == 1 < len(classes):
+            raise ValueError(
+                f"fold {k} would train on 1 class, {classes.tolist()[seen[0]]!r}: "
+                "another needs more samples, or cv must stratify"
+            )
 
 
 class _TunedSVM(Estimator):
@@ -119,12 +135,20 @@ class _TunedSVM(Estimator):
             make_folds(self.cv, X, y, groups, weights, classifies),
         )
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
+        if classifies:
+            _check_classes(y, weights, folds)
+        elif self.scoring in (None, "r2") and max(len(test) for _, test in folds) < 2:
+            raise ValueError(
+                "R^2 means nothing on folds of 1 sample: "
+                "use scoring='neg_mean_squared_error'"
+            )
 
         names_in_order = sorted(grid)
         settings = [
             dict(zip(names_in_order, values, strict=True))
             for values in product(*map(grid.__getitem__, names_in_order))
         ]
+        deepcopy(base).set_params(**settings[0])  # Refuses an unknown name.
         on_folds = copy(base)
         if classifies and self.scoring in (None, "accuracy", "roc_auc"):
             on_folds.set_params(probability=False)

@@ -148,3 +148,15 @@ def test_a_kernel_objects_gamma_is_searched_on_a_copy(small):
 def test_bad_parameters_are_named(small, options, message):
     with pytest.raises(ValueError, match=message):
         SVCCV(**options).fit(small.X, small.y)
+
+
+def test_searches_that_could_mean_nothing_are_refused():
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    with pytest.raises(ValueError, match="30 classes in 30 samples"):
+        SVCCV().fit(X, np.arange(30))
+    with pytest.raises(ValueError, match="would train on 1 class, 0"):
+        SVCCV().fit(X, 1 * (np.arange(30) == 3))
+    with pytest.raises(ValueError, match="folds of 1 sample"):
+        SVRCV(cv=30).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="'nu' for SVC"):
+        SVCCV(param_grid={"nu": [1]}).fit(X, X[:, 0] > 0)
