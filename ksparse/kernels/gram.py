@@ -44,17 +44,18 @@ class Gram:
         """k(a, a) for each a in A."""
         return refuse_overflow(self.kernel._diagonal(self._prepared))
 
-    def _check_indices(self, rows: Indices, cols: Indices) -> None:
+    def _checked(self, rows: Indices, cols: Indices) -> tuple[Indices, Indices]:
         # Sources trust their indices, and these may come from a stored model.
+        rows, cols = (np.ascontiguousarray(each, np.intp) for each in (rows, cols))
         for indices, size in zip((rows, cols), self.shape, strict=True):
             if indices.view(np.uintp).max(initial=0) >= size:
                 raise ValueError(
                     f"the kernel has {size} samples, and the model needs more"
                 )
+        return rows, cols
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
-        rows, cols = np.ascontiguousarray(rows), np.ascontiguousarray(cols)
-        self._check_indices(rows, cols)
+        rows, cols = self._checked(rows, cols)
         out = np.empty((len(rows), len(cols)))
         _blocks.fill(self.source, rows, cols, out, checkpoint)
         return out
@@ -111,7 +112,7 @@ class Gram:
         out = np.zeros((len(cols), *weights.shape[1:]))
         if out.size == 0 or len(rows) == 0:
             return out
-        self._check_indices(rows, cols)
+        rows, cols = self._checked(rows, cols)
         factors = np.ascontiguousarray(weights).reshape(len(rows), out[0].size)
         sums = out.reshape(len(cols), -1)
 

@@ -86,7 +86,7 @@ class ChiSquare(_OnHistograms):
     """k(a, b) = exp(-gamma * the sum over j of (a_j - b_j)^2 / (a_j + b_j)).
 
     `gamma="scale"` is 1 / the mean of that sum between a training histogram and the
-    mean histogram. `fit` turns it into a number.
+    mean histogram, and "auto" is 1 / n_features. `fit` turns either into a number.
     """
 
     def __init__(self, gamma: float | str = 1.0) -> None:
@@ -94,8 +94,12 @@ class ChiSquare(_OnHistograms):
 
     def _fit(self, X: Matrix, weights: Floats | None) -> Self:
         fitted = copy(self)
-        if isinstance(self.gamma, str):
-            check_choice("gamma", self.gamma, ("scale",))
+        rule = isinstance(self.gamma, str) and check_choice(
+            "gamma", self.gamma, ("scale", "auto")
+        )
+        if rule == "auto":
+            fitted.gamma = 1 / X.shape[1]
+        elif rule:
             (X,) = drop_unused_columns(self._prepare(X))
             shares = np.ones(X.shape[0]) if weights is None else weights
             shares = shares / shares.sum()

@@ -18,7 +18,7 @@ from ..kernels.precomputed import (
     check_symmetric,
 )
 
-_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _DEFINITENESS_SAMPLE = 256
 
 
@@ -27,7 +27,7 @@ def is_precomputed(kernel: Any) -> bool:
 
 
 def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
-    check_choice("kernel", name, _NAMES)
+    check_choice("kernel", name, NAMES)
     if isinstance(gamma, str):
         check_choice("gamma", gamma, ("scale", "auto"))
     else:
@@ -47,7 +47,7 @@ def looks_definite(gram: Gram, points: Indices) -> bool:
     known = gram.kernel._is_definite()
     if known is not None:
         return known
-    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE].copy()  # Contiguous.
+    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE]
     K = gram.block(sample, sample)
     # The allowance covers values that were rounded to float32.
     allowance = 1e-5 * np.abs(K).max(initial=0) + np.finfo(float).tiny

@@ -10,21 +10,16 @@ correlated columns.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Mask
 from .._core.deadline import Deadline
-from .._core.dispatch import load_extension
 from .._core.threads import checkpoint
+from .compiled import _dag_newton
 from .definite import Cholesky
-
-if TYPE_CHECKING:
-    from . import _dag_newton
-else:
-    _dag_newton = load_extension("solvers._dag_newton")
 
 _SIGMAS = np.minimum(3 * 5.0 ** np.arange(30), 1e6)
 _MOST_NEWTON_STEPS = 40

@@ -1,28 +1,25 @@
 """Positive definite systems, factored in pieces so that Ctrl-C is heard."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import lapack
 
 from .._core.aliases import Floats
-from .._core.threads import checkpoint, slices
+from .._core.threads import Team
+from .panels import Panels
 
 _WHOLE = 2560
-_PANEL = 512
 
 
 def _lower_factor(A: Floats) -> Floats:
     # NumPy's factorisation lets other threads run, and SciPy's does not.
     if len(A) <= _WHOLE:
         return np.linalg.cholesky(A.T)
-    L = np.zeros_like(A, order="C")
-    for panel in slices(len(A), _PANEL):
-        done, width = panel.start, panel.stop - panel.start
-        below = A[panel, done:].T.copy()
-        for rows in slices(len(below), _WHOLE):
-            checkpoint()
-            below[rows] -= L[done:][rows, :done] @ L[panel, :done].T
-        corner = L[panel, panel] = np.linalg.cholesky(below[:width])
-        L[panel.stop :, panel] = solve_triangular(corner, below[width:].T, lower=True).T
+    panels = Panels(len(A), lambda part: A[: part.stop, part].T.copy(), Team(1))
+    if not panels.factor():
+        raise np.linalg.LinAlgError("the matrix is not positive definite")
+    L = np.zeros(A.shape)
+    for part, panel in zip(panels.parts, panels.panels, strict=True):
+        L[part, : part.stop] = np.tril(panel, part.start)
     return L
 
 

@@ -9,7 +9,7 @@ from scipy.linalg import eigh
 
 from .._core.aliases import Floats
 from .._core.threads import Team, checkpoint, slices
-from .panels import _dense
+from .compiled import _dense
 
 _DIRECT = 600  # Up to this size, one call to LAPACK returns soon enough for Ctrl-C.
 _LARGEST = 46_000  # LAPACK counts its work space with 32-bit integers.

@@ -6,19 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
-from .._core.dispatch import load_extension
 from .._core.threads import Team, checkpoint
-
-if TYPE_CHECKING:
-    from . import _factors
-else:
-    _factors = load_extension("solvers._factors")
+from .compiled import _factors
 
 _R = TypeVar("_R")
 _LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 26  # Of a task, in multiplications.

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,16 +16,11 @@ from scipy.optimize import brentq
 
 from .._core.aliases import Floats, Matrix
 from .._core.deadline import Deadline
-from .._core.dispatch import load_extension
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint, slices
 from ..penalties import Penalty, TotalVariation
+from .compiled import _factors
 from .entries import Entries
-
-if TYPE_CHECKING:
-    from . import _factors
-else:
-    _factors = load_extension("solvers._factors")
 
 _WINDOW = 5  # Iterations over which a gain is judged.
 _SWEEPS = 2  # A second costs little beside the products with X.

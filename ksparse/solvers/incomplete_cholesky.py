@@ -18,7 +18,7 @@ from .._core.machine import available_memory, require_memory
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint, slices
 from ..kernels.gram import Gram, refuse_overflow
-from .panels import _dense
+from .compiled import _dense
 
 _ROUNDING = 1e-13  # Of a residual, relative to k(x, x).
 _MOST_CANDIDATES = 192

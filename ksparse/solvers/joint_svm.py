@@ -18,7 +18,8 @@ from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram, refuse_overflow
 from ..losses import CrammerSinger, WestonWatkins
-from .margin_newton import MarginFit, Stopping, _hinge, row_norms
+from .compiled import _hinge
+from .margin_newton import MarginFit, Stopping, row_norms
 from .working_set import highest
 
 _BLOCK = 512

@@ -15,9 +15,10 @@ from .._core.aliases import Floats, Matrix
 from .._core.threads import Team, checkpoint
 from ..losses import SquaredHinge
 from ..penalties import L1
+from .compiled import _hinge
 from .design import Design
 from .lasso import Effort
-from .margin_newton import Local, MarginFit, MarginRisk, Stopping, _hinge, newton
+from .margin_newton import Local, MarginFit, MarginRisk, Stopping, newton
 from .proximal import ProximalSolver
 from .risk import Risk
 

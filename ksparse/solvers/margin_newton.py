@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,17 +16,10 @@ from scipy.linalg.lapack import dposv
 
 from .._core.aliases import Floats, Matrix
 from .._core.deadline import Deadline
-from .._core.dispatch import load_extension
 from .._core.progress import Progress
 from .._core.threads import checkpoint, slices
+from .compiled import _hinge
 from .newton import conjugate_gradients
-
-if TYPE_CHECKING:
-    from . import _hinge
-else:
-    _hinge = load_extension("solvers._hinge")
-
-__all__ = ["Local", "MarginFit", "MarginRisk", "Stopping", "_hinge", "newton"]
 
 _MOST_EXACT_COLUMNS = 300
 

@@ -6,7 +6,7 @@ from .._core.aliases import Floats, Indices
 from .._core.machine import require_memory
 from .._core.threads import Team, slices
 from ..kernels.gram import Gram, refuse_overflow
-from .panels import _dense
+from .compiled import _dense
 
 
 def nearest(

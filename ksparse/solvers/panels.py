@@ -3,21 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from .._core.aliases import Floats
-from .._core.dispatch import load_extension
 from .._core.threads import Team, checkpoint, slices
-
-if TYPE_CHECKING:
-    from . import _dense
-else:
-    _dense = load_extension("solvers._dense")
-
-__all__ = ["Panels", "_dense"]
+from .compiled import _dense
 
 _HEIGHT = 384
 

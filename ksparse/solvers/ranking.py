@@ -9,7 +9,8 @@ from __future__ import annotations
 import numpy as np
 
 from .._core.aliases import Floats, Indices
-from .margin_newton import Local, MarginRisk, _hinge
+from .compiled import _hinge
+from .margin_newton import Local, MarginRisk
 
 _NARROWEST = 1e-7
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.threads import checkpoint
-from .margin_newton import Stopping, _hinge
+from .compiled import _hinge
+from .margin_newton import Stopping
 
 
 @dataclass(frozen=True)

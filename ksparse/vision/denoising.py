@@ -33,9 +33,8 @@ from .pixels import (
 _RADIUS = 16  # Of the search for similar patches.
 _GROUP_SIZE = 128
 _LEADERS_APART = 4
-_PLAIN_SHARE = (
-    0.35  # Of a non-local result. The two err differently, so a mix beats both.
-)
+# Of a non-local result. The two err differently, so a mix beats both.
+_PLAIN_SHARE = 0.35
 
 
 def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -> float:
@@ -59,9 +58,8 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
     patches /= (scale := np.abs(patches).max())
     energies = np.einsum("ij,ij->i", patches, patches) / patches.shape[1]
     variance = np.inf
-    for _ in range(
-        3
-    ):  # Fine texture passes for noise, so look again where there is less.
+    # Fine texture passes for noise, so look again where there is less.
+    for _ in range(3):
         calm = patches[energies <= 2.5 * variance]
         if variance < np.inf and len(calm) < max(
             20 * patches.shape[1], len(patches) / 10

@@ -3,7 +3,7 @@
 Images here are in units of their noise's standard deviation.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,14 +11,9 @@ from scipy.fft import idctn
 from scipy.ndimage import uniform_filter
 
 from .._core.aliases import Array, Floats, Indices
-from .._core.dispatch import load_extension
 from .._core.threads import checkpoint
 from ..models.matrices.dictionary import DictionaryLearning
-
-if TYPE_CHECKING:
-    from ..solvers import _patches
-else:
-    _patches = load_extension("solvers._patches")
+from ..solvers.compiled import _patches
 
 _SAMPLED_VALUES = 1 << 23
 

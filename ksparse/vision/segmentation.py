@@ -74,9 +74,8 @@ def _neighbors(segments: Indices) -> list[list[int]]:
     successor = np.searchsorted(4 * pixel + side, following).tolist()
     facing = region[pixel + outwards[side]].tolist()
     met: list[dict[int, None]] = [{} for _ in range(segments.max() + 1)]
-    for crack, owner in enumerate(
-        own.tolist()
-    ):  # An outer border comes before its holes.
+    # An outer border comes before its holes.
+    for crack, owner in enumerate(own.tolist()):
         while successor[crack] >= 0:
             met[owner][facing[crack]] = None
             successor[crack], crack = -1, successor[crack]

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
-from ..._core.arguments import check_integer, check_random_state
+from ..._core.arguments import check_choice, check_integer, check_random_state
 from ..._core.columns import drop_unused_columns, is_nearly_full
 from ..._core.deadline import Deadline
 from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
@@ -21,12 +21,12 @@ from ..._core.machine import memory_budget, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ..._core.validation import count
-from ...kernels import Kernel, Linear
+from ...kernels import ChiSquare, Kernel, Linear
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed
 from ...solvers.incomplete_cholesky import Factor, incomplete_cholesky
 from ...solvers.panels import Panels
-from ..kernel_model import KernelModel, looks_definite, named_kernel
+from ..kernel_model import NAMES, KernelModel, looks_definite, named_kernel
 from ..linear.base import LinearClassifier
 
 _COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
@@ -222,8 +222,11 @@ class PairwiseArguments(KernelModel):
             )
         if callable(kernel):
             return partial(kernel, **params) if params else kernel
-        if isinstance(kernel, str) and kernel == "cosine":
-            return Linear().normalized()
-        name = "poly" if isinstance(kernel, str) and kernel == "polynomial" else kernel
+        name = check_choice("kernel", kernel, (*NAMES, "polynomial", "cosine", "chi2"))
         gamma = "auto" if self.gamma is None else self.gamma
+        if name == "cosine":
+            return Linear().normalized()
+        if name == "chi2":
+            return ChiSquare(gamma)
+        name = "poly" if name == "polynomial" else name
         return named_kernel(name, gamma, self.degree, self.coef0)

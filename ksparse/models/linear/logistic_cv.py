@@ -1,6 +1,5 @@
 """Logistic regression with the penalty chosen by cross-validation."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Self
@@ -17,6 +16,7 @@ from ..._core.targets import check_labels
 from ..._core.threads import map_tasks, team_of
 from ...solvers.logistic import LogisticFit
 from ..folds import Fold, choose, make_folds, weights_on
+from ..scores import Scorer, check_scoring
 from .elastic_net import check_l1_ratio
 from .logistic import Classification, LogisticModel, LogisticRegression, check_Cs
 
@@ -30,25 +30,18 @@ def _neg_log_loss(
     return float(np.average(log_p, weights=sample_weight))
 
 
-def _scorer(scoring: Any) -> Callable[..., float]:
-    if callable(scoring):
-        return scoring
-    if scoring in (None, "neg_log_loss", "accuracy"):
-        return LogisticModel.score if scoring == "accuracy" else _neg_log_loss
-    try:
-        from sklearn.metrics import get_scorer
-    except ImportError:
-        raise ValueError(
-            f"scoring={scoring!r} needs scikit-learn, or pass a callable"
-        ) from None
-    return get_scorer(scoring)
+def _scorer(scoring: Any) -> Scorer:
+    if scoring in (None, "neg_log_loss"):
+        return _neg_log_loss
+    # Not the model's own `score`, which comes back here.
+    return LogisticModel.score if scoring == "accuracy" else check_scoring(scoring, "")
 
 
 @dataclass(frozen=True)
 class _Job:
     data: Classification
     Cs: Floats
-    scorer: Callable[..., float]
+    scorer: Scorer
     n_threads: int
 
 

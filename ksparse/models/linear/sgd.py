@@ -33,7 +33,8 @@ from ..._core.validation import (
     check_sample_weight,
     check_vector,
 )
-from ...solvers.margin_newton import Stopping, _hinge
+from ...solvers.compiled import _hinge
+from ...solvers.margin_newton import Stopping
 from ...solvers.sgd import Rule, SgdFit, State, Stream
 from ..margins import check_stopping, require_coefficients
 from .base import LinearClassifier

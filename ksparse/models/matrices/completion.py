@@ -15,7 +15,7 @@ from ..._core.arguments import (
     check_real,
 )
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import InputTypeError
+from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
@@ -27,9 +27,7 @@ from ...solvers.factorization import Budget
 from ..linear.base import result_type, warn_short
 from .base import budget_of, check_scale
 
-_FACTOR_ENTRIES = (
-    12_000_000  # What the default `max_rank` allows: about 1 GB of work space.
-)
+_FACTOR_ENTRIES = 12_000_000  # For the default `max_rank`: about 1 GB of work space.
 _PATH_TOL = 1e-3
 
 
@@ -143,9 +141,8 @@ class MatrixCompletion(Transformer):
     def _grid(self, completer: Completer) -> Floats:
         if np.ndim(self.alphas) == 0:
             shares = np.geomspace(1, 1e-3, check_integer("alphas", self.alphas, 1))
-            if (
-                completer.objective_at_zero <= completer.negligible
-            ):  # Any alpha will do.
+            if completer.objective_at_zero <= completer.negligible:
+                # Any alpha will do.
                 return np.array([np.linalg.norm(completer.X.values) or 1.0])
             return completer.largest_alpha() * shares
         alphas = as_floats(self.alphas, "alphas")
@@ -171,7 +168,7 @@ class MatrixCompletion(Transformer):
         held[rng.choice(n, min(n - 1, math.ceil(share * n)), replace=False)] = True
         completer, test = self._completer(_subset(X, ~held), rng), _subset(X, held)
         alphas, errors, best = self._grid(completer), list[float](), completer.Z
-        by_memory = self.max_rank is None
+        by_memory, limit = self.max_rank is None, ""
         for alpha in alphas:
             # A small alpha has a small objective, which the tolerance must follow.
             tol = max(budget.tol, _PATH_TOL) * alpha / alphas[0]
@@ -179,12 +176,22 @@ class MatrixCompletion(Transformer):
                 alpha, replace(budget, tol=tol), certify=False, give_up=by_memory
             )
             if fit.capped and by_memory and errors:
+                limit = f"max_rank (here {completer.max_rank})"
                 break
             errors.append(math.sqrt(np.mean((test.values - fit.Z.at(test)) ** 2)))
             best = fit.Z if errors[-1] < min(errors[:-1], default=np.inf) else best
             spent = min(errors[-2:]) > (1 - 1e-4) * min(errors[:-2], default=np.inf)
-            if (spent and np.ndim(self.alphas) == 0) or budget.deadline.passed:
+            if spent and np.ndim(self.alphas) == 0:
                 break
+            if budget.deadline.passed and alpha > alphas[-1]:
+                limit = "max_time"
+                break
+        if limit and np.argmin(errors) == len(errors) - 1:
+            warn(
+                "MatrixCompletion ended its search for alpha while the held-out error "
+                f"was still falling: raise {limit}",
+                ConvergenceWarning,
+            )
         self.alphas_, self.rmse_path_ = alphas[: len(errors)], np.array(errors)
         return float(alphas[np.argmin(errors)]), best
 

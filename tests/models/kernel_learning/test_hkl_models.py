@@ -59,9 +59,11 @@ def test_the_block_bases_approach_their_kernels():
 
 def test_a_large_system_is_factored_in_panels(monkeypatch):
     monkeypatch.setattr("ksparse.solvers.definite._WHOLE", 20)
-    monkeypatch.setattr("ksparse.solvers.definite._PANEL", 8)
+    monkeypatch.setattr("ksparse.solvers.panels._HEIGHT", 8)
     A = np.cov(np.random.default_rng(0).normal(size=(51, 90)))
     assert_allclose(Cholesky(np.triu(A)).lower, np.linalg.cholesky(A), atol=1e-12)
+    L = Cholesky(np.ones((51, 51)), forgiving=True).lower
+    assert_allclose(L @ L.T, 1, atol=1e-9)
 
 
 def test_the_result_reads_like_a_model():

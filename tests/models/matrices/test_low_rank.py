@@ -172,6 +172,18 @@ def test_max_rank_and_warm_start():
     assert 0 < model.objective_ - objective <= model.dual_gap_
 
 
+def test_a_search_that_a_limit_cuts_short_warns(monkeypatch):
+    monkeypatch.setattr("ksparse.models.matrices.completion._FACTOR_ENTRIES", 0)
+    X = planted(80, 80, 14, 0.9, noise=0.1)[1]
+    with pytest.warns(ConvergenceWarning) as caught:
+        cut = MatrixCompletion().fit(X)
+        MatrixCompletion(max_time=1e-9).fit(X)
+    advice = [str(w.message).partition("still falling: ")[2] for w in caught]
+    assert {"raise max_rank (here 10)", "raise max_time"} <= set(advice)
+    whole = MatrixCompletion(max_rank=80).fit(X)
+    assert whole.rmse_path_.min() < cut.rmse_path_.min() / 2
+
+
 def test_the_table_is_never_formed():
     rng = np.random.default_rng(0)
     cells = (
