@@ -7,6 +7,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Items
 from .._core.arguments import check_choice, check_integer, check_real
 from .._core.estimator import Estimator
+from .._core.exceptions import InputTypeError
 from .._core.validation import count, take
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ..kernels.base import as_compiled, fit_kernel
@@ -78,7 +79,15 @@ class KernelModel(Estimator):
         if is_precomputed(kernel):
             X = check_square(given, "X")
         else:
-            X = as_compiled(kernel)._check(given, "X")
+            try:
+                X = as_compiled(kernel)._check(given, "X")
+            except InputTypeError as error:
+                if not isinstance(self.kernel, str):
+                    raise
+                raise InputTypeError(
+                    f"{error}. kernel={self.kernel!r} reads rows of numbers: for strings, "
+                    "point sets or graphs, pass a kernel from ksparse.kernels"
+                ) from None
         self._record_features(given, X)
         return X
 

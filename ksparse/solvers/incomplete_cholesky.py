@@ -11,6 +11,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from .._core.aliases import Floats, Indices
 from .._core.deadline import Deadline
@@ -32,6 +33,10 @@ class Factor:
     L: Floats  # G[pivots], which is lower triangular.
     error: float  # The weighted trace of K - G G'.
     finished: bool  # False if time ran out.
+
+    def coefficients(self, W: Floats) -> Floats:
+        """A such that K[:, pivots] A = G W."""
+        return solve_triangular(self.L.T, W, check_finite=False)
 
 
 def _capacity(n: int, rank: int, tol: float) -> int:
@@ -120,6 +125,14 @@ def incomplete_cholesky(
     L *= np.tri(m, dtype=bool)
     finished = m == rank or error <= goal or not deadline.passed
     return Factor(F.T, pivots[:m].copy(), L, error, finished)
+
+
+def plain_factor(gram: Gram, rank: int, tol: float) -> Factor:
+    """For a caller that is itself a task: no weights, one thread, and a fixed seed."""
+    weights, rng = np.ones(gram.shape[0]), np.random.default_rng(0)
+    return incomplete_cholesky(
+        gram, weights, rank, tol, rng, Team(1), Deadline(), Progress("", 1, False)
+    )
 
 
 def _extend(

@@ -21,8 +21,8 @@ from scipy.linalg import solve_triangular
 from .._core.aliases import Floats, Indices, Mask
 from .._core.deadline import Deadline
 from .._core.progress import Progress
-from ..kernels.mixture import Mixture
 from .definite import Cholesky
+from .mixture import Mixture
 
 _FIRST_KERNELS = 10
 _SAMPLED_ROWS = 400

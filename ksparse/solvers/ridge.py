@@ -26,6 +26,7 @@ from .eigen import dense_eigenpairs
 from .panels import Panels
 
 _EPSILON = float(np.finfo(float).eps)
+_RESOLUTION = 16 * _EPSILON  # Of an eigenvalue, relative to the largest.
 _LEAST_FOR_FLOAT32 = 2000
 _CHOLESKYS_A_SPECTRUM = 20
 _CHEAP = 10  # Nanoseconds for a kernel value that is computed again rather than kept.
@@ -79,7 +80,7 @@ class _System:
 
     def _reciprocals(self, alpha: float) -> Floats:
         values = self.spectrum[0]
-        resolved = np.abs(values + alpha) > 16 * _EPSILON * np.abs(values).max()
+        resolved = np.abs(values + alpha) > _RESOLUTION * np.abs(values).max()
         self.singular |= not resolved.all()
         return np.divide(1, values + alpha, out=np.zeros(self.size), where=resolved)
 
@@ -288,6 +289,9 @@ class Dual(_System):
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """As in `Primal`: each coefficient over its diagonal entry of the inverse."""
         (V, D), u = self._inverses(alphas), self.u
+        # Where alpha is lost in rounding, the inverse is huge. Those directions hold
+        # the residuals, so unlike a solve, this cannot leave them out.
+        D[D == 0] = 1 / (_RESOLUTION * (np.abs(self.spectrum[0]).max() or 1))
         W = (V.T @ self._centred(Y)[0])[:, :, None] * D[:, None]
         ones = V.T @ u
         along = ones * D

@@ -65,9 +65,8 @@ def _noise_energy(n_free: Any, deviations: float) -> Any:
 def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) -> Floats:
     """Unit atoms, from `basis` on, of which few take each patch down to its noise."""
     bound = _noise_energy(len(basis), 1.9)
-    patches = patches[
-        np.einsum("ij,ij->i", patches, patches) > bound
-    ]  # The rest need no atom.
+    energies = np.einsum("ij,ij->i", patches, patches)
+    patches = patches[energies > bound]  # The rest need no atom.
     if len(patches) <= len(basis):
         return basis
     model = DictionaryLearning(

@@ -137,5 +137,5 @@ def unit_pixels(image: Any) -> Floats:
         )
     check_finite(pixels, "image")
     dtype = np.asarray(image).dtype
-    white = 65535 if dtype == np.uint16 else 255 if dtype.kind in "iu" else 1
+    white = 65535 if dtype.type is np.uint16 else 255 if dtype.kind in "iu" else 1
     return np.atleast_3d(pixels / white)

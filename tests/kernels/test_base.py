@@ -7,6 +7,7 @@ from svm_oracle import assert_optimal
 
 from ksparse import SVC
 from ksparse.kernels import Gaussian, Kernel, Linear, Polynomial, Sigmoid
+from ksparse.kernels.gram import Gram
 
 
 class SharedLetters(Kernel):
@@ -37,6 +38,13 @@ def test_parts_are_fitted_on_their_own_columns_of_the_training_data(small):
     assert_allclose(
         model.decision_function(small.X[:1]), model.decision_function(small.X)[:1]
     )
+
+
+def test_a_gram_takes_indices_of_any_stride_and_width(small):
+    gram, K = Gram(Linear(), small.X), small.X @ small.X.T
+    rows, cols = np.arange(60)[::-3], np.arange(60, dtype=np.int32)[::2]
+    assert_allclose(gram.block(rows, cols), K[::-3, ::2])
+    assert_allclose(gram.combine(rows, np.ones(20), cols), K[::-3, ::2].sum(axis=0))
 
 
 def test_a_zero_vector_normalises_to_zero():

@@ -62,6 +62,12 @@ def test_a_flat_image_is_one_region(shape):
     assert_array_equal(graph.labels, np.eye(16)[-1:])
 
 
+def test_sixteen_bit_images_may_have_either_byte_order():
+    image = np.random.default_rng(0).integers(65536, size=(9, 9))
+    little, big = (segmentation_graph(image.astype(order + "u2"), 3) for order in "<>")
+    assert_array_equal(little.labels, big.labels)
+
+
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "skimage.segmentation", None)
     with pytest.raises(ImportError, match=r"ksparse\[vision\]"):

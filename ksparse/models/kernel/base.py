@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_integer, check_random_state
@@ -148,7 +147,7 @@ class ExpansionModel(KernelModel):
     def _keep_weights(self, space: Space, W: Floats, b: Floats) -> None:
         """The functions Z W + b."""
         if space.factor:
-            A = solve_triangular(space.factor.L.T, W, check_finite=False)
+            A = space.factor.coefficients(W)
             self._keep_expansion(space, space.factor.pivots, A, b)
         else:
             self._keep_linear(space, W, b)

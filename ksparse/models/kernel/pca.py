@@ -265,13 +265,20 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
 
     def _fit_inverse(self, X: Items) -> None:
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
-        self._inverse = KernelRidge(
-            self.alpha,
+        ridge = KernelRidge(
+            check_real("alpha", self.alpha, at_least=0),
             kernel=self.kernel_,
             rank=self.rank,
             random_state=self.random_state,
             n_jobs=self.n_jobs,
-        ).fit(self.X_transformed_fit_, _dense(X))
+        )
+        try:
+            self._inverse = ridge.fit(self.X_transformed_fit_, _dense(X))
+        except ValueError as error:
+            raise ValueError(
+                "fit_inverse_transform applies the kernel to the components, which "
+                f"failed: {error}"
+            ) from error
         self.dual_coef_ = self._inverse.dual_coef_
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:

@@ -94,7 +94,8 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
         """With an alpha for each target."""
         space, Y = problem.space, problem.Y
         W, b = np.empty((form.size, len(alphas))), np.empty(len(alphas))
-        dual, self.objective_, self.dual_gap_ = np.zeros(Y.shape), 0.0, 0.0
+        dual: Floats = np.zeros(Y.shape)
+        self.objective_, self.dual_gap_ = 0.0, 0.0
         for alpha in np.unique(alphas).tolist():
             some = np.flatnonzero(alphas == alpha)
             fit = form.solve(alpha, Y[np.ix_(rows, some)])
@@ -106,7 +107,14 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             self._keep_weights(space, W, b)
         else:
             self._keep_expansion(space, np.arange(len(Y)), dual, b)
-        self.dual_coef_ = self._factors if hasattr(self, "support_") else dual
+        if hasattr(self, "support_"):
+            dual = self._factors
+        elif space.factor:  # Of the linear kernel, on rows that may have been centred.
+            A = space.factor.coefficients(W)
+            shares = problem.weights / problem.weights.sum() * problem.intercept
+            dual = -np.outer(shares, A.sum(axis=0))
+            dual[space.factor.pivots] += A
+        self.dual_coef_ = dual
         self.intercept_ = self._offsets
         if not looks_definite(space.gram, rows):
             self.dual_gap_ = np.inf

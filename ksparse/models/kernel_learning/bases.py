@@ -16,13 +16,13 @@ from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.machine import require_memory
 from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
-from ...kernels import decompositions
 from ...kernels.base import as_compiled, fit_kernel
-from ...kernels.decompositions import State
 from ...kernels.gram import Gram, refuse_overflow
-from ...kernels.pivoted import pivoted_factor
+from ...solvers import decompositions
+from ...solvers.decompositions import State
 from ...solvers.grid import Grid
 from ...solvers.hierarchies import Features, Hierarchy, Listed, Node
+from ...solvers.incomplete_cholesky import Factor, plain_factor
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 
 States = list[State | None]
@@ -127,20 +127,15 @@ def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
     return ancestry, depths
 
 
-def _factored(kernel: Any, X: Items, name: str) -> tuple[Indices, Floats]:
+def _factored(kernel: Any, X: Items, name: str) -> Factor:
     n, gram = count(X), Gram(as_compiled(kernel), X)
     require_memory(24 * n * n, f"the factor of {name}", "use fewer samples")
-    everyone = np.arange(n)
-    refuse_indefinite(gram, everyone, name)
-    pivots, L, left = pivoted_factor(
-        lambda rows: refuse_overflow(gram.block(rows, everyone)),
-        gram.diagonal,
-        tol=1e-10,
-        max_rank=n,
-    )
+    refuse_indefinite(gram, np.arange(n), name)
+    factor = plain_factor(gram, n, 1e-10)
+    left = gram.diagonal - np.einsum("ij,ij->i", factor.G, factor.G)
     if left.min() < -1e-4 * gram.diagonal.max():
         raise indefinite(name, kernel)
-    return pivots, L
+    return factor
 
 
 class KernelBasis:
@@ -158,14 +153,15 @@ class KernelBasis:
         blocks = []
         for k, given in enumerate(self.kernels):
             kernel = fit_kernel(given, X, weights)
-            pivots, L = _factored(kernel, X, f"basis[{k}]")
+            factor = _factored(kernel, X, f"basis[{k}]")
+            L = factor.G.T
             variance = np.sum((L - (L @ weights)[:, None]) ** 2 @ weights)
             if variance <= 1e-12 * np.sum(L**2 @ weights):
                 states.append(None)  # The intercept does all that it could.
                 blocks.append([np.zeros((1, len(weights)))])
                 continue
-            factor = L[:, pivots] * np.sqrt(variance)
-            states.append({"kernel": kernel, "pivots": take(X, pivots), "R": factor})
+            pivots, R = take(X, factor.pivots), factor.L.T * np.sqrt(variance)
+            states.append({"kernel": kernel, "pivots": pivots, "R": R})
             blocks.append([L / np.sqrt(variance)])
         features = Features(np.ones(len(weights)), blocks)
         return states, Listed(features, beta, self.ancestry, self.depths)

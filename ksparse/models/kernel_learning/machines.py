@@ -9,8 +9,8 @@ from ..._core.aliases import Floats, Indices
 from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ...kernels.gram import Gram
-from ...kernels.mixture import Mixture
 from ...solvers.definite import Cholesky
+from ...solvers.mixture import Mixture
 from ...solvers.mkl import Inner, Machine
 from ...solvers.simplesvm import solve_dual
 from ...solvers.svm_dual import Dual, Limits, Solution, certify

@@ -19,8 +19,8 @@ from ..._core.validation import check_matrix, check_sample_weight, count, take
 from ...kernels import Gaussian, Normalized
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
-from ...kernels.mixture import Mixture
 from ...kernels.precomputed import Precomputed, check_kernel_values, check_symmetric
+from ...solvers.mixture import Mixture
 from ...solvers.mkl import IndefiniteError, Machines, Solution, first_weights, solve_mkl
 from ..kernel_model import is_precomputed
 from ..svm.duplicates import Cases, Duplicates

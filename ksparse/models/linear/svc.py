@@ -74,7 +74,8 @@ class LinearSVC(LinearClassifier):
     dual : coordinate descent on the dual, or else Newton's method on the primal. "auto"
         is the primal for the squared hinge on more rows than columns, or few columns. The
         hinge is always solved in the dual, and "l1" in the primal.
-    multi_class : "ovr", or "crammer_singer" for `JointSVC`'s loss.
+    multi_class : "ovr", or "crammer_singer" for `JointSVC`'s problem, which ignores
+        `penalty` and `loss`.
     tol : LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
         gradient and the duality gap, each relative to its value at w = 0.
     max_iter : the most Newton steps, or visits to samples in passes over them all.

@@ -165,9 +165,8 @@ class SparsePCA(Decomposition):
         check_real("ridge_alpha", self.ridge_alpha, at_least=0)
         budget, table = budget_of(self), check_dense(X, 3)
         self._record_features(X, table)
-        centred = np.subtract(
-            table, table[0], dtype=float
-        )  # Constants become exact zeros.
+        # Constants become exact zeros.
+        centred = np.subtract(table, table[0], dtype=float)
         shift = centred.mean(axis=0)
         centred -= shift
         centred = compressed(centred) if self.U_init is None else centred

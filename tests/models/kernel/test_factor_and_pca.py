@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg.lapack import dpstrf
+from sklearn.metrics.pairwise import chi2_kernel
 from support import blobs, gaussian
 
 import ksparse
@@ -101,6 +102,15 @@ def test_pca_equals_scikit_learn(kernel, n, d, k):
     assert_allclose(ours.transform(new), Z := theirs.transform(new), atol=1e-6)
     assert_allclose(ours.fit_transform(X), theirs.transform(X), atol=1e-6)
     assert_allclose(ours.inverse_transform(Z), theirs.inverse_transform(Z), atol=1e-6)
+
+
+def test_chi2_has_the_usual_default_gamma_and_no_inverse():
+    X = abs(blobs(50)[0])
+    K = chi2_kernel(X, gamma=1 / X.shape[1])
+    theirs = sklearn.decomposition.KernelPCA(3, kernel="precomputed").fit_transform(K)
+    assert_allclose(KernelPCA(3, kernel="chi2").fit_transform(X), theirs, atol=1e-8)
+    with pytest.raises(ValueError, match="applies the kernel to the components"):
+        KernelPCA(3, kernel="chi2", fit_inverse_transform=True).fit(X)
 
 
 @pytest.mark.parametrize("n", [40, 400])

@@ -15,6 +15,7 @@ from support import blobs
 
 import ksparse
 from ksparse._core import machine
+from ksparse.kernels import Graph, PyramidMatch, Spectrum, Walk
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 KERNEL_MODELS = [
@@ -52,6 +53,12 @@ def shared_letters(A, B):
 
 
 @pytest.mark.parametrize("model", KERNEL_MODELS, ids=repr)
+def test_a_named_kernel_on_strings_points_to_the_others(model):
+    with pytest.raises(ValueError, match="for strings, point sets or graphs"):
+        clone(model).fit(["ab", "bc"], [0, 1])
+
+
+@pytest.mark.parametrize("model", KERNEL_MODELS, ids=repr)
 def test_strings_and_their_precomputed_kernel_agree(model):
     rng = np.random.default_rng(0)
     words = ["".join(rng.choice(list("abcdefghijkl"), 6)) for _ in range(45)]
@@ -65,6 +72,25 @@ def test_strings_and_their_precomputed_kernel_agree(model):
     assert_allclose(
         output(direct, new), output(given, shared_letters(new, train)), atol=1e-8
     )
+
+
+@pytest.mark.parametrize("model", KERNEL_MODELS, ids=repr)
+@pytest.mark.parametrize("kind", ["strings", "sets", "graphs"])
+def test_models_on_objects_match_their_gram_and_are_stored(model, kind, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(20) % 3
+    kernel, draw = {
+        "strings": (Spectrum(2), lambda n: "".join(rng.choice(list("abcé"), 3 * n))),
+        "sets": (PyramidMatch(shifts=2), lambda n: rng.normal(size=(n, 2))),
+        "graphs": (Walk(1), lambda n: Graph(rng.random((n, n)), rng.choice(3, n))),
+    }[kind]
+    train, new = [draw(2 + i % 5) for i in range(20)], [draw(3), draw(8)]
+    direct = clone(model).set_params(kernel=kernel).fit(train, y)
+    given = clone(model).set_params(kernel="precomputed").fit(kernel(train), y)
+    values = output(direct, new)
+    assert_allclose(values, output(given, kernel(train, new).T), atol=1e-3)
+    ksparse.io.save(direct, tmp_path / "model")
+    for copy in ksparse.io.load(tmp_path / "model"), pickle.loads(pickle.dumps(direct)):
+        assert_array_equal(output(copy, new), values)
 
 
 @pytest.mark.parametrize("model", VARIANTS, ids=repr)

@@ -94,10 +94,15 @@ def test_folds_of_one_row_are_leave_one_out(kernel, n_alphas):
     assert loo.alpha_[0] < loo.alpha_[1]
 
 
-@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "polynomial", "cosine"])
+@pytest.mark.parametrize(
+    "kernel", ["linear", "rbf", "poly", "polynomial", "cosine", "chi2"]
+)
 def test_it_equals_scikit_learn(kernel):
     X, y, t = blobs(450)  # Two panels.
-    data, options = (X, np.c_[t, y], 1 + y), {"alpha": [0.5, 2], "kernel": kernel}
+    options = {"alpha": [0.5, 2], "kernel": kernel}
+    if kernel == "chi2":
+        X, options["gamma"] = abs(X), 0.3
+    data = X, np.c_[t, y], 1 + y
     ours = KernelRidge(**options).fit(*data)
     theirs = sklearn.kernel_ridge.KernelRidge(**options).fit(*data)
     assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-8)
@@ -135,6 +140,16 @@ def test_leave_one_out_survives_a_huge_column(small, intercept):
     assert_allclose(loo, model.set_params(cv=60).fit(X, small.t).mse_path_)
 
 
+@pytest.mark.parametrize("intercept", [False, True])
+def test_leave_one_out_is_right_where_alpha_is_lost_in_rounding(small, intercept):
+    X = np.r_[small.X[1:], np.zeros((1, 4))]
+    model = KernelRidgeCV([1e-9], fit_intercept=intercept)
+    expected = model.fit(X, small.t).mse_path_
+    model.set_params(kernel="precomputed")
+    with pytest.warns(UserWarning, match="singular"):
+        assert_allclose(model.fit(1e9 * X @ X.T, small.t).mse_path_, expected)
+
+
 def test_far_data_without_an_intercept_keeps_its_digits(small):
     X = small.X + 1e8
     w = np.linalg.lstsq(np.r_[X, np.eye(4)], np.r_[small.t, np.zeros(4)], rcond=None)[0]
@@ -157,6 +172,14 @@ def test_an_indefinite_kernel_is_solved_without_a_bound(small):
     K = np.tanh(2 * small.X @ small.X.T + 1)
     assert_allclose((K + 0.01 * np.eye(60)) @ model.dual_coef_, small.t, atol=1e-8)
     assert model.dual_gap_ == np.inf
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_dual_coefficients_give_the_function_under_a_linear_rank(small, intercept):
+    X = small.X + 1
+    model = KernelRidge(rank=2, fit_intercept=intercept).fit(X, small.t, 1 + small.y)
+    expansion = X @ model.X_fit_.T @ model.dual_coef_ + model.intercept_
+    assert_allclose(expansion, model.predict(X), atol=1e-10)
 
 
 @pytest.mark.parametrize("intercept", [False, True])

@@ -2,6 +2,7 @@ import tracemalloc
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -160,6 +161,12 @@ def test_transform_fills_old_rows_as_the_fit_does_and_new_rows_well():
         filled[:100], np.where(np.isnan(X[:100]), whole(model), X[:100]), atol=1e-6
     )
     assert_allclose(filled[100:], table[100:], atol=0.3)
+
+
+def test_pandas_missing_values_are_unobserved():
+    X = planted(20, 6, 2, 0.7)[1]
+    filled = MatrixCompletion(1).fit_transform(pd.DataFrame(X).astype("Float64"))
+    assert_array_equal(filled, MatrixCompletion(1).fit_transform(X))
 
 
 def test_max_rank_and_warm_start():

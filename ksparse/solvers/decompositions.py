@@ -5,14 +5,17 @@ Each decomposition has `fit(x, weights)`, whose result holds only arrays, and
 each sample. x is standardised, and the weights sum to 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from .._core.aliases import Floats
-from .pivoted import pivoted_factor
+from ..kernels.base import Kernel
+from ..kernels.compiled import _blocks
+from ..kernels.gram import Gram
+from .incomplete_cholesky import plain_factor
 
 State = dict[str, Any]
 
@@ -91,6 +94,19 @@ class GaussHermite(Decomposition):
         return (1 - rho**2) ** 0.25 * np.exp(-rho * (1 / 4 + c) * x**2)
 
 
+class _OnNumbers(Kernel):
+    """A kernel on the entries of a vector, from a formula that broadcasts."""
+
+    def __init__(self, formula: Callable[[Floats, Floats], Floats]) -> None:
+        self.formula = formula
+
+    def _source(self, a: Floats, b: Floats) -> Any:
+        return _blocks.FunctionSource(lambda i, j: self.formula(a[i, None], b[j]))
+
+    def _diagonal(self, a: Floats) -> Floats:
+        return self.formula(a, a)
+
+
 class _Components(Decomposition):
     """The leading principal components of a kernel."""
 
@@ -103,12 +119,8 @@ class _Components(Decomposition):
         # Distinct values, so that neither order nor repetition changes the pivots.
         x, places = np.unique(x, return_inverse=True)
         weights = np.bincount(places, weights).astype(float)
-        pivots, L, _ = pivoted_factor(
-            lambda rows: self.kernel(x[rows, None], x),
-            self.kernel(x, x),
-            tol=1e-14,
-            max_rank=8 * self.degree,
-        )
+        factor = plain_factor(Gram(_OnNumbers(self.kernel), x), 8 * self.degree, 0)
+        L = factor.G.T
         mean = L @ weights * self.whitened
         U, sizes, _ = np.linalg.svd(
             (L - mean[:, None]) * np.sqrt(weights), full_matrices=False
@@ -116,8 +128,8 @@ class _Components(Decomposition):
         rank = min(self.degree, np.count_nonzero(sizes > 3e-6 * np.abs(L).max()))
         directions = U[:, :rank].T / (sizes[:rank, None] if self.whitened else 1)
         return {
-            "pivots": x[pivots],
-            "map": solve_triangular(L[:, pivots], directions.T).T.copy(),
+            "pivots": x[factor.pivots],
+            "map": factor.coefficients(directions.T).T.copy(),
             "mean": directions @ mean,
         }
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices
 from .._core.threads import Team, checkpoint, slices
-from .base import Kernel
-from .compiled import _blocks
-from .gram import Gram, refuse_overflow
-from .pivoted import pivoted_factor
-from .precomputed import Precomputed
+from ..kernels.base import Kernel
+from ..kernels.compiled import _blocks
+from ..kernels.gram import Gram, refuse_overflow
+from ..kernels.precomputed import Precomputed
+from .incomplete_cholesky import plain_factor
 
 if TYPE_CHECKING:
-    from ._blocks import Source
+    from ..kernels._blocks import Source
 
 _FEWEST_TO_FACTOR = 400  # Samples.
 _MOST_RANK = 256
@@ -52,17 +52,10 @@ class _WeightedSum(Kernel):
 
 def _exact_factor(gram: Gram) -> Floats | None:
     """L with L'L = K but for rounding, if the rank is low, as on one or two columns."""
-    n = gram.shape[0]
     if not gram.kernel._is_definite():
         return None
-    everyone, most = np.arange(n), min(n // 20, _MOST_RANK)
-    _, L, left = pivoted_factor(
-        lambda rows: refuse_overflow(gram.block(rows, everyone)),
-        gram.diagonal,
-        _EXACT,
-        most,
-    )
-    return L.copy() if np.abs(left).max() <= 2 * _EXACT * gram.diagonal.max() else None
+    factor = plain_factor(gram, min(gram.shape[0] // 20, _MOST_RANK), _EXACT)
+    return factor.G.T if factor.error <= _EXACT * gram.diagonal.sum() else None
 
 
 class Mixture:
