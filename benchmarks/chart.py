@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 ROOT = Path(__file__).parents[1]
 rows = re.findall(
     r"(?m)^\| (.+?) \| (.+?) \| ([\d.]+)× \|$", (ROOT / "README.md").read_text("utf-8")
-)[::-1]  # noqa: RUF001
+)[::-1]
 figure = Figure((7.5, 0.6 + 0.3 * len(rows)), layout="constrained")
 ax = figure.subplots()
 bars = ax.barh(

@@ -20,6 +20,7 @@ from ..svm.formulations import Formulation
 _FIRST_SMOOTHING = 0.03
 _LEAST_SMOOTHING = 1e-4
 _LEAST_TOL = 1e-13
+_FEW_POINTS = 32
 
 
 def _block(gram: Gram, rows: Indices, advice: str) -> Floats:
@@ -112,8 +113,11 @@ class SupportVectorMachines:
         for cases in problems:  # A point's weight may differ by machine. Any will do.
             self.weights[cases.points] = _by_point(cases, cases.weights)
         self.unit = max(float(np.ptp(cases.y)) for cases in problems) / 2 or 1.0
+        # Exact solves cost nothing on a few points, and rounding cannot steer them.
+        few = max(len(cases.points) for cases in problems) <= _FEW_POINTS
+        tol = 1e-10 if few else 1e-3
         self.limits = Limits(
-            1e-3 * self.unit, 200_000 + 200 * n, deadline, mixture.cache_bytes, True
+            tol * self.unit, 200_000 + 200 * n, deadline, mixture.cache_bytes, True
         )
         self.guesses = [c.gather(g) for c, g in zip(problems, guesses, strict=True)]
         self.centres = [
