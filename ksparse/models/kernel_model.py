@@ -7,6 +7,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Items
 from .._core.arguments import check_choice, check_integer, check_real
 from .._core.estimator import Estimator
+from .._core.exceptions import InputTypeError
 from .._core.validation import count, take
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ..kernels.base import as_compiled, fit_kernel
@@ -18,7 +19,7 @@ from ..kernels.precomputed import (
     check_symmetric,
 )
 
-_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _DEFINITENESS_SAMPLE = 256
 
 
@@ -27,7 +28,7 @@ def is_precomputed(kernel: Any) -> bool:
 
 
 def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
-    check_choice("kernel", name, _NAMES)
+    check_choice("kernel", name, NAMES)
     if isinstance(gamma, str):
         check_choice("gamma", gamma, ("scale", "auto"))
     else:
@@ -47,7 +48,7 @@ def looks_definite(gram: Gram, points: Indices) -> bool:
     known = gram.kernel._is_definite()
     if known is not None:
         return known
-    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE].copy()  # Contiguous.
+    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE]
     K = gram.block(sample, sample)
     # The allowance covers values that were rounded to float32.
     allowance = 1e-5 * np.abs(K).max(initial=0) + np.finfo(float).tiny
@@ -78,7 +79,15 @@ class KernelModel(Estimator):
         if is_precomputed(kernel):
             X = check_square(given, "X")
         else:
-            X = as_compiled(kernel)._check(given, "X")
+            try:
+                X = as_compiled(kernel)._check(given, "X")
+            except InputTypeError as error:
+                if not isinstance(self.kernel, str):
+                    raise
+                raise InputTypeError(
+                    f"{error}. kernel={self.kernel!r} reads rows of numbers: for strings, "
+                    "point sets or graphs, pass a kernel from ksparse.kernels"
+                ) from None
         self._record_features(given, X)
         return X
 

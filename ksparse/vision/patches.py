@@ -3,7 +3,7 @@
 Images here are in units of their noise's standard deviation.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -11,14 +11,9 @@ from scipy.fft import idctn
 from scipy.ndimage import uniform_filter
 
 from .._core.aliases import Array, Floats, Indices
-from .._core.dispatch import load_extension
 from .._core.threads import checkpoint
 from ..models.matrices.dictionary import DictionaryLearning
-
-if TYPE_CHECKING:
-    from ..solvers import _patches
-else:
-    _patches = load_extension("solvers._patches")
+from ..solvers.compiled import _patches
 
 _SAMPLED_VALUES = 1 << 23
 
@@ -70,9 +65,8 @@ def _noise_energy(n_free: Any, deviations: float) -> Any:
 def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) -> Floats:
     """Unit atoms, from `basis` on, of which few take each patch down to its noise."""
     bound = _noise_energy(len(basis), 1.9)
-    patches = patches[
-        np.einsum("ij,ij->i", patches, patches) > bound
-    ]  # The rest need no atom.
+    energies = np.einsum("ij,ij->i", patches, patches)
+    patches = patches[energies > bound]  # The rest need no atom.
     if len(patches) <= len(basis):
         return basis
     model = DictionaryLearning(

@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
-from ..._core.arguments import check_integer, check_random_state
+from ..._core.arguments import check_choice, check_integer, check_random_state
 from ..._core.columns import drop_unused_columns, is_nearly_full
 from ..._core.deadline import Deadline
 from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
@@ -21,12 +20,12 @@ from ..._core.machine import memory_budget, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ..._core.validation import count
-from ...kernels import Kernel, Linear
+from ...kernels import ChiSquare, Kernel, Linear
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed
 from ...solvers.incomplete_cholesky import Factor, incomplete_cholesky
 from ...solvers.panels import Panels
-from ..kernel_model import KernelModel, looks_definite, named_kernel
+from ..kernel_model import NAMES, KernelModel, looks_definite, named_kernel
 from ..linear.base import LinearClassifier
 
 _COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
@@ -148,7 +147,7 @@ class ExpansionModel(KernelModel):
     def _keep_weights(self, space: Space, W: Floats, b: Floats) -> None:
         """The functions Z W + b."""
         if space.factor:
-            A = solve_triangular(space.factor.L.T, W, check_finite=False)
+            A = space.factor.coefficients(W)
             self._keep_expansion(space, space.factor.pivots, A, b)
         else:
             self._keep_linear(space, W, b)
@@ -222,8 +221,11 @@ class PairwiseArguments(KernelModel):
             )
         if callable(kernel):
             return partial(kernel, **params) if params else kernel
-        if isinstance(kernel, str) and kernel == "cosine":
-            return Linear().normalized()
-        name = "poly" if isinstance(kernel, str) and kernel == "polynomial" else kernel
+        name = check_choice("kernel", kernel, (*NAMES, "polynomial", "cosine", "chi2"))
         gamma = "auto" if self.gamma is None else self.gamma
+        if name == "cosine":
+            return Linear().normalized()
+        if name == "chi2":
+            return ChiSquare(gamma)
+        name = "poly" if name == "polynomial" else name
         return named_kernel(name, gamma, self.degree, self.coef0)

@@ -2,6 +2,7 @@ import tracemalloc
 
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -162,6 +163,12 @@ def test_transform_fills_old_rows_as_the_fit_does_and_new_rows_well():
     assert_allclose(filled[100:], table[100:], atol=0.3)
 
 
+def test_pandas_missing_values_are_unobserved():
+    X = planted(20, 6, 2, 0.7)[1]
+    filled = MatrixCompletion(1).fit_transform(pd.DataFrame(X).astype("Float64"))
+    assert_array_equal(filled, MatrixCompletion(1).fit_transform(X))
+
+
 def test_max_rank_and_warm_start():
     X = planted(40, 50, 5, 0.6, noise=0.1)[1]
     model = MatrixCompletion(1, warm_start=True).fit(X)
@@ -170,6 +177,18 @@ def test_max_rank_and_warm_start():
     model.set_params(max_rank=2).fit(X)
     assert model.rank_ == 2
     assert 0 < model.objective_ - objective <= model.dual_gap_
+
+
+def test_a_search_that_a_limit_cuts_short_warns(monkeypatch):
+    monkeypatch.setattr("ksparse.models.matrices.completion._FACTOR_ENTRIES", 0)
+    X = planted(80, 80, 14, 0.9, noise=0.1)[1]
+    with pytest.warns(ConvergenceWarning) as caught:
+        cut = MatrixCompletion().fit(X)
+        MatrixCompletion(max_time=1e-9).fit(X)
+    advice = [str(w.message).partition("still falling: ")[2] for w in caught]
+    assert {"raise max_rank (here 10)", "raise max_time"} <= set(advice)
+    whole = MatrixCompletion(max_rank=80).fit(X)
+    assert whole.rmse_path_.min() < cut.rmse_path_.min() / 2
 
 
 def test_the_table_is_never_formed():
