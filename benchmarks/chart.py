@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 ROOT = Path(__file__).parents[1]
 rows = re.findall(
-    r"(?m)^\| (.+?) \| (.+?) \| ([\d.]+)\u00d7 \|$", (ROOT / "README.md").read_text("utf-8")
+    r"(?m)^\| (.+?) \| (.+?) \| ([\d.]+)\u00d7 \|$",
+    (ROOT / "README.md").read_text("utf-8"),
 )[::-1]
 figure = Figure((7.5, 0.6 + 0.3 * len(rows)), layout="constrained")
 ax = figure.subplots()

@@ -95,10 +95,8 @@ PROXES = [
 
 def run_prox(engine, structure, norm, p, step):
     """Seconds, with the structure's checks and set-up, and the objective."""
-    u, penalty = (
-        np.random.default_rng(0).normal(size=p),
-        our_penalty(structure, norm, p),
-    )
+    u = np.random.default_rng(0).normal(size=p)
+    penalty = our_penalty(structure, norm, p)
     if engine == "ksparse":
         seconds, w = best_time(lambda: penalty.prox(u, step))
     else:
@@ -325,10 +323,8 @@ def paths(verdicts):
     print_head("Group Lasso path", *engines, "x fastest peer")
     ratios = []
     for name in ("leukemia", "fashion-wide"):
-        bounds, pythons = (
-            isolated(path_bounds, name),
-            {"adelie": os.environ.get("ADELIE_PYTHON")},
-        )
+        bounds = isolated(path_bounds, name)
+        pythons = {"adelie": os.environ.get("ADELIE_PYTHON")}
         ours, *theirs = (
             isolated(run_path, e, name, bounds, python=pythons.get(e) or sys.executable)
             for e in engines

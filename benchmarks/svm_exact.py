@@ -47,11 +47,9 @@ def run_stall(engine, name):
                 y, X, f"-q -m 2000 -c {C} -t {2 if gamma else 0} -g {gamma or 1}"
             )
         )
-        support, beta, b = (
-            np.array(model.get_sv_indices()) - 1,
-            np.ravel(model.get_sv_coef()),
-            -model.rho[0],
-        )
+        support = np.array(model.get_sv_indices()) - 1
+        beta = np.ravel(model.get_sv_coef())
+        b = -model.rho[0]
     f = pairwise_kernels(X, X[support], **kernel) @ beta
     return seconds, float(
         beta @ f[support] / 2 + C * np.maximum(0, 1 - y * (f + b)).sum()
@@ -126,11 +124,9 @@ def paths(verdicts):
 
 def run_search(engine):
     X, y = data.table("satimage")
-    X, Cs, gammas = (
-        data.standardised(X),
-        np.geomspace(1e-2, 1e4, 7),
-        np.geomspace(1e-3, 1, 5),
-    )
+    X = data.standardised(X)
+    Cs = np.geomspace(1e-2, 1e4, 7)
+    gammas = np.geomspace(1e-3, 1, 5)
     if engine == "ksparse":
         from ksparse import SVCCV
 
@@ -159,10 +155,8 @@ def searches(verdicts):
 
 if __name__ == "__main__":
     print_setting("libsvm-official", "scikit-learn")
-    all_verdicts, parts = (
-        Verdicts(),
-        {"stalls": stalls, "paths": paths, "search": searches},
-    )
+    all_verdicts = Verdicts()
+    parts = {"stalls": stalls, "paths": paths, "search": searches}
     for part in sys.argv[1:] or parts:
         parts[part](all_verdicts)
         print()

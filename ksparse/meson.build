@@ -52,7 +52,7 @@ ksparse_c_args = meson.get_compiler('c').get_supported_arguments(
 ksparse_link_args = []
 if ksparse_checked
   ksparse_link_args = ['-fsanitize=address,undefined']
-  ksparse_c_args += ksparse_link_args + ['-O1', '-g1', '-fno-sanitize-recover=all']
+  ksparse_c_args += ksparse_link_args + ['-O0', '-g1', '-fno-sanitize-recover=all']
 endif
 
 foreach ksparse_path, ksparse_hot : ksparse_extensions

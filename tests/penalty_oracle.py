@@ -84,10 +84,8 @@ def _grouped(rng, kind, norm, p):
 
 def _hierarchical(rng, kind, norm, p):
     n = p // 2 + 1 if kind == "owners" else p
-    edges, weights = (
-        random_edges(rng, n, {"forest": 1, "dag": 2}.get(kind, rng.integers(1, 3))),
-        random_weights(rng, n),
-    )
+    edges = random_edges(rng, n, {"forest": 1, "dag": 2}.get(kind, rng.integers(1, 3)))
+    weights = random_weights(rng, n)
     owner = (
         np.r_[rng.integers(n, size=p - 1), n - 1] if kind == "owners" else np.arange(p)
     )

@@ -43,9 +43,8 @@ def read_only(array):
 )
 def test_the_layout_changes_nothing(name, layout):
     given = layout(X)
-    if (
-        sp.issparse(given) and name == "MatrixCompletion"
-    ):  # There a stored zero is observed.
+    # There a stored zero is observed.
+    if sp.issparse(given) and name == "MatrixCompletion":
         given = sp.coo_matrix((X.ravel(), np.divmod(np.arange(X.size), 4))).asformat(
             given.format
         )

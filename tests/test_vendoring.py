@@ -46,10 +46,8 @@ def add_init_files(folder):
 @pytest.fixture(scope="module", params=["moved binaries", "built by the host"])
 def site(request, tmp_path_factory):
     """A folder from which `host` can be imported."""
-    folder, project = (
-        tmp_path_factory.mktemp("site"),
-        tmp_path_factory.mktemp("project"),
-    )
+    folder = tmp_path_factory.mktemp("site")
+    project = tmp_path_factory.mktemp("project")
     if request.param == "moved binaries":
         if Path(ksparse.__file__).parent == SOURCE:
             pytest.skip("an editable install has no built folder to move")

@@ -19,11 +19,12 @@ class Progress:
         self._bar: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
+        # Another process stays silent.
         return Progress, (
             self._label,
             self._total,
             False,
-        )  # Another process stays silent.
+        )
 
     def __enter__(self) -> Self:
         if self._verbose:

@@ -91,10 +91,8 @@ def run(options: Options) -> None:
         )
     if options["quiet"]:
         return
-    errors, selected = (
-        model.mse_path_.reshape(len(model.alphas_), -1).mean(axis=1),
-        np.flatnonzero(model.coef_),
-    )
+    errors = model.mse_path_.reshape(len(model.alphas_), -1).mean(axis=1)
+    selected = np.flatnonzero(model.coef_)
     print(f"alpha = {model.alpha_:g}")
     print(
         f"Cross Validation Mean squared error = {errors[model.alphas_ == model.alpha_][0]:g}"

@@ -81,11 +81,9 @@ def run(options: Options) -> None:
                 f"{options['data']}: the model needs kernel values up to index {needed}"
             )
 
-    by_probability, predicted, output = (
-        options["probability"] and not isinstance(model, Regressor),
-        np.empty(len(y)),
-        [],
-    )
+    by_probability = options["probability"] and not isinstance(model, Regressor)
+    predicted = np.empty(len(y))
+    output = []
     if by_probability:
         labels = model.classes_[model._order] if hasattr(model, "classes_") else None
         output.append(
@@ -101,10 +99,8 @@ def run(options: Options) -> None:
                 predicted[part], table = probabilities(model, X[part])
                 tails = ["".join(f" {p:g}" for p in row) for row in table.tolist()]
             else:
-                predicted[part], tails = (
-                    votes(model, X[part]),
-                    [""] * (part.stop - part.start),
-                )
+                predicted[part] = votes(model, X[part])
+                tails = [""] * (part.stop - part.start)
             output += [
                 f"{value:.17g}{tail}"
                 for value, tail in zip(predicted[part].tolist(), tails, strict=True)

@@ -62,9 +62,8 @@ def run(options: Options) -> None:
             scaled = ranges.scale(X[part])
             n_written += scaled.nnz
             text = format_lines(heads[part], scaled, base=0, n_digits=6)
-            sys.stdout.buffer.write(
-                text.replace(b"\n", b" \n")
-            )  # As svm-scale ends lines.
+            # As svm-scale ends lines.
+            sys.stdout.buffer.write(text.replace(b"\n", b" \n"))
     if n_written > X.nnz:
         warn(
             f"scaling made {n_written} non-zeros of {X.nnz}. "

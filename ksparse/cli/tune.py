@@ -110,10 +110,8 @@ def run(options: Options) -> None:
     check_plot(options["plot"])
     for path in (target, range_file):
         check_writable(path)
-    lines, test = (
-        read_data(options["data"], base=0),
-        options["test"] and read_data(options["test"], base=0),
-    )
+    lines = read_data(options["data"], base=0)
+    test = options["test"] and read_data(options["test"], base=0)
     y: Array = single_labels(lines) if options["regression"] else class_labels(lines)
     # From 0, mostly empty columns stay so.
     sparse = lines.X.nnz < len(y) * len(np.unique(lines.X.indices)) / 2

@@ -156,10 +156,8 @@ class svm_parameter(Stored):
     def parse_options(self, options: Any) -> None:
         parsed = Command("train", "", _training.FLAGS, "").parse(words_of(options))
         vars(self).update({name: parsed[key] for name, key in _OPTION_OF.items()})
-        self.svm_type, self.kernel_type = (
-            SVM_TYPES.index(parsed["type"]),
-            _KERNELS.index(parsed["kernel"]),
-        )
+        self.svm_type = SVM_TYPES.index(parsed["type"])
+        self.kernel_type = _KERNELS.index(parsed["kernel"])
         self.weight_label, self.weight = (
             [pair[k] for pair in parsed["weights"]] for k in (0, 1)
         )
@@ -200,11 +198,9 @@ class svm_model(Stored):
     @classmethod
     def _of(cls, stored: ModelFile, param: svm_parameter) -> Self:
         model, header = cls(), stored.header
-        model._header, model._coefficients, model._vectors = (
-            header,
-            stored.coefficients,
-            stored.vectors,
-        )
+        model._header = header
+        model._coefficients = stored.coefficients
+        model._vectors = stored.vectors
         model._rows = (
             np.zeros(header["total_sv"][0], int)
             if stored.rows is None

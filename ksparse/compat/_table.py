@@ -27,10 +27,8 @@ def _plan_prox(penalty: Any, n: int) -> dict[str, Any]:
         raise ValueError(f"the compiled interface has no prox for {kind.__name__}")
     operator = penalty._operator(n, 1)
     if isinstance(operator, WithL1):
-        plan, operator = (
-            {"thresholds": operator.l1 * ones, "factor": operator.factor},
-            operator.inner,
-        )
+        plan = {"thresholds": operator.l1 * ones, "factor": operator.factor}
+        operator = operator.inner
     method = (
         "forest"
         if operator.is_forest

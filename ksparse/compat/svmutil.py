@@ -119,10 +119,8 @@ def _training_kernel(X: Matrix) -> tuple[Floats, Any]:
 
 def _one_class_only(param: svm_parameter, label: int, gamma: float) -> ModelFile:
     warn("the training data has only one class")
-    kernel_type, settings = (
-        KERNEL_TYPES[param.kernel_type],
-        vars(param) | {"gamma": gamma},
-    )
+    kernel_type = KERNEL_TYPES[param.kernel_type]
+    settings = vars(param) | {"gamma": gamma}
     header: dict[str, list[Any]] = {
         key: [settings[key]] for key in KERNEL_FIELDS.get(kernel_type, ())
     }
@@ -160,6 +158,7 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
             )
         y = y.astype(np.intp)
     model = _training.estimator(options, y, problem.n)
+    param.gamma = model.gamma
     if param.kernel_type == PRECOMPUTED:
         X, columns = _training_kernel(X)
     if param.cross_validation:
@@ -246,11 +245,9 @@ def csr_find_scale_param(
 
 def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
     """Columns that x lacks count as zero, and those that `scale_param` lacks are an error."""
-    X, coef, offset = (
-        sp.csr_matrix(check_matrix(x, "x"), copy=True),
-        scale_param["coef"],
-        scale_param["offset"],
-    )
+    X = sp.csr_matrix(check_matrix(x, "x"), copy=True)
+    coef = scale_param["coef"]
+    offset = scale_param["offset"]
     if X.shape[1] > len(coef):
         raise ValueError(
             f"x has {X.shape[1]} columns, and scale_param only {len(coef)}"

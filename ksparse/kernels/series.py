@@ -69,11 +69,9 @@ def check_convergence(
     """Refuse a decay that is too large, and give the bound for all these graphs."""
     if decay == 0 or len(graphs.neighbors) == 0:
         return
-    A, worst, culprit = (
-        _without_passages(graphs.adjacency()),
-        1 / (decay * _MARGIN),
-        None,
-    )
+    A = _without_passages(graphs.adjacency())
+    worst = 1 / (decay * _MARGIN)
+    culprit = None
     for i in np.flatnonzero(graphs.sizes):
         checkpoint()
         span = slice(graphs.first[i], graphs.first[i + 1])

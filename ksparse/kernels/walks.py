@@ -144,10 +144,8 @@ class _OnGraphs(Rescalable):
         graphs, (n_steps, decay) = Packed(X), self._steps()
         if graphs.first[-1] == 0:
             return _Side(graphs, None, None, own=np.zeros((len(X), 2)))
-        samples, kind = (
-            self._node_samples(X),
-            kind_of(X[graphs.sizes.argmax()], self._arity() > 1),
-        )
+        samples = self._node_samples(X)
+        kind = kind_of(X[graphs.sizes.argmax()], self._arity() > 1)
         side = _Side(graphs, kind, self._nodes._prepare(samples))
         if n_steps < 0:
             self._require_memory(graphs, graphs)

@@ -22,10 +22,8 @@ def _counts(
     )
     if not scores.size:
         raise ValueError("y_true has no samples")
-    y, weights = (
-        check_labels(y_true, len(scores)),
-        check_sample_weight(sample_weight, len(scores)),
-    )
+    y = check_labels(y_true, len(scores))
+    weights = check_sample_weight(sample_weight, len(scores))
     if pos_label is None:
         labels = set(np.unique(y).tolist())
         if not (labels <= {0, 1} or labels <= {-1, 1}):

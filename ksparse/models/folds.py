@@ -75,10 +75,8 @@ def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
     Or the most strongly penalised row that is within one standard error of it.
     """
     means = errors.mean(axis=1)
-    best, n_folds = (
-        int(np.argmin(np.where(np.isnan(means), np.inf, means))),
-        errors.shape[1],
-    )
+    best = int(np.argmin(np.where(np.isnan(means), np.inf, means)))
+    n_folds = errors.shape[1]
     if not one_standard_error or n_folds < 2:
         return best
     close = means <= means[best] + errors[best].std(ddof=1) / np.sqrt(n_folds)

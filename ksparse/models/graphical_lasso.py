@@ -91,10 +91,8 @@ class GraphicalLasso(Estimator):
             self.location_ = (
                 np.zeros(X.shape[1]) if self.assume_centered else X.mean(axis=0)
             )
-            S, constant = (
-                self._scatter(X),
-                ((0 if self.assume_centered else X[0]) == X).all(axis=0),
-            )
+            S = self._scatter(X)
+            constant = ((0 if self.assume_centered else X[0]) == X).all(axis=0)
         self._record_features(given, X)
         if constant.any():
             raise ValueError(
@@ -114,10 +112,8 @@ class GraphicalLasso(Estimator):
         """`y` is ignored."""
         alpha = check_real("alpha", self.alpha, at_least=0)
         tol = check_real("tol", self.tol, above=0, at_most=math.inf)
-        max_iter, deadline = (
-            check_integer("max_iter", self.max_iter, 1),
-            Deadline(self.max_time),
-        )
+        max_iter = check_integer("max_iter", self.max_iter, 1)
+        deadline = Deadline(self.max_time)
         check_choice("mode", self.mode, ("cd", "lars"))
         check_choice("rule", self.rule, ("or", "and"))
         by_likelihood = (
@@ -132,15 +128,12 @@ class GraphicalLasso(Estimator):
                 )
             else:
                 result = select_neighbourhoods(S, alpha, both_ends=self.rule == "and")
-        self.covariance_, self.precision_, self.n_iter_ = (
-            result.covariance,
-            result.precision,
-            len(result.history),
-        )
+        self.covariance_ = result.covariance
+        self.precision_ = result.precision
+        self.n_iter_ = len(result.history)
         self.objective_, self.dual_gap_ = result.history[-1]
-        offset = (
-            2 * len(S) * math.log(2 * math.pi) * by_likelihood
-        )  # As scikit-learn has it.
+        # As scikit-learn has it.
+        offset = 2 * len(S) * math.log(2 * math.pi) * by_likelihood
         self.costs_ = [(objective + offset, gap) for objective, gap in result.history]
         goal = tol if by_likelihood else tol * S.trace() / 2
         if self.dual_gap_ > goal:

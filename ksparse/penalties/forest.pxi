@@ -148,7 +148,7 @@ cdef class Forest:
         cdef Py_ssize_t* roots = &self.roots[0]
         cdef Heap* heap = <Heap*>&self.work[0]
         cdef double mass, count, level
-        cdef Py_ssize_t i, v, k, root, top
+        cdef Py_ssize_t i, v, k, root, top = 0
         memset(roots, -1, self.n * sizeof(Py_ssize_t))
         for i in range(self.n - 1, -1, -1):
             v = self.node(i)

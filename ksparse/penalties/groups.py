@@ -71,10 +71,8 @@ def _from_lists(lists: Any, name: str, n_features: int) -> Groups:
         sizes, flat = np.full(len(lists), lists.shape[1]), lists.ravel()
     else:
         try:
-            sizes, flat = (
-                np.array([len(g) for g in lists]),
-                np.array([j for g in lists for j in g]),
-            )
+            sizes = np.array([len(g) for g in lists])
+            flat = np.array([j for g in lists for j in g])
         except (TypeError, ValueError):
             flat = np.empty((0, 0))
         if flat.ndim != 1:

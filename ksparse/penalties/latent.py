@@ -24,16 +24,15 @@ class _LatentNorm(Operator):
                 f"groups must cover every feature, and miss {lonely[0] // width}"
             )
         self.width, self.free = width, table[weights == 0].getnnz(axis=0) > 0
-        self.table, self.weights = (
-            table[weights > 0][:, ~self.free],
-            weights[weights > 0],
-        )
+        self.table = table[weights > 0][:, ~self.free]
+        self.weights = weights[weights > 0]
         arrays = self.table.indptr.astype(np.intp), self.table.indices.astype(np.intp)
         self.overlap = _prox.Overlap(*arrays, self.weights)
+        # A prox, and its parts' cost.
         self._last: tuple[Floats, float] = (
             np.zeros(0),
             0.0,
-        )  # A prox, and its parts' cost.
+        )
 
     def value(self, w: Floats) -> float:
         """From above, by reweighting: each entry is shared in proportion to the parts' sizes."""

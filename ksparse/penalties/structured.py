@@ -33,12 +33,10 @@ class _NodeNorm(Operator):
         norm: str,
         per: str,
     ) -> None:
-        self.owned, self.width, self.tree, self.norm = (
-            owned.widened(width),
-            width,
-            tree,
-            norm,
-        )
+        self.owned = owned.widened(width)
+        self.width = width
+        self.tree = tree
+        self.norm = norm
         self.weights = check_weights(weights, "weights", len(owned), per)
         self.is_forest = tree.is_forest and not owned.overlap
         self.has_exact_dual = self.is_disjoint = self.is_forest and not len(tree.edges)
@@ -180,10 +178,8 @@ class Group(BuiltPenalty):
         self.norm = norm
 
     def _operator(self, n_rows: int, width: int) -> Operator:
-        norm, groups = (
-            check_choice("norm", self.norm, ("l2", "linf")),
-            check_groups(self.groups, n_rows),
-        )
+        norm = check_choice("norm", self.norm, ("l2", "linf"))
+        groups = check_groups(self.groups, n_rows)
         no_edges = Hierarchy(np.empty((0, 2), np.intp), len(groups))
         return _NodeNorm(groups, width, no_edges, self.weights, norm, "group")
 

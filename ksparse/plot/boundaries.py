@@ -23,10 +23,8 @@ def decision_boundary(
             f"X must have 2 features to be drawn, and has {points.shape[1]}"
         )
     points = points.toarray() if sp.issparse(points) else points
-    pad, n = (
-        0.08 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1),
-        check_integer("resolution", resolution, 2),
-    )
+    pad = 0.08 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+    n = check_integer("resolution", resolution, 2)
     xs, ys = np.linspace(points.min(axis=0) - pad, points.max(axis=0) + pad, n).T
     grid: Any = np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)
     names = getattr(model, "feature_names_in_", None)
@@ -59,10 +57,8 @@ def decision_boundary(
         ax.scatter(*points.T, s=14, color="0.3")
     vectors = getattr(model, "best_estimator_", model).__dict__.get("support_vectors_")
     if len(classes) == 2 and hasattr(model, "decision_function"):
-        scores, margins = (
-            model.decision_function(grid).reshape(n, n),
-            vectors is not None and hasattr(model, "classes_"),
-        )
+        scores = model.decision_function(grid).reshape(n, n)
+        margins = vectors is not None and hasattr(model, "classes_")
         for level in (-1, 0, 1) if margins else (0,):
             if scores.min() < level < scores.max():
                 ax.contour(

@@ -51,11 +51,9 @@ def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -
             f"coefs must have a column for each alpha, got shape {W.shape}"
         )
     W = W if W.ndim == 2 else W[0] if len(W) == 1 else np.linalg.norm(W, axis=0)
-    alphas, sizes, ax = (
-        check_vector(alphas, "alphas", W.shape[1], "column"),
-        np.abs(W).max(axis=1),
-        axes(ax),
-    )
+    alphas = check_vector(alphas, "alphas", W.shape[1], "column")
+    sizes = np.abs(W).max(axis=1)
+    ax = axes(ax)
     order = np.argsort(-sizes, kind="stable")[
         : min(_MOST_LINES, np.count_nonzero(sizes))
     ]
@@ -82,10 +80,8 @@ def _curve(
 ) -> Any:
     order = np.argsort(values)
     values, by_fold = values[order], by_fold[order]
-    means, error = (
-        by_fold.mean(axis=1),
-        by_fold.std(axis=1) / np.sqrt(max(1, by_fold.shape[1] - 1)),
-    )
+    means = by_fold.mean(axis=1)
+    error = by_fold.std(axis=1) / np.sqrt(max(1, by_fold.shape[1] - 1))
     ax.plot(
         values,
         means,
@@ -124,12 +120,10 @@ def _search(model: Any, ax: Any) -> Any:
             for p in results["params"]
         ]
     )
-    Cs, by_fold = (
-        np.array(results["param_C"], float)[shown],
-        np.transpose([results[f"split{k}_test_score"] for k in range(model.n_splits_)])[
-            shown
-        ],
-    )
+    Cs = np.array(results["param_C"], float)[shown]
+    by_fold = np.transpose(
+        [results[f"split{k}_test_score"] for k in range(model.n_splits_)]
+    )[shown]
     if gamma is None:
         return _curve(ax, Cs, by_fold, best["C"], "C", "score")
     (xs, x), (ys, y) = (
@@ -138,9 +132,8 @@ def _search(model: Any, ax: Any) -> Any:
     )
     table = np.full((len(ys), len(xs)), np.nan)
     table[y, x] = by_fold.mean(axis=1)
-    low, high = np.nanpercentile(
-        table, [20, 100]
-    )  # The worst corner would wash out the rest.
+    # The worst corner would wash out the rest.
+    low, high = np.nanpercentile(table, [20, 100])
     image = ax.imshow(
         table, origin="lower", aspect="auto", vmin=low, vmax=high, cmap="Blues"
     )

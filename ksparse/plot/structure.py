@@ -114,10 +114,8 @@ def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
             max(2.5, 0.8 + 0.38 * max(map(len, layers), default=0)),
         ),
     )
-    heaviest, height = (
-        max((weight for _, weight in labels.values()), default=0) or 1,
-        dict[Any, float](),
-    )
+    heaviest = max((weight for _, weight in labels.values()), default=0) or 1
+    height = dict[Any, float]()
     place = {}
     for depth, layer in enumerate(layers):
         # Beside their parents, so that few edges cross.
@@ -183,11 +181,9 @@ def dictionary(
         raise ValueError(
             f"atoms of {D.shape[1]} entries need a shape, (height, width) or (height, width, 3)"
         )
-    (h, w), across, peaks = (
-        shape[:2],
-        math.ceil(len(D) ** 0.5),
-        np.abs(D).max(axis=1, keepdims=True),
-    )
+    (h, w) = shape[:2]
+    across = math.ceil(len(D) ** 0.5)
+    peaks = np.abs(D).max(axis=1, keepdims=True)
     pictures = (0.5 + D / np.where(peaks > 0, 2 * peaks, 1)).reshape(len(D), h, w, -1)
     mosaic = np.ones((-(-len(D) // across) * (h + 1) - 1, across * (w + 1) - 1, 3))
     for k, picture in enumerate(pictures):

@@ -96,10 +96,8 @@ def spectral_norm(
         gram = np.hstack([square(np.eye(p)[:, part]) for part in slices(p, 32)])
         squares, V = np.linalg.eigh(gram)
         return float(np.sqrt(max(0, squares[-1]))), V[:, -1:]
-    start, operator = (
-        rng.normal(size=(p, 1)),
-        LinearOperator((p, p), square, dtype=float),
-    )
+    start = rng.normal(size=(p, 1))
+    operator = LinearOperator((p, p), square, dtype=float)
     if not square(start).any():
         return 0.0, start
     try:
@@ -307,21 +305,17 @@ class Completer:
             checking = certify and (close or final)
             feasible = not checking or self._settle_offsets()
             Z, seen = self.Z, self._survey(alpha)
-            objective, gain, last = (
-                seen.objective,
-                last - seen.objective,
-                seen.objective,
-            )
+            objective = seen.objective
+            gain = last - seen.objective
+            last = seen.objective
             terms = (
                 objective,
                 alpha,
                 alpha * Z.s.sum(),
                 float(seen.slope.diagonal()[: len(Z.s)] @ Z.s),
             )
-            gap, capped = (
-                _gap(*terms, seen.norm),
-                seen.full and (give_up or gain <= goal / 10),
-            )
+            gap = _gap(*terms, seen.norm)
+            capped = seen.full and (give_up or gain <= goal / 10)
             close, growing = gap <= goal or capped, 8 * seen.n_new > len(Z.s)
             n_sweeps = 2 if growing else 4
             if checking and (close or final):

@@ -141,10 +141,8 @@ class Design(GramDesign):
 
     def _column_parts(self, X: Matrix) -> list[slice]:
         """Column ranges of about equal work, one for each thread that is worth using."""
-        p, n_parts = (
-            X.shape[1],
-            self.team.size if X.size > _ENTRIES_WORTH_SHARING else 1,
-        )
+        p = X.shape[1]
+        n_parts = self.team.size if X.size > _ENTRIES_WORTH_SHARING else 1
         if not self.sparse:
             return slices(p, -(-p // n_parts))
         cuts = [
@@ -172,10 +170,8 @@ class Design(GramDesign):
     def subset(self, columns: Indices) -> Self:
         smaller = super().subset(columns)
         smaller.X, smaller.shifts = self.raw_columns(columns), self.shifts[columns]
-        smaller.means, smaller.curvatures = (
-            self.means[columns],
-            self.curvatures[columns],
-        )
+        smaller.means = self.means[columns]
+        smaller.curvatures = self.curvatures[columns]
         return smaller
 
     def intercepts(self, columns: Indices, W: Floats) -> Floats:

@@ -25,10 +25,8 @@ def select_greedily(
 
     gram: _pursuit.GramMatrix
     if design.suits_whole_gram(max_size // 2):
-        gram, diagonal = (
-            _pursuit.GramMatrix(design.whole_gram()),
-            design.whole_gram().diagonal(),
-        )
+        gram = _pursuit.GramMatrix(design.whole_gram())
+        diagonal = design.whole_gram().diagonal()
     else:
         gram, diagonal = _pursuit.GramOfFunction(column), design.curvatures
     solver = _pursuit.Greedy(gram, design.n_columns, design.rank, method)

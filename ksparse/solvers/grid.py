@@ -172,11 +172,9 @@ class Grid(Hierarchy):
             g = self._squares(rows, [self.features.width(t) for t in stems[part]], r)
             least = np.outer((floor * d[part]) ** 2, powers[self._level] ** 2)
             row, block = np.divmod(np.flatnonzero(g > least), g.shape[1])
-            t, i, j = (
-                row + part.start,
-                number[self._variable[block]],
-                self._level[block],
-            )
+            t = row + part.start
+            i = number[self._variable[block]]
+            j = self._level[block]
             present = (above[part] @ held).reshape(-1, k, q).cumsum(axis=2)[row, i, j]
             total = mass[t] * powers.cumsum()[j] + own[t]
             # Where W has the node, only rounding error is missing.

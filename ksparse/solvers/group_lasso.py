@@ -32,10 +32,8 @@ class GroupProblem:
         self.design, self.Y, p = design, Y, design.n_columns
         lonely = np.flatnonzero(np.bincount(groups.members, minlength=p) == 0)
         self.label = np.empty(p, np.intp)
-        self.label[groups.members], self.label[lonely] = (
-            groups.owners,
-            len(groups) + np.arange(len(lonely)),
-        )
+        self.label[groups.members] = groups.owners
+        self.label[lonely] = len(groups) + np.arange(len(lonely))
         self.weights = np.r_[weights, np.zeros(len(lonely))]
         usable = np.flatnonzero(design.norms)  # Constant columns stay at zero.
         self.members = usable[np.argsort(self.label[usable], kind="stable")]
@@ -53,10 +51,8 @@ class GroupProblem:
 
     def norms_of(self, C: Floats) -> Floats:
         """By group, for each matrix C[i] with a row for each target."""
-        squares, norms = (
-            np.einsum("ikj,ikj->ij", C, C),
-            np.zeros((len(C), len(self.weights))),
-        )
+        squares = np.einsum("ikj,ikj->ij", C, C)
+        norms = np.zeros((len(C), len(self.weights)))
         if self.filled.size:
             squares = squares if self._in_order else squares[:, self.members]
             norms[:, self.filled] = np.sqrt(
@@ -111,11 +107,9 @@ class _GroupSet(WorkingSet):
         added = added[np.argsort(problem.sizes[added], kind="stable")]
         stays = np.repeat(kept, sizes)
         self.replace(stays, problem.columns_of(added))
-        spectra, bases, first = (
-            [self.spectrum[stays]],
-            [self.bases[np.repeat(kept, sizes**2)]],
-            int(stays.sum()),
-        )
+        spectra = [self.spectrum[stays]]
+        bases = [self.bases[np.repeat(kept, sizes**2)]]
+        first = int(stays.sum())
         for size, count in zip(
             *np.unique(problem.sizes[added], return_counts=True), strict=True
         ):
@@ -175,10 +169,8 @@ class _GroupPath:
         self.problem, self.levels, self.effort = problem, levels, effort
         self.set, self.solutions = _GroupSet(problem), Solutions()
         self.objectives, self.gaps = np.empty((2, len(levels)))
-        self.epochs, self.targets = (
-            np.zeros(len(levels), np.intp),
-            np.full(len(levels), effort.gap),
-        )
+        self.epochs = np.zeros(len(levels), np.intp)
+        self.targets = np.full(len(levels), effort.gap)
         self.done, self.slow = 0, False  # Slow if the last level needed a Newton step.
         self.set.take_groups(problem.norms_of(start[None])[0] > 0)
         # The last two accepted solutions, then those tried since.
@@ -210,10 +202,8 @@ class _GroupPath:
             if m
             else np.zeros((k, 0))
         )
-        costs, rss = (
-            (sizes * bounds[:, self.set.groups]).sum(axis=1),
-            np.einsum("ikj,ikj->i", R, R),
-        )
+        costs = (sizes * bounds[:, self.set.groups]).sum(axis=1)
+        rss = np.einsum("ikj,ikj->i", R, R)
         aligned = np.einsum("ikj,ikj->i", W, C[:, :, self.set.columns])
         return (
             rss / 2 + costs,
@@ -229,10 +219,8 @@ class _GroupPath:
         wanted = np.zeros(len(problem.weights), bool)
         wanted[problem.label[self.set.columns[used | (not advanced)]]] = True
         wanted[problem.free_groups(last_level)] = True
-        budget, taken = (
-            max(_SMALLEST_BUDGET, int(wanted.sum())),
-            wanted | (problem.sizes == 0),
-        )
+        budget = max(_SMALLEST_BUDGET, int(wanted.sum()))
+        taken = wanted | (problem.sizes == 0)
         now, soon = (
             np.where(taken, -np.inf, x / np.where(taken, 1, problem.reach))
             for x in (now, soon)
@@ -252,21 +240,17 @@ class _GroupPath:
         return n_violators <= budget
 
     def _solve_batch(self, batch: slice, rough: bool) -> None:
-        k, n_tried, levels = (
-            batch.stop - batch.start,
-            len(self.W) - 2,
-            self.levels,
-        )
+        k = batch.stop - batch.start
+        n_tried = len(self.W) - 2
+        levels = self.levels
         self.W = np.concatenate(
             [self.W[: 2 + k], np.zeros((max(0, k - n_tried), *self.W.shape[1:]))]
         )
         if not self.set.columns.size:
             return
         effort = self.effort
-        solver, floor = (
-            self.set.solver(),
-            rough * 1e-3 * float(np.vdot(self.problem.Y, self.problem.Y)),
-        )
+        solver = self.set.solver()
+        floor = rough * 1e-3 * float(np.vdot(self.problem.Y, self.problem.Y))
         for row, i in enumerate(range(batch.start, batch.stop)):
             if row >= n_tried:
                 before, last = self.W[row], self.W[row + 1]
@@ -280,9 +264,8 @@ class _GroupPath:
                 max(floor, self.targets[i]),
                 effort.max_epochs,
             )
-        if (
-            len(levels) == 1 and len(self.set.columns) <= 64
-        ):  # Nearly free, so finish it.
+        # Nearly free, so finish it.
+        if len(levels) == 1 and len(self.set.columns) <= 64:
             most = min(effort.max_epochs, self.epochs[0] + 500)
             self._solve_level(solver, self.W[2], 0, 1e-10 * self.targets[0], most)
 
@@ -309,22 +292,18 @@ class _GroupPath:
             self.epochs[i] += spent
             if solver.gap <= target or spent < allowed or spent == left:
                 return
-            xy, weights = (
-                self.problem.design.xy[self.set.columns],
-                self.problem.weights[self.set.groups],
-            )
+            xy = self.problem.design.xy[self.set.columns]
+            weights = self.problem.weights[self.set.groups]
             self.slow = newton_step(
                 self.set.gram(), xy, self.set.starts, level * weights, W[0]
             )
             allowed = 4 + price // 4 if self.slow else 2 * allowed + price
 
     def solve(self) -> LassoPath:
-        problem, levels, effort, weights = (
-            self.problem,
-            self.levels,
-            self.effort,
-            self.problem.weights,
-        )
+        problem = self.problem
+        levels = self.levels
+        effort = self.effort
+        weights = self.problem.weights
         K = len(problem.Y)
         R = problem.Y - self.set.fitted(self.W[1])
         pulls = problem.norms_of(problem.design.correlate(R)[None])

@@ -134,12 +134,10 @@ class ActiveSet:
     def __init__(
         self, hierarchy: Hierarchy, loss: Loss, limits: Limits, team: Team
     ) -> None:
-        self.hierarchy, self.loss, self.limits, self.team = (
-            hierarchy,
-            loss,
-            limits,
-            team,
-        )
+        self.hierarchy = hierarchy
+        self.loss = loss
+        self.limits = limits
+        self.team = team
         self.W = WorkingSet(hierarchy)
         self._point = loss.at(np.zeros(len(loss.weights)))
         self._objective = self._point.value

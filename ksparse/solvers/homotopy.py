@@ -160,18 +160,14 @@ def _follow_on_working_sets(
     working.replace(np.zeros(0, bool), np.flatnonzero(w))
     last, levels, residuals = w[None, working.columns], [level], [rss]
     solutions.append(working.columns, last)
-    now, soon = (
-        working.pressure(c, level * (1 - 1e-9)),
-        working.pressure(c, 0.8 * level),
-    )
+    now = working.pressure(c, level * (1 - 1e-9))
+    soon = working.pressure(c, 0.8 * level)
     keep, span = last[0] != 0, 12
     while True:
         checkpoint()
         stays, _ = working.renew(keep, now, soon)
-        last, steps_left = (
-            carry_over(last, stays, len(working.columns)),
-            course.max_steps - len(levels) + 1,
-        )
+        last = carry_over(last, stays, len(working.columns))
+        steps_left = course.max_steps - len(levels) + 1
         leg = replace(course, max_steps=min(span, steps_left))
         points = _follow(
             working.gram(),

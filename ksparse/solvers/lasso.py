@@ -276,11 +276,9 @@ class _WorkingSetPath:
         if design.sparse:
             source, index, means = design.X.T, columns, design.means[columns]
         else:
-            source, index, means = (
-                self.set.rows,
-                np.arange(len(columns)),
-                np.zeros(len(columns)),
-            )
+            source = self.set.rows
+            index = np.arange(len(columns))
+            means = np.zeros(len(columns))
         solver = _lasso.ResidualDescent(
             source,
             index,

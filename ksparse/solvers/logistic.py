@@ -65,9 +65,8 @@ class LogisticSolver:
         self.W = np.zeros((len(self.b), X.shape[1]))
         self.Z = np.tile(self.b, (len(codes), 1))
         self.l1 = self.l2 = 0.0
-        self.damping = np.full(
-            self.Z.T.shape, 0.02
-        )  # Added to each sample's curvature.
+        # Added to each sample's curvature.
+        self.damping = np.full(self.Z.T.shape, 0.02)
         self.objective_at_zero = self.objective = self._value(self.Z, self.W)
 
     @property
@@ -216,9 +215,8 @@ class LogisticSolver:
         if not self.l1:
             self._move(dW, db, self._scores(dW) + db)
             return
-        for length in 0.3 ** np.arange(
-            5
-        ):  # Coefficients stop at 0, so Z is not linear.
+        # Coefficients stop at 0, so Z is not linear.
+        for length in 0.3 ** np.arange(5):
             W, b = self.W + length * dW, self.b + length * db
             W *= W * self.W > 0
             if self._accept(W, b, self._scores(W) + b):
@@ -251,11 +249,9 @@ class LogisticSolver:
         weights, response = self.weights * curvature, self.Z[:, k] - slope / curvature
         if not columns.size:
             return
-        X, means, old = (
-            design.raw_columns(columns),
-            design.means[columns],
-            self.W[k, columns],
-        )
+        X = design.raw_columns(columns)
+        means = design.means[columns]
+        old = self.W[k, columns]
         model = Design(X, response, weights, self.intercept, design.team)
         new = improve_lasso(model, self.l1, self.l2, effort, old)
         dW, db, dZ = np.zeros_like(self.W), np.zeros_like(self.b), np.zeros_like(self.Z)

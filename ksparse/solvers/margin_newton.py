@@ -190,10 +190,8 @@ def newton(
     n_iter, n_idle, best = 0, 0, np.full(2, np.inf)
     while True:
         gradient = w + local.gradient @ Z
-        size, objective = (
-            float(np.linalg.norm(gradient)),
-            float(w @ w / 2 + local.value),
-        )
+        size = float(np.linalg.norm(gradient))
+        objective = float(w @ w / 2 + local.value)
         gap = min(size * size / 2 + local.slack, objective)
         if not np.isfinite(size * size):
             raise ValueError("the solver overflowed: scale X, or lower C")

@@ -194,10 +194,8 @@ class _Solver:
         H = np.zeros((len(Vs[0]),) * 2)
         for machine, V in zip(inner.machines, Vs, strict=True):
             if V.shape[1] > 1:
-                L, sides = (
-                    self.machines.factor(machine).lower,
-                    np.c_[np.ones(V.shape[1]), V.T],
-                )
+                L = self.machines.factor(machine).lower
+                sides = np.c_[np.ones(V.shape[1]), V.T]
                 Z = solve_triangular(L, sides, lower=True, check_finite=False)
                 one = Z[:, 0] / np.linalg.norm(Z[:, 0])
                 Z = Z[:, 1:] - np.outer(one, one @ Z[:, 1:])

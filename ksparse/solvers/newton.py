@@ -20,9 +20,8 @@ class Curvature:
     def __init__(self, slopes: Floats, targets: Floats, weights: Floats) -> None:
         self.P, self.weights = slopes + targets, weights
         self.gradient = slopes * weights[:, None]
-        self.diagonal = np.abs(self.gradient) * (
-            1 - np.abs(slopes)
-        )  # Exact as p nears 1.
+        # Exact as p nears 1.
+        self.diagonal = np.abs(self.gradient) * (1 - np.abs(slopes))
 
     def entry(self, k: int, other: int) -> Floats:
         return (

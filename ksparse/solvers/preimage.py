@@ -24,11 +24,9 @@ def gaussian_preimages(
     The image of z is then nearest to f. `coefficients(part)` has a column c for each of
     those starts. Some c_i are negative, so a step that lowers f is halved.
     """
-    out, rows, centre = (
-        starts.astype(float),
-        np.arange(len(samples)),
-        samples.mean(axis=0),
-    )
+    out = starts.astype(float)
+    rows = np.arange(len(samples))
+    centre = samples.mean(axis=0)
     centred = samples - centre
 
     def terms(C: Floats, Z: Floats) -> Floats:

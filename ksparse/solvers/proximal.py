@@ -150,19 +150,15 @@ class ProximalSolver:
 
     def _descend(self, y: Point, alpha: float, may_grow: bool) -> Point:
         """One proximal gradient step from y."""
-        gradient, rows = (
-            self.risk.gradient(y.Z),
-            slice(None) if self._columns is None else self._columns,
-        )
+        gradient = self.risk.gradient(y.Z)
+        rows = slice(None) if self._columns is None else self._columns
         slope = self._part.transpose_times(gradient) * (self._part.norms > 0)[:, None]
         step = self.step * (1.1 if may_grow else 1)
         while step > 1e-300:
             U = y.W.copy()
             U[rows] -= step * self._move(slope, rows)
-            W, b = (
-                self._prox(U, step * alpha, self._prox_gap),
-                y.b - step * self._intercept_rate * gradient.sum(axis=0),
-            )
+            W = self._prox(U, step * alpha, self._prox_gap)
+            b = y.b - step * self._intercept_rate * gradient.sum(axis=0)
             x, dW, db = Point(W, b, self._part.times(W[rows]) + b), W - y.W, b - y.b
             length = self._inner(dW, dW) + float(db @ db) / (self._intercept_rate or 1)
             dZ = x.Z - y.Z
@@ -286,10 +282,8 @@ class ProximalSolver:
                 y = self.x.beyond(
                     previous, self.accelerate * n_accelerated / (n_accelerated + 3)
                 )
-                previous, self.x = (
-                    self.x,
-                    self._descend(y, alpha, convex or n_iter < 50),
-                )
+                previous = self.x
+                self.x = self._descend(y, alpha, convex or n_iter < 50)
                 overshot = self._inner(y.W - self.x.W, self.x.W - previous.W) > 0
                 n_iter, n_accelerated = n_iter + 1, 0 if overshot else n_accelerated + 1
 

@@ -98,10 +98,8 @@ class PairRisk(MarginRisk):
                 lambda v: factor * outer.times(v),
             )
         inner = _Shortfalls(self.pairs, order, z, 1 - self.width)
-        value, gradient = (
-            self.C * outer.total,
-            factor * (outer.gradient - inner.gradient),
-        )
+        value = self.C * outer.total
+        gradient = factor * (outer.gradient - inner.gradient)
         multipliers = factor * (outer.total - inner.total)
         return Local(
             max(0.0, value),

@@ -66,10 +66,8 @@ class FreeDirections:
         norms[norms == 0] = 1
         U, values, Vt = np.linalg.svd(scores / norms, full_matrices=False)
         kept = values > 1e-12 * values.max(initial=0)
-        self.basis, self._to_given = (
-            U[:, kept],
-            Vt[kept].T / values[kept] / norms[:, None],
-        )
+        self.basis = U[:, kept]
+        self._to_given = Vt[kept].T / values[kept] / norms[:, None]
 
     def minimise(self, risk: Risk, Z: Floats) -> tuple[Floats, Floats, bool]:
         """The best scores, the amounts added of each direction, and whether that worked."""

@@ -120,11 +120,9 @@ class Stream:
         self, start: State, stopping: Stopping, seed: int, certify: bool
     ) -> SgdFit:
         """Until `patience` passes in a row have each gained less than `tol`."""
-        rule, rng, state = (
-            self.rule,
-            np.random.default_rng(seed),
-            start.continued(self.rule),
-        )
+        rule = self.rule
+        rng = np.random.default_rng(seed)
+        state = start.continued(self.rule)
         shares = np.zeros(len(self.signs))
         margins: Floats = np.zeros(len(self.signs))
         shares[self.rows] = self.weights[self.rows] / len(self.rows)
@@ -147,20 +145,16 @@ class Stream:
             if len(self.held_out):
                 wrong = self._margins(state.estimate)[self.held_out] <= 0
                 error = float(np.average(wrong, weights=self.weights[self.held_out]))
-            n_idle, best = (
-                (n_idle + 1) * (error > best - stopping.tol),
-                min(best, error),
-            )
+            n_idle = (n_idle + 1) * (error > best - stopping.tol)
+            best = min(best, error)
             if n_idle == rule.patience and rule.adaptive and rule.rate > 1e-6:
                 rule, n_idle = replace(rule, rate=rule.rate / 5), 0
             if stopping.deadline.passed:
                 break
         margins = self._margins(state.estimate)
         losses, pulls = _hinge.tangents(rule, margins)
-        objective, lower = (
-            float(shares @ losses) + self._penalty(state.estimate),
-            -np.inf,
-        )
+        objective = float(shares @ losses) + self._penalty(state.estimate)
+        lower = -np.inf
         for slopes, heights in (
             (lines, (pulls, losses + pulls * margins)) if certify else ()
         ):

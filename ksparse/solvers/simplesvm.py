@@ -110,10 +110,8 @@ def _working_set(
         ]
     chosen[carried] = True
     share = min(max(96, len(carried) // 4), capacity // 8) // len(problem.groups)
-    up, down = (
-        np.where(beta < problem.upper, slope, -np.inf),
-        np.where(beta > problem.lower, -slope, -np.inf),
-    )
+    up = np.where(beta < problem.upper, slope, -np.inf)
+    down = np.where(beta > problem.lower, -slope, -np.inf)
     up[carried] = down[carried] = -np.inf
     for group in problem.groups:
         chosen[group.start] = True  # No group may be empty.
@@ -154,10 +152,8 @@ def solve_active_set(
         proof, noise = certify(problem, beta, f), slope_noise(problem, beta, diagonal)
         gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
         n_stale = 0 if gained or proof.violation < best_violation / 2 else n_stale + 1
-        best_dual, best_violation = (
-            max(best_dual, proof.dual),
-            min(best_violation, proof.violation),
-        )
+        best_dual = max(best_dual, proof.dual)
+        best_violation = min(best_violation, proof.violation)
         spent = (
             "steps"
             if n_steps >= limits.max_steps
@@ -207,10 +203,8 @@ def _solve_block(
     n = len(block.points)
     require_memory(32 * len(beta) ** 2, "the active set", "lower cache_size")
     K = gram.block(block.points, block.points)
-    local, block = (
-        Gram(Precomputed(K), np.arange(n)),
-        replace(block, points=np.arange(n)),
-    )
+    local = Gram(Precomputed(K), np.arange(n))
+    block = replace(block, points=np.arange(n))
     basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
     diagonal = np.abs(local.diagonal[block.column])
     solver = _margin.ActiveSet(

@@ -164,10 +164,8 @@ class _Solver:
             64 + min(self.limits.cache_bytes, 8 * n * (n + 16)), np.uint8
         )
         f = self.scores(problem, beta, problem.points, self.single)
-        certificate, noise = (
-            certify(problem, beta, f),
-            slope_noise(problem, beta, diagonal),
-        )
+        certificate = certify(problem, beta, f)
+        noise = slope_noise(problem, beta, diagonal)
         for _ in range(_MAX_PASSES):
             # Go a few digits at a time, since the noise floor moves with beta. Aim
             # a little low, so that float32's error seldom costs another pass.

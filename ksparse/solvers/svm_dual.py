@@ -143,10 +143,8 @@ def fill_in_order(capacity: Floats, total: float) -> Floats:
 
 def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
     """`guess` within its bounds, changed in few places to give each group its sum."""
-    beta, blur = (
-        np.clip(guess, problem.lower, problem.upper),
-        4 * EPSILON * np.abs(guess),
-    )
+    beta = np.clip(guess, problem.lower, problem.upper)
+    blur = 4 * EPSILON * np.abs(guess)
     for bound in (problem.lower, problem.upper):
         np.copyto(beta, bound, where=np.abs(beta - bound) <= blur)
     inside = problem.interior(beta)
@@ -160,10 +158,8 @@ def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
         for movable in (inside[group], sign * values < 0, np.True_):
             if (missing := sign * (total - values.sum())) <= tolerance:
                 break
-            goal, tolerance = (
-                np.where(movable, bound, values),
-                1e-12 * np.abs(values).sum(),
-            )
+            goal = np.where(movable, bound, values)
+            tolerance = 1e-12 * np.abs(values).sum()
             room = np.abs(goal - values)
             step = fill_in_order(room, missing)
             values[:] = np.where(step == room, goal, values + sign * step)

@@ -38,10 +38,8 @@ class Family:
     upper_rate: Floats
 
     def at(self, t: float) -> Dual:
-        lower, upper = (
-            self.lower + t * self.lower_rate,
-            self.upper + t * self.upper_rate,
-        )
+        lower = self.lower + t * self.lower_rate
+        upper = self.upper + t * self.upper_rate
         return Dual(
             self.points, np.arange(len(self.y)), self.y, lower, upper, len(self.y)
         )
@@ -146,10 +144,8 @@ def _trace_leg(
     team: Team,
 ) -> tuple[Leg, Floats]:
     """The leg from t, and the solution at its end."""
-    problem, everyone = (
-        family.at(t) if t else _first_rates(family),
-        np.arange(len(guess)),
-    )
+    problem = family.at(t) if t else _first_rates(family)
+    everyone = np.arange(len(guess))
     solved = solve_active_set(
         gram, problem, nearest_feasible(problem, guess, [0]), limits, team
     ).beta
@@ -200,10 +196,8 @@ def trace_path(
             first = 1 / (
                 np.abs(gram.diagonal).max() * np.abs(family.upper_rate).sum() + 1 / end
             )
-            t, hop = (
-                min(t + hop * max(t, first), (t + end) / 2 if hop < 1e-3 else end),
-                hop * 10,
-            )
+            t = min(t + hop * max(t, first), (t + end) / 2 if hop < 1e-3 else end)
+            hop = hop * 10
         beta = family.settle(t, beta)
         noise = max(noise, 16 * slope_noise(family.at(t), beta, diagonal))
         progress.advance(len(leg.events), f"at {t:.3g}")

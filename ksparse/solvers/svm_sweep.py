@@ -65,11 +65,9 @@ def sweep(
     column = np.searchsorted(block.points, unit.points)[unit.column]
     unit = replace(unit, points=np.arange(len(block.points)), column=column)
     f: Floats = np.zeros(len(block.points))
-    was_single, is_final, patience = (
-        False,
-        False,
-        min(limits.max_steps, 2000 + 30 * len(beta)),
-    )
+    was_single = False
+    is_final = False
+    patience = min(limits.max_steps, 2000 + 30 * len(beta))
     for k, C in enumerate(Cs.tolist()):
         if is_final:
             yield solution
@@ -84,21 +82,17 @@ def sweep(
         smo = _smo.Smo(
             block.gram.source, problem, beta, f, single, rows, team, checkpoint
         )
-        outcome, was_single = (
-            smo.run(limits.tol, patience, limits.deadline.seconds_left, False),
-            single,
-        )
+        outcome = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
+        was_single = single
         if outcome == "converged":
             solution = Solution(
                 beta, certify(problem, beta, f), outcome, limits.tol, 0, smo.n_steps, 0
             )
         else:
             solution = solve_dual(block.gram, problem, beta, limits, team)
-            beta, f, was_single = (
-                solution.beta,
-                _scores(block, problem, solution.beta),
-                False,
-            )
+            beta = solution.beta
+            f = _scores(block, problem, solution.beta)
+            was_single = False
         yield solution
         # With nobody held back by C, a larger one changes nothing.
         is_final = solution.outcome == "converged" and bool(

@@ -136,10 +136,8 @@ def denoise(
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     joint = check_choice("method", method, ("plain", "nonlocal")) == "nonlocal"
-    n_atoms, n_threads = (
-        check_integer("n_atoms", n_atoms, 1, 4096),
-        thread_count(n_jobs),
-    )
+    n_atoms = check_integer("n_atoms", n_atoms, 1, 4096)
+    n_threads = thread_count(n_jobs)
     sigma = None if sigma is None else check_real("sigma", sigma, at_least=0)
     sources = _sources(pixels)
     channels, copies = np.unique(sources[sources >= 0], return_inverse=True)

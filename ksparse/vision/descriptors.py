@@ -37,10 +37,8 @@ def dense_descriptors(
     patch is flat. Colour channels are averaged.
     """
     gray = unit_pixels(image).mean(axis=2)
-    size, n_cells = (
-        check_integer("patch_size", patch_size, 2),
-        check_integer("n_cells", n_cells, 1),
-    )
+    size = check_integer("patch_size", patch_size, 2)
+    n_cells = check_integer("n_cells", n_cells, 1)
     step = size // 2 if step is None else check_integer("step", step, 1)
     if size % n_cells:
         raise ValueError(f"patch_size={size} must be a multiple of n_cells={n_cells}")
@@ -173,10 +171,8 @@ class VisualWords(Transformer):
         from scipy.cluster.vq import vq
 
         self._check_features(given, rows)
-        centers, words = (
-            self._standard(self.cluster_centers_),
-            np.empty(len(rows), np.intp),
-        )
+        centers = self._standard(self.cluster_centers_)
+        words = np.empty(len(rows), np.intp)
         for part in slices(len(rows), 4096):
             words[part] = vq(self._standard(rows[part]), centers)[0]
         return words

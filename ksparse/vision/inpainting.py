@@ -128,10 +128,8 @@ def inpaint(
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     missing = _check_mask(mask, pixels.shape)
-    n_atoms, n_threads = (
-        check_integer("n_atoms", n_atoms, 1, 4096),
-        thread_count(n_jobs),
-    )
+    n_atoms = check_integer("n_atoms", n_atoms, 1, 4096)
+    n_threads = thread_count(n_jobs)
     side = check_patch_size(patch_size, pixels.shape)
     filled, channels = pixels.copy(), np.arange(pixels.shape[2])
     span = max(_guess(filled[..., c], missing[..., c]) for c in channels)

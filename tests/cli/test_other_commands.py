@@ -14,9 +14,8 @@ X, y, t = blobs(200, 3)
 
 
 def test_tune_scales_searches_and_writes_what_predict_needs(cli):
-    order = np.argsort(
-        y[:150]
-    )  # A sorted file, whose features have very different scales.
+    # A sorted file, whose features have very different scales.
+    order = np.argsort(y[:150])
     io.dump_svmlight(X[order] * [1e4, 1, 1, 1e-3, 1], y[order], "train")
     io.dump_svmlight(X[150:] * [1e4, 1, 1, 1e-3, 1], y[150:], "test")
     *grid, best, accuracy, _ = cli(

@@ -133,9 +133,8 @@ def test_every_prox(kind, regul):
     [{"pos": True}, {"intercept": True}, {"groups": np.arange(12, dtype="i4") % 5 + 1}],
 )
 def test_the_proxs_options(regul, options):
-    if (
-        "pos" in options and "group" in regul
-    ):  # SPAMS clips last, which is not the prox.
+    # SPAMS clips last, which is not the prox.
+    if "pos" in options and "group" in regul:
         expected = real.proximalFlat(F(U.clip(0)), regul=regul, size_group=4, **LAMBDAS)
         assert_allclose(
             ours.proximalFlat(U, regul=regul, size_group=4, pos=True, **LAMBDAS),
@@ -258,10 +257,8 @@ def test_every_mode_resumes_from_either_packages_model(mode, lambda1):
 
 
 def test_nmf_and_a_time_limit():
-    (a, codes), (b, theirs) = (
-        ours.nmf(SIGNALS, True, K=8, iter=200),
-        real.nmf(SIGNALS, True, K=8, iter=200),
-    )
+    (a, codes) = ours.nmf(SIGNALS, True, K=8, iter=200)
+    (b, theirs) = real.nmf(SIGNALS, True, K=8, iter=200)
     assert min(a.min(), codes.min()) >= 0
     assert np.linalg.norm(SIGNALS - a @ codes) <= 1.2 * np.linalg.norm(
         SIGNALS - b @ theirs

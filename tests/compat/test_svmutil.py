@@ -52,9 +52,8 @@ def test_models_agree(flags, y):
     assert a.get_SV() == [x[i - 1] for i in a.get_sv_indices()]
     if "-t 1" not in flags:
         assert_allclose(by_row(a), by_row(b), atol=2e-2)
-    shifted = [
-        {j: v + 0.1 for j, v in row.items()} | {9: 0.3} for row in x
-    ]  # One unseen index.
+    # One unseen index.
+    shifted = [{j: v + 0.1 for j, v in row.items()} | {9: 0.3} for row in x]
     labels, _, values = ours.svm_predict([], shifted, a, "-q")
     expected = libsvm_predict(b, shifted)
     assert_allclose(labels, expected[0], atol=1e-3)
@@ -99,10 +98,8 @@ def test_probability_models_pass_both_ways_and_pickle(flags, tmp_path):
     path, x = str(tmp_path / "model"), FORMS["dicts"]
     for writer in (real, ours):
         writer.svm_save_model(path, writer.svm_train(LABELS, x, f"-q -b 1 {flags}"))
-        a, b = (
-            pickle.loads(pickle.dumps(ours.svm_load_model(path))),
-            real.svm_load_model(path),
-        )
+        a = pickle.loads(pickle.dumps(ours.svm_load_model(path)))
+        b = real.svm_load_model(path)
         for mine, theirs in zip(
             *(
                 m.svm_predict(LABELS, x, model, "-q -b 1")

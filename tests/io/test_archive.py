@@ -115,11 +115,9 @@ def test_a_file_cut_anywhere_is_called_incomplete(saved):
 
 
 def test_a_changed_byte_is_refused_or_harmless(saved):
-    data, expected, n_refused = (
-        saved.read_bytes(),
-        io.load(saved).decision_function(X),
-        0,
-    )
+    data = saved.read_bytes()
+    expected = io.load(saved).decision_function(X)
+    n_refused = 0
     for position in range(0, len(data), 23):
         saved.write_bytes(
             data[:position] + bytes([data[position] ^ 0x55]) + data[position + 1 :]

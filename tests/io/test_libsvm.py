@@ -27,10 +27,8 @@ NUMBER = {SVC: 0, NuSVC: 1, OneClassSVM: 2, SVR: 3, NuSVR: 4}
 def problem(n_classes, kernel):
     """Our X, LIBSVM's X, and labels that first appear out of order."""
     X, y, t = blobs(120, max(2, n_classes), spread=1.5)
-    X, y = (
-        X.round(3),
-        t if n_classes == 1 else np.array([7, -2, 30, 4])[(y - y[0]) % n_classes],
-    )
+    X = X.round(3)
+    y = t if n_classes == 1 else np.array([7, -2, 30, 4])[(y - y[0]) % n_classes]
     if kernel != "precomputed":
         return X, X, y
     K = X @ X.T
@@ -121,10 +119,8 @@ def test_tied_votes_go_to_the_first_label_of_the_file(tmp_path):
 def test_a_loaded_model_takes_any_width_unless_told(tmp_path):
     model = load(tmp_path, CYCLE).set_params(decision_function_shape="ovo")
     assert_allclose(model.decision_function([[1]]), model.decision_function([[1, 0]]))
-    near, far = (
-        model.decision_function([[1, 0]]),
-        model.decision_function(sp.csr_array([[1, 0, 2]])),
-    )
+    near = model.decision_function([[1, 0]])
+    far = model.decision_function(sp.csr_array([[1, 0, 2]]))
     assert_allclose(far - model.intercept_, (near - model.intercept_) * np.exp(-2))
     with pytest.raises(ValueError, match="expecting 4 features"):
         load(tmp_path, CYCLE, n_features=4).predict([[1]])

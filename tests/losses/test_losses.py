@@ -6,11 +6,9 @@ from ksparse import losses
 
 rng = np.random.default_rng(0)
 Z = 2 * rng.normal(size=(50, 3))
-REAL, SIGNS, CLASSES = (
-    rng.normal(size=50),
-    rng.choice([-1, 1], 50),
-    rng.integers(3, size=50),
-)
+REAL = rng.normal(size=50)
+SIGNS = rng.choice([-1, 1], 50)
+CLASSES = rng.integers(3, size=50)
 CASES = [
     (losses.Square(), REAL, Z[:, 0]),
     (losses.Huber(0.7), REAL, Z[:, 0]),

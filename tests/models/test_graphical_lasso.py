@@ -35,10 +35,8 @@ def test_kkt_holds_with_repeated_columns_and_mixed_scales(shape):
     X = correlated(*shape)[0] * np.geomspace(0.1, 10, 60)
     X[:, 1] = X[:, 0]
     P = GraphicalLasso(0.1, tol=1e-9, max_iter=1000).fit(X).precision_
-    excess, edges = (
-        np.linalg.inv(P) - np.cov(X.T, bias=True),
-        (P != 0) & ~np.eye(60, dtype=bool),
-    )
+    excess = np.linalg.inv(P) - np.cov(X.T, bias=True)
+    edges = (P != 0) & ~np.eye(60, dtype=bool)
     assert 0 < edges.mean() < 0.7
     assert_allclose(excess[edges], 0.1 * np.sign(P[edges]), atol=1e-4)
     assert np.abs(excess).max() < 0.1 + 1e-4

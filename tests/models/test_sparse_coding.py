@@ -54,10 +54,8 @@ def test_kkt_holds_for_tied_dictionaries(positive):
     for seed in range(100):
         generator = np.random.default_rng(seed)
         atoms, _ = tied_design(generator, 10, 30)
-        signals, alphas = (
-            generator.integers(-2, 3, (20, len(atoms))),
-            generator.choice([0, 0.5, 1], 20),
-        )
+        signals = generator.integers(-2, 3, (20, len(atoms)))
+        alphas = generator.choice([0, 0.5, 1], 20)
         codes = sparse_encode(
             signals, atoms.T, alpha=alphas, positive=positive, ridge=seed % 2
         )

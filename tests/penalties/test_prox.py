@@ -57,10 +57,8 @@ def test_the_prox_and_the_value_agree_with_cvxpy(name, seed):
 def test_the_dual_norm_is_a_tight_bound(name, seed):
     rng = np.random.default_rng(seed)
     penalty, expression = make_penalty(name, rng, 9)
-    v, W = (
-        without_free_part(penalty, rng.normal(size=(9, 1 + seed))),
-        cp.Variable((9, 1 + seed)),
-    )
+    v = without_free_part(penalty, rng.normal(size=(9, 1 + seed)))
+    W = cp.Variable((9, 1 + seed))
     cost, constraints = expression(W)
     exact = -minimum(
         -cp.sum(cp.multiply(v, W)), [cost <= 1, *constraints, cp.abs(W) <= 1e3]
@@ -157,11 +155,9 @@ def test_a_chain_of_a_million_nodes(norm, backwards):
 @pytest.mark.parametrize("seed", range(10))
 def test_spams_agrees_where_it_has_the_norm(seed):
     spams, rng = pytest.importorskip("spams"), np.random.default_rng(seed)
-    parents, weights, sizes = (
-        random_tree(rng, 60),
-        rng.uniform(0.2, 2, 60),
-        rng.integers(1, 4, 60),
-    )
+    parents = random_tree(rng, 60)
+    weights = rng.uniform(0.2, 2, 60)
+    sizes = rng.integers(1, 4, 60)
     p, edges = sizes.sum(), np.c_[parents[1:], np.arange(1, 60)]
     u, sets = np.asfortranarray(rng.normal(size=(p, 1))), random_lists(rng, p, 60)
     for norm in ("l2", "linf", "l0"):
@@ -222,10 +218,8 @@ def test_a_bad_structure_is_named(penalty, message):
 
 @pytest.mark.parametrize("name", CONVEX)
 def test_bad_points_are_named_and_good_ones_left_alone(name):
-    penalty, u = (
-        make_penalty(name, np.random.default_rng(0), 6)[0],
-        np.arange(12.0)[::2],
-    )
+    penalty = make_penalty(name, np.random.default_rng(0), 6)[0]
+    u = np.arange(12.0)[::2]
     u.flags.writeable = False
     assert_allclose(penalty.prox(u, 0.5), penalty.prox(u.astype(int).tolist(), 0.5))
     assert not penalty.prox(0 * u, 1).any()

@@ -1,4 +1,4 @@
-"""Each figure shows the numbers that it was given. KSPARSE_FIGURES is a folder to keep them."""
+"""Each figure shows its numbers. Set KSPARSE_FIGURES to a folder to keep them."""
 
 import os
 from pathlib import Path
@@ -55,10 +55,8 @@ def test_path(function, place, scale):
 @pytest.mark.parametrize("make", [ksparse.svm_path, ksparse.asymmetry_path])
 def test_svm_path(make):
     path = make(X[:40, :2], y[:40])
-    shares, model = (
-        np.array([line.get_ydata()[9] for line in plot.path(path).lines]),
-        path.at(path.knots[9]),
-    )
+    shares = np.array([line.get_ydata()[9] for line in plot.path(path).lines])
+    model = path.at(path.knots[9])
     bounds = model.C * model.class_weight_[y[model.support_]]
     assert_allclose(
         np.sort(shares[shares > 1e-9]), np.sort(np.abs(model.dual_coef_[0]) / bounds)

@@ -38,10 +38,8 @@ def test_kkt_conditions_hold_for_any_grouping(seed, n, p, sparse, intercept):
         else rng.normal(size=(n, p)).cumsum(axis=1) / p**0.5
     )
     X[:, -1], y, labels = X[:, 0], rng.normal(size=n), rng.integers(1 + p // 3, size=p)
-    weights, counts = (
-        rng.choice([0, *[1] * 8, 3], len(set(labels))),
-        rng.integers(1, 4, n),
-    )
+    weights = rng.choice([0, *[1] * 8, 3], len(set(labels)))
+    counts = rng.integers(1, 4, n)
     alpha = rng.choice([0.01, 0.05, 0.3])
     model = GroupLasso(
         labels,

@@ -15,10 +15,8 @@ def error_at_and_between_knots(X, y, **options):
     alphas, _, coefs = lars_path(X, y, **options)
     assert np.all(np.diff(alphas) < 0)
     assert alphas[-1] == pytest.approx(options.pop("alpha_min", 0))
-    alphas, coefs = (
-        np.r_[alphas, (alphas[1:] + alphas[:-1]) / 2],
-        np.c_[coefs, (coefs[:, 1:] + coefs[:, :-1]) / 2],
-    )
+    alphas = np.r_[alphas, (alphas[1:] + alphas[:-1]) / 2]
+    coefs = np.c_[coefs, (coefs[:, 1:] + coefs[:, :-1]) / 2]
     return path_kkt_error(X, y, alphas, coefs, **options)
 
 

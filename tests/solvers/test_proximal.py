@@ -174,10 +174,8 @@ def test_non_convex_penalties_reach_a_fixed_point_and_claim_no_gap(small):
 
 @pytest.mark.parametrize("loss", ["square", "logistic", "hinge"])
 def test_a_path_starts_where_w_leaves_zero_and_equals_single_fits(small, loss):
-    penalty, y = (
-        penalties.DAG([(0, 1), (0, 2), (1, 3), (2, 3)]),
-        small.t if loss == "square" else small.y,
-    )
+    penalty = penalties.DAG([(0, 1), (0, 2), (1, 3), (2, 3)])
+    y = small.t if loss == "square" else small.y
     alphas, coefs, intercepts, gaps = penalized_path(
         small.X, y, loss=loss, penalty=penalty, alphas=8, tol=1e-7
     )

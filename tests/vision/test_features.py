@@ -99,10 +99,8 @@ def test_descriptors_equal_a_loop_over_pixels():
 def test_words_are_a_fixed_point_of_k_means(scale, shift):
     X = np.random.default_rng(0).normal(size=(200, 6))
     model = VisualWords(7, max_iter=200).fit(X * scale + shift)
-    words, centers = (
-        model.predict(X * scale + shift),
-        (model.cluster_centers_ - shift) / scale,
-    )
+    words = model.predict(X * scale + shift)
+    centers = (model.cluster_centers_ - shift) / scale
     assert_array_equal(words, cdist(X, centers).argmin(axis=1))
     assert_allclose(centers, [X[words == k].mean(axis=0) for k in range(7)], atol=1e-6)
 

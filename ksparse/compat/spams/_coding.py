@@ -90,18 +90,14 @@ def lasso(
         whole, gram, products = columns(X, "X"), columns(Q, "Q"), columns(q, "q")
         check_shape("Q", gram.shape, (len(products),) * 2)
         check_shape("q", products.shape, (len(gram), whole.shape[1]))
-        (atoms, signals), limits = (
-            root_of_gram(gram, products),
-            _limits(whole.shape[1], mode, lambda1),
-        )
+        (atoms, signals) = root_of_gram(gram, products)
+        limits = _limits(whole.shape[1], mode, lambda1)
         limits[:, 2] = np.maximum(
             0, limits[:, 2] - (whole**2).sum(axis=0) + (signals**2).sum(axis=0)
         ) * (mode == 1)
     steps = min((n for n in (L, max_length_path - 1) if n >= 0), default=-1)
-    coder, dtype = (
-        _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps),
-        result_type(X),
-    )
+    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps)
+    dtype = result_type(X)
     codes = _codes(signals, atoms, limits, coder, threads(numThreads))
     codes = (refit_supports(codes, atoms, signals) if ols else codes).astype(dtype)
     if not return_reg_path:
@@ -171,10 +167,8 @@ def lassoMask(
     """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2."""
     (signals, atoms), mask = _problem(X, D, finite=False), columns(B, "B") != 0
     check_shape("B", mask.shape, signals.shape)
-    signals, limits = (
-        columns(np.where(mask, signals, 0), "X"),
-        _limits(mask.shape[1], mode, lambda1),
-    )
+    signals = columns(np.where(mask, signals, 0), "X")
+    limits = _limits(mask.shape[1], mode, lambda1)
     limits[:, ::2] *= mask.mean(axis=0)[:, None]
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, L)
     return _codes(

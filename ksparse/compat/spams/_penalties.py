@@ -62,10 +62,8 @@ def _structure(kind: str, given: Any, p: int) -> tuple[Indices, Floats, Any]:
     )
     if missing := [key for key in keys if key not in given]:
         raise ValueError(f"{kind} lacks the key {missing[0]!r}")
-    weights, inclusions = (
-        as_floats(given["eta_g"], "eta_g").ravel(),
-        sp.csc_matrix(given["groups"]),
-    )
+    weights = as_floats(given["eta_g"], "eta_g").ravel()
+    inclusions = sp.csc_matrix(given["groups"])
     n, edges = len(weights), np.transpose(inclusions.nonzero()[::-1])
     check_shape(f"{kind}['groups']", inclusions.shape, (n, n))
     if kind == "graph":
@@ -141,10 +139,8 @@ class Regularizer:
             for name in ("lambda1", "lambda2", "lambda3")
         )
         p, k = shape[0] - bool(self.intercept), (*shape, 1)[1]
-        norm, ridge = (
-            "linf" if "linf" in regul or regul.startswith("graph") else "l2",
-            0.0,
-        )
+        norm = "linf" if "linf" in regul or regul.startswith("graph") else "l2"
+        ridge = 0.0
         inner: Penalty
         seen: tuple[int, ...] | None = None
         if k > 1 and regul not in (
@@ -186,11 +182,9 @@ class Regularizer:
             )
         elif regul == "l1linf-row-column":
             entries = np.arange(p * k).reshape(k, p)
-            inner, a, seen = (
-                Group([*entries.T, *entries], np.repeat([b, a], [p, k]), "linf"),
-                1,
-                (p * k,),
-            )
+            inner = Group([*entries.T, *entries], np.repeat([b, a], [p, k]), "linf")
+            a = 1
+            seen = (p * k,)
         elif regul.startswith("multi-task"):
             structure = _structure(str(self.kind), self.structure, p)
             inner, a, seen = _across_tasks(*structure, (p, k), (a, b)), 1, (p * k,)
@@ -211,9 +205,8 @@ class Regularizer:
             )
             b *= regul.startswith("sparse") or regul.endswith("+l1")
             inner, a = SparseGroup(groups, shares, norm, b / ((a + b) or 1)), a + b
-        if not a and (
-            ridge or self.pos
-        ):  # A vanishing factor must not take these with it.
+        # A vanishing factor must not take these with it.
+        if not a and (ridge or self.pos):
             inner, a = penalties.L1(0.0), 1
         return Modified(
             inner, ridge / (a or 1), bool(self.pos), bool(self.intercept), seen

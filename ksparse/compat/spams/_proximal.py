@@ -54,10 +54,8 @@ def _prox(
     return_val_loss: bool,
     options: dict[str, Any],
 ) -> Any:
-    regularizer, U = (
-        _regularizer(kind, structure, options, _PROX_HINTS, "transpose"),
-        columns(given, "U"),
-    )
+    regularizer = _regularizer(kind, structure, options, _PROX_HINTS, "transpose")
+    U = columns(given, "U")
     points = [U] if regularizer.regul in ON_MATRICES else list(U.T)
     penalty, factor = regularizer.penalty(points[0].shape)
     results = [penalty.prox(u, factor) for u in points]
@@ -136,9 +134,8 @@ def _fit(
         penalty.prox(W.reshape(solver.shape), 0).reshape(W.shape), np.zeros(W.shape[1])
     )
     scale, n_iter = solver.objective_at_zero, 0
-    for _ in range(
-        3
-    ):  # SPAMS's tolerance is relative to the objective that it reaches.
+    # SPAMS's tolerance is relative to the objective that it reaches.
+    for _ in range(3):
         effort = replace(
             limits.effort(limits.tol * scale), max_epochs=limits.max_iter - n_iter
         )
@@ -179,26 +176,18 @@ def _fista(
     numThreads: int = -1,
     **options: Any,
 ) -> Any:
-    hints, lacking = (
-        f"{_PROX_HINTS} {_FISTA_HINTS}",
-        "transpose admm lin_admm subgrad log is_inner_weights",
-    )
-    regularizer, loss = (
-        _regularizer(kind, structure, options, hints, lacking),
-        check_choice("loss", loss, _LOSSES),
-    )
-    Y, X, W = (
-        columns(given, "Y", finite=False),
-        columns(X, "X", sparse=True),
-        np.array(columns(W0, "W0"), order="F"),
-    )
+    hints = f"{_PROX_HINTS} {_FISTA_HINTS}"
+    lacking = "transpose admm lin_admm subgrad log is_inner_weights"
+    regularizer = _regularizer(kind, structure, options, hints, lacking)
+    loss = check_choice("loss", loss, _LOSSES)
+    Y = columns(given, "Y", finite=False)
+    X = columns(X, "X", sparse=True)
+    W = np.array(columns(W0, "W0"), order="F")
     width = max(2, W.shape[1] // Y.shape[1]) if loss == "multi-logistic" else 1
     check_shape("Y", Y.shape, (X.shape[0], Y.shape[1]))
     check_shape("W0", W.shape, (X.shape[1], width * Y.shape[1]))
-    n_problems, limits = (
-        1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1],
-        Descent(tol, max_it, None),
-    )
+    n_problems = 1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1]
+    limits = Descent(tol, max_it, None)
     with team_of(threads(numThreads)) as team:
         design = Design(X, np.zeros(len(Y)), None, False, team)
         problems = zip(

@@ -102,11 +102,9 @@ class IncompleteCholesky(KernelModel, Transformer):
                 gram, weights, rank, tol, rng, team, Deadline(), progress
             )
             progress.advance()
-        self.pivots_, self.rank_, self.error_ = (
-            factor.pivots,
-            len(factor.L),
-            factor.error,
-        )
+        self.pivots_ = factor.pivots
+        self.rank_ = len(factor.L)
+        self.error_ = factor.error
         self.components_, self._L = self._samples_to_keep(X, factor.pivots), factor.L
         return factor.G
 

@@ -75,10 +75,8 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
         C, intercept = check_real("C", self.C, above=0), bool(self.fit_intercept)
         stopping = check_stopping(self.tol, self.max_iter, self.max_time)
         X = self._check_training_data(X)
-        y, given = (
-            check_labels(y, count(X)),
-            check_sample_weight(sample_weight, count(X)),
-        )
+        y = check_labels(y, count(X))
+        given = check_sample_weight(sample_weight, count(X))
         self.classes_, codes, _, weights = encode_classes(y, given, self.class_weight)
         n_classes, deadline = len(self.classes_), stopping.deadline
         with self._working() as (team, progress):
@@ -110,10 +108,8 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
             self._keep_weights(space, fit.W.T, fit.b)
         self._publish()
         total = float(weights.sum())
-        self.objective_, self.dual_gap_ = (
-            fit.objective / total,
-            space.gap(fit.gap / total),
-        )
+        self.objective_ = fit.objective / total
+        self.dual_gap_ = space.gap(fit.gap / total)
         self.n_iter_ = fit.n_steps
         if fit.gap > fit.goal:
             warn_short(type(self).__name__, fit.gap / total, fit.goal / total, deadline)

@@ -183,10 +183,8 @@ class KernelNearestMean(ExpansionClassifier):
             check_choice("rule", self.rule, ("distance", "parzen")) == "distance"
         )
         X = self._check_training_data(X)
-        y, weights = (
-            check_labels(y, count(X)),
-            check_sample_weight(sample_weight, count(X)),
-        )
+        y = check_labels(y, count(X))
+        weights = check_sample_weight(sample_weight, count(X))
         self.classes_, codes, _, _ = encode_classes(y, weights, None)
         rows, k = np.flatnonzero(weights), len(self.classes_)
         require_memory(
@@ -204,10 +202,8 @@ class KernelNearestMean(ExpansionClassifier):
                 else:
                     norms[c] = row_norms((s @ space.X[own])[None])[0]
             if by_distance:  # The part that all classes share depends on the origin.
-                shares, norms = (
-                    shares - shares.mean(axis=1, keepdims=True),
-                    norms - refuse_overflow(norms).mean(),
-                )
+                shares = shares - shares.mean(axis=1, keepdims=True)
+                norms = norms - refuse_overflow(norms).mean()
             self._keep_expansion(space, rows, shares, -norms / 2)
         self._publish()
         return self

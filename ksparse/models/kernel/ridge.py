@@ -73,10 +73,8 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             raise ValueError("y is too large to square: scale y")
         weights = check_sample_weight(sample_weight, len(y))
         with self._working() as (team, progress):
-            space, origin = (
-                self._space(X, weights, team, progress, centre=intercept),
-                None,
-            )
+            space = self._space(X, weights, team, progress, centre=intercept)
+            origin = None
             width = np.inf if space.Z is None else space.Z.shape[1]
             if space.factor or width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)

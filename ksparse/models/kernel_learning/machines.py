@@ -59,10 +59,8 @@ class Ridge:
         return [_centred_targets(self.cases)]
 
     def _system(self) -> tuple[Floats, Cholesky]:
-        gram, advice = (
-            self.mixture.with_ridge(self.ridge),
-            "use the epsilon-insensitive loss",
-        )
+        gram = self.mixture.with_ridge(self.ridge)
+        advice = "use the epsilon-insensitive loss"
         K = _block(gram, self.cases.points, advice)
         return K, Cholesky(K, forgiving=True)  # The gap will show what this cost.
 

@@ -239,10 +239,8 @@ class MultipleKernelModel(Estimator):
             X = check_samples(self.kernels_, given)
             self._check_features(given, X)
             n = count(X)
-        scores, factors = (
-            np.tile(self.intercept_, (n, 1)),
-            self.kernel_weights_ * self.kernel_scales_,
-        )
+        scores = np.tile(self.intercept_, (n, 1))
+        factors = self.kernel_weights_ * self.kernel_scales_
         with team_of(thread_count(self.n_jobs)) as team:
             for j in np.flatnonzero(factors) if len(self.support_) else ():
                 if precomputed:

@@ -32,10 +32,8 @@ class Descent:
     ) -> None:
         check_choice("selection", selection, ("cyclic", "random"))
         self.tol = max(check_real("tol", tol, at_least=0), _SMALLEST_TOL)
-        self.max_iter, self.deadline = (
-            check_integer("max_iter", max_iter, 1),
-            Deadline(max_time),
-        )
+        self.max_iter = check_integer("max_iter", max_iter, 1)
+        self.deadline = Deadline(max_time)
 
     def goal(self, design: Design) -> float:
         return self.tol * design.yy / 2
@@ -147,10 +145,8 @@ def enet_path(
     gaps and, on request, the epochs. The parameters from `precompute` on are
     scikit-learn's hints, and change nothing.
     """
-    descent, l1_ratio = (
-        Descent(tol, max_iter, max_time, selection),
-        check_l1_ratio(l1_ratio),
-    )
+    descent = Descent(tol, max_iter, max_time, selection)
+    l1_ratio = check_l1_ratio(l1_ratio)
     data = Regression.check(
         X, y, sample_weight, fit_intercept, penalty_weights, positive
     )
@@ -295,10 +291,8 @@ class ElasticNet(DescentModel):
     ) -> Self:
         """Input is always checked; `check_input` is scikit-learn's hint."""
         check_flags(warm_start=self.warm_start)
-        alpha, l1_ratio = (
-            check_real("alpha", self.alpha, at_least=0),
-            check_l1_ratio(self.l1_ratio),
-        )
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        l1_ratio = check_l1_ratio(self.l1_ratio)
         descent = Descent(self.tol, self.max_iter, self.max_time, self.selection)
         data = Regression.check(
             X,

@@ -87,10 +87,8 @@ class DescentSearch(DescentModel):
         if "l1_ratio" in vars(self):
             self.l1_ratio_ = ratios[best]
         several = len(ratios) > 1 and np.ndim(self.alphas) == 0
-        self.alphas_, self.mse_path_ = (
-            np.array(grids) if several else grids[0],
-            np.squeeze(table),
-        )
+        self.alphas_ = np.array(grids) if several else grids[0]
+        self.mse_path_ = np.squeeze(table)
         self._fit_alpha(data, descent, self.alpha_, ratios[best])
 
 

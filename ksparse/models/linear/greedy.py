@@ -62,10 +62,8 @@ class GreedyRegressor(LinearRegressor):
         )
         data = Regression.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
-        p, max_rss = (
-            data.X.shape[1],
-            check_real("max_residual", self.max_residual or 0, at_least=0),
-        )
+        p = data.X.shape[1]
+        max_rss = check_real("max_residual", self.max_residual or 0, at_least=0)
         if self.n_nonzero_coefs is not None:
             size = check_integer("n_nonzero_coefs", self.n_nonzero_coefs, 1)
         else:
@@ -80,10 +78,8 @@ class GreedyRegressor(LinearRegressor):
         if points.outcome == "time":
             warn("GreedyRegressor reached max_time", ConvergenceWarning)
         self.coef_path_ = spread(points.columns, points.W, p, data.dtype)
-        self.intercept_path_, self.residual_path_ = (
-            design.intercepts(points.columns, points.W),
-            points.rss,
-        )
+        self.intercept_path_ = design.intercepts(points.columns, points.W)
+        self.residual_path_ = points.rss
         self.active_, self.n_iter_ = points.entry_order().tolist(), len(points.W) - 1
         self._set_by_target(
             data,

@@ -74,10 +74,8 @@ class _GroupDescent(Descent):
             return solve_group_lasso(
                 self._problem(design), alphas * design.total, effort, start
             )
-        solver, effort = (
-            self._proximal(design),
-            self.effort(self.goal(design) / design.total, progress),
-        )
+        solver = self._proximal(design)
+        effort = self.effort(self.goal(design) / design.total, progress)
         everything = np.arange(design.n_columns)
         if start is not None:
             solver.start_from(
@@ -272,30 +270,24 @@ class MultiTaskLasso(LinearRegressor):
                 "y must have a column for each task. For mono-task outputs, use Lasso"
             )
         self._record_features(X, data.X)
-        p, start = (
-            data.X.shape[1],
-            self._previous_coefficients(data) if self.warm_start else None,
-        )
+        p = data.X.shape[1]
+        start = self._previous_coefficients(data) if self.warm_start else None
         with (
             team_of(thread_count(self.n_jobs)) as team,
             Progress(name, 1, self.verbose) as progress,
         ):
             design = data.design(team)
             Y, means = design.targets(data.y)
-            problem, goal = (
-                GroupProblem(design, Y, check_groups(1, p), np.ones(p)),
-                limits.tol * float(np.vdot(Y, Y)) / 2,
-            )
+            problem = GroupProblem(design, Y, check_groups(1, p), np.ones(p))
+            goal = limits.tol * float(np.vdot(Y, Y)) / 2
             path = solve_group_lasso(
                 problem,
                 np.array([alpha * design.total]),
                 limits.effort(goal, progress),
                 start,
             )
-        self.objective_, self.dual_gap_ = (
-            float(path.objectives[0] / design.total),
-            float(path.gaps[0] / design.total),
-        )
+        self.objective_ = float(path.objectives[0] / design.total)
+        self.dual_gap_ = float(path.gaps[0] / design.total)
         self.eps_, self.n_iter_ = goal / design.total, int(path.epochs[0])
         if path.gaps[0] > goal:
             warn_short(name, self.dual_gap_, self.eps_, limits.deadline)

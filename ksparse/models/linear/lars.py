@@ -132,10 +132,8 @@ def lars_path(
     lar = check_choice("method", method, ("lasso", "lar")) == "lar"
     if lar and (positive or max_norm is not None):
         raise ValueError("positive and max_norm need method='lasso'")
-    alpha_min, deadline = (
-        check_real("alpha_min", alpha_min, at_least=0),
-        Deadline(max_time),
-    )
+    alpha_min = check_real("alpha_min", alpha_min, at_least=0)
+    deadline = Deadline(max_time)
     with (
         team_of(thread_count(n_jobs)) as team,
         Progress("knots", max_iter, verbose) as progress,
@@ -146,10 +144,10 @@ def lars_path(
         if X is None:
             if fit_intercept or sample_weight is not None:
                 raise ValueError("fit_intercept and sample_weight need X")
-            (design, total), dtype = (
-                _from_gram(Gram, Xy, y, n_samples, max_residual is not None),
-                np.float64,
+            (design, total) = _from_gram(
+                Gram, Xy, y, n_samples, max_residual is not None
             )
+            dtype = np.float64
             weighting, excluded = check_weighting(
                 penalty_weights, positive, design.n_columns
             )
@@ -158,12 +156,10 @@ def lars_path(
             data = Regression.check(
                 X, y, sample_weight, fit_intercept, penalty_weights, positive
             )
-            design, total, weighting, dtype = (
-                data.design(team),
-                data.weights.sum(),
-                data.weighting,
-                data.dtype,
-            )
+            design = data.design(team)
+            total = data.weights.sum()
+            weighting = data.weighting
+            dtype = data.dtype
         course = _course(
             total, alpha_min, ridge, max_norm, max_residual, max_iter, deadline
         )

@@ -119,10 +119,8 @@ class LogisticModel(SoftmaxClassifier):
         check_flags(fit_intercept=self.fit_intercept)
         check_choice("solver", self.solver, _SOLVER_HINTS)
         X = check_design(given, keep_float32=False)
-        y, sample_weight = (
-            check_labels(y, X.shape[0]),
-            check_sample_weight(sample_weight, X.shape[0]),
-        )
+        y = check_labels(y, X.shape[0])
+        sample_weight = check_sample_weight(sample_weight, X.shape[0])
         classes, codes, _, weights = encode_classes(y, sample_weight, self.class_weight)
         require_memory(
             80 * len(classes) * max(X.shape),

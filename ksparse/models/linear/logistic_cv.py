@@ -141,10 +141,8 @@ class LogisticRegressionCV(LogisticModel):
             use_legacy_attributes=self.use_legacy_attributes,
         )
         given = [0.0] if self.l1_ratios is None else np.ravel(self.l1_ratios).tolist()
-        Cs, ratios = (
-            check_Cs(self.Cs),
-            np.array([check_l1_ratio(ratio) for ratio in given or [[]]]),
-        )
+        Cs = check_Cs(self.Cs)
+        ratios = np.array([check_l1_ratio(ratio) for ratio in given or [[]]])
         data = self._check_data(X, y, sample_weight)
         self._record_features(X, data.X)
         folds = make_folds(self.cv, data.X, data.y, groups, data.weights, stratify=True)
@@ -177,11 +175,9 @@ class LogisticRegressionCV(LogisticModel):
             rs, cs = np.unravel_index(
                 scores.reshape(len(folds), -1).argmax(axis=1), shape[1:]
             )
-            C, ratio, mean = (
-                Cs[cs].mean(),
-                ratios[rs].mean(),
-                paths[range(len(folds)), rs, cs].mean(axis=0),
-            )
+            C = Cs[cs].mean()
+            ratio = ratios[rs].mean()
+            mean = paths[range(len(folds)), rs, cs].mean(axis=0)
             fit = LogisticFit(mean[:, :-1], mean[:, -1], np.nan, np.inf, 0, 0)
         self._keep(data, fit)
         self.Cs_, self.l1_ratios_ = Cs, ratios

@@ -181,11 +181,9 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
             self.classes_, codes, _, by_row = encode_classes(
                 y, weights, self.class_weight
             )
-            marks, shares, total = (
-                codes[:, None] == np.arange(len(self.classes_)),
-                by_row[:, None],
-                by_row.sum(),
-            )
+            marks = codes[:, None] == np.arange(len(self.classes_))
+            shares = by_row[:, None]
+            total = by_row.sum()
         joint = not self._multilabel and len(self.classes_) > 2
         self.loss_ = loss = check_loss(
             ("softmax" if joint else "logistic") if self.loss is None else self.loss

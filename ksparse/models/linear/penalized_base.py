@@ -151,11 +151,9 @@ class PenalizedModel(ExpansionModel, LinearModel):
         train = self._fit_linear if self.kernel is None else self._fit_with_kernel
         with team_of(thread_count(self.n_jobs)) as team:
             fit = train(X, y, sample_weight, alpha, limits, team)
-        self.objective_, self.dual_gap_, self.n_iter_ = (
-            fit.objective,
-            fit.gap,
-            fit.n_iter,
-        )
+        self.objective_ = fit.objective
+        self.dual_gap_ = fit.gap
+        self.n_iter_ = fit.n_iter
         return self
 
     def _fit_linear(

@@ -147,10 +147,8 @@ class SGDClassifier(LinearClassifier):
             "penalty", self.penalty, ("l2", "l1", "elasticnet", None)
         )
         schedule = check_choice("learning_rate", self.learning_rate, _SCHEDULES)
-        alpha, ratio = (
-            check_real("alpha", self.alpha, at_least=0),
-            float(penalty == "l1"),
-        )
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        ratio = float(penalty == "l1")
         if penalty == "elasticnet":
             ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
         if schedule != "optimal":

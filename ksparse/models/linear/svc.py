@@ -157,11 +157,9 @@ class LinearSVC(LinearClassifier):
         )
         require_coefficients(X, k := len(self.classes_))
         rows = np.flatnonzero(codes >= 0)
-        Z, codes, costs = (
-            with_constant(X, rows, constant),
-            codes[rows],
-            C * weights[rows],
-        )
+        Z = with_constant(X, rows, constant)
+        codes = codes[rows]
+        costs = C * weights[rows]
         method, n_threads = self._method(len(rows), d), thread_count(self.n_jobs)
         classes = [1] if k == 2 or method == "joint" else list(range(k))
         with Progress(type(self).__name__, len(classes), self.verbose) as progress:

@@ -103,10 +103,8 @@ class SparsePCA(Decomposition):
         self.method = method
 
     def _rule(self, n_features: int) -> Rule:
-        alpha, positive = (
-            check_real("alpha", self.alpha, at_least=0),
-            bool(self.positive),
-        )
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        positive = bool(self.positive)
         if self.penalty is None:
             return Rule(alpha, positive=positive)
         if not isinstance(self.penalty, Penalty):
@@ -174,10 +172,8 @@ class SparsePCA(Decomposition):
             if self.n_nonzero_coefs is None:
                 V, settled = self._synthesise(centred, budget, team)
             else:
-                sizes, rng = (
-                    self._sizes(table.shape[1]),
-                    check_random_state(self.random_state),
-                )
+                sizes = self._sizes(table.shape[1])
+                rng = check_random_state(self.random_state)
                 V, self.n_iter_, settled = analyse(
                     centred, sizes, bool(self.positive), budget, team, rng
                 )

@@ -228,10 +228,8 @@ class SingleMachineSVM(BaseSVM):
 
     def _assemble(self, X: Items, gram: Gram, machine: Machine) -> None:
         order = np.argsort(machine.support)
-        self.n_support_, self.n_iter_ = (
-            np.array([len(order)], np.int32),
-            machine.n_steps,
-        )
+        self.n_support_ = np.array([len(order)], np.int32)
+        self.n_iter_ = machine.n_steps
         self._keep(
             X,
             gram,

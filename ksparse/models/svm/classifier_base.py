@@ -137,10 +137,8 @@ class SVMClassifier(BaseSVM, Classifier):
 
         with Progress(type(self).__name__, scheme.n_machines, self.verbose) as progress:
             trainer = self._trainer(X, weights, scheme.n_machines, progress)
-            job, tasks = (
-                _Job(trainer, scheme, weights, previous, seed),
-                range(scheme.n_machines),
-            )
+            job = _Job(trainer, scheme, weights, previous, seed)
+            tasks = range(scheme.n_machines)
             machines = map_tasks(
                 _train_machine, job, tasks, thread_count(self.n_jobs), progress
             )

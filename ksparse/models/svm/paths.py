@@ -52,10 +52,8 @@ class _Path(Stored):
         model._check_options()
         self._X = deepcopy(model._check_training_data(X))
         n = count(self._X)
-        self._y, self._weights = (
-            check_labels(y, n).copy(),
-            check_sample_weight(sample_weight, n).copy(),
-        )
+        self._y = check_labels(y, n).copy()
+        self._weights = check_sample_weight(sample_weight, n).copy()
         self.classes_, codes, self._class_weight, weights = encode_classes(
             self._y, self._weights, model.class_weight
         )
@@ -112,11 +110,9 @@ class _Path(Stored):
     def _solution(self, value: float) -> Floats:
         """The signed dual coefficient of each training row."""
         flip = int(len(self._families) == 2 and value > 0.5)
-        family, legs, t = (
-            Family(**self._families[flip]),
-            self._legs[flip],
-            abs(flip - value),
-        )
+        family = Family(**self._families[flip])
+        legs = self._legs[flip]
+        t = abs(flip - value)
         if t > Leg(**legs[-1]).times[-1] + 1e-15 * flip:
             raise ValueError(f"the path ends before {value:g}")
         leg = Leg(**legs[int(np.searchsorted([leg["t"] for leg in legs], t)) - 1])
@@ -218,10 +214,8 @@ class _Path(Stored):
             raise ValueError(
                 f"y has the label {y[~marks.any(axis=1)].tolist()[0]!r}, which is no class"
             )
-        weights, called = (
-            marks * check_sample_weight(sample_weight, len(y))[:, None],
-            np.zeros((len(self.knots), 2)),
-        )
+        weights = marks * check_sample_weight(sample_weight, len(y))[:, None]
+        called = np.zeros((len(self.knots), 2))
         with team_of(thread_count(self._model.n_jobs)) as team:
             for knots, part, scores in self._scores(X, team):
                 called[knots] += (scores > 0) @ weights[part]

@@ -101,11 +101,9 @@ def _train_fold(
     fold: int,
 ) -> tuple[list[Machine], list[float]]:
     """One machine at each C, and the seconds that each took."""
-    search, model, problem = (
-        setting.search,
-        setting.models[fold],
-        setting.problems[fold][index],
-    )
+    search = setting.search
+    model = setting.models[fold]
+    problem = setting.problems[fold][index]
     trainer = replace(
         setting.trainer,
         limits=replace(setting.trainer.limits, deadline=model._limits(1, 1).deadline),
@@ -212,13 +210,11 @@ def _grams(
     search: Search, models: list[Any], budget: int, n_threads: int
 ) -> Iterator[tuple[Gram, Duplicates]]:
     """Fits each model's kernel. A stored matrix is overwritten by the next."""
-    n, K, logs, first_gamma, family = (
-        count(search.X),
-        np.empty(0),
-        np.empty(0),
-        0.0,
-        None,
-    )
+    n = count(search.X)
+    K = np.empty(0)
+    logs = np.empty(0)
+    first_gamma = 0.0
+    family = None
     for model in models:
         gram, duplicates = model._fit_gram(search.X, search.weights)
         if is_precomputed(model.kernel) or 32 * n * n > budget:
@@ -239,11 +235,9 @@ def _grams(
                 )
             else:
                 K, logs = np.empty((2, 0))
-                K, first_gamma, family = (
-                    gram.toarray(team),
-                    gamma,
-                    own_family if gamma else None,
-                )
+                K = gram.toarray(team)
+                first_gamma = gamma
+                family = own_family if gamma else None
         yield (
             stored(gram, K),
             duplicates,
@@ -266,9 +260,8 @@ def score_grid(
     progress: Progress,
 ) -> Floats:
     """The score, the seconds to fit and the seconds to score, by setting, fold and C."""
-    if (
-        on_cluster() and len(settings) * len(search.folds) > 1
-    ):  # X travels once, and no kernel does.
+    # X travels once, and no kernel does.
+    if on_cluster() and len(settings) * len(search.folds) > 1:
         cells = list(product(settings, range(len(search.folds))))
         tables = np.array(
             map_tasks(_score_cell, (search, base), cells, n_threads, progress)
@@ -284,10 +277,8 @@ def score_grid(
     gammas = [
         setting.get("gamma", setting.get("kernel__gamma", 0)) for setting in settings
     ]
-    order, budget = (
-        np.argsort(gammas, kind="stable").tolist(),
-        base._limits(3 * n, 1).cache_bytes,
-    )
+    order = np.argsort(gammas, kind="stable").tolist()
+    budget = base._limits(3 * n, 1).cache_bytes
     table = np.zeros((3, len(settings), len(search.folds), len(search.Cs)))
     for k, (gram, duplicates) in zip(
         order,
@@ -300,10 +291,8 @@ def score_grid(
             for m, (train, _) in zip(by_fold, search.folds, strict=True)
         ]
         n_machines = max(map(len, problems))
-        n_at_once, left = (
-            min(n_threads, n_machines),
-            budget - 16 * n * n * isinstance(gram.kernel, StoredValues),
-        )
+        n_at_once = min(n_threads, n_machines)
+        left = budget - 16 * n * n * isinstance(gram.kernel, StoredValues)
         limits = replace(models[k]._limits(n, 1), cache_bytes=left // n_at_once)
         trainer = Trainer(
             gram,
@@ -314,10 +303,8 @@ def score_grid(
             None,
         )
         setting = _Setting(search, trainer, by_fold, problems)
-        trained, tasks = (
-            map_tasks(_train_machine, setting, range(n_machines), n_threads),
-            [],
-        )
+        trained = map_tasks(_train_machine, setting, range(n_machines), n_threads)
+        tasks = []
         for fold, own in enumerate(problems):
             machines, seconds = zip(
                 *(by_index[fold] for by_index in trained[: len(own)]), strict=True

@@ -111,10 +111,8 @@ class _TunedSVM(Estimator):
         self, kind: type[SVC | SVR], given: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
         names = kind()._defaults().keys() & self._defaults().keys()
-        base, classifies = (
-            kind(**{name: deepcopy(getattr(self, name)) for name in names}),
-            kind is SVC,
-        )
+        base = kind(**{name: deepcopy(getattr(self, name)) for name in names})
+        classifies = kind is SVC
         X = base._check_training_data(given)
         self._record_features(given, X)
         y = check_labels(y, count(X)) if classifies else check_real_target(y, count(X))
@@ -130,10 +128,8 @@ class _TunedSVM(Estimator):
             lambda: (10 if classifies else 3) * scale,
             100 if classifies else 30,
         )
-        grid, folds = (
-            self._settings(base, X, weights),
-            make_folds(self.cv, X, y, groups, weights, classifies),
-        )
+        grid = self._settings(base, X, weights)
+        folds = make_folds(self.cv, X, y, groups, weights, classifies)
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
         if classifies:
             _check_classes(y, weights, folds)
@@ -167,10 +163,8 @@ class _TunedSVM(Estimator):
                 3, len(candidates), -1
             ),
         )
-        self.best_index_, self.n_splits_ = (
-            int(self.cv_results_["rank_test_score"].argmin()),
-            len(folds),
-        )
+        self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
+        self.n_splits_ = len(folds)
         self.best_params_ = candidates[self.best_index_]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.best_estimator_ = base.set_params(**self.best_params_).fit(

@@ -122,10 +122,8 @@ def test_a_warm_start_from_the_solution_takes_no_step(small, Model, kernel):
 )
 def test_any_loss_takes_a_kernel(Model, loss, formula):
     X, y, t = blobs(40)
-    y, s = (
-        3 * t if Model is ksparse.PenalizedRegressor else 2 * y - 1,
-        np.arange(40) % 3,
-    )
+    y = 3 * t if Model is ksparse.PenalizedRegressor else 2 * y - 1
+    s = np.arange(40) % 3
     w, b = cp.Variable(40), cp.Variable()
     f = features(X, "rbf") @ w + b
     best = minimum(s @ formula(y, f) / s.sum() + 0.01 * cp.sum_squares(w) / 2)

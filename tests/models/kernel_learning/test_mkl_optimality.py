@@ -87,10 +87,8 @@ def test_the_reported_gap_is_the_models_own(seed, loss, log_C, discrete):
 
     model = model_for(loss, kernels, C, normalize=None, tol=1e-6).fit(X, y)
 
-    beta, eta = (
-        np.bincount(model.support_, model.dual_coef_[0], 40),
-        model.kernel_weights_,
-    )
+    beta = np.bincount(model.support_, model.dual_coef_[0], 40)
+    eta = model.kernel_weights_
     q = (beta @ X) ** 2
     f = model.decision_function(X) if loss == "hinge" else model.predict(X)
     losses, conjugate = {

@@ -193,9 +193,8 @@ def test_a_search_that_a_limit_cuts_short_warns(monkeypatch):
 
 def test_the_table_is_never_formed():
     rng = np.random.default_rng(0)
-    cells = (
-        rng.integers(20_000, size=(2, 60_000)) // 100 * 100
-    )  # 200 rows and columns in use.
+    # 200 rows and columns in use.
+    cells = rng.integers(20_000, size=(2, 60_000)) // 100 * 100
     X = sp.coo_array((np.sin(cells[0]) * np.cos(cells[1]), cells), (20_000, 20_000))
     tracemalloc.start()
     model = MatrixCompletion(40).fit(X)

@@ -167,14 +167,10 @@ def test_threads_do_not_change_the_result(model):
 )
 def test_ctrl_c_stops_an_endless_fit(model):
     table = np.random.default_rng(0).random((40_000, 30))
-    model, main = (
-        clone(model).set_params(max_iter=10**9, max_time=30),
-        threading.main_thread(),
-    )
-    timer, start = (
-        threading.Timer(0.15, signal.pthread_kill, (main.ident, signal.SIGINT)),
-        time.process_time(),
-    )
+    model = clone(model).set_params(max_iter=10**9, max_time=30)
+    main = threading.main_thread()
+    timer = threading.Timer(0.15, signal.pthread_kill, (main.ident, signal.SIGINT))
+    start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         timer.start()
         model.fit(table if not isinstance(model, SparsePCA) else table.reshape(-1, 300))

@@ -45,10 +45,8 @@ def decorrelated(n):
 
 
 def test_synthesis_is_stationary_and_reports_its_objective():
-    model, centred = (
-        SparsePCA(4, alpha=3, tol=1e-14).fit(CORRELATED),
-        CORRELATED - CORRELATED.mean(axis=0),
-    )
+    model = SparsePCA(4, alpha=3, tol=1e-14).fit(CORRELATED)
+    centred = CORRELATED - CORRELATED.mean(axis=0)
     V, U = model.components_ * model._lengths[:, None], np.zeros((40, 4))
     for j in np.arange(2000) % 4:  # The best scores for these components.
         u = U[:, j] + (centred - U @ V) @ V[j] / (V[j] @ V[j])
@@ -107,10 +105,8 @@ def test_analysis_without_sparsity_is_pca():
     "options", [{"n_components": 5, "alpha": 2}, {"n_nonzero_coefs": [6, 5, 5, 4, 7]}]
 )
 def test_explained_variance_counts_nothing_twice(options):
-    model, centred = (
-        SparsePCA(**options).fit(CORRELATED),
-        CORRELATED - CORRELATED.mean(axis=0),
-    )
+    model = SparsePCA(**options).fit(CORRELATED)
+    centred = CORRELATED - CORRELATED.mean(axis=0)
     V, total = model.components_, (centred**2).sum()
     assert np.abs(V @ V.T - np.eye(5)).max() > 0.05
     errors = [np.linalg.lstsq(V[:j].T, centred.T)[1].sum() for j in range(1, 6)]

@@ -54,10 +54,8 @@ def test_probability_rises_with_the_decision_value(small, kind, n_rows, seed):
 @pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
 def test_probabilities_approach_the_true_posterior(multi_class):
     rng = np.random.default_rng(0)
-    centres, y = (
-        np.array([[0, 0], [2, 0], [0, 2]]),
-        rng.choice(3, 1500, p=[0.5, 0.3, 0.2]),
-    )
+    centres = np.array([[0, 0], [2, 0], [0, 2]])
+    y = rng.choice(3, 1500, p=[0.5, 0.3, 0.2])
     X = rng.normal(size=(1500, 2)) + centres[y]
     posterior = gaussian(X, centres, 0.5) * [0.5, 0.3, 0.2]
     model = SVC(kernel="linear", probability=True, multi_class=multi_class).fit(X, y)
@@ -85,10 +83,8 @@ def test_nu_classification_refuses_an_optimum_without_margin(small, case):
     if case == "overlapping":
         model, data = NuSVC(nu=0.05, kernel="linear"), (X, y)
     else:
-        model, data = (
-            NuSVC(),
-            (np.r_[X, X + 1e-13 * (case != "contradictory")], np.r_[y, 1 - y]),
-        )
+        model = NuSVC()
+        data = (np.r_[X, X + 1e-13 * (case != "contradictory")], np.r_[y, 1 - y])
     with pytest.raises(ValueError, match="no margin"):
         model.fit(*data)
 

@@ -21,10 +21,8 @@ def assert_exact(path, K, y, bound_at, every=1, slack=1e-7):
         low, high = knots[k - 1] if k else 0, knots[k]
         ends = path._solution(low) if low else np.zeros(len(y)), path._solution(high)
         for share in (0.4, 1):
-            beta, bound = (
-                (1 - share) * ends[0] + share * ends[1],
-                bound_at((1 - share) * low + share * high),
-            )
+            beta = (1 - share) * ends[0] + share * ends[1]
+            bound = bound_at((1 - share) * low + share * high)
             # The path puts a repeated row's whole coefficient on one of its copies.
             same = (K.diagonal()[:, None] + K.diagonal() - 2 * K < 1e-13) & (
                 y[:, None] == y
@@ -94,10 +92,8 @@ def test_scores_and_errors_at_every_knot_are_those_of_its_model(make, form):
     }[form]
     kernel = {"far": "linear", "sparse": "poly"}.get(form, form)
     path, held = make(data[:240], y[:240], kernel, class_weight="balanced"), data[240:]
-    scores, errors = (
-        path.decision_function(held),
-        path.validation_error(held, y[240:], weights),
-    )
+    scores = path.decision_function(held)
+    errors = path.validation_error(held, y[240:], weights)
     assert_allclose(
         errors, ((scores > 0) != (y[240:] == "yes")) @ weights / weights.sum()
     )
@@ -126,10 +122,8 @@ def test_both_roc_curves(small):
 @pytest.mark.parametrize("make", [svm_path, asymmetry_path])
 def test_a_path_is_stored_whole_and_owns_its_data(small, make, tmp_path):
     X = small.X.copy()
-    path, frame = (
-        make(pd.DataFrame(X, columns=list("abcd"), copy=False), small.y),
-        pd.DataFrame(small.X, columns=list("abcd")),
-    )
+    path = make(pd.DataFrame(X, columns=list("abcd"), copy=False), small.y)
+    frame = pd.DataFrame(small.X, columns=list("abcd"))
     expected = path.at(0.4).decision_function(frame)
     X[:] = 0
     io.save(path, tmp_path / "path")

@@ -40,14 +40,10 @@ def test_scores_equal_a_grid_search_over_scikit_learns_svc(n_classes, cache_size
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
 def test_regression_with_a_splitter_a_scorer_and_more_parameters(layout):
     X, _, t = blobs(700)
-    X, options = (
-        layout(X * (X > -0.3)),
-        {"cv": GroupKFold(3), "scoring": "neg_median_absolute_error"},
-    )
-    grid, groups = (
-        {"C": [0.1, 3], "epsilon": [0.05, 0.5], "gamma": [0.1, 1]},
-        np.arange(700) % 7,
-    )
+    X = layout(X * (X > -0.3))
+    options = {"cv": GroupKFold(3), "scoring": "neg_median_absolute_error"}
+    grid = {"C": [0.1, 3], "epsilon": [0.05, 0.5], "gamma": [0.1, 1]}
+    groups = np.arange(700) % 7
     ours = SVRCV(
         grid["C"],
         grid["gamma"],
@@ -106,9 +102,8 @@ def test_a_costly_kernel_is_computed_once_for_the_whole_search(small):
         return gaussian(A, B, 0.2)
 
     by_function = SVCCV(kernel=kernel).fit(small.X, small.y)
-    assert (
-        sum(entries) < 12 * 60**2
-    )  # The last fit is most of it; 35 fits would take 100.
+    # The last fit is most of it; 35 fits would take 100.
+    assert sum(entries) < 12 * 60**2
     by_matrix = SVCCV(kernel="precomputed").fit(
         gaussian(small.X, small.X, 0.2), small.y
     )
@@ -117,10 +112,8 @@ def test_a_costly_kernel_is_computed_once_for_the_whole_search(small):
 
 def test_default_grids_follow_the_scale_of_the_data(small, capsys):
     frame = pd.DataFrame(small.X * 1e3, columns=list("abcd"))
-    plain, scaled = (
-        SVRCV().fit(small.X, small.t),
-        SVRCV(epsilon=100, tol=1, verbose=True).fit(frame, small.t * 1e3),
-    )
+    plain = SVRCV().fit(small.X, small.t)
+    scaled = SVRCV(epsilon=100, tol=1, verbose=True).fit(frame, small.t * 1e3)
     assert_allclose(scaled.predict(frame) / 1e3, plain.predict(small.X), atol=0.01)
     assert len(plain.cv_results_["params"]) == 35
     assert "25/25" in capsys.readouterr().err
