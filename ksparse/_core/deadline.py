@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from .arguments import check_real
+from .threads import checkpoint
 
 
 class Deadline:
@@ -16,6 +17,8 @@ class Deadline:
 
     @property
     def seconds_left(self) -> float:
+        """Also a checkpoint, so that every loop that can be timed out can be stopped."""
+        checkpoint()
         return self._moment - time.time()
 
     @property

@@ -40,6 +40,8 @@ cdef class Graphs:
         return self.first[i + 1] - self.first[i]
 
     cdef inline Graph graph(self, Py_ssize_t i) noexcept nogil:
+        if not self.neighbors.shape[0]:
+            return Graph(self.size(i), &self.starts[self.first[i]], NULL, NULL)
         return Graph(self.size(i), &self.starts[self.first[i]], &self.neighbors[0],
                      &self.edge_weights[0])
 

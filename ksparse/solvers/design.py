@@ -190,9 +190,9 @@ class Design(GramDesign):
         rows = np.subtract(raw, means, order="C")
         return np.multiply(rows, self.unit, out=rows) if self.weighted else rows
 
-    def correlate(self, R: Floats) -> Floats:
+    def correlate(self, R: Floats, out: Floats | None = None) -> Floats:
         """R X, for residuals in the rows of R. Centring has nothing to add to those."""
-        out = np.empty((len(R), self.n_columns))
+        out = np.empty((len(R), self.n_columns)) if out is None else out
         if self.sparse:
             for group in slices(len(R), 8):
                 self._correlate_sparse(R[group], out[group])

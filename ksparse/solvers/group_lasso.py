@@ -20,7 +20,7 @@ from .lasso import Effort, LassoPath
 from .working_set import Solutions, Weighting, WorkingSet, carry_over, highest, trend
 
 _ROUNDING = 32 * float(np.finfo(float).eps)
-_SMALLEST_BUDGET, _LARGEST_NEWTON = 8, 3000
+_SMALLEST_BUDGET, _FEW_COLUMNS, _LARGEST_NEWTON = 8, 64, 3000
 
 
 class GroupProblem:
@@ -154,7 +154,8 @@ class _GroupSet(WorkingSet):
                 *blocks,
             )
         rows = self.rows
-        if Y.shape[1] > 4 * (m + len(Y)):  # The same problem in far fewer samples.
+        # The same problem in far fewer samples.
+        if Y.shape[1] > 4 * (m + len(Y)) + 200:
             both = np.asfortranarray(np.linalg.qr(np.vstack([rows, Y]).T, mode="r")).T
             rows, Y = both[:m], both[m:]
         return _lasso.BlockDescent(
@@ -172,7 +173,12 @@ class _GroupPath:
         self.epochs = np.zeros(len(levels), np.intp)
         self.targets = np.full(len(levels), effort.gap)
         self.done, self.slow = 0, False  # Slow if the last level needed a Newton step.
-        self.set.take_groups(problem.norms_of(start[None])[0] > 0)
+        self.batch_size = min(len(levels), max(1, 10 // len(start)))
+        self._products = np.empty(
+            (self.batch_size * len(start), start.shape[1])
+        )  # Fresh pages are slow.
+        self.holds_all = start.shape[1] <= _FEW_COLUMNS
+        self.set.take_groups(self.holds_all | (problem.norms_of(start[None])[0] > 0))
         # The last two accepted solutions, then those tried since.
         self.W: Floats = np.tile(start[:, self.set.columns], (2, 1, 1))
 
@@ -185,7 +191,9 @@ class _GroupPath:
         for w, r, level in zip(W, R, levels, strict=True):
             columns, amounts = problem.refit_free(r, level)
             w[:, position[columns]] += amounts
-        C = design.correlate(R.reshape(k * K, -1)).reshape(k, K, -1)
+        C = design.correlate(R.reshape(k * K, -1), self._products[: k * K]).reshape(
+            k, K, -1
+        )
         pulls, bounds = problem.norms_of(C), np.outer(levels, problem.weights)
         excess = np.where(
             bounds > 0, pulls - _ROUNDING * np.linalg.norm(problem.Y) * problem.reach, 0
@@ -265,7 +273,7 @@ class _GroupPath:
                 effort.max_epochs,
             )
         # Nearly free, so finish it.
-        if len(levels) == 1 and len(self.set.columns) <= 64:
+        if len(levels) == 1 and len(self.set.columns) <= _FEW_COLUMNS:
             most = min(effort.max_epochs, self.epochs[0] + 500)
             self._solve_level(solver, self.W[2], 0, 1e-10 * self.targets[0], most)
 
@@ -310,13 +318,13 @@ class _GroupPath:
         seen, now, n_good = levels[:1], pulls[0] - levels[0] * weights, 1
         while self.done < len(levels):
             checkpoint()
-            batch = slice(self.done, min(self.done + max(1, 10 // K), len(levels)))
+            batch = slice(self.done, min(self.done + self.batch_size, len(levels)))
             last_level, ahead = levels[batch.stop - 1], pulls[-1]
             if seen[0] > seen[-1]:  # Foresee the pulls from their trend.
                 ahead = ahead + (pulls[-1] - pulls[0]) * min(
                     3, (seen[-1] - last_level) / (seen[0] - seen[-1])
                 )
-            complete = self._renew(
+            complete = self.holds_all or self._renew(
                 now, ahead - last_level * weights, last_level, n_good > 0
             )
             batch = batch if complete else slice(self.done, self.done + 1)

@@ -131,6 +131,7 @@ class Stream:
         while n_passes < stopping.max_iter and n_idle < rule.patience:
             order = rng.permutation(self.rows) if rule.shuffle else self.rows
             data = self.X, order, self.signs, self.weights
+            checkpoint()  # A short pass never reaches its own.
             _hinge.sgd_pass(*data, rule, state, margins, checkpoint)
             if not np.abs(state.w).max() < 1e100 or not np.abs(margins).max() < 1e140:
                 raise ValueError("the steps overflowed: scale X, or take smaller steps")

@@ -9,6 +9,7 @@ from support import blobs, run_python
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from ksparse import SVC
+from ksparse._core.deadline import Deadline
 from ksparse._core.machine import thread_count
 from ksparse._core.threads import checkpoint, map_tasks
 
@@ -103,16 +104,17 @@ def test_a_child_fits_after_fork_even_during_another_fit():
     assert printed == "0"
 
 
-def fail_or_wait(_, task):
+def fail_or_wait(poll, task):
     if task == 1:
         raise KeyError(task)
     while True:
-        checkpoint()
+        poll()
 
 
-def test_one_failing_task_stops_the_others():
+@pytest.mark.parametrize("poll", [checkpoint, lambda: Deadline().passed])
+def test_one_failing_task_stops_the_others(poll):
     with pytest.raises(KeyError):
-        map_tasks(fail_or_wait, None, range(5), 3)
+        map_tasks(fail_or_wait, poll, range(5), 3)
 
 
 def test_omp_num_threads_limits_only_the_default(monkeypatch):

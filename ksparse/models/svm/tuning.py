@@ -26,6 +26,8 @@ from .classifiers import SVC
 from .regressors import SVR
 from .search import Search, score_grid
 
+_NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc_ovr", "roc_auc_ovo")
+
 
 def _grid(
     name: str, given: Any, centre: Callable[[], float], reach: float
@@ -131,6 +133,10 @@ class _TunedSVM(Estimator):
         grid = self._settings(base, X, weights)
         folds = make_folds(self.cv, X, y, groups, weights, classifies)
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
+        if self.scoring in _NEED_PROBABILITIES and not getattr(
+            self, "probability", False
+        ):
+            raise ValueError(f"scoring={self.scoring!r} needs probability=True")
         if classifies:
             _check_classes(y, weights, folds)
         elif self.scoring in (None, "r2") and max(len(test) for _, test in folds) < 2:

@@ -82,12 +82,14 @@ def test_the_reported_gap_is_the_models_own(seed, loss, log_C, discrete):
     X, labels, t = blobs(40, n_features=14, seed=seed, spread=0.4)
     X, C = 1.0 * (X > 0) if discrete else X, 10**log_C
     y = 2.0 * labels - 1 if loss == "hinge" else t
-    X[:, -1] += np.arange(40) * (loss == "square")  # Equal rows would share one beta.
+    # Equal rows would share one beta, from which their dual cannot be recomputed.
+    distinct = np.sort(np.unique(X, axis=0, return_index=True)[1])
+    X, y = X[distinct], y[distinct]
     kernels = [Linear().on(j) for j in range(14)]
 
     model = model_for(loss, kernels, C, normalize=None, tol=1e-6).fit(X, y)
 
-    beta = np.bincount(model.support_, model.dual_coef_[0], 40)
+    beta = np.bincount(model.support_, model.dual_coef_[0], len(y))
     eta = model.kernel_weights_
     q = (beta @ X) ** 2
     f = model.decision_function(X) if loss == "hinge" else model.predict(X)

@@ -135,6 +135,7 @@ def test_a_kernel_objects_gamma_is_searched_on_a_copy(small):
         ({"param_grid": {"C": [1]}}, "use Cs"),
         ({"param_grid": {"degre": [1]}}, "degre"),
         ({"scoring": "acuracy"}, "acuracy"),
+        ({"scoring": "neg_log_loss"}, "needs probability=True"),
         ({"scoring": lambda *_: np.nan}, "NaN for every"),
     ],
 )
