@@ -113,6 +113,15 @@ def rows_of(x: Any, is_kernel: bool) -> Matrix:
     )
 
 
+def dicts_of(X: sp.csr_matrix) -> list[dict[int, float]]:
+    """Each row as {index: value}, with every stored entry, zeros too."""
+    indices, values = X.indices.tolist(), X.data.tolist()
+    return [
+        dict(zip(indices[a:b], values[a:b], strict=True))
+        for a, b in pairwise(X.indptr.tolist())
+    ]
+
+
 def gen_svm_nodearray(
     xi: Any, feature_max: int | None = None, isKernel: bool = False
 ) -> tuple[Any, int]:
@@ -268,11 +277,7 @@ class svm_model(Stored):
     def get_SV(self) -> list[dict[int, float]]:
         X = sp.csr_matrix(self._vectors, copy=True)
         X.eliminate_zeros()
-        indices, values = X.indices.tolist(), X.data.tolist()
-        return [
-            dict(zip(indices[a:b], values[a:b], strict=True))
-            for a, b in pairwise(X.indptr.tolist())
-        ]
+        return dicts_of(X)
 
     def get_svr_probability(self) -> float:
         return float(getattr(self._estimator, "_noise_scale", None) or 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from ctypes import c_double
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ from ..io.lines import parse_lines
 from ..io.svmlight import read_data, single_labels
 from . import _prediction, _training
 from ._svm_types import (
+    dicts_of,
     gen_svm_nodearray,
     kernel_names,
     libsvm,
@@ -95,11 +95,7 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
         lines = read_data(data_source, 0)
     X, y = lines.X, single_labels(lines)
     if not return_scipy:
-        indices, values = X.indices.tolist(), X.data.tolist()
-        return y.tolist(), [
-            dict(zip(indices[a:b], values[a:b], strict=True))
-            for a, b in pairwise(X.indptr.tolist())
-        ]
+        return y.tolist(), dicts_of(X)
     base = int(X.indices.all())
     X.eliminate_zeros()
     return y, sp.csr_matrix(
