@@ -6,26 +6,34 @@ add_languages('c', native: false)
 ksparse_python = import('python').find_installation(pure: false)
 ksparse_checked = get_variable('ksparse_checked', false)
 
-# Extension -> whether it is hot, and so built a second time for AVX2.
+ksparse_simd_args = {
+  'avx2': ['-mavx2', '-mfma'],
+  'avx512': [
+    '-mavx2', '-mfma', '-mavx512f', '-mavx512vl', '-mavx512dq', '-mavx512bw',
+    '-mprefer-vector-width=512',
+  ],
+}
+
+# Extension -> the instruction sets for which it is built again on x86-64.
 ksparse_extensions = {
-  '_core/_cpu': false,
-  '_core/_rows': false,
-  'compat/_capi': false,
-  'io/_text': false,
-  'kernels/_blocks': true,
-  'kernels/_dot_products': true,
-  'kernels/_structured': true,
-  'penalties/_prox': false,
-  'solvers/_dag_newton': true,
-  'solvers/_dense': true,
-  'solvers/_design': true,
-  'solvers/_factors': true,
-  'solvers/_hinge': true,
-  'solvers/_lasso': true,
-  'solvers/_margin': true,
-  'solvers/_patches': true,
-  'solvers/_pursuit': true,
-  'solvers/_smo': true,
+  '_core/_cpu': [],
+  '_core/_rows': [],
+  'compat/_capi': [],
+  'io/_text': [],
+  'kernels/_blocks': ['avx2'],
+  'kernels/_dot_products': ['avx2', 'avx512'],
+  'kernels/_structured': ['avx2'],
+  'penalties/_prox': [],
+  'solvers/_dag_newton': ['avx2'],
+  'solvers/_dense': ['avx2'],
+  'solvers/_design': ['avx2', 'avx512'],
+  'solvers/_factors': ['avx2'],
+  'solvers/_hinge': ['avx2'],
+  'solvers/_lasso': ['avx2'],
+  'solvers/_margin': ['avx2'],
+  'solvers/_patches': ['avx2'],
+  'solvers/_pursuit': ['avx2'],
+  'solvers/_smo': ['avx2'],
 }
 
 # Given here and not in file headers, which `include` does not inherit.
@@ -55,17 +63,20 @@ if ksparse_checked
   ksparse_c_args += ksparse_link_args + ['-O0', '-g1', '-fno-sanitize-recover=all']
 endif
 
-foreach ksparse_path, ksparse_hot : ksparse_extensions
+foreach ksparse_path, ksparse_twins : ksparse_extensions
   ksparse_folder = ksparse_path.split('/')[0]
   ksparse_name = ksparse_path.split('/')[1]
   ksparse_builds = [[ksparse_name, files(ksparse_path + '.pyx'), []]]
-  if ksparse_hot and not ksparse_checked and host_machine.cpu_family() == 'x86_64'
-    ksparse_twin = configure_file(
-      input: '_core/twin.pyx.in',
-      output: ksparse_name + '_avx2.pyx',
-      configuration: {'NAME': ksparse_name},
-    )
-    ksparse_builds += [[ksparse_name + '_avx2', ksparse_twin, ['-mavx2', '-mfma']]]
+  if not ksparse_checked and host_machine.cpu_family() == 'x86_64'
+    foreach ksparse_simd : ksparse_twins
+      ksparse_twin = ksparse_name + '_' + ksparse_simd
+      ksparse_source = configure_file(
+        input: '_core/twin.pyx.in',
+        output: ksparse_twin + '.pyx',
+        configuration: {'NAME': ksparse_name},
+      )
+      ksparse_builds += [[ksparse_twin, ksparse_source, ksparse_simd_args[ksparse_simd]]]
+    endforeach
   endif
 
   foreach ksparse_build : ksparse_builds

@@ -20,18 +20,20 @@ def _import(name: str) -> ModuleType:
     return module
 
 
-def _use_avx2() -> bool:
+def _twins() -> list[str]:
+    """The suffixes of the builds to try, best first."""
+    choices = ("baseline", "avx2", "auto")
     choice = os.environ.get("KSPARSE_SIMD") or "auto"
-    if choice not in ("auto", "baseline"):
-        raise ValueError(f"KSPARSE_SIMD must be 'auto' or 'baseline', got {choice!r}")
-    return bool(_import("_core._cpu").has_avx2()) and choice == "auto"
+    if choice not in choices:
+        raise ValueError(f"KSPARSE_SIMD must be one of {choices}, got {choice!r}")
+    usable = _import("_core._cpu").instruction_sets()[1 : 1 + choices.index(choice)]
+    return [f"_{name}" for name in reversed(usable)]
 
 
-AVX2 = _use_avx2()
+_TWINS = _twins()
 
 
 def load_extension(name: str) -> ModuleType:
-    """The extension `name`, such as "solvers._smo", or its AVX2 twin."""
-    if AVX2 and find_spec(f"{ROOT}.{name}_avx2"):
-        name += "_avx2"
-    return _import(name)
+    """The extension `name`, such as "solvers._smo", or its twin with wider vectors."""
+    built = (name + twin for twin in _TWINS if find_spec(f"{ROOT}.{name}{twin}"))
+    return _import(next(built, name))

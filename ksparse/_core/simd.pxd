@@ -10,7 +10,9 @@ ctypedef fused real:
 
 cdef extern from *:
     """
-    #ifdef __AVX__
+    #if defined(__AVX512F__)
+    #define KS_VECTOR_BYTES 64
+    #elif defined(__AVX__)
     #define KS_VECTOR_BYTES 32
     #else
     #define KS_VECTOR_BYTES 16

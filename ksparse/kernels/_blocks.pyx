@@ -28,7 +28,7 @@ cdef class BaseSource:
     cdef Source source
 
     def __cinit__(self):
-        self.source = Source(call_fill, <void*>self, 1)
+        self.source = Source(call_fill, <void*>self, 1, 0, NULL)
 
     @property
     def capsule(self):
@@ -179,9 +179,10 @@ cdef class ScaledSource(BaseSource):
         return 0
 
 
-def cost_of(owner):
-    """Rough nanoseconds for one entry of a source."""
-    return source_of(owner).cost
+def traits_of(owner):
+    """A source's `cost` and `depth`."""
+    cdef const Source* source = source_of(owner)
+    return source.cost, source.depth
 
 
 def fill(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,

@@ -127,7 +127,9 @@ cdef void gaussian(const Kernel* kernel, const Block* block, real* out) noexcept
         row, a_norm = out + r * block.stride, <real>kernel.a_norms[block.rows[r]]
         if a_norm <= far:
             for c in range(block.n_cols):
-                row[c] = exp_negative(smaller(<real>0, row[c] - (a_norm + b_norms[c])))
+                exponent = row[c] - (a_norm + b_norms[c])
+                # Users see doubles, which must not round to above 1.
+                row[c] = exp_negative(exponent if real is float else smaller(<real>0, exponent))
             continue
         for c in range(block.n_cols):
             exponent = row[c] - (a_norm + b_norms[c])
@@ -192,6 +194,14 @@ cdef int fill(void* owner, const Block* block) except -1 nogil:
     return evaluate(kernel, block, <double*>block.out)
 
 
+cdef void pack(void* owner, const Block* block) noexcept nogil:
+    cdef const Operands* pair = &(<DotProductSource>owner).kernel.pair
+    if block.single:
+        pack_strips(pair, block.cols, block.n_cols, <float*>block.out)
+    else:
+        pack_strips(pair, block.cols, block.n_cols, <double*>block.out)
+
+
 cdef class DotProductSource:
     """k(a - shift, b - shift) for the rows of A and B, both dense or both CSR."""
 
@@ -213,11 +223,13 @@ cdef class DotProductSource:
             b_norms = a_norms if B is A else squared_norms(B, shift, sqrt(gamma))
             self.owners += [a_norms, b_norms]
             kernel.a_norms, kernel.b_norms = &a_norms[0], &b_norms[0]
-        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1])
+        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1], A.shape[1], pack)
         if kernel.pair.a.starts:
             # A table too large for the L1 cache makes each term dearer.
             per_term = 0.03 if A.shape[1] < 1000 else 0.08
-            self.source.cost = 0.4 + per_term * A.nnz / A.shape[0]
+            self.source = Source(
+                fill, <void*>self, 0.4 + per_term * A.nnz / A.shape[0], 0, NULL
+            )
 
     @property
     def capsule(self):

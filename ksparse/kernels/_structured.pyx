@@ -38,7 +38,7 @@ cdef class TileSource:
     cdef list owners
 
     def __cinit__(self, checkpoint, *_):
-        self.source = Source(fill_tile, <void*>self, 1)
+        self.source = Source(fill_tile, <void*>self, 1, 0, NULL)
         self.checkpoint, self.owners = checkpoint, []
 
     @property

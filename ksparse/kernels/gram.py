@@ -34,7 +34,7 @@ class Gram:
         self._prepared = kernel._prepare(A)
         other = self._prepared if B is None else kernel._prepare(B)
         self.source = kernel._source(self._prepared, other)
-        self.cost = _blocks.cost_of(self.source)
+        self.cost, self.depth = _blocks.traits_of(self.source)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gram, (self.kernel, self._A, self._B)

@@ -1,13 +1,21 @@
 # Blocks of inner products <s (a - shift), s (b - shift)> between two sets of rows.
 #
 # Rows are shifted, scaled and rounded to `real` as they are read, so that no copy
-# of the data is kept. Long dense rows go to BLAS. Short or sparse rows do not suit
-# it: there a strip of columns is transposed into a table with one line a feature,
-# and each row adds up its features' lines in registers.
+# of the data is kept. A strip of columns is transposed into a table with one line a
+# feature, and each row adds up its features' lines in registers. Only long dense
+# rows go to BLAS, and only if their strips were not packed beforehand.
+
+# Enough sums at once to hide the latency of FMA, and few enough for the registers.
+cdef extern from *:
+    enum:
+        SPARSE_VECTORS "(KS_VECTOR_BYTES == 64 ? 4 : 8)"
 
 cdef enum:
-    STRIP_BYTES = 8 * VECTOR_BYTES  # Enough registers to hide the latency of FMA.
+    DENSE_ROWS = 6
+    DENSE_BYTES = 2 * VECTOR_BYTES
+    SPARSE_BYTES = SPARSE_VECTORS * VECTOR_BYTES
     SHORT_ROW = 48     # Up to here the strips beat BLAS and its packing.
+    PACK_DEPTH = 64    # Features transposed at a time.
     GEMM_DEPTH = 512   # Features a BLAS call. Bounds the scratch memory.
 
 
@@ -19,18 +27,18 @@ cdef struct Operands:
 
 cdef inline void read_dense(
     const Operands* pair, const Rows* X, Py_ssize_t i, Py_ssize_t first, Py_ssize_t n,
-    real* out, Py_ssize_t step,
+    real* out,
 ) noexcept nogil:
-    """Write `n` features of row i, from `first` on, to every `step`-th of `out`."""
+    """Write `n` features of row i, from `first` on."""
     cdef Py_ssize_t k, start = i * X.n_features + first
     cdef const double* shift = pair.shift + first
     cdef double scale = pair.scale
     if X.singles:
         for k in range(n):
-            out[k * step] = <real>((X.singles[start + k] - shift[k]) * scale)
+            out[k] = <real>((X.singles[start + k] - shift[k]) * scale)
     else:
         for k in range(n):
-            out[k * step] = <real>((X.doubles[start + k] - shift[k]) * scale)
+            out[k] = <real>((X.doubles[start + k] - shift[k]) * scale)
 
 
 cdef inline void prefetch_dense(
@@ -55,14 +63,117 @@ cdef int products_by_gemm(
         first = d * p // n_passes
         depth = d * (p + 1) // n_passes - first
         for k in range(m):
-            read_dense(pair, &pair.a, block.rows[k], first, depth, left + k * stride, 1)
+            read_dense(pair, &pair.a, block.rows[k], first, depth, left + k * stride)
         for k in range(n):
             prefetch_dense(&pair.b, block.cols[min(k + 1, n - 1)], first, depth)
-            read_dense(
-                pair, &pair.b, block.cols[k], first, depth, right + k * stride, 1
-            )
+            read_dense(pair, &pair.b, block.cols[k], first, depth, right + k * stride)
         gemm(False, True, m, n, depth, <real>1, left, stride, right, stride,
              <real>(p > 0), out, block.stride)
+    free(scratch)
+    return 0
+
+
+cdef inline void store_pair(vector* out, vector a, vector b) noexcept nogil:
+    out[0], out[1] = a, b
+
+
+cdef inline void multiply_vectors(
+    const vector* strip, const real* rows, Py_ssize_t d, real* out, Py_ssize_t stride,
+    vector zero,
+) noexcept nogil:
+    # In an array, the sums would pass through memory.
+    cdef vector a0 = zero, a1 = zero, a2 = zero, a3 = zero, a4 = zero, a5 = zero, a
+    cdef vector b0 = zero, b1 = zero, b2 = zero, b3 = zero, b4 = zero, b5 = zero, b
+    cdef Py_ssize_t k
+    if (real is float and vector is floats) or (real is double and vector is doubles):
+        for k in range(d):
+            a, b = strip[2 * k], strip[2 * k + 1]
+            a0, b0 = a0 + a * rows[k], b0 + b * rows[k]
+            a1, b1 = a1 + a * rows[d + k], b1 + b * rows[d + k]
+            a2, b2 = a2 + a * rows[2 * d + k], b2 + b * rows[2 * d + k]
+            a3, b3 = a3 + a * rows[3 * d + k], b3 + b * rows[3 * d + k]
+            a4, b4 = a4 + a * rows[4 * d + k], b4 + b * rows[4 * d + k]
+            a5, b5 = a5 + a * rows[5 * d + k], b5 + b * rows[5 * d + k]
+    store_pair(<vector*>out, a0, b0)
+    store_pair(<vector*>(out + stride), a1, b1)
+    store_pair(<vector*>(out + 2 * stride), a2, b2)
+    store_pair(<vector*>(out + 3 * stride), a3, b3)
+    store_pair(<vector*>(out + 4 * stride), a4, b4)
+    store_pair(<vector*>(out + 5 * stride), a5, b5)
+
+
+cdef inline void multiply_strip(
+    const real* strip, const real* rows, Py_ssize_t d, real* out, Py_ssize_t stride,
+    Py_ssize_t height, Py_ssize_t width,
+) noexcept nogil:
+    """out[:height, :width] = that corner of the product of DENSE_ROWS rows and a strip."""
+    cdef real spill[DENSE_ROWS * DENSE_BYTES]
+    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), r
+    cdef bint whole = height >= DENSE_ROWS and width >= lanes
+    cdef real* target = out if whole else &spill[0]
+    if real is float:
+        multiply_vectors[floats, float](
+            <floats*>strip, rows, d, target, stride if whole else lanes, ZERO_FLOATS
+        )
+    else:
+        multiply_vectors[doubles, double](
+            <doubles*>strip, rows, d, target, stride if whole else lanes, ZERO_DOUBLES
+        )
+    for r in range(0 if whole else min(height, DENSE_ROWS)):
+        memcpy(out + r * stride, spill + r * lanes, min(width, lanes) * sizeof(real))
+
+
+cdef void pack_strips(
+    const Operands* pair, const Py_ssize_t* cols, Py_ssize_t n_cols, real* out
+) noexcept nogil:
+    """Write the tables of consecutive strips. Zeros fill the last."""
+    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), d = pair.b.n_features
+    cdef Py_ssize_t width, first, depth, c, k
+    cdef real piece[DENSE_BYTES * PACK_DEPTH]
+    while n_cols > 0:
+        width, first = min(lanes, n_cols), 0
+        while first < d:
+            depth = min(PACK_DEPTH, d - first)
+            for c in range(width):
+                prefetch_dense(&pair.b, cols[c], first + depth, min(depth, d - first - depth))
+                read_dense(pair, &pair.b, cols[c], first, depth, piece + c * PACK_DEPTH)
+            memset(piece + width * PACK_DEPTH, 0, (lanes - width) * PACK_DEPTH * sizeof(real))
+            for k in range(depth):
+                for c in range(lanes):
+                    out[k * lanes + c] = piece[c * PACK_DEPTH + k]
+            out, first = out + depth * lanes, first + depth
+        cols, n_cols = cols + lanes, n_cols - lanes
+
+
+cdef int products_by_strips(
+    const Operands* pair, const Block* block, real* out
+) except -1 nogil:
+    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), d = pair.a.n_features
+    # As many strips at a time as stay in the L1 cache, so that rows are written in runs.
+    cdef Py_ssize_t run = lanes * max(1, 16384 // (d * DENSE_BYTES))
+    cdef Py_ssize_t m = block.n_rows, first = 0, width, r, c
+    cdef void* scratch = allocate((run + m + DENSE_ROWS) * d * sizeof(real))
+    cdef real* strips = <real*>aligned(scratch)
+    cdef real* rows = strips + run * d
+    for r in range(m):
+        read_dense(pair, &pair.a, block.rows[r], 0, d, rows + r * d)
+    memset(rows + m * d, 0, DENSE_ROWS * d * sizeof(real))
+    while first < block.n_cols:
+        width = min(run, block.n_cols - first)
+        if block.packed:
+            strips = <real*>block.packed + first * d
+        else:
+            pack_strips(pair, block.cols + first, width, strips)
+        r = 0
+        while r < m:
+            c = 0
+            while c < width:
+                multiply_strip(strips + c * d, rows + r * d, d,
+                               out + r * block.stride + first + c, block.stride,
+                               m - r, width - c)
+                c += lanes
+            r += DENSE_ROWS
+        first += run
     free(scratch)
     return 0
 
@@ -78,17 +189,15 @@ cdef inline void sum_vectors(
     cdef Py_ssize_t k
     if (real is float and vector is floats) or (real is double and vector is doubles):
         for k in range(n_terms):
-            line, w = table + 8 * <Py_ssize_t>lines[k], weights[k]
-            s0 += line[0] * w
-            s1 += line[1] * w
-            s2 += line[2] * w
-            s3 += line[3] * w
-            s4 += line[4] * w
-            s5 += line[5] * w
-            s6 += line[6] * w
-            s7 += line[7] * w
+            line, w = table + SPARSE_VECTORS * <Py_ssize_t>lines[k], weights[k]
+            s0, s1 = s0 + line[0] * w, s1 + line[1] * w
+            s2, s3 = s2 + line[2] * w, s3 + line[3] * w
+            if SPARSE_VECTORS == 8:
+                s4, s5 = s4 + line[4] * w, s5 + line[5] * w
+                s6, s7 = s6 + line[6] * w, s7 + line[7] * w
     out[0], out[1], out[2], out[3] = s0, s1, s2, s3
-    out[4], out[5], out[6], out[7] = s4, s5, s6, s7
+    if SPARSE_VECTORS == 8:
+        out[4], out[5], out[6], out[7] = s4, s5, s6, s7
 
 
 cdef inline void sum_lines(
@@ -96,8 +205,8 @@ cdef inline void sum_lines(
     real* out, Py_ssize_t width,
 ) noexcept nogil:
     """out[:width] = the sum over k of weights[k] * table[lines[k], :width]."""
-    cdef real spill[STRIP_BYTES]
-    cdef void* target = out if width * sizeof(real) == STRIP_BYTES else &spill[0]
+    cdef real spill[SPARSE_BYTES]
+    cdef void* target = out if width * sizeof(real) == SPARSE_BYTES else &spill[0]
     if real is float:
         sum_vectors[floats, float](
             <floats*>table, lines, weights, n_terms, <floats*>target, ZERO_FLOATS
@@ -108,32 +217,6 @@ cdef inline void sum_lines(
         )
     if target != out:
         memcpy(out, spill, width * sizeof(real))
-
-
-cdef int products_of_short_rows(
-    const Operands* pair, const Block* block, real* out
-) except -1 nogil:
-    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
-    cdef Py_ssize_t first = 0, width, r, c
-    cdef int32_t lines[SHORT_ROW]
-    cdef void* scratch = allocate((lanes + block.n_rows) * d * sizeof(real))
-    cdef real* table = <real*>aligned(scratch)
-    cdef real* weights = table + lanes * d
-    memset(table, 0, d * STRIP_BYTES)
-    for c in range(d):
-        lines[c] = c
-    for r in range(block.n_rows):
-        read_dense(pair, &pair.a, block.rows[r], 0, d, weights + r * d, 1)
-    while first < block.n_cols:
-        width = min(lanes, block.n_cols - first)
-        for c in range(width):
-            read_dense(pair, &pair.b, block.cols[first + c], 0, d, table + c, lanes)
-        for r in range(block.n_rows):
-            sum_lines(table, lines, weights + r * d, d,
-                      out + r * block.stride + first, width)
-        first += lanes
-    free(scratch)
-    return 0
 
 
 cdef inline Py_ssize_t count_entries(
@@ -147,9 +230,10 @@ cdef inline Py_ssize_t count_entries(
 
 cdef inline void write_strip(
     const Rows* X, const Py_ssize_t* cols, Py_ssize_t width, const int32_t* line_of,
-    double scale, real* table, bint erase,
+    double scale, volatile real* table, bint erase,
 ) noexcept nogil:
-    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), c, k
+    # `volatile` keeps the compiler from AVX-512's scatters, which are slower.
+    cdef Py_ssize_t lanes = SPARSE_BYTES // sizeof(real), c, k
     for c in range(width):
         for k in range(X.starts[cols[c]], X.starts[cols[c] + 1]):
             table[line_of[X.features[k]] * lanes + c] = (
@@ -161,13 +245,13 @@ cdef int products_of_sparse_rows(
     const Operands* pair, const Block* block, real* out
 ) except -1 nogil:
     """The table has lines only for the features that the block's rows use."""
-    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
+    cdef Py_ssize_t lanes = SPARSE_BYTES // sizeof(real), d = pair.a.n_features
     cdef Py_ssize_t nnz = count_entries(&pair.a, block.rows, block.n_rows)
     cdef Py_ssize_t first = 0, n = 0, width, r, k
     cdef Py_ssize_t starts[MAX_SIDE + 1]
     cdef int32_t n_lines = 1, feature  # Line 0 takes the other features, unread.
     cdef void* scratch = allocate(
-        (min(d, nnz) + 1) * STRIP_BYTES + nnz * sizeof(real) + (nnz + d) * 4
+        (min(d, nnz) + 1) * SPARSE_BYTES + nnz * sizeof(real) + (nnz + d) * 4
     )
     cdef real* table = <real*>aligned(scratch)
     cdef real* weights = table + (min(d, nnz) + 1) * lanes
@@ -185,7 +269,7 @@ cdef int products_of_sparse_rows(
             weights[n] = <real>(pair.a.doubles[k] * pair.scale)
             n += 1
         starts[r + 1] = n
-    memset(table, 0, <size_t>n_lines * STRIP_BYTES)
+    memset(table, 0, <size_t>n_lines * SPARSE_BYTES)
     while first < block.n_cols:
         width = min(lanes, block.n_cols - first)
         write_strip(&pair.b, block.cols + first, width, line_of, pair.scale, table, False)
@@ -203,6 +287,6 @@ cdef int inner_products(
 ) except -1 nogil:
     if pair.a.starts:
         return products_of_sparse_rows(pair, block, out)
-    if pair.a.n_features <= SHORT_ROW:
-        return products_of_short_rows(pair, block, out)
+    if block.packed or pair.a.n_features <= SHORT_ROW:
+        return products_by_strips(pair, block, out)
     return products_by_gemm(pair, block, out)

@@ -35,12 +35,16 @@ def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
         check_real("gamma", gamma, at_least=0)
     check_integer("degree", degree, 0)
     check_real("coef0", coef0)
-    return {
-        "linear": Linear(),
-        "poly": Polynomial(degree, gamma, coef0),
-        "rbf": Gaussian(gamma),
-        "sigmoid": Sigmoid(gamma, coef0),
-    }.get(name, name)
+    match name:
+        case "linear":
+            return Linear()
+        case "poly":
+            return Polynomial(degree, gamma, coef0)
+        case "rbf":
+            return Gaussian(gamma)
+        case "sigmoid":
+            return Sigmoid(gamma, coef0)
+    return name
 
 
 def looks_definite(gram: Gram, points: Indices) -> bool:

@@ -5,6 +5,9 @@ solves that block, and brings the scores f = K beta up to date from the rows of
 the variables that moved. A variable's slope is its target minus its score.
 """
 
+from functools import partial
+from operator import call
+
 import numpy as np
 
 cimport cython
@@ -16,15 +19,25 @@ from libc.stdint cimport INT32_MIN, int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from .._core.crew cimport Crew, dismiss, serve, share
 from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport float_bits, larger, real, smaller
 from .._core.vectors cimport add_rows
-from ..kernels.source cimport Source, fill_block, source_of
+from ..kernels.source cimport (
+    MAX_SIDE,
+    Block,
+    Source,
+    fill_block,
+    fill_packed,
+    source_of,
+    whole_packets,
+)
 
 include "smo_block.pxi"
 include "row_cache.pxi"
 include "violators.pxi"
+include "dual_gap.pxi"
 
 cdef enum Outcome:
     RUNNING
@@ -42,12 +55,13 @@ cdef tuple OUTCOMES = (
 # Rough times in nanoseconds, in the units of `Source.cost`.
 cdef double READ_COST = 0.15   # One cached entry.
 cdef double SCAN_COST = 3      # One variable in the search for violators.
-cdef double WORTH_SHARING = 4e5
+cdef double WORTH_SHARING = 1e4  # A thread's part of a job.
 
 cdef enum:
     SMALL = 256      # A problem this small is one block.
-    MIN_PASS = 32    # Reading the data costs as much as this many costly rows.
+    MIN_PASS = 18    # Reading the data costs as much as this many costly rows.
     TILE_WIDTH = 512
+    TILE_HEIGHT = 48  # Of packed points. Others are read once, for all the rows.
 
 
 cdef struct Update:
@@ -58,6 +72,19 @@ cdef struct Update:
     Py_ssize_t fresh[MAX_SET]
     double fresh_weight[MAX_SET]
     void* home[MAX_SET]
+    void* packed    # Room for the source to pack every point, or NULL.
+    bint must_pack  # Whether it has yet to do so.
+
+
+cdef struct Corner:
+    # The kernel among some points of the working set.
+    const Py_ssize_t* points
+    Py_ssize_t size, stride
+    void* out
+
+
+cdef inline Py_ssize_t tile_height(const Update* update) noexcept nogil:
+    return min(update.n_fresh, <Py_ssize_t>TILE_HEIGHT if update.packed else MAX_SIDE)
 
 
 cdef int apply_update(
@@ -65,22 +92,41 @@ cdef int apply_update(
     Py_ssize_t first, Py_ssize_t last, real* tile, Pulse* pulse,
 ) except -1 nogil:
     cdef const real* lines[MAX_SET]
-    cdef Py_ssize_t r, n, stride = TILE_WIDTH + 16
+    cdef Py_ssize_t r, top, m, n, stride = TILE_WIDTH + 16
+    cdef Py_ssize_t height = tile_height(update)
+    cdef real* packed = NULL
+    cdef Block columns
     for r in range(update.n_cached):
         lines[r] = <const real*>update.cached[r] + first
     add_rows(lines, update.cached_weight, update.n_cached, last - first, f + first)
-    for r in range(update.n_fresh):
+    for r in range(height):
         lines[r] = tile + r * stride
     while first < last and update.n_fresh:
         n = min(TILE_WIDTH, last - first)
-        fill_block(source, update.fresh, update.n_fresh, points + first, n, tile,
-                   stride, pulse)
-        add_rows(lines, update.fresh_weight, update.n_fresh, n, f + first)
-        for r in range(update.n_fresh):
-            if update.home[r]:
-                memcpy(<real*>update.home[r] + first, lines[r], n * sizeof(real))
+        if update.packed:
+            packed = <real*>update.packed + first * source.depth
+        if update.must_pack:
+            columns = Block(NULL, 0, points + first, n, packed, 0, real is float, NULL)
+            source.pack(source.owner, &columns)
+        top = 0
+        while top < update.n_fresh:
+            m = min(height, update.n_fresh - top)
+            fill_packed(source, update.fresh + top, m, points + first, n, packed, tile,
+                        stride, pulse)
+            add_rows(lines, update.fresh_weight + top, m, n, f + first)
+            for r in range(m):
+                if update.home[top + r]:
+                    memcpy(<real*>update.home[top + r] + first, lines[r], n * sizeof(real))
+            top += m
         first += n
     return 0
+
+
+cdef Py_ssize_t working_set_size(Py_ssize_t n, Py_ssize_t n_points, Py_ssize_t n_free):
+    """A small part of the points, so that the block costs less than its rows do; or much
+    of the free variables, since they converge only together."""
+    cdef double wanted = max(2.5 * sqrt(n_points) + 32, n_points / 20.0, n_free / 2.0)
+    return n if n <= SMALL else min(n, MAX_SET, padded(<Py_ssize_t>wanted))
 
 
 @cython.final
@@ -95,19 +141,22 @@ cdef class Smo:
     cdef int n_groups
     cdef bint single
     cdef object owner, team, checkpoint
-    cdef Py_ssize_t n_threads
+    cdef int n_threads
+    cdef Crew crew
 
     cdef RowCache cache
+    cdef unsigned char[::1] packed
     cdef unsigned char[::1] n_uses  # By point, up to 255.
     cdef unsigned char[::1] chosen  # By variable; all zero between rounds.
     cdef unsigned char[::1] block
-    cdef Py_ssize_t capacity
+    cdef Py_ssize_t capacity, quota, n_places  # Of the working set, and of a shortlist.
     cdef WorkingSet W
     cdef Shortlist risers[2]
     cdef Shortlist fallers[2]
     cdef double top[2]     # By group: the highest slope that may rise,
     cdef double bottom[2]  # and the lowest that may fall.
     cdef Update update
+    cdef Corner corner
     cdef double repeated_work
 
     cdef readonly object active  # After "shrink": a mask of the variables to keep.
@@ -124,22 +173,44 @@ cdef class Smo:
         self.bounds = [0, problem.split, n]
         self.n_groups = 1 if problem.split == n else 2
         self.team, self.n_threads, self.checkpoint = team, team.size, checkpoint
-        self.cache = RowCache(cache_memory, len(f), itemsize)
+        self.cache = RowCache(self.set_aside_packed(cache_memory, itemsize), len(f), itemsize)
         self.n_uses, self.chosen = np.zeros(len(f), np.uint8), np.zeros(n, np.uint8)
         self.active = np.empty(n, bool)
-        self.capacity = n
-        if n > SMALL:
-            # The block's entries should stay a small part of those in its rows.
-            self.capacity = min(n, MAX_SET, padded(<Py_ssize_t>(4 * sqrt(len(f)))) + 32)
+        self.capacity = working_set_size(
+            n, len(f), np.count_nonzero(problem.interior(beta))
+        )
+        self.quota = self.capacity // (5 * self.n_groups) + 1
+        self.n_places = padded(4 * self.quota)
+        if self.capacity * len(f) * self.source.cost < 50 * WORTH_SHARING:
+            self.n_threads = 1  # It would take longer to start the others.
         self.block = np.empty(
             2 * self.capacity * (padded(self.capacity) + 16) * itemsize + 64, np.uint8
         )
+
+    cdef set_aside_packed(self, memory, Py_ssize_t itemsize):
+        """Take room for the packed points from the cache's memory, and return the rest."""
+        cdef Py_ssize_t size = whole_packets(self.f.shape[0]) * self.source.depth * itemsize
+        if not size or 2 * (size + 64) > len(memory):
+            return memory
+        self.packed = memory[:size + 64]
+        self.update.packed, self.update.must_pack = aligned(&self.packed[0]), True
+        return memory[size + 64:]
 
     def run(self, double tol, Py_ssize_t max_steps, double seconds, bint may_shrink):
         """Work until no pair violates by `tol`, or say why not.
 
         "shrink" means that it would pay to go on with the `active` variables only.
         """
+        self.crew = Crew(<void*>self, NULL, 0, 0, 0, False)
+        lead = partial(self.lead, tol, max_steps, seconds, may_shrink)
+        return self.team.map(call, [lead] + [self.assist] * (self.n_threads - 1))[0]
+
+    def assist(self):
+        cdef Pulse pulse = start_pulse(<PyObject*>self.checkpoint)
+        with nogil:
+            serve(&self.crew, &pulse)
+
+    def lead(self, double tol, Py_ssize_t max_steps, double seconds, bint may_shrink):
         cdef Pulse pulse = start_pulse(<PyObject*>self.checkpoint)
         cdef double deadline = monotonic() + seconds
         cdef unsigned char[::1] active = self.active.view(np.uint8)
@@ -161,6 +232,7 @@ cdef class Smo:
                 elif not self.improve(tol, max_steps, &pulse):
                     outcome = STALLED
                 beat(&pulse)
+            dismiss(&self.crew)
         return OUTCOMES[outcome]
 
     cdef inline double slope(self, Py_ssize_t v) noexcept nogil:
@@ -168,27 +240,34 @@ cdef class Smo:
 
     cdef bint find_violators(self) noexcept nogil:
         """Fill the shortlists and set `violation`. False if a slope is not finite."""
-        cdef Py_ssize_t v, share = self.capacity // (5 * self.n_groups)
-        cdef Shortlist* up
-        cdef Shortlist* down
-        cdef double g, poison = 0
+        cdef double slopes[MAX_SET]
+        cdef double up[MAX_SET]
+        cdef double down[MAX_SET]
+        cdef const double* beta = &self.beta[0]
+        cdef const double* lower = &self.lower[0]
+        cdef const double* upper = &self.upper[0]
+        cdef Py_ssize_t first, n, k, n_finite = 0
         cdef int group
         self.violation = 0
         for group in range(self.n_groups):
-            up, down = &self.risers[group], &self.fallers[group]
-            start_shortlist(up, max(1, share))
-            start_shortlist(down, max(1, share))
-            for v in range(self.bounds[group], self.bounds[group + 1]):
-                g = self.slope(v)
-                poison += 0 * g
-                # One rare branch each: the two tests alone are unpredictable.
-                if <int>(g > up.bar) & <int>(self.beta[v] < self.upper[v]):
-                    replace_lowest(up, g, v)
-                if <int>(-g > down.bar) & <int>(self.beta[v] > self.lower[v]):
-                    replace_lowest(down, -g, v)
-            self.top[group], self.bottom[group] = highest(up), -highest(down)
+            start_shortlist(&self.risers[group], self.n_places)
+            start_shortlist(&self.fallers[group], self.n_places)
+            first = self.bounds[group]
+            while first < self.bounds[group + 1]:
+                n = min(self.n_places, self.bounds[group + 1] - first)
+                for k in range(n):
+                    slopes[k] = self.slope(first + k)
+                for k in range(n):
+                    n_finite += fabs(slopes[k]) < INFINITY
+                    up[k] = slopes[k] if beta[first + k] < upper[first + k] else -INFINITY
+                    down[k] = -slopes[k] if beta[first + k] > lower[first + k] else -INFINITY
+                deal(&self.risers[group], up, first, n)
+                deal(&self.fallers[group], down, first, n)
+                first += n
+            self.top[group] = highest(&self.risers[group], self.n_places)
+            self.bottom[group] = -highest(&self.fallers[group], self.n_places)
             self.violation = max(self.violation, self.top[group] - self.bottom[group])
-        return isfinite(poison) and isfinite(self.violation)
+        return n_finite == self.beta.shape[0] and isfinite(self.violation)
 
     cdef bint should_shrink(self, unsigned char* active) noexcept nogil:
         """Mark the variables that are free, violate, or are close to violating.
@@ -199,8 +278,8 @@ cdef class Smo:
         """
         cdef Py_ssize_t n = self.beta.shape[0], n_active = 0, n_free = 0, count, v
         cdef int group, rises, falls
-        cdef double g, price, total, reach = 0.25 * self.violation
-        if n <= 2 * self.capacity:
+        cdef double g, price, total, reach = 0.3 * self.violation
+        if n <= 2 * self.capacity or self.cache.is_whole:
             return False
         for group in range(self.n_groups):
             total, count = self.centre(group), 1
@@ -222,6 +301,27 @@ cdef class Smo:
             self.W.variable[self.W.size] = v
             self.W.size += 1
 
+    cdef void choose_worst(self, const Shortlist* top, double bar) noexcept nogil:
+        cdef double low = bar, high = highest(top, self.n_places), middle
+        cdef Py_ssize_t k, count, end = self.W.size + self.quota
+        if not high > low:
+            return
+        low = larger(low, high - self.violation)
+        for _ in range(10):
+            middle, count = (low + high) / 2, 0
+            for k in range(self.n_places):
+                count += top.score[k] > middle
+            if count > self.quota:
+                low = middle
+            else:
+                high = middle
+        for k in range(self.n_places):
+            if top.score[k] > high:
+                self.choose(top.index[k])
+        for k in range(self.n_places):
+            if top.score[k] > low and self.W.size < end:
+                self.choose(top.index[k])
+
     cdef void choose_working_set(self) noexcept nogil:
         """The violators, then the last set: newest first, free before bound."""
         cdef Py_ssize_t previous[MAX_SET]
@@ -233,11 +333,8 @@ cdef class Smo:
             for v in range(self.capacity):
                 self.choose(v)
         for group in range(self.n_groups):
-            for k in range(self.risers[group].capacity):
-                if self.risers[group].score[k] > self.bottom[group]:
-                    self.choose(self.risers[group].index[k])
-                if -self.fallers[group].score[k] < self.top[group]:
-                    self.choose(self.fallers[group].index[k])
+            self.choose_worst(&self.risers[group], self.bottom[group])
+            self.choose_worst(&self.fallers[group], -self.top[group])
         for k in range(n_previous):
             v = previous[k]
             if self.lower[v] < self.beta[v] < self.upper[v]:
@@ -279,6 +376,7 @@ cdef class Smo:
             )
         self.plan_update()
         self.update_scores(pulse)
+        self.update.must_pack &= self.update.n_fresh == 0
         return self.update.n_cached + self.update.n_fresh > 0
 
     cdef void plan_update(self) noexcept nogil:
@@ -289,7 +387,7 @@ cdef class Smo:
         cdef void* row
         # Storing a long, cheap row costs more than computing it again, so such a row
         # must first have been needed this often.
-        cdef int patience = <int>min(255, m / (6000 * self.source.cost * self.source.cost))
+        cdef int patience = <int>min(255, m / (3000 * self.source.cost * self.source.cost))
         self.cache.next_round()
         update.n_cached = update.n_fresh = 0
         for k in range(self.W.size):
@@ -334,34 +432,39 @@ cdef class Smo:
         cdef double work = self.f.shape[0] * (
             self.update.n_fresh * self.source.cost + self.update.n_cached * READ_COST
         )
-        if self.n_threads == 1 or work < WORTH_SHARING:
-            return self.update_range(0, self.f.shape[0], pulse)
-        with gil:
-            self.team.map(self.update_share, range(self.n_threads))
-        return 0
+        return share(&self.crew, update_part, self.parts_for(work), pulse)
 
-    def update_share(self, Py_ssize_t part):
-        """One thread's part of `update_scores`."""
-        cdef Pulse pulse = start_pulse(<PyObject*>self.checkpoint)
-        cdef Py_ssize_t m = self.f.shape[0]
-        cdef Py_ssize_t size = (m // (64 * self.n_threads) + 1) * 64
-        with nogil:
-            self.update_range(min(m, part * size), min(m, (part + 1) * size), &pulse)
+    cdef inline int parts_for(self, double work) noexcept nogil:
+        return <int>min(<double>self.n_threads, 1 + work / (2 * WORTH_SHARING))
 
-    cdef int update_range(
-        self, Py_ssize_t first, Py_ssize_t last, Pulse* pulse
-    ) except -1 nogil:
-        cdef void* tile = allocate(self.update.n_fresh * (TILE_WIDTH + 16) * sizeof(double))
-        try:
-            if self.single:
-                apply_update(&self.update, self.source, &self.points[0], &self.f[0],
-                             first, last, <float*>aligned(tile), pulse)
-            else:
-                apply_update(&self.update, self.source, &self.points[0], &self.f[0],
-                             first, last, <double*>aligned(tile), pulse)
-        finally:
-            free(tile)
-        return 0
+
+cdef int update_part(void* owner, int part, int n_parts, Pulse* pulse) except -1 nogil:
+    cdef const Update* update = &(<Smo>owner).update
+    cdef const Source* source = (<Smo>owner).source
+    cdef const Py_ssize_t* points = &(<Smo>owner).points[0]
+    cdef double* f = &(<Smo>owner).f[0]
+    cdef Py_ssize_t m = (<Smo>owner).f.shape[0], size = whole_packets(m // n_parts + 1)
+    cdef Py_ssize_t first = min(m, part * size), last = min(m, first + size)
+    cdef void* tile = allocate(tile_height(update) * (TILE_WIDTH + 16) * sizeof(double))
+    try:
+        if (<Smo>owner).single:
+            apply_update(update, source, points, f, first, last, <float*>aligned(tile), pulse)
+        else:
+            apply_update(update, source, points, f, first, last, <double*>aligned(tile), pulse)
+    finally:
+        free(tile)
+    return 0
+
+
+cdef int corner_part(void* owner, int part, int n_parts, Pulse* pulse) except -1 nogil:
+    cdef const Corner* c = &(<Smo>owner).corner
+    cdef Py_ssize_t first = c.size * part // n_parts
+    cdef Py_ssize_t n = c.size * (part + 1) // n_parts - first
+    if (<Smo>owner).single:
+        return fill_block((<Smo>owner).source, c.points + first, n, c.points, c.size,
+                          <float*>c.out + first * c.stride, c.stride, pulse)
+    return fill_block((<Smo>owner).source, c.points + first, n, c.points, c.size,
+                      <double*>c.out + first * c.stride, c.stride, pulse)
 
 
 cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except -1 nogil:
@@ -372,7 +475,7 @@ cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except 
     cdef Py_ssize_t missing[MAX_SET]
     cdef Py_ssize_t missing_points[MAX_SET]
     cdef const real* rows[MAX_SET]
-    cdef real* corner = K + q * stride
+    cdef real* corner = K
     for i in range(q):
         memset(K + i * stride + q, 0, (padded(q) - q) * sizeof(real))
         columns[i] = smo.column[W.variable[i]]
@@ -381,10 +484,12 @@ cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except 
             missing[n_missing], missing_points[n_missing] = i, W.point[i]
             n_missing += 1
     smo.n_entries += n_missing * n_missing
+    if n_missing < q:
+        corner += q * stride
+    smo.corner = Corner(&missing_points[0], n_missing, stride, corner)
+    share(&smo.crew, corner_part, smo.parts_for(n_missing * n_missing * smo.source.cost), pulse)
     if n_missing == q:
-        return fill_block(smo.source, W.point, q, W.point, q, K, stride, pulse)
-    fill_block(smo.source, missing_points, n_missing, missing_points, n_missing, corner,
-               stride, pulse)
+        return 0
     for i in range(q):
         if rows[i]:
             for j in range(q):

@@ -6,6 +6,7 @@ cdef class RowCache:
 
     cdef unsigned char[::1] memory
     cdef char* start
+    cdef bint is_whole
     cdef Py_ssize_t row_bytes, n_slots, n_filled, n_pinned, hand, round
     cdef Py_ssize_t[::1] slot_of    # By point; -1 if absent.
     cdef Py_ssize_t[::1] tenant     # By slot.
@@ -14,7 +15,8 @@ cdef class RowCache:
     def __init__(self, memory, Py_ssize_t n_points, int itemsize):
         """`memory` is bytes to fill; or the whole matrix, and then nothing ever misses."""
         self.memory, self.round = memory.reshape(-1).view(np.uint8), 1
-        if memory.ndim == 2:
+        self.is_whole = memory.ndim == 2
+        if self.is_whole:
             self.start, self.row_bytes = <char*>&self.memory[0], n_points * itemsize
             self.slot_of, self.n_slots = np.arange(n_points), n_points
         else:

@@ -17,7 +17,7 @@ from .._core.machine import require_memory
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram, refuse_overflow
-from ..kernels.precomputed import Precomputed
+from ..kernels.precomputed import stored
 from .compiled import _margin
 from .smo import solve_smo
 from .svm_dual import EPSILON, Dual, Limits, Solution, certify, slope_noise
@@ -134,19 +134,12 @@ def solve_active_set(
 
     def scores(coefficients: Floats) -> Floats:
         nonlocal n_entries
-        by_point = problem.by_point(coefficients)
-        support = np.flatnonzero(by_point)
-        n_entries += len(support) * len(by_point)
-        return refuse_overflow(
-            gram.combine(
-                problem.points[support], by_point[support], problem.points, team
-            )
-        )
+        n_entries += np.count_nonzero(coefficients) * len(problem.points)
+        return refuse_overflow(problem.scores(gram, coefficients, team))
 
     f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
-    carried = (
-        carried if _expected_basis(gram, problem, beta) == len(carried) else carried[:0]
-    )
+    if _expected_basis(gram, problem, beta) < len(carried):
+        carried = carried[:0]
     while True:
         checkpoint()
         proof, noise = certify(problem, beta, f), slope_noise(problem, beta, diagonal)
@@ -154,13 +147,8 @@ def solve_active_set(
         n_stale = 0 if gained or proof.violation < best_violation / 2 else n_stale + 1
         best_dual = max(best_dual, proof.dual)
         best_violation = min(best_violation, proof.violation)
-        spent = (
-            "steps"
-            if n_steps >= limits.max_steps
-            else "time"
-            if limits.deadline.passed
-            else None
-        )
+        spent = "time" if limits.deadline.passed else None
+        spent = "steps" if n_steps >= limits.max_steps else spent
         if (
             spent
             or proof.violation <= 16 * noise
@@ -188,11 +176,8 @@ def solve_active_set(
             progress.advance(
                 0, f"{len(carried)} on the margin, violation {proof.violation:.2g}"
             )
-    outcome = (
-        "converged"
-        if max(proof.violation, noise) <= limits.tol
-        else spent or "rounding"
-    )
+    converged = max(proof.violation, noise) <= limits.tol
+    outcome = "converged" if converged else spent or "rounding"
     return Solution(beta, proof, outcome, limits.tol, noise, n_steps, n_entries)
 
 
@@ -203,7 +188,7 @@ def _solve_block(
     n = len(block.points)
     require_memory(32 * len(beta) ** 2, "the active set", "lower cache_size")
     K = gram.block(block.points, block.points)
-    local = Gram(Precomputed(K), np.arange(n))
+    local = stored(gram, K)
     block = replace(block, points=np.arange(n))
     basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
     diagonal = np.abs(local.diagonal[block.column])

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._core.aliases import Floats, Indices, Mask
+from .._core.aliases import Array, Floats, Indices, Mask
 from .._core.progress import Progress
 from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram
@@ -32,23 +32,20 @@ class _Solver:
         team: Team,
         progress: Progress | None,
         gives_up: GiveUp | None,
+        memory: Array,
     ) -> None:
         self.gram, self.limits, self.team, self.progress = gram, limits, team, progress
         self.gives_up, self.patience = gives_up, limits.max_steps
         self.single = False
         self.n_steps, self.n_entries = 0, 0.0
-        self.memory = np.empty(0, np.uint8)
+        self.memory = memory
 
     def scores(
         self, problem: Dual, beta: Floats, points: Indices, single: bool
     ) -> Floats:
         """K beta at some rows of the Gram matrix."""
-        coefficients = problem.by_point(beta)
-        support = np.flatnonzero(coefficients)
-        self.n_entries += len(support) * len(points)
-        return self.gram.combine(
-            problem.points[support], coefficients[support], points, self.team, single
-        )
+        self.n_entries += np.count_nonzero(beta) * len(points)
+        return problem.scores(self.gram, beta, self.team, points, single)
 
     def descend(self, problem: Dual, beta: Floats, f: Floats, tol: float) -> str:
         """Bring the violation down to `tol` in place, on nested subsets if that pays."""
@@ -160,9 +157,6 @@ class _Solver:
             self.patience = 2000 + 20 * n
         diagonal = np.abs(self.gram.diagonal[problem.points])
         self.single = float32_suffices(problem, float(diagonal.max()), tol)
-        self.memory = np.empty(
-            64 + min(self.limits.cache_bytes, 8 * n * (n + 16)), np.uint8
-        )
         f = self.scores(problem, beta, problem.points, self.single)
         certificate = certify(problem, beta, f)
         noise = slope_noise(problem, beta, diagonal)
@@ -221,7 +215,12 @@ def solve_smo(
     Kernel values are float32 where that is safe, and checked in float64. If `gives_up`
     says so, the outcome is "stalled", and the certificate is not checked.
     """
-    if len(problem.points) <= _ONE_BLOCK:  # Every round would compute all of it again.
-        gram = stored(gram, gram.block(problem.points, problem.points))
-        problem = replace(problem, points=np.arange(len(problem.points)))
-    return _Solver(gram, limits, team, progress, gives_up).solve(problem, start.copy())
+    n = len(problem.points)
+    if n <= _ONE_BLOCK:  # Every round would compute all of it again.
+        memory: Array = gram.block(problem.points, problem.points)
+        gram, problem = stored(gram, memory), replace(problem, points=np.arange(n))
+    else:
+        useful = 8 * (n + 64) * (n + 2 * gram.depth)
+        memory = np.empty(64 + min(limits.cache_bytes, useful), np.uint8)
+    solver = _Solver(gram, limits, team, progress, gives_up, memory)
+    return solver.solve(problem, start.copy())

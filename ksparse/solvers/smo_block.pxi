@@ -4,7 +4,7 @@
 # Both searches are plain integer maxima over `search_key`, which vectorise.
 
 cdef enum:
-    MAX_SET = 512  # A power of two: positions fill the low bits of a key.
+    MAX_SET = 1024  # A power of two: positions fill the low bits of a key.
 
 
 cdef struct WorkingSet:

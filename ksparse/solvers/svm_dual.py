@@ -18,6 +18,9 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices, Mask
 from .._core.deadline import Deadline
+from .._core.threads import Team
+from ..kernels.gram import Gram
+from .compiled import _smo
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -34,16 +37,28 @@ class Dual:
     @property
     def groups(self) -> list[slice]:
         n = len(self.target)
-        return (
-            [slice(0, n)]
-            if self.split == n
-            else [slice(0, self.split), slice(self.split, n)]
-        )
+        if self.split == n:
+            return [slice(0, n)]
+        return [slice(0, self.split), slice(self.split, n)]
 
     def by_point(self, values: Floats) -> Floats:
         """The sum of the variables' values at each point."""
-        return np.bincount(self.column, values, len(self.points)).astype(
-            float, copy=False
+        sums = np.bincount(self.column, values, len(self.points))
+        return sums.astype(float, copy=False)
+
+    def scores(
+        self,
+        gram: Gram,
+        beta: Floats,
+        team: Team | None = None,
+        at: Indices | None = None,
+        single: bool = False,
+    ) -> Floats:
+        """K beta at the problem's points, or `at` other rows of the Gram matrix."""
+        coefficients = self.by_point(beta)
+        support, at = coefficients.nonzero()[0], self.points if at is None else at
+        return gram.combine(
+            self.points[support], coefficients[support], at, team, single
         )
 
     def interior(self, beta: Floats) -> Mask:
@@ -99,51 +114,25 @@ class Solution:
 
 def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
     """The size of float64's rounding error in a slope."""
-    terms = problem.by_point(np.abs(beta)) * np.sqrt(diagonal)
-    in_scores = np.linalg.norm(terms) * np.sqrt(diagonal.max())
-    return 2 * EPSILON * float(in_scores + np.abs(problem.target).max())
+    return _smo.slope_noise(problem, beta, diagonal)
 
 
 def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
     """The certificate of beta, given scores that may each be off by `error`."""
-    scores = f[problem.column]
-    slope = problem.target - scores
-    rises, falls = beta < problem.upper, beta > problem.lower
-    multipliers, violation = [], 0.0
-    for group in problem.groups:
-        g, up, down = slope[group], rises[group], falls[group]
-        top, bottom = g[up].max(initial=-np.inf), g[down].min(initial=np.inf)
-        violation = max(violation, float(top - bottom))
-        # Free variables have the multiplier as their slope. With none, it may lie
-        # anywhere between the two ends.
-        pinned = g[up & down]
-        if not pinned.size:
-            pinned = np.array(
-                [end for end in (top, bottom) if np.isfinite(end)] or [0.0]
-            )
-        multipliers.append(float(pinned.sum() / pinned.size))
-        g -= multipliers[-1]
-    room = np.where(slope > 0, problem.upper - beta, beta - problem.lower)
-    excess = np.abs(slope)
-    room[excess == 0] = 0  # It may be infinite.
-    return Certificate(
-        tuple(multipliers),
-        violation + 4 * error,
-        slack=np.where(room > 0, 0, excess),
-        dual=float(beta @ (problem.target - scores / 2)),
-        gap=float(room @ (excess + error)),
-    )
+    return Certificate(*_smo.certificate(problem, beta, f, error))
 
 
 def fill_in_order(capacity: Floats, total: float) -> Floats:
     """Spread `total` over as few leading entries as their `capacity` allows."""
-    before = np.concatenate([[0], np.cumsum(capacity[:-1])])
-    return np.clip(total - before, 0, capacity)
+    before = np.concatenate([[0], capacity[:-1].cumsum()])
+    return np.minimum(np.maximum(total - before, 0), capacity)
 
 
 def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
     """`guess` within its bounds, changed in few places to give each group its sum."""
-    beta = np.clip(guess, problem.lower, problem.upper)
+    beta = np.minimum(np.maximum(guess, problem.lower), problem.upper)
+    if not (any(sums) or beta.any()):
+        return beta
     blur = 4 * EPSILON * np.abs(guess)
     for bound in (problem.lower, problem.upper):
         np.copyto(beta, bound, where=np.abs(beta - bound) <= blur)
@@ -158,6 +147,8 @@ def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
         for movable in (inside[group], sign * values < 0, np.True_):
             if (missing := sign * (total - values.sum())) <= tolerance:
                 break
+            if not movable.any():
+                continue
             goal = np.where(movable, bound, values)
             tolerance = 1e-12 * np.abs(values).sum()
             room = np.abs(goal - values)

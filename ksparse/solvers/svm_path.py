@@ -63,9 +63,7 @@ class Leg:
     side: Array
     members: Indices  # The basis at t, with its pivot first.
     events: Indices  # See `margin_path.pxi`.
-    stops: (
-        Floats  # The step, time and intercept of each event, and then of the leg's end.
-    )
+    stops: Floats  # The step, time and intercept of each event, then of the end.
 
     @property
     def times(self) -> Floats:
@@ -149,10 +147,7 @@ def _trace_leg(
     solved = solve_active_set(
         gram, problem, nearest_feasible(problem, guess, [0]), limits, team
     ).beta
-    support = np.flatnonzero(solved)
-    slope: Floats = problem.target - gram.combine(
-        family.points[support], solved[support], family.points, team
-    )
+    slope: Floats = problem.target - problem.scores(gram, solved, team)
     basis = Basis.among(gram, family.points, basis_candidates(problem, solved, slope))
     side = np.where(
         problem.interior(solved), 0, family.y * np.where(solved, 1, -1)

@@ -77,7 +77,7 @@ def sweep(
         factor = _stretch(problem, beta, f, C / Cs[max(0, k - 1)])
         beta, f = nearest_feasible(problem, factor * beta, [0]), factor * f
         if was_single and not single:
-            f = _scores(block, problem, beta)
+            f = problem.scores(block.gram, beta)
         rows = block.rounded if single else block.K
         smo = _smo.Smo(
             block.gram.source, problem, beta, f, single, rows, team, checkpoint
@@ -91,16 +91,10 @@ def sweep(
         else:
             solution = solve_dual(block.gram, problem, beta, limits, team)
             beta = solution.beta
-            f = _scores(block, problem, solution.beta)
+            f = problem.scores(block.gram, beta)
             was_single = False
         yield solution
         # With nobody held back by C, a larger one changes nothing.
         is_final = solution.outcome == "converged" and bool(
             problem.interior(beta)[beta != 0].all()
         )
-
-
-def _scores(block: ResidentBlock, problem: Dual, beta: Floats) -> Floats:
-    coefficients = problem.by_point(beta)
-    support = np.flatnonzero(coefficients)
-    return block.gram.combine(support, coefficients[support], problem.points)

@@ -1,36 +1,32 @@
-# The largest few of a stream of scores, in a heap whose root is the smallest.
+# The worst violators, nearly: variables are dealt out to the places of a shortlist, and
+# each place keeps its worst. Unlike a heap, that vectorises, and it needs no more rounds.
 
 cdef struct Shortlist:
-    Py_ssize_t capacity
-    double bar  # What a score must beat to enter.
-    double score[MAX_SET]
+    double score[MAX_SET]  # -inf where the place is empty.
     Py_ssize_t index[MAX_SET]
 
 
-cdef inline void start_shortlist(Shortlist* top, Py_ssize_t capacity) noexcept nogil:
+cdef inline void start_shortlist(Shortlist* top, Py_ssize_t n_places) noexcept nogil:
     cdef Py_ssize_t k
-    top.capacity, top.bar = capacity, -INFINITY
-    for k in range(capacity):
-        top.score[k] = -INFINITY
+    for k in range(n_places):
+        top.score[k], top.index[k] = -INFINITY, 0
 
 
-cdef inline void replace_lowest(
-    Shortlist* top, double score, Py_ssize_t index
+cdef inline void deal(
+    Shortlist* top, const double* scores, Py_ssize_t first, Py_ssize_t n
 ) noexcept nogil:
-    cdef Py_ssize_t k = 0, child = 1
-    while child < top.capacity:
-        child += child + 1 < top.capacity and top.score[child + 1] < top.score[child]
-        if top.score[child] >= score:
-            break
-        top.score[k], top.index[k] = top.score[child], top.index[child]
-        k, child = child, 2 * child + 1
-    top.score[k], top.index[k] = score, index
-    top.bar = top.score[0]
+    """Offer variable first + k to place k."""
+    cdef Py_ssize_t k, held
+    cdef double score
+    for k in range(n):
+        score, held = top.score[k], top.index[k]
+        top.index[k] = held + ((first + k - held) & -<Py_ssize_t>(scores[k] > score))
+        top.score[k] = larger(scores[k], score)
 
 
-cdef inline double highest(const Shortlist* top) noexcept nogil:
+cdef inline double highest(const Shortlist* top, Py_ssize_t n_places) noexcept nogil:
     cdef double best = -INFINITY
     cdef Py_ssize_t k
-    for k in range(top.capacity):
+    for k in range(n_places):
         best = larger(top.score[k], best)
     return best

@@ -183,5 +183,6 @@ def test_an_indefinite_kernel_has_no_gap(small):
 def test_the_gap_brackets_the_optimum_despite_float32(options, offset):
     X, y, _ = blobs(1500, 2, 4, spread=0.5)
     rough, exact = (SVC(tol=tol, **options).fit(X + offset, y) for tol in (1e-3, 1e-7))
-    assert rough.objective_ >= exact.objective_ - exact.dual_gap_
-    assert rough.objective_ - rough.dual_gap_ <= exact.objective_
+    rounding = 1e-14 * exact.objective_  # Of the sum itself.
+    assert rough.objective_ >= exact.objective_ - exact.dual_gap_ - rounding
+    assert rough.objective_ - rough.dual_gap_ <= exact.objective_ + rounding

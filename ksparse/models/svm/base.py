@@ -102,9 +102,9 @@ class BaseSVM(KernelModel):
             gram, self._centre = Gram(centred, X), centred.centre
         else:
             gram = self._training_gram(X)
-        return gram, Duplicates.none(len(X)) if is_precomputed(
-            self.kernel_
-        ) else Duplicates.find(X)
+        if is_precomputed(self.kernel_):
+            return gram, Duplicates.none(len(X))
+        return gram, Duplicates.find(X)
 
     def _trainer(
         self, X: Items, sample_weight: Floats, n_machines: int, progress: Progress

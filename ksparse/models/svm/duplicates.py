@@ -32,6 +32,12 @@ class Duplicates:
         return cls.none(count(X))
 
 
+def _stable_sort(keys: Indices) -> tuple[Indices, Indices]:
+    """Row numbers in order, and where each came from. Many times faster than argsort."""
+    pairs = np.sort(keys.astype(np.int64) << 32 | np.arange(len(keys)))
+    return pairs >> 32, pairs & 0xFFFFFFFF
+
+
 class Cases:
     """The distinct (sample, target) pairs among some weighted rows.
 
@@ -41,24 +47,27 @@ class Cases:
     def __init__(
         self, duplicates: Duplicates, rows: Indices, y: Floats, weights: Floats
     ) -> None:
-        label = duplicates.label[rows]
-        order = np.lexsort((y, label))
-        label, y = label[order], y[order]
-        self._rows, self._row_weights = rows[order], weights[order]
+        by_target = y.argsort(kind="stable")
+        label, by_label = _stable_sort(duplicates.label.take(rows.take(by_target)))
+        order = by_target.take(by_label)
+        y, self._rows = y.take(order), rows.take(order)
+        self._row_weights = weights.take(order)
         new_point = np.ones(len(rows), bool)
         new_point[1:] = label[1:] != label[:-1]
         new_case = new_point.copy()
         new_case[1:] |= y[1:] != y[:-1]
-        self._starts = np.flatnonzero(new_case)
-        self._case = np.cumsum(new_case) - 1
+        self._starts = new_case.nonzero()[0]
+        self._case = new_case.cumsum() - 1
 
-        self.y = y[self._starts]
-        self.weights = np.add.reduceat(self._row_weights, self._starts)
-        # Points go in the order of the data, which the kernel then reads in a stream.
-        self.points, column = np.unique(
-            duplicates.first[label[new_point]], return_inverse=True
+        self.y = y.take(self._starts)
+        self.weights = np.bincount(self._case, self._row_weights).astype(
+            float, copy=False
         )
-        self.column = column[np.cumsum(new_point)[self._starts] - 1]
+        # Points go in the order of the data, which the kernel then reads in a stream.
+        self.points, by_point = _stable_sort(duplicates.first.take(label[new_point]))
+        position = np.empty_like(by_point)
+        position[by_point] = np.arange(len(by_point))
+        self.column = position.take(new_point.take(self._starts).cumsum() - 1)
 
     @property
     def first_rows(self) -> Indices:
@@ -74,20 +83,15 @@ class Cases:
 
         Returns those rows, their coefficients, and how many are at their bound.
         """
-        if len(self.y) == len(self._rows):
-            used = np.flatnonzero(coefficients)
-            signed = coefficients[used]
-            return (
-                self._rows[used],
-                signed,
-                int(np.count_nonzero(np.abs(signed) >= C * self.weights[used])),
-            )
-        size, bound = np.abs(coefficients)[self._case], C * self._row_weights
-        ahead = np.cumsum(self._row_weights) - self._row_weights
-        ahead -= ahead[self._starts][self._case]
-        taken = np.multiply(C, ahead, out=np.zeros(len(ahead)), where=ahead > 0)
-        full = size >= C * self.weights[self._case]
-        share = np.where(full, bound, np.minimum(size - taken, bound))
-        used = np.flatnonzero(share > 0)
-        signed = np.copysign(share[used], coefficients[self._case[used]])
-        return self._rows[used], signed, int(np.count_nonzero(share >= bound))
+        places = coefficients.take(self._case).nonzero()[0]
+        case, weights = self._case[places], self._row_weights[places]
+        signed, bound = coefficients[case], C * weights
+        share = size = np.abs(signed)
+        if len(self.y) < len(self._rows):
+            ahead = weights.cumsum() - weights
+            ahead -= ahead[case.searchsorted(case)]
+            taken = np.multiply(C, ahead, out=np.zeros(len(ahead)), where=ahead > 0)
+            full = size >= C * self.weights[case]
+            share = np.where(full, bound, np.minimum(size - taken, bound))
+        used, n_bounded = share > 0, int(np.count_nonzero(share >= bound))
+        return self._rows[places[used]], np.copysign(share, signed)[used], n_bounded

@@ -13,8 +13,10 @@ from .machine import Machine, Problem
 
 def pairs_of(n_classes: int) -> tuple[Indices, Indices]:
     """Each machine's positive and negative class, as scikit-learn signs them."""
+    if n_classes == 2:
+        return np.array([1]), np.array([0])
     first, second = np.triu_indices(n_classes, 1)
-    return (second, first) if n_classes == 2 else (first, second)
+    return first, second
 
 
 def pairwise_layout(n_support: Array) -> Layout:
