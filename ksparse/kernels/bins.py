@@ -38,11 +38,6 @@ def starts_of(sizes: Any) -> Indices:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.intp)
 
 
-def item_at(starts: Indices, position: Any) -> int:
-    """The run that holds a position."""
-    return int(np.searchsorted(starts, position, side="right")) - 1
-
-
 def distinct_rows(keys: Array) -> tuple[Array, Indices]:
     """(distinct, label): row i was `distinct[label[i]]`.
 

@@ -101,7 +101,9 @@ def _check_labels(labels: Any, n_nodes: int) -> Array:
     if array.ndim == 1 and array.dtype.kind in "US":
         if not all(isinstance(label, str | bytes) for label in given):
             raise InputTypeError("labels mixes strings with numbers or NaN")
-        return array.astype(str)
+        if array.dtype.kind == "S":  # As the string kernels read bytes.
+            return np.char.decode(array, "latin-1")
+        return array
     if array.ndim == 1 and array.dtype.kind in "biu":
         return array.astype(np.int64)
     if array.ndim == 1 and any(isinstance(x, int) and abs(x) > 2**53 for x in given):

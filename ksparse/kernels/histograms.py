@@ -15,7 +15,7 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_finite, check_matrix
 from .base import Kernel
-from .bins import item_at, split_bins, starts_of
+from .bins import split_bins, starts_of
 from .compiled import _structured
 from .vector import check_same_width
 
@@ -37,23 +37,29 @@ def _narrow(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:
     return narrow[0], narrow[-1]
 
 
+def _check_counts(X: Matrix, name: str) -> None:
+    """Refuse a negative, infinite or NaN entry, and name its row."""
+    values = X.data if sp.issparse(X) else X.ravel()
+    if values.min(initial=0) >= 0 and values.max(initial=0) < np.inf:
+        return
+    at = int(np.argmin((values >= 0) & (values < np.inf)))
+    row = X.indptr.searchsorted(at, "right") - 1 if sp.issparse(X) else at // X.shape[1]
+    check_finite(values[at : at + 1], f"{name}[{row}]")
+    raise ValueError(
+        f"Negative values in data: {name}[{row}] must be a histogram, but "
+        f"holds {values[at]:g}"
+    )
+
+
 class _OnHistograms(Kernel):
     def _check(self, X: Any, name: str) -> Matrix:
         try:
             X = check_matrix(X, name, finite=False)
         except ValueError as error:
-            if not sp.issparse(X) or "contains" not in str(error):
-                raise
-            X = X.tocsr()  # It is refused below, by its row.
-        values = X.data if sp.issparse(X) else X.ravel()
-        if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
-            at = int(np.argmin((values >= 0) & (values < np.inf)))
-            row = item_at(X.indptr, at) if sp.issparse(X) else at // X.shape[1]
-            check_finite(values[at : at + 1], f"{name}[{row}]")
-            raise ValueError(
-                f"Negative values in data: {name}[{row}] must be a histogram, but "
-                f"holds {values[at]:g}"
-            )
+            if sp.issparse(X) and "contains" in str(error):  # Again, to name the row.
+                _check_counts(X.tocsr(), name)
+            raise
+        _check_counts(X, name)
         return X
 
     def _prepare(self, X: Matrix) -> Matrix:

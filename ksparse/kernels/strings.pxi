@@ -34,8 +34,6 @@ cdef class HammingSource(StringSource):
         return 0
 
     cdef double pair(self, Py_ssize_t a, Py_ssize_t b, const Tile* tile) except -1 nogil:
-        cdef const int32_t* s = &self.letters[0] + self.a_starts[a]
-        cdef const int32_t* t = &self.letters[0] + self.b_starts[b]
         cdef Py_ssize_t n = self.a_starts[a + 1] - self.a_starts[a], k = self.k, i, j
         cdef Py_ssize_t m = self.b_starts[b + 1] - self.b_starts[b]
         cdef int32_t fewest = k + 1 - self.weights.shape[0], letter, n_near
@@ -43,6 +41,8 @@ cdef class HammingSource(StringSource):
         cdef double total = 0
         if n < k or m < k:
             return 0
+        cdef const int32_t* s = &self.letters[self.a_starts[a]]
+        cdef const int32_t* t = &self.letters[self.b_starts[b]]
         memset(tile.scratch, 0, sizeof(int32_t) * (n + m))
         for i in range(n):
             agree, letter = <int32_t*>tile.scratch + n - i, s[i]  # Slides down diagonals.

@@ -24,6 +24,8 @@ def _counts(
         raise ValueError("y_true has no samples")
     y = check_labels(y_true, len(scores))
     weights = check_sample_weight(sample_weight, len(scores))
+    if weights.max() > 1e290:  # Their sums would overflow. This changes no ratio.
+        weights = weights * 2.0**-64
     if pos_label is None:
         labels = set(np.unique(y).tolist())
         if not (labels <= {0, 1} or labels <= {-1, 1}):

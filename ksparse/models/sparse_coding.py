@@ -9,6 +9,7 @@ from .._core.aliases import Floats, Mask, Matrix
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
 from .._core.exceptions import ConvergenceWarning, warn
 from .._core.machine import require_memory, thread_count
+from .._core.threads import slices
 from .._core.validation import check_finite, check_matrix, check_weights
 from ..solvers.coding import Coder, encode
 from ..solvers.working_set import Weighting
@@ -22,6 +23,7 @@ ALGORITHMS = {
     "forward": "forward",
     "threshold": "threshold",
 }
+_CODES_AT_ONCE = 1 << 20  # Entries that are dense on the way to a sparse output.
 
 
 def check_signals(X: Any, mask: Any) -> tuple[Matrix, Mask | None]:
@@ -73,13 +75,16 @@ def _limits(
 
 
 def _threshold(
-    X: Matrix, dictionary: Floats, mask: Mask | None, alpha: Any, positive: bool
+    X: Matrix, D: Floats, mask: Mask | None, levels: Floats, positive: bool
 ) -> Floats:
     if mask is not None:
         X = X.multiply(mask) if sp.issparse(X) else np.where(mask, X, 0)
-    c = X @ dictionary.T
-    level = check_weights(alpha, "alpha", X.shape[0], "signal")[:, None]
-    return c - np.clip(c, -np.inf if positive else -level, level)
+    with np.errstate(over="ignore", invalid="ignore"):
+        c = X @ D.T
+    if not np.isfinite(c).all():
+        raise ValueError("X is too large to multiply by dictionary: scale X")
+    c -= np.clip(c, -np.inf if positive else -levels, levels)
+    return c
 
 
 def sparse_encode(
@@ -149,8 +154,17 @@ def sparse_encode(
             raise ValueError(
                 "max_norm and max_residual are not supported with algorithm='threshold'"
             )
-        dense = _threshold(X, D, mask, alpha, positive).astype(dtype, copy=False)
-        return sp.csr_matrix(dense) if sparse_output else dense
+        levels = check_weights(alpha, "alpha", n, "signal")[:, None]
+
+        def codes_of(rows: slice) -> Floats:
+            seen = None if mask is None else mask[rows]
+            codes = _threshold(X[rows], D, seen, levels[rows], positive)
+            return codes.astype(dtype, copy=False)
+
+        if not sparse_output:
+            return codes_of(slice(None))
+        parts = slices(n, 1 + _CODES_AT_ONCE // len(D))
+        return sp.vstack([sp.csr_matrix(codes_of(rows)) for rows in parts], "csr")
 
     limits = _limits(
         method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost

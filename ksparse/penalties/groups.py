@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -103,7 +104,8 @@ def check_groups(
         starts = np.arange(0, n_features + size, size)
         starts[-1] = n_features
         return Groups(starts, None, n_features)
-    if isinstance(groups, str) or not hasattr(groups, "__len__") or len(groups) == 0:
+    listed = isinstance(groups, Sized) and getattr(groups, "shape", None) != ()
+    if not listed or isinstance(groups, str | dict) or len(groups) == 0:
         raise InputTypeError(
             f"{name} must be a block size, labels or lists of indices, got {groups!r}"
         )
@@ -165,7 +167,9 @@ class Hierarchy:
         return np.flatnonzero(labels == labels[self.edges[within][0, 0]])[:10].tolist()
 
 
-def check_edges(edges: Any) -> Array:
+def _check_edges(edges: Any) -> Array:
+    if isinstance(edges, Iterator):  # It would be empty when read again.
+        raise InputTypeError("edges must be a list, got an iterator: use list(edges)")
     try:
         table = np.asarray(edges if isinstance(edges, np.ndarray) else list(edges))
     except (TypeError, ValueError):
@@ -177,7 +181,7 @@ def check_edges(edges: Any) -> Array:
 
 def check_dag(edges: Any, features: Any, n_features: int) -> tuple[Groups, Hierarchy]:
     """What each node owns, and the edges between the nodes."""
-    table = check_edges(edges)
+    table = _check_edges(edges)
     owned = check_groups(
         1 if features is None else features,
         n_features,

@@ -201,6 +201,8 @@ class BuiltPenalty(Penalty):
         return self._built(np.shape(w)).prox(w, step)
 
     def dual_norm(self, v: Any) -> float:
+        if not self.convex:
+            return super().dual_norm(v)
         return self._built(np.shape(v)).dual_norm(v)
 
     def unpenalized(self, n_features: int) -> Matrix | None:

@@ -104,3 +104,9 @@ def test_bad_histograms_are_named(kernel, layout):
         kernel([[1, 2]], layout([[1]]))
     with pytest.raises(ValueError, match="histogram 0 is too large"):
         kernel.normalized()(layout([[1e308, 1e308]]))
+
+
+def test_repeated_entries_that_sum_to_infinity_are_refused():
+    X = sp.csr_matrix(([1e308, 1e308], [0, 0], [0, 2]), (1, 2))
+    with pytest.raises(ValueError, match="A contains infinity"):
+        Intersection()(X)

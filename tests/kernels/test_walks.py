@@ -312,3 +312,7 @@ EDGE = 1 - np.eye(2)
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_bytes_labels_are_read_as_latin_1():
+    assert Graph(EDGE, [b"\xe9", b"a"]).labels.tolist() == ["é", "a"]

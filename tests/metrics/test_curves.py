@@ -31,6 +31,14 @@ def test_curves_equal_scikit_learns(seed, drop):
             assert_allclose(ours, theirs)
 
 
+@pytest.mark.parametrize("curve", [metrics.roc_curve, metrics.precision_recall_curve])
+def test_huge_weights_change_nothing(curve):
+    y, scores, weights = tied_scores(3)
+    huge = curve(y, scores, sample_weight=weights * 2.0**1022)
+    for ours, plain in zip(huge, curve(y, scores, sample_weight=weights), strict=True):
+        assert_allclose(ours, plain)
+
+
 @given(st.integers(0, 10**6))
 def test_the_area_is_the_share_of_ordered_pairs_with_ties_as_half(seed):
     y, scores, _ = tied_scores(seed)

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -125,6 +127,21 @@ def test_a_large_dictionary_needs_no_gram_matrix():
         assert kkt_error(atoms.T, x, code, 1) < 1e-10
 
 
+def test_sparse_thresholded_codes_are_never_all_dense():
+    generator = np.random.default_rng(3)
+    signals, atoms = generator.normal(size=(2, 4000, 3))
+    alphas, mask = generator.uniform(8, 9, 4000), generator.random((4000, 3)) < 0.9
+    options = {"algorithm": "threshold", "sparse_output": True}
+    tracemalloc.start()
+    codes = sparse_encode(signals, atoms, alpha=alphas, mask=mask, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 4000**2 / 3
+    c, levels = (signals * mask)[-500:] @ atoms.T, alphas[-500:, None]
+    assert codes[-500:].nnz
+    assert_allclose(codes[-500:].toarray(), c - c.clip(-levels, levels), atol=1e-12)
+
+
 def test_running_out_of_knots_warns():
     with pytest.warns(ConvergenceWarning, match="70 signals"):
         sparse_encode(X, D, alpha=0.01, max_iter=3)
@@ -138,6 +155,10 @@ def test_running_out_of_knots_warns():
         ({"dictionary": D + np.inf}, "dictionary contains infinity"),
         ({"dictionary": D[:, 1:]}, "20 features but dictionary has 19"),
         ({"X": X * 1e200}, "too large"),
+        (
+            {"X": X * 1e300, "dictionary": D * 1e100, "algorithm": "threshold"},
+            "too large",
+        ),
         ({"mask": X}, "mask must hold"),
         ({"alpha": -1}, "alpha must not be negative"),
         ({"algorithm": "omp", "positive": True}, "positive is not supported"),

@@ -198,12 +198,15 @@ def test_spams_agrees_where_it_has_the_norm(seed):
         (DAG([(-1, 2)]), "edges has the index -1"),
         (DAG([(0, 1.5)]), "edges must hold integers"),
         (DAG([0, 1, 2]), "pairs"),
+        (DAG(itertools.pairwise(range(4))), "got an iterator"),
         (DAG([(0, 1)], [1, 1, -2, 1]), "weights must not be negative: entry 2"),
         (DAG([(0, 2), (1, 2)], norm="l0"), "forest"),
         (Group([[0, 1], [2, 7]]), "groups has the index 7"),
         (Group([[0, 1, 1]]), "lists feature 1 twice"),
         (Group([0, 0, 1]), "3 labels for 4 features"),
         (Group(0), "groups"),
+        (Group(np.array(2)), "must be a block size"),
+        (Group({0: [1, 2]}), "must be a block size"),
         (Group(2, [1, 2, 3]), "one entry per group"),
         (Group(2, norm="l3"), "norm"),
         (penalties.LatentGroup([[0, 1], [1, 2]]), "miss 3"),
@@ -230,3 +233,8 @@ def test_bad_points_are_named_and_good_ones_left_alone(name):
     ]:
         with pytest.raises(ValueError, match=message):
             penalty.prox(w, step)
+
+
+def test_a_count_has_no_dual_norm():
+    with pytest.raises(NotImplementedError, match="DAG has no dual norm"):
+        DAG([(0, 1)], norm="l0").dual_norm(np.ones(2))

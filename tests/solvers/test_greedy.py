@@ -82,3 +82,9 @@ def test_tied_designs_end_at_least_squares_on_independent_columns(method):
 def test_max_residual_stops_at_the_first_fit_within_it():
     path = GreedyRegressor(max_residual=10).fit(*correlated(50, 80)).residual_path_
     assert path[-1] <= 10 < path[-2]
+
+
+@pytest.mark.parametrize("value", ["", np.ones(2), -1])
+def test_a_bad_max_residual_is_named(value):
+    with pytest.raises(ValueError, match="max_residual must be"):
+        GreedyRegressor(max_residual=value).fit(*correlated(50, 80))

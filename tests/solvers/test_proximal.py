@@ -223,6 +223,11 @@ def test_bad_parameters_are_named(small, model, message):
         model.fit(small.X, small.y)
 
 
+def test_a_path_refuses_a_single_alpha(small):
+    with pytest.raises(TypeError, match="alphas, not alpha"):
+        penalized_path(small.X, small.t, alpha=0.1)
+
+
 @pytest.mark.parametrize("name", ["l1", "l2", "elastic_net", "blocks_l2"])
 @pytest.mark.parametrize("n_tasks", [1, 2])
 def test_features_of_mixed_scales_take_few_iterations(name, n_tasks):

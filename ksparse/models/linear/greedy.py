@@ -63,11 +63,11 @@ class GreedyRegressor(LinearRegressor):
         data = Regression.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
         p = data.X.shape[1]
-        max_rss = check_real("max_residual", self.max_residual or 0, at_least=0)
+        size, max_rss = max(1, p // 10), 0.0
+        if self.max_residual is not None:
+            size, max_rss = p, check_real("max_residual", self.max_residual, at_least=0)
         if self.n_nonzero_coefs is not None:
             size = check_integer("n_nonzero_coefs", self.n_nonzero_coefs, 1)
-        else:
-            size = max(1, p // 10) if self.max_residual is None else p
         deadline = Deadline(self.max_time)
         with (
             team_of(thread_count(self.n_jobs)) as team,
@@ -76,7 +76,8 @@ class GreedyRegressor(LinearRegressor):
             design = data.design(team)
             points = select_greedily(design, method, size, max_rss, deadline, progress)
         if points.outcome == "time":
-            warn("GreedyRegressor reached max_time", ConvergenceWarning)
+            message = f"{type(self).__name__} stopped short: it reached max_time"
+            warn(message, ConvergenceWarning)
         self.coef_path_ = spread(points.columns, points.W, p, data.dtype)
         self.intercept_path_ = design.intercepts(points.columns, points.W)
         self.residual_path_ = points.rss

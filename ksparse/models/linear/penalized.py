@@ -248,9 +248,10 @@ def penalized_path(
 
     Returns the alphas; `coef_` and `intercept_`, stacked along a last axis; and the gaps.
     """
-    kind = (
-        PenalizedRegressor if check_loss(loss).target == "real" else PenalizedClassifier
-    )
+    if "alpha" in options:
+        raise TypeError("penalized_path takes alphas, not alpha")
+    for_classes = check_loss(loss).target != "real"
+    kind = PenalizedClassifier if for_classes else PenalizedRegressor
     model: PenalizedModel = kind(loss, penalty, **options)
     if model.kernel is not None:
         raise ValueError(

@@ -132,9 +132,8 @@ class DictionaryLearning(Decomposition):
         self.fit_algorithm = fit_algorithm
         self.code_init = code_init
 
-    def _problem(self, alpha: Any) -> CodeProblem:
+    def _problem(self, alpha: float) -> CodeProblem:
         penalty, positive = self.penalty, bool(self.positive_code)
-        alpha = check_real("alpha", alpha, at_least=0)
         ridge = check_real("ridge", self.ridge, at_least=0)
         if type(penalty) is L1 and penalty.weights is None:
             penalty = "l1"
@@ -199,7 +198,10 @@ class DictionaryLearning(Decomposition):
         check_choice(
             "transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS)
         )
-        problem, budget = self._problem(self.alpha), budget_of(self)
+        if not (self.callback is None or callable(self.callback)):
+            raise InputTypeError(f"callback must be callable, got {self.callback!r}")
+        problem = self._problem(check_real("alpha", self.alpha, at_least=0))
+        budget = budget_of(self)
         X, mask = check_signals(given, mask)
         check_scale(X, mask)
         going_on = partial and self.__sklearn_is_fitted__()
@@ -285,7 +287,8 @@ class DictionaryLearning(Decomposition):
         self._check_fitted()
         signals, mask = check_signals(X, mask)
         self._check_features(X, signals)
-        alpha = self.alpha if self.transform_alpha is None else self.transform_alpha
+        name = "alpha" if self.transform_alpha is None else "transform_alpha"
+        alpha = check_real(name, getattr(self, name), at_least=0)
         problem, algorithm = self._problem(alpha), self.transform_algorithm
         plain = problem == CodeProblem("l1", alpha)
         if algorithm == "auto" and not plain and self.transform_n_nonzero_coefs is None:

@@ -161,7 +161,8 @@ class NMF(Decomposition):
             raise ValueError(
                 "W and H must both be given with init='custom', and only then"
             )
-        k = check_n_components(wanted, p if H is None else len(H), n, p)
+        default = p if H is None else len(check_matrix(H, "H", sparse=None))
+        k = check_n_components(wanted, default, n, p)
         if init == "custom":
             W, H = check_factor(W, "W", (n, k)), check_factor(H, "H", (k, p))
             _check_non_negative(W, "W")
@@ -169,22 +170,21 @@ class NMF(Decomposition):
             return W, H
         if self._can_resume(self.warm_start, (k, p)):
             H = self.components_.astype(float)
-            return self._weights(table.X, H, table.team), H
+            return self._weights(table.X, H, table.team)[0], H
         if k > min(n, p) and init not in (None, "random"):
             raise ValueError(
                 f"init={init!r} needs n_components <= {min(n, p)}, got {k}"
             )
         rng, size = check_random_state(self.random_state), math.sqrt(table.X.mean() / k)
         if init == "random" or k > min(n, p):
-            return size * np.abs(rng.normal(size=(n, k))), size * np.abs(
-                rng.normal(size=(k, p))
-            )
+            W, H = rng.normal(size=(n, k)), rng.normal(size=(k, p))
+            return size * np.abs(W), size * np.abs(H)
         W, H = _from_singular_vectors(table, k, rng)
-        for F in (W, H) if init != "nndsvd" else ():
-            zeros = 1e-8 * size > F
-            F[zeros] = (
-                size / 10 * (rng.random(zeros.sum()) / 5 if init == "nndsvdar" else 1)
-            )
+        if init != "nndsvd":
+            for F in W, H:
+                zeros = 1e-8 * size > F
+                share = rng.random(zeros.sum()) / 5 if init == "nndsvdar" else 1
+                F[zeros] = size / 10 * share
         return W, H
 
     def _by_divergence(
@@ -192,42 +192,48 @@ class NMF(Decomposition):
         X: Matrix,
         W: Floats,
         H: Floats,
+        rules: tuple[Rule, Rule],
         budget: Budget,
         team: Team,
         update_H: bool,
     ) -> tuple[Floats, Floats, float, int, bool]:
         """W, H, the loss, the updates, and whether they settled."""
         beta, unit = self._beta, 2.0 ** round(math.log2(X.mean() or 1) / 2)
-        rules = (
+        on_W, on_H = (
             Rule(rule.l1 * unit ** (1 - 2 * beta), rule.l2 * unit ** (2 - 2 * beta))
-            for rule in self._rules(X.shape)
+            for rule in rules
         )
-        problem = Divergence(X / unit**2, beta, next(rules), next(rules), team)
+        problem = Divergence(X / unit**2, beta, on_W, on_H, team)
         W, H = ((F / unit).astype(X.dtype, order="C") for F in (W, H))
         W, H, n_iter, settled = problem.minimise(W, H, budget, update_H)
         loss = max(0.0, problem.loss(W, H)) * unit ** (2 * beta)
         W, H = (np.where(F > 2e-15, unit * F.astype(float), 0) for F in (W, H))
         return W, H, loss, n_iter, settled
 
-    def _weights(self, X: Matrix, H: Floats, team: Team) -> Floats:
-        """The best W for a given H: exactly if Frobenius, and else to `tol`."""
+    def _budget_for_W(self) -> Budget:
+        """`max_time` and `verbose` are for the fit alone."""
+        silent = Progress("", None, verbose=False)
+        return replace(budget_of(self), deadline=Deadline(), progress=silent)
+
+    def _weights(self, X: Matrix, H: Floats, team: Team) -> tuple[Floats, bool]:
+        """The best W for a given H, and whether it settled. For Frobenius it is exact."""
+        rules = self._rules(X.shape)
         if self._beta == 2:
-            rule = self._rules(X.shape)[0]
-            problem = CodeProblem(
-                "l1", rule.l1, rule.l2, positive=True, max_steps=2**62
-            )
-            return problem.solve(X, H, None, team.size)[0].toarray()
+            l1, l2 = rules[0].l1, rules[0].l2
+            problem = CodeProblem("l1", l1, l2, positive=True, max_steps=2**62)
+            return problem.solve(X, H, None, team.size)[0].toarray(), True
         # No W explains a feature that H lacks, and to try would swamp the others.
-        X, H = (
-            (X, H)
-            if (used := H.any(axis=0)).all()
-            else (X.multiply(used).tocsr() if sp.issparse(X) else X * used, H)
+        used = H.any(axis=0)
+        if not used.any():
+            return np.zeros((X.shape[0], len(H))), True
+        if not used.all():
+            X = X[:, used] if sp.issparse(X) else X.compress(used, axis=1)
+            H = H[:, used]
+        W = np.asarray(X.sum(axis=1)).reshape(-1, 1) / H.sum() * np.ones(len(H))
+        W, *_, settled = self._by_divergence(
+            X, W, H, rules, self._budget_for_W(), team, update_H=False
         )
-        W = np.asarray(X.sum(axis=1)).reshape(-1, 1) / (H.sum() or 1) * np.ones(len(H))
-        budget = replace(
-            budget_of(self), deadline=Deadline(), progress=Progress("", None, 0)
-        )
-        return self._by_divergence(X, W, H, budget, team, update_H=False)[0]
+        return W, settled
 
     @all_or_nothing
     def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
@@ -244,11 +250,11 @@ class NMF(Decomposition):
                 code = DenseCodes(table, on_W, np.ascontiguousarray(W.T))
                 fit = alternate(code, H, on_H, budget, team, at_zero=table.energy / 2)
                 H, self.n_iter_, settled = fit.D, len(fit.history), fit.converged
-                W = self._weights(checked, H, team)
+                W = self._weights(checked, H, team)[0]
                 loss = _frobenius_loss(table, W, H)
             else:
                 W, H, loss, self.n_iter_, settled = self._by_divergence(
-                    checked, W, H, budget, team, update_H=True
+                    checked, W, H, (on_W, on_H), budget, team, update_H=True
                 )
         self.components_ = H.astype(result_type(X), order="C")
         self.reconstruction_err_ = math.sqrt(2 * loss)
@@ -267,7 +273,9 @@ class NMF(Decomposition):
         checked = self._check_table(X)
         self._check_features(X, checked)
         with team_of(thread_count(self.n_jobs)) as team:
-            W = self._weights(checked, self.components_.astype(float), team)
+            W, settled = self._weights(checked, self.components_.astype(float), team)
+        if not settled:
+            warn_unsettled(f"{type(self).__name__}.transform", self._budget_for_W())
         return W.astype(result_type(X), copy=False)
 
     def __sklearn_tags__(self) -> Any:

@@ -245,8 +245,10 @@ def test_max_time_ends_an_endless_stream_and_the_callback_sees_each_update():
         ({"dict_init": np.ones((3, 5))}, "dict_init must have shape"),
         ({"statistics_init": (0, 0, 0)}, "needs the dict_init"),
         ({"batch_size": 0}, "batch_size"),
+        ({"callback": 3}, "callback must be callable"),
+        ({"transform_alpha": -1, "max_iter": 1}, "transform_alpha must be"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
-        DictionaryLearning(**options).fit(SMALL)
+        DictionaryLearning(**options).fit_transform(SMALL)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 from scipy.special import kl_div
 
-from ksparse import NMF
+from ksparse import NMF, ConvergenceWarning
 
 rng = np.random.default_rng(0)
 PARTS = np.c_[np.eye(3), rng.random((3, 9))]
@@ -81,6 +81,21 @@ def test_transform_is_non_negative_least_squares():
     )
 
 
+@pytest.mark.parametrize("beta", [1, 0, -1])
+def test_transform_ignores_a_feature_that_no_component_has(beta):
+    model = NMF(3, beta_loss=beta, tol=1e-3).fit(X)
+    expected = model.transform(X)
+    model.components_ = np.pad(model.components_, ((0, 0), (0, 1)))
+    model.n_features_in_ += 1
+    assert_allclose(model.transform(np.c_[X, X[:, 0]]), expected)
+
+
+def test_transform_warns_when_it_stops_short():
+    model = NMF(3, beta_loss=1).fit(X).set_params(max_iter=2)
+    with pytest.warns(ConvergenceWarning, match="transform stopped.*max_iter"):
+        model.transform(X)
+
+
 def test_an_l1_penalty_makes_zeros():
     plain, sparse = (
         NMF(6, alpha_W=a, l1_ratio=1, tol=1e-3).fit_transform(X) for a in (0, 0.05)
@@ -111,6 +126,8 @@ def test_sparse_input_with_empty_rows_and_columns_equals_dense(beta):
         (sp.csr_matrix(-X), {}, {}, "Negative values"),
         (EXACT, {"beta_loss": "itakura-saito"}, {}, "zeros"),
         (X, {"init": "custom"}, {}, "W and H"),
+        (X, {"init": "custom"}, {"W": X, "H": 1}, "H must be 2-D"),
+        (X, {"init": "custom"}, {"W": X, "H": sp.eye(12)}, "H must be dense"),
         (X, {"init": "custom"}, {"W": X, "H": PARTS}, r"W must have shape \(40, 3\)"),
         (X, {"init": "custom"}, {"W": -X[:, :3], "H": PARTS}, "W goes down"),
         (X, {"init": "nndsvd", "n_components": 13}, {}, "n_components <= 12"),
