@@ -1,4 +1,4 @@
-"""Sources for histograms, strings and graphs. All compute in float64."""
+"""Sources for ANOVA, histograms, strings and graphs. All compute in float64."""
 
 import numpy as np
 
@@ -128,6 +128,7 @@ def number_rows(uint64_t[:, ::1] keys):
     return n_distinct, label.base
 
 
+include "anova.pxi"
 include "bins.pxi"
 include "strings.pxi"
 include "wide.pxi"

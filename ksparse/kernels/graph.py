@@ -13,7 +13,7 @@ from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.exceptions import InputTypeError
 from .._core.stored import Stored, public
 from .._core.validation import as_floats, check_finite, check_matrix, check_weights
-from .bins import check_each, starts_of
+from .packing import check_each, starts_of
 
 
 def _is_networkx(graph: Any) -> bool:
@@ -41,10 +41,9 @@ def _from_networkx(
     if (order := _by_node(graph, order, "neighbor_order")) is not None:
         index = {node: i for i, node in enumerate(graph)}
         order = [[index.get(node, -1) for node in around] for around in order]
+    networkx = sys.modules["networkx"]
     return (
-        sys.modules["networkx"].to_scipy_sparse_array(graph)
-        if graph
-        else np.empty((0, 0)),
+        networkx.to_scipy_sparse_array(graph) if graph else np.empty((0, 0)),
         _by_node(graph, labels, "labels"),
         _by_node(graph, weights, "node_weights"),
         order,
@@ -70,11 +69,8 @@ def _check_edges(adjacency: Any) -> tuple[Indices, Indices, Floats]:
     if (weights < 0).any():
         at = np.argmax(weights < 0)
         raise ValueError(f"adjacency[{rows[at]}, {columns[at]}] is negative")
-    return (
-        starts_of(np.bincount(rows, minlength=A.shape[0])),
-        columns.astype(np.intp),
-        weights,
-    )
+    starts = starts_of(np.bincount(rows, minlength=A.shape[0]))
+    return starts, columns.astype(np.intp), weights
 
 
 def _check_labels(labels: Any, n_nodes: int) -> Array:
@@ -162,16 +158,13 @@ class Graph(Stored):
         self._labels = None if labels is None else _check_labels(labels, n)
         self._node_weights = None
         if node_weights is not None:
-            self._node_weights = check_weights(
-                node_weights, "node_weights", n, "node"
-            ).copy()
+            weights = check_weights(node_weights, "node_weights", n, "node")
+            self._node_weights = weights.copy()
         self._ordered = neighbor_order is not None
         if self._ordered:
             edges = _check_order(neighbor_order, self._starts, self._neighbors)
-            self._neighbors, self._edge_weights = (
-                self._neighbors[edges],
-                self._edge_weights[edges],
-            )
+            self._neighbors = self._neighbors[edges]
+            self._edge_weights = self._edge_weights[edges]
 
     @property
     def n_nodes(self) -> int:
@@ -193,17 +186,15 @@ class Graph(Stored):
 
     @property
     def neighbor_order(self) -> list[Indices] | None:
-        return (
-            np.split(self._neighbors.copy(), self._starts[1:])[:-1]
-            if self._ordered
-            else None
-        )
+        if not self._ordered:
+            return None
+        return np.split(self._neighbors.copy(), self._starts[1:])[:-1]
 
     def __repr__(self) -> str:
-        return f"<Graph of {self.n_nodes} nodes with {label_kind(self._labels)}>"
+        return f"<Graph of {self.n_nodes} nodes with {_label_kind(self._labels)}>"
 
 
-def label_kind(labels: Array | None) -> str:
+def _label_kind(labels: Array | None) -> str:
     """Labels of different kinds cannot be compared."""
     if labels is None:
         return "no labels"
@@ -234,8 +225,9 @@ def check_graphs(X: Any, name: str, same_order: bool) -> list[Graph]:
 
 
 def kind_of(graph: Graph, with_order: bool) -> str:
+    """What two graphs must share to be compared, in the words of an error."""
     order = " and a neighbor_order" if graph._ordered else " and no neighbor_order"
-    return label_kind(graph._labels) + order * with_order
+    return _label_kind(graph._labels) + order * with_order
 
 
 def all_labels(graphs: list[Graph]) -> Array | None:

@@ -15,8 +15,9 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_finite, check_matrix
 from .base import Kernel
-from .bins import split_bins, starts_of
+from .bins import split_bins
 from .compiled import _structured
+from .packing import starts_of
 from .vector import check_same_width
 
 if TYPE_CHECKING:
@@ -29,6 +30,19 @@ def _masses(X: Matrix) -> Floats:
     if masses.max() > 1e307:
         raise ValueError(f"histogram {masses.argmax()} is too large to add up: scale X")
     return masses
+
+
+def _mean_distance(X: Matrix, weights: Floats | None) -> float:
+    """The mean chi-square distance from a row to the mean row; 1 if they are equal."""
+    (X,) = drop_unused_columns(X)
+    shares = np.ones(X.shape[0]) if weights is None else weights
+    shares = shares / shares.sum()
+    mean = shares @ X
+    both = X.data + mean[X.indices]
+    X = X.copy()
+    X.data *= mean[X.indices] / np.where(both > 0, both, 1)
+    distance = 2 * mean.sum() - 4 * shares @ _masses(X)
+    return float(distance) if distance > 1e-12 * mean.sum() else 1.0
 
 
 def _narrow(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:
@@ -100,21 +114,11 @@ class ChiSquare(_OnHistograms):
 
     def _fit(self, X: Matrix, weights: Floats | None) -> Self:
         fitted = copy(self)
-        rule = isinstance(self.gamma, str) and check_choice(
-            "gamma", self.gamma, ("scale", "auto")
-        )
-        if rule == "auto":
-            fitted.gamma = 1 / X.shape[1]
-        elif rule:
-            (X,) = drop_unused_columns(self._prepare(X))
-            shares = np.ones(X.shape[0]) if weights is None else weights
-            shares = shares / shares.sum()
-            mean = shares @ X
-            both = X.data + mean[X.indices]
-            X = X.copy()
-            X.data *= mean[X.indices] / np.where(both > 0, both, 1)
-            distance = 2 * mean.sum() - 4 * shares @ _masses(X)
-            fitted.gamma = float(1 / distance) if distance > 1e-12 * mean.sum() else 1.0
+        if isinstance(self.gamma, str):
+            if check_choice("gamma", self.gamma, ("scale", "auto")) == "auto":
+                fitted.gamma = 1 / X.shape[1]
+            else:
+                fitted.gamma = 1 / _mean_distance(self._prepare(X), weights)
         check_real("gamma", fitted.gamma, at_least=0)
         return fitted
 

@@ -21,14 +21,9 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite, check_weights
 from .base import Kernel
-from .bins import (
-    check_each,
-    count_bins,
-    distinct_rows,
-    split_bins,
-    two_sides,
-)
+from .bins import count_bins, distinct_rows, split_bins
 from .compiled import _structured
+from .packing import check_each, two_sides
 
 if TYPE_CHECKING:
     from ._blocks import Source
@@ -118,18 +113,16 @@ class _Pyramid(Kernel):
 
     def _fit(self, X: list[Floats], weights: Floats | None) -> Self:
         fitted = copy(self)
-        self._weights()
+        self._weights()  # Only to check them.
         if self.bounds is not None:
             return fitted
         corners = []
         for i, points in enumerate(X):
-            points = (
-                points[points[:, -1] > 0] if self.weighted and len(points) else points
-            )
+            if self.weighted and len(points):
+                points = points[points[:, -1] > 0]
             if len(points) and (weights is None or weights[i]):
-                axes = (
-                    np.ascontiguousarray(points.T) if points.shape[1] < 16 else points.T
-                )
+                # NumPy is slow to reduce along short rows.
+                axes = points.T.copy() if points.shape[1] < 16 else points.T
                 corners += [axes.min(axis=1), axes.max(axis=1)]
         if not corners:
             fitted.bounds = (0.0, 1.0)
@@ -141,9 +134,8 @@ class _Pyramid(Kernel):
         if not np.isfinite(sides).all():
             raise ValueError("the points span too far for a grid: scale them")
         high = np.where(sides == top - low, top, low + sides)
-        fitted.bounds = np.array(
-            [low, np.where(high > low, high, low + np.maximum(1, abs(low)))]
-        )
+        high = np.where(high > low, high, low + np.maximum(1, abs(low)))
+        fitted.bounds = np.array([low, high])
         return fitted
 
     def _place(self, place: Floats, offset: Floats, name: str) -> None:
@@ -264,13 +256,11 @@ class PyramidMatch(_Pyramid):
 
     def _fit(self, X: list[Floats], weights: Floats | None) -> Self:
         fitted = super()._fit(X, weights)
-        if np.ndim(self.shifts) == 0 and check_integer(
-            "shifts", self.shifts, 0, 10_000
-        ):
+        is_count = np.ndim(self.shifts) == 0
+        if is_count and check_integer("shifts", self.shifts, 0, 10_000):
             d = max(1, max(each.shape[1] for each in X) - self._n_extra)
-            fitted.shifts = check_random_state(self.random_state).random(
-                (self.shifts, d)
-            )
+            rng = check_random_state(self.random_state)
+            fitted.shifts = rng.random((self.shifts, d))
         return fitted
 
     def _offsets(self, n_dimensions: int) -> Floats:

@@ -17,15 +17,9 @@ from .._core.machine import memory_budget, require_memory
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable
-from .bins import (
-    check_each,
-    count_bins,
-    distinct_rows,
-    split_bins,
-    starts_of,
-    two_sides,
-)
+from .bins import count_bins, distinct_rows, split_bins
 from .compiled import _structured
+from .packing import check_each, starts_of, two_sides
 from .vector import Linear
 
 if TYPE_CHECKING:
@@ -60,9 +54,8 @@ class _Text:
         if all(isinstance(each, str) for each in strings):
             encoded = "".join(strings).encode("utf-32-le", "surrogatepass")
             codes = np.frombuffer(encoded, "<i4")
-            self.letters = (np.cumsum(np.bincount(codes) > 0, dtype=np.int32) - 1)[
-                codes
-            ]
+            number_of = np.cumsum(np.bincount(codes) > 0, dtype=np.int32) - 1
+            self.letters = number_of[codes]
         else:
             known: dict[Any, int] = {}
             numbers = (known.setdefault(t, len(known)) for t in chain(*strings))
@@ -153,18 +146,19 @@ class _OnWords(_OnStrings):
         text = _Text(a, b)
         if (spectra := self._spectra(text)) is None:
             return self._pairwise(text)
-        A, B = two_sides(spectra[0], *text.sizes)
-        if (spectra[1] != 1).any():
-            A = sp.csr_matrix(
-                (A.data * spectra[1][A.indices], A.indices, A.indptr), A.shape
-            )
+        counts, factors = spectra
+        A, B = two_sides(counts, *text.sizes)
+        if (factors != 1).any():
+            values = A.data * factors[A.indices]
+            A = sp.csr_matrix((values, A.indices, A.indptr), A.shape)
         return _structured.BinSource(checkpoint, "product", *split_bins(A, B))
 
     def _diagonal(self, a: Strings) -> Floats:
         text = _Text(a, a)
         if (spectra := self._spectra(text)) is None:
             return self._pairwise(text).diagonal(len(a))
-        return spectra[0].power(2) @ spectra[1]
+        counts, factors = spectra
+        return counts.power(2) @ factors
 
 
 @public("kernels")
@@ -203,7 +197,7 @@ class Mismatch(_OnWords):
         if self.alphabet_size is None:
             used = (each for i, each in enumerate(X) if weights is None or weights[i])
             fitted.alphabet_size = max(1, len(set().union(*used)))
-        fitted._weights()
+        fitted._weights()  # Only to check the parameters.
         return fitted
 
     def _weights(self) -> list[int]:

@@ -190,8 +190,8 @@ cdef class WalkSource(TileSource):
         """Count tree walks instead."""
         self.owners += [moves, sizes, counts]
         self.rule = Branching(arity, weight, cyclic, NULL, &sizes[0], &counts[0, 0])
-        if moves.shape[0] and moves.shape[1]:
-            self.rule = Branching(arity, weight, cyclic, &moves[0, 0], &sizes[0], &counts[0, 0])
+        if moves.shape[0]:
+            self.rule.moves = &moves[0, 0]
         self.n_spare = n_spare
         self.source.cost *= 10
 

@@ -100,11 +100,9 @@ class _OnGraphs(Rescalable):
 
     @property
     def _nodes(self) -> Kernel:
-        return (
-            _EqualLabels()
-            if self.node_kernel is None
-            else as_compiled(self.node_kernel)
-        )
+        if self.node_kernel is None:
+            return _EqualLabels()
+        return as_compiled(self.node_kernel)
 
     def _node_samples(self, X: list[Graph]) -> Items:
         """The labels of all the nodes, as the node kernel reads them."""
@@ -125,14 +123,15 @@ class _OnGraphs(Rescalable):
                 raise
             for i, graph in enumerate(X):  # Again, to name the graph.
                 try:
-                    _ = graph.n_nodes and self._node_samples([graph])
+                    if graph.n_nodes:
+                        self._node_samples([graph])
                 except ValueError as error:
                     raise type(error)(f"graph {i}: {error}") from None
             raise
 
     def _fit(self, X: list[Graph], weights: Floats | None) -> Self:
         fitted, sizes = copy(self), [g.n_nodes for g in X]
-        self._steps()
+        self._steps()  # Only to check them.
         shares = np.repeat(np.ones(len(X)) if weights is None else weights, sizes)
         if self.node_kernel is not None and shares.any():
             fitted.node_kernel = fit_kernel(
@@ -255,10 +254,8 @@ class TreeWalk(_OnGraphs):
         if arity > 1:
             p, q = (int(side.graphs.degrees.max(initial=0)) for side in (a, b))
             cyclic = a.graphs.ordered
-            moves, sizes, counts = _subset_moves(
-                0 if cyclic or arity == 2 else min(p, q), arity
-            )
-            source.branch(
-                arity, weight, cyclic, p * q + q + len(sizes), moves, sizes, counts
-            )
+            degree = 0 if cyclic or arity == 2 else min(p, q)  # Those need no subsets.
+            moves, sizes, counts = _subset_moves(degree, arity)
+            n_spare = p * q + q + len(sizes)
+            source.branch(arity, weight, cyclic, n_spare, moves, sizes, counts)
         return source

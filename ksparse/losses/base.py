@@ -18,9 +18,16 @@ def as_probabilities(y: Array, u: Floats) -> tuple[Floats, Mask]:
     """u plus 1 at each row's class, and which rows then lie in the simplex."""
     P = np.array(u, float)
     P[np.arange(len(P)), y] += 1
-    return P, (P.min(axis=1) >= -SLACK) & (
-        np.abs(P.sum(axis=1) - 1) <= SLACK * P.shape[1]
-    )
+    sums_to_one = np.abs(P.sum(axis=1) - 1) <= SLACK * P.shape[1]
+    return P, sums_to_one & (P.min(axis=1) >= -SLACK)
+
+
+def balanced(y: Array, u: Floats) -> Floats:
+    """u, in place, with the right class's entry set so that each row sums to 0."""
+    rows = np.arange(len(u))
+    u[rows, y] = 0
+    u[rows, y] = -u.sum(axis=1)
+    return u
 
 
 @public("losses")

@@ -5,7 +5,7 @@ import numpy as np
 from .._core.aliases import Array, Floats
 from .._core.arguments import check_real
 from .._core.stored import public
-from .base import SLACK, Loss, as_probabilities, within
+from .base import SLACK, Loss, as_probabilities, balanced, within
 
 
 @public("losses")
@@ -64,14 +64,6 @@ def _violations(y: Array, z: Floats) -> Floats:
     return excess
 
 
-def _balanced(y: Array, u: Floats) -> Floats:
-    """u, with the right class's entry set so that each row sums to 0."""
-    rows = np.arange(len(u))
-    u[rows, y] = 0
-    u[rows, y] = -u.sum(axis=1)
-    return u
-
-
 @public("losses")
 class WestonWatkins(Loss):
     """The sum over the wrong classes k of max(0, 1 + z_k - z_y)."""
@@ -82,7 +74,7 @@ class WestonWatkins(Loss):
         return np.maximum(0, _violations(y, z)).sum(axis=1)
 
     def derivative(self, y: Array, z: Floats) -> Floats:
-        return _balanced(y, 1.0 * (_violations(y, z) > 0))
+        return balanced(y, 1.0 * (_violations(y, z) > 0))
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
         u, rows = np.asarray(u, float), np.arange(len(u))
@@ -92,7 +84,7 @@ class WestonWatkins(Loss):
 
     def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
         # Distances count the wrong classes only, which makes the set a box.
-        return _balanced(y, np.clip(u + _violations(y, z) / width, 0, 1))
+        return balanced(y, np.clip(u + _violations(y, z) / width, 0, 1))
 
 
 @public("losses")
@@ -106,7 +98,7 @@ class CrammerSinger(Loss):
 
     def derivative(self, y: Array, z: Floats) -> Floats:
         worst = _violations(y, z).argmax(axis=1)
-        return _balanced(y, 1.0 * (worst[:, None] == np.arange(np.shape(z)[1])))
+        return balanced(y, 1.0 * (worst[:, None] == np.arange(np.shape(z)[1])))
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
         P, inside = as_probabilities(y, u)
@@ -117,7 +109,5 @@ class CrammerSinger(Loss):
         moved -= moved.max(axis=1, keepdims=True)
         # Project each row on the simplex.
         sums = np.sort(moved, axis=1)[:, ::-1].cumsum(axis=1)
-        level = ((sums - 1) / np.arange(1, moved.shape[1] + 1)).max(
-            axis=1, keepdims=True
-        )
-        return _balanced(y, np.maximum(moved - level, 0))
+        levels = ((sums - 1) / np.arange(1, moved.shape[1] + 1)).max(axis=1)
+        return balanced(y, np.maximum(moved - levels[:, None], 0))

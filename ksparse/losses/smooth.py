@@ -6,7 +6,7 @@ from scipy.special import expit
 from .._core.aliases import Array, Floats
 from .._core.arguments import check_real
 from .._core.stored import public
-from .base import Loss, as_probabilities, within
+from .base import Loss, as_probabilities, balanced, within
 
 
 def _x_log_x(p: Floats) -> Floats:
@@ -62,11 +62,9 @@ class Softmax(Loss):
 
     def derivative(self, y: Array, z: Floats) -> Floats:
         z = np.asarray(z, float)
-        rows, P = np.arange(len(z)), np.exp(z - z.max(axis=1, keepdims=True))
+        P = np.exp(z - z.max(axis=1, keepdims=True))
         P /= P.sum(axis=1, keepdims=True)
-        P[rows, y] = 0
-        P[rows, y] = -P.sum(axis=1)
-        return P
+        return balanced(y, P)
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
         P, inside = as_probabilities(y, u)

@@ -13,13 +13,11 @@ from .._core.validation import as_floats, check_sample_weight, check_vector
 def _counts(
     y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any
 ) -> tuple[Floats, Floats, Floats]:
-    """The negatives' and positives' weight at or above each distinct score, and those, falling."""
+    """The weight of the negatives, and of the positives, at or above each distinct
+    score; and those scores, falling."""
     scores = as_floats(y_score, "y_score")
-    scores = check_vector(
-        scores[:, 0] if scores.shape[1:] == (1,) else scores,
-        "y_score",
-        len(np.atleast_1d(y_true)),
-    )
+    scores = scores[:, 0] if scores.shape[1:] == (1,) else scores
+    scores = check_vector(scores, "y_score", len(np.atleast_1d(y_true)))
     if not scores.size:
         raise ValueError("y_true has no samples")
     y = check_labels(y_true, len(scores))
@@ -38,11 +36,8 @@ def _counts(
     order = np.flatnonzero(weights)[np.argsort(-scores[weights > 0], kind="stable")]
     scores, weights, positive = scores[order], weights[order], positive[order]
     ends = np.append(scores[1:] != scores[:-1], True)  # Tied scores pass together.
-    return (
-        np.cumsum(weights * ~positive)[ends],
-        np.cumsum(weights * positive)[ends],
-        scores[ends],
-    )
+    false, true = np.cumsum(weights * ~positive), np.cumsum(weights * positive)
+    return false[ends], true[ends], scores[ends]
 
 
 def roc_curve(
@@ -102,9 +97,8 @@ def _check_curve(x: Any, y: Any, x_name: str, y_name: str) -> tuple[Floats, Floa
     x = as_floats(x, x_name)
     if not x.size:
         raise ValueError(f"{x_name} has no points")
-    return check_vector(x, x_name, x.size, "point"), check_vector(
-        y, y_name, x.size, "point"
-    )
+    x = check_vector(x, x_name, x.size, "point")
+    return x, check_vector(y, y_name, x.size, "point")
 
 
 def _check_rates(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
@@ -157,14 +151,7 @@ def best_operating_point(
     """The position of the point with the least expected cost a sample, and that cost."""
     fpr, tpr = _check_rates(fpr, tpr)
     prior = check_real("positive_prior", positive_prior, at_least=0, at_most=1)
-    costs = (
-        check_real("false_positive_cost", false_positive_cost, at_least=0)
-        * (1 - prior)
-        * fpr
-    )
-    costs += (
-        check_real("false_negative_cost", false_negative_cost, at_least=0)
-        * prior
-        * (1 - tpr)
-    )
+    alarm = check_real("false_positive_cost", false_positive_cost, at_least=0)
+    miss = check_real("false_negative_cost", false_negative_cost, at_least=0)
+    costs = alarm * (1 - prior) * fpr + miss * prior * (1 - tpr)
     return int(costs.argmin()), float(costs.min())

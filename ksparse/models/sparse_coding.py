@@ -64,9 +64,8 @@ def _limits(
     if atom_cost is not None:
         limits[:, 0] = check_weights(atom_cost, "atom_cost", n, "signal")
     if method == "lasso":
-        limits[:, 0] = check_weights(
-            float(not constrained) if alpha is None else alpha, "alpha", n, "signal"
-        )
+        alpha = float(not constrained) if alpha is None else alpha
+        limits[:, 0] = check_weights(alpha, "alpha", n, "signal")
     elif size is not None:
         limits[:, 3] = check_integer("n_nonzero_coefs", size, 1)
     elif not constrained:

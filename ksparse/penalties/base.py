@@ -14,18 +14,30 @@ from .._core.stored import public
 from .._core.validation import as_floats, check_finite
 
 
+def check_shape(shape: tuple[int, ...], name: str = "w") -> None:
+    if len(shape) not in (1, 2) or min(shape) < 1:
+        raise ValueError(
+            f"{name} must be a non-empty vector or matrix, got shape {shape}"
+        )
+
+
 def check_point(w: Any, name: str = "w") -> Floats:
     point = as_floats(w, name)
-    if point.ndim not in (1, 2) or point.size == 0:
-        raise ValueError(
-            f"{name} must be a non-empty vector or matrix, got shape {point.shape}"
-        )
+    check_shape(point.shape, name)
     check_finite(point, name)
     return np.ascontiguousarray(point)
 
 
 def check_step(step: Any) -> float:
     return check_real("step", step, at_least=0)
+
+
+def check_prox(w: Any, shape: tuple[int, ...]) -> Floats:
+    """The result of a prox, which a user may have written."""
+    w = np.asarray(w, float)
+    if w.shape != shape:
+        raise ValueError(f"the penalty's prox gave shape {w.shape} for {shape}")
+    return w
 
 
 def axes_of(features: Mask) -> Matrix | None:

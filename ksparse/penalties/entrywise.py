@@ -14,9 +14,8 @@ from .compiled import _prox
 
 def shrink(w: Floats, thresholds: Floats | float, scale: float = 1.0) -> Floats:
     """Soft thresholding, then a factor."""
-    return _prox.soft_threshold(
-        w.ravel(), np.broadcast_to(thresholds, w.size), scale
-    ).reshape(w.shape)
+    by_entry = np.broadcast_to(thresholds, w.size)
+    return _prox.soft_threshold(w.ravel(), by_entry, scale).reshape(w.shape)
 
 
 @public("penalties")
@@ -29,19 +28,16 @@ class L1(Penalty):
         self.weights = weights
 
     def _by_entry(self, w: Floats) -> Floats:
-        return check_weights(self.weights, "weights", len(w), "feature").repeat(
-            w[0].size
-        )
+        weights = check_weights(self.weights, "weights", len(w), "feature")
+        return weights.repeat(w[0].size)
 
     def value(self, w: Any) -> float:
         w = check_point(w)
         return float(self._by_entry(w) @ np.abs(w).ravel())
 
     def prox(self, w: Any, step: float) -> Floats:
-        w = check_point(w)
-        return shrink(
-            w, check_step(step) * (1.0 if self.weights is None else self._by_entry(w))
-        )
+        w, step = check_point(w), check_step(step)
+        return shrink(w, step if self.weights is None else step * self._by_entry(w))
 
     def dual_norm(self, v: Any) -> float:
         v = check_point(v, "v")
@@ -73,10 +69,8 @@ class ElasticNet(Penalty):
         return self._ratio == 1
 
     def value(self, w: Any) -> float:
-        w = check_point(w)
-        return float(
-            self._ratio * np.abs(w).sum() + (1 - self._ratio) * np.vdot(w, w) / 2
-        )
+        w, ratio = check_point(w), self._ratio
+        return float(ratio * np.abs(w).sum() + (1 - ratio) * np.vdot(w, w) / 2)
 
     def prox(self, w: Any, step: float) -> Floats:
         step, ratio = check_step(step), self._ratio
@@ -119,10 +113,8 @@ class L0(Penalty):
         return float(np.count_nonzero(check_point(w)))
 
     def prox(self, w: Any, step: float) -> Floats:
-        w = check_point(w)
-        return _prox.hard_threshold(w.ravel(), (2 * check_step(step)) ** 0.5).reshape(
-            w.shape
-        )
+        w, threshold = check_point(w), (2 * check_step(step)) ** 0.5
+        return _prox.hard_threshold(w.ravel(), threshold).reshape(w.shape)
 
 
 @public("penalties")
@@ -139,9 +131,8 @@ class L1Ball(Penalty):
         return check_real("radius", self.radius, at_least=0)
 
     def value(self, w: Any) -> float:
-        return (
-            0.0 if np.abs(check_point(w)).sum() <= self._radius * (1 + 1e-9) else np.inf
-        )
+        norm = np.abs(check_point(w)).sum()
+        return 0.0 if norm <= self._radius * (1 + 1e-9) else np.inf
 
     def prox(self, w: Any, step: float) -> Floats:
         w, radius = check_point(w), self._radius

@@ -150,7 +150,7 @@ cdef class Flow:
         """Push surplus toward unmet demands until none can reach one, by waves of
         push-relabel steps. Returns how many nodes can still reach one."""
         cdef int32_t n, k, x
-        cdef bint busy = True
+        cdef bint busy
         while True:
             n, busy = self.measure(first, last), False
             for _ in range(6):

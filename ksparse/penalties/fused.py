@@ -29,9 +29,8 @@ class _Variation(Operator):
         return w, w
 
     def dual_bound(self, v: Floats) -> float:
-        return float(
-            np.abs(v.reshape(self.n_rows, -1).cumsum(axis=0)[:-1]).max(initial=0)
-        )
+        sums = v.reshape(self.n_rows, -1).cumsum(axis=0)
+        return float(np.abs(sums[:-1]).max(initial=0))
 
     def unpenalized(self) -> Matrix:
         return np.ones((self.n_rows, 1))
@@ -50,8 +49,5 @@ class TotalVariation(BuiltPenalty):
 
     def _operator(self, n_rows: int, width: int) -> Operator:
         l1 = check_real("l1", self.l1, at_least=0)
-        return (
-            WithL1(_Variation(n_rows), l1, 1, l1_first=False)
-            if l1
-            else _Variation(n_rows)
-        )
+        variation = _Variation(n_rows)
+        return WithL1(variation, l1, 1, l1_first=False) if l1 else variation

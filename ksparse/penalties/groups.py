@@ -18,12 +18,17 @@ from .._core.exceptions import InputTypeError
 from .compiled import _prox
 
 
+def index_arrays(table: Matrix) -> tuple[Indices, Indices]:
+    """A CSR matrix's starts and columns, as the compiled operators read them."""
+    return table.indptr.astype(np.intp), table.indices.astype(np.intp)
+
+
 @dataclass(frozen=True)
 class Groups:
-    """Group g holds `members[starts[g]:starts[g + 1]]`. None stands for all, in order."""
+    """Group g holds `members[starts[g]:starts[g + 1]]`."""
 
     starts: Indices
-    listed: Indices | None
+    listed: Indices | None  # The members; None stands for every feature, in order.
     n_features: int
 
     def __len__(self) -> int:
@@ -46,11 +51,9 @@ class Groups:
         """The same groups of a matrix's rows, as groups of its flattened entries."""
         if width == 1:
             return self
-        listed = (
-            None
-            if self.listed is None
-            else (self.listed[:, None] * width + np.arange(width)).ravel()
-        )
+        listed = self.listed
+        if listed is not None:
+            listed = (listed[:, None] * width + np.arange(width)).ravel()
         return Groups(self.starts * width, listed, self.n_features * width)
 
     def incidence(self) -> Matrix:
@@ -58,7 +61,8 @@ class Groups:
         return sp.csr_matrix(arrays, (len(self), self.n_features), copy=True)
 
 
-def _check_indices(values: Array, name: str, limit: int, of: str) -> Indices:
+def check_indices(values: Array, name: str, limit: int, of: str) -> Indices:
+    """Positions among `limit` things, which `of` names."""
     if values.size and values.dtype.kind not in "iu":
         raise InputTypeError(f"{name} must hold integers, got {values.dtype}")
     if values.size and not 0 <= values.min() <= values.max() < limit:
@@ -78,11 +82,8 @@ def _from_lists(lists: Any, name: str, n_features: int) -> Groups:
             flat = np.empty((0, 0))
         if flat.ndim != 1:
             raise InputTypeError(f"{name} must be a list of lists of indices")
-    groups = Groups(
-        np.r_[0, np.cumsum(sizes)],
-        _check_indices(flat, name, n_features, "features"),
-        n_features,
-    )
+    members = check_indices(flat, name, n_features, "features")
+    groups = Groups(np.r_[0, np.cumsum(sizes)], members, n_features)
     if groups.overlap:
         table = groups.incidence()
         table.sum_duplicates()
@@ -97,7 +98,7 @@ def check_groups(
 ) -> Groups:
     """A block size, a label for each feature, or a list of index lists.
 
-    Labels give groups in sorted order; or are the groups' own numbers.
+    Labels give the groups in sorted order, unless `labels_are_numbers` of the groups.
     """
     if isinstance(groups, Integral):
         size = min(check_integer(name, groups, 1), n_features)
@@ -121,12 +122,9 @@ def check_groups(
     if labels.dtype.kind == "f" and np.isnan(labels).any():
         raise ValueError(f"{name} contains NaN")
     if labels_are_numbers:
-        codes = _check_indices(labels, name, 2**27, "nodes")
-    return Groups(
-        np.r_[0, np.cumsum(np.bincount(codes))],
-        np.argsort(codes, kind="stable"),
-        n_features,
-    )
+        codes = check_indices(labels, name, 2**27, "nodes")
+    starts = np.r_[0, np.cumsum(np.bincount(codes))]
+    return Groups(starts, np.argsort(codes, kind="stable"), n_features)
 
 
 class Hierarchy:
@@ -157,9 +155,7 @@ class Hierarchy:
 
     @cached_property
     def children(self) -> tuple[Indices, Indices]:
-        return self.adjacency.indptr.astype(np.intp), self.adjacency.indices.astype(
-            np.intp
-        )
+        return index_arrays(self.adjacency)
 
     def _cycle(self) -> list[int]:
         labels = connected_components(self.adjacency, connection="strong")[1]
@@ -182,12 +178,7 @@ def _check_edges(edges: Any) -> Array:
 def check_dag(edges: Any, features: Any, n_features: int) -> tuple[Groups, Hierarchy]:
     """What each node owns, and the edges between the nodes."""
     table = _check_edges(edges)
-    owned = check_groups(
-        1 if features is None else features,
-        n_features,
-        "features",
-        labels_are_numbers=True,
-    )
-    return owned, Hierarchy(
-        _check_indices(table, "edges", len(owned), "nodes"), len(owned)
-    )
+    features = 1 if features is None else features
+    owned = check_groups(features, n_features, "features", labels_are_numbers=True)
+    table = check_indices(table, "edges", len(owned), "nodes")
+    return owned, Hierarchy(table, len(owned))

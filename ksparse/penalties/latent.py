@@ -10,7 +10,7 @@ from .._core.threads import checkpoint
 from .._core.validation import check_weights
 from .base import axes_of
 from .compiled import _prox
-from .groups import Groups, check_groups
+from .groups import Groups, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, effort_for, warn_if_unfinished
 
 
@@ -26,13 +26,8 @@ class _LatentNorm(Operator):
         self.width, self.free = width, table[weights == 0].getnnz(axis=0) > 0
         self.table = table[weights > 0][:, ~self.free]
         self.weights = weights[weights > 0]
-        arrays = self.table.indptr.astype(np.intp), self.table.indices.astype(np.intp)
-        self.overlap = _prox.Overlap(*arrays, self.weights)
-        # A prox, and its parts' cost.
-        self._last: tuple[Floats, float] = (
-            np.zeros(0),
-            0.0,
-        )
+        self.overlap = _prox.Overlap(*index_arrays(self.table), self.weights)
+        self._last: tuple[Floats, float] = np.zeros(0), 0.0  # A prox, and its value.
 
     def value(self, w: Floats) -> float:
         """From above, by reweighting: each entry is shared in proportion to the parts' sizes."""
@@ -85,6 +80,5 @@ class LatentGroup(BuiltPenalty):
 
     def _operator(self, n_rows: int, width: int) -> Operator:
         groups = check_groups(self.groups, n_rows)
-        return _LatentNorm(
-            groups, width, check_weights(self.weights, "weights", len(groups), "group")
-        )
+        weights = check_weights(self.weights, "weights", len(groups), "group")
+        return _LatentNorm(groups, width, weights)

@@ -9,8 +9,38 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
-from .base import Penalty, check_point
+from .base import Penalty, check_point, check_prox
 from .fused import TotalVariation
+
+
+def _positive_prox(penalty: Penalty, u: Floats, step: float, fused: bool) -> Floats:
+    """The prox with w >= 0.
+
+    Clipping first is exact for a penalty that ignores signs, and clipping last for
+    total variation, which `fused` marks.
+    """
+    return np.maximum(penalty.prox(u if fused else np.maximum(u, 0), step), 0)
+
+
+class Restricted:
+    """A prepared penalty for loops that trust its prox, with w >= 0 if `positive`."""
+
+    def __init__(self, penalty: Penalty, length: int, positive: bool) -> None:
+        self._prepared, self._positive = penalty.prepare((length,)), positive
+        self._fused = isinstance(penalty, TotalVariation)
+
+    def value(self, w: Floats) -> float:
+        return self._prepared.value(w)
+
+    def prox(self, u: Floats, step: float) -> Floats:
+        if self._positive:
+            w = _positive_prox(self._prepared, u, step, self._fused)
+        else:
+            w = self._prepared.prox(u, step)
+        w = check_prox(w, u.shape)
+        if not np.isfinite(w).all():
+            raise ValueError("the penalty's prox gave NaN or infinity")
+        return np.ascontiguousarray(w)
 
 
 @dataclass
@@ -26,28 +56,27 @@ class Modified(Penalty):
     positive: bool = False
     free_last: bool = False
     shape: tuple[int, ...] | None = None
-    clips_last: bool = False  # Whether the sign constraint comes after the prox.
+    fused: bool = False  # Whether `inner` is total variation, prepared or not.
     has_free_part: bool = False  # Set by `prepare`.
 
     def __post_init__(self) -> None:
         self.convex, self._keeps_zeros = self.inner.convex, self.inner._keeps_zeros
-        self.clips_last |= isinstance(self.inner, TotalVariation)
+        self.fused |= isinstance(self.inner, TotalVariation)
 
     def prepare(self, shape: tuple[int, ...]) -> Penalty:
         seen = self.shape or (shape[0] - self.free_last, *shape[1:])
         inner = self.inner.prepare(seen)
-        return replace(
-            self, inner=inner, has_free_part=inner.unpenalized(seen[0]) is not None
-        )
+        has_free_part = inner.unpenalized(seen[0]) is not None
+        return replace(self, inner=inner, has_free_part=has_free_part)
 
     def _part(self, w: Any) -> Floats:
         part = np.asarray(w)[: len(w) - self.free_last]
         return part if self.shape is None else part.reshape(self.shape, order="F")
 
-    def _clip(self, part: Floats, last: bool = False) -> Floats:
-        return (
-            np.maximum(part, 0) if self.positive and last == self.clips_last else part
-        )
+    def _dual_part(self, v: Any) -> Floats:
+        """What `inner` has to bound: a sign constraint takes the negative entries."""
+        part = self._part(v)
+        return np.maximum(part, 0) if self.positive and not self.fused else part
 
     def value(self, w: Any) -> float:
         part = self._part(w)
@@ -56,14 +85,15 @@ class Modified(Penalty):
         return self.inner.value(part) + self.ridge * float(np.vdot(part, part)) / 2
 
     def _inner_prox(self, part: Floats, step: float) -> Floats:
-        return self._clip(self.inner.prox(self._clip(part), step), last=True)
+        if self.positive:
+            return _positive_prox(self.inner, part, step, self.fused)
+        return self.inner.prox(part, step)
 
     def prox(self, w: Any, step: float) -> Floats:
         out, factor = check_point(w).copy(), 1 / (1 + step * self.ridge)
         rows = out[: len(out) - self.free_last]
-        rows[:] = self._inner_prox(factor * self._part(out), factor * step).reshape(
-            rows.shape, order="F"
-        )
+        part = self._inner_prox(factor * self._part(out), factor * step)
+        rows[:] = part.reshape(rows.shape, order="F")
         return out
 
     @property
@@ -75,31 +105,25 @@ class Modified(Penalty):
         if self.ridge:
             return self.convex
         # A sign constraint, or another shape, would change the free directions.
-        awkward = self.has_free_part if self.positive or self.shape else False
-        return self.inner._has_dual and not (
-            awkward or (self.positive and self.clips_last)
-        )
+        if self.has_free_part and (self.positive or self.shape):
+            return False
+        return self.inner._has_dual and not (self.positive and self.fused)
 
     def _dual_bound(self, v: Floats) -> float:
-        return self.inner._dual_bound(np.ascontiguousarray(self._clip(self._part(v))))
+        return self.inner._dual_bound(np.ascontiguousarray(self._dual_part(v)))
 
     def conjugate(self, v: Any) -> float:
         if not self.ridge:
-            return self.inner.conjugate(self._clip(self._part(v)))
-        best = self._inner_prox(self._part(v) / self.ridge, 1 / self.ridge)
-        return float(
-            np.vdot(self._part(v), best) - self.ridge * np.vdot(best, best) / 2
-        ) - self.inner.value(best)
+            return self.inner.conjugate(self._dual_part(v))
+        part = self._part(v)
+        best = self._inner_prox(part / self.ridge, 1 / self.ridge)
+        gain = np.vdot(part, best) - self.ridge * np.vdot(best, best) / 2
+        return float(gain) - self.inner.value(best)
 
     def unpenalized(self, n_features: int) -> Matrix | None:
         n = n_features - self.free_last
         inner = None if self.ridge or self.shape else self.inner.unpenalized(n)
-        blocks = [
-            sp.csc_matrix((n, 0) if inner is None else inner),
-            sp.eye(int(self.free_last)),
-        ]
-        return (
-            sp.block_diag(blocks, "csc")
-            if inner is not None or self.free_last
-            else None
-        )
+        if inner is None and not self.free_last:
+            return None
+        first = sp.csc_matrix((n, 0) if inner is None else inner)
+        return sp.block_diag([first, sp.eye(int(self.free_last))], "csc")

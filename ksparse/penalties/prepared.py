@@ -9,12 +9,12 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.exceptions import ConvergenceWarning, warn
 from .._core.validation import as_floats, check_finite
-from .base import Penalty, check_step
+from .base import Penalty, check_shape, check_step
 from .compiled import _prox
 from .entrywise import shrink
 
-FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
-FINE_SWEEPS, ROUGH_SWEEPS = 100_000, 100
+_FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
+_FINE_SWEEPS, _ROUGH_SWEEPS = 100_000, 100
 _LARGEST_STEP = 1e150  # Its square is finite.
 
 
@@ -49,16 +49,16 @@ class Operator:
 
 def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
     """The gap and the most sweeps of an iterative prox."""
-    fine = FINE_GAP * float(u @ u) / 2
-    return (fine, FINE_SWEEPS) if gap is None else (max(gap, 1e-3 * fine), ROUGH_SWEEPS)
+    fine = _FINE_GAP * float(u @ u) / 2
+    if gap is None:
+        return fine, _FINE_SWEEPS
+    return max(gap, 1e-3 * fine), _ROUGH_SWEEPS
 
 
 def warn_if_unfinished(gap: float, goal: float, max_sweeps: int) -> None:
-    if max_sweeps == FINE_SWEEPS and gap > 1000 * goal:
-        warn(
-            f"the prox stopped short, with a duality gap of {gap:.2g}",
-            ConvergenceWarning,
-        )
+    if max_sweeps == _FINE_SWEEPS and gap > 1000 * goal:
+        message = f"the prox stopped short, with a duality gap of {gap:.2g}"
+        warn(message, ConvergenceWarning)
 
 
 class WithL1(Operator):
@@ -145,9 +145,9 @@ class Prepared(Penalty):
         if self._last is None or self.operator.has_exact_dual:
             return direct
         u, rest, step = self._last
-        unit = (u - rest) / step
-        size = max(0.0, float(unit @ v) / (float(unit @ unit) or 1))
-        return min(direct, size + self.operator.dual_bound(v - size * unit))
+        slope = (u - rest) / step  # Its dual norm is at most 1.
+        size = max(0.0, float(slope @ v) / (float(slope @ slope) or 1))
+        return min(direct, size + self.operator.dual_bound(v - size * slope))
 
     def dual_norm(self, v: Any) -> float:
         """The least step whose prox takes v to zero, by Dinkelbach's iteration."""
@@ -180,12 +180,9 @@ class BuiltPenalty(Penalty):
         raise NotImplementedError
 
     def _built(self, shape: tuple[int, ...]) -> Prepared:
-        shape = tuple(shape)
-        if len(shape) not in (1, 2) or min(shape) < 1:
-            raise ValueError(
-                f"w must be a non-empty vector or matrix, got shape {shape}"
-            )
-        return Prepared(self._operator(*(*shape, 1)[:2]), shape, self.convex)
+        check_shape(shape := tuple(shape))
+        n_rows, width = shape if len(shape) == 2 else (shape[0], 1)
+        return Prepared(self._operator(n_rows, width), shape, self.convex)
 
     def prepare(self, shape: tuple[int, ...]) -> Penalty:
         overridden = (

@@ -45,11 +45,8 @@ class Rank(Penalty):
 
     def value(self, w: Any) -> float:
         values = _singular_values(w)
-        return float(
-            np.count_nonzero(
-                values > values[0] * max(np.shape(w)) * 4 * np.finfo(float).eps
-            )
-        )
+        rounding = values[0] * max(np.shape(w)) * 4 * np.finfo(float).eps
+        return float(np.count_nonzero(values > rounding))
 
     def prox(self, w: Any, step: float) -> Floats:
         return _on_singular_values(L0(), w, step)

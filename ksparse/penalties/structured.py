@@ -15,29 +15,27 @@ from .._core.threads import checkpoint
 from .._core.validation import check_weights
 from .base import axes_of
 from .compiled import _prox
-from .groups import Groups, Hierarchy, check_dag, check_groups
+from .groups import Groups, Hierarchy, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
 
 _MOST_DESCENDANTS = 200_000_000
 
 
 class _NodeNorm(Operator):
-    """sum_v weights_v |w on the entries that v and its descendants own|."""
+    """sum_v weights_v |w on the entries that v and its descendants own|.
+
+    The prox is one of three compiled classes. The table of `capi.pxd` builds its own,
+    from the `*_arguments`.
+    """
 
     def __init__(
-        self,
-        owned: Groups,
-        width: int,
-        tree: Hierarchy,
-        weights: Any,
-        norm: str,
-        per: str,
+        self, owned: Groups, width: int, tree: Hierarchy, weights: Floats, norm: str
     ) -> None:
         self.owned = owned.widened(width)
         self.width = width
         self.tree = tree
         self.norm = norm
-        self.weights = check_weights(weights, "weights", len(owned), per)
+        self.weights = weights
         self.is_forest = tree.is_forest and not owned.overlap
         self.has_exact_dual = self.is_disjoint = self.is_forest and not len(tree.edges)
         if norm == "l0" and not self.is_forest:
@@ -47,14 +45,8 @@ class _NodeNorm(Operator):
 
     def forest_arguments(self) -> tuple[Any, ...]:
         owned, tree = self.owned, self.tree
-        arrays = (
-            owned.starts,
-            owned.listed,
-            tree.parent,
-            tree.sorted_order,
-            self.weights,
-        )
-        return *arrays, owned.n_features, self.norm, self.is_disjoint
+        arrays = owned.starts, owned.listed, tree.parent, tree.sorted_order
+        return *arrays, self.weights, owned.n_features, self.norm, self.is_disjoint
 
     @cached_property
     def _forest(self) -> _prox.Forest:
@@ -68,10 +60,8 @@ class _NodeNorm(Operator):
     def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
         nodes = self.tree.order[::-1]  # Children first, as is exact in a forest.
         nodes = nodes[self.weights[nodes] > 0]
-        arcs = self._arcs.indptr.astype(np.intp), self._arcs.indices.astype(np.intp)
-        sets = _prox.leaves_below(
-            nodes, *arcs, self.owned.n_features, _MOST_DESCENDANTS
-        )
+        arcs, n_entries = index_arrays(self._arcs), self.owned.n_features
+        sets = _prox.leaves_below(nodes, *arcs, n_entries, _MOST_DESCENDANTS)
         if sets is None:
             raise MemoryError(
                 f"the descendant sets have over {_MOST_DESCENDANTS} entries: use "
@@ -94,11 +84,8 @@ class _NodeNorm(Operator):
             (np.arange(out.nnz, dtype=np.int32), out.indices, out.indptr), out.shape
         ).tocsc()
         out_starts = np.pad(out.indptr, (0, n_nodes - out.shape[0]), mode="edge")
-        a, b, c, d = (
-            x.astype(np.int32, copy=False)
-            for x in (out_starts, out.indices, into.indptr, into.indices)
-        )
-        return a, b, c, d, into.data, self.weights
+        arrays = out_starts, out.indices, into.indptr, into.indices, into.data
+        return *(each.astype(np.int32, copy=False) for each in arrays), self.weights
 
     @cached_property
     def _flow(self) -> _prox.Flow:
@@ -139,15 +126,10 @@ class _NodeNorm(Operator):
 
     def dual_bound(self, v: Floats) -> float:
         """Each entry is charged to its carrier alone."""
-        sizes = np.bincount(
-            self._carrier,
-            v * v if self.norm == "l2" else np.abs(v),
-            len(self.weights) + 1,
-        )[1:]
-        ratios = (np.sqrt(sizes) if self.norm == "l2" else sizes) / np.where(
-            self.weights > 0, self.weights, 1
-        )
-        return float(ratios.max())
+        terms = v * v if self.norm == "l2" else np.abs(v)
+        sums = np.bincount(self._carrier, terms, len(self.weights) + 1)[1:]
+        sizes = np.sqrt(sums) if self.norm == "l2" else sums
+        return float((sizes / np.where(self.weights > 0, self.weights, 1)).max())
 
     def unpenalized(self) -> Matrix | None:
         return axes_of(self._carrier[:: self.width] == 0)
@@ -181,7 +163,8 @@ class Group(BuiltPenalty):
         norm = check_choice("norm", self.norm, ("l2", "linf"))
         groups = check_groups(self.groups, n_rows)
         no_edges = Hierarchy(np.empty((0, 2), np.intp), len(groups))
-        return _NodeNorm(groups, width, no_edges, self.weights, norm, "group")
+        weights = check_weights(self.weights, "weights", len(groups), "group")
+        return _NodeNorm(groups, width, no_edges, weights, norm)
 
 
 @public("penalties")
@@ -224,4 +207,5 @@ class DAG(BuiltPenalty):
     def _operator(self, n_rows: int, width: int) -> Operator:
         norm = check_choice("norm", self.norm, ("l2", "linf", "l0"))
         owned, hierarchy = check_dag(self.edges, self.features, n_rows)
-        return _NodeNorm(owned, width, hierarchy, self.weights, norm, "node")
+        weights = check_weights(self.weights, "weights", len(owned), "node")
+        return _NodeNorm(owned, width, hierarchy, weights, norm)

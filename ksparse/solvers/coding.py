@@ -19,6 +19,8 @@ _CORRELATIONS_A_TASK = 1 << 17  # They stay in the L2 cache.
 
 @dataclass(frozen=True)
 class Coder:
+    """How each signal is coded."""
+
     method: str  # "lasso", "lar", or one of the greedy methods.
     weighting: Weighting
     ridge: float
@@ -31,20 +33,26 @@ class _Job:
     mask: Mask | None
     limits: Floats
     atoms: Floats  # One a column.
-    G: Floats | None
+    G: Floats | None  # The atoms' Gram matrix, if it repays forming.
     coder: Coder
+
+
+def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
+    """X as a float64 array, with zeros where it is not observed."""
+    X = np.asarray(X.toarray() if sp.issparse(X) else X, float, order="C")
+    return X if mask is None else np.where(mask, X, 0)
 
 
 def _encode_part(job: _Job, part: slice) -> tuple[Matrix, int]:
     X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
     mask = None if job.mask is None else job.mask[part]
     if mask is not None or not sp.issparse(X):
-        X = np.asarray(X.toarray() if sp.issparse(X) else X, float)
+        X = dense_signals(X, mask)
     gram = (
         _pursuit.GramOfAtoms(job.atoms) if job.G is None else _pursuit.GramMatrix(job.G)
     )
     if mask is not None:
-        X, diagonals = np.where(mask, X, 0), mask @ job.atoms**2
+        diagonals = mask @ job.atoms**2
     elif job.G is None:
         diagonals = np.einsum("ij,ij->j", job.atoms, job.atoms)[None]
     else:
@@ -101,7 +109,6 @@ def encode(
     size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))
     parts = slices(n, size)
     with Progress("sparse_encode", len(parts), verbose) as progress:
-        codes, n_short = zip(
-            *map_tasks(_encode_part, job, parts, n_threads, progress), strict=True
-        )
+        results = map_tasks(_encode_part, job, parts, n_threads, progress)
+    codes, n_short = zip(*results, strict=True)
     return sp.vstack(codes, format="csr"), sum(n_short)

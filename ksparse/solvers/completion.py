@@ -17,9 +17,9 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, cg, eigsh
 
 from .._core.aliases import Floats
 from .._core.threads import checkpoint, slices
-from .components import whitener
 from .entries import Entries
 from .factorization import Budget
+from .table import whitener
 
 _KRYLOV_DEPTH = 4
 _SHORT_SIDE = 300  # Up to here E'E is formed, for its exact norm.
@@ -52,20 +52,15 @@ class LowRank:
         return values
 
 
-def balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
+def _balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
     """The factors of L R' that have the least norm."""
     (left, left_lengths), (right, right_lengths) = whitener(L), whitener(R)
     core = (left * left_lengths**2).T @ (right * right_lengths**2)
     P, s, Qt = np.linalg.svd(core, full_matrices=False)
     rank = np.count_nonzero(s > 1e-11 * s.max(initial=0))
     root = np.sqrt(s[:rank])
-    return LowRank(
-        L @ (left @ P[:, :rank] * root),
-        s[:rank],
-        R @ (right @ Qt[:rank].T * root),
-        a,
-        b,
-    )
+    L, R = L @ (left @ P[:, :rank] * root), R @ (right @ Qt[:rank].T * root)
+    return LowRank(L, s[:rank], R, a, b)
 
 
 def fit_rows(
@@ -82,7 +77,7 @@ def fit_rows(
     return replace(Z, L=L[:, :rank], a=L[:, rank].copy() if with_offsets else Z.a)
 
 
-def spectral_norm(
+def _spectral_norm(
     E: Entries, accuracy: float, rng: np.random.Generator
 ) -> tuple[float, Floats]:
     """|E|_2 and its right vector. Lanczos's estimate is raised by its own residual."""
@@ -161,7 +156,7 @@ class Completer:
 
     def largest_alpha(self) -> float:
         """Before any `solve`, the least alpha at which Z is zero."""
-        return spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
+        return _spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
 
     def _settle_offsets(self) -> bool:
         """Make the offsets optimal, as a dual point needs. Says whether they are."""
@@ -169,9 +164,8 @@ class Completer:
             return True
         Z, ones, (n, p) = self.Z, self._ones, self.X.shape
         E, diagonal = self._errors(Z), np.r_[ones.counts, ones.T.counts] + ridge
-        sums = np.r_[
-            E.times(np.ones((p, 1)))[:, 0], np.bincount(E.columns, E.values, p)
-        ]
+        by_row = E.times(np.ones((p, 1)))[:, 0]
+        sums = np.r_[by_row, np.bincount(E.columns, E.values, p)]
         scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
 
         def curvature(x: Floats) -> Floats:
@@ -212,11 +206,10 @@ class Completer:
         Z = self.Z
         for X in (self.X, self.X.T):
             new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
-            Z = replace(
-                Z, L=Z.L + overshoot * (new.L - Z.L), a=Z.a + overshoot * (new.a - Z.a)
-            ).T
+            L, a = Z.L + overshoot * (new.L - Z.L), Z.a + overshoot * (new.a - Z.a)
+            Z = replace(Z, L=L, a=a).T
         Z = self._recentred(Z, alpha)
-        self.Z = balanced(Z.L, Z.R, Z.a, Z.b)
+        self.Z = _balanced(Z.L, Z.R, Z.a, Z.b)
 
     def _probe(self, E: Entries, U: Floats, V: Floats) -> tuple[Floats, Floats, Floats]:
         """About the leading singular triplets of E, outside the spans of U and V.
@@ -266,9 +259,8 @@ class Completer:
             s = s[s > step * alpha * (1 + 1e-11)] - step * alpha
             left, right = P[:, : len(s)] * np.sqrt(s), Qt[: len(s)].T * np.sqrt(s)
             trial = replace(Z, L=U @ left, s=s, R=V @ right)
-            if self._objective(trial, self._errors(trial), alpha) <= objective * (
-                1 + 1e-13
-            ):
+            reached = self._objective(trial, self._errors(trial), alpha)
+            if reached <= objective * (1 + 1e-13):
                 self.Z = trial
                 return
             step /= 3
@@ -283,9 +275,8 @@ class Completer:
         pull = E.times(V)
         norm = max(whitener(pull)[1].max(initial=0), lengths.max(initial=0))
         objective = self._objective(Z, E, alpha)
-        return _Survey(
-            E, objective, norm, U, V, U.T @ pull, n_new, n_wanted > n_new == 0
-        )
+        full = n_wanted > 0 and n_new == 0
+        return _Survey(E, objective, norm, U, V, U.T @ pull, n_new, full)
 
     def solve(
         self, alpha: float, budget: Budget, certify: bool, give_up: bool = False
@@ -306,36 +297,29 @@ class Completer:
             feasible = not checking or self._settle_offsets()
             Z, seen = self.Z, self._survey(alpha)
             objective = seen.objective
-            gain = last - seen.objective
-            last = seen.objective
-            terms = (
-                objective,
-                alpha,
-                alpha * Z.s.sum(),
-                float(seen.slope.diagonal()[: len(Z.s)] @ Z.s),
-            )
+            gain, last = last - objective, objective
+            overlap = float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
+            terms = objective, alpha, alpha * Z.s.sum(), overlap
             gap = _gap(*terms, seen.norm)
             capped = seen.full and (give_up or gain <= goal / 10)
             close, growing = gap <= goal or capped, 8 * seen.n_new > len(Z.s)
             n_sweeps = 2 if growing else 4
             if checking and (close or final):
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
-                norm, vector = spectral_norm(seen.E, accuracy, self.rng)
+                norm, vector = _spectral_norm(seen.E, accuracy, self.rng)
                 gap = _gap(*terms, norm) if feasible else objective
                 self._probes = np.hstack([vector, self._probes])
                 final, close = final or gap <= goal or capped or not feasible, False
             elif not certify:
                 final = final or close or (gain <= goal / 10 and not growing)
-            budget.progress.advance(
-                1, f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}"
-            )
+            note = f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}"
+            budget.progress.advance(1, note)
             if final:
-                return Completion(
-                    Z, objective, gap, n_iter, gap <= goal, capped and gap > goal
-                )
+                met = gap <= goal
+                return Completion(Z, objective, gap, n_iter, met, capped and not met)
             if seen.slope.size:
                 self._shrink_within(seen.U, seen.V, seen.slope, alpha, objective)
-            del Z, seen
+            del Z, seen  # Or the next round would hold two of each.
 
 
 def _gap(

@@ -1,4 +1,4 @@
-"""Principal components, dense and sparse."""
+"""Sparse principal components, by synthesis and by analysis."""
 
 from __future__ import annotations
 
@@ -6,48 +6,11 @@ import numpy as np
 
 from .._core.aliases import Floats
 from .._core.threads import Team, checkpoint
-from .factorization import (
-    Ball,
-    Budget,
-    DenseCodes,
-    Factorization,
-    Rule,
-    Statistics,
-    Table,
-    alternate,
-)
+from .factor_rules import Ball, Rule
+from .factorization import Budget, DenseCodes, Factorization, Statistics, alternate
+from .table import Table, leading_singular, unit_rows
 
 _N_STARTS = 16
-
-
-def whitener(F: Floats, least: float = 1e-13) -> tuple[Floats, Floats]:
-    """W such that F W is orthonormal, and F's singular values, largest first.
-
-    Directions whose square is under `least` of the largest are left out.
-    """
-    squares, turn = np.linalg.eigh(F.T @ F)
-    kept = np.flatnonzero(squares > least * squares.max(initial=0))[::-1]
-    return turn[:, kept] / np.sqrt(squares[kept]), np.sqrt(squares[kept])
-
-
-def leading_singular(
-    table: Table, k: int, rng: np.random.Generator
-) -> tuple[Floats, Floats, Floats]:
-    """About the first k of U', s and V', by subspace iteration. Zeros pad a low rank."""
-    short, wide = min(table.shape), table.shape[0] < table.shape[1]
-    whole = short <= 4 * (k + 10)
-    basis: Floats = np.eye(short) if whole else rng.normal(size=(k + 10, short))
-    for _ in range(0 if whole else 5):
-        for with_rows in (not wide, wide):
-            checkpoint()
-            basis = table.correlate(basis, with_rows)
-            basis = whitener(basis.T)[0].T @ basis
-    image = table.correlate(basis, not wide)
-    turn, s = whitener(image.T)
-    padding = 0, max(0, k - len(s))
-    turn, s = np.pad((turn * s).T[:k], (padding, (0, 0))), np.pad(s[:k], padding)
-    near, far = turn @ basis, turn @ image / np.where(s > 0, s, 1)[:, None]
-    return (near, s, far) if wide else (far, s, near)
 
 
 def compressed(X: Floats) -> Floats:
@@ -59,11 +22,7 @@ def compressed(X: Floats) -> Floats:
 
 
 def synthesise(
-    X: Floats,
-    rule: Rule,
-    start: tuple[Floats, Floats],
-    budget: Budget,
-    team: Team,
+    X: Floats, rule: Rule, start: tuple[Floats, Floats], budget: Budget, team: Team
 ) -> Factorization:
     """Minimise |X - U V|^2 / 2 + rule.cost(V) with U's columns in the unit ball.
 
@@ -80,14 +39,10 @@ def synthesise(
         if not len(unused) or n_tried >= 2 * len(V):
             return found
         scores, n_tried = found.codes, n_tried + 1
-        errors = np.einsum("ij,ij->j", X, X) + (V * (found.A @ V - 2 * found.B)).sum(
-            axis=0
-        )
+        errors = np.einsum("ij,ij->j", X, X)
+        errors += (V * (found.A @ V - 2 * found.B)).sum(axis=0)
         worst = np.argsort(-errors, kind="stable")[: len(unused)]
-        residuals = X[:, worst].T - V[:, worst].T @ scores
-        scores[unused] = residuals / (
-            np.linalg.norm(residuals, axis=1)[:, None] + 1e-300
-        )
+        scores[unused] = unit_rows(X[:, worst].T - V[:, worst].T @ scores)
         found.B[unused] = scores[unused] @ X
         return Statistics(scores @ scores.T, found.B, found.value, scores)
 
@@ -98,7 +53,7 @@ def _truncated(V: Floats, size: int, positive: bool) -> Floats:
     """The nearest unit rows with `size` non-zeros."""
     V = np.maximum(V, 0) if positive else V.copy()
     np.put_along_axis(V, np.argpartition(-np.abs(V), size - 1)[:, size:], 0, axis=1)
-    return V / (np.linalg.norm(V, axis=1, keepdims=True) + 1e-300)
+    return unit_rows(V)
 
 
 def _best_direction(

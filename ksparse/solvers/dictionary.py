@@ -9,16 +9,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Mask, Matrix
 from .._core.deadline import Deadline
 from .._core.threads import Team, slices
 from ..penalties import Penalty
-from .coding import Coder, encode
+from .coding import Coder, dense_signals, encode
 from .entries import Entries
-from .factorization import Ball, Statistics
+from .factor_rules import Ball
+from .factorization import Statistics
 from .proximal_coding import ProximalCoder
+from .table import unit_rows
 from .working_set import Weighting
 
 _ENTRIES_AT_ONCE = 1 << 21
@@ -52,28 +53,16 @@ class CodeProblem:
         if isinstance(self.penalty, Penalty):
             terms = self.alpha, self.ridge, self.positive, self.tol, self.max_steps
             return ProximalCoder(self.penalty, *terms).encode(X, D, mask, n_threads)
-        by_l1, most = self.penalty == "l1", len(D) + 1
-        norm, size = (
-            (self.max_norm, most) if by_l1 else (np.inf, min(self.max_norm, most))
-        )
-        limits = np.tile(
-            [self.alpha, norm, self.max_residual, float(size)], (X.shape[0], 1)
-        )
+        by_l1, most = self.penalty == "l1", len(D) + 1.0
+        if by_l1:
+            method, norm, size = "lasso", self.max_norm, most
+        else:
+            method, norm, size = "forward", np.inf, min(self.max_norm, most)
+        limits = np.tile([self.alpha, norm, self.max_residual, size], (X.shape[0], 1))
         weighting = Weighting(np.ones(len(D)), self.positive)
-        coder = Coder(
-            "lasso" if by_l1 else "forward", weighting, self.ridge, self.max_steps
-        )
+        coder = Coder(method, weighting, self.ridge, self.max_steps)
         codes, n_short = encode(X, D, mask, limits, coder, n_threads)
         return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
-
-
-def _dense(X: Matrix) -> Floats:
-    return np.asarray(X.toarray() if sp.issparse(X) else X, float, order="C")
-
-
-def _normalised(rows: Floats) -> Floats:
-    norms = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(norms > 0, norms, 1)
 
 
 def first_atoms(
@@ -81,15 +70,13 @@ def first_atoms(
 ) -> Floats:
     """Distinct signals, and random directions where those run out."""
     rows = rng.choice(X.shape[0], min(X.shape[0], 2 * k), replace=False)
-    signals = (
-        _dense(X[rows]) if mask is None else np.where(mask[rows], _dense(X[rows]), 0)
-    )
-    signals = _normalised(np.maximum(signals, 0) if ball.positive else signals)
+    signals = dense_signals(X[rows], None if mask is None else mask[rows])
+    signals = unit_rows(np.maximum(signals, 0) if ball.positive else signals)
     marks = np.abs(signals @ rng.normal(size=X.shape[1])).round(10)
     distinct = np.sort(np.unique(marks, return_index=True)[1])
     signals = signals[distinct[marks[distinct] > 0][:k]]
     noise: Floats = rng.normal(size=(k - len(signals), X.shape[1]))
-    noise = _normalised(np.abs(noise) if ball.positive else noise)
+    noise = unit_rows(np.abs(noise) if ball.positive else noise)
     return ball.projected(np.vstack([signals, noise]))
 
 
@@ -101,6 +88,8 @@ def batches(n: int, size: int, rng: np.random.Generator) -> Iterator[Indices]:
 
 @dataclass(frozen=True)
 class Learner:
+    """Codes signals, and moves the atoms within `ball`."""
+
     problem: CodeProblem
     ball: Ball
     replace_atoms: bool
@@ -109,16 +98,16 @@ class Learner:
     def _observe(
         self, X: Matrix, mask: Mask | None, D: Floats
     ) -> tuple[Statistics, Floats]:
-        """The statistics, and the largest residuals of the last signals, largest first.
+        """The statistics, and the largest residuals in the first block, largest first.
 
         A missing entry counts as its reconstruction, which bounds the loss from above.
         """
         problem, (k, p) = self.problem, D.shape
         A, pull, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
-        for part in reversed(
-            slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))
-        ):
-            signals, seen = _dense(X[part]), None if mask is None else mask[part]
+        parts = slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))
+        for part in reversed(parts):  # So that it ends on a whole block.
+            seen = None if mask is None else mask[part]
+            signals = dense_signals(X[part], seen)
             found, size, _ = problem.solve(signals, D, seen, self.team.size)
             codes = Entries.of(found, self.team)
             residuals = signals - codes.times(D)
@@ -139,7 +128,7 @@ class Learner:
         unused = np.flatnonzero(use <= share * use.mean())[: len(residuals)]
         if self.replace_atoms and len(unused):
             atoms = residuals[: len(unused)]
-            atoms = _normalised(np.maximum(atoms, 0) if self.ball.positive else atoms)
+            atoms = unit_rows(np.maximum(atoms, 0) if self.ball.positive else atoms)
             unused, atoms = unused[atoms.any(axis=1)], atoms[atoms.any(axis=1)]
             found.B[:] -= found.A[:, unused] @ D[unused]
             found.A[unused] = found.A[:, unused] = found.B[unused] = 0
@@ -180,11 +169,12 @@ class Learner:
 
         Greedy codes settle in a poor local minimum unless they start near a good one.
         """
-        sums, n = Statistics(np.zeros((len(D),) * 2), np.zeros_like(D), 0), X.shape[0]
+        sums, n = Statistics.zero(*D.shape), X.shape[0]
         for step, rows in enumerate(batches(n, 512, rng)):
             if step >= min(50, n // 20) or deadline.passed:
                 return
-            batch, seen = _dense(X[rows]), None if mask is None else mask[rows]
-            energy = np.sum(batch**2, where=True if seen is None else seen) / len(rows)
+            seen = None if mask is None else mask[rows]
+            batch = dense_signals(X[rows], seen)
+            energy = np.sum(batch**2) / len(rows)
             learner = replace(self, problem=CodeProblem("l1", 0.15 * np.sqrt(energy)))
             sums = learner.learn_batch(batch, seen, D, sums, step, forgetting=30)

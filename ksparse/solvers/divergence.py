@@ -15,11 +15,14 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.threads import Team, checkpoint, slices
 from .entries import Entries
-from .factorization import Budget, Rule, shares
+from .factor_rules import Rule
+from .factorization import Budget
+from .proximal import momentum_after
+from .table import shares
 
 _ENTRIES_A_BLOCK = 1 << 15
 _PERIOD = 10  # Updates between two looks at the objective, which costs logarithms.
-_TINY = 1e-15  # The least entry of a factor, for an X of mean about 1.
+TINY = 1e-15  # The least entry of a factor, for an X of mean about 1.
 
 
 def _divergence(x: Floats, y: Floats, beta: float) -> float:
@@ -32,6 +35,11 @@ def _divergence(x: Floats, y: Floats, beta: float) -> float:
     return float(terms.sum(dtype=float)) / (beta * (beta - 1))
 
 
+def _ratios(X: Entries, U: Floats, V: Floats) -> Entries:
+    """X / (U V'), at the entries."""
+    return X.holding(X.values / X.sample(U, V))
+
+
 def _multiplied(
     F: Floats, above: Floats, below: Floats, rule: Rule, beta: float
 ) -> Floats:
@@ -39,7 +47,7 @@ def _multiplied(
     ratio = above / (below + rule.l1 + rule.l2 * F if rule.l1 or rule.l2 else below)
     if not 1 <= beta <= 2:
         ratio **= 1 / (2 - beta) if beta < 1 else 1 / (beta - 1)
-    return np.maximum(F * ratio, _TINY)
+    return np.maximum(F * ratio, TINY)
 
 
 @dataclass(frozen=True)
@@ -101,16 +109,12 @@ class Divergence:
         """Update W in place against H; then return the update of `H_ahead`, if given."""
         beta, totals = self.beta, H.sum(axis=1)
         if entries := self._entries:
-            ratios = entries.holding(entries.values / entries.sample(W, H.T))
-            W[:] = _multiplied(W, ratios.times(H.T), totals, self.on_W, 1)
+            above = _ratios(entries, W, H.T).times(H.T)
+            W[:] = _multiplied(W, above, totals, self.on_W, 1)
             if H_ahead is None:
                 return None
-            ratios = entries.T.holding(
-                entries.T.values / entries.T.sample(H_ahead.T, W)
-            )
-            return _multiplied(
-                H_ahead.T, ratios.times(W), W.sum(axis=0), self.on_H, 1
-            ).T
+            above = _ratios(entries.T, H_ahead.T, W).times(W)
+            return _multiplied(H_ahead.T, above, W.sum(axis=0), self.on_H, 1).T
 
         def of_part(part: slice) -> Floats:
             sums = np.zeros((2, *H.shape), H.dtype)
@@ -126,17 +130,15 @@ class Divergence:
             return sums
 
         above, below = np.sum(self.team.map(of_part, self._parts(len(H))), axis=0)
-        return (
-            None
-            if H_ahead is None
-            else _multiplied(H_ahead, above, below, self.on_H, beta)
-        )
+        if H_ahead is None:
+            return None
+        return _multiplied(H_ahead, above, below, self.on_H, beta)
 
     def minimise(
         self, W: Floats, H: Floats, budget: Budget, update_H: bool
     ) -> tuple[Floats, Floats, int, bool]:
         """Until an update gains `tol` of the objective: W, H, the updates, and if so."""
-        W, H = np.maximum(W, _TINY), np.maximum(H, _TINY)
+        W, H = np.maximum(W, TINY), np.maximum(H, TINY)
 
         def objective() -> float:
             return self.loss(W, H) + self.on_W.cost(W) + update_H * self.on_H.cost(H)
@@ -146,7 +148,7 @@ class Divergence:
         while True:
             period = min(_PERIOD, budget.max_iter - n_iter)
             for _ in range(period):
-                momentum = max(0, run) / (max(0, run) + 3)
+                momentum = momentum_after(max(0, run))
                 W, W_last = W + momentum * np.maximum(W - W_last, 0), W
                 ahead = H + momentum * np.maximum(H - H_last, 0) if update_H else None
                 moved = self._update(W, H, ahead)

@@ -11,155 +11,26 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.optimize import brentq
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats
 from .._core.deadline import Deadline
 from .._core.progress import Progress
-from .._core.threads import Team, checkpoint, slices
-from ..penalties import Penalty, TotalVariation
-from .compiled import _factors
-from .entries import Entries
+from .._core.threads import Team, checkpoint
+from .factor_rules import Rule
+from .table import Table
 
 _WINDOW = 5  # Iterations over which a gain is judged.
 _SWEEPS = 2  # A second costs little beside the products with X.
-_WORK_A_TASK = 1 << 20
-
-Prox: TypeAlias = Callable[[Floats, float], Floats]
 
 
 @dataclass(frozen=True)
 class Budget:
+    """When a factorisation stops, and where it reports."""
+
     max_iter: int
     tol: float
     deadline: Deadline
     progress: Progress
-
-
-def shares(length: int, work: float, team: Team) -> list[slice]:
-    """`range(length)` in parts that each repay a thread, and end within milliseconds."""
-    n_parts = max(min(team.size, int(work / _WORK_A_TASK)), int(work / 2**30), 1)
-    return slices(length, max(1, -(-length // n_parts)))
-
-
-@dataclass(frozen=True)
-class Rule:
-    """Each row f of a factor pays l1 |f|_1 + l2 |f|^2 / 2."""
-
-    l1: float = 0.0
-    l2: float = 0.0
-    positive: bool = False
-
-    def cost(self, F: Floats) -> float:
-        by_l1 = self.l1 * np.abs(F).sum() if self.l1 else 0
-        return float(by_l1 + (self.l2 * np.vdot(F, F) / 2 if self.l2 else 0))
-
-    def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
-    ) -> None:
-        """Lower <F, A F> / 2 - <B, F> + cost(F), in place."""
-        team.map(
-            lambda part: self._sweep(F, A, B, part, n_sweeps, None),
-            shares(F.shape[1], F.size * len(F) * n_sweeps, team),
-        )
-
-    def _sweep(
-        self, F: Floats, A: Floats, B: Floats, part: slice, n: int, prox: Prox | None
-    ) -> None:
-        terms = self.l1, self.l2, self.positive, isinstance(self, Ball)
-        _factors.sweep(F, A, B, part.start, part.stop, n, *terms, prox, checkpoint)
-
-
-@dataclass(frozen=True)
-class Ball(Rule):
-    """Each row keeps l1 |f|_1 + l2 |f|^2 + variation sum_i |f_(i+1) - f_i| <= 1."""
-
-    l2: float = 1.0
-    variation: float = 0.0
-
-    def cost(self, F: Floats) -> float:
-        return 0.0
-
-    def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
-    ) -> None:
-        prox = self._fused_projection(F.shape[1]) if self.variation else None
-        self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
-
-    def projected(self, F: Floats) -> Floats:
-        F = np.array(F, float, order="C")
-        for part in slices(len(F), 64):  # Without a loss, a sweep only projects.
-            rows = F[part]
-            self.descend(rows, np.zeros((len(rows),) * 2), rows, 1, Team(1))
-        return F
-
-    def _fused_projection(self, length: int) -> Prox:
-        fused = TotalVariation().prepare((length,))
-
-        def point(u: Floats, t: float) -> Floats:
-            f, level = fused._rough_prox(u, t * self.variation, 0), t * self.l1
-            f = f - np.minimum(f if self.positive else np.maximum(f, -level), level)
-            return f / (1 + 2 * t * self.l2)
-
-        def excess(t: float, u: Floats) -> float:
-            f = point(u, t)
-            steps = self.variation * np.abs(f[1:] - f[:-1]).sum()
-            return float(self.l2 * (f @ f) + self.l1 * np.abs(f).sum() + steps - 1)
-
-        def project(u: Floats, _: float) -> Floats:
-            if excess(0, u) <= 0:
-                return point(u, 0)
-            # The multiplier is at most the cost of projecting on the origin instead.
-            low, high, most = 0.0, 0.1, float(u @ u) / 2
-            while high < most and excess(high, u) > 0:
-                low, high = high, 8 * high
-            return point(
-                u, brentq(excess, low, high, (u,), xtol=1e-300, rtol=1e-11, disp=False)
-            )
-
-        return project
-
-
-@dataclass(frozen=True)
-class Restricted:
-    """A penalty, prepared for some shape, and perhaps a constraint of positivity."""
-
-    penalty: Penalty
-    prepared: Penalty
-    positive: bool
-
-    def prox(self, u: Floats, step: float) -> Floats:
-        """Clipping first is exact for a penalty that ignores signs; last, for variation."""
-        if self.positive and not isinstance(self.penalty, TotalVariation):
-            u = np.maximum(u, 0)
-        w = np.asarray(self.prepared.prox(u, step), float)
-        if w.shape != u.shape or not np.isfinite(w).all():
-            raise ValueError(
-                f"the penalty's prox must give finite values of shape {u.shape}"
-            )
-        return np.ascontiguousarray(np.maximum(w, 0) if self.positive else w)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Penalized(Rule):
-    """Each row f pays alpha * penalty(f)."""
-
-    penalty: Restricted
-    alpha: float
-
-    def cost(self, F: Floats) -> float:
-        return self.alpha * sum(map(self.penalty.prepared.value, F))
-
-    def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
-    ) -> None:
-        def prox(u: Floats, curvature: float) -> Floats:
-            return (
-                self.penalty.prox(u, self.alpha / curvature) if curvature > 0 else 0 * u
-            )
-
-        self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
 
 
 @dataclass(frozen=True)
@@ -170,6 +41,10 @@ class Statistics:
     B: Floats
     value: float  # The objective with that dictionary, less the dictionary's own cost.
     codes: Any = None
+
+    @classmethod
+    def zero(cls, n_atoms: int, n_features: int) -> Statistics:
+        return cls(np.zeros((n_atoms, n_atoms)), np.zeros((n_atoms, n_features)), 0)
 
 
 Code: TypeAlias = Callable[[Floats, Statistics | None], Statistics]
@@ -195,15 +70,16 @@ def alternate(
     at_zero: float | None = None,
     report: Callable[[Floats, list[float]], None] | None = None,
 ) -> Factorization:
-    """Until five iterations gain less than `tol` times the objective.
-
-    Or times its fall from `at_zero`, if that is given and is less.
+    """Until five iterations gain less than `tol` times the objective, or times its
+    fall from `at_zero` if that is given and is less.
 
     If each step is `monotone`, the codes are found for a dictionary ahead of the
     current one, by a momentum that grows while that pays. Ang and Gillis (2019).
     Otherwise the objective is that of the codes, before the dictionary moves.
     """
-    ahead, kept, history, lows = D.copy(), None, list[float](), list[float]()
+    ahead, kept = D.copy(), None
+    history: list[float] = []
+    lows: list[float] = []  # The least objective so far, at each iteration.
     momentum, ceiling, trusted = 0.5 * monotone, 1.0, True
     while True:
         checkpoint()
@@ -236,29 +112,6 @@ def alternate(
         if converged or len(history) >= budget.max_iter or budget.deadline.passed:
             assert kept is not None
             return Factorization(D, kept, history, bool(converged))
-
-
-class Table:
-    """A dense or sparse X, for products with factors that have a row a component."""
-
-    def __init__(self, X: Matrix, team: Team) -> None:
-        self.X, self.team, self.shape = X, team, X.shape
-        self._entries = Entries.of(X, team) if sp.issparse(X) else None
-        values = X if self._entries is None else self._entries.values[None]
-        self.energy = float(np.einsum("ij,ij->", values, values, dtype=float))
-
-    def correlate(self, F: Floats, with_rows: bool) -> Floats:
-        """F X' if `with_rows`, else F X."""
-        if entries := self._entries:
-            product = (entries if with_rows else entries.T).times(F.T)
-            return np.ascontiguousarray(product.T)
-        X, F = self.X.T if with_rows else self.X, F.astype(self.X.dtype, copy=False)
-        out = np.empty((len(F), X.shape[1]), X.dtype)
-        self.team.map(
-            lambda part: np.matmul(F, X[:, part], out=out[:, part]),
-            shares(X.shape[1], X.size * len(F) / 4, self.team),
-        )
-        return out.astype(float, copy=False)
 
 
 @dataclass(frozen=True)

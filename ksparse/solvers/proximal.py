@@ -12,7 +12,7 @@ Where the penalty splits into blocks, each takes a step that suits its columns' 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,11 +20,20 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Indices
 from .._core.threads import checkpoint
 from ..penalties import Penalty
+from ..penalties.base import check_prox
 from .design import Design
 from .lasso import Effort
 from .risk import FreeDirections, Risk
 
 _MOST_FREE_DIRECTIONS = 2000
+_MOST_STALE_CHECKS = 50  # In a row, that improve neither the objective nor its bound.
+
+_Steps = TypeVar("_Steps", float, Floats)
+
+
+def momentum_after(n_steps: _Steps) -> _Steps:
+    """Nesterov's momentum, so many steps after a restart."""
+    return n_steps / (n_steps + 3)
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,8 @@ class ProximalSolver:
         self.step = (1 if risk.loss.smooth else risk.width) / variance
         self._rates = _step_rates(design.curvatures, self.penalty._blocks(p))
         self._columns: Indices | None = None  # Those that `_part` holds; None for all.
-        self._part, self._prox_gap = design, np.inf
+        self._part = design
+        self._prox_gap = np.inf  # What an iterative prox may leave, by the last step.
 
     def start_from(self, W: Floats, intercepts: Floats) -> None:
         design = self.design
@@ -102,10 +112,8 @@ class ProximalSolver:
             if np.shape(given)[1] <= _MOST_FREE_DIRECTIONS:
                 U = given.toarray() if sp.issparse(given) else np.asarray(given, float)
                 scores = self.design.times(U * (self.design.norms > 0)[:, None])
-                self._free[vanishes] = (
-                    U,
-                    FreeDirections(np.hstack([scores, self._ones])),
-                )
+                directions = FreeDirections(np.hstack([scores, self._ones]))
+                self._free[vanishes] = U, directions
         return self._free[vanishes]
 
     def _polished(self, x: Point, alpha: float) -> tuple[Point, bool]:
@@ -114,9 +122,8 @@ class ProximalSolver:
             return x, False
         U, directions = free
         Z, amounts, found = directions.minimise(self.risk, x.Z)
-        return Point(
-            x.W + U @ amounts[: U.shape[1]], x.b + amounts[U.shape[1] :].sum(axis=0), Z
-        ), found
+        along_U, along_ones = amounts[: U.shape[1]], amounts[U.shape[1] :]
+        return Point(x.W + U @ along_U, x.b + along_ones.sum(axis=0), Z), found
 
     def _correlations(self, gradient: Floats) -> Floats:
         return -self.design.transpose_times(gradient) * (self.design.norms > 0)[:, None]
@@ -131,14 +138,8 @@ class ProximalSolver:
             rates = self._rates if U.shape == self.shape else self._rates[:, 0]
             W = self.penalty._prox_by_block(U.reshape(self.shape), step, rates)
             return W.reshape(U.shape)
-        W = np.asarray(
-            self.penalty._rough_prox(U.reshape(self.shape), step, gap), float
-        )
-        if W.shape != self.shape:
-            raise ValueError(
-                f"the penalty's prox gave shape {W.shape} for {self.shape}"
-            )
-        return W.reshape(U.shape)
+        W = self.penalty._rough_prox(U.reshape(self.shape), step, gap)
+        return check_prox(W, self.shape).reshape(U.shape)
 
     def _move(self, slope: Floats, rows: Indices | slice = slice(None)) -> Floats:
         """The change in those rows of W for a unit step."""
@@ -183,61 +184,57 @@ class ProximalSolver:
                 return
             used[self._columns] = True
         columns = np.flatnonzero(used)
-        few = 0 < self.design.n_entries(columns) < self.design.X.size / 2
-        self._columns, self._part = (
-            (columns, self.design.subset(columns)) if few else (None, self.design)
+        if 0 < self.design.n_entries(columns) < self.design.X.size / 2:
+            self._columns, self._part = columns, self.design.subset(columns)
+        else:
+            self._columns, self._part = None, self.design
+
+    def _can_certify(self, alpha: float) -> bool:
+        """Whether the problem has a dual point that bounds it."""
+        penalty = self.penalty
+        if not (self.risk.has_dual and penalty._has_dual):
+            return False
+        if self._free_directions(alpha) is None:
+            return False
+        # At alpha = 0 only a norm, which vanishes, or a constraint, which holds, has one.
+        return bool(
+            alpha > 0
+            or penalty._is_norm
+            or penalty.value(np.full(self.shape, 1e100)) == np.inf
         )
+
+    def _lower_bound(self, slopes: Floats, c: Floats, alpha: float) -> float:
+        """The dual objective at the loss's slopes, whose correlations with X are c."""
+        if self.penalty._is_norm:
+            norm = self.penalty._dual_bound(c) if alpha else 0
+            return -self.risk.conjugate(slopes * (alpha / norm if norm > alpha else 1))
+        strength = alpha or 1e-100
+        by_penalty = strength * self.penalty.conjugate(c / strength)
+        return -self.risk.conjugate(slopes) - by_penalty
 
     def _assess(
         self, previous: Point, alpha: float, certify: bool
     ) -> tuple[Point, float, float, Floats]:
         """The point to report, its objective, a lower bound, and the loss's slopes there."""
-        penalty, risk = self.penalty, self.risk
-        cost = penalty.value(self.x.W.reshape(self.shape))
+        cost = self.penalty.value(self.x.W.reshape(self.shape))
         x, feasible = self._polished(self.x, alpha)
-        slopes, lower = risk.slopes(x.Z), -np.inf
-        c = self._correlations(risk.weights * slopes)
+        slopes, lower = self.risk.slopes(x.Z), -np.inf
+        c = self._correlations(self.risk.weights * slopes)
         # A step on all the columns shows which may enter, and gives a subgradient.
-        trial = self._prox(
-            self.x.W + self.step * self._move(c),
-            self.step * alpha,
-            0.1 * self._prox_gap,
-        )
+        U = self.x.W + self.step * self._move(c)
+        trial = self._prox(U, self.step * alpha, 0.1 * self._prox_gap)
         self._choose_columns(trial, self.x.W, previous.W)
         if certify and feasible:
-            c = c.reshape(self.shape)
-            if not penalty._is_norm:
-                strength = alpha or 1e-100  # A constraint holds at alpha = 0 too.
-                lower = -risk.conjugate(slopes) - strength * penalty.conjugate(
-                    c / strength
-                )
-            else:
-                bound = penalty._dual_bound(c) if alpha else 0
-                lower = -risk.conjugate(
-                    slopes * (alpha / bound if bound > alpha else 1)
-                )
-        return (
-            x,
-            risk.value(x.Z) + (alpha * cost if cost < np.inf else cost),
-            lower,
-            slopes,
-        )
+            lower = self._lower_bound(slopes, c.reshape(self.shape), alpha)
+        objective = self.risk.value(x.Z) + (alpha * cost if cost < np.inf else cost)
+        return x, objective, lower, slopes
 
     def solve(self, alpha: float, effort: Effort, tol: float) -> ProximalFit:
         """To a gap of `effort.gap`; or, with no bound, until W changes by under `tol`."""
-        risk, convex = self.risk, self.penalty.convex
-        certify = (
-            risk.has_dual
-            and self.penalty._has_dual
-            and self._free_directions(alpha) is not None
-        )
-        certify &= (
-            alpha > 0
-            or self.penalty._is_norm
-            or self.penalty.value(np.full(self.shape, 1e100)) == np.inf
-        )
-        previous, best, objective, lower = self.x, self.x, np.inf, -np.inf
-        n_iter, n_accelerated, n_stale = 0, 0, 0
+        certify, convex = self._can_certify(alpha), self.penalty.convex
+        previous = best = self.x
+        objective, lower = np.inf, -np.inf
+        n_iter = n_accelerated = n_stale = 0
         while True:
             x, value, bound, slopes = self._assess(previous, alpha, certify)
             moved = np.linalg.norm(x.W - best.W)
@@ -246,56 +243,37 @@ class ProximalSolver:
             if value <= objective or not certify:
                 best, objective = x, value
             lower = max(lower, bound)
+            gap = max(0.0, objective - lower)
             converged = bool(objective - lower <= effort.gap or settled)
             if effort.progress:
-                effort.progress.advance(
-                    0, f"{n_iter} iterations, gap {objective - lower:.2g}"
-                )
+                effort.progress.advance(0, f"{n_iter} iterations, gap {gap:.2g}")
             if (
                 (converged and n_iter)
                 or n_iter >= effort.max_epochs
-                or n_stale > 50
+                or n_stale > _MOST_STALE_CHECKS
                 or effort.deadline.passed
             ):
-                intercepts = best.b - (self.design.means + self.design.shifts) @ best.W
-                return ProximalFit(
-                    best.W,
-                    intercepts,
-                    objective,
-                    max(0.0, objective - lower),
-                    n_iter,
-                    converged,
-                )
-            if (
-                not risk.loss.smooth
-                and n_iter
-                and self._move_anchor(x, slopes, value - bound)
-            ):
+                b = best.b - (self.design.means + self.design.shifts) @ best.W
+                return ProximalFit(best.W, b, objective, gap, n_iter, converged)
+            rounded = n_iter and not self.risk.loss.smooth
+            if rounded and self._move_anchor(x, slopes, value - bound):
                 n_accelerated = 0
-            period = (
-                min(10 + n_iter // 10, 40, effort.max_epochs - n_iter)
-                if not converged
-                else 1
-            )
-            for _ in range(period):
+            period = min(10 + n_iter // 10, 40, effort.max_epochs - n_iter)
+            for _ in range(1 if converged else period):
                 checkpoint()
-                y = self.x.beyond(
-                    previous, self.accelerate * n_accelerated / (n_accelerated + 3)
-                )
-                previous = self.x
-                self.x = self._descend(y, alpha, convex or n_iter < 50)
+                momentum = momentum_after(n_accelerated) if self.accelerate else 0
+                y, previous = self.x.beyond(previous, momentum), self.x
+                self.x = self._descend(y, alpha, may_grow=convex or n_iter < 50)
                 overshot = self._inner(y.W - self.x.W, self.x.W - previous.W) > 0
-                n_iter, n_accelerated = n_iter + 1, 0 if overshot else n_accelerated + 1
+                n_accelerated = 0 if overshot else n_accelerated + 1
+                n_iter += 1
 
     def _move_anchor(self, x: Point, slopes: Floats, gap: float) -> bool:
         """Move on to the next rounded problem if the rounding is now most of the gap."""
         risk = self.risk
         if risk.has_dual and np.isfinite(gap):
-            rounding = (
-                risk.value(x.Z)
-                + risk.conjugate(slopes)
-                - np.vdot(risk.weights * slopes, x.Z)
-            )
+            overlap = np.vdot(risk.weights * slopes, x.Z)
+            rounding = risk.value(x.Z) + risk.conjugate(slopes) - overlap
             if rounding < gap / 2:
                 return False
             if rounding > 0.8 * gap:

@@ -24,12 +24,11 @@ class Risk:
         """`weights` has a column, or one for each output."""
         self.loss, self.y, self.weights = loss, y, weights
         self.anchor: Floats = np.zeros((len(y), n_outputs))
-        self.scale = 1.0
+        self.scale = 1.0  # Of the scores.
         if loss.target == "real":
             shares = weights / weights.sum(axis=0)
-            self.scale = (
-                self._total(np.abs(y - (shares * y).sum(axis=0))) / n_outputs or 1.0
-            )
+            deviations = np.abs(y - (shares * y).sum(axis=0))
+            self.scale = self._total(deviations) / n_outputs or 1.0
         self.width = self.scale
 
     @property
@@ -79,9 +78,8 @@ class FreeDirections:
             nudge = max(nudge, 1e-10 * float(np.abs(Z).max()))
             # What rounding in Z alone can do to the gradient.
             blur = np.linalg.norm(risk.gradient(Z * (1 + 16 * _EPSILON)) - gradient)
-            if done := bool(
-                np.linalg.norm(slope) <= 1e-12 * np.linalg.norm(gradient) + blur
-            ):
+            enough = 1e-12 * np.linalg.norm(gradient) + blur
+            if done := bool(np.linalg.norm(slope) <= enough):
                 break
             step = self._newton_step(risk, Z, gradient, slope, nudge)
             change = self.basis @ step
@@ -97,38 +95,31 @@ class FreeDirections:
         floor = 1e-9 * float(risk.weights.mean()) / risk.scale
         if risk.loss.target != "class":
             curvature = (risk.gradient(Z + nudge) - gradient) / nudge + floor
-            return -np.column_stack(
-                [
-                    np.linalg.solve((A.T * h) @ A, s)
-                    for h, s in zip(curvature.T, slope.T, strict=True)
-                ]
-            )
+            outputs = zip(curvature.T, slope.T, strict=True)
+            steps = [np.linalg.solve((A.T * h) @ A, s) for h, s in outputs]
+            return -np.column_stack(steps)
         H = np.empty((K, m, K, m))
         for k in range(K):
-            curvature = (
-                risk.gradient(Z + nudge * (np.arange(K) == k)) - gradient
-            ) / nudge
+            nudged = risk.gradient(Z + nudge * (np.arange(K) == k))
+            curvature = (nudged - gradient) / nudge
             H[k] = np.einsum("ia,il,ib->alb", A, curvature, A, optimize=m > 1)
         square = H.reshape(K * m, -1)
         values, vectors = np.linalg.eigh(square + square.T)
         values = np.abs(values) / 2 + floor + 1e-6 * values.max()
         step = -(vectors @ (vectors.T @ slope.T.ravel() / values)).reshape(K, m).T
         # If only differences of scores count, rounding must not move their sum.
-        sums_to_zero = (
-            np.abs(gradient.sum(axis=1)).max() <= 1e-12 * np.abs(gradient).max()
-        )
-        return step - step.mean(axis=1, keepdims=True) * sums_to_zero
+        if np.abs(gradient.sum(axis=1)).max() <= 1e-12 * np.abs(gradient).max():
+            return step - step.mean(axis=1, keepdims=True)
+        return step
 
 
 def _line_search(risk: Risk, Z: Floats, change: Floats, first_slope: float) -> float:
     """Roughly where the derivative along `change` vanishes."""
 
     def slope_at(length: float) -> float:
-        slope = (
-            float(np.vdot(risk.gradient(Z + length * change), change))
-            if length
-            else first_slope
-        )
+        slope = first_slope
+        if length:
+            slope = float(np.vdot(risk.gradient(Z + length * change), change))
         return slope if abs(slope) > 0.1 * abs(first_slope) else 0.0
 
     low, high = 0.0, 1.0

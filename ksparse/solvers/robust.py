@@ -64,13 +64,11 @@ class _Thresholder:
 
 
 def _spectral_norm(Y: Floats) -> float:
-    last = [Y.shape[1] - 1] * 2
-    return float(
-        np.sqrt(max(0, scipy.linalg.eigvalsh(Y.T @ Y, subset_by_index=last)[0]))
-    )
+    (square,) = scipy.linalg.eigvalsh(Y.T @ Y, subset_by_index=[Y.shape[1] - 1] * 2)
+    return float(np.sqrt(max(0, square)))
 
 
-def typical_size(X: Floats) -> float:
+def _typical_size(X: Floats) -> float:
     """Of a non-zero entry, whatever the outliers."""
     sizes = np.abs(X[X != 0])
     return float(np.median(sizes)) if len(sizes) else 1.0
@@ -78,10 +76,11 @@ def typical_size(X: Floats) -> float:
 
 def split(X: Floats, alpha: float, budget: Budget) -> Split:
     """For a tall X. The gap is held to `tol` |L|_*, which outliers cannot inflate."""
-    level = typical_size(X) / alpha  # The inverse of the augmented Lagrangian's weight.
+    level = _typical_size(X) / alpha  # 1 / the augmented Lagrangian's weight.
     rounding, threshold = 1e-13 * alpha * np.abs(X).sum(), _Thresholder(X.shape[1])
     kept = X.clip(-alpha * level, alpha * level)  # level * Y.
-    target, S, n_iter = 2 * kept, np.empty_like(X), 0  # X - S + level * Y.
+    target = 2 * kept  # X - S + level * Y.
+    S, n_iter = np.empty_like(X), 0
     while True:
         checkpoint()
         n_iter += 1
@@ -104,9 +103,8 @@ def split(X: Floats, alpha: float, budget: Budget) -> Split:
                 gap = objective - max(0, worth) / max(level, _spectral_norm(kept))
             budget.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
             if gap <= goal or final:
-                return Split(
-                    scores, s, V, S - kept, objective, max(0.0, gap), goal, n_iter
-                )
+                gap = max(0.0, gap)
+                return Split(scores, s, V, S - kept, objective, gap, goal, n_iter)
             # Balance the part of the gap that L + S != X causes against the rest.
             primal = by_l1 - (worth - np.vdot(image[:, : len(s)], scores)) / level
             factor = 0.5 if primal > 0.7 * gap else 2.0 if primal < 0.1 * gap else 1.0
@@ -120,7 +118,7 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
     """For each row the c that minimises sum c^2 / (2 s) + alpha |x - c V|_1, and how
     many did not settle. For a row of the fit, c is that row's scores."""
     codes, rows = np.zeros((len(X), len(s))), np.arange(len(X))
-    level = np.array([[typical_size(x) / alpha / 30] for x in X])
+    level = np.array([[_typical_size(x) / alpha / 30] for x in X])
     kept = X.clip(-alpha * level, alpha * level)
     fitted = kept
     for _ in range(10_000 if len(s) else 0):
@@ -129,9 +127,8 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
         L = c @ V
         new = (X - L + kept).clip(-alpha * level, alpha * level)
         moved = L + new - kept
-        change = np.linalg.norm(new - kept, axis=1) + np.linalg.norm(
-            moved - fitted, axis=1
-        )
+        change = np.linalg.norm(new - kept, axis=1)
+        change += np.linalg.norm(moved - fitted, axis=1)
         going = change > 1e-5 * np.linalg.norm(moved + new, axis=1)
         X, kept, fitted, level, rows = (a[going] for a in (X, new, moved, level, rows))
         if not len(rows):

@@ -14,10 +14,7 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import team_of
-from .base import (
-    LinearClassifier,
-    LinearRegressor,
-)
+from .base import LinearClassifier, LinearRegressor
 from .elastic_net import Descent, alpha_grid
 from .penalized_base import PenalizedModel, Targets, check_loss
 
@@ -185,9 +182,8 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
             shares = by_row[:, None]
             total = by_row.sum()
         joint = not self._multilabel and len(self.classes_) > 2
-        self.loss_ = loss = check_loss(
-            ("softmax" if joint else "logistic") if self.loss is None else self.loss
-        )
+        default = "softmax" if joint else "logistic"
+        self.loss_ = loss = check_loss(default if self.loss is None else self.loss)
         if loss.target != "class":
             signs = 2.0 * (marks if joint or self._multilabel else marks[:, 1:]) - 1
             return Targets(loss, signs, shares / total, signs.shape[1])
@@ -202,11 +198,9 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
 
     def predict(self, X: Any) -> Array:
         self._check_fitted()
-        return (
-            (self._scores(X) > 0).astype(int)
-            if self._multilabel
-            else super().predict(X)
-        )
+        if self._multilabel:
+            return (self._scores(X) > 0).astype(int)
+        return super().predict(X)
 
     @property
     def predict_proba(self) -> Callable[[Any], Floats]:
@@ -269,11 +263,8 @@ def penalized_path(
             return solver.largest_alpha()
 
         grid = alpha_grid(alphas, eps, largest_alpha)
-        require_memory(
-            16 * solver.x.W.size * len(grid),
-            "the path's coefficients",
-            "use fewer alphas",
-        )
+        n_bytes = 16 * solver.x.W.size * len(grid)
+        require_memory(n_bytes, "the path's coefficients", "use fewer alphas")
         fits = model._solve(solver, grid, limits)
     rows = 0 if targets.is_vector else slice(None)
     coefs = np.stack([fit.W.T[rows] for fit in fits], axis=-1)

@@ -22,11 +22,7 @@ from ...solvers.design import Design
 from ...solvers.proximal import ProximalFit, ProximalSolver
 from ...solvers.risk import Risk
 from ..kernel.base import ExpansionModel
-from .base import (
-    LinearModel,
-    check_design,
-    warn_short,
-)
+from .base import LinearModel, check_design, warn_short
 from .elastic_net import Descent
 
 _LOSSES: dict[str, type[Loss]] = {
@@ -51,19 +47,15 @@ _PENALTIES: dict[str, type[Penalty]] = {
 
 
 def check_loss(loss: Any) -> Loss:
-    return (
-        loss
-        if isinstance(loss, Loss)
-        else _LOSSES[check_choice("loss", loss, _LOSSES)]()
-    )
+    if isinstance(loss, Loss):
+        return loss
+    return _LOSSES[check_choice("loss", loss, _LOSSES)]()
 
 
 def _check_penalty(penalty: Any) -> Penalty:
-    return (
-        penalty
-        if isinstance(penalty, Penalty)
-        else _PENALTIES[check_choice("penalty", penalty, _PENALTIES)]()
-    )
+    if isinstance(penalty, Penalty):
+        return penalty
+    return _PENALTIES[check_choice("penalty", penalty, _PENALTIES)]()
 
 
 @dataclass(frozen=True)
@@ -107,11 +99,8 @@ class PenalizedModel(ExpansionModel, LinearModel):
         check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
         accelerate = check_choice("solver", self.solver, ("fista", "ista")) == "fista"
         penalty = _check_penalty(self.penalty)
-        require_memory(
-            100 * targets.n_outputs * max(X.shape),
-            f"a fit to {targets.n_outputs} outputs",
-            "use fewer",
-        )
+        n_bytes = 100 * targets.n_outputs * max(X.shape)
+        require_memory(n_bytes, f"a fit to {targets.n_outputs} outputs", "use fewer")
         by_row = targets.weights.max(axis=1) / targets.weights.max()
         design = Design(X, 0 * by_row, by_row, bool(self.fit_intercept), team)
         risk = Risk(targets.loss, targets.y, targets.weights, targets.n_outputs)
@@ -123,25 +112,17 @@ class PenalizedModel(ExpansionModel, LinearModel):
         name, fits = type(self).__name__, []
         goal = limits.tol * solver.objective_at_zero
         with Progress(name, len(alphas), self.verbose) as progress:
+            effort = limits.effort(goal, progress)
             for alpha in alphas.tolist():
-                fits.append(
-                    solver.solve(alpha, limits.effort(goal, progress), limits.tol)
-                )
+                fits.append(solver.solve(alpha, effort, limits.tol))
                 progress.advance()
         gaps = [fit.gap for fit in fits if not fit.converged]
         if gaps and max(gaps) < np.inf:
-            warn_short(
-                name,
-                max(gaps),
-                goal,
-                limits.deadline,
-                "scale X, or raise max_iter or tol",
-            )
+            advice = "scale X, or raise max_iter or tol"
+            warn_short(name, max(gaps), goal, limits.deadline, advice)
         elif gaps:
-            warn(
-                f"{name} stopped short: raise max_iter, max_time or tol",
-                ConvergenceWarning,
-            )
+            message = f"{name} stopped short: raise max_iter, max_time or tol"
+            warn(message, ConvergenceWarning)
         return fits
 
     @all_or_nothing
@@ -204,13 +185,10 @@ class PenalizedModel(ExpansionModel, LinearModel):
                 deadline=limits.deadline,
             )
         solver = self._solver(check_design(space.Z), targets, team)
-        start = (
-            self._previous_weights(space, targets.n_outputs)
-            if self.warm_start
-            else None
-        )
-        if start is not None:
-            solver.start_from(start, self._offsets)
+        if self.warm_start:
+            start = self._previous_weights(space, targets.n_outputs)
+            if start is not None:
+                solver.start_from(start, self._offsets)
         (fit,) = self._solve(solver, np.array([alpha]), limits)
         self._keep_weights(space, fit.W, fit.intercepts)
         self._publish(0 if targets.is_vector else slice(None))

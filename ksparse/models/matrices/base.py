@@ -20,9 +20,8 @@ def check_scale(X: Matrix, mask: Mask | None = None, name: str = "X") -> None:
     """Products of several entries must neither overflow nor vanish."""
     values, seen = (X.data, None) if sp.issparse(X) else (X, mask)
     where = True if seen is None else seen
-    size = float(
-        max(values.max(initial=0, where=where), -values.min(initial=0, where=where))
-    )
+    low, high = values.min(initial=0, where=where), values.max(initial=0, where=where)
+    size = float(max(high, -low))
     if size and not 1e-60 < size < 1e60:
         raise ValueError(
             f"{name} is too large or too small to factor, with a largest entry of "
@@ -46,9 +45,7 @@ def check_factor(
 ) -> Floats:
     """A new float64 array. None in `shape` is any length."""
     F = check_matrix(F, name, sparse=None, keep_float32=False)
-    if any(
-        wanted not in (None, got) for wanted, got in zip(shape, F.shape, strict=True)
-    ):
+    if shape[0] not in (None, F.shape[0]) or shape[1] not in (None, F.shape[1]):
         wanted = ", ".join("any" if length is None else str(length) for length in shape)
         raise ValueError(f"{name} must have shape ({wanted}), got {F.shape}")
     if not any_scale:
@@ -75,13 +72,11 @@ def budget_of(model: Any) -> Budget:
 
 def warn_unsettled(name: str, budget: Budget) -> None:
     """tol=0 asks for every iteration, so the last one is no surprise."""
-    if budget.deadline.passed or budget.tol:
-        advice = (
-            "it reached max_time" if budget.deadline.passed else "raise max_iter or tol"
-        )
-        warn(
-            f"{name} stopped before its objective settled: {advice}", ConvergenceWarning
-        )
+    late = budget.deadline.passed
+    if late or budget.tol:
+        advice = "it reached max_time" if late else "raise max_iter or tol"
+        message = f"{name} stopped before its objective settled: {advice}"
+        warn(message, ConvergenceWarning)
 
 
 class Decomposition(Transformer):

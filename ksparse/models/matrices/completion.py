@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.aliases import Array, Floats, Mask, Matrix
 from ..._core.arguments import (
     check_flags,
     check_integer,
@@ -15,12 +15,13 @@ from ..._core.arguments import (
     check_real,
 )
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
 from ..._core.validation import as_floats, check_finite, check_matrix
+from ...penalties.groups import check_indices
 from ...solvers.completion import Completer, LowRank, fit_rows
 from ...solvers.entries import Entries
 from ...solvers.factorization import Budget
@@ -55,15 +56,6 @@ def _observed(given: Any) -> Matrix:
 def _subset(X: Entries, chosen: Mask) -> Entries:
     starts = np.flatnonzero(chosen).searchsorted(X.starts)
     return Entries(starts, X.columns[chosen], X.values[chosen], X.shape, X.team)
-
-
-def _check_indices(given: Any, name: str, length: int) -> Indices:
-    indices = np.asarray(given)
-    if indices.size and indices.dtype.kind not in "iu":
-        raise InputTypeError(f"{name} must hold integers, got {indices.dtype}")
-    if (bad := indices[(indices < 0) | (indices >= length)]).size:
-        raise ValueError(f"{name} has the index {bad[0]}, out of range for {length}")
-    return indices.astype(np.intp)
 
 
 @public()
@@ -144,15 +136,15 @@ class MatrixCompletion(Transformer):
         if np.ndim(self.alphas) == 0:
             shares = np.geomspace(1, 1e-3, check_integer("alphas", self.alphas, 1))
             if completer.objective_at_zero <= completer.negligible:
-                # Any alpha will do.
+                # Nothing is left to fit, so any alpha will do.
                 return np.array([np.linalg.norm(completer.X.values) or 1.0])
             return completer.largest_alpha() * shares
         alphas = as_floats(self.alphas, "alphas")
-        if alphas.ndim != 1 or not (
-            len(alphas) and 0 < alphas.min() <= alphas.max() < np.inf
-        ):
+        valid = (alphas > 0) & (alphas < np.inf)
+        if alphas.ndim != 1 or not (len(alphas) and valid.all()):
             raise ValueError(
-                "alphas must be a number of alphas, or a list of positive ones"
+                "alphas must be a count or a list of positive numbers, got "
+                f"{self.alphas!r}"
             )
         return np.unique(alphas)[::-1]
 
@@ -239,9 +231,8 @@ class MatrixCompletion(Transformer):
         self.rank_, self.n_iter_ = len(Z.s), fit.n_iter
         self.objective_, self.dual_gap_ = fit.objective, fit.gap
         if not (fit.converged or (fit.capped and self.max_rank)):
-            advice = (
-                "raise alpha or max_rank" if fit.capped else "raise max_iter or tol"
-            )
+            limits = "alpha or max_rank" if fit.capped else "max_iter or tol"
+            advice = f"raise {limits}"
             goal = budget.tol * completer.objective_at_zero
             warn_short(type(self).__name__, fit.gap, goal, budget.deadline, advice)
         return self
@@ -249,8 +240,9 @@ class MatrixCompletion(Transformer):
     def predict_entries(self, rows: Any, columns: Any) -> Floats:
         """The fitted table at these cells. The two index arrays are broadcast together."""
         self._check_fitted()
-        rows = _check_indices(rows, "rows", len(self.scores_))
-        columns = _check_indices(columns, "columns", self.n_features_in_)
+        n, p = len(self.scores_), self.n_features_in_
+        rows = check_indices(np.asarray(rows), "rows", n, "rows")
+        columns = check_indices(np.asarray(columns), "columns", p, "columns")
         rows, columns = np.broadcast_arrays(rows, columns)
         i, j, V = rows.ravel(), columns.ravel(), self.components_.T
         values = self.mean_ + self.row_offsets_[i] + self.column_offsets_[j]
@@ -283,10 +275,8 @@ class MatrixCompletion(Transformer):
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Those of the input."""
-        numbered = [
-            f"x{j}" for j in range(len(super().get_feature_names_out(input_features)))
-        ]
-        names = getattr(self, "feature_names_in_", numbered)
+        p = len(super().get_feature_names_out(input_features))  # Which checks them.
+        names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(p)])
         return np.array(names if input_features is None else input_features, object)
 
     def __sklearn_tags__(self) -> Any:

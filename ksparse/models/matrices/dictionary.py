@@ -22,7 +22,8 @@ from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ...penalties import L0, L1, Penalty
 from ...solvers.dictionary import CodeProblem, Learner, batches, first_atoms
-from ...solvers.factorization import Ball, Budget, Statistics, alternate
+from ...solvers.factor_rules import Ball
+from ...solvers.factorization import Budget, Statistics, alternate
 from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
 from .base import (
     Decomposition,
@@ -149,7 +150,8 @@ class DictionaryLearning(Decomposition):
             raise ValueError("max_norm and max_residual need penalty='l1' or 'l0'")
         norm, residual = np.inf, 0.0
         if self.max_norm is not None:
-            norm = check_real("max_norm", self.max_norm, at_least=penalty == "l0")
+            least = 1 if penalty == "l0" else 0
+            norm = check_real("max_norm", self.max_norm, at_least=least)
         if self.max_residual is not None:
             residual = check_real("max_residual", self.max_residual, at_least=0)
         return CodeProblem(penalty, 0.0, ridge, positive, norm, residual)
@@ -178,7 +180,7 @@ class DictionaryLearning(Decomposition):
         if len(D) < k:
             D = np.vstack([D, first_atoms(X, mask, k - len(D), ball, rng)])
         if sums is None:
-            return D, Statistics(np.zeros((k, k)), np.zeros((k, p)), 0), 0
+            return D, Statistics.zero(k, p), 0
         if not isinstance(sums, tuple | list) or len(sums) != 3:
             raise InputTypeError(
                 "statistics_init must be (A, B, the number of updates)"
@@ -192,8 +194,9 @@ class DictionaryLearning(Decomposition):
             self.callback({"dictionary": D.copy(), "errors": history.copy()})
 
     def _learn(self, given: Any, mask: Any, partial: bool) -> Self:
-        flags = "positive_code positive_dict replace_atoms warm_start split_sign"
-        check_flags(**{name: getattr(self, name) for name in flags.split()})
+        check_flags(positive_code=self.positive_code, positive_dict=self.positive_dict)
+        check_flags(replace_atoms=self.replace_atoms, split_sign=self.split_sign)
+        check_flags(warm_start=self.warm_start)
         check_choice("fit_algorithm", self.fit_algorithm, ("lars", "cd"))
         check_choice(
             "transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS)
@@ -207,11 +210,9 @@ class DictionaryLearning(Decomposition):
         going_on = partial and self.__sklearn_is_fitted__()
         (self._check_features if going_on else self._record_features)(given, X)
         n, rng = X.shape[0], check_random_state(self.random_state)
-        size = (
-            n
-            if self.batch_size is None
-            else check_integer("batch_size", self.batch_size, 1)
-        )
+        size = n
+        if self.batch_size is not None:
+            size = check_integer("batch_size", self.batch_size, 1)
         D, sums, n_steps = self._start(X, mask, going_on or self.warm_start, rng)
         if going_on and D.shape != self.components_.shape:
             raise ValueError("n_components has changed since the last call: call fit")
@@ -222,11 +223,8 @@ class DictionaryLearning(Decomposition):
             if problem.penalty == "l0" and self.dict_init is None and not n_steps:
                 learner.warm_up(X, mask, D, budget.deadline, rng)
             if partial or self.batch_size is not None:
-                rows = (
-                    slices(n, size)
-                    if partial
-                    else islice(batches(n, size, rng), budget.max_iter)
-                )
+                shuffled = islice(batches(n, size, rng), budget.max_iter)
+                rows = slices(n, size) if partial else shuffled
                 sums, history = self._stream(
                     learner, X, mask, rows, D, sums, n_steps, budget
                 )
@@ -320,15 +318,17 @@ class DictionaryLearning(Decomposition):
             X, self.components_.astype(float), mask, thread_count(self.n_jobs)
         )
         if n_short:
-            message = f"{n_short} codes stopped short: raise transform_max_iter"
-            warn(message, ConvergenceWarning)
+            warn(
+                f"{type(self).__name__}.transform stopped short on {n_short} signals: "
+                "raise transform_max_iter",
+                ConvergenceWarning,
+            )
         return codes.toarray()
 
     def inverse_transform(self, X: Any) -> Floats:
         codes, k = self._check_codes(X), self.n_components_
-        return (
-            codes[:, :k] - codes[:, k:] if self.split_sign else codes
-        ) @ self.components_
+        signed = codes[:, :k] - codes[:, k:] if self.split_sign else codes
+        return signed @ self.components_
 
     @property
     def _n_features_out(self) -> int:

@@ -16,10 +16,11 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import Team, slices, team_of
 from ..._core.validation import check_matrix
-from ...solvers.components import leading_singular
 from ...solvers.dictionary import CodeProblem
-from ...solvers.divergence import Divergence
-from ...solvers.factorization import Budget, DenseCodes, Rule, Table, alternate
+from ...solvers.divergence import TINY, Divergence
+from ...solvers.factor_rules import Rule
+from ...solvers.factorization import Budget, DenseCodes, alternate
+from ...solvers.table import Table, leading_singular
 from ..linear.base import result_type
 from .base import (
     Decomposition,
@@ -207,7 +208,7 @@ class NMF(Decomposition):
         W, H = ((F / unit).astype(X.dtype, order="C") for F in (W, H))
         W, H, n_iter, settled = problem.minimise(W, H, budget, update_H)
         loss = max(0.0, problem.loss(W, H)) * unit ** (2 * beta)
-        W, H = (np.where(F > 2e-15, unit * F.astype(float), 0) for F in (W, H))
+        W, H = (np.where(F > 2 * TINY, unit * F.astype(float), 0) for F in (W, H))
         return W, H, loss, n_iter, settled
 
     def _budget_for_W(self) -> Budget:

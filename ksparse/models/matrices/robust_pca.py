@@ -56,11 +56,8 @@ class RobustPCA(Decomposition):
         self.alpha_ = check_real("alpha", alpha, above=0)
         wide = table.shape[0] < table.shape[1]
         with budget.progress:
-            fit = split(
-                np.ascontiguousarray(table.T if wide else table, float),
-                self.alpha_,
-                budget,
-            )
+            tall = np.ascontiguousarray(table.T if wide else table, float)
+            fit = split(tall, self.alpha_, budget)
         L = fit.scores @ fit.V
         parts = (L.T, fit.S.T, (fit.scores / fit.s).T) if wide else (L, fit.S, fit.V)
         self.low_rank_, self.sparse_, self.components_ = (
@@ -82,5 +79,6 @@ class RobustPCA(Decomposition):
             table.astype(float), V, self.singular_values_, self.alpha_
         )
         if n_short:
-            warn(f"the scores of {n_short} rows did not settle", ConvergenceWarning)
+            message = f"{type(self).__name__}.transform stopped short on {n_short} rows"
+            warn(message, ConvergenceWarning)
         return codes.astype(table.dtype, copy=False)

@@ -19,14 +19,11 @@ from ..._core.stored import public
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_matrix
 from ...penalties import Penalty
-from ...solvers.components import (
-    analyse,
-    compressed,
-    leading_singular,
-    orthogonal_part,
-    synthesise,
-)
-from ...solvers.factorization import Ball, Budget, Penalized, Restricted, Rule, Table
+from ...penalties.modified import Restricted
+from ...solvers.components import analyse, compressed, orthogonal_part, synthesise
+from ...solvers.factor_rules import Ball, Penalized, Rule
+from ...solvers.factorization import Budget
+from ...solvers.table import Table, leading_singular
 from .base import (
     Decomposition,
     budget_of,
@@ -111,9 +108,7 @@ class SparsePCA(Decomposition):
             raise InputTypeError(
                 f"penalty must be a Penalty or None, got {self.penalty!r}"
             )
-        penalty = Restricted(
-            self.penalty, self.penalty.prepare((n_features,)), positive
-        )
+        penalty = Restricted(self.penalty, n_features, positive)
         return Penalized(positive=positive, penalty=penalty, alpha=alpha)
 
     def _sizes(self, n_features: int) -> list[int]:
@@ -133,21 +128,17 @@ class SparsePCA(Decomposition):
         """U' and V."""
         n, p = X.shape
         k = check_n_components(self.n_components, p, n, p)
-        U = (
-            None
-            if self.U_init is None
-            else check_factor(self.U_init, "U_init", (n, k)).T
-        )
-        V = None if self.V_init is None else check_factor(self.V_init, "V_init", (k, p))
+        U, V = self.U_init, self.V_init
+        U = None if U is None else check_factor(U, "U_init", (n, k)).T
+        V = None if V is None else check_factor(V, "V_init", (k, p))
         if self._can_resume(self.warm_start, (k, p)):
             U, V = None, self.components_ * self._lengths[:, None]
         if U is None and V is None:
-            U, s, V = leading_singular(
-                Table(X, team), k, check_random_state(self.random_state)
-            )
+            rng = check_random_state(self.random_state)
+            U, s, V = leading_singular(Table(X, team), k, rng)
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
             return signs * U, signs * s[:, None] * V
-        U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)  # type: ignore[union-attr]
+        U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)
         return U, U @ X if V is None else V
 
     def _synthesise(self, X: Floats, budget: Budget, team: Team) -> tuple[Floats, bool]:
@@ -163,7 +154,7 @@ class SparsePCA(Decomposition):
         check_real("ridge_alpha", self.ridge_alpha, at_least=0)
         budget, table = budget_of(self), check_dense(X, 3)
         self._record_features(X, table)
-        # Constants become exact zeros.
+        # Measured from the first row, a constant column is exactly zero.
         centred = np.subtract(table, table[0], dtype=float)
         shift = centred.mean(axis=0)
         centred -= shift
