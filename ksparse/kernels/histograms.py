@@ -15,8 +15,9 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_finite, check_matrix
 from .base import Kernel
-from .bins import item_at, split_bins, starts_of
+from .bins import split_bins
 from .compiled import _structured
+from .packing import starts_of
 from .vector import check_same_width
 
 if TYPE_CHECKING:
@@ -31,10 +32,37 @@ def _masses(X: Matrix) -> Floats:
     return masses
 
 
+def _mean_distance(X: Matrix, weights: Floats | None) -> float:
+    """The mean chi-square distance from a row to the mean row; 1 if they are equal."""
+    (X,) = drop_unused_columns(X)
+    shares = np.ones(X.shape[0]) if weights is None else weights
+    shares = shares / shares.sum()
+    mean = shares @ X
+    both = X.data + mean[X.indices]
+    X = X.copy()
+    X.data *= mean[X.indices] / np.where(both > 0, both, 1)
+    distance = 2 * mean.sum() - 4 * shares @ _masses(X)
+    return float(distance) if distance > 1e-12 * mean.sum() else 1.0
+
+
 def _narrow(a: Matrix, b: Matrix) -> tuple[Matrix, Matrix]:
     check_same_width(a, b)
     narrow = drop_unused_columns(*((a,) if b is a else (a, b)))
     return narrow[0], narrow[-1]
+
+
+def _check_counts(X: Matrix, name: str) -> None:
+    """Refuse a negative, infinite or NaN entry, and name its row."""
+    values = X.data if sp.issparse(X) else X.ravel()
+    if values.min(initial=0) >= 0 and values.max(initial=0) < np.inf:
+        return
+    at = int(np.argmin((values >= 0) & (values < np.inf)))
+    row = X.indptr.searchsorted(at, "right") - 1 if sp.issparse(X) else at // X.shape[1]
+    check_finite(values[at : at + 1], f"{name}[{row}]")
+    raise ValueError(
+        f"Negative values in data: {name}[{row}] must be a histogram, but "
+        f"holds {values[at]:g}"
+    )
 
 
 class _OnHistograms(Kernel):
@@ -42,18 +70,10 @@ class _OnHistograms(Kernel):
         try:
             X = check_matrix(X, name, finite=False)
         except ValueError as error:
-            if not sp.issparse(X) or "contains" not in str(error):
-                raise
-            X = X.tocsr()  # It is refused below, by its row.
-        values = X.data if sp.issparse(X) else X.ravel()
-        if not (values.min(initial=0) >= 0 and values.max(initial=0) < np.inf):
-            at = int(np.argmin((values >= 0) & (values < np.inf)))
-            row = item_at(X.indptr, at) if sp.issparse(X) else at // X.shape[1]
-            check_finite(values[at : at + 1], f"{name}[{row}]")
-            raise ValueError(
-                f"Negative values in data: {name}[{row}] must be a histogram, but "
-                f"holds {values[at]:g}"
-            )
+            if sp.issparse(X) and "contains" in str(error):  # Again, to name the row.
+                _check_counts(X.tocsr(), name)
+            raise
+        _check_counts(X, name)
         return X
 
     def _prepare(self, X: Matrix) -> Matrix:
@@ -94,21 +114,11 @@ class ChiSquare(_OnHistograms):
 
     def _fit(self, X: Matrix, weights: Floats | None) -> Self:
         fitted = copy(self)
-        rule = isinstance(self.gamma, str) and check_choice(
-            "gamma", self.gamma, ("scale", "auto")
-        )
-        if rule == "auto":
-            fitted.gamma = 1 / X.shape[1]
-        elif rule:
-            (X,) = drop_unused_columns(self._prepare(X))
-            shares = np.ones(X.shape[0]) if weights is None else weights
-            shares = shares / shares.sum()
-            mean = shares @ X
-            both = X.data + mean[X.indices]
-            X = X.copy()
-            X.data *= mean[X.indices] / np.where(both > 0, both, 1)
-            distance = 2 * mean.sum() - 4 * shares @ _masses(X)
-            fitted.gamma = float(1 / distance) if distance > 1e-12 * mean.sum() else 1.0
+        if isinstance(self.gamma, str):
+            if check_choice("gamma", self.gamma, ("scale", "auto")) == "auto":
+                fitted.gamma = 1 / X.shape[1]
+            else:
+                fitted.gamma = 1 / _mean_distance(self._prepare(X), weights)
         check_real("gamma", fitted.gamma, at_least=0)
         return fitted
 

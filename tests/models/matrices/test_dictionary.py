@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ksparse import DictionaryLearning, penalties, sparse_encode
-from ksparse.solvers.factorization import Ball
+from ksparse.solvers.factor_rules import Ball
 
 
 def planted(n=1500, k=20, p=16, size=3, positive=False):
@@ -245,8 +245,10 @@ def test_max_time_ends_an_endless_stream_and_the_callback_sees_each_update():
         ({"dict_init": np.ones((3, 5))}, "dict_init must have shape"),
         ({"statistics_init": (0, 0, 0)}, "needs the dict_init"),
         ({"batch_size": 0}, "batch_size"),
+        ({"callback": 3}, "callback must be callable"),
+        ({"transform_alpha": -1, "max_iter": 1}, "transform_alpha must be"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
-        DictionaryLearning(**options).fit(SMALL)
+        DictionaryLearning(**options).fit_transform(SMALL)
