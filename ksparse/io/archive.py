@@ -23,9 +23,10 @@ from .._core.stored import (
     check_format,
 )
 from .._core.validation import check_compressed
-from .files import FilePath, as_path, write_atomically
+from .files import FilePath, as_path, damaged, write_atomically
 
 _MANIFEST = "model.json"
+_MAGIC = b"PK"  # Of any zip file.
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, struct.error, TokenError, SyntaxError),
@@ -62,13 +63,11 @@ class _Writer:
         if isinstance(value, slice | range):
             return {type(value).__name__: each([value.start, value.stop, value.step])}
         if isinstance(value, dict):
-            items = value.items()
-            return {
-                "dict": [
-                    [self.encode(k, where), self.encode(v, f"{where}.{k}")]
-                    for k, v in items
-                ]
-            }
+            pairs = [
+                [self.encode(key, where), self.encode(item, f"{where}.{key}")]
+                for key, item in value.items()
+            ]
+            return {"dict": pairs}
         if isinstance(value, np.ndarray):
             if value.dtype.hasobject:
                 return {"objects": [list(value.shape), each(value.flat)]}
@@ -81,10 +80,8 @@ class _Writer:
         if isinstance(value, np.random.Generator):
             return {"generator": self.encode(value.bit_generator.state, where)}
         if type(value) in self.names:
-            attributes = value.__getstate__()["attributes"]
-            return {
-                "instance": [self.names[type(value)], self.encode(attributes, where)]
-            }
+            attributes = self.encode(value.__getstate__()["attributes"], where)
+            return {"instance": [self.names[type(value)], attributes]}
         raise ValueError(
             f"cannot save {where}, of type {type(value).__name__}: an archive holds "
             "no code. Use pickle for it"
@@ -154,11 +151,19 @@ def save(model: Any, path: FilePath) -> None:
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
 
 
+def is_archive(path: FilePath) -> bool:
+    """Whether it starts as one, whole or not. A pipe is not, and is left unread."""
+    if not as_path(path).is_file():
+        return False
+    with as_path(path).open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
 def load(path: FilePath) -> Any:
     """Read what `save` wrote."""
     with as_path(path).open("rb") as file:
         start = file.read(8)
-        if not start.startswith(b"PK"[: len(start)]):
+        if not start.startswith(_MAGIC[: len(start)]):
             hint = ": use load_libsvm" if start == b"svm_type" else ""
             raise ValueError(f"{path}: this is not a ksparse archive{hint}")
         try:
@@ -169,6 +174,4 @@ def load(path: FilePath) -> Any:
         except UnknownFormatError as error:
             raise ValueError(f"{path}: {error}") from None
         except _DAMAGE as error:
-            raise ValueError(
-                f"{path}: the file is incomplete or damaged ({error})"
-            ) from None
+            raise damaged(path, error) from None

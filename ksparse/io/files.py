@@ -10,7 +10,7 @@ import shutil
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -30,6 +30,10 @@ def as_path(path: FilePath) -> Path:
     return Path(path)
 
 
+def damaged(path: FilePath, cause: Exception) -> ValueError:
+    return ValueError(f"{path}: the file is incomplete or damaged ({cause})")
+
+
 def decode_text(data: bytes) -> bytes:
     """As UTF-8 without a byte-order mark."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -47,9 +51,7 @@ def read_text(path: FilePath) -> bytes:
             data = compressor.decompress(data)
         return decode_text(data)
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
-        raise ValueError(
-            f"{path}: the file is incomplete or damaged ({error})"
-        ) from None
+        raise damaged(path, error) from None
 
 
 def line_number(text: bytes, offset: int) -> int:
@@ -104,8 +106,14 @@ def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
 def write_text(path: FilePath) -> Iterator[IO[bytes]]:
     """As `write_atomically`, and compressed by the suffix."""
     compressor = _COMPRESSORS.get(as_path(path).suffix.lower())
-    with (
-        write_atomically(path) as raw,
-        compressor.open(raw, "wb") if compressor else nullcontext(raw) as file,
-    ):
-        yield file
+    with write_atomically(path) as raw:
+        if compressor is None:
+            yield raw
+            return
+        file: Any
+        if compressor is gzip:  # Its header would hold the draft's name, and the time.
+            file = gzip.GzipFile("", "wb", fileobj=raw, mtime=0)
+        else:
+            file = compressor.open(raw, "wb")
+        with file:
+            yield file

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Array, Floats, Indices
-from .._core.arguments import check_flags
+from .._core.arguments import check_flags, check_integer
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ..models.kernel_model import is_precomputed
 from ..models.svm.classifier_base import SVMClassifier
@@ -73,8 +73,9 @@ def to_file(model: Any) -> ModelFile:
         (name for name, cls in ESTIMATORS.items() if isinstance(model, cls)), None
     )
     if svm_type is None:
+        hint = ": save its best_estimator_" if hasattr(model, "best_estimator_") else ""
         raise ValueError(
-            f"model must be a ksparse kernel SVM, got {type(model).__name__}"
+            f"model must be a ksparse kernel SVM, got {type(model).__name__}{hint}"
         )
     model._check_fitted()
     kernel, vectors = model.kernel_, model.support_vectors_
@@ -127,7 +128,8 @@ def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:
     model.classes_, model.n_support_ = labels[ascending], counts[ascending]
     model.class_weight_ = np.ones(len(labels))
     model._scheme, model._order = "ovo", np.argsort(ascending)
-    flip, (pair, sign) = -1 if model._is_binary else 1, reorder_pairs(ascending)
+    flip = -1 if model._is_binary else 1
+    pair, sign = reorder_pairs(ascending)
     coefficients, origin = _reorder_classes(stored.coefficients, counts, ascending)
     model._dual_coef = flip * coefficients
     model.intercept_ = flip * sign * model.intercept_[pair]
@@ -143,10 +145,8 @@ def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:
 def from_file(stored: ModelFile) -> Any:
     header, vectors = stored.header, stored.vectors
     (kernel_type,), (total,) = header["kernel_type"], header["total_sv"]
-    parameters = {key: header[key][0] for key in KERNEL_FIELDS.get(kernel_type, ())}
-    model = ESTIMATORS[header["svm_type"][0]](
-        kernel=KERNEL_NAMES[kernel_type], **parameters
-    )
+    estimator = ESTIMATORS[header["svm_type"][0]]
+    model = estimator(kernel=KERNEL_NAMES[kernel_type], **stored.kernel_parameters)
     model.kernel_, model._centre = model._chosen_kernel(), None
     model._dual_coef, model.intercept_ = stored.coefficients, -np.array(header["rho"])
     model.n_support_, model.n_iter_ = np.array([total], np.int32), 0
@@ -180,6 +180,8 @@ def load_libsvm(
     model takes X of any width, and missing columns count as zero.
     """
     check_flags(zero_based=zero_based)
+    if n_features is not None:
+        n_features = check_integer("n_features", n_features, 1)
     model = from_file(read_model(path, n_features, 0 if zero_based else 1))
     if n_features is not None:
         model.n_features_in_ = n_features

@@ -46,6 +46,25 @@ class ModelFile:
     vectors: Matrix  # For a precomputed kernel, one column of serial numbers.
     rows: Array | None = None  # Of the training data, where those are known.
 
+    @property
+    def kernel_parameters(self) -> dict[str, Any]:
+        keys = KERNEL_FIELDS.get(self.header["kernel_type"][0], ())
+        return {key: self.header[key][0] for key in keys}
+
+
+def _read_values(name: str, kind: type, words: list[str]) -> list[Any]:
+    if kind is int:  # Old Java versions write whole numbers with a point.
+        words = [word.removesuffix(".0") for word in words]
+    try:
+        values = [kind(word) for word in words]
+    except ValueError as error:
+        raise ValueError(f"{name} is malformed ({error})") from None
+    if (kind is int and not all(-(2**31) <= value < 2**31 for value in values)) or (
+        kind is float and not all(map(math.isfinite, values))
+    ):
+        raise ValueError(f"{name} is out of range or not finite")
+    return values
+
 
 def _read_header(path: FilePath, text: bytes) -> tuple[dict[str, list[Any]], int]:
     """The fields, and where the support vectors start."""
@@ -65,21 +84,7 @@ def _read_header(path: FilePath, text: bytes) -> tuple[dict[str, list[Any]], int
             raise ValueError(f"{where}: {key[:40]!r} is not a field of a LIBSVM model")
         if key in header:
             raise ValueError(f"{where}: {key} is repeated")
-        try:
-            # Old Java versions write whole numbers with a point.
-            words = (
-                [word.removesuffix(".0") for word in words]
-                if _FIELDS[key] is int
-                else words
-            )
-            header[key] = [_FIELDS[key](word) for word in words]
-        except ValueError as error:
-            raise ValueError(f"{where}: {key} is malformed ({error})") from None
-        limit = {int: 2**31, float: math.inf}.get(_FIELDS[key])
-        if limit and not all(
-            -limit <= v < limit and v != -math.inf for v in header[key]
-        ):
-            raise ValueError(f"{where}: {key} is out of range or not finite")
+        header[key] = _read_values(f"{where}: {key}", _FIELDS[key], words)
     raise ValueError(f"{path}: the file is incomplete: it ends before the line `SV`")
 
 

@@ -12,8 +12,7 @@ from .._core.threads import slices
 from .compiled import _text
 from .files import FilePath, line_number
 
-LABEL_LISTS = -1
-
+_LABEL_LISTS = -1  # In place of a count of leading numbers.
 _FIELD = re.compile(rb"[^\s:]*(:[ \t]*[^\s]*)?")
 _ENTRIES_A_WRITE = 1 << 18
 
@@ -53,9 +52,7 @@ def _explain(kind: str, rest: bytes) -> str:
         return "this is a model file, not data"
     if re.fullmatch(r"(\d+:\s*)?[+-]?(nan|inf|infinity)", field, re.IGNORECASE):
         return f"{field!r} is not finite"
-    if kind == "value" and re.fullmatch(
-        r"\d+:\s*[+-]?\d*,\d+(e[+-]?\d+)?", field, re.I
-    ):
+    if kind == "value" and re.fullmatch(r"\d+:\s*[+-]?\d*,\d+([eE][+-]?\d+)?", field):
         return f"{field!r} has a decimal comma: write a point"
     if kind in ("label", "index") and re.search("[,;]", field):
         return f"{field!r} looks like CSV, not `label index:value ...`"
@@ -69,7 +66,11 @@ def _explain(kind: str, rest: bytes) -> str:
 
 
 def parse_lines(
-    path: FilePath, text: bytes, base: int, n_leading: int = LABEL_LISTS, start: int = 0
+    path: FilePath,
+    text: bytes,
+    base: int,
+    n_leading: int = _LABEL_LISTS,
+    start: int = 0,
 ) -> Lines:
     """Read `text[start:]`, whose lines begin with `n_leading` numbers or with labels.
 
@@ -77,7 +78,7 @@ def parse_lines(
     """
     n_lines, n_colons, n_commas = _text.count_fields(text)
     most_labels = (
-        n_lines + n_commas if n_leading == LABEL_LISTS else n_lines * n_leading
+        n_lines + n_commas if n_leading == _LABEL_LISTS else n_lines * n_leading
     )
     labels, values = np.empty(min(most_labels, len(text))), np.empty(n_colons)
     label_starts, starts, queries, offsets = np.empty((4, n_lines + 1), np.int64)
@@ -98,13 +99,12 @@ def parse_lines(
                 offsets,
             )
             break
-        except OverflowError:
+        except OverflowError:  # An index needs 64 bits.
             continue
         except _text.BadLine as error:
             kind, offset = error.args
-            raise _error(
-                path, text, offset, _explain(kind, text[offset : offset + 60])
-            ) from None
+            cause = _explain(kind, text[offset : offset + 60])
+            raise _error(path, text, offset, cause) from None
     arrays = values[: starts[n]], indices[: starts[n]], starts[: n + 1]
     X = sp.csr_matrix(arrays, shape=(n, max(1, largest + 1)))
     lines = Lines(

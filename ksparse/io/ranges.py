@@ -46,7 +46,7 @@ class Ranges:
             X.indices, return_inverse=True, return_counts=True
         )
         low = np.where(counts < X.shape[0], 0, np.inf)
-        high = 0 - low
+        high = 0 - low  # A negation would write "-0".
         np.minimum.at(low, position, X.data)
         np.maximum.at(high, position, X.data)
         varies = low < high
@@ -60,11 +60,9 @@ class Ranges:
         return _rescale(np.zeros(len(self.low)), self.low, self.high, self.limits)
 
     def scale_labels(self, y: Floats) -> Floats:
-        return (
-            _rescale(y, *self.y_range, self.y_limits)
-            if self.y_range and self.y_limits
-            else y
-        )
+        if self.y_range and self.y_limits:
+            return _rescale(y, *self.y_range, self.y_limits)
+        return y
 
     def scale(self, X: Matrix) -> Matrix:
         """CSR X scaled, unclipped, and without the features that have no range."""
@@ -89,15 +87,11 @@ def write_ranges(path: FilePath, ranges: Ranges) -> None:
     def pair(interval: Interval) -> str:
         return "{:.17g} {:.17g}".format(*interval)
 
-    lines = (
-        ["y", pair(ranges.y_limits), pair(ranges.y_range)]
-        if ranges.y_limits and ranges.y_range
-        else []
-    )
+    lines = []
+    if ranges.y_limits and ranges.y_range:
+        lines += ["y", pair(ranges.y_limits), pair(ranges.y_range)]
     lines += ["x", pair(ranges.limits)]
-    rows = zip(
-        ranges.features.tolist(), ranges.low.tolist(), ranges.high.tolist(), strict=True
-    )
+    rows = zip(ranges.features, ranges.low, ranges.high, strict=True)
     lines += [f"{feature} {pair((low, high))}" for feature, low, high in rows]
     with write_text(path) as file:
         file.write("\n".join([*lines, ""]).encode())
@@ -111,6 +105,7 @@ def read_ranges(path: FilePath) -> Ranges:
     rows.reverse()
 
     def take(expected: str) -> list[str]:
+        """The next line's words, which must have the form of `expected`."""
         if not rows:
             raise ValueError(
                 f"{path}: the file is incomplete: it ends before `{expected}`"

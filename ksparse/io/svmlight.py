@@ -38,11 +38,11 @@ def single_labels(lines: Lines) -> Floats:
 
 def set_width(lines: Lines, n_features: int, base: int) -> None:
     X = lines.X
-    if X.nnz and X.shape[1] > check_integer("n_features", n_features, 1):
+    if X.nnz and X.shape[1] > n_features:
         entry = int(np.argmax(X.indices >= n_features))
         cause = f"index {X.indices[entry] + base} is beyond n_features={n_features}"
         raise lines.error(lines.row_of(entry), cause)
-    X.resize(X.shape[0], check_integer("n_features", n_features, 1))
+    X.resize(X.shape[0], n_features)
 
 
 def load_svmlight(
@@ -64,7 +64,7 @@ def load_svmlight(
     base = 0 if zero_based else 1
     lines = read_data(path, base)
     if n_features is not None:
-        set_width(lines, n_features, base)
+        set_width(lines, check_integer("n_features", n_features, 1), base)
     y: Any
     if multilabel:
         labels = lines.labels.tolist()

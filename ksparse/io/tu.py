@@ -40,26 +40,24 @@ class _Table:
         self.path = path
         self.lines = {n: line for n, line in enumerate(text, 1) if line.strip()}
         lines = list(self.lines.values())
-        values = (
-            _parse(lines, whole, width) if lines else np.empty((0, width or 1), int)
-        )
+        empty = np.empty((0, width or 1), int)
+        values = _parse(lines, whole, width) if lines else empty
         if values is None:
-            width = width or lines[0].count(",") + 1
-            row = next(
-                i
-                for i, line in enumerate(lines)
-                if _parse([line], whole, width) is None
-            )
-            kind = "whole" if whole else "finite"
-            wanted = (
-                f"{width} {kind} numbers with commas between"
-                if width > 1
-                else f"a {kind} number"
-            )
-            raise self.error(row, f"expected {wanted}, got {lines[row].strip()!r:.60}")
+            raise self._first_bad_line(whole, width or lines[0].count(",") + 1)
         if n_rows not in (None, len(values)):
             raise ValueError(f"{path}: expected {n_rows} lines, got {len(values)}")
         self.values = values
+
+    def _first_bad_line(self, whole: bool, width: int) -> ValueError:
+        lines = enumerate(self.lines.values())
+        row, line = next(
+            pair for pair in lines if _parse([pair[1]], whole, width) is None
+        )
+        kind = "whole" if whole else "finite"
+        wanted = f"{width} {kind} numbers with commas between"
+        if width == 1:
+            wanted = f"a {kind} number"
+        return self.error(row, f"expected {wanted}, got {line.strip()!r:.60}")
 
     def error(self, row: int, cause: str) -> ValueError:
         return ValueError(f"{self.path}: line {list(self.lines)[row]}: {cause}")
@@ -133,6 +131,7 @@ def load_tu(
     A.data[:] = 1  # An edge that is listed twice is one edge.
     first = np.searchsorted(owner[order], np.arange(n_graphs + 1))
     spans = map(slice, first[:-1], first[1:])
-    return [
+    graphs = [
         Graph(A[s, s], None if labels is None else labels[order[s]]) for s in spans
-    ], y
+    ]
+    return graphs, y

@@ -8,7 +8,7 @@ from libsvm_peer import libsvm_predict
 from numpy.testing import assert_allclose, assert_array_equal
 from support import blobs
 
-from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
+from ksparse import SVC, SVCCV, SVR, NuSVC, NuSVR, OneClassSVM, io
 from ksparse.kernels import Linear
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed"]
@@ -166,3 +166,12 @@ def test_what_libsvm_cannot_hold_is_refused(tmp_path):
     ]:
         with pytest.raises(ValueError, match=r"use io\.save"):
             io.save_libsvm(model.fit(X, labels), tmp_path / "model")
+
+
+def test_a_bad_width_and_a_search_are_refused_by_name(tmp_path):
+    K, labels, path = np.eye(4), [0, 1, 0, 1], tmp_path / "model"
+    io.save_libsvm(SVC(kernel="precomputed").fit(K, labels), path)
+    with pytest.raises(ValueError, match="n_features must be an integer >= 1"):
+        io.load_libsvm(path, -3)
+    with pytest.raises(ValueError, match="save its best_estimator_"):
+        io.save_libsvm(SVCCV(2, 2, cv=2).fit(K, labels), path)

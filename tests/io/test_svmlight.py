@@ -184,3 +184,9 @@ def test_real_files_equal_scikit_learn(public_data):
         69,
         [788, 149, 63],
     )
+
+
+def test_equal_data_gives_equal_gzip_files(tmp_path):
+    for name in ("a.gz", "b.gz"):
+        dump_svmlight([[1.0]], [1], tmp_path / name)
+    assert (tmp_path / "a.gz").read_bytes() == (tmp_path / "b.gz").read_bytes()
