@@ -17,18 +17,15 @@ def is_built(package: str) -> bool:
 
 def switch_to_installed(package: str) -> None:
     """Put the installed build in `sys.modules`, in place of the source folder."""
+    # A vendored copy is never replaced by another.
     for entry in sys.path if package == "ksparse" else ():
         spec = PathFinder.find_spec(package, [entry])
-        if (
-            spec
-            and spec.origin
-            and spec.loader
-            and _has_extensions(Path(spec.origin).parent)
-        ):
-            for name in [
-                name for name in sys.modules if name.startswith(f"{package}.")
-            ]:
-                del sys.modules[name]
+        if not (spec and spec.origin and spec.loader):
+            continue
+        if _has_extensions(Path(spec.origin).parent):
+            for name in list(sys.modules):
+                if name.startswith(f"{package}."):
+                    del sys.modules[name]
             sys.modules[package] = module = module_from_spec(spec)
             spec.loader.exec_module(module)
             return

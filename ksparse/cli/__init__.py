@@ -24,7 +24,7 @@ def _usage() -> str:
 
 def _dispatch(arguments: Sequence[str]) -> None:
     name, *rest = arguments or ["--help"]
-    if name in ("-h", "--help"):
+    if name in ("-h", "--help", "help"):
         print(_usage())
     elif name == "--version":
         print(f"ksparse {__version__}")
@@ -37,14 +37,16 @@ def _dispatch(arguments: Sequence[str]) -> None:
     sys.stdout.flush()
 
 
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    print(f"WARNING: {message}", file=sys.stderr)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input prints one line and gives 1."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
-            warnings.showwarning = lambda message, *_, **__: print(
-                f"WARNING: {message}", file=sys.stderr
-            )
+            warnings.showwarning = _show_warning
             _dispatch(sys.argv[1:] if arguments is None else arguments)
         return 0
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Remove the noise from a picture."""
 
+import sys
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -106,7 +107,7 @@ def run(options: Options) -> None:
         options["sigma"],
         method="nonlocal" if options["nonlocal"] else "plain",
         n_jobs=options["jobs"],
-        verbose=not options["quiet"],
+        verbose=sys.stderr.isatty() and not options["quiet"],
     )
     with write_atomically(target) as file:
         file.write(_encode(pixels, target, extras))

@@ -23,12 +23,10 @@ def check_plot(path: str | None) -> None:
 
 
 def save_plot(path: str, *panels: Callable[..., Any]) -> None:
-    figure = require("matplotlib.figure", "plot").Figure(
-        (6.4 * len(panels), 4.4), layout="constrained"
-    )
-    for panel, ax in zip(
-        panels, figure.subplots(1, len(panels), squeeze=False)[0], strict=True
-    ):
-        panel(ax=ax)
+    """Each panel draws on its `ax=`."""
+    size = 6.4 * len(panels), 4.4
+    figure = require("matplotlib.figure", "plot").Figure(size, layout="constrained")
+    for k, panel in enumerate(panels, 1):
+        panel(ax=figure.add_subplot(1, len(panels), k))
     with write_atomically(path) as file:
         figure.savefig(file, format=Path(path).suffix[1:].lower(), dpi=150)

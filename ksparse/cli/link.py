@@ -40,14 +40,9 @@ def run(options: Options) -> None:
             path.unlink(missing_ok=True)
             continue
         folder.mkdir(parents=True, exist_ok=True)
+        line = f'exec {shlex.quote(sys.executable)} -P -m {ROOT} {name} "$@"\n'
         with write_atomically(path) as file:
-            file.write(
-                _START
-                + os.fsencode(
-                    f'exec {shlex.quote(sys.executable)} -P -m {ROOT} {name} "$@"\n'
-                )
-            )
+            file.write(_START + os.fsencode(line))
         path.chmod(0o755)
-    print(
-        f"{'Removed' if options['remove'] else 'Wrote'} the three commands in {folder}"
-    )
+    done = "Removed" if options["remove"] else "Wrote"
+    print(f"{done} the three commands in {folder}")

@@ -1,13 +1,12 @@
 """Apply a model to a data file, as svm-predict does."""
 
 import sys
-import zipfile
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Matrix
+from .._core.aliases import Floats, Matrix
 from .._core.command import Command, Flag, Options
 from .._core.estimator import Regressor
 from .._core.progress import Progress
@@ -15,18 +14,18 @@ from .._core.threads import slices
 from ..compat._prediction import (
     FLAGS,
     has_probabilities,
+    model_input,
     notes,
     probabilities,
     summary,
     votes,
 )
-from ..io.archive import load
+from ..io.archive import is_archive, load
 from ..io.files import check_writable, write_text
 from ..io.libsvm import load_libsvm
 from ..io.ranges import read_ranges
 from ..io.svmlight import read_data, single_labels
 from ..models.linear.base import LinearRegressor
-from .svm_data import kernel_values
 
 COMMAND = Command(
     "predict",
@@ -35,11 +34,11 @@ COMMAND = Command(
     "test.txt my.model predictions.txt",
 )
 
-_ROWS_A_STEP = 20_000
+_ROWS_A_STEP = 20_000  # Of the progress bar. Each step prepares the model anew.
 
 
 def _load(path: str) -> Any:
-    if not zipfile.is_zipfile(path):
+    if not is_archive(path):
         return load_libsvm(path, zero_based=True)
     model = load(path)
     if (
@@ -60,6 +59,25 @@ def _on_the_models_columns(model: LinearRegressor, X: Matrix) -> Matrix:
     return X
 
 
+def _heading(model: Any) -> str:
+    """Names the columns of probabilities."""
+    if not hasattr(model, "classes_"):
+        return "label normal outlier"
+    return " ".join(["labels", *map(str, model.classes_[model._order])])
+
+
+def _predict(model: Any, X: Matrix, by_probability: bool) -> tuple[Floats, list[str]]:
+    """The predictions, and their lines of output."""
+    if not by_probability:
+        labels = votes(model, X).astype(float)
+        return labels, [f"{label:.17g}" for label in labels.tolist()]
+    labels, table = probabilities(model, X)
+    return labels, [
+        " ".join([f"{label:.17g}", *(f"{p:g}" for p in row)])
+        for label, row in zip(labels.tolist(), table.tolist(), strict=True)
+    ]
+
+
 def run(options: Options) -> None:
     check_writable(options["output"])
     model = _load(options["model"])
@@ -74,44 +92,20 @@ def run(options: Options) -> None:
         X, y = ranges.scale(X), ranges.scale_labels(y)
     if isinstance(model, LinearRegressor):
         X = _on_the_models_columns(model, X)
-    elif model.kernel == "precomputed":
-        X, needed = kernel_values(lines), model.support_.max(initial=0) + 1
-        if X.shape[1] < needed:
-            raise ValueError(
-                f"{options['data']}: the model needs kernel values up to index {needed}"
-            )
+    else:
+        X = model_input(model, X)
 
     by_probability = options["probability"] and not isinstance(model, Regressor)
-    predicted = np.empty(len(y))
-    output = []
-    if by_probability:
-        labels = model.classes_[model._order] if hasattr(model, "classes_") else None
-        output.append(
-            "label normal outlier"
-            if labels is None
-            else " ".join(["labels", *map(str, labels)])
-        )
-    with Progress(
-        "rows", len(y), sys.stderr.isatty() and not options["quiet"]
-    ) as progress:
+    predicted, output = np.empty(len(y)), [_heading(model)] if by_probability else []
+    verbose = sys.stderr.isatty() and not options["quiet"]
+    with Progress("rows", len(y), verbose) as progress:
         for part in slices(len(y), _ROWS_A_STEP):
-            if by_probability:
-                predicted[part], table = probabilities(model, X[part])
-                tails = ["".join(f" {p:g}" for p in row) for row in table.tolist()]
-            else:
-                predicted[part] = votes(model, X[part])
-                tails = [""] * (part.stop - part.start)
-            output += [
-                f"{value:.17g}{tail}"
-                for value, tail in zip(predicted[part].tolist(), tails, strict=True)
-            ]
-            progress.advance(len(tails))
+            predicted[part], text = _predict(model, X[part], by_probability)
+            output += text
+            progress.advance(len(text))
 
     with write_text(options["output"]) as file:
         file.write("\n".join([*output, ""]).encode())
     if not options["quiet"]:
-        print(
-            "\n".join(
-                notes(model, options["probability"]) + summary(model, y, predicted)
-            )
-        )
+        remarks = notes(model, options["probability"])
+        print(*remarks, *summary(model, y, predicted), sep="\n")

@@ -50,20 +50,16 @@ def run(options: Options) -> None:
         write_ranges(options["save"], ranges)
 
     heads = [f"{label:.17g}" for label in ranges.scale_labels(y).tolist()]
-    heads, n_written = with_queries(heads, lines.queries.tolist()), 0
-    parts = row_batches(
-        len(y), X.nnz + len(y) * int(np.count_nonzero(ranges.scaled_zeros))
-    )
-    with Progress(
-        "rows", len(y), sys.stderr.isatty() and not sys.stdout.isatty()
-    ) as progress:
-        for part in parts:
-            progress.advance(part.stop - part.start)
+    heads = with_queries(heads, lines.queries.tolist())
+    most_entries = X.nnz + len(y) * int(np.count_nonzero(ranges.scaled_zeros))
+    verbose, n_written = sys.stderr.isatty() and not sys.stdout.isatty(), 0
+    with Progress("rows", len(y), verbose) as progress:
+        for part in row_batches(len(y), most_entries):
             scaled = ranges.scale(X[part])
-            n_written += scaled.nnz
             text = format_lines(heads[part], scaled, base=0, n_digits=6)
-            # As svm-scale ends lines.
-            sys.stdout.buffer.write(text.replace(b"\n", b" \n"))
+            sys.stdout.buffer.write(text.replace(b"\n", b" \n"))  # As svm-scale does.
+            n_written += scaled.nnz
+            progress.advance(scaled.shape[0])
     if n_written > X.nnz:
         warn(
             f"scaling made {n_written} non-zeros of {X.nnz}. "

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from .._core.command import Command, Options
-from ..compat._training import FLAGS, cross_validate, estimator, fit, report
+from ..compat._training import FLAGS, Training
 from ..io.files import check_writable
-from ..io.libsvm import save_libsvm
+from ..io.libsvm_format import write_model
 from ..io.svmlight import read_data, single_labels
-from .svm_data import class_labels, training_kernel
 
 COMMAND = Command(
     "train", "DATA [MODEL]", FLAGS, "-c 10 -g 0.05 -w-1 2 train.txt my.model"
@@ -19,18 +18,13 @@ def run(options: Options) -> None:
     if options["folds"] is None:
         check_writable(target)
     lines = read_data(options["data"], base=0)
-    y = class_labels(lines) if options["type"].endswith("svc") else single_labels(lines)
-    model = estimator(options, y, lines.X.shape[1] - 1)
-    X, columns = (
-        training_kernel(lines) if model.kernel == "precomputed" else (lines.X, None)
-    )
-    del lines  # It holds the file's text.
+    X, y = lines.X, single_labels(lines)
+    training = Training(options, X, y, X.shape[1] - 1, lines.error)
+    del lines, X  # The file's text, and a precomputed kernel's sparse form.
     if options["folds"] is not None:
-        cross_validate(options, model, X, y)
+        training.cross_validate()
         return
-    machines = fit(options, model, X, y)
-    if columns is not None:
-        model.support_ = columns[model.support_]
-    save_libsvm(model, target, zero_based=True)
+    stored, report = training.fit()
+    write_model(target, stored, base=0)
     if not options["quiet"]:
-        print("\n".join(report(options, model, machines, y)))
+        print(report)

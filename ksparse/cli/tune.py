@@ -1,5 +1,6 @@
 """Scale a data file, choose C and gamma, and write the best SVM, as easy.py does."""
 
+import shlex
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from .. import plot
-from .._core.aliases import Array
-from .._core.command import Command, Flag, Options, integer, number, switch
+from .._core.aliases import Array, Matrix
+from .._core.command import Command, Flag, Options, number, one_of, switch
 from ..compat._prediction import summary, votes
-from ..compat._training import libsvm_order
+from ..compat._training import class_labels, libsvm_order
 from ..io.files import check_writable
 from ..io.libsvm import save_libsvm
 from ..io.ranges import Ranges, write_ranges
 from ..io.svmlight import read_data, single_labels
 from ..models.svm.tuning import SVCCV, SVRCV
 from .figures import PLOT, check_plot, save_plot
-from .svm_data import class_labels, shuffled_folds
+from .folds import FOLDS, shuffled_folds
 
 
 def powers_of_two(text: str) -> list[float]:
@@ -30,19 +31,13 @@ def powers_of_two(text: str) -> list[float]:
         or max(abs(begin), abs(end)) > 1000
     ):
         raise ValueError
-    return (
-        2 ** (begin + step * np.arange(int((end - begin) / step + 1e-9) + 1))
-    ).tolist()
+    n_steps = int((end - begin) / step + 1e-9)
+    return [2 ** (begin + k * step) for k in range(n_steps + 1)]
 
 
 def is_regression(text: str) -> bool:
     """0 or 3"""
     return bool(["0", "3"].index(text))
-
-
-def kernel_name(text: str) -> str:
-    """a number from 0 to 3"""
-    return ["linear", "poly", "rbf", "sigmoid"][["0", "1", "2", "3"].index(text)]
 
 
 COMMAND = Command(
@@ -54,7 +49,7 @@ COMMAND = Command(
             "-t KERNEL",
             "kernel",
             "0 linear, 1 poly, 2 Gaussian (default), 3 tanh",
-            kernel_name,
+            one_of("linear", "poly", "rbf", "sigmoid"),
             "rbf",
         ),
         Flag(
@@ -74,7 +69,7 @@ COMMAND = Command(
         Flag(
             "-p EPSILON", "epsilon", "half the width of SVR's tube (0.1)", number, 0.1
         ),
-        Flag("-v FOLDS", "folds", "for cross-validation (5)", integer, 5),
+        FOLDS,
         Flag(
             "-b 0|1",
             "probability",
@@ -95,11 +90,25 @@ def _line(options: Options, parameters: dict[str, float], score: float) -> str:
     chosen = " ".join(
         f"{name[0].lower()}={value:.6g}" for name, value in parameters.items()
     )
-    return (
-        f"{chosen} mse={-score:g}"
-        if options["regression"]
-        else f"{chosen} rate={100 * score:g}"
-    )
+    if options["regression"]:
+        return f"{chosen} mse={-score:g}"
+    return f"{chosen} rate={100 * score:g}"
+
+
+def _measure_ranges(X: Matrix, y: Array) -> Ranges:
+    """Mostly empty columns are scaled from 0, so that they stay so."""
+    sparse = X.nnz < len(y) * len(np.unique(X.indices)) / 2
+    return Ranges.measure(X, y, (0.0 if sparse else -1.0, 1.0))
+
+
+def _search(options: Options, X: Matrix, y: Array) -> Any:
+    shared = {key: options[key] for key in ("Cs", "gammas", "kernel")}
+    shared["cv"] = shuffled_folds(options["folds"], X, y, not options["regression"])
+    shared["verbose"] = sys.stderr.isatty() and not options["quiet"]
+    if options["regression"]:
+        shared |= {"epsilon": options["epsilon"], "scoring": "neg_mean_squared_error"}
+        return SVRCV(**shared).fit(X, y)
+    return SVCCV(**shared).fit(X, y)
 
 
 def run(options: Options) -> None:
@@ -111,43 +120,33 @@ def run(options: Options) -> None:
     for path in (target, range_file):
         check_writable(path)
     lines = read_data(options["data"], base=0)
-    test = options["test"] and read_data(options["test"], base=0)
-    y: Array = single_labels(lines) if options["regression"] else class_labels(lines)
-    # From 0, mostly empty columns stay so.
-    sparse = lines.X.nnz < len(y) * len(np.unique(lines.X.indices)) / 2
-    ranges = Ranges.measure(lines.X, y, (0.0 if sparse else -1.0, 1.0))
+    y: Array = single_labels(lines)
+    if not options["regression"]:
+        y = class_labels(y, lines.error)
+    ranges = _measure_ranges(lines.X, y)
     X = ranges.scale(lines.X)
+    if options["test"]:  # Fail before the long work.
+        test = read_data(options["test"], base=0)
+        X_test, y_test = ranges.scale(test.X), single_labels(test)
 
-    shared = {key: options[key] for key in ("Cs", "gammas", "kernel")}
-    shared["cv"] = shuffled_folds(options["folds"], X, y, not options["regression"])
-    shared["verbose"] = sys.stderr.isatty() and not options["quiet"]
-    search: Any = (
-        SVRCV(epsilon=options["epsilon"], scoring="neg_mean_squared_error", **shared)
-        if options["regression"]
-        else SVCCV(**shared)
-    )
-    model = search.fit(X, y).best_estimator_
+    search = _search(options, X, y)
+    model = search.best_estimator_
     if not options["regression"]:
         if options["probability"]:
             model.set_params(probability=True).fit(X, y)
         model._order = libsvm_order(model.classes_, y)
     save_libsvm(model, target, zero_based=True)
     write_ranges(range_file, ranges)
-
     if options["plot"]:
         save_plot(options["plot"], partial(plot.cv_results, search))
 
-    results = search.cv_results_
-    for parameters, score in zip(
-        results["params"], results["mean_test_score"], strict=True
-    ):
-        if not options["quiet"]:
-            print(_line(options, parameters, score))
-    print("Best", _line(options, search.best_params_, search.best_score_))
-    if test:
-        print(
-            *summary(model, single_labels(test), votes(model, ranges.scale(test.X))),
-            sep="\n",
-        )
     if not options["quiet"]:
-        print(f"Predict with: ksparse predict -r {range_file} DATA {target} OUTPUT")
+        results = search.cv_results_
+        for point in zip(results["params"], results["mean_test_score"], strict=True):
+            print(_line(options, *point))
+    print("Best", _line(options, search.best_params_, search.best_score_))
+    if options["test"]:
+        print(*summary(model, y_test, votes(model, X_test)), sep="\n")
+    if not options["quiet"]:
+        arguments = shlex.join(["-r", range_file, "DATA", target, "OUTPUT"])
+        print(f"Predict with: ksparse predict {arguments}")

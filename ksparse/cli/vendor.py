@@ -34,21 +34,16 @@ def run(options: Options) -> None:
             raise ValueError(
                 f"{given} holds an earlier copy: pass --force to replace it"
             )
-    binaries = (
-        [] if options["built"] else [f"*{suffix}" for suffix in EXTENSION_SUFFIXES]
-    )
-    # An editable install leaves the licence at the top of its project.
-    licence = (
-        _PACKAGE / "LICENSE"
-        if (_PACKAGE / "LICENSE").exists()
-        else _PACKAGE.parent / "LICENSE"
-    )
+    left_out = ["__pycache__"]
+    if not options["built"]:
+        left_out += [f"*{suffix}" for suffix in EXTENSION_SUFFIXES]
+    licence = _PACKAGE / "LICENSE"
+    if not licence.exists():  # An editable install leaves it at the top of its project.
+        licence = _PACKAGE.parent / "LICENSE"
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / "new"
-        shutil.copytree(
-            _PACKAGE, draft, ignore=shutil.ignore_patterns("__pycache__", *binaries)
-        )
+        shutil.copytree(_PACKAGE, draft, ignore=shutil.ignore_patterns(*left_out))
         shutil.copyfile(licence, draft / "LICENSE")
         (draft / "VERSION").write_text(f"{__version__}\n")
         if target.exists():
@@ -57,8 +52,8 @@ def run(options: Options) -> None:
     print(f"Copied ksparse {__version__} to {given}.")
     if not options["built"]:
         print(
-            "Add Cython and scipy to your build requirements, and these lines to meson.build:"
-        )
-        print(
-            f"\nksparse_install_dir = '{given.as_posix()}'\nsubdir('{given.as_posix()}')"
+            "Add Cython and scipy to your build requirements, and these lines to "
+            "meson.build:\n\n"
+            f"ksparse_install_dir = '{given.as_posix()}'\n"
+            f"subdir('{given.as_posix()}')"
         )

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats, Indices, Matrix
+from .._core.columns import take_columns
 from .._core.command import Flag, switch
 from .._core.estimator import Regressor
+from .._core.machine import require_memory
 from ..models.svm.libsvm_extras import normal_probability
 from ..models.svm.one_class import OneClassSVM
 from ..models.svm.voting import reorder_pairs, vote
@@ -24,12 +26,33 @@ FLAGS = [
 ]
 
 
+def kernel_values(X: Matrix, serials: Indices) -> Floats:
+    """The columns of a precomputed kernel that belong to those serial numbers."""
+    require_memory(
+        16 * X.shape[0] * len(serials), "the kernel matrix", "is -t 4 right?"
+    )
+    return take_columns(X, serials).toarray()
+
+
+def model_input(model: Any, X: Matrix) -> Matrix:
+    """CSR rows whose column j holds index j, as this SVM reads them."""
+    if model.kernel != "precomputed":
+        return X
+    last = model.support_.max(initial=0) + 1
+    if X.shape[1] <= last:
+        raise ValueError(
+            f"the model needs kernel values up to index {last}, and the data ends at "
+            f"{X.shape[1] - 1}"
+        )
+    return kernel_values(X, np.arange(1, last + 1))
+
+
 def has_probabilities(model: Any) -> bool:
     if isinstance(model, OneClassSVM):
         return model._density_marks is not None
-    return getattr(model, "_noise_scale", None) is not None or getattr(
-        model, "probability", False
-    )
+    if isinstance(model, Regressor):
+        return getattr(model, "_noise_scale", None) is not None
+    return bool(model.probability)
 
 
 def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
@@ -44,11 +67,9 @@ def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
 
 def votes(model: Any, X: Matrix) -> Floats:
     """The predictions, with any probability model set aside."""
-    return (
-        copy(model).set_params(probability=False)
-        if getattr(model, "probability", False)
-        else model
-    ).predict(X)
+    if getattr(model, "probability", False):
+        model = copy(model).set_params(probability=False)
+    return model.predict(X)
 
 
 def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
@@ -59,9 +80,8 @@ def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
     if isinstance(model, OneClassSVM):
         return np.where(values[:, 0] > 0, 1.0, -1.0), values
     pair, sign = reorder_pairs(model._order)
-    return model.classes_[vote(model._order, values)], (
-        -sign if model._is_binary else sign
-    ) * values[:, pair]
+    flip = -1 if model._is_binary else 1
+    return model.classes_[vote(model._order, values)], flip * sign * values[:, pair]
 
 
 def notes(model: Any, wants_probabilities: bool) -> list[str]:
@@ -80,9 +100,8 @@ def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
     """The mean squared error, and the squared correlation, which may be NaN."""
     a, b = y - y.mean(), predicted - predicted.mean()
     spread = float(a @ a) * float(b @ b)
-    return float(np.mean((y - predicted) ** 2)), float(
-        a @ b
-    ) ** 2 / spread if spread else np.nan
+    correlation = float(a @ b) ** 2 / spread if spread else np.nan
+    return float(np.mean((y - predicted) ** 2)), correlation
 
 
 def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:

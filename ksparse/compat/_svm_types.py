@@ -1,11 +1,11 @@
-"""The objects of LIBSVM's Python interface. Column j of a matrix here holds index j."""
+"""The objects of LIBSVM's Python interface."""
 
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Mapping
+from copy import copy
 from enum import IntEnum
-from itertools import chain, pairwise, takewhile
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -13,31 +13,29 @@ import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
 from .._core.arguments import check_integer
-from .._core.command import Command, Options
+from .._core.command import Command, Flag, Options
 from .._core.estimator import Regressor
 from .._core.exceptions import InputTypeError
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
-from .._core.validation import as_floats, check_matrix
 from ..io.libsvm import KERNEL_NAMES, from_file
-from ..io.libsvm_format import KERNEL_FIELDS, KERNEL_TYPES, SVM_TYPES, ModelFile
+from ..io.libsvm_format import KERNEL_TYPES, SVM_TYPES, ModelFile
 from . import _prediction, _training
+from ._rows import dicts_of, rows_of
 
 _KERNELS = tuple(KERNEL_NAMES.values())
-_SAME = {
-    name: name
-    for name in (
-        "degree",
-        "gamma",
-        "coef0",
-        "cache_size",
-        "C",
-        "nu",
-        "shrinking",
-        "probability",
-    )
-}
-_OPTION_OF = _SAME | {"eps": "tol", "p": "epsilon"}
+# The key in `_training.FLAGS` of each attribute of an `svm_parameter`.
+_SAME = (
+    "degree",
+    "gamma",
+    "coef0",
+    "cache_size",
+    "C",
+    "nu",
+    "shrinking",
+    "probability",
+)
+_OPTION_OF = {name: name for name in _SAME} | {"eps": "tol", "p": "epsilon"}
 
 
 class svm_forms(IntEnum):
@@ -48,90 +46,18 @@ class kernel_names(IntEnum):
     LINEAR, POLY, RBF, SIGMOID, PRECOMPUTED = range(5)
 
 
-class svm_node(ctypes.Structure):
-    _fields_ = (("index", ctypes.c_int), ("value", ctypes.c_double))
-
-    def __init__(self, index: int = -1, value: float = 0) -> None:
-        super().__init__(index, value)
+PRINT_STRING_FUN = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
 
 def print_null(s: Any) -> None:
     """Discards a message."""
 
 
-def words_of(options: Any) -> list[str]:
+def parse_flags(command: str, flags: list[Flag], options: Any) -> Options:
     if not isinstance(options, str | list | None):
         raise InputTypeError(f"options must be a string or a list, got {options!r}")
-    return (
-        options.split() if isinstance(options, str) else list(map(str, options or []))
-    )
-
-
-def _entries(row: Any, first: int) -> tuple[Any, Any]:
-    if isinstance(row, Mapping):
-        return row.keys(), row.values()
-    if (
-        isinstance(row, tuple)
-        and len(row) == 2
-        and all(isinstance(part, np.ndarray) for part in row)
-    ):
-        return (row[0] + first).tolist(), row[1].tolist()
-    if not isinstance(row, list | tuple | np.ndarray):
-        raise InputTypeError(
-            f"a row of x must be a dict, a list or an array, got {row!r}"
-        )
-    return range(first, first + len(row)), row
-
-
-def rows_of(x: Any, is_kernel: bool) -> Matrix:
-    """A dict gives its own indices. Others start at 1; or at 0, with a kernel's serial."""
-    first = int(not is_kernel)
-    if sp.issparse(x) or (isinstance(x, np.ndarray) and x.dtype != object):
-        X = sp.csr_matrix(check_matrix(x, "x", keep_float32=False))
-        return sp.csr_matrix(
-            (X.data, X.indices + first, X.indptr), (X.shape[0], X.shape[1] + first)
-        )
-    if not isinstance(x, list | tuple | np.ndarray):
-        raise InputTypeError(
-            f"x must be a list, an array or a sparse matrix, got {type(x).__name__}"
-        )
-    rows = [_entries(row, first) for row in x]
-    indices = np.array(
-        list(chain.from_iterable(keys for keys, _ in rows)) or np.arange(0)
-    )
-    if indices.dtype.kind not in "iu" or indices.min(initial=0) < 0:
-        raise ValueError("x's indices must be whole numbers from 0 on")
-    values = as_floats(list(chain.from_iterable(values for _, values in rows)), "x")
-    if values.shape != indices.shape:
-        raise ValueError("a row of x must hold one number for each index")
-    starts = np.cumsum([0] + [len(keys) for keys, _ in rows])
-    return check_matrix(
-        sp.csr_matrix(
-            (values, indices, starts), (len(rows), int(indices.max(initial=0)) + 1)
-        ),
-        "x",
-    )
-
-
-def dicts_of(X: sp.csr_matrix) -> list[dict[int, float]]:
-    """Each row as {index: value}, with every stored entry, zeros too."""
-    indices, values = X.indices.tolist(), X.data.tolist()
-    return [
-        dict(zip(indices[a:b], values[a:b], strict=True))
-        for a, b in pairwise(X.indptr.tolist())
-    ]
-
-
-def gen_svm_nodearray(
-    xi: Any, feature_max: int | None = None, isKernel: bool = False
-) -> tuple[Any, int]:
-    """One row as nodes that end with index -1, and its largest index."""
-    row = rows_of([xi], isKernel)
-    kept = ((row.data != 0) | isKernel) & (row.indices <= (feature_max or np.inf))
-    pairs = list(zip(row.indices[kept].tolist(), row.data[kept].tolist(), strict=True))
-    return (svm_node * (len(pairs) + 1))(
-        *(svm_node(*pair) for pair in pairs), svm_node()
-    ), pairs[-1][0] if pairs else 0
+    words = options.split() if isinstance(options, str) else map(str, options or [])
+    return Command(command, "", flags, "").parse(list(words))
 
 
 @public("compat.svmutil")
@@ -142,11 +68,10 @@ class svm_problem(Stored):
         self._X = rows_of(x, isKernel)
         self._y = check_real_target(y, self._X.shape[0])
         self.l, self.y = len(self._y), self._y.tolist()
-        self.n = (
-            self._X.shape[1] - 1
-            if sp.issparse(x) or isKernel
-            else int(self._X.indices[self._X.data != 0].max(initial=0))
-        )
+        if sp.issparse(x) or isKernel:
+            self.n = self._X.shape[1] - 1
+        else:
+            self.n = int(self._X.indices[self._X.data != 0].max(initial=0))
 
 
 @public("compat.svmutil")
@@ -155,6 +80,7 @@ class svm_parameter(Stored):
 
     gamma: float
     cache_size: Any
+    print_func: Any
 
     def __init__(self, options: Any = None) -> None:
         self.parse_options(options)
@@ -163,15 +89,16 @@ class svm_parameter(Stored):
         self.parse_options("")
 
     def parse_options(self, options: Any) -> None:
-        parsed = Command("train", "", _training.FLAGS, "").parse(words_of(options))
+        parsed = parse_flags("train", _training.FLAGS, options)
         vars(self).update({name: parsed[key] for name, key in _OPTION_OF.items()})
         self.svm_type = SVM_TYPES.index(parsed["type"])
         self.kernel_type = _KERNELS.index(parsed["kernel"])
-        self.weight_label, self.weight = (
-            [pair[k] for pair in parsed["weights"]] for k in (0, 1)
-        )
-        self.nr_weight, self.nr_fold = len(self.weight), parsed["folds"] or 0
-        self.cross_validation, self.print_func = parsed["folds"] is not None, None
+        self.weight_label = [label for label, _ in parsed["weights"]]
+        self.weight = [weight for _, weight in parsed["weights"]]
+        self.nr_weight = len(self.weight)
+        self.nr_fold = parsed["folds"] or 0
+        self.cross_validation = parsed["folds"] is not None
+        self.print_func = None
         self._quiet = bool(parsed["quiet"])
 
     def _options(self) -> Options:
@@ -182,8 +109,15 @@ class svm_parameter(Stored):
                 (self.weight_label[k], self.weight[k]) for k in range(self.nr_weight)
             ],
             "folds": self.nr_fold,
-            "quiet": self._quiet or self.print_func is print_null,
+            "quiet": self._quiet
+            or bool(self.print_func),  # It rules out a progress bar.
         }
+
+    def _print(self, report: str) -> None:
+        if self.print_func:  # A null function pointer is false.
+            self.print_func(f"{report}\n".encode())
+        elif not self._quiet:
+            print(report)
 
     def __str__(self) -> str:
         return "".join(
@@ -210,21 +144,14 @@ class svm_model(Stored):
         model._header = header
         model._coefficients = stored.coefficients
         model._vectors = stored.vectors
-        model._rows = (
-            np.zeros(header["total_sv"][0], int)
-            if stored.rows is None
-            else stored.rows + 1
-        )
-        model._estimator, model.param = from_file(stored), svm_parameter()
+        model._rows = np.zeros(model.l, int) if stored.rows is None else stored.rows + 1
+        model._estimator = from_file(stored)
+        model.param = copy(param)
         vars(model.param).update(
-            vars(param)
-            | {
-                key: header[key][0]
-                for key in KERNEL_FIELDS.get(header["kernel_type"][0], ())
-            },
+            stored.kernel_parameters,
             svm_type=SVM_TYPES.index(header["svm_type"][0]),
             kernel_type=KERNEL_TYPES.index(header["kernel_type"][0]),
-            print_func=None,
+            print_func=None,  # A callback cannot be stored.
         )
         return model
 
@@ -232,14 +159,11 @@ class svm_model(Stored):
         model = self._estimator
         if self.nr_class == 1:
             return np.full(X.shape[0], float(self.label[0])), np.ones((X.shape[0], 1))
-        if self.param.kernel_type == kernel_names.PRECOMPUTED:
-            if X.shape[1] <= (needed := model.support_.max(initial=0) + 1):
-                raise ValueError(f"the model needs kernel values up to index {needed}")
-            X = X[:, 1 : needed + 1].toarray()
-        by_probability = probability and not isinstance(model, Regressor)
-        labels, values = (
-            _prediction.probabilities if by_probability else _prediction.decision_values
-        )(model, X)
+        X = _prediction.model_input(model, X)
+        if probability and not isinstance(model, Regressor):
+            labels, values = _prediction.probabilities(model, X)
+        else:
+            labels, values = _prediction.decision_values(model, X)
         return labels.astype(float), values
 
     nr_class = property(lambda self: self._header["nr_class"][0])
@@ -283,7 +207,7 @@ class svm_model(Stored):
         return float(getattr(self._estimator, "_noise_scale", None) or 0)
 
     def is_probability_model(self) -> bool:
-        return bool(_prediction.has_probabilities(self._estimator))
+        return _prediction.has_probabilities(self._estimator)
 
 
 def toPyModel(model_ptr: svm_model) -> svm_model:
@@ -295,10 +219,8 @@ class libsvm:
 
     @staticmethod
     def _predict(model: svm_model, nodes: Any, out: Any, probability: bool) -> float:
-        row = {
-            node.index: node.value
-            for node in takewhile(lambda node: node.index != -1, nodes)
-        }
+        used = takewhile(lambda node: node.index != -1, nodes)
+        row = {node.index: node.value for node in used}
         labels, values = model._predict(rows_of([row], False), probability)
         for k, value in enumerate(values[0].tolist() if out is not None else ()):
             out[k] = value
@@ -317,7 +239,6 @@ class libsvm:
         model: svm_model, nodes: Any, prob_estimates: Any
     ) -> float:
         """As `svm_predict`, for a model without class probabilities."""
-        able = model.is_probability_model() and not isinstance(
-            model._estimator, Regressor
-        )
-        return libsvm._predict(model, nodes, prob_estimates if able else None, able)
+        if isinstance(model._estimator, Regressor) or not model.is_probability_model():
+            return libsvm.svm_predict(model, nodes)
+        return libsvm._predict(model, nodes, prob_estimates, True)

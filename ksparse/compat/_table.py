@@ -11,6 +11,7 @@ from ..penalties.prepared import WithL1
 
 
 def _plan_prox(penalty: Any, n: int) -> dict[str, Any]:
+    """The arguments of `_capi.Prox` for vectors of length n."""
     ones, kind = np.ones(check_integer("n", n, 1)), type(penalty)
     if kind is penalties.L1:
         return {"thresholds": penalty._by_entry(ones)}
@@ -29,14 +30,11 @@ def _plan_prox(penalty: Any, n: int) -> dict[str, Any]:
     if isinstance(operator, WithL1):
         plan = {"thresholds": operator.l1 * ones, "factor": operator.factor}
         operator = operator.inner
-    method = (
-        "forest"
-        if operator.is_forest
-        else "flow"
-        if operator.norm == "linf"
-        else "overlap"
-    )
-    return plan | {method: getattr(operator, f"{method}_arguments")()}
+    if operator.is_forest:
+        return plan | {"forest": operator.forest_arguments()}
+    if operator.norm == "linf":
+        return plan | {"flow": operator.flow_arguments()}
+    return plan | {"overlap": operator.overlap_arguments()}
 
 
 TABLE = load_extension("compat._capi").table(_plan_prox)

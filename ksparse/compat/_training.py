@@ -1,19 +1,23 @@
 """svm-train's flags, its training and its report, for the command and for `svmutil`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Indices, Matrix
+from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.command import Flag, Options, integer, number, one_of, switch
 from .._core.exceptions import warn
-from ..io.libsvm import ESTIMATORS, KERNEL_NAMES
+from ..io.libsvm import ESTIMATORS, KERNEL_NAMES, to_file
+from ..io.libsvm_format import ModelFile
 from ..models.svm.libsvm_extras import cross_predict, density_marks, laplace_scale
 from ..models.svm.machine import Machine
 from ..models.svm.voting import reorder_pairs
-from ._prediction import regression_scores
+from ._prediction import kernel_values, regression_scores
+
+RowError = Callable[[int, str], ValueError]
+"""Makes the error for a row and a cause, in the terms of where the rows came from."""
 
 FLAGS = [
     Flag(
@@ -35,13 +39,7 @@ FLAGS = [
     Flag("-r COEF0", "coef0", "of the polynomial and of tanh (0)", number, 0),
     Flag("-c COST", "C", "for types 0, 3 and 4 (1)", number, 1),
     Flag("-n NU", "nu", "for types 1, 2 and 4 (0.5)", number, 0.5),
-    Flag(
-        "-p EPSILON",
-        "epsilon",
-        "half the width of type 3's tube (0.1)",
-        number,
-        0.1,
-    ),
+    Flag("-p EPSILON", "epsilon", "half the width of type 3's tube (0.1)", number, 0.1),
     Flag("-m MEGABYTES", "cache_size", "of cache (by free memory)", number, "auto"),
     Flag("-e TOL", "tol", "stopping tolerance (0.001)", number, 1e-3),
     Flag("-h 0|1", "shrinking", "shrink the problem (1)", switch, True),
@@ -65,6 +63,24 @@ def libsvm_order(classes: Array, y: Array) -> Indices:
     return np.argsort([np.argmax(y == label) for label in classes])
 
 
+def class_labels(y: Floats, error: RowError) -> Indices:
+    bad = np.flatnonzero((y != np.floor(y)) | (np.abs(y) >= 2**31))
+    if bad.size:
+        cause = f"the class {y[bad[0]]} is not a 32-bit integer"
+        raise error(int(bad[0]), f"{cause}. For regression use -s 3")
+    return y.astype(np.intp)
+
+
+def _serial_numbers(X: Matrix, error: RowError) -> Indices:
+    """The index at which each row of a precomputed kernel has its own column."""
+    serials, last = X[:, :1].toarray().ravel(), X.shape[1] - 1
+    bad = np.flatnonzero((serials < 1) | (serials > last) | (serials % 1 != 0))
+    if bad.size:
+        cause = f"-t 4 needs 0:SERIAL first, a serial number from 1 to {last}"
+        raise error(int(bad[0]), cause)
+    return serials.astype(np.intp)
+
+
 def _class_weight(options: Options, y: Array) -> dict[int, float]:
     weights = dict.fromkeys(np.unique(y).tolist(), 1.0)
     for label, factor in options["weights"]:
@@ -75,10 +91,10 @@ def _class_weight(options: Options, y: Array) -> dict[int, float]:
     return weights
 
 
-def estimator(options: Options, y: Array, largest_index: int) -> Any:
+def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     model = ESTIMATORS[options["type"]]()
     model.set_params(
-        **{key: options[key] for key in model.get_params().keys() & options}
+        **{key: options[key] for key in options.keys() & model.get_params()}
     )
     model.gamma = options["gamma"] or 1 / max(1, largest_index)
     model.verbose = sys.stderr.isatty() and not options["quiet"]
@@ -102,55 +118,79 @@ def _machine_report(
     yield f"nSV = {len(machine.support)}, nBSV = {machine.n_bounded}"
 
 
-def report(
-    options: Options, model: Any, machines: list[Machine], y: Array
-) -> Iterator[str]:
-    if not hasattr(model, "classes_"):
-        yield from _machine_report(
-            options["type"], machines[0], -model.intercept_[0], options["C"] * len(y)
-        )
-        return
-    sizes = np.array([np.count_nonzero(y == label) for label in model.classes_])
-    first, second = np.triu_indices(len(sizes), 1)
-    costs, flip = options["C"] * model.class_weight_, -1 if len(sizes) == 2 else 1
-    for pair, sign in zip(*reorder_pairs(model._order), strict=True):
-        i, j = first[pair], second[pair]
-        capacity = costs[i] * (sizes[i] + sizes[j]) if costs[i] == costs[j] else None
-        rho = -flip * sign * model.intercept_[pair]
-        yield from _machine_report(options["type"], machines[pair], rho, capacity)
-    yield f"Total nSV = {len(model.support_)}"
+class Training:
+    """One run of svm-train, on a CSR matrix whose column j holds index j."""
 
+    def __init__(
+        self,
+        options: Options,
+        X: Matrix,
+        y: Floats,
+        largest_index: int,
+        error: RowError,
+    ) -> None:
+        self.options, self.X = options, X
+        self.classifies = options["type"].endswith("svc")
+        self.regresses = options["type"].endswith("svr")
+        self.y: Array = class_labels(y, error) if self.classifies else y
+        self.model = _estimator(options, self.y, largest_index)
+        self._serials: Indices | None = None
+        if self.model.kernel == "precomputed":
+            self._serials = _serial_numbers(X, error)
+            self.X = kernel_values(X, self._serials)
 
-def cross_validate(options: Options, model: Any, X: Matrix, y: Array) -> float:
-    """Prints and returns the accuracy in percent, or the mean squared error."""
-    if options["folds"] < 2:
-        raise ValueError(f"-v needs at least 2 folds, got {options['folds']}")
-    if options["folds"] > len(y):
-        warn(f"{options['folds']} folds for {len(y)} samples: leaving one out instead")
-    predicted = cross_predict(model, X, y, options["folds"])
-    if options["type"].endswith("svr"):
-        error, correlation = regression_scores(y, predicted)
-        print(f"Cross Validation Mean squared error = {error:g}")
-        print(f"Cross Validation Squared correlation coefficient = {correlation:g}")
-        return error
-    accuracy = 100 * float(np.mean(predicted == y))
-    print(f"Cross Validation Accuracy = {accuracy:g}%")
-    return accuracy
+    def cross_validate(self) -> float:
+        """Prints and returns the accuracy in percent, or the mean squared error."""
+        n_folds, y = self.options["folds"], self.y
+        if n_folds < 2:
+            raise ValueError(f"-v needs at least 2 folds, got {n_folds}")
+        if n_folds > len(y):
+            warn(f"{n_folds} folds for {len(y)} samples: leaving one out instead")
+        predicted = cross_predict(self.model, self.X, y, n_folds)
+        if self.regresses:
+            error, correlation = regression_scores(y, predicted)
+            print(f"Cross Validation Mean squared error = {error:g}")
+            print(f"Cross Validation Squared correlation coefficient = {correlation:g}")
+            return error
+        accuracy = 100 * float(np.mean(predicted == y))
+        print(f"Cross Validation Accuracy = {accuracy:g}%")
+        return accuracy
 
+    def fit(self) -> tuple[ModelFile, str]:
+        """The model, and the lines that svm-train prints about it."""
+        model, X, y, noise_scale = self.model, self.X, self.y, None
+        if self.regresses and self.options["probability"]:
+            noise_scale = laplace_scale(y - cross_predict(model, X, y, 5))
+        machines = model._fit(X, y, None)
+        if self.classifies:
+            model._order = libsvm_order(model.classes_, y)
+        elif self.regresses:
+            model._noise_scale = noise_scale
+        elif self.options["probability"]:
+            model._density_marks = density_marks(model.decision_function(X))
+            if model._density_marks is None:
+                warn(
+                    "no probability model: it needs 5 samples on each side of the boundary"
+                )
+        stored = to_file(model)
+        if self._serials is not None:
+            stored.vectors[:, 0] = self._serials[stored.rows]
+        return stored, "\n".join(self._report(machines))
 
-def fit(options: Options, model: Any, X: Matrix, y: Array) -> list[Machine]:
-    noise_scale = None
-    if options["probability"] and options["type"].endswith("svr"):
-        noise_scale = laplace_scale(y - cross_predict(model, X, y, 5))
-    machines = model._fit(X, y, None)
-    if hasattr(model, "classes_"):
-        model._order = libsvm_order(model.classes_, y)
-    elif options["type"] != "one_class":
-        model._noise_scale = noise_scale
-    elif options["probability"]:
-        model._density_marks = density_marks(model.decision_function(X))
-        if model._density_marks is None:
-            warn(
-                "no probability model: it needs 5 samples on each side of the boundary"
+    def _report(self, machines: list[Machine]) -> Iterator[str]:
+        model, svm_type, C = self.model, self.options["type"], self.options["C"]
+        if not self.classifies:
+            rho = -model.intercept_[0]
+            yield from _machine_report(svm_type, machines[0], rho, C * len(self.y))
+            return
+        sizes = [np.count_nonzero(self.y == label) for label in model.classes_]
+        first, second = np.triu_indices(len(sizes), 1)
+        costs, flip = C * model.class_weight_, -1 if model._is_binary else 1
+        for pair, sign in zip(*reorder_pairs(model._order), strict=True):
+            i, j = first[pair], second[pair]
+            capacity = (
+                costs[i] * (sizes[i] + sizes[j]) if costs[i] == costs[j] else None
             )
-    return machines
+            rho = -flip * sign * model.intercept_[pair]
+            yield from _machine_report(svm_type, machines[pair], rho, capacity)
+        yield f"Total nSV = {len(model.support_)}"

@@ -11,13 +11,11 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
-from .._core.command import Command
 from .._core.estimator import Regressor
 from .._core.exceptions import InputTypeError, warn
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
 from ..io.files import FilePath, decode_text
-from ..io.libsvm import to_file
 from ..io.libsvm_format import (
     KERNEL_FIELDS,
     KERNEL_TYPES,
@@ -28,22 +26,21 @@ from ..io.libsvm_format import (
 )
 from ..io.lines import parse_lines
 from ..io.svmlight import read_data, single_labels
-from . import _prediction, _training
+from . import _prediction
+from ._rows import dicts_of, gen_svm_nodearray, rows_of, svm_node
 from ._svm_types import (
-    dicts_of,
-    gen_svm_nodearray,
+    PRINT_STRING_FUN,
     kernel_names,
     libsvm,
+    parse_flags,
     print_null,
-    rows_of,
     svm_forms,
     svm_model,
-    svm_node,
     svm_parameter,
     svm_problem,
     toPyModel,
-    words_of,
 )
+from ._training import Training
 
 C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = svm_forms
 LINEAR, POLY, RBF, SIGMOID, PRECOMPUTED = kernel_names
@@ -57,6 +54,7 @@ __all__ = [
     "ONE_CLASS",
     "POLY",
     "PRECOMPUTED",
+    "PRINT_STRING_FUN",
     "RBF",
     "SIGMOID",
     "c_double",
@@ -88,49 +86,42 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
     """
     if hasattr(data_source, "read"):
         text, name = data_source.read(), str(getattr(data_source, "name", "the data"))
-        lines = parse_lines(
-            name, decode_text(text.encode() if isinstance(text, str) else text), 0
-        )
+        text = decode_text(text.encode() if isinstance(text, str) else text)
+        lines = parse_lines(name, text, base=0)
     else:
-        lines = read_data(data_source, 0)
+        lines = read_data(data_source, base=0)
     X, y = lines.X, single_labels(lines)
     if not return_scipy:
         return y.tolist(), dicts_of(X)
     base = int(X.indices.all())
     X.eliminate_zeros()
-    return y, sp.csr_matrix(
-        (X.data, X.indices - base, X.indptr),
-        (len(y), int(X.indices.max(initial=base)) + 1 - base),
-    )
+    width = int(X.indices.max(initial=base)) + 1 - base
+    return y, sp.csr_matrix((X.data, X.indices - base, X.indptr), (len(y), width))
 
 
-def _training_kernel(X: Matrix) -> tuple[Floats, Any]:
-    serials = X[:, :1].toarray().ravel()
-    if ((serials < 1) | (serials >= X.shape[1]) | (serials % 1 != 0)).any():
-        raise ValueError(
-            f"a kernel's row must start with its serial number, from 1 to {X.shape[1] - 1}"
-        )
-    return X[:, serials.astype(np.intp)].toarray(), serials.astype(np.intp) - 1
+def _row_error(row: int, cause: str) -> ValueError:
+    return ValueError(f"row {row}: {cause}")
 
 
-def _one_class_only(param: svm_parameter, label: int, gamma: float) -> ModelFile:
-    warn("the training data has only one class")
+def _constant_model(param: svm_parameter, label: int) -> ModelFile:
     kernel_type = KERNEL_TYPES[param.kernel_type]
-    settings = vars(param) | {"gamma": gamma}
     header: dict[str, list[Any]] = {
-        key: [settings[key]] for key in KERNEL_FIELDS.get(kernel_type, ())
-    }
-    header |= {
         "svm_type": [SVM_TYPES[param.svm_type]],
         "kernel_type": [kernel_type],
+        **{key: [getattr(param, key)] for key in KERNEL_FIELDS.get(kernel_type, ())},
         "nr_class": [1],
+        "total_sv": [0],
+        "rho": [],
+        "label": [label],
+        "nr_sv": [0],
     }
-    header |= {"total_sv": [0], "rho": [], "label": [label], "nr_sv": [0]}
-    return ModelFile(
-        header,
-        np.empty((0, 0)),
-        np.empty((0, 1)) if param.kernel_type == PRECOMPUTED else sp.csr_matrix((0, 1)),
-    )
+    empty = np.empty if param.kernel_type == PRECOMPUTED else sp.csr_matrix
+    return ModelFile(header, np.empty((0, 0)), empty((0, 1)))
+
+
+def _check_model(name: str, model: Any) -> None:
+    if not isinstance(model, svm_model):
+        raise InputTypeError(f"{name} must be an svm_model, got {type(model).__name__}")
 
 
 def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
@@ -140,33 +131,18 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     """
     given = arg2 if isinstance(arg1, svm_problem) else arg3
     param = given if isinstance(given, svm_parameter) else svm_parameter(given)
-    problem = (
-        arg1
-        if isinstance(arg1, svm_problem)
-        else svm_problem(arg1, arg2, param.kernel_type == PRECOMPUTED)
-    )
-    options, X, columns = param._options(), problem._X, None
-    y: Any = problem._y
-    if options["type"].endswith("svc"):
-        if (odd := y[(y != np.floor(y)) | (np.abs(y) >= 2**31)]).size:
-            raise ValueError(
-                f"the class {odd[0]} is not a 32-bit integer. For regression use -s 3"
-            )
-        y = y.astype(np.intp)
-    model = _training.estimator(options, y, problem.n)
-    param.gamma = model.gamma
-    if param.kernel_type == PRECOMPUTED:
-        X, columns = _training_kernel(X)
+    problem = arg1
+    if not isinstance(problem, svm_problem):
+        problem = svm_problem(arg1, arg2, param.kernel_type == PRECOMPUTED)
+    training = Training(param._options(), problem._X, problem._y, problem.n, _row_error)
+    param.gamma = training.model.gamma
     if param.cross_validation:
-        return _training.cross_validate(options, model, X, y)
-    if options["type"].endswith("svc") and np.ptp(y) == 0:
-        return svm_model._of(_one_class_only(param, int(y[0]), model.gamma), param)
-    machines = _training.fit(options, model, X, y)
-    if not options["quiet"]:
-        print("\n".join(_training.report(options, model, machines, y)))
-    stored = to_file(model)
-    if columns is not None:
-        stored.vectors[:, 0] = columns[stored.rows] + 1
+        return training.cross_validate()
+    if training.classifies and np.ptp(training.y) == 0:
+        warn("the training data has only one class")
+        return svm_model._of(_constant_model(param, int(training.y[0])), param)
+    stored, report = training.fit()
+    param._print(report)
     return svm_model._of(stored, param)
 
 
@@ -174,16 +150,14 @@ def svm_predict(
     y: Any, x: Any, m: svm_model, options: Any = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
     """The labels, their `evaluations` against y, and decision values or probabilities."""
-    if not isinstance(m, svm_model):
-        raise InputTypeError(f"m must be an svm_model, got {type(m).__name__}")
-    flags = Command("predict", "", _prediction.FLAGS, "").parse(words_of(options))
+    _check_model("m", m)
+    flags = parse_flags("predict", _prediction.FLAGS, options)
     if flags["probability"] and not m.is_probability_model():
         raise ValueError(
             "Model does not support probability estimates: train with -b 1"
         )
-    labels, values = m._predict(
-        rows_of(x, m.param.kernel_type == PRECOMPUTED), flags["probability"]
-    )
+    X = rows_of(x, m.param.kernel_type == PRECOMPUTED)
+    labels, values = m._predict(X, flags["probability"])
     if flags["probability"] and isinstance(m._estimator, Regressor):
         values = values[:, :0]
     truth = check_real_target(y, len(labels)) if len(y) else np.zeros(len(labels))
@@ -198,29 +172,26 @@ def svm_predict(
 
 def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
     """The accuracy in percent, the mean squared error and the squared correlation."""
-    predicted = check_real_target(pv, len(pv))
-    truth = check_real_target(ty, len(pv))
-    if not len(truth):
+    if len(ty) != len(pv):
+        raise ValueError(f"ty has {len(ty)} values but pv has {len(pv)}")
+    if not len(ty):
         raise ValueError("there are no samples to evaluate")
-    return 100 * float(np.mean(truth == predicted)), *_prediction.regression_scores(
-        truth, predicted
-    )
+    truth, predicted = check_real_target(ty, len(ty)), check_real_target(pv, len(pv))
+    accuracy = 100 * float(np.mean(truth == predicted))
+    return accuracy, *_prediction.regression_scores(truth, predicted)
 
 
 def svm_save_model(model_file_name: FilePath, model: svm_model) -> None:
-    write_model(
-        os.fsdecode(model_file_name),
-        ModelFile(model._header, model._coefficients, model._vectors),
-        0,
-    )
+    _check_model("model", model)
+    stored = ModelFile(model._header, model._coefficients, model._vectors)
+    write_model(os.fsdecode(model_file_name), stored, base=0)
 
 
 def svm_load_model(model_file_name: FilePath) -> svm_model | None:
     """The model; or None, after printing why not."""
     try:
-        return svm_model._of(
-            read_model(os.fsdecode(model_file_name), None, 0), svm_parameter()
-        )
+        stored = read_model(os.fsdecode(model_file_name), None, base=0)
+        return svm_model._of(stored, svm_parameter())
     except (OSError, ValueError) as error:
         print(f"can't open model file {model_file_name}: {error}")
         return None
@@ -243,12 +214,10 @@ def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
     """Columns that x lacks count as zero, and those that `scale_param` lacks are an error."""
     X = sp.csr_matrix(check_matrix(x, "x"), copy=True)
     coef = scale_param["coef"]
-    offset = scale_param["offset"]
     if X.shape[1] > len(coef):
         raise ValueError(
             f"x has {X.shape[1]} columns, and scale_param only {len(coef)}"
         )
     X.resize(X.shape[0], len(coef))
-    return sp.csr_matrix(
-        X @ sp.diags(coef) + sp.csr_matrix(offset)[np.zeros(X.shape[0], int)]
-    )
+    offsets = sp.csr_matrix(scale_param["offset"])[np.zeros(X.shape[0], int)]
+    return sp.csr_matrix(X @ sp.diags(coef) + offsets)

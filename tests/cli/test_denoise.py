@@ -24,8 +24,11 @@ def test_colours_are_denoised_and_alpha_is_kept(cli):
 @pytest.mark.parametrize(
     "pixels", [PICTURE[..., :3] * np.uint16(200), PICTURE[..., 0] / np.float32(9)]
 )
-def test_a_tiff_keeps_its_depth(cli, pixels):
+def test_a_tiff_keeps_its_depth(cli, pixels, monkeypatch):
     tifffile.imwrite("in.tif", pixels)
+    assert not cli("denoise in.tif out.tif").err
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    assert not cli("denoise -q in.tif out.tif").err
     assert "denoise" in cli("denoise in.tif out.tif").err
     assert_array_equal(tifffile.imread("out.tif"), denoise(pixels))
     assert "use .tif" in cli("denoise in.tif out.jpg", 1).err

@@ -92,6 +92,8 @@ def test_vendor_copies_the_source_and_guards_what_is_there(cli):
 
 @pytest.mark.parametrize("name", commands._COMMANDS)
 def test_every_command_has_help_with_an_example(cli, name):
+    assert name in cli("--help").out
+    assert name in cli("help").out
     assert f"Example: ksparse {name}" in cli(f"{name} --help").out
 
 
@@ -115,3 +117,29 @@ def test_a_search_can_be_drawn(cli, name):
     assert ("gamma" if name == "tune" else "coefficient") in Path(
         "figure.svg"
     ).read_text()
+
+
+def test_tune_checks_its_test_file_first_and_quotes_its_advice(cli, capfd):
+    io.dump_svmlight(X, y, "train")
+    Path("test").write_text("1,2 1:1\n")
+    assert "a comma in the label" in cli("tune train --test test", 1).err
+    assert not Path("train.model").exists()
+    assert commands.main(["tune", "-t", "0", "-log2c", "0,0,1", "train", "a b"]) == 0
+    assert "-r 'a b.range' DATA 'a b' OUTPUT" in capfd.readouterr().out
+
+
+def test_standardizing_weighs_by_spread_and_passes_over_constant_columns(cli):
+    data = np.c_[X * (X > 0), np.full(len(X), 0.1)]
+    io.dump_svmlight(data, t, "train")
+    cli("lasso --standardize train --plot figure.svg")
+    assert_allclose(
+        io.load("train.ksparse").penalty_weights, [*data.std(axis=0)[:-1], 1]
+    )
+    assert "standardised coefficient" in Path("figure.svg").read_text()
+
+
+def test_predict_says_that_an_archive_is_cut_short(cli):
+    io.dump_svmlight(X, t, "train")
+    cli("lasso train model")
+    Path("model").write_bytes(Path("model").read_bytes()[:500])
+    assert "incomplete or damaged" in cli("predict train model out", 1).err

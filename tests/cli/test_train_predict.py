@@ -129,6 +129,15 @@ def test_a_precomputed_subset_in_any_order_equals_the_linear_kernel(cli):
     assert outputs[0] == outputs[1]
 
 
+def test_a_precomputed_model_needs_its_kernel_values(cli):
+    Path("train").write_text("1 0:1 1:1 2:0.5\n2 0:2 1:0.5 2:1\n")
+    Path("test").write_text("1 0:1 1:1\n")
+    cli("train -t 4 train model")
+    assert (
+        "up to index 2, and the data ends at 1" in cli("predict test model out", 1).err
+    )
+
+
 @pytest.mark.parametrize("width", [2, 7])
 def test_index_zero_and_other_widths_behave_as_in_libsvm(cli, width):
     Z = np.random.default_rng(1).normal(size=(30, width))
@@ -180,12 +189,6 @@ def test_a9a_gives_libsvms_accuracy(cli, public_data):
     accuracy = cli(f"predict {public_data}/a9a.t.xz model out").out
     assert abs(int(re.search(r"\((\d+)/16281", accuracy)[1]) - 13853) <= 3
     assert_array_equal(np.unique(np.loadtxt("out")), [-1, 1])
-
-
-@pytest.mark.parametrize("name", ["train", "predict", "scale", "demo"])
-def test_help_has_an_example(cli, name):
-    assert name in cli("--help").out
-    assert f"Example: ksparse {name}" in cli(f"{name} --help").out
 
 
 def test_the_demo_runs_as_a_program():

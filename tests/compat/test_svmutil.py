@@ -193,3 +193,19 @@ def test_bad_input_is_named(tmp_path, capsys):
             ours.svm_train(y, x, flags)
     assert ours.svm_load_model(tmp_path / "absent") is None
     assert "absent" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="must be an svm_model, got NoneType"):
+        ours.svm_save_model(tmp_path / "model", None)
+    with pytest.raises(ValueError, match="ty has 2 values but pv has 3"):
+        ours.evaluations([1, 2], [1, 2, 3])
+
+
+def test_a_print_function_gets_the_report(capfd):
+    for module in (ours, real):
+        pieces, param = [], module.svm_parameter()
+        param.print_func = module.PRINT_STRING_FUN(pieces.append)
+        model = module.svm_train(module.svm_problem(LABELS, X), param)
+        assert b"".join(pieces).endswith(b"Total nSV = %d\n" % model.get_nr_sv())
+        assert capfd.readouterr().out == ""
+        if module is ours:
+            assert pickle.loads(pickle.dumps(model)).rho == model.rho
+    real.svm_parameter()  # LIBSVM would go on calling the function, once it is freed.
