@@ -1,8 +1,12 @@
 """Figures, by matplotlib. Each function draws on `ax`, or on a new figure, and returns the Axes."""
 
+from .atoms import dictionary
 from .boundaries import decision_boundary
-from .curves import cv_results, path, roc
-from .structure import dictionary, hierarchy, kernel_weights
+from .hierarchies import hierarchy
+from .paths import path
+from .roc_curves import roc
+from .searches import cv_results
+from .weights import kernel_weights
 
 __all__ = [
     "cv_results",

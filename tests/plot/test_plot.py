@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.model_selection import GridSearchCV
 from support import blobs, run_python
 
 import ksparse
@@ -156,6 +157,8 @@ def test_hierarchy_of_kernels():
         [kernels.Linear(), kernels.Polynomial(2), kernels.Gaussian()], alpha=0.002
     ).fit(X, t * X[:, 1])
     assert len(plot.hierarchy(model).texts) == len(model.terms_) > 1
+    model.terms_.sort(key=lambda term: term["degrees"])  # The root needs no ancestor.
+    assert len(plot.hierarchy(model, most=1).texts) == 1
 
 
 def test_dictionary():
@@ -171,12 +174,18 @@ def test_dictionary():
 
 
 def test_what_cannot_be_drawn_is_named():
+    svm = ksparse.SVC().fit(PLANE, y)
+    search = GridSearchCV(ksparse.Lasso(), {"alpha": [1, 2]})
     for call, message in [
         (lambda: plot.decision_boundary(ksparse.SVC().fit(X, y), X), "2 features"),
         (lambda: plot.cv_results(ksparse.LassoCV()), "not fitted"),
         (lambda: plot.hierarchy(ksparse.SVC().fit(X, y)), "HKL"),
         (lambda: plot.dictionary(X[:, :10]), "need a shape"),
+        (lambda: plot.dictionary(X[:, :4], (-2, -2)), "need a shape"),
         (lambda: plot.path([1, 2], X), "alphas"),
+        (lambda: plot.path([1, 2], X[:5, :2], names=["a"]), "1 entries for 5 features"),
+        (lambda: plot.cv_results(search.fit(X, t)), "a search over C"),
+        (lambda: plot.decision_boundary(svm, PLANE, y.astype(str)), "y holds '0'"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

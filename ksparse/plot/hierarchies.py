@@ -1,0 +1,113 @@
+"""The terms that hierarchical kernel learning has selected, as a graph."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._core.arguments import check_integer
+from .canvas import FAINT, axes, fitted
+
+Powers = frozenset[tuple[Any, int]]
+"""A term on the grid of variables, as its (variable, degree) pairs."""
+
+
+@dataclass(frozen=True)
+class _Node:
+    name: str
+    weight: float
+    depth: int
+    parents: list[Any]
+
+
+def _with_ancestors(
+    heaviest: Iterable[Any], describe: Callable[[Any], _Node], most: int
+) -> dict[Any, _Node]:
+    """Terms in the order given, each with all its ancestors, until there are `most`."""
+    nodes: dict[Any, _Node] = {}
+    for term in heaviest:
+        stack = [term] if len(nodes) < most else []
+        while stack:
+            if (key := stack.pop()) not in nodes:
+                nodes[key] = describe(key)
+                stack += nodes[key].parents
+    return nodes
+
+
+def _factor(variable: Any, degree: int) -> str:
+    name = variable if isinstance(variable, str) else f"x{variable}"
+    return f"{name}$^{{{degree}}}$" if degree > 1 else name
+
+
+def _grid_nodes(terms: list[dict[str, Any]], most: int) -> dict[Any, _Node]:
+    weights = {
+        frozenset(zip(term["variables"], term["degrees"], strict=True)): term["weight"]
+        for term in terms
+    }
+
+    def describe(powers: Powers) -> _Node:
+        name = "·".join(_factor(*power) for power in sorted(powers)) or "1"
+        parents = [
+            powers - {(v, d)} | ({(v, d - 1)} if d > 1 else set())
+            for v, d in sorted(powers, key=str)
+        ]
+        return _Node(name, weights.get(powers, 0.0), sum(d for _, d in powers), parents)
+
+    return _with_ancestors(weights or [frozenset()], describe, most)
+
+
+def _kernel_nodes(model: Any, most: int) -> dict[Any, _Node]:
+    terms = {term["variables"][0]: term for term in model.terms_}
+    chain = pairwise(range(len(model.basis)))
+    edges = list(chain if model.edges is None else model.edges)
+
+    def describe(k: int) -> _Node:
+        parents = [u for u, v in edges if v == k and u in terms]
+        return _Node(f"kernel {k}", terms[k]["weight"], terms[k]["degrees"][0], parents)
+
+    return _with_ancestors(terms, describe, most)
+
+
+def _layout(nodes: dict[Any, _Node]) -> list[dict[Any, float]]:
+    """For each depth, its nodes' heights: beside their parents, so that few edges cross."""
+    heights: dict[Any, float] = {}
+
+    def beside_parents(key: Any) -> float:
+        known = [heights[parent] for parent in nodes[key].parents if parent in heights]
+        return float(np.mean(known or [0]))
+
+    layers = []
+    for depth in sorted({node.depth for node in nodes.values()}):
+        keys = [key for key, node in nodes.items() if node.depth == depth]
+        keys.sort(key=beside_parents)
+        layers.append({key: (k + 0.5) / len(keys) for k, key in enumerate(keys)})
+        heights |= layers[-1]
+    return layers
+
+
+def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
+    """An HKL model's heaviest terms with their ancestors, about `most` in all."""
+    terms = fitted(model, "terms_", "a fitted HKL model")
+    most = check_integer("most", most, 1)
+    on_grid = isinstance(model.basis, str)
+    nodes = _grid_nodes(terms, most) if on_grid else _kernel_nodes(model, most)
+    layers = _layout(nodes)
+    place = {key: (x, y) for x, layer in enumerate(layers) for key, y in layer.items()}
+    tallest = max(map(len, layers), default=0)
+    ax = axes(ax, (max(4, 1.5 * len(layers)), max(2.5, 0.8 + 0.38 * tallest)))
+    heaviest = max((node.weight for node in nodes.values()), default=0) or 1
+    for key, at in place.items():
+        node = nodes[key]
+        for parent in node.parents:
+            ax.plot(*zip(place[parent], at, strict=True), color=FAINT, linewidth=0.8)
+        share = node.weight / heaviest
+        shade = tuple(1 - share**0.5 * np.array([0.88, 0.53, 0.29]))
+        box = {"boxstyle": "round,pad=0.3", "facecolor": shade, "edgecolor": "0.5"}
+        ink = "w" if share > 0.45 else "k"
+        ax.text(*at, node.name, ha="center", va="center", size=9, color=ink, bbox=box)
+    ax.set(xlim=(-0.5, max(1, len(layers)) - 0.5), ylim=(1, 0))
+    ax.set_title("Selected terms by depth; darker is heavier", fontsize=10)
+    ax.set_axis_off()
+    return ax

@@ -1,0 +1,125 @@
+"""The results of cross-validation."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.aliases import Floats
+from .._core.exceptions import InputTypeError
+from .canvas import ACCENT, axes, fitted
+
+_ERRORS = {
+    "mse_path_": "mean squared error",
+    "rmse_path_": "root mean squared error",
+    "log_loss_path_": "log loss",
+}
+
+
+def _curve(
+    ax: Any, values: Floats, by_fold: Floats, chosen: float, xlabel: str, ylabel: str
+) -> Any:
+    order = np.argsort(values)
+    values, by_fold = values[order], by_fold[order]
+    means = by_fold.mean(axis=1)
+    error = by_fold.std(axis=1) / np.sqrt(max(1, by_fold.shape[1] - 1))
+    ax.plot(
+        values, means, marker="." if len(values) < 30 else "", label="held-out mean"
+    )
+    if by_fold.shape[1] > 1:
+        ax.fill_between(
+            values,
+            means - error,
+            means + error,
+            alpha=0.2,
+            linewidth=0,
+            label="standard error",
+        )
+    ax.axvline(chosen, color=ACCENT, linestyle="--", label=f"chosen: {chosen:.3g}")
+    ax.set(xscale="log" if values[0] > 0 else "linear", xlabel=xlabel, ylabel=ylabel)
+    ax.legend(frameon=False)
+    return ax
+
+
+def _tick(value: float) -> str:
+    return f"{value:.0f}" if 100 <= value < 1e6 else f"{value:.2g}"
+
+
+def _map(
+    ax: Any, Cs: Floats, gammas: Floats, scores: Floats, chosen: tuple[float, float]
+) -> Any:
+    xs, x = np.unique(Cs, return_inverse=True)
+    ys, y = np.unique(gammas, return_inverse=True)
+    table = np.full((len(ys), len(xs)), np.nan)
+    table[y, x] = scores
+    # The worst corner would wash out the rest.
+    low, high = np.nanpercentile(table, [20, 100])
+    image = ax.imshow(
+        table, origin="lower", aspect="auto", vmin=low, vmax=high, cmap="Blues"
+    )
+    ax.figure.colorbar(image, ax=ax, extend="min", label="mean score")
+    if len(xs) <= 9 and len(ys) <= 12:
+        for (i, j), score in np.ndenumerate(table):
+            ink = "w" if score > (low + high) / 2 else "k"
+            ax.text(j, i, f"{score:.3g}", ha="center", va="center", size=8, color=ink)
+    frame_x = np.searchsorted(xs, chosen[0]) + np.array([-1, 1, 1, -1, -1]) / 2
+    frame_y = np.searchsorted(ys, chosen[1]) + np.array([-1, -1, 1, 1, -1]) / 2
+    ax.plot(frame_x, frame_y, color=ACCENT, linewidth=2, clip_on=False)
+    for axis, values in ((ax.xaxis, xs), (ax.yaxis, ys)):
+        ticks = range(0, len(values), 1 + len(values) // 10)
+        axis.set_ticks(ticks, [_tick(values[k]) for k in ticks])
+    ax.set(xlabel="C", ylabel="gamma")
+    return ax
+
+
+def _svm_search(model: Any, ax: Any) -> Any:
+    """Parameters other than C and gamma are held at their best."""
+    results, best = model.cv_results_, model.best_params_
+    if "C" not in best:
+        raise InputTypeError(f"expected a search over C, got one over {sorted(best)}")
+    gammas = (name for name in best if name.endswith("gamma"))
+    gamma = next((g for g in gammas if len(set(results[f"param_{g}"])) > 1), None)
+    held = best.keys() - {"C", gamma}
+    shown = [all(p[name] == best[name] for name in held) for p in results["params"]]
+
+    def column(key: str) -> Floats:
+        return np.array(results[key], float)[shown]
+
+    by_fold = np.transpose(
+        [column(f"split{k}_test_score") for k in range(model.n_splits_)]
+    )
+    Cs, ax = column("param_C"), axes(ax)
+    if gamma is None:
+        return _curve(ax, Cs, by_fold, best["C"], "C", "score")
+    chosen = best["C"], best[gamma]
+    return _map(ax, Cs, column(f"param_{gamma}"), by_fold.mean(axis=1), chosen)
+
+
+def _logistic_search(model: Any, ax: Any) -> Any:
+    """The curve at the best `l1_ratio`. `scores_` has two layouts, as in scikit-learn."""
+    if isinstance(model.scores_, dict):
+        table = next(iter(model.scores_.values()))
+    else:
+        table = model.scores_.swapaxes(1, 2)
+    tables = table.reshape(len(table), len(model.Cs_), -1).T
+    best = tables.mean(axis=2).max(axis=1).argmax()
+    chosen = float(np.ravel(model.C_)[0])
+    return _curve(axes(ax), model.Cs_, tables[best], chosen, "C", "score")
+
+
+def cv_results(model: Any, *, ax: Any = None) -> Any:
+    """A fitted CV model's curve; or, if it searched both C and gamma, their map."""
+    if hasattr(model, "best_params_"):
+        return _svm_search(model, ax)
+    if hasattr(model, "Cs_"):
+        return _logistic_search(model, ax)
+    name = next((name for name in _ERRORS if hasattr(model, name)), "mse_path_")
+    errors = fitted(model, name, "a fitted CV model")
+    grids = np.atleast_2d(model.alphas_ if hasattr(model, "alphas_") else model.alphas)
+    tables = errors.reshape(np.size(getattr(model, "l1_ratio", 1)), grids.shape[1], -1)
+    best = int(np.nanmin(tables.mean(axis=2), axis=1).argmin())
+    chosen = float(np.ravel(model.alpha_)[0])
+    ax = _curve(
+        axes(ax), grids[best % len(grids)], tables[best], chosen, "alpha", _ERRORS[name]
+    )
+    ax.xaxis.set_inverted(True)
+    return ax

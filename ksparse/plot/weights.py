@@ -1,0 +1,25 @@
+"""The weights that a multiple kernel model has learned."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.arguments import check_integer
+from .canvas import axes, check_names, fitted
+
+
+def kernel_weights(
+    model: Any, *, names: Any = None, most: int = 20, ax: Any = None
+) -> Any:
+    """A bar for each of a multiple kernel model's heaviest kernels."""
+    weights = fitted(model, "kernel_weights_", "a fitted MKLClassifier or MKLRegressor")
+    names = check_names(names, len(weights), "kernels")
+    order = np.argsort(-weights, kind="stable")[: check_integer("most", most, 1)]
+    ax = axes(ax, (6, 1.2 + 0.25 * len(order)))
+    labels = [names[j] if names else f"kernel {j}" for j in order]
+    bars = ax.barh(range(len(order)), weights[order], tick_label=labels)
+    ax.bar_label(bars, fmt="%.2g", padding=3, fontsize=8)
+    ax.yaxis.set_inverted(True)
+    n_used = np.count_nonzero(weights)
+    ax.set_xlabel(f"weight ({n_used} of {len(weights)} kernels are used)")
+    return ax
