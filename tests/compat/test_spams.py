@@ -293,3 +293,15 @@ def test_nmf_and_a_time_limit():
 def test_what_is_wrong_or_lacking_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_malformed_arguments_are_named():
+    for call, message in [
+        (lambda: ours.lasso(X, D, lambda1=1, L=None), "L must be"),
+        (lambda: ours.lassoMask(X, D, X > 0, lambda1=1, L="3"), "L must be"),
+        (lambda: ours.omp(X, D, L=[]), "L must have one entry per signal"),
+        (lambda: ours.trainDL(X, K=2, lambda1=1, model={}), "model lacks the key 'A'"),
+        (lambda: ours.proximalTree(U, None, regul="tree-l2"), "tree must be a dict"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

@@ -1,23 +1,22 @@
 """What all of SPAMS's calls take."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Matrix
-from ..._core.machine import thread_count
+from ..._core.exceptions import InputTypeError
 from ..._core.validation import check_matrix
 
 
 def columns(given: Any, name: str, sparse: bool = False, finite: bool = True) -> Matrix:
     """A float64 matrix in any order. A vector is one column."""
-    given = (
-        np.asarray(given)[:, None]
-        if np.ndim(given) == 1 and not sp.issparse(given)
-        else given
-    )
-    given = given.toarray() if sp.issparse(given) and not sparse else given
+    if sp.issparse(given):
+        given = given if sparse else given.toarray()
+    elif np.ndim(given) == 1:
+        given = np.asarray(given)[:, None]
     return check_matrix(
         given, name, sparse="csc", order="A", keep_float32=False, finite=finite
     )
@@ -28,8 +27,11 @@ def check_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) ->
         raise ValueError(f"{name} must have shape {expected}, got {shape}")
 
 
-def threads(numThreads: int) -> int:
-    return thread_count(None if numThreads == -1 else numThreads)
+def check_keys(name: str, given: Any, keys: Sequence[str]) -> None:
+    if not isinstance(given, Mapping):
+        raise InputTypeError(f"{name} must be a dict, got {type(given).__name__}")
+    if missing := [key for key in keys if key not in given]:
+        raise ValueError(f"{name} lacks the key {missing[0]!r}")
 
 
 def refuse(options: dict[str, Any], hints: str, lacking: str) -> None:

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
 from ..._core.arguments import check_integer, check_real
+from ..._core.machine import thread_count
 from ..._core.validation import check_weights
 from ...models.linear.base import result_type
 from ...models.linear.greedy import GreedyRegressor
@@ -14,9 +15,11 @@ from ...models.linear.lars import lars_path
 from ...solvers.coding import Coder, encode
 from ...solvers.least_squares import refit_supports, root_of_gram
 from ...solvers.working_set import Weighting
-from ._arguments import check_shape, columns, threads
+from ._arguments import check_shape, columns
 
-_COLUMN_OF_MODE = (1, 2, 0)  # In a row of `encode`'s limits.
+_LEVEL, _NORM, _RESIDUAL, _SIZE = range(4)  # The columns of `encode`'s limits.
+_LIMIT_OF_MODE = (_NORM, _RESIDUAL, _LEVEL)
+_UNLIMITED = 2**62
 
 
 def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
@@ -27,20 +30,18 @@ def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
 
 def _limits(n: int, mode: int, lambda1: Any) -> Floats:
     limits = np.tile([0, np.inf, 0, 2.0**40], (n, 1))
-    limits[:, _COLUMN_OF_MODE[check_integer("mode", mode, 0, 2)]] = check_real(
-        "lambda1", lambda1, at_least=0
-    )
+    column = _LIMIT_OF_MODE[check_integer("mode", mode, 0, 2)]
+    limits[:, column] = check_real("lambda1", lambda1, at_least=0)
     return limits
 
 
-def _lasso_coder(weights: Floats, lambda2: float, pos: bool, L: int) -> Coder:
-    most = check_integer("L", L, -1) if L >= 0 else 2**62
-    return Coder(
-        "lasso",
-        Weighting(weights, bool(pos)),
-        check_real("lambda2", lambda2, at_least=0),
-        most,
-    )
+def _most_steps(L: Any) -> int:
+    return _UNLIMITED if check_real("L", L) < 0 else check_integer("L", L, 0)
+
+
+def _lasso_coder(weights: Floats, lambda2: float, pos: bool, steps: int) -> Coder:
+    weighting = Weighting(np.ascontiguousarray(weights), bool(pos))
+    return Coder("lasso", weighting, check_real("lambda2", lambda2, at_least=0), steps)
 
 
 def _codes(
@@ -51,9 +52,9 @@ def _codes(
     n_threads: int,
     mask: Mask | None = None,
 ) -> Matrix:
-    return sp.csc_matrix(
-        encode(X.T, np.ascontiguousarray(D.T), mask, limits, coder, n_threads)[0].T
-    )
+    rows = None if mask is None else np.ascontiguousarray(mask.T)
+    codes, _ = encode(X.T, np.ascontiguousarray(D.T), rows, limits, coder, n_threads)
+    return sp.csc_matrix(codes.T)
 
 
 def _padded(path: Floats, width: int, dtype: type) -> Floats:
@@ -90,15 +91,17 @@ def lasso(
         whole, gram, products = columns(X, "X"), columns(Q, "Q"), columns(q, "q")
         check_shape("Q", gram.shape, (len(products),) * 2)
         check_shape("q", products.shape, (len(gram), whole.shape[1]))
-        (atoms, signals) = root_of_gram(gram, products)
+        atoms, signals = root_of_gram(gram, products)
         limits = _limits(whole.shape[1], mode, lambda1)
-        limits[:, 2] = np.maximum(
-            0, limits[:, 2] - (whole**2).sum(axis=0) + (signals**2).sum(axis=0)
-        ) * (mode == 1)
-    steps = min((n for n in (L, max_length_path - 1) if n >= 0), default=-1)
+        if mode == 1:  # The part of X outside the atoms' span is always left over.
+            outside = (whole**2).sum(axis=0) - (signals**2).sum(axis=0)
+            limits[:, _RESIDUAL] = np.maximum(0, limits[:, _RESIDUAL] - outside)
+    steps = _most_steps(L)
+    if max_length_path > 0:
+        steps = min(steps, max_length_path - 1)
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps)
     dtype = result_type(X)
-    codes = _codes(signals, atoms, limits, coder, threads(numThreads))
+    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads))
     codes = (refit_supports(codes, atoms, signals) if ols else codes).astype(dtype)
     if not return_reg_path:
         return codes
@@ -111,14 +114,11 @@ def lasso(
         max_residual=residual or None,
         ridge=lambda2 / n,
         positive=bool(pos),
-        max_iter=None if steps < 0 else steps,
+        max_iter=None if steps == _UNLIMITED else steps,
     )[2]
+    width = 4 * (L if L > 0 else atoms.shape[1])
     return codes, _padded(
-        path,
-        max_length_path
-        if max_length_path > 0
-        else 4 * (L if L > 0 else atoms.shape[1]),
-        dtype,
+        path, max_length_path if max_length_path > 0 else width, dtype
     )
 
 
@@ -138,15 +138,9 @@ def lassoWeighted(
     check_shape("W", weights.shape, (atoms.shape[1], signals.shape[1]))
     if weights.min() <= 0:
         raise ValueError("W must be positive")
-    limits = _limits(1, mode, lambda1)
+    limits, steps = _limits(1, mode, lambda1), _most_steps(L)
     codes = [
-        _codes(
-            x[:, None],
-            atoms,
-            limits,
-            _lasso_coder(np.ascontiguousarray(w), 0, pos, L),
-            1,
-        )
+        _codes(x[:, None], atoms, limits, _lasso_coder(w, 0, pos, steps), 1)
         for x, w in zip(signals.T, weights.T, strict=True)
     ]
     return sp.hstack(codes, "csc", result_type(X))
@@ -169,11 +163,10 @@ def lassoMask(
     check_shape("B", mask.shape, signals.shape)
     signals = columns(np.where(mask, signals, 0), "X")
     limits = _limits(mask.shape[1], mode, lambda1)
-    limits[:, ::2] *= mask.mean(axis=0)[:, None]
-    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, L)
-    return _codes(
-        signals, atoms, limits, coder, threads(numThreads), np.ascontiguousarray(mask.T)
-    ).astype(result_type(X))
+    limits[:, [_LEVEL, _RESIDUAL]] *= mask.mean(axis=0)[:, None]
+    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, _most_steps(L))
+    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads), mask)
+    return codes.astype(result_type(X))
 
 
 def omp(
@@ -190,30 +183,26 @@ def omp(
     if L is None and eps is None and lambda1 is None:
         raise ValueError("omp needs L, eps or lambda1")
     signals, atoms = _problem(X, D)
-    (_, k), n = atoms.shape, signals.shape[1]
+    k, n, dtype = atoms.shape[1], signals.shape[1], result_type(X)
     limits = np.tile([0, np.inf, 0, k], (n, 1))
-    for column, name, given in ((0, "lambda1", lambda1), (2, "eps", eps), (3, "L", L)):
+    stops = {_LEVEL: ("lambda1", lambda1), _RESIDUAL: ("eps", eps), _SIZE: ("L", L)}
+    for column, (name, given) in stops.items():
         if given is not None:
-            limits[:, column] = check_weights(
-                np.ravel(given) if np.size(given) > 1 else np.ravel(given)[0],
-                name,
-                n,
-                "signal",
-            )
-    limits[:, 3] = np.minimum(limits[:, 3], k)
-    coder = Coder("forward", Weighting(np.ones(k)), 0, 2**62)
-    codes = _codes(signals, atoms, limits, coder, threads(numThreads)).astype(
-        result_type(X)
+            values = np.ravel(given)
+            each = values[0] if len(values) == 1 else values
+            limits[:, column] = check_weights(each, name, n, "signal")
+    limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
+    coder = Coder("forward", Weighting(np.ones(k)), 0, _UNLIMITED)
+    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads)).astype(
+        dtype
     )
     if not return_reg_path:
         return codes
     size = int(codes.indptr[1])
-    path = (
-        GreedyRegressor(max(1, size), fit_intercept=False)
-        .fit(atoms, signals[:, 0])
-        .coef_path_
+    greedy = GreedyRegressor(max(1, size), fit_intercept=False).fit(
+        atoms, signals[:, 0]
     )
-    return codes, _padded(path[:, 1 : size + 1], min(atoms.shape), result_type(X))
+    return codes, _padded(greedy.coef_path_[:, 1 : size + 1], min(atoms.shape), dtype)
 
 
 def normalize(A: Any) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_integer, check_real
+from ..._core.machine import thread_count
 from ...models.linear.base import result_type
 from ...models.matrices.dictionary import DictionaryLearning
-from ._arguments import columns, refuse, threads
+from ._arguments import check_keys, columns, refuse
 from ._coding import lasso
 
 _MODES = (
@@ -19,6 +20,11 @@ _MODES = (
     ("l0", "max_residual"),
     ("l0", "alpha"),
 )
+
+
+def _statistics(model: Any) -> tuple[Any, Any, int]:
+    check_keys("model", model, ("A", "B", "iter"))
+    return model["A"], np.transpose(model["B"]), int(model["iter"])
 
 
 def trainDL(
@@ -56,7 +62,7 @@ def trainDL(
     )
     if K == -1 and D is None:
         raise ValueError("trainDL needs K, or a dictionary D to start from")
-    signals, n_threads = columns(X, "X", sparse=True), threads(numThreads)
+    signals, n_threads = columns(X, "X", sparse=True), thread_count(numThreads)
     penalty, limit = _MODES[check_integer("mode", mode, 0, 5)]
     if posAlpha and penalty == "l0":
         raise ValueError(f"ksparse lacks SPAMS's option posAlpha in mode {mode}")
@@ -81,9 +87,7 @@ def trainDL(
         max_time=None if iter >= 0 else -iter,
         replace_atoms=clean,
         dict_init=None if D is None else columns(D, "D").T,
-        statistics_init=None
-        if model is None
-        else (model["A"], np.transpose(model["B"]), int(model["iter"])),
+        statistics_init=None if model is None else _statistics(model),
         n_jobs=n_threads,
         verbose=verbose,
     ).set_params(**{limit: check_real("lambda1", lambda1, at_least=0)})
@@ -129,8 +133,6 @@ def nmf(
         verbose=False,
         batch=batch,
     )
-    return (
-        (U, lasso(X, U, lambda1=0, pos=True, numThreads=numThreads))
-        if return_lasso
-        else U
-    )
+    if not return_lasso:
+        return U
+    return U, lasso(X, U, lambda1=0, pos=True, numThreads=numThreads)

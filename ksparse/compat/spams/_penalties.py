@@ -1,51 +1,29 @@
-"""SPAMS's `regul` names, and its `tree` and `graph` dicts, as penalties."""
+"""SPAMS's `regul` names, as penalties."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from ... import penalties
-from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_choice, check_integer, check_real
-from ..._core.validation import as_floats
 from ...penalties import DAG, Group, Penalty, SparseGroup
 from ...penalties.modified import Modified
-from ._arguments import check_shape
+from ._structures import across_tasks, read_structure
 
-ON_MATRICES = (
-    *(
-        "l1l2",
-        "l1linf",
-        "l1l2+l1",
-        "l1linf+l1",
-        "l1linf-row-column",
-        "trace-norm",
-        "rank",
-    ),
-    *("multi-task-tree", "multi-task-graph"),
+_ENTRYWISE = ("l0", "l1", "l2", "elastic-net", "none")
+_ON_COLUMNS = (
+    *("linf", "l2-not-squared", "l1-constraint", "fused-lasso"),
+    *("group-lasso-l2", "group-lasso-linf"),
+    *("sparse-group-lasso-l2", "sparse-group-lasso-linf"),
+    *("trace-norm-vec", "rank-vec"),
 )
-_FLAT = (
-    *(
-        "l0",
-        "l1",
-        "l2",
-        "linf",
-        "l2-not-squared",
-        "l1-constraint",
-        "elastic-net",
-        "fused-lasso",
-        "none",
-    ),
-    *(
-        "group-lasso-l2",
-        "group-lasso-linf",
-        "sparse-group-lasso-l2",
-        "sparse-group-lasso-linf",
-    ),
-    *("trace-norm-vec", "rank-vec", *ON_MATRICES[:-2]),
+_FLAT_ON_MATRICES = (
+    *("l1l2", "l1linf", "l1l2+l1", "l1linf+l1", "l1linf-row-column"),
+    *("trace-norm", "rank"),
 )
+_FLAT = (*_ENTRYWISE, *_ON_COLUMNS, *_FLAT_ON_MATRICES)
+ON_MATRICES = (*_FLAT_ON_MATRICES, "multi-task-tree", "multi-task-graph")
 _STRUCTURED = {
     None: (),
     "tree": ("tree-l0", "tree-l2", "tree-linf", "multi-task-tree"),
@@ -53,62 +31,13 @@ _STRUCTURED = {
 }
 
 
-def _structure(kind: str, given: Any, p: int) -> tuple[Indices, Floats, Any]:
-    """The edges, the weights, and `DAG`'s `features`."""
-    keys = (
-        "eta_g",
-        "groups",
-        *(("own_variables", "N_own_variables") if kind == "tree" else ("groups_var",)),
-    )
-    if missing := [key for key in keys if key not in given]:
-        raise ValueError(f"{kind} lacks the key {missing[0]!r}")
-    weights = as_floats(given["eta_g"], "eta_g").ravel()
-    inclusions = sp.csc_matrix(given["groups"])
-    n, edges = len(weights), np.transpose(inclusions.nonzero()[::-1])
-    check_shape(f"{kind}['groups']", inclusions.shape, (n, n))
-    if kind == "graph":
-        table = sp.csc_matrix(sp.csc_matrix(given["groups_var"]) != 0)
-        check_shape("graph['groups_var']", table.shape, (p, n))
-        return edges, weights, np.split(table.indices, table.indptr[1:-1])
-    firsts, sizes = (np.asarray(given[key]).ravel() for key in keys[2:])
-    check_shape("own_variables and N_own_variables", (len(firsts), len(sizes)), (n, n))
-    if sizes.min() < 0 or (firsts + sizes).max() > p:
-        raise ValueError(f"tree's own_variables go beyond the {p} variables")
-    if (
-        sizes[-1]
-        and sizes.sum() == p
-        and np.array_equal(firsts[sizes > 0], (np.cumsum(sizes) - sizes)[sizes > 0])
-    ):
-        return edges, weights, np.repeat(np.arange(n), sizes)
-    return (
-        edges,
-        weights,
-        [range(first, first + size) for first, size in zip(firsts, sizes, strict=True)],
-    )
+class _Term(NamedTuple):
+    """factor * penalty(w) + ridge |w|^2 / 2, with w reshaped to `seen_as` if that is given."""
 
-
-def _across_tasks(
-    edges: Indices,
-    weights: Floats,
-    owned: Any,
-    shape: tuple[int, int],
-    lambdas: tuple[float, float],
-) -> DAG:
-    """On the stacked columns: the structure in each, and above those a node for each group."""
-    (p, k), n = shape, len(weights)
-    if isinstance(owned, np.ndarray):
-        owned = np.split(np.arange(p), np.searchsorted(owned, np.arange(1, n)))
-    copies, nodes = [edges + n * task for task in range(k)], np.arange(n * k)
-    features = [
-        np.asarray(own, int) + p * task for task in range(k) for own in owned
-    ] + [[]] * n
-    all_weights = np.r_[np.tile(lambdas[0] * weights, k), lambdas[1] * weights]
-    return DAG(
-        np.vstack([*copies, np.c_[n * k + nodes % n, nodes]]),
-        all_weights,
-        "linf",
-        features,
-    )
+    penalty: Penalty
+    factor: float
+    ridge: float = 0.0
+    seen_as: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -124,90 +53,86 @@ class Regularizer:
     size_group: int = 1
     groups: Any = None
 
-    def _groups(self, p: int) -> tuple[Any, Any]:
-        """The groups and their weights. What is left over after whole blocks is free."""
-        if self.groups is not None:
-            return np.ravel(self.groups)[:p], None
-        size = check_integer("size_group", self.size_group, 1)
-        return size, 1.0 * (np.arange(-(-p // size)) < p // size)
-
     def penalty(self, shape: tuple[int, ...]) -> tuple[Penalty, float]:
         """For coefficients of this shape: a penalty, and its factor."""
         regul = check_choice("regul", self.regul, (*_FLAT, *_STRUCTURED[self.kind]))
-        a, b, c = (
+        for name in ("lambda1", "lambda2", "lambda3"):
             check_real(name, getattr(self, name), at_least=0)
-            for name in ("lambda1", "lambda2", "lambda3")
-        )
         p, k = shape[0] - bool(self.intercept), (*shape, 1)[1]
-        norm = "linf" if "linf" in regul or regul.startswith("graph") else "l2"
-        ridge = 0.0
-        inner: Penalty
-        seen: tuple[int, ...] | None = None
-        if k > 1 and regul not in (
-            *ON_MATRICES,
-            "l0",
-            "l1",
-            "l2",
-            "none",
-            "elastic-net",
-        ):
+        if k > 1 and regul not in (*ON_MATRICES, *_ENTRYWISE):
             raise ValueError(f"ksparse lacks regul={regul!r} for loss='multi-logistic'")
-        if regul in ("l0", "l1", "l2", "none", "elastic-net"):
-            inner = {"l0": penalties.L0, "l2": penalties.L2}.get(regul, penalties.L1)()
-            a, ridge = a * (regul != "none"), b * (regul == "elastic-net")
-        elif regul == "l1-constraint":
-            inner, a = penalties.L1Ball(a), 1
-        elif regul == "fused-lasso":
-            inner, a, ridge = (
-                (penalties.TotalVariation(b / a), a, c) if a else (penalties.L1(), b, c)
-            )
-        elif regul.startswith(("trace", "rank")):
-            if self.pos:
-                raise ValueError(
-                    f"ksparse lacks SPAMS's option pos for regul={regul!r}"
-                )
-            inner = (
-                penalties.TraceNorm() if regul.startswith("trace") else penalties.Rank()
-            )
-            if regul.endswith("vec") and p % check_integer(
-                "size_group", self.size_group, 1
-            ):
-                raise ValueError(
-                    f"size_group={self.size_group} does not divide the {p} variables"
-                )
-            seen = (
-                (self.size_group, p // self.size_group)
-                if regul.endswith("vec")
-                else None
-            )
-        elif regul == "l1linf-row-column":
-            entries = np.arange(p * k).reshape(k, p)
-            inner = Group([*entries.T, *entries], np.repeat([b, a], [p, k]), "linf")
-            a = 1
-            seen = (p * k,)
-        elif regul.startswith("multi-task"):
-            structure = _structure(str(self.kind), self.structure, p)
-            inner, a, seen = _across_tasks(*structure, (p, k), (a, b)), 1, (p * k,)
-        elif regul.startswith(("tree", "graph")):
-            edges, weights, owned = _structure(str(self.kind), self.structure, p)
-            inner = DAG(
-                edges,
-                weights,
-                regul[-2:] if regul.endswith(("l0", "l2")) else norm,
-                owned,
-            )
-            ridge = b * (regul == "graph-ridge")
-        else:
-            groups, shares = (
-                self._groups(p)
-                if "group" in regul
-                else (1 if regul.startswith("l1l") else p, None)
-            )
-            b *= regul.startswith("sparse") or regul.endswith("+l1")
-            inner, a = SparseGroup(groups, shares, norm, b / ((a + b) or 1)), a + b
+        inner, factor, ridge, seen_as = self._term(p, k)
         # A vanishing factor must not take these with it.
-        if not a and (ridge or self.pos):
-            inner, a = penalties.L1(0.0), 1
-        return Modified(
-            inner, ridge / (a or 1), bool(self.pos), bool(self.intercept), seen
-        ).prepare(shape), a
+        if not factor and (ridge or self.pos):
+            inner, factor = penalties.L1(0.0), 1
+        modified = Modified(
+            inner, ridge / (factor or 1), bool(self.pos), bool(self.intercept), seen_as
+        )
+        return modified.prepare(shape), factor
+
+    def _term(self, p: int, k: int) -> _Term:
+        """For p penalised variables in each of k columns."""
+        a, b, c = float(self.lambda1), float(self.lambda2), float(self.lambda3)
+        match self.regul:
+            case "none":
+                return _Term(penalties.L1(), 0)
+            case "l0":
+                return _Term(penalties.L0(), a)
+            case "l1":
+                return _Term(penalties.L1(), a)
+            case "l2":
+                return _Term(penalties.L2(), a)
+            case "elastic-net":
+                return _Term(penalties.L1(), a, ridge=b)
+            case "l1-constraint":
+                return _Term(penalties.L1Ball(a), 1)
+            case "fused-lasso" if a:
+                return _Term(penalties.TotalVariation(b / a), a, ridge=c)
+            case "fused-lasso":
+                return _Term(penalties.L1(), b, ridge=c)
+            case "trace-norm" | "trace-norm-vec":
+                return self._spectral(penalties.TraceNorm(), a, p)
+            case "rank" | "rank-vec":
+                return self._spectral(penalties.Rank(), a, p)
+            case "l1linf-row-column":
+                entries = np.arange(p * k).reshape(k, p)
+                lines = Group([*entries.T, *entries], np.repeat([b, a], [p, k]), "linf")
+                return _Term(lines, 1, seen_as=(p * k,))
+            case regul if regul in _STRUCTURED[self.kind]:
+                return self._structured(a, b, p, k)
+        return self._grouped(a, b, p)
+
+    def _spectral(self, penalty: Penalty, a: float, p: int) -> _Term:
+        if self.pos:
+            raise ValueError(
+                f"ksparse lacks SPAMS's option pos for regul={self.regul!r}"
+            )
+        if not self.regul.endswith("vec"):
+            return _Term(penalty, a)
+        size = check_integer("size_group", self.size_group, 1)
+        if p % size:
+            raise ValueError(f"size_group={size} does not divide the {p} variables")
+        return _Term(penalty, a, seen_as=(size, p // size))
+
+    def _structured(self, a: float, b: float, p: int, k: int) -> _Term:
+        structure = read_structure(str(self.kind), self.structure, p)
+        if self.regul.startswith("multi-task"):
+            return _Term(across_tasks(structure, p, k, a, b), 1, seen_as=(p * k,))
+        edges, weights, owned = structure
+        norm = self.regul[-2:] if self.regul.endswith(("l0", "l2")) else "linf"
+        ridge = b if self.regul == "graph-ridge" else 0
+        return _Term(DAG(edges, weights, norm, owned), a, ridge)
+
+    def _grouped(self, a: float, b: float, p: int) -> _Term:
+        regul, weights = self.regul, None
+        groups: Any
+        if "group" not in regul:  # Each row of a matrix, or a whole column.
+            groups = 1 if regul in ON_MATRICES else p
+        elif self.groups is not None:
+            groups = np.ravel(self.groups)[:p]
+        else:  # What is left over after whole blocks is free.
+            groups = check_integer("size_group", self.size_group, 1)
+            weights = 1.0 * (np.arange(-(-p // groups)) < p // groups)
+        l1 = b if regul.startswith("sparse") or regul.endswith("+l1") else 0
+        norm = "linf" if "linf" in regul else "l2"
+        return _Term(SparseGroup(groups, weights, norm, l1 / ((a + l1) or 1)), a + l1)

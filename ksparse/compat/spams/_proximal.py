@@ -9,6 +9,7 @@ from ... import losses
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice
 from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite
 from ...models.linear.base import result_type
@@ -16,7 +17,7 @@ from ...models.linear.elastic_net import Descent
 from ...solvers.design import Design
 from ...solvers.proximal import ProximalSolver
 from ...solvers.risk import Risk
-from ._arguments import check_shape, columns, refuse, threads
+from ._arguments import check_shape, columns, refuse
 from ._penalties import ON_MATRICES, Regularizer
 
 _PROX_HINTS = "numThreads resetflow verbose clever eval"
@@ -37,14 +38,10 @@ def _regularizer(
     kind: str | None, structure: Any, options: dict[str, Any], hints: str, lacking: str
 ) -> Regularizer:
     names = {field.name for field in fields(Regularizer)[2:]}
-    refuse(
-        {name: value for name, value in options.items() if name not in names},
-        hints,
-        lacking,
-    )
-    return Regularizer(
-        kind, structure, **{name: options[name] for name in names & options.keys()}
-    )
+    others = {name: value for name, value in options.items() if name not in names}
+    refuse(others, hints, lacking)
+    own = {name: options[name] for name in names & options.keys()}
+    return Regularizer(kind, structure, **own)
 
 
 def _prox(
@@ -62,10 +59,8 @@ def _prox(
     V: Floats = np.asfortranarray(np.column_stack(results), result_type(given))
     if not return_val_loss:
         return V
-    return V, np.array(
-        [factor * penalty.value(v) / (regularizer.lambda1 or 1) for v in results],
-        V.dtype,
-    )
+    values = [factor * penalty.value(v) / (regularizer.lambda1 or 1) for v in results]
+    return V, np.array(values, V.dtype)
 
 
 def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
@@ -127,12 +122,10 @@ def _fit(
         raise ValueError("a column of Y has nothing but NaN")
     penalty, factor = regularizer.penalty(W.shape if W.shape[1] > 1 else W.shape[:1])
     total = float(weights.sum(axis=0).max())
-    solver = ProximalSolver(
-        design, Risk(function, targets, weights / total, W.shape[1]), penalty, not ista
-    )
-    solver.start_from(
-        penalty.prox(W.reshape(solver.shape), 0).reshape(W.shape), np.zeros(W.shape[1])
-    )
+    risk = Risk(function, targets, weights / total, W.shape[1])
+    solver = ProximalSolver(design, risk, penalty, not ista)
+    feasible = penalty.prox(W.reshape(solver.shape), 0).reshape(W.shape)
+    solver.start_from(feasible, np.zeros(W.shape[1]))
     scale, n_iter = solver.objective_at_zero, 0
     # SPAMS's tolerance is relative to the objective that it reaches.
     for _ in range(3):
@@ -153,12 +146,8 @@ def _fit(
             f"FISTA stopped short after {n_iter} iterations: raise max_it or tol",
             ConvergenceWarning,
         )
-    return [
-        total * fit.objective,
-        total * (fit.objective - fit.gap),
-        fit.gap / (fit.objective or 1),
-        n_iter,
-    ]
+    dual, relative_gap = fit.objective - fit.gap, fit.gap / (fit.objective or 1)
+    return [total * fit.objective, total * dual, relative_gap, n_iter]
 
 
 def _fista(
@@ -188,7 +177,7 @@ def _fista(
     check_shape("W0", W.shape, (X.shape[1], width * Y.shape[1]))
     n_problems = 1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1]
     limits = Descent(tol, max_it, None)
-    with team_of(threads(numThreads)) as team:
+    with team_of(thread_count(numThreads)) as team:
         design = Design(X, np.zeros(len(Y)), None, False, team)
         problems = zip(
             np.split(Y, n_problems, axis=1),
