@@ -21,12 +21,8 @@ rng = np.random.default_rng(0)
 
 def sample(n):
     x = rng.normal(size=(n, N_VARIABLES))
-    y = (
-        x[:, 0]
-        + x[:, 1] * (0.5 + x[:, 0])
-        + x[:, 2] * (0.5 - x[:, 1])
-        + rng.normal(size=n)
-    )
+    x0, x1, x2 = x.T[:3]
+    y = x0 + x1 * (0.5 + x0) + x2 * (0.5 - x1) + rng.normal(size=n)
     return np.column_stack([x, *(x[:, i] * x[:, j] for i, j in PAIRS)]), y
 
 

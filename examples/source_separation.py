@@ -4,7 +4,7 @@ Each source's spectra are learned from a recording of it alone. A new mixture is
 explained by both sets, and each source takes its share of every cell. Under the
 Itakura-Saito loss that is the posterior mean: Fevotte, Bertin and Durrieu (2009).
 
-python examples/source_separation.py    (writes three .wav files)
+python examples/source_separation.py    # writes three .wav files
 """
 
 import numpy as np

@@ -1,9 +1,10 @@
-"""Images as input to kernels."""
+"""Restore images, and turn them into input for kernels."""
 
 from .denoising import denoise
-from .descriptors import VisualWords, dense_descriptors
+from .descriptors import dense_descriptors
 from .inpainting import inpaint
 from .segmentation import segmentation_graph
+from .words import VisualWords
 
 __all__ = [
     "VisualWords",

@@ -20,15 +20,8 @@ from .._core.arguments import (
 from .._core.machine import thread_count
 from .._core.progress import Progress
 from .patches import PatchCoder, cosines, learn_atoms, places, sample_patches
-from .pixels import (
-    Tile,
-    cast,
-    check_image,
-    check_patch_size,
-    check_range,
-    restore_tiles,
-    tiles,
-)
+from .pixels import cast, check_image, check_patch_size, check_range
+from .tiles import Tile, restore_tiles, tiles
 
 _RADIUS = 16  # Of the search for similar patches.
 _GROUP_SIZE = 128
@@ -44,10 +37,8 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
     """
     height, width, n_channels = *image.shape[:2], len(channels)
     for side in range(7 if n_channels < 5 else 3, 1, -1):
-        if (
-            max(0, height - side + 1) * max(0, width - side + 1)
-            >= 20 * side**2 * n_channels
-        ):
+        n_patches = max(0, height - side + 1) * max(0, width - side + 1)
+        if n_patches >= 20 * side**2 * n_channels:
             break
     else:
         raise ValueError("the image is too small to estimate its noise: give sigma")
@@ -57,13 +48,11 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
         return 0.0
     patches /= (scale := np.abs(patches).max())
     energies = np.einsum("ij,ij->i", patches, patches) / patches.shape[1]
-    variance = np.inf
+    variance, enough = np.inf, max(20 * patches.shape[1], len(patches) / 10)
     # Fine texture passes for noise, so look again where there is less.
     for _ in range(3):
         calm = patches[energies <= 2.5 * variance]
-        if variance < np.inf and len(calm) < max(
-            20 * patches.shape[1], len(patches) / 10
-        ):
+        if variance < np.inf and len(calm) < enough:
             break
         variances = np.linalg.eigvalsh(calm.T @ calm / len(calm))[n_channels:]
         while variances.mean() > np.median(variances) and len(variances) > 2:
@@ -92,9 +81,8 @@ def _denoise_tile(job: _Job, tile: Tile) -> Array:
     if job.joint:
         leaders = places(scaled.shape, side, min(side, _LEADERS_APART))
         groups = coder.match(scaled - noise, leaders, _RADIUS)
-        noise += (1 - _PLAIN_SHARE) * (
-            coder.noise(scaled, groups, deviations=-0.4) - noise
-        )
+        joint_noise = coder.noise(scaled, groups, deviations=-0.4)
+        noise += (1 - _PLAIN_SHARE) * (joint_noise - noise)
     return cast((noisy - job.sigma * noise.astype(float))[tile.inner], job.image.dtype)
 
 
@@ -127,7 +115,7 @@ def denoise(
 
     Parameters
     ----------
-    image : (rows, columns) or (rows, columns, channels).
+    image : (height, width) or (height, width, channels).
     sigma : the noise's standard deviation, in the image's units. None estimates it.
     method : "plain" codes each patch alone. "nonlocal" then codes groups of similar
         patches on shared atoms, which is slower and better.

@@ -23,15 +23,8 @@ from .patches import (
     places,
     sample_patches,
 )
-from .pixels import (
-    Tile,
-    cast,
-    check_image,
-    check_patch_size,
-    check_range,
-    restore_tiles,
-    tiles,
-)
+from .pixels import cast, check_image, check_patch_size, check_range
+from .tiles import Tile, restore_tiles, tiles
 
 # Levels of noise, as shares of the image's range.
 _WITH_COSINES, _WITH_ATOMS = np.geomspace(0.12, 0.015, 16), np.geomspace(0.07, 0.01, 28)
@@ -45,9 +38,7 @@ def _check_mask(mask: Any, shape: tuple[int, ...]) -> Mask:
         raise ValueError(
             f"mask must have the image's shape {shape[:2]}, got {given.shape}"
         )
-    if given.dtype.kind not in "biuf" or (
-        given.dtype.kind == "f" and np.isnan(given).any()
-    ):
+    if given.dtype.kind not in "biuf" or np.isnan(given.min()):
         raise ValueError("mask must be True, or not zero, at the pixels to fill")
     return np.broadcast_to(np.atleast_3d(given.astype(bool, copy=False)), shape)
 
@@ -75,11 +66,9 @@ def _guess(plane: Array, holes: Mask) -> float:
     if holes.all():
         raise ValueError("mask covers the whole image, or a whole channel")
     low, high = check_range(plane[~holes], "image outside the mask")
-    plane[holes], values, bands = (
-        plane.flat[holes.argmin()],
-        np.empty(plane.shape, np.float32),
-        slices(len(plane), 256),
-    )
+    plane[holes] = plane.flat[holes.argmin()]  # Any known value, in place of NaN.
+    values = np.empty(plane.shape, np.float32)
+    bands = slices(len(plane), 256)  # No float64 copy of the whole plane is made.
     for rows in bands:
         values[rows] = (plane[rows].astype(float) - low) / (high - low or 1)
     values = _smooth_fill(values, (~holes).astype(np.float32))
@@ -144,15 +133,13 @@ def inpaint(
 
     if parts and span:
         with Progress("inpaint", 2 * len(parts), verbose) as progress:
-            job = _Job(
-                filled, missing, span, side, cosines(side, len(channels)), _WITH_COSINES
-            )
+            basis = cosines(side, len(channels))
+            job = _Job(filled, missing, span, side, basis, _WITH_COSINES)
             restore_tiles(_inpaint_tile, job, parts, store, n_threads, progress)
-            patches = sample_patches(filled, channels, side, rng) / (
-                _FOR_LEARNING * span
-            )
+            patches = sample_patches(filled, channels, side, rng)
+            patches /= _FOR_LEARNING * span
             atoms = learn_atoms(
-                patches, job.atoms, n_atoms, n_jobs=n_threads, random_state=rng
+                patches, basis, n_atoms, n_jobs=n_threads, random_state=rng
             )
             job = replace(job, atoms=atoms, levels=_WITH_ATOMS)
             restore_tiles(_inpaint_tile, job, parts, store, n_threads, progress)

@@ -1,22 +1,14 @@
-"""Images as arrays of rows x columns x channels, and their tiles."""
+"""Images as arrays of height x width x channels."""
 
-import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Floats, Mask
+from .._core.aliases import Array, Floats
 from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
-from .._core.progress import Progress
-from .._core.threads import map_tasks, slices
 from .._core.validation import as_floats, check_finite
 
-_TILE = 256
-_TILES_AT_ONCE = 64
 _LONGEST_PATCH = 1024
 
 
@@ -31,7 +23,7 @@ def check_image(image: Any) -> Array:
         raise InputTypeError(f"image must hold real numbers, got {array.dtype}")
     if array.ndim not in (2, 3) or not array.size:
         raise ValueError(
-            "image must have the shape (rows, columns) or (rows, columns, channels), "
+            "image must have the shape (height, width) or (height, width, channels), "
             f"and not be empty, got {array.shape}"
         )
     return np.atleast_3d(array)
@@ -76,66 +68,15 @@ def cast(values: Floats, dtype: np.dtype[Any]) -> Array:
     return np.rint(values).clip(limits.min, highest).astype(dtype)
 
 
-@dataclass(frozen=True)
-class Tile:
-    core: tuple[slice, ...]
-    margin: int
-
-    @property
-    def padded(self) -> tuple[slice, ...]:
-        """The core and its margin, in the image."""
-        return tuple(
-            slice(max(0, run.start - self.margin), run.stop + self.margin)
-            for run in self.core
-        )
-
-    @property
-    def inner(self) -> tuple[slice, ...]:
-        """The core, in the padded tile."""
-        return tuple(
-            slice(c.start - p.start, c.stop - p.start)
-            for c, p in zip(self.core, self.padded, strict=True)
-        )
-
-    def around(self, marked: Mask) -> "Tile":
-        """The least part of this tile that holds the image's marked values in it."""
-        found = np.nonzero(marked[self.core].any(axis=2))
-        core = (
-            slice(run.start + at.min(), run.start + at.max() + 1)
-            for run, at in zip(self.core, found, strict=True)
-        )
-        return Tile(tuple(core), self.margin)
-
-
-def tiles(shape: tuple[int, ...], margin: int) -> list[Tile]:
-    runs = (slices(n, math.ceil(n / math.ceil(n / _TILE))) for n in shape[:2])
-    return [Tile(core, margin) for core in product(*runs)]
-
-
-def restore_tiles(
-    function: Callable[[Any, Tile], Array],
-    shared: Any,
-    chosen: list[Tile],
-    store: Callable[[Tile, Array], None],
-    n_threads: int,
-    progress: Progress,
-) -> None:
-    """Store each tile's new core. Only a few results are held at a time."""
-    for part in slices(len(chosen), _TILES_AT_ONCE):
-        cores = map_tasks(function, shared, chosen[part], n_threads, progress)
-        for tile, core in zip(chosen[part], cores, strict=True):
-            store(tile, core)
-
-
 def unit_pixels(image: Any) -> Floats:
-    """(height, width, channels), with integers divided by their white."""
-    pixels = as_floats(image, "image")
-    if pixels.ndim not in (2, 3) or pixels.size == 0 or pixels.shape[2:] > (4,):
+    """Floats on three axes, with integers divided by their white."""
+    pixels = check_image(image)
+    if pixels.shape[2] > 4:
         raise ValueError(
-            "image must have shape (height, width) or (height, width, up to 4 channels), "
-            f"got {pixels.shape}"
+            f"image must have up to 4 channels, on its last axis, got {pixels.shape}"
         )
-    check_finite(pixels, "image")
-    dtype = np.asarray(image).dtype
+    dtype = pixels.dtype
     white = 65535 if dtype.type is np.uint16 else 255 if dtype.kind in "iu" else 1
-    return np.atleast_3d(pixels / white)
+    scaled = as_floats(pixels, "image") / white
+    check_finite(scaled, "image")
+    return scaled

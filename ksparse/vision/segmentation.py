@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
 from .._core.aliases import Floats, Indices
@@ -16,8 +17,6 @@ from .pixels import unit_pixels
 
 def _basins(pixels: Floats) -> Indices:
     """The watershed of the gradient from all its minima, numbered from 0."""
-    from scipy import ndimage  # Slow to import, and seldom needed.
-
     segmentation = require("skimage.segmentation", "vision")
     squares = sum(
         ndimage.sobel(channel, axis) ** 2
@@ -41,9 +40,8 @@ def _merge(segments: Indices, pixels: Floats, n_segments: int) -> Indices:
         low, high = np.sort(ends[:, ends[0] != ends[1]], axis=0).astype(np.intp)
         a, b = ends = np.array(np.divmod(np.unique(low * n + high), n))
         areas, colors = sums[0], sums[1:] / sums[0]
-        costs = ((colors[:, a] - colors[:, b]) ** 2).sum(axis=0) / (
-            1 / areas[a] + 1 / areas[b]
-        )
+        distances = ((colors[:, a] - colors[:, b]) ** 2).sum(axis=0)
+        costs = distances / (1 / areas[a] + 1 / areas[b])
         # A fixed share of the regions a round keeps the whole nearly linear.
         best = np.argsort(costs, kind="stable")[: min(n - n_segments, 1 + n // 12)]
         joins = sp.csr_matrix((np.ones(len(best)), (a[best], b[best])), (n, n))
@@ -115,9 +113,8 @@ def segmentation_graph(
     levels = np.clip((pixels * n_bins).astype(np.intp), 0, n_bins - 1)
     colors = levels @ n_bins ** np.arange(n_channels)[::-1]
     counts = np.bincount((segments * n_colors + colors).ravel(), minlength=n * n_colors)
-    edges = np.array([(r, s) for r in range(n) for s in order[r]], np.intp).reshape(
-        -1, 2
-    )
+    pairs = [(r, s) for r in range(n) for s in order[r]]
+    edges = np.array(pairs, np.intp).reshape(-1, 2)
     graph = Graph(
         sp.csr_matrix((np.ones(len(edges)), edges.T), (n, n)),
         counts.reshape(n, -1) / areas[:, None],

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ksparse.vision import denoise, inpaint, pixels
+from ksparse.vision import denoise, inpaint, tiles
 from ksparse.vision.denoising import _estimate_sigma
 from ksparse.vision.patches import PatchCoder, places
 
@@ -103,7 +103,7 @@ def test_sigma_is_estimated_in_spite_of_a_clean_border(sigma):
 
 def test_tiles_and_threads_leave_no_seams(monkeypatch):
     expected = denoise(noisy(GREY), 15, n_jobs=1, **FAST)
-    monkeypatch.setattr(pixels, "_TILE", 20)
+    monkeypatch.setattr(tiles, "_TILE", 20)
     assert_allclose(denoise(noisy(GREY), 15, n_jobs=2, **FAST), expected, atol=0.01)
 
 

@@ -1,0 +1,149 @@
+"""Descriptors as visual words."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+
+from .._core.aliases import Floats, Indices
+from .._core.arguments import check_integer, check_random_state
+from .._core.estimator import all_or_nothing
+from .._core.stored import public
+from .._core.threads import slices
+from .._core.transformer import Transformer
+from .._core.validation import check_matrix
+from ..kernels.bins import distinct_rows
+
+
+def _is_images(X: Any) -> bool:
+    first = X[0] if isinstance(X, list | tuple) and X else None
+    return (
+        isinstance(first, list | tuple) and len(first) == 2 and np.ndim(first[1]) == 2
+    )
+
+
+def _check_rows(X: Any, name: str) -> Floats:
+    return check_matrix(X, name, sparse=None, keep_float32=False)
+
+
+def _check_points(X: Any, name: str) -> Floats:
+    """As `_check_rows`, but an image may have no points."""
+    return _check_rows(X, name) if np.shape(X)[0] else np.empty(X.shape)
+
+
+def _check_images(X: Any) -> list[tuple[Floats, Floats]]:
+    images: list[tuple[Floats, Floats]] = []
+    for i, pair in enumerate(X):
+        if (
+            not _is_images([pair])
+            or np.ndim(pair[0]) != 2
+            or len(pair[0]) != len(pair[1])
+        ):
+            raise ValueError(
+                f"X[{i}] must be (positions, descriptors), each with a row per point"
+            )
+        descriptors = _check_points(pair[1], f"X[{i}][1]")
+        images.append((_check_points(pair[0], f"X[{i}][0]"), descriptors))
+        if (width := descriptors.shape[1]) != images[0][1].shape[1]:
+            raise ValueError(
+                f"X[{i}] has descriptors of {width} dimensions, but X[0] has "
+                f"{images[0][1].shape[1]}"
+            )
+    return images
+
+
+@public("vision")
+class VisualWords(Transformer):
+    """A vocabulary of descriptors, by k-means on at most `max_samples` of them.
+
+    X is a matrix of descriptors, or a list with (positions, descriptors) for each
+    image. `transform` replaces each descriptor by its word, so it turns such a list
+    into the point sets that `SpatialPyramid` reads. `cluster_centers_` has `n_words`
+    rows, or fewer if there are fewer distinct descriptors.
+    """
+
+    cluster_centers_: Floats
+    n_iter_: int
+
+    def __init__(
+        self,
+        n_words: int = 200,
+        *,
+        max_iter: int = 20,
+        max_samples: int = 100_000,
+        random_state: Any = None,
+    ) -> None:
+        self.n_words = n_words
+        self.max_iter = max_iter
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None) -> Self:
+        from scipy.cluster.vq import kmeans2  # Slow to import, and seldom needed.
+
+        n_words = check_integer("n_words", self.n_words, 1)
+        max_iter = check_integer("max_iter", self.max_iter, 1)
+        max_samples = check_integer("max_samples", self.max_samples, n_words)
+        rng = check_random_state(self.random_state)
+        rows = np.concatenate([d for _, d in _check_images(X)]) if _is_images(X) else X
+        rows = _check_rows(rows, "X")
+        self._record_features(X, rows)
+        rows = rows[rng.permutation(len(rows))[:max_samples]]
+        centers = distinct_rows(rows.copy())[0][:n_words].copy()
+        # SciPy expands the squared distance, which far from 0 cancels or overflows.
+        # Halves can be subtracted without overflow.
+        self._origin = centers[0].copy()
+        self._scale = float(np.abs(rows / 2 - self._origin / 2).max()) or 1.0
+        rows, centers = self._standard(rows), self._standard(centers)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "One of the clusters is empty")
+            for self.n_iter_ in range(1, max_iter + 1):
+                before = centers
+                centers, _ = kmeans2(
+                    rows, before, 1, minit="matrix", check_finite=False
+                )
+                if np.array_equal(centers, before):
+                    break
+        self.cluster_centers_ = 2 * (centers * self._scale + self._origin / 2)
+        return self
+
+    def _standard(self, rows: Floats) -> Floats:
+        return (rows / 2 - self._origin / 2) / self._scale
+
+    def _words(self, given: Any, rows: Floats) -> Indices:
+        from scipy.cluster.vq import vq
+
+        self._check_features(given, rows)
+        centers = self._standard(self.cluster_centers_)
+        words = np.empty(len(rows), np.intp)
+        for part in slices(len(rows), 4096):
+            words[part] = vq(self._standard(rows[part]), centers)[0]
+        return words
+
+    def predict(self, X: Any) -> Indices:
+        """The nearest word to each row of a matrix of descriptors."""
+        self._check_fitted()
+        return self._words(X, _check_rows(X, "X"))
+
+    def transform(self, X: Any) -> Any:
+        """For each image, rows of (position, word); for a matrix, the column of words."""
+        self._check_fitted()
+        if not _is_images(X):
+            return self.predict(X)[:, None].astype(float)
+        return [
+            np.column_stack([at, self._words(rows, rows)])
+            for at, rows in _check_images(X)
+        ]
+
+    def _as_requested(self, result: Any, X: Any) -> Any:
+        return result if isinstance(result, list) else super()._as_requested(result, X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return 1
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
