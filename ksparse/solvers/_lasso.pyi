@@ -72,14 +72,14 @@ class BlockDescent:
     def __init__(
         self,
         columns: Matrix,
-        index: Indices,
-        means: Floats,
-        unit: Floats,
         Y: Floats,
         starts: Indices,
         spectrum: Floats,
         bases: Floats,
         weights: Floats,
+        *,
+        view: tuple[Indices, Floats, Floats] | None = None,
+        yy: float | None = None,
     ) -> None: ...
     def solve(
         self,
@@ -90,3 +90,8 @@ class BlockDescent:
         seconds: float,
         checkpoint: Callable[[], None],
     ) -> int: ...
+
+def group_norms(
+    W: Floats, starts: Indices, members: Indices | None = None
+) -> Floats: ...
+def dual_norm(pulls: Floats, weights: Floats, reach: Floats, noise: float) -> float: ...

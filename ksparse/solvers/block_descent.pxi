@@ -4,44 +4,59 @@
 # Each block is minimised exactly. In the eigenbasis Q of its columns' Gram matrix, with
 # eigenvalues e and the correlations b of the residual without it, the solution is
 # b h / (e h + threshold), and its norm h solves one scalar equation. Dense columns are
-# rotated into that basis once. Sparse ones would fill in, so there each visit rotates.
+# rotated into that basis once. Sparse ones would fill in, so there each visit rotates, as
+# it does on a Gram matrix, where that costs less than the update.
 
 @cython.final
 cdef class BlockDescent:
-    """Group g has the variables `starts[g]` to `starts[g + 1]`, which are rows `index`
-    of `columns`, centred as in `ResidualDescent`. Dense ones are centred and in order.
+    """Group g has the variables `starts[g]` to `starts[g + 1]`, whose columns are either
 
-    Its eigenvalues are that range of `spectrum`, 0 for a direction that does nothing,
+    - the rows of an array `columns`, centred already;
+    - rows `index` of a sparse `columns`, centred as in `ResidualDescent`, where `view`
+      is (index, means, unit); or
+    - known through their Gram matrix `columns`, if `yy` gives |Y|^2. Then Y and the
+      residual R stand for their correlations with the variables.
+
+    A group's eigenvalues are its range of `spectrum`, 0 for a direction that does nothing,
     and its eigenvectors are the rows of the square at `bases[base_starts[g]]`.
     """
 
     cdef Rows X
     cdef object owner
-    cdef const Py_ssize_t[::1] index, starts, base_starts
+    cdef const Py_ssize_t[::1] index, starts
     cdef const double[::1] means, unit, spectrum, bases, weights
     cdef const double[:, ::1] Y
     cdef double[:, ::1] W, R  # A row for each target.
     cdef double[:, ::1] b, past_w, past_r
     cdef double[::1] shift, work, old, energy
-    cdef Py_ssize_t[::1] visit
-    cdef double unit_squared, level, noise
+    cdef Py_ssize_t[::1] base_starts, visit
+    cdef double unit_squared, yy, level, noise
     cdef double scale, cost, aligned, unfinished  # What a sweep saw of the gap.
     cdef Py_ssize_t n_groups, m, n, K
-    cdef bint rotated
+    cdef bint by_gram, rotated
     cdef Pulse pulse
     cdef readonly double gap  # As the last pass over every group saw it.
 
-    def __init__(self, columns, index, means, unit, Y, starts, spectrum, bases, weights):
-        sizes = np.diff(starts)
-        self.index, self.means, self.unit, self.Y = index, means, unit, Y
-        self.starts, self.base_starts = starts, np.cumsum(sizes**2) - sizes**2
+    def __init__(self, columns, Y, starts, spectrum, bases, weights, *, view=None, yy=None):
+        cdef Py_ssize_t g, size, largest = 1
+        self.Y, self.starts = Y, starts
         self.spectrum, self.bases, self.weights = spectrum, bases, weights
-        self.n_groups, self.m, self.K, self.n = len(weights), len(index), len(Y), Y.shape[1]
-        self.unit_squared, self.noise = unit @ unit, ROUNDING * np.linalg.norm(Y)
-        self.rotated = not hasattr(columns, "indptr")
+        self.n_groups, self.m = len(weights), len(spectrum)
+        self.K, self.n = Y.shape
+        self.base_starts = np.zeros(self.n_groups + 1, np.intp)
+        for g in range(self.n_groups):
+            size = self.starts[g + 1] - self.starts[g]
+            self.base_starts[g + 1] = self.base_starts[g] + size * size
+            largest = max(largest, size)
+        self.by_gram, self.rotated = yy is not None, yy is None and view is None
+        self.yy = yy if self.by_gram else np.vdot(Y, Y)
+        self.noise = ROUNDING * sqrt(self.yy)
+        if view is not None:
+            self.index, self.means, self.unit = view
+            self.unit_squared = dot(self.n, &self.unit[0], &self.unit[0])
         self.owner = view_rows(self.in_eigenbases(columns) if self.rotated else columns, &self.X)
-        self.b = np.empty((self.K, sizes.max()))
-        self.work, self.old, self.energy = np.empty((3, sizes.max()))
+        self.R, self.b = np.empty((self.K, self.n)), np.empty((self.K, largest))
+        self.work, self.old, self.energy = np.empty((3, largest))
         self.shift, self.visit = np.zeros(self.K), np.empty(self.n_groups + 1, np.intp)
         self.past_w = np.empty((DEPTH + 1, self.K * self.m))
         self.past_r = np.empty((DEPTH + 1, self.K * self.n))
@@ -80,10 +95,11 @@ cdef class BlockDescent:
         """Improve W in place until the gap seems to reach `target`. Returns the epochs."""
         cdef double deadline = monotonic() + seconds, gap
         cdef Py_ssize_t epochs = 0, n_visited, age, k
-        self.W, self.R, self.level, self.gap = W, np.array(self.Y), level, INFINITY
+        self.W, self.level, self.gap = W, level, INFINITY
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
             self.rotate_all(False)
+            self.R[:] = self.Y
             for k in range(self.K):
                 self.subtract(k, 0, self.m, &W[k, 0])
             while epochs < max_epochs and monotonic() < deadline:
@@ -107,17 +123,24 @@ cdef class BlockDescent:
     ) noexcept nogil:
         """Some variables' columns with target k's residual."""
         cdef Py_ssize_t i
-        if size > 3 and self.n > 256 and not self.X.starts:  # Else the call costs too much.
+        if self.by_gram:
+            for i in range(size):
+                out[i] = self.R[k, first + i]
+        elif self.X.starts:
+            for i in range(size):
+                out[i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
+                out[i] += self.shift[k] * self.unit_squared * self.means[first + i]
+        elif size > 3 and self.n > 256:  # Else the call costs too much.
             gemv(False, size, self.n, 1, self.X.doubles + first * self.n, self.n,
                  &self.R[k, 0], 0, out)
-            return
-        for i in range(size):
-            out[i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
-            out[i] += self.shift[k] * self.unit_squared * self.means[first + i]
+        else:
+            for i in range(size):
+                out[i] = dot_row(&self.X, first + i, &self.R[k, 0])
 
     cdef inline void subtract(
         self, Py_ssize_t k, Py_ssize_t first, Py_ssize_t size, const double* amounts
     ) noexcept nogil:
+        """Take these amounts of some variables' columns from target k's residual."""
         cdef const double* lines[16]
         cdef double weights[16]
         cdef Py_ssize_t i
@@ -128,9 +151,17 @@ cdef class BlockDescent:
                     add_rows(lines, weights, i % 16 + 1, self.n, &self.R[k, 0])
             return
         for i in range(size):
-            if amounts[i] != 0:
+            if amounts[i] != 0 and self.X.starts:
                 add_row(&self.X, self.index[first + i], -amounts[i], &self.R[k, 0])
                 self.shift[k] += amounts[i] * self.means[first + i]
+            elif amounts[i] != 0:
+                add_row(&self.X, first + i, -amounts[i], &self.R[k, 0])
+
+    cdef inline double rss(self, const double* W, const double* R) noexcept nogil:
+        cdef Py_ssize_t size = self.K * self.n
+        if self.by_gram:
+            return self.yy - dot(size, W, &self.Y[0, 0]) - dot(size, W, R)
+        return dot(size, R, R)
 
     cdef inline double norm_of(self, const double* W, Py_ssize_t g) noexcept nogil:
         cdef double total = 0
@@ -160,27 +191,50 @@ cdef class BlockDescent:
                 axpy(self.n, self.shift[k], &self.unit[0], &self.R[k, 0])
             self.shift[k] = 0
         return max(0, self.cost - self.scale * self.aligned) + self.unfinished + (
-            (1 - self.scale) ** 2 * dot(self.K * self.n, &self.R[0, 0], &self.R[0, 0]) / 2
+            (1 - self.scale) ** 2 * self.rss(&self.W[0, 0], &self.R[0, 0]) / 2
         )
 
     cdef void update(self, Py_ssize_t g) noexcept nogil:
+        """Add a group's share to the estimate of the gap, and then minimise over it."""
         cdef Py_ssize_t first = self.starts[g], size = self.starts[g + 1] - first, k, i
-        cdef const double* e = &self.spectrum[first]
-        cdef double* old = &self.old[0]
-        cdef double* b
-        cdef double threshold = self.level * self.weights[g], pull = 0, h
+        cdef double threshold = self.level * self.weights[g], pull = 0
         cdef double norm = self.norm_of(&self.W[0, 0], g)
         for k in range(self.K):
             self.correlate(k, first, size, &self.b[k, 0])
-            pull += dot(size, &self.b[k, 0], &self.b[k, 0])
-            if threshold and norm:
-                self.aligned += dot(size, &self.b[k, 0], &self.W[k, first])
-        pull = sqrt(pull) - self.noise * sqrt(e[size - 1])
+            for i in range(size):
+                pull += self.b[k, i] * self.b[k, i]
+                self.aligned += self.b[k, i] * self.W[k, first + i] if threshold else 0
+        pull = sqrt(pull) - self.noise * sqrt(self.spectrum[first + size - 1])
         self.cost += threshold * norm
         if threshold and self.scale * pull > threshold:
             self.scale = threshold / pull
         if norm == 0 and pull <= threshold:
             return
+        if size == 1 and threshold:
+            self.shrink_column(first, threshold)
+        else:
+            self.minimise_block(g, threshold, norm)
+
+    cdef inline void shrink_column(self, Py_ssize_t j, double threshold) noexcept nogil:
+        """`minimise_block` in closed form, for a group of one. Its basis is 1."""
+        cdef double e = self.spectrum[j], energy = 0, factor, new, change
+        cdef Py_ssize_t k
+        for k in range(self.K):
+            self.b[k, 0] += e * self.W[k, j]
+            energy += self.b[k, 0] * self.b[k, 0]
+        factor = (1 - threshold / sqrt(energy)) / e if sqrt(energy) > threshold else 0
+        for k in range(self.K):
+            new = factor * self.b[k, 0] + 0.0  # Not -0.
+            change, self.W[k, j] = new - self.W[k, j], new
+            self.subtract(k, j, 1, &change)
+
+    cdef void minimise_block(self, Py_ssize_t g, double threshold, double norm) noexcept nogil:
+        """`b` holds the group's correlations, and `norm` is its present norm."""
+        cdef Py_ssize_t first = self.starts[g], size = self.starts[g + 1] - first, k, i
+        cdef const double* e = &self.spectrum[first]
+        cdef double* old = &self.old[0]
+        cdef double* b
+        cdef double h
         memset(&self.energy[0], 0, size * sizeof(double))
         for k in range(self.K):
             b = &self.b[k, 0]
@@ -209,7 +263,7 @@ cdef class BlockDescent:
         memcpy(&self.past_r[age, 0], &self.R[0, 0], self.K * self.n * sizeof(double))
 
     cdef double past_objective(self, Py_ssize_t age) noexcept nogil:
-        cdef double total = dot(self.K * self.n, &self.past_r[age, 0], &self.past_r[age, 0]) / 2
+        cdef double total = self.rss(&self.past_w[age, 0], &self.past_r[age, 0]) / 2
         cdef Py_ssize_t g
         for g in range(self.n_groups):
             total += self.level * self.weights[g] * self.norm_of(&self.past_w[age, 0], g)
@@ -254,3 +308,31 @@ cdef double block_norm(
         if fabs(change) <= 1e-4 * h or h == lowest:
             break
     return h
+
+
+def group_norms(const double[:, ::1] W, const Py_ssize_t[::1] starts,
+                const Py_ssize_t[::1] members=None):
+    """Of the groups of W's columns, which are consecutive unless `members` lists them."""
+    cdef double[::1] norms = np.empty(starts.shape[0] - 1)
+    cdef Py_ssize_t g, k, i
+    cdef double total, value
+    with nogil:
+        for g in range(norms.shape[0]):
+            total = 0
+            for k in range(W.shape[0]):
+                for i in range(starts[g], starts[g + 1]):
+                    value = W[k, i if members is None else members[i]]
+                    total += value * value
+            norms[g] = sqrt(total)
+    return norms.base
+
+
+def dual_norm(const double[::1] pulls, const double[::1] weights, const double[::1] reach,
+              double noise):
+    """The largest (pull - noise * reach) / weight among the penalised groups, or 0."""
+    cdef double largest = 0
+    cdef Py_ssize_t g
+    for g in range(pulls.shape[0]):
+        if weights[g] and pulls[g] - noise * reach[g] > largest * weights[g]:
+            largest = (pulls[g] - noise * reach[g]) / weights[g]
+    return largest

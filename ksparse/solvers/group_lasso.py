@@ -1,90 +1,165 @@
-"""The group Lasso along a list of penalties, for disjoint groups and several targets.
+"""The problem of `group_problem.py` along falling levels, by block descent.
 
-    minimise |Y - X W|^2 / 2 + level * sum_g weight_g |W_g|
-
-As in `lasso.py`, a round solves some penalties on a working set and checks them against
-all of X in one product. Here a solution has a row for each target.
+As in `lasso.py`, it is solved on X'X if that is cheap to form. Otherwise a round solves
+some levels on a working set, and checks them against all of X in one product.
 """
 
 from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Mask
 from .._core.threads import checkpoint
-from ..penalties.groups import Groups
 from .compiled import _lasso
-from .design import Design
 from .group_newton import newton_step
+from .group_problem import ROUNDING, GroupProblem, starts_of
 from .lasso import Effort, LassoPath
 from .working_set import Solutions, Weighting, WorkingSet, carry_over, highest, trend
 
-_ROUNDING = 32 * float(np.finfo(float).eps)
-_SMALLEST_BUDGET, _FEW_COLUMNS, _LARGEST_NEWTON = 8, 64, 3000
+_SMALLEST_BUDGET = 8  # Groups that a working set may take in at once.
+_FEW_COLUMNS = 64
+_LARGEST_NEWTON = 3000
 
 
-class GroupProblem:
-    """Features that no group holds are unpenalised. Y is centred and weighted already."""
+def solve_group_lasso(
+    problem: GroupProblem, levels: Floats, effort: Effort, start: Floats | None = None
+) -> LassoPath:
+    """The path's W has a row for each level and target, the targets running fastest."""
+    design = problem.design
+    shape = len(problem.Y), design.n_columns
+    start = np.zeros(shape) if start is None else start.reshape(shape)
+    # The gap needs an exact fit of any unpenalised columns, which X'X is too coarse for.
+    penalised = len(problem.weights) and problem.weights.min() * levels[-1] > 0
+    if penalised and design.suits_whole_gram(len(levels) // 4):
+        return _GramPath(problem, levels, effort).solve(start)
+    return _WorkingSetPath(problem, levels, effort, start).solve()
 
-    def __init__(
-        self, design: Design, Y: Floats, groups: Groups, weights: Floats
+
+def _eigenbases(
+    sizes: Indices, curvatures: Floats, grams_of: Callable[[Indices], Floats]
+) -> tuple[Floats, Floats]:
+    """`BlockDescent`'s spectrum and bases, for consecutive groups of falling sizes.
+
+    `grams_of(table)` stacks the Gram matrices of the groups that the table's rows list.
+    """
+    if len(sizes) == len(curvatures):  # Single columns.
+        return curvatures.copy(), np.ones(len(sizes))
+    spectra, bases, first = [], [], 0
+    for size, count in Counter(sizes[sizes > 1].tolist()).items():
+        table = np.arange(first, first + count * size).reshape(count, size)
+        values, vectors = np.linalg.eigh(grams_of(table))
+        spectra.append((values * (values > ROUNDING * values[:, -1:])).ravel())
+        bases.append(vectors.transpose(0, 2, 1).ravel())
+        first += table.size
+    singles = curvatures[first:]
+    return np.concatenate([*spectra, singles]), np.concatenate(
+        [*bases, np.ones(len(singles))]
+    )
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """A solver for some groups, and what a Newton step on them needs."""
+
+    solver: _lasso.BlockDescent
+    starts: Indices
+    weights: Floats
+    xy: Floats
+    gram: Callable[[], Floats]
+    n_entries: int  # That an epoch reads.
+
+
+class _Path:
+    def __init__(self, problem: GroupProblem, levels: Floats, effort: Effort) -> None:
+        self.problem, self.levels, self.effort = problem, levels, effort
+        self.objectives, self.gaps = np.empty((2, len(levels)))
+        self.epochs = np.zeros(len(levels), np.intp)
+        self.slow = False  # Whether the last level needed a Newton step.
+
+    def _foresee(self, i: int, before: Floats, last: Floats) -> Floats:
+        """A start for level i, from the two solutions before it."""
+        share = trend(self.levels, i)
+        return last + share * (last - before) * (last != 0) if share else last
+
+    def _solve_level(self, blocks: _Blocks, W: Floats, i: int, target: float) -> None:
+        """Improve W in place, until its gap on these groups seems to reach `target`."""
+        most = self.effort.max_epochs
+        self._descend(blocks, W, i, target, most)
+        if (
+            len(self.levels) == 1 and W.shape[1] <= _FEW_COLUMNS
+        ):  # Nearly free to finish.
+            most = min(most, self.epochs[i] + 500)
+            self._descend(blocks, W, i, 1e-10 * min(target, self.effort.gap), most)
+
+    def _descend(
+        self, blocks: _Blocks, W: Floats, i: int, target: float, max_epochs: int
     ) -> None:
-        self.design, self.Y, p = design, Y, design.n_columns
-        lonely = np.flatnonzero(np.bincount(groups.members, minlength=p) == 0)
-        self.label = np.empty(p, np.intp)
-        self.label[groups.members] = groups.owners
-        self.label[lonely] = len(groups) + np.arange(len(lonely))
-        self.weights = np.r_[weights, np.zeros(len(lonely))]
-        usable = np.flatnonzero(design.norms)  # Constant columns stay at zero.
-        self.members = usable[np.argsort(self.label[usable], kind="stable")]
-        self.sizes = np.bincount(self.label[usable], minlength=len(self.weights))
-        self.starts = np.cumsum(self.sizes) - self.sizes
-        self.filled = np.flatnonzero(self.sizes)
-        self._in_order = np.array_equal(self.members, np.arange(p))
-        self.reach = self.norms_of(design.norms[None, None])[0]
-        self._free_fits: dict[bool, tuple[Indices, Floats, Floats]] = {}
-
-    def columns_of(self, groups: Indices) -> Indices:
-        sizes = self.sizes[groups]
-        offsets = np.repeat(self.starts[groups] - (np.cumsum(sizes) - sizes), sizes)
-        return self.members[offsets + np.arange(len(offsets))]
-
-    def norms_of(self, C: Floats) -> Floats:
-        """By group, for each matrix C[i] with a row for each target."""
-        squares = np.einsum("ikj,ikj->ij", C, C)
-        norms = np.zeros((len(C), len(self.weights)))
-        if self.filled.size:
-            squares = squares if self._in_order else squares[:, self.members]
-            norms[:, self.filled] = np.sqrt(
-                np.add.reduceat(squares, self.starts[self.filled], axis=1)
+        """With a Newton step whenever descent has cost as much as one."""
+        level, m = self.levels[i], W.shape[1]
+        by_newton = len(W) == 1 and m <= _LARGEST_NEWTON
+        newton_cost = m**3 / 25 + 15 * m**2 + 10**6
+        price = 4 + int(
+            newton_cost / (blocks.n_entries + 100 * m + 10**4)
+        )  # In epochs.
+        allowed = 3 if self.slow and i % 8 else price
+        self.slow = False
+        while (left := max_epochs - self.epochs[i]) > 0:
+            allowed = min(allowed, left) if by_newton else left
+            seconds = self.effort.deadline.seconds_left
+            spent = blocks.solver.solve(W, level, target, allowed, seconds, checkpoint)
+            self.epochs[i] += spent
+            if blocks.solver.gap <= target or spent < allowed or spent == left:
+                return
+            self.slow = newton_step(
+                blocks.gram(), blocks.xy, blocks.starts, level * blocks.weights, W[0]
             )
-        return norms
+            allowed = 4 + price // 4 if self.slow else 2 * allowed + price
 
-    def free_groups(self, level: float) -> Indices:
-        return np.flatnonzero((self.sizes > 0) & (level * self.weights == 0))
+    def _is_done(self, i: int) -> bool:
+        return bool(
+            self.gaps[i] <= self.effort.gap
+            or self.epochs[i] >= self.effort.max_epochs
+            or self.effort.deadline.passed
+        )
 
-    def refit_free(self, R: Floats, level: float) -> tuple[Indices, Floats]:
-        """Fit the unpenalised columns to R, in place. Returns them, and the amounts."""
-        if (level == 0) not in self._free_fits:
-            columns = self.columns_of(self.free_groups(level))
-            norms = np.sqrt(self.design.curvatures[columns, None])
-            rows = self.design.take(columns)
-            self._free_fits[level == 0] = (
-                columns,
-                rows,
-                np.linalg.pinv(rows / norms, 1e-13) / norms.T,
-            )
-        columns, rows, inverse = self._free_fits[level == 0]
-        amounts = R @ inverse
-        if columns.size:
-            R -= amounts @ rows
-        return columns, amounts
 
-    def largest_level(self) -> float:
-        R = self.Y.copy()
-        self.refit_free(R, 1.0)
-        pulls = self.norms_of(self.design.correlate(R)[None])[0]
-        return float((pulls / np.where(self.weights > 0, self.weights, np.inf)).max())
+class _GramPath(_Path):
+    def solve(self, start: Floats) -> LassoPath:
+        problem, design = self.problem, self.problem.design
+        columns, starts, weights = problem.members, problem.starts, problem.weights
+        G = design.whole_gram().take(columns, axis=0).take(columns, axis=1)
+        B = design.correlate(problem.Y).take(columns, axis=1)
+        eigenbases = _eigenbases(
+            problem.sizes, G.diagonal(), lambda t: G[t[:, :, None], t[:, None]]
+        )
+        solver = _lasso.BlockDescent(G, B, starts, *eigenbases, weights, yy=problem.yy)
+        blocks = _Blocks(solver, starts, weights, B[0], lambda: G, G.size)
+        path = np.empty((len(self.levels), *B.shape))
+        before = last = start.take(columns, axis=1)
+        for i, (level, W) in enumerate(zip(self.levels.tolist(), path, strict=True)):
+            W[:], target = self._foresee(i, before, last), self.effort.gap
+            while True:
+                self._solve_level(blocks, W, i, target)
+                C = B - W @ G
+                aligned = np.vdot(W, C)
+                rss = max(0.0, problem.yy - np.vdot(W, B) - aligned)
+                norm = float(weights @ _lasso.group_norms(W, starts))
+                pulls = _lasso.group_norms(C, starts)
+                self.objectives[i], self.gaps[i] = problem.certify(
+                    level, norm, rss, aligned, pulls
+                )
+                if self._is_done(i):
+                    break
+                target *= 0.3  # The solver's estimate of the gap was too low.
+            before, last = last, W
+            if self.effort.progress:
+                self.effort.progress.advance()
+        solutions = path.reshape(-1, len(columns))
+        return LassoPath(columns, solutions, self.objectives, self.gaps, self.epochs)
 
 
 class _GroupSet(WorkingSet):
@@ -92,280 +167,151 @@ class _GroupSet(WorkingSet):
 
     def __init__(self, problem: GroupProblem) -> None:
         super().__init__(problem.design, Weighting(np.ones(0)))
-        self.problem, self.groups = problem, np.arange(0)
-        self.spectrum, self.bases = np.zeros(0), np.zeros(0)
+        self.problem = problem
+        self.groups = self.sizes = np.arange(0)
+        self.starts = starts_of(self.sizes)
+        self.spectrum = self.bases = np.zeros(0)
 
     def take_groups(self, wanted: Mask) -> Mask:
         """Hold the marked groups. Returns which old columns stay."""
-        problem, kept = self.problem, wanted[self.groups]
-        sizes = problem.sizes[self.groups]
-        added = np.setdiff1d(
-            np.flatnonzero(wanted & (problem.sizes > 0)),
-            self.groups,
-            assume_unique=True,
+        problem, design, kept = self.problem, self.design, wanted[self.groups]
+        is_new = wanted.copy()
+        is_new[self.groups] = False
+        added, stays = np.flatnonzero(is_new), kept.repeat(self.sizes)
+        columns = problem.columns_of(added)
+        self.replace(stays, columns)
+
+        def grams_of(table: Indices) -> Floats:
+            if design.sparse:
+                return np.array([design.sparse_gram(g, g) for g in columns[table]])
+            first = len(self.columns) - len(columns) + table[0, 0]
+            rows = self.rows[first : first + table.size].reshape(*table.shape, -1)
+            return rows @ rows.transpose(0, 2, 1)
+
+        spectrum, bases = _eigenbases(
+            problem.sizes[added], design.curvatures[columns], grams_of
         )
-        added = added[np.argsort(problem.sizes[added], kind="stable")]
-        stays = np.repeat(kept, sizes)
-        self.replace(stays, problem.columns_of(added))
-        spectra = [self.spectrum[stays]]
-        bases = [self.bases[np.repeat(kept, sizes**2)]]
-        first = int(stays.sum())
-        for size, count in zip(
-            *np.unique(problem.sizes[added], return_counts=True), strict=True
-        ):
-            values, vectors = np.linalg.eigh(self._grams(first, count, size))
-            spectra.append((values * (values > _ROUNDING * values[:, -1:])).ravel())
-            bases.append(vectors.transpose(0, 2, 1).ravel())
-            first += count * size
-        self.groups = np.r_[self.groups[kept], added]
-        self.spectrum, self.bases = np.concatenate(spectra), np.concatenate(bases)
+        self.spectrum = np.concatenate([self.spectrum[stays], spectrum])
+        self.bases = np.concatenate([self.bases[kept.repeat(self.sizes**2)], bases])
+        self.groups = np.concatenate([self.groups[kept], added])
+        self.sizes = problem.sizes[self.groups]
+        self.starts = starts_of(self.sizes)
         return stays
 
-    def _grams(self, first: int, count: int, size: int) -> Floats:
-        columns = self.columns[first : first + count * size].reshape(count, size)
-        if size == 1:
-            return self.design.curvatures[columns, None]
-        if self.design.sparse:
-            return np.array(
-                [self.design.sparse_gram(group, group) for group in columns]
-            )
-        blocks = self.rows[first : first + count * size].reshape(count, size, -1)
-        return blocks @ blocks.transpose(0, 2, 1)
-
-    @property
-    def starts(self) -> Indices:
-        return np.r_[0, np.cumsum(self.problem.sizes[self.groups])]
-
-    def solver(self) -> _lasso.BlockDescent:
-        design, Y, m = self.design, self.problem.Y, len(self.columns)
-        blocks = (
-            self.starts,
-            self.spectrum,
-            self.bases,
-            self.problem.weights[self.groups],
-        )
+    def blocks(self) -> _Blocks:
+        design, Y, columns = self.design, self.problem.Y, self.columns
+        weights, n_entries = self.problem.weights[self.groups], self.n_entries
+        groups = self.starts, self.spectrum, self.bases, weights
         if design.sparse:
-            return _lasso.BlockDescent(
-                design.X.T,
-                self.columns,
-                design.means[self.columns],
-                design.unit,
-                Y,
-                *blocks,
-            )
-        rows = self.rows
-        # The same problem in far fewer samples.
-        if Y.shape[1] > 4 * (m + len(Y)) + 200:
-            both = np.asfortranarray(np.linalg.qr(np.vstack([rows, Y]).T, mode="r")).T
-            rows, Y = both[:m], both[m:]
-        return _lasso.BlockDescent(
-            rows, np.arange(m), np.zeros(m), np.zeros(Y.shape[1]), Y, *blocks
-        )
+            view = columns, design.means[columns], design.unit
+            solver = _lasso.BlockDescent(design.X.T, Y, *groups, view=view)
+        elif Y.shape[1] > 4 * (len(columns) + len(Y)) + 200:
+            G, B = self.gram(), Y @ self.rows.T
+            solver = _lasso.BlockDescent(G, B, *groups, yy=self.problem.yy)
+        else:
+            solver = _lasso.BlockDescent(self.rows, Y, *groups)
+        xy = design.xy[columns]
+        return _Blocks(solver, self.starts, weights, xy, self.gram, n_entries)
 
 
-class _GroupPath:
+class _WorkingSetPath(_Path):
     def __init__(
         self, problem: GroupProblem, levels: Floats, effort: Effort, start: Floats
     ) -> None:
-        self.problem, self.levels, self.effort = problem, levels, effort
-        self.set, self.solutions = _GroupSet(problem), Solutions()
-        self.objectives, self.gaps = np.empty((2, len(levels)))
-        self.epochs = np.zeros(len(levels), np.intp)
+        super().__init__(problem, levels, effort)
+        K, p = start.shape
         self.targets = np.full(len(levels), effort.gap)
-        self.done, self.slow = 0, False  # Slow if the last level needed a Newton step.
-        self.batch_size = min(len(levels), max(1, 10 // len(start)))
-        self._products = np.empty(
-            (self.batch_size * len(start), start.shape[1])
-        )  # Fresh pages are slow.
-        self.holds_all = start.shape[1] <= _FEW_COLUMNS
-        self.set.take_groups(self.holds_all | (problem.norms_of(start[None])[0] > 0))
+        self.batch_size = min(len(levels), max(1, 10 // K))
+        # Every check writes here, since fresh pages are slow.
+        self._correlations = np.empty((self.batch_size * K, p))
+        self.set = _GroupSet(problem)
+        self.set.take_groups(problem.norms_of(start) > 0)
         # The last two accepted solutions, then those tried since.
         self.W: Floats = np.tile(start[:, self.set.columns], (2, 1, 1))
 
-    def _check(self, W: Floats, levels: Floats) -> tuple[Floats, Floats, Floats]:
-        """The objectives, gaps and groups' pulls, after refitting the unpenalised part."""
-        problem, design, (k, K, m) = self.problem, self.problem.design, W.shape
-        R = problem.Y - self.set.fitted(W.reshape(k * K, m)).reshape(k, K, -1)
-        position = np.zeros(design.n_columns, np.intp)
-        position[self.set.columns] = np.arange(m)
-        for w, r, level in zip(W, R, levels, strict=True):
-            columns, amounts = problem.refit_free(r, level)
-            w[:, position[columns]] += amounts
-        C = design.correlate(R.reshape(k * K, -1), self._products[: k * K]).reshape(
-            k, K, -1
-        )
-        pulls, bounds = problem.norms_of(C), np.outer(levels, problem.weights)
-        excess = np.where(
-            bounds > 0, pulls - _ROUNDING * np.linalg.norm(problem.Y) * problem.reach, 0
-        )
-        scales = 1 / np.maximum(
-            1, (excess / np.where(bounds > 0, bounds, 1)).max(axis=1)
-        )
-        sizes = (
-            np.sqrt(
-                np.add.reduceat(
-                    np.einsum("ikj,ikj->ij", W, W), self.set.starts[:-1], axis=1
-                )
-            )
-            if m
-            else np.zeros((k, 0))
-        )
-        costs = (sizes * bounds[:, self.set.groups]).sum(axis=1)
-        rss = np.einsum("ikj,ikj->i", R, R)
-        aligned = np.einsum("ikj,ikj->i", W, C[:, :, self.set.columns])
-        return (
-            rss / 2 + costs,
-            np.maximum(0, (1 - scales) ** 2 * rss / 2 + costs - scales * aligned),
-            pulls,
-        )
+    def _renew(self, now: Floats, soon: Floats, level: float, prune: bool) -> bool:
+        """Take in the groups under most pressure, and those that are free at `level`.
 
-    def _renew(
-        self, now: Floats, soon: Floats, last_level: float, advanced: bool
-    ) -> bool:
-        """Take in the groups under most pressure. Says whether all violators fitted."""
-        problem, used = self.problem, self.W.any(axis=(0, 1))
+        Says whether all the present violators fitted.
+        """
+        problem, used = self.problem, self.W.any(axis=(0, 1)) | (not prune)
         wanted = np.zeros(len(problem.weights), bool)
-        wanted[problem.label[self.set.columns[used | (not advanced)]]] = True
-        wanted[problem.free_groups(last_level)] = True
+        wanted[self.set.groups.repeat(self.set.sizes)[used]] = True
+        wanted[problem.free_groups(level)] = True
         budget = max(_SMALLEST_BUDGET, int(wanted.sum()))
-        taken = wanted | (problem.sizes == 0)
-        now, soon = (
-            np.where(taken, -np.inf, x / np.where(taken, 1, problem.reach))
-            for x in (now, soon)
-        )
-        n_violators = int(np.count_nonzero(now > 0))
+        now, soon = (np.where(wanted, -np.inf, x / problem.reach) for x in (now, soon))
+        n_violators, n_expected = (int(np.count_nonzero(x > 0)) for x in (now, soon))
         wanted[highest(now, min(budget, n_violators))] = True
-        wanted[
-            highest(
-                soon, min(budget, int(np.count_nonzero(soon > 0)) + 4 + budget // 8)
-            )
-        ] = True
-        stays = self.set.take_groups(wanted)
-        flat = self.W.reshape(len(self.W) * self.W.shape[1], len(stays))
-        self.W = carry_over(flat, stays, len(self.set.columns)).reshape(
-            *self.W.shape[:2], len(self.set.columns)
-        )
+        wanted[highest(soon, min(budget, n_expected + 4 + budget // 8))] = True
+        stays, m = self.set.take_groups(wanted), len(self.set.columns)
+        self.W = np.array([carry_over(W, stays, m) for W in self.W])
         return n_violators <= budget
 
-    def _solve_batch(self, batch: slice, rough: bool) -> None:
-        k = batch.stop - batch.start
+    def _solve_batch(self, batch: range, rough: bool) -> None:
         n_tried = len(self.W) - 2
-        levels = self.levels
-        self.W = np.concatenate(
-            [self.W[: 2 + k], np.zeros((max(0, k - n_tried), *self.W.shape[1:]))]
-        )
+        untried = np.zeros((max(0, len(batch) - n_tried), *self.W.shape[1:]))
+        self.W = W = np.concatenate([self.W[: 2 + len(batch)], untried])
         if not self.set.columns.size:
             return
-        effort = self.effort
-        solver = self.set.solver()
-        floor = rough * 1e-3 * float(np.vdot(self.problem.Y, self.problem.Y))
-        for row, i in enumerate(range(batch.start, batch.stop)):
+        blocks, floor = self.set.blocks(), rough * 1e-3 * self.problem.yy
+        for row, i in enumerate(batch):
             if row >= n_tried:
-                before, last = self.W[row], self.W[row + 1]
-                self.W[2 + row] = last + trend(levels, i) * (last - before) * (
-                    last != 0
-                )
-            self._solve_level(
-                solver,
-                self.W[2 + row],
-                i,
-                max(floor, self.targets[i]),
-                effort.max_epochs,
-            )
-        # Nearly free, so finish it.
-        if len(levels) == 1 and len(self.set.columns) <= _FEW_COLUMNS:
-            most = min(effort.max_epochs, self.epochs[0] + 500)
-            self._solve_level(solver, self.W[2], 0, 1e-10 * self.targets[0], most)
+                W[2 + row] = self._foresee(i, W[row], W[row + 1])
+            self._solve_level(blocks, W[2 + row], i, max(floor, self.targets[i]))
 
-    def _solve_level(
-        self,
-        solver: _lasso.BlockDescent,
-        W: Floats,
-        i: int,
-        target: float,
-        max_epochs: int,
-    ) -> None:
-        """Descend, with a Newton step whenever descent has cost as much as one."""
-        effort, level, m = self.effort, self.levels[i], W.shape[1]
-        by_newton = len(W) == 1 and m <= _LARGEST_NEWTON
-        price = 4 + int(
-            (m**3 / 25 + 15 * m**2 + 10**6) / (self.set.n_entries + 100 * m + 10**4)
-        )
-        allowed, self.slow = (3 if self.slow and i % 8 else price), False
-        while (left := max_epochs - self.epochs[i]) > 0:
-            allowed = min(allowed, left) if by_newton else left
-            spent = solver.solve(
-                W, level, target, allowed, effort.deadline.seconds_left, checkpoint
+    def _check(self, batch: range) -> list[Floats]:
+        """Refit the unpenalised part, and set the gaps. Returns each level's pulls."""
+        problem, columns, tried = self.problem, self.set.columns, self.W[2:]
+        k, K, m = tried.shape
+        R = problem.Y - self.set.fitted(tried.reshape(k * K, m)).reshape(k, K, -1)
+        position = np.zeros(problem.design.n_columns, np.intp)
+        position[columns] = np.arange(m)
+        for i, W, r in zip(batch, tried, R, strict=True):
+            free, amounts = problem.refit_free(r, self.levels[i])
+            if free.size:
+                W[:, position[free]] += amounts
+        C = problem.design.correlate(R.reshape(k * K, -1), self._correlations[: k * K])
+        weights, pulls = problem.weights[self.set.groups], []
+        for i, W, r, c in zip(batch, tried, R, C.reshape(k, K, -1), strict=True):
+            pulls.append(problem.norms_of(c))
+            norm = float(weights @ _lasso.group_norms(W, self.set.starts))
+            self.objectives[i], self.gaps[i] = problem.certify(
+                self.levels[i],
+                norm,
+                np.vdot(r, r),
+                np.vdot(W, c[:, columns]),
+                pulls[-1],
             )
-            self.epochs[i] += spent
-            if solver.gap <= target or spent < allowed or spent == left:
-                return
-            xy = self.problem.design.xy[self.set.columns]
-            weights = self.problem.weights[self.set.groups]
-            self.slow = newton_step(
-                self.set.gram(), xy, self.set.starts, level * weights, W[0]
-            )
-            allowed = 4 + price // 4 if self.slow else 2 * allowed + price
+        return pulls
 
     def solve(self) -> LassoPath:
-        problem = self.problem
-        levels = self.levels
-        effort = self.effort
-        weights = self.problem.weights
-        K = len(problem.Y)
+        problem, levels, weights = self.problem, self.levels, self.problem.weights
         R = problem.Y - self.set.fitted(self.W[1])
-        pulls = problem.norms_of(problem.design.correlate(R)[None])
-        seen, now, n_good = levels[:1], pulls[0] - levels[0] * weights, 1
-        while self.done < len(levels):
+        pulls, seen = [problem.norms_of(problem.design.correlate(R))], levels[:1]
+        now = pulls[0] - levels[0] * weights
+        solutions, done, n_good = Solutions(), 0, 1
+        while done < len(levels):
             checkpoint()
-            batch = slice(self.done, min(self.done + self.batch_size, len(levels)))
-            last_level, ahead = levels[batch.stop - 1], pulls[-1]
+            batch = range(done, min(done + self.batch_size, len(levels)))
+            lowest, ahead = levels[batch[-1]], pulls[-1]
             if seen[0] > seen[-1]:  # Foresee the pulls from their trend.
-                ahead = ahead + (pulls[-1] - pulls[0]) * min(
-                    3, (seen[-1] - last_level) / (seen[0] - seen[-1])
-                )
-            complete = self.holds_all or self._renew(
-                now, ahead - last_level * weights, last_level, n_good > 0
-            )
-            batch = batch if complete else slice(self.done, self.done + 1)
+                share = min(3, (seen[-1] - lowest) / (seen[0] - seen[-1]))
+                ahead = ahead + share * (pulls[-1] - pulls[0])
+            complete = self._renew(now, ahead - lowest * weights, lowest, n_good > 0)
+            batch = batch if complete else batch[:1]
             self._solve_batch(batch, rough=not complete)
-            seen = levels[batch]
-            self.objectives[batch], self.gaps[batch], pulls = self._check(
-                self.W[2:], seen
-            )
-            good = (
-                (self.gaps[batch] <= effort.gap)
-                | (self.epochs[batch] >= effort.max_epochs)
-                | effort.deadline.passed
-            )
-            n_good = len(good) if good.all() else int(good.argmin())
-            row = min(n_good, len(good) - 1)
+            pulls, seen = self._check(batch), levels[batch]
+            short = [i for i in batch if not self._is_done(i)]
+            n_good = short[0] - done if short else len(batch)
+            row = min(n_good, len(batch) - 1)
             now = pulls[row] - seen[row] * weights
+            # If the set was right, then its solver stopped too soon.
             if not (np.delete(now, self.set.groups) > 0).any():
-                self.targets[batch][~good] *= (
-                    0.3  # The set was right, so its solver stopped too soon.
-                )
-            self.epochs[batch][~good] += 1
-            self.solutions.append(
-                self.set.columns,
-                self.W[2 : 2 + n_good].reshape(n_good * K, len(self.set.columns)),
-            )
-            self.W, self.done = self.W[n_good:], self.done + n_good
-            if effort.progress:
-                effort.progress.advance(n_good, f"{len(self.set.groups)} groups")
-        return LassoPath(
-            *self.solutions.compact(), self.objectives, self.gaps, self.epochs
-        )
-
-
-def solve_group_lasso(
-    problem: GroupProblem, levels: Floats, effort: Effort, start: Floats | None = None
-) -> LassoPath:
-    """The path's W has a row for each level and target, the targets running fastest."""
-    shape = len(problem.Y), problem.design.n_columns
-    return _GroupPath(
-        problem,
-        levels,
-        effort,
-        np.zeros(shape) if start is None else start.reshape(shape),
-    ).solve()
+                self.targets[short] *= 0.3
+            self.epochs[short] += 1
+            for W in self.W[2 : 2 + n_good]:
+                solutions.append(self.set.columns, W)
+            self.W, done = self.W[n_good:], done + n_good
+            if self.effort.progress:
+                self.effort.progress.advance(n_good, f"{len(self.set.groups)} groups")
+        return LassoPath(*solutions.compact(), self.objectives, self.gaps, self.epochs)

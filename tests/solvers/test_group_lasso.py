@@ -11,6 +11,7 @@ from support import blobs
 import ksparse
 from ksparse import GroupLasso, GroupLassoCV, MultiTaskLasso, PenalizedRegressor
 from ksparse.penalties import Group
+from ksparse.solvers.design import Design
 
 
 def assert_optimal(X, R, W, shares, labels, thresholds, slack):
@@ -56,7 +57,7 @@ def test_kkt_conditions_hold_for_any_grouping(seed, n, p, sparse, intercept):
     assert not intercept or abs(counts @ residual) < 1e-6
 
 
-@pytest.mark.parametrize("shape", [(50, 900), (2000, 60)])
+@pytest.mark.parametrize("shape", [(50, 900), (2000, 60), (2000, 300)])
 def test_a_path_is_optimal_all_along(shape):
     X, _, t = blobs(shape[0], n_features=shape[1])
     alphas, coefs, intercepts, gaps = GroupLasso(6, tol=1e-10).path(X, t, 30, 1e-2)
@@ -138,3 +139,26 @@ def test_stopping_short_warns_and_keeps_a_true_gap(small):
         short = GroupLasso(2, 0.001, max_iter=2).fit(X, small.t)
     best = GroupLasso(2, 0.001, tol=1e-9).fit(X, small.t).objective_
     assert short.objective_ - short.dual_gap_ <= best < short.objective_
+
+
+@pytest.mark.parametrize("groups", [4, np.arange(30) % 7])
+def test_the_gram_matrix_and_working_sets_agree(groups, monkeypatch):
+    X, _, t = blobs(600, n_features=30)
+    X[:, 5], X[:, 9] = 3, X[:, 8]
+    model = GroupLasso(groups, tol=1e-11)
+    _, coefs, intercepts, gaps = model.path(X, t, 12)
+    monkeypatch.setattr(Design, "suits_whole_gram", lambda *_: False)
+    _, other_coefs, other_intercepts, other_gaps = model.path(X, t, 12)
+    assert_allclose(
+        X @ coefs + intercepts, X @ other_coefs + other_intercepts, atol=1e-4
+    )
+    assert max(*gaps, *other_gaps) <= 1e-11 * t.var() / 2
+    assert not coefs[5].any()
+
+
+def test_constant_columns_leave_only_the_intercept(small):
+    X, Y = np.ones((60, 3)), np.c_[small.t, small.y]
+    model = MultiTaskLasso(0.1).fit(X, Y)
+    assert not model.coef_.any()
+    assert_allclose(model.intercept_, Y.mean(axis=0))
+    assert not GroupLasso(2).path(X, small.t, 3)[1].any()

@@ -16,7 +16,8 @@ from ...losses import Square
 from ...penalties import Group
 from ...penalties.groups import check_groups
 from ...solvers.design import Design
-from ...solvers.group_lasso import GroupProblem, solve_group_lasso
+from ...solvers.group_lasso import solve_group_lasso
+from ...solvers.group_problem import GroupProblem
 from ...solvers.lasso import LassoPath
 from ...solvers.proximal import ProximalSolver
 from ...solvers.risk import Risk
@@ -82,16 +83,11 @@ class _GroupDescent(Descent):
                 start[:, None].copy(), design.intercepts(everything, start[None])
             )
         fits = [solver.solve(alpha, effort, self.tol) for alpha in alphas.tolist()]
-        objectives, gaps = (
-            design.total * np.array([(fit.objective, fit.gap) for fit in fits]).T
-        )
-        return LassoPath(
-            everything,
-            np.array([fit.W[:, 0] for fit in fits]),
-            objectives,
-            gaps,
-            np.array([fit.n_iter for fit in fits]),
-        )
+        W = np.array([fit.W[:, 0] for fit in fits])
+        objectives = design.total * np.array([fit.objective for fit in fits])
+        gaps = design.total * np.array([fit.gap for fit in fits])
+        epochs = np.array([fit.n_iter for fit in fits])
+        return LassoPath(everything, W, objectives, gaps, epochs)
 
 
 @public()
@@ -170,12 +166,8 @@ class GroupLasso(DescentModel):
                 path = descent.solve(design, data.weighting, grid, 1.0, None, progress)
         descent.warn_if_short("The path", descent.shortfall(design, path))
         coefs = spread(path.columns, path.W, p, data.dtype)
-        return (
-            grid,
-            coefs,
-            design.intercepts(path.columns, path.W),
-            path.gaps / design.total,
-        )
+        intercepts = design.intercepts(path.columns, path.W)
+        return grid, coefs, intercepts, path.gaps / design.total
 
 
 @public()
@@ -279,12 +271,9 @@ class MultiTaskLasso(LinearRegressor):
             design = data.design(team)
             Y, means = design.targets(data.y)
             problem = GroupProblem(design, Y, check_groups(1, p), np.ones(p))
-            goal = limits.tol * float(np.vdot(Y, Y)) / 2
+            goal, levels = limits.tol * problem.yy / 2, np.array([alpha * design.total])
             path = solve_group_lasso(
-                problem,
-                np.array([alpha * design.total]),
-                limits.effort(goal, progress),
-                start,
+                problem, levels, limits.effort(goal, progress), start
             )
         self.objective_ = float(path.objectives[0] / design.total)
         self.dual_gap_ = float(path.gaps[0] / design.total)
@@ -292,9 +281,8 @@ class MultiTaskLasso(LinearRegressor):
         if path.gaps[0] > goal:
             warn_short(name, self.dual_gap_, self.eps_, limits.deadline)
         self.coef_ = spread(path.columns, path.W, p, data.dtype).T
-        self.intercept_ = (
-            design.intercepts(path.columns, path.W) - design.y_mean + means
-        ).astype(data.dtype)
+        offsets = design.intercepts(path.columns, path.W) - design.y_mean
+        self.intercept_ = (means + offsets).astype(data.dtype)
         return self
 
     def __sklearn_tags__(self) -> Any:
