@@ -44,7 +44,9 @@ def sums_over_pairs(
     margin: float,
     v: Floats,
 ) -> Floats: ...
-def tangents(rule: Rule, margins: Floats) -> Floats: ...
+def blend_tangents(
+    rule: Rule, margins: Floats, shares: Floats, lines: Floats, amount: float
+) -> float: ...
 def sgd_pass(
     X: Matrix,
     order: Indices,

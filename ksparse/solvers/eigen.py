@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from scipy.linalg import eigh
@@ -16,11 +17,22 @@ _LARGEST = 46_000  # LAPACK counts its work space with 32-bit integers.
 _BLOCKS_HELD = 10
 
 
+def _direct_eigenpairs(A: Floats, k: int) -> tuple[Floats, Floats]:
+    """At least the k largest, in rising order."""
+    n = len(A)
+    if 8 * k < n:  # Bisection is then faster, but a tie can make it fail or fall short.
+        with suppress(np.linalg.LinAlgError):
+            values, V = eigh(A.T, check_finite=False, subset_by_index=(n - k, n - 1))
+            if len(values) == k:
+                return values, V
+    return eigh(A.T, overwrite_a=True, check_finite=False, driver="evd")
+
+
 def dense_eigenpairs(A: Floats, k: int, team: Team) -> tuple[Floats, Floats]:
     """By reduction to tridiagonal form. Overwrites A, and needs two more of its size."""
     n = len(A)
     if n <= _DIRECT:
-        values, V = eigh(A.T, overwrite_a=True, check_finite=False, driver="evd")
+        values, V = _direct_eigenpairs(A, k)
         return values[::-1][:k].copy(), V[:, ::-1][:, :k].copy()
     if n > _LARGEST:
         raise ValueError(f"all eigenvectors are limited to {_LARGEST} rows: set rank=")

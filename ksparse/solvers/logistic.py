@@ -10,6 +10,7 @@ conjugate gradients supply the coupling between the classes.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,14 @@ from .newton import Curvature, conjugate_gradient_step, exact_step, suits_exact_
 from .working_set import highest
 
 _ROUNDING = 1e-13
+_SAFE_STEP = 0.25  # In the scores. The curvature changes too little to need a search.
+
+
+class _Point(NamedTuple):
+    W: Floats
+    b: Floats
+    Z: Floats
+    value: float
 
 
 @dataclass(frozen=True)
@@ -55,12 +64,10 @@ class LogisticSolver:
         self.weights, self.intercept, self.binary = weights, intercept, n_classes == 2
         self.loss = Logistic() if self.binary else Softmax()
         self.y = 2.0 * codes[:, None] - 1 if self.binary else codes
-        self.targets = 1.0 * (
-            codes[:, None] == (np.arange(n_classes) if n_classes > 2 else [1])
-        )
-        log_priors = np.log(
-            np.maximum(np.bincount(codes, weights, n_classes) / weights.sum(), 1e-16)
-        )
+        modelled = [1] if self.binary else np.arange(n_classes)
+        self.targets = 1.0 * (codes[:, None] == modelled)
+        priors = np.bincount(codes, weights, n_classes) / weights.sum()
+        log_priors = np.log(np.maximum(priors, 1e-16))
         self.b = intercept * (np.diff(log_priors) if self.binary else log_priors)
         self.W = np.zeros((len(self.b), X.shape[1]))
         self.Z = np.tile(self.b, (len(codes), 1))
@@ -74,17 +81,15 @@ class LogisticSolver:
         return self.design.means + self.design.shifts
 
     def start_from(self, W: Floats, b: Floats) -> None:
-        self.W, self.b = (
-            W * (self.design.norms > 0),
-            self.intercept * (b + W @ self._centre),
-        )
+        self.W = W * (self.design.norms > 0)
+        self.b = self.intercept * (b + W @ self._centre)
         self.Z = self._scores(self.W) + self.b
 
     def _scores(self, W: Floats) -> Floats:
         return self.design.times(W.T)
 
     def _value(self, Z: Floats, W: Floats) -> float:
-        penalty = self.l1 * np.abs(W).sum() + self.l2 * np.vdot(W, W) / 2
+        penalty = (self.l1 and self.l1 * np.abs(W).sum()) + self.l2 * np.vdot(W, W) / 2
         return float(self.weights @ self.loss.value(self.y, Z).ravel() + penalty)
 
     def _curvature(self) -> Curvature:
@@ -119,14 +124,8 @@ class LogisticSolver:
             self._step(gap, pull, n_steps, deadline)
             n_steps += 1
         b = self.b - self.W @ self._centre
-        return LogisticFit(
-            self.W,
-            b if self.binary else b - b.mean(),
-            self.objective,
-            gap,
-            target,
-            n_steps,
-        )
+        b = b if self.binary else b - b.mean()
+        return LogisticFit(self.W, b, self.objective, gap, target, n_steps)
 
     def _gap(self) -> tuple[float, Floats]:
         """The gap, and the sizes of the loss's partial derivatives in W.
@@ -153,27 +152,30 @@ class LogisticSolver:
         scales = {feasible, 1.0} if self.l2 else {feasible}
         return max(0.0, self.objective - max(map(dual, scales))), pull
 
-    def _move(self, dW: Floats | float, db: Floats, dZ: Floats) -> float:
-        """Halve a step while that helps, and take it. Returns its length."""
+    def _move(self, dW: Floats | float, db: Floats, dZ: Floats) -> bool:
+        """Halve a step while that helps, and take it if it does not go uphill."""
 
-        def value_at(length: float) -> float:
-            return self._value(self.Z + length * dZ, self.W + length * dW)
+        def point_at(length: float) -> _Point:
+            W, Z = self.W + length * dW, self.Z + length * dZ
+            return self._point(W, self.b + length * db, Z)
 
-        length, value = 1.0, value_at(1.0)
-        while length > 1e-12 and not (shorter := value_at(length / 2)) >= value * (
-            1 - _ROUNDING
-        ):
-            length, value = length / 2, shorter
-        return length * self._accept(
-            self.W + length * dW, self.b + length * db, self.Z + length * dZ
-        )
+        length, best = 1.0, point_at(1.0)
+        while length > 1e-12:
+            length /= 2
+            shorter = point_at(length)
+            if shorter.value >= best.value * (1 - _ROUNDING):
+                break
+            best = shorter
+        return self._accept(best)
 
-    def _accept(self, W: Floats, b: Floats, Z: Floats) -> bool:
-        value = self._value(Z, W)
+    def _point(self, W: Floats, b: Floats, Z: Floats) -> _Point:
+        return _Point(W, b, Z, self._value(Z, W))
+
+    def _accept(self, point: _Point) -> bool:
         # The last steps gain less than rounding, and still lower the gap.
-        if not value <= self.objective * (1 + _ROUNDING / 10):
+        if not point.value <= self.objective * (1 + _ROUNDING / 10):
             return False
-        self.W, self.b, self.Z, self.objective = W, b, Z, value
+        self.W, self.b, self.Z, self.objective = point
         return True
 
     def _fit_intercept(self) -> None:
@@ -182,10 +184,14 @@ class LogisticSolver:
             gradient = local.gradient.sum(axis=0)
             if np.abs(gradient).max() <= _ROUNDING / 100 * self.weights.sum():
                 return
-            step = np.clip(
-                -np.linalg.lstsq(local.summed(), gradient, rcond=1e-13)[0], -20, 20
-            )
-            if not self._move(0, step, step) or np.abs(step).max() < 1e-9:
+            step = -local.solve_summed(gradient)
+            size = np.abs(step).max()
+            if size < _SAFE_STEP:
+                moved = self._accept(self._point(self.W, self.b + step, self.Z + step))
+            else:
+                step = np.clip(step, -20, 20)
+                moved = self._move(0, step, step)
+            if not moved or size < 1e-9:
                 return
 
     def _step(self, gap: float, pull: Floats, n_steps: int, deadline: Deadline) -> None:
@@ -219,7 +225,7 @@ class LogisticSolver:
         for length in 0.3 ** np.arange(5):
             W, b = self.W + length * dW, self.b + length * db
             W *= W * self.W > 0
-            if self._accept(W, b, self._scores(W) + b):
+            if self._accept(self._point(W, b, self._scores(W) + b)):
                 return
 
     def _level_classes(self) -> None:
@@ -232,7 +238,8 @@ class LogisticSolver:
         reach = self.l1 / self.l2 if self.l2 else 1e300
         pivots = W.mean(axis=0) + reach * (np.arange(K, -K - 1, -2) / K)[:, None]
         common[0, used] = np.median(np.vstack([W, pivots]), axis=0)
-        self._accept(self.W - common, self.b, self.Z - self._scores(common))
+        Z = self.Z - self._scores(common)
+        self._accept(self._point(self.W - common, self.b, Z))
 
     def _lasso_step(self, k: int, pull: Floats, effort: Effort) -> None:
         """A proximal Newton step on row k's support and its worst violators."""
@@ -242,13 +249,13 @@ class LogisticSolver:
         columns = np.union1d(
             support, violators[highest(excess, max(1000, len(support)))]
         )
+        if not columns.size:
+            return
         slope = self.loss.derivative(self.y, self.Z)[:, k]
         size = np.abs(slope)
         # The floor bounds the working response of a sample that is confidently wrong.
         curvature = size * np.maximum(1 - size, 1e-3) + self.damping[k] + 1e-300
         weights, response = self.weights * curvature, self.Z[:, k] - slope / curvature
-        if not columns.size:
-            return
         X = design.raw_columns(columns)
         means = design.means[columns]
         old = self.W[k, columns]

@@ -24,25 +24,24 @@ class Curvature:
         self.diagonal = np.abs(self.gradient) * (1 - np.abs(slopes))
 
     def entry(self, k: int, other: int) -> Floats:
-        return (
-            self.diagonal[:, k]
-            if k == other
-            else -self.weights * self.P[:, k] * self.P[:, other]
-        )
+        if k == other:
+            return self.diagonal[:, k]
+        return -self.weights * self.P[:, k] * self.P[:, other]
 
-    def summed(self) -> Floats:
+    def solve_summed(self, gradient: Floats) -> Floats:
+        """With the sum of the samples' Hessians, which is that of the intercepts."""
+        diagonal = self.diagonal.sum(axis=0)
+        if len(diagonal) == 1 and diagonal[0] > 1e-200:
+            return gradient / diagonal
         H = -(self.P.T * self.weights) @ self.P
-        np.fill_diagonal(H, self.diagonal.sum(axis=0))
-        return H
+        np.fill_diagonal(H, diagonal)
+        return np.linalg.lstsq(H, gradient, rcond=1e-13)[0]
 
     def times(self, V: Floats) -> Floats:
         if V.shape[1] == 1:
             return self.diagonal * V
-        return (
-            self.weights[:, None]
-            * self.P
-            * (V - np.einsum("ij,ij->i", self.P, V)[:, None])
-        )
+        means = np.einsum("ij,ij->i", self.P, V)
+        return self.weights[:, None] * self.P * (V - means[:, None])
 
 
 def suits_exact_step(design: Design, columns: Indices, n_rows: int) -> bool:
@@ -69,24 +68,20 @@ def exact_step(
     for k, other in combinations_with_replacement(range(K), 2):
         checkpoint()
         H[k, :, other] = H[other, :, k] = (rows * local.entry(k, other)) @ rows.T
-    G, start = H.reshape(K * q, -1), np.c_[W[:, columns], np.zeros(K)].ravel()
-    b = G @ start - (rows @ local.gradient).T.ravel()
-    penalised = np.tile(np.r_[np.ones(q - 1), 0], K)
+    # As in `rows`, each class's intercept comes last.
+    start, penalised = np.zeros((K, q)), np.ones((K, q))
+    start[:, :-1], penalised[:, -1] = W[:, columns], 0
+    G = H.reshape(K * q, -1)
+    b = G @ start.ravel() - (rows @ local.gradient).T.ravel()
     solver = _lasso.GramDescent(
-        G, b, 2 * objective, np.sqrt(G.diagonal()), penalised, False
+        G, b, 2 * objective, np.sqrt(G.diagonal()), penalised.ravel(), False
     )
-    end, zero = start[None].copy(), np.zeros(1)
+    end, epochs = start.copy(), np.zeros(1, np.intp)
+    l1s, l2s, unreachable = np.array([[l1], [l2], [-1.0]])
     solver.solve(
-        end,
-        zero + l1,
-        zero + l2,
-        zero - 1,
-        np.zeros(1, np.intp),
-        200,
-        np.inf,
-        checkpoint,
+        end.reshape(1, -1), l1s, l2s, unreachable, epochs, 200, np.inf, checkpoint
     )
-    change, dW = (end - start).reshape(K, q), np.zeros_like(W)
+    change, dW = end - start, np.zeros_like(W)
     dW[:, columns] = change[:, :-1]
     return dW, change[:, -1]
 

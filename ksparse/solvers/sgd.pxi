@@ -58,17 +58,23 @@ cdef inline double loss_at(
     return pull * pull / 4
 
 
-def tangents(rule, const double[::1] margins):
-    """The losses at the margins, and minus their derivatives."""
+def blend_tangents(rule, const double[::1] margins, const double[::1] shares,
+                   double[:, ::1] lines, double amount):
+    """Move each line this part of the way to its loss's tangent at the margin.
+
+    Line i is lines[1, i] - lines[0, i] * margin. Returns the sum of shares * losses.
+    """
     cdef Loss loss = SGD_LOSSES.index(rule.loss)
-    cdef double epsilon = rule.epsilon
-    cdef double[:, ::1] out = np.empty((2, margins.shape[0]))
+    cdef double epsilon = rule.epsilon, total = 0, pull, value
     cdef Py_ssize_t i
     with nogil:
         for i in range(margins.shape[0]):
-            out[1, i] = pull_at(loss, epsilon, margins[i])
-            out[0, i] = loss_at(loss, epsilon, margins[i], out[1, i])
-    return out.base
+            pull = pull_at(loss, epsilon, margins[i])
+            value = loss_at(loss, epsilon, margins[i], pull)
+            total += shares[i] * value
+            lines[0, i] += amount * (pull - lines[0, i])
+            lines[1, i] += amount * (value + pull * margins[i] - lines[1, i])
+    return total
 
 
 @cython.final

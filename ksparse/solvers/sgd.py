@@ -53,21 +53,14 @@ class State:
         """A copy with the arrays that `rule` needs."""
 
         def sized(values: Floats, needed: bool) -> Floats:
-            return (
-                values.copy()
-                if needed and len(values)
-                else np.zeros(needed * len(self.w))
-            )
+            if not needed:
+                return np.zeros(0)
+            return values.copy() if len(values) else np.zeros(len(self.w))
 
-        averaged = rule.average_from < np.inf
-        arrays = (
-            self.w.copy(),
-            sized(self.sums, averaged),
-            sized(self.paid, rule.l1 > 0),
-        )
-        return State(
-            *arrays, self.t, self.n_summed * averaged, self.owed * (rule.l1 > 0)
-        )
+        averaged, truncated = rule.average_from < np.inf, rule.l1 > 0
+        sums, paid = sized(self.sums, averaged), sized(self.paid, truncated)
+        n_summed, owed = self.n_summed * averaged, self.owed * truncated
+        return State(self.w.copy(), sums, paid, self.t, n_summed, owed)
 
 
 @dataclass(frozen=True)
@@ -91,9 +84,8 @@ class Stream:
     rule: Rule
 
     def _penalty(self, w: Floats) -> float:
-        return float(
-            self.rule.l1 * np.abs(w[:-1]).sum() + self.rule.l2 * w[:-1] @ w[:-1] / 2
-        )
+        l1, l2, coef = self.rule.l1, self.rule.l2, w[:-1]
+        return float((l1 and l1 * np.abs(coef).sum()) + l2 * (coef @ coef) / 2)
 
     def _margins(self, w: Floats) -> Floats:
         return self.signs * (self.X @ w[:-1] + w[-1])
@@ -120,29 +112,23 @@ class Stream:
         self, start: State, stopping: Stopping, seed: int, certify: bool
     ) -> SgdFit:
         """Until `patience` passes in a row have each gained less than `tol`."""
-        rule = self.rule
-        rng = np.random.default_rng(seed)
-        state = start.continued(self.rule)
-        shares = np.zeros(len(self.signs))
-        margins: Floats = np.zeros(len(self.signs))
+        rule, n = self.rule, len(self.signs)
+        rng, state = np.random.default_rng(seed), start.continued(rule)
+        shares, margins = np.zeros((2, n))
         shares[self.rows] = self.weights[self.rows] / len(self.rows)
-        lines = np.zeros((2, len(margins)))
+        # Tangents to the losses: a mean that favours the later passes, and the last.
+        mean_lines, last_lines = np.zeros((2, 2, n))
         best, n_idle, n_passes = np.inf, 0, 0
         while n_passes < stopping.max_iter and n_idle < rule.patience:
             order = rng.permutation(self.rows) if rule.shuffle else self.rows
             data = self.X, order, self.signs, self.weights
-            checkpoint()  # A short pass never reaches its own.
             _hinge.sgd_pass(*data, rule, state, margins, checkpoint)
             if not np.abs(state.w).max() < 1e100 or not np.abs(margins).max() < 1e140:
                 raise ValueError("the steps overflowed: scale X, or take smaller steps")
-            losses, pulls = _hinge.tangents(rule, margins)
             n_passes += 1
-            lines += (
-                (np.array([pulls, losses + pulls * margins]) - lines)
-                * 2
-                / (n_passes + 1)
-            )
-            error = float(shares @ losses) + self._penalty(state.w)
+            amount = 2 / (n_passes + 1)
+            loss = _hinge.blend_tangents(rule, margins, shares, mean_lines, amount)
+            error = loss + self._penalty(state.w)
             if len(self.held_out):
                 wrong = self._margins(state.estimate)[self.held_out] <= 0
                 error = float(np.average(wrong, weights=self.weights[self.held_out]))
@@ -152,13 +138,10 @@ class Stream:
                 rule, n_idle = replace(rule, rate=rule.rate / 5), 0
             if stopping.deadline.passed:
                 break
-        margins = self._margins(state.estimate)
-        losses, pulls = _hinge.tangents(rule, margins)
-        objective = float(shares @ losses) + self._penalty(state.estimate)
-        lower = -np.inf
-        for slopes, heights in (
-            (lines, (pulls, losses + pulls * margins)) if certify else ()
-        ):
-            lower = max(lower, self._lower_bound(shares, slopes, heights))
-        gap = max(0.0, objective - lower)
+        w = state.estimate
+        loss = _hinge.blend_tangents(rule, self._margins(w), shares, last_lines, 1)
+        objective, gap = loss + self._penalty(w), np.inf
+        if certify:
+            bounds = (self._lower_bound(shares, *x) for x in (mean_lines, last_lines))
+            gap = max(0.0, objective - max(bounds))
         return SgdFit(state, objective, gap, n_passes, n_idle >= rule.patience)

@@ -38,6 +38,7 @@ from .base import ExpansionModel, PairwiseArguments, Space
 from .ridge import KernelRidge
 
 _EPSILON = float(np.finfo(float).eps)
+_FEW_SAMPLES = 256  # Up to here, the direct solver is faster than Lanczos.
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _ADVICE = "ask for fewer n_components, or set rank= to a few hundred"
 
@@ -159,7 +160,9 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         return self
 
     def _is_partial(self, n: int, k: int) -> bool:
-        return self.eigen_solver != "dense" and n > max(150, 14 * block_size(k))
+        return self.eigen_solver != "dense" and n > max(
+            _FEW_SAMPLES, 14 * block_size(k)
+        )
 
     def _fit_features(self, space: Space, k: int, team: Team) -> tuple[Floats, Floats]:
         """Keeps the components and then the mean, and returns the eigenpairs."""

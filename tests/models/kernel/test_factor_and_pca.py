@@ -113,7 +113,7 @@ def test_chi2_has_the_usual_default_gamma_and_no_inverse():
         KernelPCA(3, kernel="chi2", fit_inverse_transform=True).fit(X)
 
 
-@pytest.mark.parametrize("n", [40, 400])
+@pytest.mark.parametrize("n", [40, 200, 400])
 def test_tied_eigenvalues_are_all_found(n):
     angles = 2 * np.pi * np.arange(n) / n  # On a circle they come in pairs.
     X = np.c_[np.cos(angles), np.sin(angles)]
