@@ -1,4 +1,4 @@
-"""Cross-validation: the folds of a `cv` argument, and the choice among their scores."""
+"""Cross-validation: the grid, the folds of `cv`, and the choice among their scores."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -7,11 +7,21 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Array, Floats, Indices, Items
-from .._core.arguments import check_integer
+from .._core.arguments import check_integer, check_real
 from .._core.exceptions import InputTypeError
 
 Fold = tuple[Indices, Indices]
 """Rows to train on, and rows to test."""
+
+
+def check_grid(name: str, values: Any, **limits: float) -> Floats:
+    """A number or a list of some, each within the limits of `check_real`."""
+    listed = np.atleast_1d(np.array(values, object))
+    if listed.ndim != 1 or not listed.size:
+        raise InputTypeError(
+            f"{name} must be a non-empty list of numbers, got {values!r}"
+        )
+    return np.array([check_real(f"each of {name}", x, **limits) for x in listed])
 
 
 def _consecutive_folds(strata: Array, n_folds: int) -> list[Fold]:
@@ -32,6 +42,17 @@ def _consecutive_folds(strata: Array, n_folds: int) -> list[Fold]:
     ]
 
 
+def _check_fold(pair: Any, n: int) -> Fold:
+    wanted = "cv must give pairs of non-empty lists of X's rows"
+    try:
+        train, test = (np.arange(n)[np.asarray(side)] for side in pair)
+    except (IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{wanted}: {error}") from None
+    if train.ndim != 1 or test.ndim != 1:
+        raise ValueError(f"{wanted}, got shapes {train.shape} and {test.shape}")
+    return train, test
+
+
 def make_folds(
     cv: Any, X: Items, y: Array, groups: Any, weights: Floats, stratify: bool
 ) -> list[Fold]:
@@ -50,15 +71,7 @@ def make_folds(
         )
     else:
         pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
-    rows = np.arange(n)
-    try:
-        folds = [
-            (rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs
-        ]
-    except (IndexError, TypeError) as error:
-        raise ValueError(
-            f"cv must give pairs of non-empty lists of X's rows: {error}"
-        ) from None
+    folds = [_check_fold(pair, n) for pair in pairs]
     if not folds or not all(weights[side].any() for fold in folds for side in fold):
         raise ValueError("cv must give folds whose two sides each have some weight")
     return folds

@@ -85,12 +85,9 @@ class GraphicalLasso(Estimator):
             X = check_matrix(given, sparse=None, order="A", keep_float32=False)
             if len(X) < 2:
                 raise ValueError("X has 1 sample, and a covariance needs at least 2")
-            require_memory(
-                64 * X.shape[1] ** 2, f"a graph of {X.shape[1]} variables", "drop some"
-            )
-            self.location_ = (
-                np.zeros(X.shape[1]) if self.assume_centered else X.mean(axis=0)
-            )
+            p = X.shape[1]
+            require_memory(64 * p * p, f"a graph of {p} variables", "drop some")
+            self.location_ = np.zeros(p) if self.assume_centered else X.mean(axis=0)
             S = self._scatter(X)
             constant = ((0 if self.assume_centered else X[0]) == X).all(axis=0)
         self._record_features(given, X)
@@ -116,10 +113,8 @@ class GraphicalLasso(Estimator):
         deadline = Deadline(self.max_time)
         check_choice("mode", self.mode, ("cd", "lars"))
         check_choice("rule", self.rule, ("or", "and"))
-        by_likelihood = (
-            check_choice("method", self.method, ("likelihood", "neighborhood"))
-            == "likelihood"
-        )
+        method = check_choice("method", self.method, ("likelihood", "neighborhood"))
+        by_likelihood = method == "likelihood"
         S = self._covariance_of(X)
         with Progress(type(self).__name__, None, self.verbose) as progress:
             if by_likelihood:
@@ -127,7 +122,7 @@ class GraphicalLasso(Estimator):
                     S, alpha, tol, max_iter, deadline, progress
                 )
             else:
-                result = select_neighbourhoods(S, alpha, both_ends=self.rule == "and")
+                result = select_neighbourhoods(S, alpha, self.rule == "and", deadline)
         self.covariance_ = result.covariance
         self.precision_ = result.precision
         self.n_iter_ = len(result.history)
@@ -159,12 +154,8 @@ class GraphicalLasso(Estimator):
     def score(self, X_test: Any, y: Any = None) -> float:
         """The mean log-likelihood of the samples."""
         distance, p = self.mahalanobis(X_test).mean(), len(self.precision_)
-        return (
-            float(
-                log_determinant(self.precision_) - distance - p * math.log(2 * math.pi)
-            )
-            / 2
-        )
+        log_det = log_determinant(self.precision_)
+        return float(log_det - distance - p * math.log(2 * math.pi)) / 2
 
     def error_norm(
         self,
@@ -176,10 +167,11 @@ class GraphicalLasso(Estimator):
         """The norm of `comp_cov - covariance_`; its square is divided by p if `scaling`."""
         self._check_fitted()
         spectral = check_choice("norm", norm, ("frobenius", "spectral")) == "spectral"
-        error = as_floats(comp_cov, "comp_cov") - self.covariance_
-        size = np.linalg.norm(error, 2 if spectral else "fro") ** 2 / (
-            len(error) if scaling else 1
-        )
+        other, shape = as_floats(comp_cov, "comp_cov"), self.covariance_.shape
+        if other.shape != shape:
+            raise ValueError(f"comp_cov has shape {other.shape}, not {shape}")
+        size = np.linalg.norm(other - self.covariance_, 2 if spectral else "fro") ** 2
+        size /= len(other) if scaling else 1
         return float(size if squared else np.sqrt(size))
 
     def __sklearn_tags__(self) -> Any:

@@ -29,7 +29,7 @@ def log_determinant(A: Floats) -> float:
 
 
 def _regress(
-    G: Floats, S: Floats, j: int, alpha: float, beta: Floats
+    G: Floats, S: Floats, j: int, alpha: float, beta: Floats, seconds: float = np.inf
 ) -> tuple[Floats, float, float]:
     """Minimise beta'G beta / 2 - S[j] . beta + alpha |beta|_1 in place, with beta[j] = 0.
 
@@ -40,7 +40,7 @@ def _regress(
     solver = _lasso.GramDescent(G, S[j], S[j, j], norms, np.ones(len(S)), False)
     zero, epochs = np.zeros(1), np.zeros(1, np.intp)
     objective, gap = solver.solve(
-        beta[None], zero + alpha, zero, zero, epochs, _MAX_EPOCHS, np.inf, checkpoint
+        beta[None], zero + alpha, zero, zero, epochs, _MAX_EPOCHS, seconds, checkpoint
     )[:, 0]
     return S[j] - np.asarray(solver.c)[: len(S)], objective, gap
 
@@ -89,13 +89,12 @@ def solve_graphical_lasso(
 
 
 def select_neighbourhoods(
-    S: Floats, alpha: float, both_ends: bool
+    S: Floats, alpha: float, both_ends: bool, deadline: Deadline
 ) -> InverseCovariance:
     """Meinshausen and Buhlmann (2006): an edge is one that both ends, or either, choose."""
     B, totals = np.zeros_like(S), np.zeros(2)
     for j in range(len(S)):
-        checkpoint()
-        totals += _regress(S, S, j, alpha, B[j])[1:]
+        totals += _regress(S, S, j, alpha, B[j], deadline.seconds_left)[1:]
     rows = _precision(B, S)
     P = (rows + rows.T) / 2
     if both_ends:

@@ -27,10 +27,8 @@ def newton_step(
     # A norm is flat along its own direction, and stiff across it.
     H, lengths = G.take(support, axis=0).take(support, axis=1), sizes.repeat(sizes)
     rows = np.arange(len(x)).repeat(lengths)
-    cols = (
-        np.arange(len(rows))
-        + (firsts.repeat(sizes) - np.cumsum(lengths) + lengths)[rows]
-    )
+    offsets = firsts.repeat(sizes) - np.cumsum(lengths) + lengths
+    cols = np.arange(len(rows)) + offsets[rows]
     H.flat[:: len(x) + 1] = H.diagonal() * (1 + 1e-10) + stiffness
     H[rows, cols] -= (stiffness * unit)[rows] * unit[cols]
     _, direction, failed = dposv(
@@ -40,9 +38,9 @@ def newton_step(
     change = np.zeros(len(w))
     for length in () if failed else (1, 0.5, 0.2, 0.05):
         moved = x + length * direction
-        moved *= ((np.add.reduceat(moved * x, firsts) > 0) | (thresholds == 0)).repeat(
-            sizes
-        )
+        # A penalised group that would turn round stops at 0.
+        kept = (np.add.reduceat(moved * x, firsts) > 0) | (thresholds == 0)
+        moved *= kept.repeat(sizes)
         change[support] = step = moved - x
         # The norms' growth, in a form that does not cancel.
         growth = np.add.reduceat(step * (moved + x), firsts) / (

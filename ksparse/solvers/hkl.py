@@ -183,11 +183,9 @@ class ActiveSet:
             else:
                 outcome = "rounding"
             break
+        used = np.flatnonzero(W.used()).tolist()
         return Solution(
-            {
-                W.nodes[k]: W.w[W.columns(k)].copy()
-                for k in np.flatnonzero(W.used()).tolist()
-            },
+            {W.nodes[k]: W.w[W.columns(k)].copy() for k in used},
             self._point.intercept,
             self._objective,
             self._gap(mu, self._bound),

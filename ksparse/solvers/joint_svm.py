@@ -19,7 +19,7 @@ from .._core.threads import Team, checkpoint
 from ..kernels.gram import Gram, refuse_overflow
 from ..losses import CrammerSinger, WestonWatkins
 from .compiled import _hinge
-from .margin_newton import MarginFit, Stopping, row_norms
+from .margins import MarginFit, Stopping, row_norms
 from .working_set import highest
 
 _BLOCK = 512
@@ -50,8 +50,8 @@ class JointProblem:
 
     def solve_linear(self, Z: Matrix, stopping: Stopping, seed: int) -> MarginFit:
         """On explicit features. The fit has a column of weights for each class."""
-        beta, W = (np.zeros((size, self.n_classes)) for size in Z.shape)
-        W = np.ascontiguousarray(W.T)
+        n, d = Z.shape
+        beta, W = np.zeros((n, self.n_classes)), np.zeros((self.n_classes, d))
         data = Z, False, row_norms(Z), self.y, self.costs, self.max_form
         limits = stopping.tol, stopping.max_iter, stopping.deadline.seconds_left
         violation, passes = _hinge.joint_descent(
@@ -91,19 +91,11 @@ class JointProblem:
             K = refuse_overflow(gram.block(points[block], points[block])) + constant
             data = K, True, K.diagonal().copy(), self.y[block], self.costs[block]
             new, goal = beta[block], max(0.5 * stopping.tol, 0.3 * worst * (n > _BLOCK))
-            limits = (
-                goal,
-                min(100, passes_left * n / len(block)),
-                stopping.deadline.seconds_left,
-            )
+            state = new, scores[block].T.copy()
+            most = min(100, passes_left * n / len(block))
+            limits = goal, most, stopping.deadline.seconds_left
             _, passes = _hinge.joint_descent(
-                *data,
-                self.max_form,
-                new,
-                scores[block].T.copy(),
-                *limits,
-                int(visits),
-                checkpoint,
+                *data, self.max_form, *state, *limits, int(visits), checkpoint
             )
             change = self._coefficients(new - beta[block], block)
             sizes = np.abs(change).max(axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.threads import Team, checkpoint, team_of
 from ..kernels.gram import Gram, refuse_overflow
-from .margin_newton import Stopping
+from .margins import Stopping
 
 
 @dataclass(frozen=True)

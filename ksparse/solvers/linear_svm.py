@@ -18,7 +18,8 @@ from ..penalties import L1
 from .compiled import _hinge
 from .design import Design
 from .lasso import Effort
-from .margin_newton import Local, MarginFit, MarginRisk, Stopping, newton
+from .margin_newton import Local, MarginRisk, newton
+from .margins import MarginFit, Stopping
 from .proximal import ProximalSolver
 from .risk import Risk
 

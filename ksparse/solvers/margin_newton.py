@@ -19,25 +19,10 @@ from .._core.deadline import Deadline
 from .._core.progress import Progress
 from .._core.threads import checkpoint, slices
 from .compiled import _hinge
-from .newton import conjugate_gradients
+from .conjugate_gradients import conjugate_gradients
+from .margins import MarginFit, Stopping, squares
 
 _MOST_EXACT_COLUMNS = 300
-
-
-@dataclass(frozen=True)
-class Stopping:
-    tol: float
-    max_iter: int
-    deadline: Deadline
-
-
-@dataclass(frozen=True)
-class MarginFit:
-    w: Floats
-    objective: float
-    gap: float
-    n_iter: int
-    converged: bool
 
 
 @dataclass(frozen=True)
@@ -58,24 +43,6 @@ class MarginRisk:
     def sharpen(self) -> bool:
         """Round the kinks less, if that is possible."""
         return False
-
-
-def squares(Z: Matrix) -> Matrix:
-    if sp.issparse(Z):
-        return sp.csr_matrix((Z.data**2, Z.indices, Z.indptr), Z.shape)
-    return Z**2
-
-
-def row_norms(Z: Matrix) -> Floats:
-    """Squared. Refuses rows that a solver could not multiply."""
-    with np.errstate(over="ignore"):
-        dense = not sp.issparse(Z)
-        norms = (
-            np.einsum("ij,ij->i", Z, Z) if dense else squares(Z) @ np.ones(Z.shape[1])
-        )
-    if not norms.max() < 1e120:
-        raise ValueError("X is too large to square: scale X")
-    return norms
 
 
 def _normal_matrix(Z: Matrix, weights: Floats) -> Floats:
@@ -162,9 +129,8 @@ def _line_search(
         else:
             break
         share = low_slope / (low_slope - high_slope)
-        length = low + (high - low) * min(
-            max(share, 0.2 if turn else 0), 0.8 if turn else 1
-        )
+        # Only the first secant is trusted near an end of the bracket.
+        length = low + (high - low) * (min(max(share, 0.2), 0.8) if turn else share)
     return length, local
 
 

@@ -1,6 +1,5 @@
 """Newton steps for the logistic and softmax losses on some columns of a design."""
 
-from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +8,7 @@ from .._core.aliases import Floats, Indices
 from .._core.deadline import Deadline
 from .._core.threads import checkpoint
 from .compiled import _lasso
+from .conjugate_gradients import conjugate_gradients
 from .design import Design
 
 _MOST_EXACT_VARIABLES = 400
@@ -86,33 +86,6 @@ def exact_step(
     return dW, change[:, -1]
 
 
-def conjugate_gradients(
-    times: Callable[[Floats], Floats],
-    residual: Floats,
-    inverse: Floats,
-    accuracy: float,
-    max_steps: int,
-    deadline: Deadline,
-) -> Floats:
-    """Roughly solve times(x) = residual, which is used up. `inverse` preconditions."""
-    step, direction = np.zeros(residual.shape), inverse * residual
-    size = first_size = np.vdot(residual, direction)
-    for _ in range(max_steps):
-        checkpoint()
-        response = times(direction)
-        curvature = np.vdot(direction, response)
-        if not curvature > 1e-14 * size:
-            break
-        step += size / curvature * direction
-        residual -= size / curvature * response
-        scaled = inverse * residual
-        size, previous = np.vdot(residual, scaled), size
-        if size <= accuracy**2 * first_size or deadline.passed:
-            break
-        direction = scaled + size / previous * direction
-    return step if step.any() else direction
-
-
 def conjugate_gradient_step(
     design: Design,
     columns: Indices,
@@ -129,10 +102,8 @@ def conjugate_gradient_step(
         design, W = design.subset(columns), W[:, columns]
     else:
         columns = np.arange(design.n_columns)
-    free = np.c_[
-        W != 0 if l1 else np.tile(design.norms > 0, (len(W), 1)),
-        np.full(len(W), design.centred),
-    ]
+    movable = W != 0 if l1 else np.tile(design.norms > 0, (len(W), 1))
+    free = np.c_[movable, np.full(len(W), design.centred)]
     ridge = np.r_[np.full(W.shape[1], l2), 0]
 
     def adjoint(U: Floats) -> Floats:
@@ -146,10 +117,8 @@ def conjugate_gradient_step(
     residual[:, :-1] -= l1 * np.sign(W) + l2 * W
     residual *= free
     # A column's norm and a class's mean curvature stand in for the exact diagonal.
-    diagonal = (
-        np.outer(local.diagonal.mean(axis=0), np.r_[design.curvatures, len(design.y)])
-        + ridge
-    )
+    squares = np.r_[design.curvatures, len(design.y)]
+    diagonal = np.outer(local.diagonal.mean(axis=0), squares) + ridge
     inverse = np.divide(
         free, diagonal, out=np.zeros(free.shape), where=diagonal > 1e-300
     )

@@ -60,9 +60,6 @@ class _System:
         raise NotImplementedError
 
     def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
-        self.uses_spectrum = (
-            isinstance(self, Dual) and len(alphas) > _CHOLESKYS_A_SPECTRUM
-        )
         return (self.solve(alpha, Y) for alpha in alphas.tolist())
 
     @cached_property
@@ -134,10 +131,8 @@ class Primal(_System):
         require_memory(n_bytes, f"the products of {self.size} features", _ADVICE)
         columns = Z.tocsc() if sp.issparse(Z) else Z
         self.design = Design(columns, np.zeros(len(weights)), weights, True, team)
-        self.M, self.means = (
-            self.design.whole_gram(),
-            self.design.means + self.design.shifts,
-        )
+        self.M = self.design.whole_gram()
+        self.means = self.design.means + self.design.shifts
 
     def _rows_of(self, part: slice) -> Floats:
         return self.M[part, : part.stop].copy()
@@ -262,6 +257,10 @@ class Dual(_System):
                 return None
             previous = change
 
+    def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
+        self.uses_spectrum = len(alphas) > _CHOLESKYS_A_SPECTRUM
+        return super().path(alphas, Y)
+
     def _centred(self, Y: Floats) -> tuple[Floats, Floats]:
         levels = np.average(Y, 0, self.u[:, 0] ** 2) * self.intercept
         return self.u * (Y - levels), levels
@@ -270,7 +269,8 @@ class Dual(_System):
         (B, levels), u = self._centred(Y), self.u
         sides = np.c_[B, u] if self.intercept else B
         C = self._refined(alpha, sides)
-        C, b = self._solve(alpha, sides) if C is None else C, np.zeros(len(levels))
+        C = self._solve(alpha, sides) if C is None else C
+        b = np.zeros(len(levels))
         if self.intercept:  # Its value is the one at which the coefficients sum to 0.
             C, along = C[:, :-1], C[:, -1:]
             free = self._null_part(alpha, u[:, 0])

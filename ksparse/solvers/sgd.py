@@ -15,7 +15,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.threads import checkpoint
 from .compiled import _hinge
-from .margin_newton import Stopping
+from .margins import Stopping
 
 
 @dataclass(frozen=True)

@@ -106,3 +106,13 @@ def test_bad_input_is_named(small):
     ]:
         with pytest.raises(ValueError, match=message):
             model.fit(X)
+
+
+def test_error_norm_does_not_broadcast(small):
+    with pytest.raises(ValueError, match="comp_cov has shape"):
+        GraphicalLasso().fit(small.X).error_norm(np.ones(4))
+
+
+def test_neighbourhood_selection_obeys_max_time(small):
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        GraphicalLasso(method="neighborhood", max_time=0).fit(small.X)

@@ -2,83 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items, Matrix
-from ..._core.arguments import check_choice, check_integer, check_random_state
-from ..._core.columns import drop_unused_columns, is_nearly_full
+from ..._core.aliases import Floats, Indices, Items
+from ..._core.arguments import check_integer, check_random_state
+from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
-from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
-from ..._core.machine import memory_budget, thread_count
+from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ..._core.validation import count
-from ...kernels import ChiSquare, Kernel, Linear
-from ...kernels.gram import Gram, refuse_overflow
-from ...kernels.precomputed import Precomputed
-from ...solvers.incomplete_cholesky import Factor, incomplete_cholesky
-from ...solvers.panels import Panels
-from ..kernel_model import NAMES, KernelModel, looks_definite, named_kernel
+from ...kernels import Linear
+from ...kernels.gram import refuse_overflow
+from ...solvers.incomplete_cholesky import incomplete_cholesky
+from ..kernel_model import KernelModel
 from ..linear.base import LinearClassifier
-
-_COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
-
-
-def require_definite(gram: Gram, rows: Indices, what: str) -> None:
-    if not looks_definite(gram, rows):
-        raise ValueError(
-            f"the kernel is indefinite, and {what} needs a positive semi-definite one"
-        )
-
-
-@dataclass(frozen=True)
-class Space:
-    """The training samples, through their kernel and perhaps as explicit features."""
-
-    X: Items  # Less `shift`.
-    shift: Floats | None  # Set for dense rows under the linear kernel.
-    gram: Gram
-    Z: Matrix | None  # X itself under the linear kernel, or a factor's G.
-    factor: Factor | None = None
-
-    def held(self, team: Team) -> Gram:
-        """The kernel for a solver that reads it many times: in memory, if that pays."""
-        n = self.gram.shape[0]
-        if self.gram.cost <= _COSTLY or memory_budget(8 * n * n) < 8 * n * n:
-            return self.gram
-        return Gram(Precomputed(self.gram.toarray(team)), np.arange(n))
-
-    def multiplier(self, team: Team) -> Callable[[Floats], Floats]:
-        """V -> K V, for many calls. It keeps a triangle of K if there is room."""
-        Z, rows = self.Z, np.arange(n := self.gram.shape[0])
-        if Z is not None:
-            (Z,) = drop_unused_columns(Z)
-            return lambda V: Z @ (Z.T @ V)
-        if memory_budget(4 * n * n) < 4 * n * n:
-            return lambda V: self.gram.combine(rows, V, rows, team)
-        return Panels(
-            n, lambda part: self.gram.block(rows[part], rows[: part.stop]), team
-        ).times
-
-    def centre_factor(self, weights: Floats) -> Floats:
-        """Centre a factor in place, which spares a copy. Returns what was subtracted."""
-        assert self.Z is not None
-        if not self.factor:
-            return np.zeros(self.Z.shape[1])
-        means = weights @ self.Z / weights.sum()
-        np.subtract(self.Z, means, out=self.Z)
-        return means
-
-    def gap(self, on_features: float) -> float:
-        """No bound is known if time ran out before the features were complete."""
-        return on_features if not self.factor or self.factor.finished else np.inf
+from .space import Space, require_definite
 
 
 class ExpansionModel(KernelModel):
@@ -202,30 +148,3 @@ class ExpansionModel(KernelModel):
 
 class ExpansionClassifier(ExpansionModel, LinearClassifier):
     """A linear classifier in the feature space."""
-
-
-class PairwiseArguments(KernelModel):
-    """The further kernel arguments of scikit-learn's `KernelRidge` and `KernelPCA`."""
-
-    kernel_params: Any
-
-    def _chosen_kernel(self) -> Any:
-        kernel, params = self.kernel, self.kernel_params
-        if not isinstance(params, Mapping | None):
-            raise InputTypeError(
-                f"kernel_params must be a dict or None, got {params!r}"
-            )
-        if params and isinstance(kernel, Kernel):
-            raise ValueError(
-                "kernel_params is for callables: set the kernel's own parameters"
-            )
-        if callable(kernel):
-            return partial(kernel, **params) if params else kernel
-        name = check_choice("kernel", kernel, (*NAMES, "polynomial", "cosine", "chi2"))
-        gamma = "auto" if self.gamma is None else self.gamma
-        if name == "cosine":
-            return Linear().normalized()
-        if name == "chi2":
-            return ChiSquare(gamma)
-        name = "poly" if name == "polynomial" else name
-        return named_kernel(name, gamma, self.degree, self.coef0)

@@ -25,7 +25,7 @@ from ..._core.validation import count
 from ...kernels.gram import refuse_overflow
 from ...solvers.incomplete_cholesky import incomplete_cholesky
 from ..kernel_model import KernelModel
-from .base import require_definite
+from .space import require_definite
 
 
 @public()
@@ -85,10 +85,8 @@ class IncompleteCholesky(KernelModel, Transformer):
     def _fit(self, X: Any) -> Floats:
         rank = None if self.rank is None else check_integer("rank", self.rank, 1)
         tol = check_real("tol", self.tol, at_least=0, below=1)
-        greedy = (
-            check_choice("pivoting", self.pivoting, ("random", "greedy")) == "greedy"
-        )
-        rng = None if greedy else check_random_state(self.random_state)
+        pivoting = check_choice("pivoting", self.pivoting, ("random", "greedy"))
+        rng = None if pivoting == "greedy" else check_random_state(self.random_state)
         X, name = self._check_training_data(X), type(self).__name__
         weights = np.ones(count(X))
         self._fit_kernel(X, weights)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory
 from ..._core.stored import public
@@ -16,6 +16,7 @@ from ...solvers.joint_svm import JointProblem
 from ..kernel_model import is_precomputed, looks_definite
 from ..margins import (
     check_stopping,
+    draw_seed,
     merge_cases,
     report,
     require_coefficients,
@@ -86,7 +87,7 @@ class JointSVC(ExpansionClassifier):
         C, constant = check_real("C", self.C, above=0), float(self.fit_intercept)
         loss = check_choice("loss", self.loss, ("crammer_singer", "weston_watkins"))
         stopping = check_stopping(self.tol, self.max_iter, self.max_time)
-        seed = int(check_random_state(self.random_state).integers(2**62))
+        seed = draw_seed(self.random_state)
         X = self._check_training_data(X)
         n = count(X)
         y, given = check_labels(y, n), check_sample_weight(sample_weight, n)

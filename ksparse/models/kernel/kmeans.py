@@ -16,10 +16,17 @@ from ..._core.threads import map_tasks
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
 from ...solvers.kmeans import Lloyd
-from ...solvers.margin_newton import row_norms
+from ...solvers.margins import row_norms
 from ..kernel_model import is_precomputed
-from ..margins import check_stopping, merge_cases, require_coefficients
-from .base import ExpansionModel, require_definite
+from ..margins import (
+    check_stopping,
+    draw_seed,
+    merge_cases,
+    require_coefficients,
+    warn_stopped,
+)
+from .base import ExpansionModel
+from .space import require_definite
 
 
 @public()
@@ -106,12 +113,8 @@ class KernelKMeans(ExpansionModel):
                 ConvergenceWarning,
             )
             k, seeds = len(rows), rows
-        starts = [
-            (self.init if seeds is None else seeds, seed)
-            for seed in rng.integers(
-                2**62, size=n_init if seeds is None else 1
-            ).tolist()
-        ]
+        init, n_starts = (self.init, n_init) if seeds is None else (seeds, 1)
+        starts = [(init, draw_seed(rng)) for _ in range(n_starts)]
         with self._working() as (team, progress):
             n_at_once = min(team.size, len(starts))
             require_memory(
@@ -148,10 +151,7 @@ class KernelKMeans(ExpansionModel):
         self.labels_ = self.predict(given) if len(rows) < n else np.empty(n, np.intp)
         self.labels_[rows] = best.labels
         if not best.converged:
-            warn(
-                "KernelKMeans stopped short: raise max_iter or max_time",
-                ConvergenceWarning,
-            )
+            warn_stopped(type(self).__name__, stopping.deadline, "raise max_iter")
         return self
 
     def predict(self, X: Any) -> Indices:

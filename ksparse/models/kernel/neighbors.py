@@ -16,7 +16,7 @@ from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.geometry import Distances
 from ...kernels.gram import refuse_overflow
-from ...solvers.margin_newton import row_norms
+from ...solvers.margins import row_norms
 from ...solvers.neighbors import nearest
 from ..kernel_model import KernelModel, is_precomputed
 from .base import ExpansionClassifier
@@ -76,9 +76,8 @@ class _Neighbors(KernelModel):
         if not with_distances:
             return None, indices
         own = distances.b_norms[:, None]
-        return np.sqrt(
-            distances.finish(keys + own, np.abs(norms[indices]) + np.abs(own))
-        ), indices
+        squares = distances.finish(keys + own, np.abs(norms[indices]) + np.abs(own))
+        return np.sqrt(squares), indices
 
     def kneighbors(
         self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
@@ -114,9 +113,9 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         n = self._keep_samples(X)
-        self.classes_, self._codes = encode_classes(
+        self.classes_, self._codes, _, _ = encode_classes(
             check_labels(y, n), np.ones(n), None, allow_one=True
-        )[:2]
+        )
         return self
 
     def predict_proba(self, X: Any) -> Floats:
@@ -179,9 +178,8 @@ class KernelNearestMean(ExpansionClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        by_distance = (
-            check_choice("rule", self.rule, ("distance", "parzen")) == "distance"
-        )
+        rule = check_choice("rule", self.rule, ("distance", "parzen"))
+        by_distance = rule == "distance"
         X = self._check_training_data(X)
         y = check_labels(y, count(X))
         weights = check_sample_weight(sample_weight, count(X))

@@ -34,8 +34,10 @@ from ...solvers.eigen import (
 from ...solvers.preimage import gaussian_preimages
 from ..kernel_model import is_precomputed, looks_definite
 from ..linear.base import result_type
-from .base import ExpansionModel, PairwiseArguments, Space
+from .base import ExpansionModel
+from .pairwise import PairwiseArguments
 from .ridge import KernelRidge
+from .space import Space
 
 _EPSILON = float(np.finfo(float).eps)
 _FEW_SAMPLES = 256  # Up to here, the direct solver is faster than Lanczos.
@@ -182,7 +184,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         )
         W, mean = W * (values > 0), means + origin
         self._keep_weights(space, np.c_[W, mean], np.r_[-mean @ W, 0])
-        self._part_with_mean(space)
+        self._split_off_mean(space)
         return values, (Z @ W - means @ W) * scales
 
     def _fit_kernel_matrix(
@@ -214,7 +216,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         values, scales = _significant(values, noise)
         A = (V - shares @ V) * scales
         self._keep_expansion(space, rows, np.c_[A, shares], np.r_[-means @ A, 0])
-        self._part_with_mean(space)
+        self._split_off_mean(space)
         return values, V
 
     def _partial_eigenpairs(
@@ -244,7 +246,8 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
             )
         return (values, V, means) if converged or patient else None
 
-    def _part_with_mean(self, space: Space) -> None:
+    def _split_off_mean(self, space: Space) -> None:
+        """The mean was kept as one more function, after the components."""
         shift = 0 if space.shift is None else space.shift
         self._mean = self._factors[:, -1] + shift
         self._factors, self._offsets = self._factors[:, :-1], self._offsets[:-1]
@@ -261,10 +264,8 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
             return out
 
         self.eigenvalues_, self.eigenvectors_ = sized(values), sized(V * signs)
-        self._factors, self._offsets = (
-            sized(self._factors * signs),
-            sized(self._offsets * signs),
-        )
+        self._factors = sized(self._factors * signs)
+        self._offsets = sized(self._offsets * signs)
 
     def _fit_inverse(self, X: Items) -> None:
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
@@ -286,9 +287,8 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         self.fit(X)
-        return (self.eigenvectors_ * np.sqrt(self.eigenvalues_)).astype(
-            result_type(X), copy=False
-        )
+        components = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
+        return components.astype(result_type(X), copy=False)
 
     def transform(self, X: Any) -> Any:
         """The components of new samples, centred by the training mean."""

@@ -13,7 +13,8 @@ from ..._core.stored import public
 from ..._core.targets import check_real_target
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
-from ...solvers.margin_newton import newton, row_norms
+from ...solvers.margin_newton import newton
+from ...solvers.margins import row_norms
 from ...solvers.ranking import PairRisk, Pairs
 from ..margins import check_stopping, report, require_coefficients
 from .base import ExpansionModel
@@ -115,17 +116,12 @@ class RankSVM(ExpansionModel):
             )
             Z: Any = space.Z
             require_coefficients(Z, 1)
-            row_norms(Z)
+            row_norms(Z)  # Refuses rows that are too large.
             start = self._previous_weights(space, 1) if self.warm_start else None
             Z = Z if len(rows) == len(weights) else Z[rows]
             risk = PairRisk(pairs, C, squared)
-            fit = newton(
-                Z,
-                risk,
-                stopping,
-                None if start is None else start[:, 0],
-                progress=progress,
-            )
+            start = None if start is None else start[:, 0]
+            fit = newton(Z, risk, stopping, start, progress=progress)
             self._keep_weights(space, fit.w[:, None], np.zeros(1))
         self._offsets = np.zeros(1)  # Only differences matter.
         self._publish(0)

@@ -19,9 +19,11 @@ from ..._core.targets import check_real_target
 from ..._core.threads import Team, map_tasks, team_of
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
 from ...solvers.ridge import Dual, Primal
-from ..folds import Fold, make_folds, weights_on
+from ..folds import Fold, check_grid, make_folds, weights_on
 from ..kernel_model import looks_definite
-from .base import ExpansionModel, PairwiseArguments, Space
+from .base import ExpansionModel
+from .pairwise import PairwiseArguments
+from .space import Space
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,6 @@ class _Problem:
 class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
     fit_intercept: bool
     dual_coef_: Floats
-    intercept_: Any
 
     @contextmanager
     def _posed(
@@ -78,10 +79,8 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             width = np.inf if space.Z is None else space.Z.shape[1]
             if space.factor or width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)
-            yield (
-                _Problem(space, origin, y.reshape(len(y), -1), weights, intercept),
-                team,
-            )
+            Y = y.reshape(len(y), -1)
+            yield _Problem(space, origin, Y, weights, intercept), team
         vars(self).setdefault("X_fit_", X)
         if y.ndim == 1:
             self.dual_coef_, self.intercept_ = self.dual_coef_[:, 0], self.intercept_[0]
@@ -241,11 +240,7 @@ class KernelRidgeCV(_Ridge):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         check_flags(alpha_per_target=self.alpha_per_target)
-        grid = np.atleast_1d(as_floats(self.alphas, "alphas"))
-        if grid.ndim != 1 or not grid.size or not ((grid > 0) & (grid < np.inf)).all():
-            raise ValueError(
-                f"alphas must be a list of finite numbers > 0, got {self.alphas!r}"
-            )
+        grid = check_grid("alphas", self.alphas, above=0)
         with self._posed(X, y, sample_weight) as (problem, team):
             Y, weights = problem.Y, problem.weights
             if np.count_nonzero(weights) < 2:

@@ -20,7 +20,7 @@ from ..._core.validation import check_sample_weight, count, take
 from ...solvers.hierarchies import ROOT, Features, Hierarchy
 from ...solvers.hkl import ActiveSet, Limits, Solution
 from ...solvers.hkl_losses import LogisticLoss, Loss, SquareLoss
-from ..svm.duplicates import Duplicates
+from ..margins import merge_cases
 from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
 
 _STEP = 10**0.2  # Between the alphas on the way down to the one that is wanted.
@@ -46,10 +46,8 @@ class Problem:
 
         Equal rows are merged, so that a weight acts exactly as repeated rows.
         """
-        rows = np.flatnonzero(weights)
-        keys = np.c_[Duplicates.find(self.X).label, self.targets.T][rows]
-        _, first, case = np.unique(keys, True, True, axis=0)
-        rows, totals = rows[first], np.bincount(case.ravel(), weights[rows])
+        codes = np.unique(self.targets, return_inverse=True, axis=1)[1].ravel()
+        rows, totals = merge_cases(self.X, codes, weights)
         X, targets = take(self.X, rows), self.targets[:, rows]
         return replace(self, X=X, targets=targets, weights=totals / totals.sum())
 

@@ -1,5 +1,6 @@
 """Hierarchical kernel learning, with alpha chosen by cross-validation."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,9 +14,8 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, team_of
-from ..._core.validation import as_floats
 from ...solvers.hkl_losses import SquareLoss
-from ..folds import Fold, choose, make_folds, weights_on
+from ..folds import Fold, check_grid, choose, make_folds, weights_on
 from .hkl_base import (
     HierarchicalClassifier,
     HierarchicalModel,
@@ -81,14 +81,7 @@ class _Search(HierarchicalModel):
             return largest * np.geomspace(
                 1, eps, check_integer("alphas", self.alphas, 1)
             )
-        alphas = as_floats(self.alphas, "alphas")
-        if (
-            alphas.ndim != 1
-            or not alphas.size
-            or not all(0 < a < np.inf for a in alphas)
-        ):
-            raise ValueError("alphas must be a count, or a list of positive numbers")
-        return -np.sort(-alphas)
+        return -np.sort(-check_grid("alphas", self.alphas, above=0))
 
     def _folds(self, problem: Problem, groups: Any) -> list[Fold]:
         targets, weights = problem.targets, problem.weights
@@ -120,7 +113,8 @@ class _Search(HierarchicalModel):
             largest = max(whole.solver(hierarchy, k, team).first_mu() for k in outputs)
         self.alphas_ = self._grid(whole.unit * (largest if largest > 1e-14 else 1))
         # The folds share the time evenly with the last fit.
-        seconds = problem.limits.deadline.seconds_left / (1 - len(folds) // -n_threads)
+        n_rounds = math.ceil(len(folds) / n_threads)
+        seconds = problem.limits.deadline.seconds_left / (n_rounds + 1)
         job = _Job(
             problem,
             np.clip(self.alphas_ / whole.unit, 1e-100, 1e100),

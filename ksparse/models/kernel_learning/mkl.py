@@ -12,6 +12,7 @@ from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..folds import check_grid
 from ..svm import voting
 from ..svm.duplicates import Cases, Duplicates
 from ..svm.formulations import Classification, Formulation, Regression
@@ -98,9 +99,8 @@ class MKLClassifier(MultipleKernelModel, Classifier):
 
     def predict(self, X: Any) -> Array:
         scores, k = self._scores(X), len(self.classes_)
-        return self.classes_[
-            voting.vote(np.array([1, 0]) if k == 2 else np.arange(k), scores)
-        ]
+        order = np.array([1, 0]) if k == 2 else np.arange(k)
+        return self.classes_[voting.vote(order, scores)]
 
 
 @public()
@@ -177,7 +177,7 @@ def mkl_path(
     check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
     if np.ndim(Cs) == 0:
         Cs = np.geomspace(1e-2, 1e2, check_integer("Cs", Cs, 1))
-    Cs = np.sort([check_real("each of Cs", C, above=0) for C in list(Cs) or [[]]])
+    Cs = np.sort(check_grid("Cs", Cs, above=0))
     model = (
         MKLClassifier(kernels, Cs[0], **options)
         if loss == "hinge"

@@ -30,7 +30,7 @@ from .machines import Ridge, SupportVectorMachines
 
 _MOST_DEFAULT_KERNELS = 10_000
 _ADVICE = {
-    "steps": "it ran out of iterations. Raise max_iter, or lower C",
+    "steps": "raise max_iter or tol, or lower C",
     "time": "it reached max_time",
     "rounding": "rounding error is as large as tol. Scale X, lower C or raise tol",
 }
@@ -184,9 +184,8 @@ class MultipleKernelModel(Estimator):
         tol, name = check_real("tol", self.tol, above=0), type(self).__name__
         max_iter = check_integer("max_iter", self.max_iter, 0)
         mixture, usable = training.mixture, training.usable
-        warm = warm and len(getattr(self, "kernel_weights_", ())) == len(
-            self.kernel_scales_
-        )
+        n_before = len(getattr(self, "kernel_weights_", ()))
+        warm = warm and n_before == len(self.kernel_scales_)
         machines = self._machines(training, deadline, warm)
         try:
             with Progress(name, None, self.verbose) as progress:
@@ -203,8 +202,8 @@ class MultipleKernelModel(Estimator):
         self._keep(training, solution)
         if solution.outcome != "converged":
             warn(
-                f"{name} stopped short, with a gap of {solution.gap:.2g} on an objective "
-                f"of {solution.objective:.4g}: {_ADVICE[solution.outcome]}",
+                f"{name} stopped short, with a duality gap of {solution.gap:.2g} on an "
+                f"objective of {solution.objective:.2g}: {_ADVICE[solution.outcome]}",
                 ConvergenceWarning,
             )
 

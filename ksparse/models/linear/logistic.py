@@ -21,6 +21,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_sample_weight
 from ...solvers.logistic import LogisticFit, LogisticSolver
+from ..folds import check_grid
 from .base import LinearClassifier, check_design, result_type, warn_short
 from .elastic_net import check_l1_ratio
 
@@ -35,15 +36,11 @@ _SOLVER_HINTS = (
 )
 
 
-def check_C(value: Any, name: str = "C") -> float:
-    return check_real(name, value, above=0, at_most=math.inf)
-
-
 def check_Cs(Cs: Any) -> Floats:
     """Those given, or so many from 1e-4 to 1e4."""
     if isinstance(Cs, Integral):
         return np.logspace(-4, 4, check_integer("Cs", Cs, 1))
-    return np.array([check_C(C, "Cs") for C in np.ravel(Cs).tolist() or [[]]])
+    return check_grid("Cs", Cs, above=0, at_most=math.inf)
 
 
 @dataclass(frozen=True)
@@ -75,14 +72,8 @@ class Classification:
         l1_ratio: float,
         progress: Progress | None = None,
     ) -> LogisticFit:
-        return solver.solve(
-            l1_ratio / C,
-            (1 - l1_ratio) / C,
-            self.tol,
-            self.max_iter,
-            self.deadline,
-            progress,
-        )
+        l1, l2 = l1_ratio / C, (1 - l1_ratio) / C
+        return solver.solve(l1, l2, self.tol, self.max_iter, self.deadline, progress)
 
     def path(
         self, solver: LogisticSolver, Cs: Floats, l1_ratio: float
@@ -205,7 +196,8 @@ class LogisticRegression(LogisticModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_flags(warm_start=self.warm_start)
-        C, l1_ratio = check_C(self.C), check_l1_ratio(self.l1_ratio)
+        C = check_real("C", self.C, above=0, at_most=math.inf)
+        l1_ratio = check_l1_ratio(self.l1_ratio)
         data = self._check_data(X, y, sample_weight)
         self._record_features(X, data.X)
         name = type(self).__name__
@@ -240,9 +232,5 @@ class LogisticRegression(LogisticModel):
             fits = data.path(data.solver(team), Cs, check_l1_ratio(self.l1_ratio))
         data.warn_if_short("The path", fits)
         gaps = np.array([fit.gap for fit in fits]) / data.weights.sum()
-        return (
-            Cs,
-            np.array([fit.W for fit in fits], data.dtype),
-            np.array([fit.b for fit in fits], data.dtype),
-            gaps,
-        )
+        coefs: Floats = np.array([fit.W for fit in fits], data.dtype)
+        return Cs, coefs, np.array([fit.b for fit in fits], data.dtype), gaps

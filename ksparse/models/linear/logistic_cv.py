@@ -15,26 +15,25 @@ from ..._core.stored import public
 from ..._core.targets import check_labels
 from ..._core.threads import map_tasks, team_of
 from ...solvers.logistic import LogisticFit
-from ..folds import Fold, choose, make_folds, weights_on
+from ..folds import Fold, check_grid, choose, make_folds, weights_on
 from ..scores import Scorer, check_scoring
-from .elastic_net import check_l1_ratio
 from .logistic import Classification, LogisticModel, LogisticRegression, check_Cs
 
 
 def _neg_log_loss(
     model: LogisticModel, X: Any, y: Array, sample_weight: Any = None
 ) -> float:
-    log_p = model.predict_log_proba(X)[
-        np.arange(len(y)), np.searchsorted(model.classes_, y)
-    ]
+    codes = np.searchsorted(model.classes_, y)
+    log_p = model.predict_log_proba(X)[np.arange(len(y)), codes]
     return float(np.average(log_p, weights=sample_weight))
 
 
 def _scorer(scoring: Any) -> Scorer:
     if scoring in (None, "neg_log_loss"):
         return _neg_log_loss
-    # Not the model's own `score`, which comes back here.
-    return LogisticModel.score if scoring == "accuracy" else check_scoring(scoring, "")
+    if scoring == "accuracy":  # Not the model's own `score`, which comes back here.
+        return LogisticModel.score
+    return check_scoring(scoring, "accuracy")
 
 
 @dataclass(frozen=True)
@@ -140,9 +139,9 @@ class LogisticRegressionCV(LogisticModel):
             refit=self.refit,
             use_legacy_attributes=self.use_legacy_attributes,
         )
-        given = [0.0] if self.l1_ratios is None else np.ravel(self.l1_ratios).tolist()
+        given = [0.0] if self.l1_ratios is None else self.l1_ratios
         Cs = check_Cs(self.Cs)
-        ratios = np.array([check_l1_ratio(ratio) for ratio in given or [[]]])
+        ratios = check_grid("l1_ratios", given, at_least=0, at_most=1)
         data = self._check_data(X, y, sample_weight)
         self._record_features(X, data.X)
         folds = make_folds(self.cv, data.X, data.y, groups, data.weights, stratify=True)
@@ -182,13 +181,8 @@ class LogisticRegressionCV(LogisticModel):
         self._keep(data, fit)
         self.Cs_, self.l1_ratios_ = Cs, ratios
         n_steps = np.reshape([fit.n_steps for fit in fits], shape)
-        self._keep_search(
-            float(C),
-            float(ratio),
-            scores,
-            paths if data.intercept else paths[..., :-1],
-            n_steps,
-        )
+        paths = paths if data.intercept else paths[..., :-1]
+        self._keep_search(float(C), float(ratio), scores, paths, n_steps)
         return self
 
     def _keep_search(

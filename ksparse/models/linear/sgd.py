@@ -21,8 +21,6 @@ from ..._core.arguments import (
 )
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
-from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, class_weights, encode_classes
@@ -34,11 +32,17 @@ from ..._core.validation import (
     check_vector,
 )
 from ...solvers.compiled import _hinge
-from ...solvers.margin_newton import Stopping
+from ...solvers.margins import Stopping
 from ...solvers.sgd import Rule, SgdFit, State, Stream
-from ..margins import check_stopping, require_coefficients
+from ..margins import (
+    against_rest,
+    check_stopping,
+    draw_seed,
+    require_coefficients,
+    threads_for,
+    warn_stopped,
+)
 from .base import LinearClassifier
-from .svc import against_rest
 
 _SCHEDULES = ("optimal", "constant", "invscaling", "adaptive")
 
@@ -197,16 +201,11 @@ class SGDClassifier(LinearClassifier):
         return [State(w, np.empty(0), np.empty(0)) for w in W]
 
     def _train(self, batch: _Batch, states: list[State]) -> list[SgdFit]:
+        # Of two classes, only the second has a machine.
         tasks = list(enumerate(states, len(states) == 1))
-        n_threads = thread_count(self.n_jobs)
+        n_threads = threads_for(batch.X, self.n_jobs)
         with Progress(type(self).__name__, len(tasks), self.verbose) as progress:
-            fits = map_tasks(
-                _Batch.train,
-                batch,
-                tasks,
-                n_threads if batch.X.size > 20_000 else 1,
-                progress,
-            )
+            fits = map_tasks(_Batch.train, batch, tasks, n_threads, progress)
         self._states = [vars(fit.state) for fit in fits]
         W = np.array([fit.state.estimate for fit in fits])
         self.coef_, self.intercept_ = W[:, :-1].copy(), W[:, -1].copy()
@@ -268,23 +267,15 @@ class SGDClassifier(LinearClassifier):
                 self.intercept_ if intercept_init is None else intercept_init
             )
         states = self._restart(given, X, coef_init, intercept_init)
-        rule, seed = self._rule(), int(rng.integers(2**62))
-        batch = _Batch(
-            X,
-            codes,
-            weights,
-            by_class,
-            *self._split(codes, rng),
-            rule,
-            stopping,
-            seed,
-            True,
-        )
+        rule, seed = self._rule(), draw_seed(rng)
+        split = self._split(codes, rng)
+        batch = _Batch(X, codes, weights, by_class, *split, rule, stopping, seed, True)
         fits = self._train(batch, states)
         late = stopping.deadline.passed
         if (late or self.tol is not None) and not all(fit.converged for fit in fits):
-            advice = "it reached max_time" if late else "raise max_iter or tol"
-            warn(f"SGDClassifier stopped short: {advice}", ConvergenceWarning)
+            warn_stopped(
+                type(self).__name__, stopping.deadline, "raise max_iter or tol"
+            )
         return self
 
     @all_or_nothing
@@ -319,23 +310,12 @@ class SGDClassifier(LinearClassifier):
             states = self._restart(given, X)
         codes, by_class = self._encode(y)
         rows = np.flatnonzero(weights)
-        seed = int(check_random_state(self.random_state).integers(2**62) + states[0].t)
-        once = Stopping(-math.inf, 1, Deadline())
-        self._train(
-            _Batch(
-                X,
-                codes,
-                weights,
-                by_class,
-                rows,
-                rows[:0],
-                self._rule(),
-                once,
-                seed,
-                False,
-            ),
-            states,
+        seed = draw_seed(self.random_state) + int(states[0].t)
+        rule, once = self._rule(), Stopping(-math.inf, 1, Deadline())
+        batch = _Batch(
+            X, codes, weights, by_class, rows, rows[:0], rule, once, seed, False
         )
+        self._train(batch, states)
         return self
 
     def _encode(self, y: Any) -> tuple[Indices, Floats]:

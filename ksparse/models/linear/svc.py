@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
-from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import all_or_nothing
-from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
@@ -18,25 +17,19 @@ from ..._core.threads import map_tasks
 from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.joint_svm import JointProblem
 from ...solvers.linear_svm import solve_dual, solve_primal, solve_sparse
-from ...solvers.margin_newton import MarginFit, Stopping, row_norms
+from ...solvers.margins import MarginFit, Stopping, row_norms
 from ..margins import (
+    against_rest,
     check_stopping,
+    draw_seed,
     report,
     require_coefficients,
+    threads_for,
     with_constant,
 )
 from .base import LinearClassifier
 
 _FEW_FEATURES = 100
-
-
-def against_rest(
-    codes: Indices, k: int, weights: Floats, by_class: Floats
-) -> tuple[Floats, Floats]:
-    """Signs and weights for class k. Among many classes, only its own weight applies."""
-    own = codes == k
-    rest = by_class[0] if len(by_class) == 2 else 1.0
-    return 2.0 * own - 1, weights * np.where(own, by_class[k], rest)
 
 
 @dataclass(frozen=True)
@@ -127,18 +120,16 @@ class LinearSVC(LinearClassifier):
             check_choice("dual", dual, ("auto",))
             dual = n_features > max(n_samples, _FEW_FEATURES)
         check_flags(dual=dual)
-        if (
-            check_choice("multi_class", self.multi_class, ("ovr", "crammer_singer"))
-            != "ovr"
-        ):
+        check_choice("multi_class", self.multi_class, ("ovr", "crammer_singer"))
+        if self.multi_class == "crammer_singer":
             return "joint"
         if penalty == "l1" and loss == "hinge":
             raise ValueError(
                 "penalty='l1' needs loss='squared_hinge': or use PenalizedClassifier"
             )
-        return (
-            "l1" if penalty == "l1" else loss if dual or loss == "hinge" else "primal"
-        )
+        if penalty == "l1":
+            return "l1"
+        return loss if dual or loss == "hinge" else "primal"
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -147,7 +138,7 @@ class LinearSVC(LinearClassifier):
         if self.fit_intercept:
             constant = check_real("intercept_scaling", self.intercept_scaling, above=0)
         stopping = check_stopping(self.tol, self.max_iter, self.max_time)
-        seed = int(check_random_state(self.random_state).integers(2**62))
+        seed = draw_seed(self.random_state)
         given, X = X, check_matrix(X)
         self._record_features(given, X)
         n, d = X.shape
@@ -160,7 +151,7 @@ class LinearSVC(LinearClassifier):
         Z = with_constant(X, rows, constant)
         codes = codes[rows]
         costs = C * weights[rows]
-        method, n_threads = self._method(len(rows), d), thread_count(self.n_jobs)
+        method, n_threads = self._method(len(rows), d), threads_for(Z, self.n_jobs)
         classes = [1] if k == 2 or method == "joint" else list(range(k))
         with Progress(type(self).__name__, len(classes), self.verbose) as progress:
             if method == "joint":
@@ -172,8 +163,9 @@ class LinearSVC(LinearClassifier):
                 machines = _Machines(
                     Z, row_norms(Z), codes, costs, by_class, method, stopping, seed
                 )
-                worth = n_threads if Z.size > 20_000 else 1
-                fits = map_tasks(_Machines.train, machines, classes, worth, progress)
+                fits = map_tasks(
+                    _Machines.train, machines, classes, n_threads, progress
+                )
                 W = np.array([fit.w for fit in fits])
         self.coef_ = np.ascontiguousarray(W[:, :d])
         self.intercept_ = constant * W[:, -1] if constant else 0.0

@@ -163,3 +163,17 @@ def test_the_stopping_rules_end_near_the_best_accuracy(options):
     model = SGDClassifier(alpha=0.01, **options).fit(X, y)
     assert 5 < model.n_iter_ < 100
     assert model.score(X, y) > LinearSVC().fit(X, y).score(X, y) - 0.03
+
+
+def test_each_small_batch_of_a_stream_gets_its_own_order(small, monkeypatch):
+    orders, sgd_pass = set(), _hinge.sgd_pass
+
+    def recording(X, order, *rest):
+        orders.add(tuple(order))
+        sgd_pass(X, order, *rest)
+
+    monkeypatch.setattr(_hinge, "sgd_pass", recording)
+    model = SGDClassifier()
+    for _ in range(4):
+        model.partial_fit(small.X, small.y > 0, classes=[False, True])
+    assert len(orders) == 4
