@@ -1,6 +1,5 @@
 """Newton steps for the logistic and softmax losses on some columns of a design."""
 
-from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -9,6 +8,7 @@ from .._core.aliases import Floats, Indices
 from .._core.deadline import Deadline
 from .._core.threads import checkpoint
 from .compiled import _lasso
+from .conjugate_gradients import conjugate_gradients
 from .design import Design
 
 _MOST_EXACT_VARIABLES = 400
@@ -24,25 +24,24 @@ class Curvature:
         self.diagonal = np.abs(self.gradient) * (1 - np.abs(slopes))
 
     def entry(self, k: int, other: int) -> Floats:
-        return (
-            self.diagonal[:, k]
-            if k == other
-            else -self.weights * self.P[:, k] * self.P[:, other]
-        )
+        if k == other:
+            return self.diagonal[:, k]
+        return -self.weights * self.P[:, k] * self.P[:, other]
 
-    def summed(self) -> Floats:
+    def solve_summed(self, gradient: Floats) -> Floats:
+        """With the sum of the samples' Hessians, which is that of the intercepts."""
+        diagonal = self.diagonal.sum(axis=0)
+        if len(diagonal) == 1 and diagonal[0] > 1e-200:
+            return gradient / diagonal
         H = -(self.P.T * self.weights) @ self.P
-        np.fill_diagonal(H, self.diagonal.sum(axis=0))
-        return H
+        np.fill_diagonal(H, diagonal)
+        return np.linalg.lstsq(H, gradient, rcond=1e-13)[0]
 
     def times(self, V: Floats) -> Floats:
         if V.shape[1] == 1:
             return self.diagonal * V
-        return (
-            self.weights[:, None]
-            * self.P
-            * (V - np.einsum("ij,ij->i", self.P, V)[:, None])
-        )
+        means = np.einsum("ij,ij->i", self.P, V)
+        return self.weights[:, None] * self.P * (V - means[:, None])
 
 
 def suits_exact_step(design: Design, columns: Indices, n_rows: int) -> bool:
@@ -69,53 +68,22 @@ def exact_step(
     for k, other in combinations_with_replacement(range(K), 2):
         checkpoint()
         H[k, :, other] = H[other, :, k] = (rows * local.entry(k, other)) @ rows.T
-    G, start = H.reshape(K * q, -1), np.c_[W[:, columns], np.zeros(K)].ravel()
-    b = G @ start - (rows @ local.gradient).T.ravel()
-    penalised = np.tile(np.r_[np.ones(q - 1), 0], K)
+    # As in `rows`, each class's intercept comes last.
+    start, penalised = np.zeros((K, q)), np.ones((K, q))
+    start[:, :-1], penalised[:, -1] = W[:, columns], 0
+    G = H.reshape(K * q, -1)
+    b = G @ start.ravel() - (rows @ local.gradient).T.ravel()
     solver = _lasso.GramDescent(
-        G, b, 2 * objective, np.sqrt(G.diagonal()), penalised, False
+        G, b, 2 * objective, np.sqrt(G.diagonal()), penalised.ravel(), False
     )
-    end, zero = start[None].copy(), np.zeros(1)
+    end, epochs = start.copy(), np.zeros(1, np.intp)
+    l1s, l2s, unreachable = np.array([[l1], [l2], [-1.0]])
     solver.solve(
-        end,
-        zero + l1,
-        zero + l2,
-        zero - 1,
-        np.zeros(1, np.intp),
-        200,
-        np.inf,
-        checkpoint,
+        end.reshape(1, -1), l1s, l2s, unreachable, epochs, 200, np.inf, checkpoint
     )
-    change, dW = (end - start).reshape(K, q), np.zeros_like(W)
+    change, dW = end - start, np.zeros_like(W)
     dW[:, columns] = change[:, :-1]
     return dW, change[:, -1]
-
-
-def conjugate_gradients(
-    times: Callable[[Floats], Floats],
-    residual: Floats,
-    inverse: Floats,
-    accuracy: float,
-    max_steps: int,
-    deadline: Deadline,
-) -> Floats:
-    """Roughly solve times(x) = residual, which is used up. `inverse` preconditions."""
-    step, direction = np.zeros(residual.shape), inverse * residual
-    size = first_size = np.vdot(residual, direction)
-    for _ in range(max_steps):
-        checkpoint()
-        response = times(direction)
-        curvature = np.vdot(direction, response)
-        if not curvature > 1e-14 * size:
-            break
-        step += size / curvature * direction
-        residual -= size / curvature * response
-        scaled = inverse * residual
-        size, previous = np.vdot(residual, scaled), size
-        if size <= accuracy**2 * first_size or deadline.passed:
-            break
-        direction = scaled + size / previous * direction
-    return step if step.any() else direction
 
 
 def conjugate_gradient_step(
@@ -134,10 +102,8 @@ def conjugate_gradient_step(
         design, W = design.subset(columns), W[:, columns]
     else:
         columns = np.arange(design.n_columns)
-    free = np.c_[
-        W != 0 if l1 else np.tile(design.norms > 0, (len(W), 1)),
-        np.full(len(W), design.centred),
-    ]
+    movable = W != 0 if l1 else np.tile(design.norms > 0, (len(W), 1))
+    free = np.c_[movable, np.full(len(W), design.centred)]
     ridge = np.r_[np.full(W.shape[1], l2), 0]
 
     def adjoint(U: Floats) -> Floats:
@@ -151,10 +117,8 @@ def conjugate_gradient_step(
     residual[:, :-1] -= l1 * np.sign(W) + l2 * W
     residual *= free
     # A column's norm and a class's mean curvature stand in for the exact diagonal.
-    diagonal = (
-        np.outer(local.diagonal.mean(axis=0), np.r_[design.curvatures, len(design.y)])
-        + ridge
-    )
+    squares = np.r_[design.curvatures, len(design.y)]
+    diagonal = np.outer(local.diagonal.mean(axis=0), squares) + ridge
     inverse = np.divide(
         free, diagonal, out=np.zeros(free.shape), where=diagonal > 1e-300
     )
