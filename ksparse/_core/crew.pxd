@@ -15,12 +15,12 @@ cdef extern from * nogil:
     void atomic_store "__atomic_store_n"(int* value, int new, int order)
     int atomic_add "__atomic_add_fetch"(int* value, int change, int order)
 
-ctypedef int (*Job)(void* owner, int part, int n_parts, Pulse* pulse) except -1 nogil
+ctypedef int (*Job)(const void* given, int part, int n_parts, Pulse* pulse) except -1 nogil
 
 
 cdef struct Crew:
-    void* owner
     Job job
+    const void* given
     int n_parts, n_open, n_unfinished, dismissed
 
 
@@ -30,14 +30,17 @@ cdef inline int take_parts(Crew* crew, Pulse* pulse) except -1 nogil:
         part = atomic_add(&crew.n_open, -1, IN_ORDER)
         if part >= 0:
             # After an error the part stays unfinished, and the team stops the leader.
-            crew.job(crew.owner, part, crew.n_parts, pulse)
+            crew.job(crew.given, part, crew.n_parts, pulse)
             atomic_add(&crew.n_unfinished, -1, IN_ORDER)
     return 0
 
 
-cdef inline int share(Crew* crew, Job job, int n_parts, Pulse* pulse) except -1 nogil:
+cdef inline int lead_job(
+    Crew* crew, Job job, const void* given, int n_parts, Pulse* pulse
+) except -1 nogil:
     """As the leader, return once every part of the job is done."""
-    crew.job, crew.n_parts, crew.n_unfinished = job, n_parts, n_parts
+    crew.job, crew.given = job, given
+    crew.n_parts = crew.n_unfinished = n_parts
     atomic_store(&crew.n_open, n_parts, IN_ORDER)
     take_parts(crew, pulse)
     while atomic_load(&crew.n_unfinished, IN_ORDER):

@@ -21,6 +21,7 @@ from .._core.simd cimport (
     smaller,
     vector,
 )
+from .._core.strips cimport STRIP_BYTES, STRIP_ROWS, multiply_strip
 from .source cimport MAX_SIDE, Block, Source, capsule_of
 
 include "inner_products.pxi"

@@ -5,14 +5,12 @@
 # feature, and each row adds up its features' lines in registers. Only long dense
 # rows go to BLAS, and only if their strips were not packed beforehand.
 
-# Enough sums at once to hide the latency of FMA, and few enough for the registers.
+# Enough sums at once to hide the latency of FMA, in lines that suit the L1 cache.
 cdef extern from *:
     enum:
         SPARSE_VECTORS "(KS_VECTOR_BYTES == 64 ? 4 : 8)"
 
 cdef enum:
-    DENSE_ROWS = 6
-    DENSE_BYTES = 2 * VECTOR_BYTES
     SPARSE_BYTES = SPARSE_VECTORS * VECTOR_BYTES
     SHORT_ROW = 48     # Up to here the strips beat BLAS and its packing.
     PACK_DEPTH = 64    # Features transposed at a time.
@@ -73,63 +71,13 @@ cdef int products_by_gemm(
     return 0
 
 
-cdef inline void store_pair(vector* out, vector a, vector b) noexcept nogil:
-    out[0], out[1] = a, b
-
-
-cdef inline void multiply_vectors(
-    const vector* strip, const real* rows, Py_ssize_t d, real* out, Py_ssize_t stride,
-    vector zero,
-) noexcept nogil:
-    # In an array, the sums would pass through memory.
-    cdef vector a0 = zero, a1 = zero, a2 = zero, a3 = zero, a4 = zero, a5 = zero, a
-    cdef vector b0 = zero, b1 = zero, b2 = zero, b3 = zero, b4 = zero, b5 = zero, b
-    cdef Py_ssize_t k
-    if (real is float and vector is floats) or (real is double and vector is doubles):
-        for k in range(d):
-            a, b = strip[2 * k], strip[2 * k + 1]
-            a0, b0 = a0 + a * rows[k], b0 + b * rows[k]
-            a1, b1 = a1 + a * rows[d + k], b1 + b * rows[d + k]
-            a2, b2 = a2 + a * rows[2 * d + k], b2 + b * rows[2 * d + k]
-            a3, b3 = a3 + a * rows[3 * d + k], b3 + b * rows[3 * d + k]
-            a4, b4 = a4 + a * rows[4 * d + k], b4 + b * rows[4 * d + k]
-            a5, b5 = a5 + a * rows[5 * d + k], b5 + b * rows[5 * d + k]
-    store_pair(<vector*>out, a0, b0)
-    store_pair(<vector*>(out + stride), a1, b1)
-    store_pair(<vector*>(out + 2 * stride), a2, b2)
-    store_pair(<vector*>(out + 3 * stride), a3, b3)
-    store_pair(<vector*>(out + 4 * stride), a4, b4)
-    store_pair(<vector*>(out + 5 * stride), a5, b5)
-
-
-cdef inline void multiply_strip(
-    const real* strip, const real* rows, Py_ssize_t d, real* out, Py_ssize_t stride,
-    Py_ssize_t height, Py_ssize_t width,
-) noexcept nogil:
-    """out[:height, :width] = that corner of the product of DENSE_ROWS rows and a strip."""
-    cdef real spill[DENSE_ROWS * DENSE_BYTES]
-    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), r
-    cdef bint whole = height >= DENSE_ROWS and width >= lanes
-    cdef real* target = out if whole else &spill[0]
-    if real is float:
-        multiply_vectors[floats, float](
-            <floats*>strip, rows, d, target, stride if whole else lanes, ZERO_FLOATS
-        )
-    else:
-        multiply_vectors[doubles, double](
-            <doubles*>strip, rows, d, target, stride if whole else lanes, ZERO_DOUBLES
-        )
-    for r in range(0 if whole else min(height, DENSE_ROWS)):
-        memcpy(out + r * stride, spill + r * lanes, min(width, lanes) * sizeof(real))
-
-
 cdef void pack_strips(
     const Operands* pair, const Py_ssize_t* cols, Py_ssize_t n_cols, real* out
 ) noexcept nogil:
     """Write the tables of consecutive strips. Zeros fill the last."""
-    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), d = pair.b.n_features
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.b.n_features
     cdef Py_ssize_t width, first, depth, c, k
-    cdef real piece[DENSE_BYTES * PACK_DEPTH]
+    cdef real piece[STRIP_BYTES * PACK_DEPTH]
     while n_cols > 0:
         width, first = min(lanes, n_cols), 0
         while first < d:
@@ -148,16 +96,16 @@ cdef void pack_strips(
 cdef int products_by_strips(
     const Operands* pair, const Block* block, real* out
 ) except -1 nogil:
-    cdef Py_ssize_t lanes = DENSE_BYTES // sizeof(real), d = pair.a.n_features
+    cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
     # As many strips at a time as stay in the L1 cache, so that rows are written in runs.
-    cdef Py_ssize_t run = lanes * max(1, 16384 // (d * DENSE_BYTES))
+    cdef Py_ssize_t run = lanes * max(1, 16384 // (d * STRIP_BYTES))
     cdef Py_ssize_t m = block.n_rows, first = 0, width, r, c
-    cdef void* scratch = allocate((run + m + DENSE_ROWS) * d * sizeof(real))
+    cdef void* scratch = allocate((run + m + STRIP_ROWS) * d * sizeof(real))
     cdef real* strips = <real*>aligned(scratch)
     cdef real* rows = strips + run * d
     for r in range(m):
         read_dense(pair, &pair.a, block.rows[r], 0, d, rows + r * d)
-    memset(rows + m * d, 0, DENSE_ROWS * d * sizeof(real))
+    memset(rows + m * d, 0, STRIP_ROWS * d * sizeof(real))
     while first < block.n_cols:
         width = min(run, block.n_cols - first)
         if block.packed:
@@ -172,7 +120,7 @@ cdef int products_by_strips(
                                out + r * block.stride + first + c, block.stride,
                                m - r, width - c)
                 c += lanes
-            r += DENSE_ROWS
+            r += STRIP_ROWS
         first += run
     free(scratch)
     return 0

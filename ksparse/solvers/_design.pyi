@@ -1,4 +1,4 @@
-from .._core.aliases import Floats, Indices, Matrix
+from .._core.aliases import Array, Floats, Indices, Matrix
 
 def moments_by_row(
     X: Floats,
@@ -31,3 +31,36 @@ def sparse_products(
     columns: Matrix, rows: Indices, cols: Indices, out: Floats
 ) -> None: ...
 def scaled_entries(columns: Matrix, unit: Floats) -> Floats: ...
+def add_sparse_rows(
+    columns: Matrix, index: Indices, W: Floats, out: Floats
+) -> None: ...
+def sparse_lanes(n_residuals: int) -> int: ...
+
+STRIP_WIDTH: int
+RUN_LENGTH: int
+N_DIRECTIONS: int
+
+def encode(
+    X: Floats,
+    means: Floats,
+    unit: Floats,
+    per_norm: Floats,
+    codes: Array,
+    steps: Floats,
+    errors: Floats,
+    first: int,
+    last: int,
+) -> None: ...
+def estimate(
+    codes: Array,
+    columns: Floats,
+    basis: Array,
+    mixes: Floats,
+    rows: Floats,
+    weights: Floats,
+    out: Floats,
+    in_doubt: Array,
+    first: int,
+    last: int,
+) -> None: ...
+def correlate_columns(X: Floats, columns: Indices, R: Floats, out: Floats) -> None: ...

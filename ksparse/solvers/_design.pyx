@@ -2,13 +2,18 @@
 
 import numpy as np
 
+from libc.math cimport fabs, fabsf, sqrt
+from libc.stdint cimport int8_t, int32_t
 from libc.stdlib cimport free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from .._core.memory cimport aligned, allocate
+from .._core.memory cimport aligned, allocate, prefetch
 from .._core.rows cimport Rows, view_rows
-from .._core.simd cimport VECTOR_BYTES, ZERO_DOUBLES, doubles, real
+from .._core.simd cimport VECTOR_BYTES, ZERO_DOUBLES, doubles, larger, real
+from .._core.strips cimport STRIP_BYTES, STRIP_ROWS, multiply_strip
 from .._core.vectors cimport dot
+
+include "sketch.pxi"
 
 cdef enum:
     PIECE = 256
@@ -62,26 +67,32 @@ def moments_by_column(const real[:, ::1] columns, const double[::1] origin,
                 out[2, j] += dot(size, &target[start], z)
 
 
+cdef struct Quartet:
+    # Four columns of X, as steps from an entry of the first.
+    Py_ssize_t down, second, third, fourth
+    Py_ssize_t ahead, pace  # What to prefetch at the first row, and how that moves.
+
+
 cdef inline void add_products(
-    const real* x, Py_ssize_t row_step, Py_ssize_t step1, Py_ssize_t step2, Py_ssize_t step3,
-    const doubles* R, Py_ssize_t n_rows, doubles* sums,
+    const real* x, Quartet step, const doubles* R, int n_vectors, Py_ssize_t n_rows,
+    doubles* sums,
 ) noexcept nogil:
-    """Four columns of X, at x and the three steps from it, times three vectors of R."""
+    """Four columns of X times up to three vectors of R. Each has three vectors of `sums`."""
     cdef doubles a0 = sums[0], a1 = sums[1], a2 = sums[2]
     cdef doubles b0 = sums[3], b1 = sums[4], b2 = sums[5]
     cdef doubles c0 = sums[6], c1 = sums[7], c2 = sums[8]
     cdef doubles d0 = sums[9], d1 = sums[10], d2 = sums[11]
-    cdef double value
+    cdef double a, b, c, d
+    cdef size_t ahead = <size_t>x + step.ahead * sizeof(real)
     for _ in range(n_rows):
-        value = x[0]
-        a0, a1, a2 = a0 + R[0] * value, a1 + R[1] * value, a2 + R[2] * value
-        value = x[step1]
-        b0, b1, b2 = b0 + R[0] * value, b1 + R[1] * value, b2 + R[2] * value
-        value = x[step2]
-        c0, c1, c2 = c0 + R[0] * value, c1 + R[1] * value, c2 + R[2] * value
-        value = x[step3]
-        d0, d1, d2 = d0 + R[0] * value, d1 + R[1] * value, d2 + R[2] * value
-        x, R = x + row_step, R + 3
+        prefetch(<void*>ahead)
+        a, b, c, d = x[0], x[step.second], x[step.third], x[step.fourth]
+        a0, b0, c0, d0 = a0 + R[0] * a, b0 + R[0] * b, c0 + R[0] * c, d0 + R[0] * d
+        if n_vectors > 1:
+            a1, b1, c1, d1 = a1 + R[1] * a, b1 + R[1] * b, c1 + R[1] * c, d1 + R[1] * d
+        if n_vectors > 2:
+            a2, b2, c2, d2 = a2 + R[2] * a, b2 + R[2] * b, c2 + R[2] * c, d2 + R[2] * d
+        x, R, ahead = x + step.down, R + 3, ahead + step.pace * sizeof(real)
     sums[0], sums[1], sums[2], sums[3], sums[4], sums[5] = a0, a1, a2, b0, b1, b2
     sums[6], sums[7], sums[8], sums[9], sums[10], sums[11] = c0, c1, c2, d0, d1, d2
 
@@ -94,13 +105,19 @@ def dense_correlations(const real[:, :] X, const double[:, :] R, double[:, ::1] 
     across the lanes of three vectors, and X is read in place, an entry at a time.
     """
     cdef Py_ssize_t n = X.shape[0], k = R.shape[0], lanes = 3 * VECTOR_BYTES // 8
-    cdef Py_ssize_t row_step = X.strides[0] // sizeof(real), step = X.strides[1] // sizeof(real)
+    cdef Py_ssize_t down = X.strides[0] // sizeof(real), across = X.strides[1] // sizeof(real)
     cdef Py_ssize_t n_groups = (k + lanes - 1) // lanes, start = first, top, size, g, i, j, spare
     # Few enough runs of memory at once for the hardware to fetch ahead.
-    cdef Py_ssize_t width = PIECE if step == 1 else 16, height = 16 if step == 1 else 4096
+    cdef Py_ssize_t width = PIECE if across == 1 else 32, height = 16 if across == 1 else 4096
+    cdef Quartet step = Quartet(down, 0, 0, 0, 8 * across, 4)
     cdef void* scratch = allocate(n_groups * (n + width) * lanes * sizeof(double))
     cdef double* sums = <double*>aligned(scratch)
     cdef double* packed = sums + n_groups * width * lanes
+    cdef const real* x
+    cdef const doubles* vectors
+    cdef double* totals
+    if across == 1:
+        step.ahead, step.pace = height * down, down
     with nogil:
         memset(packed, 0, n_groups * n * lanes * sizeof(double))
         for j in range(k):
@@ -111,18 +128,24 @@ def dense_correlations(const real[:, :] X, const double[:, :] R, double[:, ::1] 
             memset(sums, 0, n_groups * width * lanes * sizeof(double))
             while top < n:
                 for g in range(n_groups):
+                    vectors = <doubles*>(packed + (g * n + top) * lanes)
                     for j in range((size + 3) // 4):
                         spare = size - 4 * j - 1  # The last columns may repeat.
-                        add_products(
-                            &X[top, start + 4 * j], row_step, min(1, spare) * step,
-                            min(2, spare) * step, min(3, spare) * step,
-                            <doubles*>(packed + (g * n + top) * lanes), min(height, n - top),
-                            <doubles*>(sums + (g * width + 4 * j) * lanes),
-                        )
+                        step.second, step.third = min(1, spare) * across, min(2, spare) * across
+                        step.fourth, i = min(3, spare) * across, min(height, n - top)
+                        x, totals = &X[top, start + 4 * j], sums + (g * width + 4 * j) * lanes
+                        # Constant sizes keep the sums in registers.
+                        if 3 * (k - g * lanes) <= lanes:
+                            add_products(x, step, vectors, 1, i, <doubles*>totals)
+                        elif 3 * (k - g * lanes) <= 2 * lanes:
+                            add_products(x, step, vectors, 2, i, <doubles*>totals)
+                        else:
+                            add_products(x, step, vectors, 3, i, <doubles*>totals)
                 top += height
             for i in range(k):
+                totals = sums + i // lanes * width * lanes + i % lanes
                 for j in range(size):
-                    out[i, start + j] = sums[(i // lanes * width + j) * lanes + i % lanes]
+                    out[i, start + j] = totals[j * lanes]
             start += width
     free(scratch)
 
@@ -166,26 +189,56 @@ def sparse_moments(columns, const double[::1] unit, const double[::1] y, bint ce
     return out.base
 
 
+def add_sparse_rows(columns, const Py_ssize_t[::1] index, const double[:, :] W,
+                    double[:, ::1] out):
+    """out += W @ those rows of a CSR matrix."""
+    cdef Rows X
+    cdef Py_ssize_t first = 0, count, a, i, j, k
+    cdef double w[8]
+    cdef double* line
+    _owner = view_rows(columns, &X)
+    cdef void* scratch = allocate(64 * X.n_features)
+    cdef double* lanes = <double*>aligned(scratch)
+    with nogil:
+        while first < W.shape[0]:
+            count = min(8, W.shape[0] - first)
+            memset(lanes, 0, 64 * X.n_features)
+            for j in range(index.shape[0]):
+                for a in range(8):
+                    w[a] = W[first + a, j] if a < count else 0
+                for k in range(X.starts[index[j]], X.starts[index[j] + 1]):
+                    line = lanes + 8 * <Py_ssize_t>X.features[k]
+                    for a in range(64 // VECTOR_BYTES):
+                        (<doubles*>line)[a] += (<doubles*>w)[a] * X.doubles[k]
+            for a in range(count):
+                for i in range(X.n_features):
+                    out[first + a, i] += lanes[8 * i + a]
+            first += count
+    free(scratch)
+
+
+def sparse_lanes(Py_ssize_t n_residuals):
+    return 4 if n_residuals <= 4 and VECTOR_BYTES <= 32 else 8
+
+
 def sparse_correlations(columns, const double[:, ::1] residuals, double[:, ::1] out,
                         Py_ssize_t first, Py_ssize_t last):
     """out[k, j] = row j of a CSR matrix . residuals[:, k], for j in the range.
 
-    `residuals` has 4 or 8 columns, so that one entry updates whole vectors.
+    `residuals` has `sparse_lanes` columns, so that one entry updates whole vectors.
     """
     cdef Rows X
-    cdef Py_ssize_t n_vectors = residuals.shape[1] * 8 // VECTOR_BYTES, j, k
+    cdef Py_ssize_t j, k
     cdef const doubles* R = <const doubles*>&residuals[0, 0]
     cdef doubles sums[4]
     _owner = view_rows(columns, &X)
     with nogil:
         for j in range(first, last):
             # Constant sizes keep the sums in registers.
-            if n_vectors == 1:
-                sum_vectors(&X, j, R, 1, sums)
-            elif n_vectors == 2:
-                sum_vectors(&X, j, R, 2, sums)
+            if residuals.shape[1] == 4:
+                sum_vectors(&X, j, R, 32 // VECTOR_BYTES, sums)
             else:
-                sum_vectors(&X, j, R, 4, sums)
+                sum_vectors(&X, j, R, 64 // VECTOR_BYTES, sums)
             for k in range(out.shape[0]):
                 out[k, j] = (<double*>sums)[k]
 

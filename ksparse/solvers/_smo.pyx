@@ -19,7 +19,7 @@ from libc.stdint cimport INT32_MIN, int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from .._core.crew cimport Crew, dismiss, serve, share
+from .._core.crew cimport Crew, Job, dismiss, lead_job, serve
 from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport float_bits, larger, real, smaller
@@ -36,6 +36,7 @@ from ..kernels.source cimport (
 
 include "smo_block.pxi"
 include "row_cache.pxi"
+include "smo_rows.pxi"
 include "violators.pxi"
 include "dual_gap.pxi"
 
@@ -55,71 +56,11 @@ cdef tuple OUTCOMES = (
 # Rough times in nanoseconds, in the units of `Source.cost`.
 cdef double READ_COST = 0.15   # One cached entry.
 cdef double SCAN_COST = 3      # One variable in the search for violators.
-cdef double WORTH_SHARING = 1e4  # A thread's part of a job.
+cdef double WORTH_SHARING = 2e4  # A thread's part of a job.
 
 cdef enum:
     SMALL = 256      # A problem this small is one block.
     MIN_PASS = 18    # Reading the data costs as much as this many costly rows.
-    TILE_WIDTH = 512
-    TILE_HEIGHT = 48  # Of packed points. Others are read once, for all the rows.
-
-
-cdef struct Update:
-    # f += the weighted rows. Fresh rows are computed, and kept where `home` is set.
-    Py_ssize_t n_cached, n_fresh
-    const void* cached[MAX_SET]
-    double cached_weight[MAX_SET]
-    Py_ssize_t fresh[MAX_SET]
-    double fresh_weight[MAX_SET]
-    void* home[MAX_SET]
-    void* packed    # Room for the source to pack every point, or NULL.
-    bint must_pack  # Whether it has yet to do so.
-
-
-cdef struct Corner:
-    # The kernel among some points of the working set.
-    const Py_ssize_t* points
-    Py_ssize_t size, stride
-    void* out
-
-
-cdef inline Py_ssize_t tile_height(const Update* update) noexcept nogil:
-    return min(update.n_fresh, <Py_ssize_t>TILE_HEIGHT if update.packed else MAX_SIDE)
-
-
-cdef int apply_update(
-    const Update* update, const Source* source, const Py_ssize_t* points, double* f,
-    Py_ssize_t first, Py_ssize_t last, real* tile, Pulse* pulse,
-) except -1 nogil:
-    cdef const real* lines[MAX_SET]
-    cdef Py_ssize_t r, top, m, n, stride = TILE_WIDTH + 16
-    cdef Py_ssize_t height = tile_height(update)
-    cdef real* packed = NULL
-    cdef Block columns
-    for r in range(update.n_cached):
-        lines[r] = <const real*>update.cached[r] + first
-    add_rows(lines, update.cached_weight, update.n_cached, last - first, f + first)
-    for r in range(height):
-        lines[r] = tile + r * stride
-    while first < last and update.n_fresh:
-        n = min(TILE_WIDTH, last - first)
-        if update.packed:
-            packed = <real*>update.packed + first * source.depth
-        if update.must_pack:
-            columns = Block(NULL, 0, points + first, n, packed, 0, real is float, NULL)
-            source.pack(source.owner, &columns)
-        top = 0
-        while top < update.n_fresh:
-            m = min(height, update.n_fresh - top)
-            fill_packed(source, update.fresh + top, m, points + first, n, packed, tile,
-                        stride, pulse)
-            add_rows(lines, update.fresh_weight + top, m, n, f + first)
-            for r in range(m):
-                if update.home[top + r]:
-                    memcpy(<real*>update.home[top + r] + first, lines[r], n * sizeof(real))
-            top += m
-        first += n
-    return 0
 
 
 cdef Py_ssize_t working_set_size(Py_ssize_t n, Py_ssize_t n_points, Py_ssize_t n_free):
@@ -149,14 +90,16 @@ cdef class Smo:
     cdef unsigned char[::1] n_uses  # By point, up to 255.
     cdef unsigned char[::1] chosen  # By variable; all zero between rounds.
     cdef unsigned char[::1] block
-    cdef Py_ssize_t capacity, quota, n_places  # Of the working set, and of a shortlist.
+    cdef Py_ssize_t capacity  # Of the working set.
+    cdef Py_ssize_t n_places, quota  # Of a shortlist, and how many of those are chosen.
     cdef WorkingSet W
     cdef Shortlist risers[2]
     cdef Shortlist fallers[2]
     cdef double top[2]     # By group: the highest slope that may rise,
     cdef double bottom[2]  # and the lowest that may fall.
     cdef Update update
-    cdef Corner corner
+    cdef Square square  # Not on the stack, which the leader may leave before a helper ends.
+    cdef Py_ssize_t missing_points[MAX_SET]
     cdef double repeated_work
 
     cdef readonly object active  # After "shrink": a mask of the variables to keep.
@@ -173,6 +116,8 @@ cdef class Smo:
         self.bounds = [0, problem.split, n]
         self.n_groups = 1 if problem.split == n else 2
         self.team, self.n_threads, self.checkpoint = team, team.size, checkpoint
+        self.update.source, self.update.points = self.source, &self.points[0]
+        self.update.f, self.update.n_points, self.update.single = &self.f[0], len(f), single
         self.cache = RowCache(self.set_aside_packed(cache_memory, itemsize), len(f), itemsize)
         self.n_uses, self.chosen = np.zeros(len(f), np.uint8), np.zeros(n, np.uint8)
         self.active = np.empty(n, bool)
@@ -181,7 +126,7 @@ cdef class Smo:
         )
         self.quota = self.capacity // (5 * self.n_groups) + 1
         self.n_places = padded(4 * self.quota)
-        if self.capacity * len(f) * self.source.cost < 50 * WORTH_SHARING:
+        if self.capacity * len(f) * self.source.cost < 25 * WORTH_SHARING:
             self.n_threads = 1  # It would take longer to start the others.
         self.block = np.empty(
             2 * self.capacity * (padded(self.capacity) + 16) * itemsize + 64, np.uint8
@@ -201,7 +146,7 @@ cdef class Smo:
 
         "shrink" means that it would pay to go on with the `active` variables only.
         """
-        self.crew = Crew(<void*>self, NULL, 0, 0, 0, False)
+        self.crew = Crew(NULL, NULL, 0, 0, 0, False)
         lead = partial(self.lead, tol, max_steps, seconds, may_shrink)
         return self.team.map(call, [lead] + [self.assist] * (self.n_threads - 1))[0]
 
@@ -302,25 +247,18 @@ cdef class Smo:
             self.W.size += 1
 
     cdef void choose_worst(self, const Shortlist* top, double bar) noexcept nogil:
-        cdef double low = bar, high = highest(top, self.n_places), middle
-        cdef Py_ssize_t k, count, end = self.W.size + self.quota
-        if not high > low:
+        """The quota of highest scores above `bar`. Near ties are taken as they come."""
+        cdef Py_ssize_t side, k, end = self.W.size + self.quota
+        cdef double levels[2]
+        levels[0] = highest(top, self.n_places)
+        if not levels[0] > bar:
             return
-        low = larger(low, high - self.violation)
-        for _ in range(10):
-            middle, count = (low + high) / 2, 0
+        levels[1] = larger(bar, levels[0] - self.violation)
+        bracket_quota(top, self.n_places, self.quota, &levels[1], &levels[0])
+        for side in range(2):
             for k in range(self.n_places):
-                count += top.score[k] > middle
-            if count > self.quota:
-                low = middle
-            else:
-                high = middle
-        for k in range(self.n_places):
-            if top.score[k] > high:
-                self.choose(top.index[k])
-        for k in range(self.n_places):
-            if top.score[k] > low and self.W.size < end:
-                self.choose(top.index[k])
+                if top.score[k] > levels[side] and self.W.size < end:
+                    self.choose(top.index[k])
 
     cdef void choose_working_set(self) noexcept nogil:
         """The violators, then the last set: newest first, free before bound."""
@@ -432,39 +370,11 @@ cdef class Smo:
         cdef double work = self.f.shape[0] * (
             self.update.n_fresh * self.source.cost + self.update.n_cached * READ_COST
         )
-        return share(&self.crew, update_part, self.parts_for(work), pulse)
+        return self.share(update_job, &self.update, work, pulse)
 
-    cdef inline int parts_for(self, double work) noexcept nogil:
-        return <int>min(<double>self.n_threads, 1 + work / (2 * WORTH_SHARING))
-
-
-cdef int update_part(void* owner, int part, int n_parts, Pulse* pulse) except -1 nogil:
-    cdef const Update* update = &(<Smo>owner).update
-    cdef const Source* source = (<Smo>owner).source
-    cdef const Py_ssize_t* points = &(<Smo>owner).points[0]
-    cdef double* f = &(<Smo>owner).f[0]
-    cdef Py_ssize_t m = (<Smo>owner).f.shape[0], size = whole_packets(m // n_parts + 1)
-    cdef Py_ssize_t first = min(m, part * size), last = min(m, first + size)
-    cdef void* tile = allocate(tile_height(update) * (TILE_WIDTH + 16) * sizeof(double))
-    try:
-        if (<Smo>owner).single:
-            apply_update(update, source, points, f, first, last, <float*>aligned(tile), pulse)
-        else:
-            apply_update(update, source, points, f, first, last, <double*>aligned(tile), pulse)
-    finally:
-        free(tile)
-    return 0
-
-
-cdef int corner_part(void* owner, int part, int n_parts, Pulse* pulse) except -1 nogil:
-    cdef const Corner* c = &(<Smo>owner).corner
-    cdef Py_ssize_t first = c.size * part // n_parts
-    cdef Py_ssize_t n = c.size * (part + 1) // n_parts - first
-    if (<Smo>owner).single:
-        return fill_block((<Smo>owner).source, c.points + first, n, c.points, c.size,
-                          <float*>c.out + first * c.stride, c.stride, pulse)
-    return fill_block((<Smo>owner).source, c.points + first, n, c.points, c.size,
-                      <double*>c.out + first * c.stride, c.stride, pulse)
+    cdef int share(self, Job job, const void* given, double work, Pulse* pulse) except -1 nogil:
+        cdef int n_parts = <int>min(<double>self.n_threads, 1 + work / WORTH_SHARING)
+        return lead_job(&self.crew, job, given, n_parts, pulse)
 
 
 cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except -1 nogil:
@@ -473,7 +383,6 @@ cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except 
     cdef Py_ssize_t q = W.size, n_missing = 0, i, j
     cdef Py_ssize_t columns[MAX_SET]
     cdef Py_ssize_t missing[MAX_SET]
-    cdef Py_ssize_t missing_points[MAX_SET]
     cdef const real* rows[MAX_SET]
     cdef real* corner = K
     for i in range(q):
@@ -481,13 +390,13 @@ cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except 
         columns[i] = smo.column[W.variable[i]]
         rows[i] = <real*>smo.cache.peek(columns[i]) if smo.source.cost > 1.5 else NULL
         if not rows[i]:
-            missing[n_missing], missing_points[n_missing] = i, W.point[i]
+            missing[n_missing], smo.missing_points[n_missing] = i, W.point[i]
             n_missing += 1
     smo.n_entries += n_missing * n_missing
     if n_missing < q:
         corner += q * stride
-    smo.corner = Corner(&missing_points[0], n_missing, stride, corner)
-    share(&smo.crew, corner_part, smo.parts_for(n_missing * n_missing * smo.source.cost), pulse)
+    smo.square = Square(smo.source, &smo.missing_points[0], n_missing, stride, corner, smo.single)
+    smo.share(square_job, &smo.square, n_missing * n_missing * smo.source.cost, pulse)
     if n_missing == q:
         return 0
     for i in range(q):

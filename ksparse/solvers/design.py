@@ -16,6 +16,7 @@ from .compiled import _design
 
 _ENTRIES_WORTH_SHARING = 1 << 20
 _ENTRIES_A_PIECE = 1 << 21
+_ENTRIES_IN_CACHE = 1 << 16
 _FAR = 100  # Standard deviations from 0, beyond which implicit centring loses digits.
 
 
@@ -85,10 +86,8 @@ class Design(GramDesign):
         with np.errstate(over="ignore", invalid="ignore"):
             origin = y[self._anchor] if self.centred else 0.0
             excess = self.weights @ (y - origin) / self.total if self.centred else 0.0
-            self.y_mean, self.y = (
-                float(origin + excess),
-                self.unit * (y - origin - excess),
-            )
+            self.y_mean = float(origin + excess)
+            self.y = self.unit * (y - origin - excess)
             self.yy = float(self.y @ self.y)
         if not self.yy < 1e300 or (self.yy < 1e-280 and self.y.any()):
             raise ValueError("y is too large or too small to square: scale y")
@@ -145,11 +144,8 @@ class Design(GramDesign):
         n_parts = self.team.size if X.size > _ENTRIES_WORTH_SHARING else 1
         if not self.sparse:
             return slices(p, -(-p // n_parts))
-        cuts = [
-            0,
-            *np.searchsorted(X.indptr, np.arange(1, n_parts) * X.nnz / n_parts),
-            p,
-        ]
+        shares = np.arange(1, n_parts) * X.nnz / n_parts
+        cuts = [0, *np.searchsorted(X.indptr, shares), p]
         return [slice(cuts[k], cuts[k + 1]) for k in range(n_parts)]
 
     def targets(self, Y: Floats) -> tuple[Floats, Floats]:
@@ -200,7 +196,7 @@ class Design(GramDesign):
         R = R * self.unit if self.weighted else R
 
         def multiply(part: slice) -> None:
-            streams = 2 < len(R) <= 48 and self.X.size > _ENTRIES_WORTH_SHARING
+            streams = 2 < len(R) <= 48 and self.X.size > _ENTRIES_IN_CACHE
             if self.X.dtype == np.float64 and not streams:
                 np.matmul(R, self.X[:, part], out=out[:, part])
             else:
@@ -210,7 +206,7 @@ class Design(GramDesign):
         return out
 
     def _correlate_sparse(self, R: Floats, out: Floats) -> None:
-        lanes, columns = np.zeros((R.shape[1], 4 if len(R) <= 4 else 8)), self.X.T
+        lanes, columns = np.zeros((R.shape[1], _design.sparse_lanes(len(R)))), self.X.T
         lanes[:, : len(R)] = R.T
         self.team.map(
             lambda part: _design.sparse_correlations(
@@ -224,7 +220,8 @@ class Design(GramDesign):
         out = np.zeros((len(W), len(self.y)))
         if self.sparse:
             out -= np.outer(W @ self.means[columns], self.unit)
-            return np.add(out, W @ self.X[:, columns].T, out=out)
+            _design.add_sparse_rows(self.X.T, columns, W, out)
+            return out
         for piece in slices(len(columns), 16 + _ENTRIES_A_PIECE // len(self.y)):
             out += W[:, piece] @ self.take(columns[piece])
         return out

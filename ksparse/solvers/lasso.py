@@ -18,9 +18,11 @@ from .._core.progress import Progress
 from .._core.threads import checkpoint
 from .compiled import _lasso
 from .design import Design, GramDesign
+from .sketch import Sketch
 from .working_set import Solutions, Weighting, WorkingSet, carry_over, trend
 
 _LARGEST_GRAM = 4096
+_LONGEST_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,9 @@ def certify(
     design: GramDesign, weighting: Weighting, w: Floats, l1: float, l2: float
 ) -> tuple[float, float]:
     """The objective and the duality gap of one solution."""
-    (c, rss), everything = design.evaluate(w), np.arange(len(w))
-    objective, gap, _ = _certificates(
-        design,
-        weighting,
-        everything,
-        w[None],
-        c[None],
-        np.array([rss]),
-        np.array([l1]),
-        np.array([l2]),
-    )[:, 0]
+    c, rss = design.evaluate(w)
+    rows = w[None], c[None], *np.array([[rss], [l1], [l2]], float)
+    objective, gap, _ = _certificates(design, weighting, np.arange(len(w)), *rows)[:, 0]
     return float(objective), float(gap)
 
 
@@ -154,6 +148,9 @@ class _WorkingSetPath:
         self.epochs = np.zeros(len(l1), np.intp)
         self.targets = np.full(len(l1), effort.gap)  # For the solver on the set.
         self.done = 0
+        self.sketch = Sketch(design) if Sketch.suits(design, len(l1)) else None
+        # One array serves every batch, since fresh pages are slow.
+        self._C = np.empty((min(len(l1), _LONGEST_BATCH), design.n_columns))
         self.sweeps_a_penalty = 5.0  # As last measured on the residual.
         self.exact_solver: tuple[_lasso.GramDescent, Indices] | None = None
         # On the set: the last two accepted solutions, then those tried since.
@@ -179,30 +176,38 @@ class _WorkingSetPath:
             if not complete:  # Far from the right set: nothing later is worth solving.
                 batch = slice(self.done, self.done + 1)
             R, exact = self.solve_batch(batch, rough=not complete)
-            C = self.design.correlate(R)
+            C = self._correlate(R, batch)
             n_good, scales = self._accept(batch, R, C, exact)
+            middle = len(C) // 2 - 1
             earlier = (
-                latest
-                if len(C) == 1
-                else (C[len(C) // 2 - 1], self.l1[batch][len(C) // 2 - 1])
+                latest if len(C) == 1 else (C[middle].copy(), self.l1[batch][middle])
             )
-            latest, advanced = (C[-1], self.l1[batch.stop - 1]), n_good > 0
+            latest, advanced = (C[-1].copy(), self.l1[batch.stop - 1]), n_good > 0
             if self.done < len(self.l1):
                 now = self.set.pressure(
                     C[min(n_good, len(C) - 1)], self.l1[min(self.done, batch.stop - 1)]
                 )
-            if n_good < len(C) and batch.stop == len(self.l1):
+            if n_good < len(C) and batch.stop == len(self.l1) and not self.sketch:
                 self._finish_if_screened(C[n_good:], scales[n_good:])
             span = self._next_span(span, n_good == len(C))
         return LassoPath(
             *self.solutions.compact(), self.objectives, self.gaps, self.epochs
         )
 
+    def _correlate(self, R: Floats, batch: slice) -> Floats:
+        """R X, exact wherever it bears on a gap. The next call overwrites it."""
+        out, weights = self._C[: len(R)], self.weighting.weights
+        if self.sketch and not self.sketch.pays:
+            self.sketch = None
+        if self.sketch is None:
+            return self.design.correlate(R, out)
+        return self.sketch.correlate(R, self.l1[batch], weights, self.set.columns, out)
+
     def _next_span(self, span: int, all_good: bool) -> int:
         """Long batches save passes over X, and waste solves when a column was missed."""
         share = self.set.n_entries / self.design.X.size
         on_residual = self.set.n_missing and share > 0.15
-        longest = 4 if on_residual else 8 if self.design.sparse else 12
+        longest = 4 if on_residual else 8 if self.design.sparse else _LONGEST_BATCH
         return min(longest, span + 4 if all_good else span)
 
     def _foresee(

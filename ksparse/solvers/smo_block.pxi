@@ -23,7 +23,7 @@ cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
 
 
 cdef inline int32_t search_key(float value, int32_t position) noexcept nogil:
-    """Orders like `value`, to four digits, and ends in `position`."""
+    """Orders like `value`, to nearly four digits, and ends in `position`."""
     cdef int32_t bits = float_bits(value)
     bits ^= (bits >> 31) & 0x7FFFFFFF
     return (bits & -<int32_t>MAX_SET) | position

@@ -1,5 +1,6 @@
 # The worst violators, nearly: variables are dealt out to the places of a shortlist, and
-# each place keeps its worst. Unlike a heap, that vectorises, and it needs no more rounds.
+# each place keeps its worst. Unlike a heap, that vectorises. With four places for
+# each variable wanted, few are lost, and the worst of all never is.
 
 cdef struct Shortlist:
     double score[MAX_SET]  # -inf where the place is empty.
@@ -30,3 +31,19 @@ cdef inline double highest(const Shortlist* top, Py_ssize_t n_places) noexcept n
     for k in range(n_places):
         best = larger(top.score[k], best)
     return best
+
+
+cdef inline void bracket_quota(
+    const Shortlist* top, Py_ssize_t n_places, Py_ssize_t quota, double* low, double* high
+) noexcept nogil:
+    """Bisect toward the score that `quota` places beat. No more than that beat `high`."""
+    cdef Py_ssize_t k, count
+    cdef double middle
+    for _ in range(10):
+        middle, count = (low[0] + high[0]) / 2, 0
+        for k in range(n_places):
+            count += top.score[k] > middle
+        if count > quota:
+            low[0] = middle
+        else:
+            high[0] = middle

@@ -13,17 +13,21 @@ from lasso_oracle import (
 from numpy.testing import assert_allclose
 
 from ksparse import ConvergenceWarning, ElasticNet, Lasso, enet_path, lasso_path
-from ksparse.solvers import lasso
+from ksparse.solvers import lasso, sketch
 from ksparse.solvers.design import Design
 
 
-@pytest.fixture(params=["whole Gram", "working sets", "residual only"])
+@pytest.fixture(params=["whole Gram", "working sets", "sketch", "residual only"])
 def method(request, monkeypatch):
     monkeypatch.setattr(
         Design, "suits_whole_gram", lambda *_: request.param == "whole Gram"
     )
     if request.param == "residual only":
         monkeypatch.setattr(lasso, "_LARGEST_GRAM", 0)
+    if request.param == "sketch":
+        monkeypatch.setattr(sketch, "_SMALLEST", 0)
+        monkeypatch.setattr(sketch, "_FEWEST_PENALTIES", 0)
+        monkeypatch.setattr(sketch, "_MOST_IN_DOUBT", (2, 2))
     return request.param
 
 

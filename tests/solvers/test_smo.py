@@ -1,5 +1,8 @@
 """Optimality of the SMO, through every precision, layout and cache regime."""
 
+import threading
+import time
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -186,3 +189,31 @@ def test_the_gap_brackets_the_optimum_despite_float32(options, offset):
     rounding = 1e-14 * exact.objective_  # Of the sum itself.
     assert rough.objective_ >= exact.objective_ - exact.dual_gap_ - rounding
     assert rough.objective_ - rough.dual_gap_ <= exact.objective_ + rounding
+
+
+@pytest.mark.parametrize("d", [3, 49, 2500])
+@pytest.mark.parametrize("tol", [1e-3, 1e-7], ids=["float32", "float64"])
+def test_packed_points_give_one_answer_on_any_number_of_threads(d, tol):
+    X, y, _ = blobs(1100 if d > 100 else 4001, 2, d, spread=1.5 / np.sqrt(d))
+    alone, *shared = (SVC(gamma=1 / d, tol=tol, n_jobs=n).fit(X, y) for n in (1, 2, 7))
+    assert_optimal(shared[0], gaussian(X, X, 1 / d), y, rtol=1e-5)
+    for model in shared:
+        assert model.objective_ == pytest.approx(alone.objective_, rel=tol)
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_in_any_thread_of_a_solve_ends_it(in_caller):
+    X, y, _ = blobs(2000, 2, 4, spread=0.5)
+    caller, threads = threading.get_ident(), set()
+
+    def kernel(A, B):
+        threads.add(threading.get_ident())
+        time.sleep(1e-3)  # Leaves the other thread a part, even on one core.
+        if len(threads) > 1 and (threading.get_ident() == caller) == in_caller:
+            raise KeyError("from the kernel")
+        return A @ B.T
+
+    before = threading.active_count()
+    with pytest.raises(KeyError, match="from the kernel"):
+        SVC(kernel=kernel, n_jobs=2).fit(X, y)
+    assert threading.active_count() == before
