@@ -15,13 +15,8 @@ from harness import print_head, print_row, print_setting
 
 HERE = Path(__file__).parent
 SHARED = {"all", "chart", "data", "harness", "hkl_baselines"}
-PEERS = (
-    "libsvm-official",
-    "liblinear-official",
-    "scikit-learn",
-    "scikit-learn-intelex",
-)
-PEERS += ("spams-bin", "celer", "skglm", "grakel", "strkernels")
+PEERS = ("libsvm-official", "liblinear-official", "spams-bin", "celer", "skglm")
+PEERS += ("scikit-learn", "scikit-learn-intelex", "grakel", "strkernels")
 VERDICT = re.compile(r"(?m)^(met|MISSED) +(.*?)(?:: (\S+) \(target (\S+)\))?$")
 
 

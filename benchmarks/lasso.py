@@ -204,6 +204,7 @@ def main(names):
     verdicts.at_least("lasso_path, worst ratio to a peer", min(ratios), 1)
     if len(names) == len(WORKLOADS):
         verdicts.at_least("lasso_path against the fastest", geometric_mean(ratios), 3)
+        verdicts.at_least("the same, by the higher aim", geometric_mean(ratios), 5)
         verdicts.at_least("lars_path against SPAMS", geometric_mean(lars_ratios[:3]), 3)
     verdicts.exit()
 

@@ -184,8 +184,8 @@ def main(names):
     verdicts.at_least("fit, worst ratio to a peer", min(r[1] for r in rows.values()), 1)
     if rows.keys() >= set(MAIN):
         targets = (
-            ("fit against LIBSVM", 10),
-            ("fit against the fastest", 3),
+            ("fit against LIBSVM", 20),
+            ("fit against the fastest", 5),
             ("predict against LIBSVM", 8),
         )
         for k, (what, target) in enumerate(targets):

@@ -20,11 +20,7 @@ class Progress:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Another process stays silent.
-        return Progress, (
-            self._label,
-            self._total,
-            False,
-        )
+        return Progress, (self._label, self._total, False)
 
     def __enter__(self) -> Self:
         if self._verbose:

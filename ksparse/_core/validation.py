@@ -149,6 +149,16 @@ def check_sample_weight(sample_weight: Any, n_samples: int) -> Floats:
     return weights
 
 
+def check_indices(values: Array, name: str, limit: int, of: str) -> Indices:
+    """Positions among `limit` things, which `of` names."""
+    if values.size and values.dtype.kind not in "iu":
+        raise InputTypeError(f"{name} must hold integers, got {values.dtype}")
+    if values.size and not 0 <= values.min() <= values.max() < limit:
+        bad = values[(values < 0) | (values >= limit)][0]
+        raise ValueError(f"{name} has the index {bad}, out of range for {limit} {of}")
+    return values.astype(np.intp, copy=False)
+
+
 def check_items(X: Any, name: str = "X") -> Items:
     """A numeric table as a checked matrix, and any other collection as a list."""
     if sp.issparse(X):

@@ -15,6 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
+from .._core.validation import check_indices
 from .compiled import _prox
 
 
@@ -59,16 +60,6 @@ class Groups:
     def incidence(self) -> Matrix:
         arrays = np.ones(len(self.members)), self.members, self.starts
         return sp.csr_matrix(arrays, (len(self), self.n_features), copy=True)
-
-
-def check_indices(values: Array, name: str, limit: int, of: str) -> Indices:
-    """Positions among `limit` things, which `of` names."""
-    if values.size and values.dtype.kind not in "iu":
-        raise InputTypeError(f"{name} must hold integers, got {values.dtype}")
-    if values.size and not 0 <= values.min() <= values.max() < limit:
-        bad = values[(values < 0) | (values >= limit)][0]
-        raise ValueError(f"{name} has the index {bad}, out of range for {limit} {of}")
-    return values.astype(np.intp, copy=False)
 
 
 def _from_lists(lists: Any, name: str, n_features: int) -> Groups:

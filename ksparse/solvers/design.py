@@ -258,12 +258,8 @@ class Design(GramDesign):
             _design.sparse_products(columns, rows[part], cols, out[part])
 
         worth_sharing = len(rows) * self.n_entries(cols) > 8 * _ENTRIES_WORTH_SHARING
-        size = (
-            min(64, -(-len(rows) // (8 * self.team.size)) * 8)
-            if worth_sharing
-            else len(rows)
-        )
-        self.team.map(multiply, slices(len(rows), size))
+        size = min(64, -(-len(rows) // (8 * self.team.size)) * 8)
+        self.team.map(multiply, slices(len(rows), size if worth_sharing else len(rows)))
         if self.centred:
             out -= self.total * np.outer(self.means[rows], self.means[cols])
         return out
@@ -283,22 +279,20 @@ class Design(GramDesign):
     def whole_gram(self) -> Floats:
         if self._gram is None:
             everything = np.arange(self.n_columns)
-            self._gram = (
-                self.sparse_gram(everything, everything)
-                if self.sparse
-                else self._dense_gram()
-            )
+            if self.sparse:
+                self._gram = self.sparse_gram(everything, everything)
+            else:
+                self._gram = self._dense_gram()
         return self._gram
 
     def _dense_gram(self) -> Floats:
         n, p = self.X.shape
         as_it_is = not (self.weighted or self.centred) and self.X.dtype == np.float64
+        height = _ENTRIES_A_PIECE // p * (1 + 3 * as_it_is) + 1
 
         def add_up(part: slice) -> Floats:
             total = np.zeros((p, p))
-            for piece in slices(
-                part.stop - part.start, _ENTRIES_A_PIECE // p * (1 + 3 * as_it_is) + 1
-            ):
+            for piece in slices(part.stop - part.start, height):
                 checkpoint()
                 rows, unit = self.X[part][piece], self.unit[part][piece]
                 if self.weighted:

@@ -108,19 +108,8 @@ def _follow(
     solver.min_level, solver.max_norm = course.min_level, course.max_norm
     solver.max_rss, solver.max_steps = course.max_rss, course.max_steps
     diagonal, seconds = G.diagonal() * (norms > 0), course.deadline.seconds_left
-    return read_points(
-        *solver.path(
-            w,
-            c[columns],
-            rss,
-            level,
-            design.yy**0.5,
-            diagonal,
-            norms,
-            seconds,
-            checkpoint,
-        )
-    )
+    knot = w, c[columns], rss, level, design.yy**0.5
+    return read_points(*solver.path(*knot, diagonal, norms, seconds, checkpoint))
 
 
 def follow_path(design: GramDesign, weighting: Weighting, course: Course) -> Points:
@@ -214,5 +203,5 @@ def _follow_on_working_sets(
             last, c = W[n_good - 1 : n_good], C[n_good - 1]
         # Dropping columns is safe only after progress; else two sets could alternate.
         keep = W[max(0, n_good - 1) :].any(axis=0) | (last[0] != 0) | (n_good == 0)
-        # In dozens, which `correlate` takes at no extra cost.
+        # In dozens, which fill the vectors of `correlate`.
         span = min(48, span + 12) if n_good == len(W) else 12 * (1 + n_good // 16)

@@ -17,10 +17,8 @@ from .design import Design
 _SMALLEST = 1 << 21  # Entries. Fewer stay in the cache.
 _FEWEST_PENALTIES = 40  # Making the codes costs about two passes.
 _MOST_ROWS = 20_000  # Correlations fall with more, and the errors do not.
-_MOST_IN_DOUBT = (
-    0.06,
-    0.25,
-)  # In C order, where an entry takes a cache line; in F order.
+# Shares of the columns: in C order, where each entry takes a cache line, and in F order.
+_MOST_IN_DOUBT = 0.06, 0.25
 _ENTRIES_A_TASK = 1 << 21
 
 
@@ -61,22 +59,11 @@ class Sketch:
         design, in_doubt = self.design, np.zeros(self.design.n_columns, np.uint8)
         in_doubt[needed] = True
         basis, mixes = _main_directions(R)
-        lengths = (
-            np.linalg.norm(mixes, axis=1),
-            np.linalg.norm(R - mixes @ basis, axis=1),
-        )
-        runs = slices(basis.shape[1], _design.RUN_LENGTH)
-        packed = np.concatenate(
-            [basis[:, run].ravel() for run in runs], dtype=np.float32
-        )
-        given = (
-            self.codes,
-            self.columns,
-            packed,
-            mixes,
-            np.array([*lengths, levels]),
-            weights,
-        )
+        lengths = np.linalg.norm(mixes, axis=1)
+        rows = np.array([lengths, np.linalg.norm(R - mixes @ basis, axis=1), levels])
+        runs = [basis[:, run].ravel() for run in slices(R.shape[1], _design.RUN_LENGTH)]
+        packed = np.concatenate(runs, dtype=np.float32)
+        given = self.codes, self.columns, packed, mixes, rows, weights
         R = R * design.unit
 
         def check(part: slice) -> None:

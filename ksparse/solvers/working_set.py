@@ -53,11 +53,9 @@ class Solutions:
 
 def highest(scores: Floats, k: int) -> Indices:
     """The k highest finite scores' positions, in no order."""
-    best = (
-        np.argpartition(scores, -k)[-k:]
-        if 0 < k < len(scores)
-        else np.arange(len(scores))[:k]
-    )
+    best = np.arange(min(k, len(scores)))
+    if 0 < k < len(scores):
+        best = np.argpartition(scores, -k)[-k:]
     return best[scores[best] > -np.inf]
 
 
@@ -100,11 +98,8 @@ class WorkingSet:
         n_expected = int(np.count_nonzero(soon > 0))
         wanted = np.zeros(self.design.n_columns, bool)
         wanted[kept] = wanted[violators[highest(now[violators], budget)]] = True
-        wanted[
-            highest(
-                soon, min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8)
-            )
-        ] = True
+        n_foreseen = min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8)
+        wanted[highest(soon, n_foreseen)] = True
         stays = wanted[self.columns]
         wanted[self.columns] = False
         self.replace(stays, np.flatnonzero(wanted))

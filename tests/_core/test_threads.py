@@ -24,7 +24,7 @@ LONG_CALLS = [
     "LogisticRegressionCV(l1_ratios=[1]).fit(Z.reshape(2000, -1), r.integers(20, size=2000))",
     "sparse_encode(Z.reshape(-1, 200), r.normal(size=(2000, 200)), alpha=0.01)",
     "GroupLassoCV(5, eps=1e-6, tol=1e-12).fit(W[:1500], Z[:1500, 0])",
-    "PenalizedClassifier('hinge', tol=0).fit(Z, r.integers(9, size=len(Z)))",
+    "PenalizedClassifier('hinge', alpha=1e-5, tol=0).fit(Z, Z[:, :9].argmax(1))",
     "SVC(C=100, solver='simplesvm').fit(Z, r.integers(2, size=len(Z)))",
     "svm_path(Z[:5000], r.integers(2, size=5000))",
     "SVCCV().fit(Z[:4000], r.integers(2, size=4000))",

@@ -13,7 +13,7 @@ from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite
 from ...models.linear.base import result_type
-from ...models.linear.elastic_net import Descent
+from ...models.linear.descent import Descent
 from ...solvers.design import Design
 from ...solvers.proximal import ProximalSolver
 from ...solvers.risk import Risk

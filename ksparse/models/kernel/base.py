@@ -85,7 +85,8 @@ class ExpansionModel(KernelModel):
         )
         if not factor.finished:
             warn(
-                f"{type(self).__name__} reached max_time at rank {len(factor.L)} of the kernel",
+                f"{type(self).__name__} stopped short, at rank {len(factor.L)} of the kernel: "
+                "it reached max_time",
                 ConvergenceWarning,
             )
         return replace(space, Z=factor.G, factor=factor)

@@ -13,15 +13,10 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, slices, team_of
-from ..folds import Fold, choose, make_folds, weights_on
+from ..folds import Fold, check_grid, choose, make_folds, weights_on
 from .base import Regression
-from .elastic_net import (
-    Descent,
-    DescentModel,
-    check_l1_ratio,
-    enet_path,
-    lasso_path,
-)
+from .descent import Descent, DescentModel
+from .elastic_net import enet_path, lasso_path
 
 
 @dataclass(frozen=True)
@@ -157,9 +152,7 @@ class ElasticNetCV(DescentSearch):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """`groups` goes to the splitter."""
-        ratios = [
-            check_l1_ratio(ratio) for ratio in np.ravel(self.l1_ratio).tolist() or [[]]
-        ]
+        ratios = check_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
         descent = Descent(self.tol, self.max_iter, self.max_time, self.selection)
         data = Regression.check(
             X, y, sample_weight, self.fit_intercept, self.penalty_weights, self.positive

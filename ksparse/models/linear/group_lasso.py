@@ -23,7 +23,7 @@ from ...solvers.proximal import ProximalSolver
 from ...solvers.risk import Risk
 from ...solvers.working_set import Weighting
 from .base import LinearRegressor, Regression, spread, warn_short
-from .elastic_net import Descent, DescentModel
+from .descent import Descent, DescentModel
 from .elastic_net_cv import DescentSearch
 
 _LARGEST_BLOCK = 1000  # Beyond this, a group's eigenbasis costs more than it saves.

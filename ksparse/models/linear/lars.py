@@ -35,30 +35,29 @@ def _course(
     deadline: Deadline,
 ) -> Course:
     """`total` is the number of samples, or their total weight."""
-    return Course(
+    course = Course(
         ridge=total * check_real("ridge", ridge, at_least=0),
         min_level=total * alpha_min,
-        max_norm=math.inf
-        if max_norm is None
-        else check_real("max_norm", max_norm, at_least=0, at_most=math.inf),
-        max_rss=0
-        if max_residual is None
-        else check_real("max_residual", max_residual, at_least=0),
-        max_steps=2**62 if max_iter is None else check_integer("max_iter", max_iter, 0),
         deadline=deadline,
     )
+    if max_norm is not None:
+        limit = check_real("max_norm", max_norm, at_least=0, at_most=math.inf)
+        course = replace(course, max_norm=limit)
+    if max_residual is not None:
+        limit = check_real("max_residual", max_residual, at_least=0)
+        course = replace(course, max_rss=limit)
+    if max_iter is not None:
+        course = replace(course, max_steps=check_integer("max_iter", max_iter, 0))
+    return course
 
 
 def _warn_if_unreached(
-    points: Points, max_residual: float | None, design: GramDesign
+    points: Points, wanted: float | None, design: GramDesign
 ) -> None:
-    if (
-        max_residual is not None
-        and points.levels[-1] == 0
-        and points.rss[-1] > max_residual + 1e-10 * design.yy
-    ):
+    rss, at_end = points.rss[-1], points.levels[-1] == 0
+    if wanted is not None and at_end and rss > wanted + 1e-10 * design.yy:
         warn(
-            f"no solution has max_residual={max_residual:g}: the path ends at {points.rss[-1]:g}",
+            f"no solution has max_residual={wanted:g}: the path ends at {rss:g}",
             ConvergenceWarning,
         )
 
@@ -66,12 +65,8 @@ def _warn_if_unreached(
 def _from_gram(
     Gram: Any, Xy: Any, y: Any, n_samples: Any, needs_y: bool
 ) -> tuple[GramDesign, int]:
-    if (
-        Gram is None
-        or isinstance(Gram, str | bool)
-        or Xy is None
-        or (y is None and n_samples is None)
-    ):
+    no_gram = Gram is None or isinstance(Gram, str | bool)
+    if no_gram or Xy is None or (y is None and n_samples is None):
         raise ValueError(
             "without X, lars_path needs Gram, Xy, and either y or n_samples"
         )
@@ -144,9 +139,7 @@ def lars_path(
         if X is None:
             if fit_intercept or sample_weight is not None:
                 raise ValueError("fit_intercept and sample_weight need X")
-            (design, total) = _from_gram(
-                Gram, Xy, y, n_samples, max_residual is not None
-            )
+            design, total = _from_gram(Gram, Xy, y, n_samples, max_residual is not None)
             dtype = np.float64
             weighting, excluded = check_weighting(
                 penalty_weights, positive, design.n_columns
@@ -169,7 +162,8 @@ def lars_path(
     _warn_if_unreached(points, max_residual, design)
     if points.outcome == "time":
         warn(
-            f"lars_path reached max_time at alpha={points.levels[-1] / total:g}",
+            f"lars_path stopped short, at alpha={points.levels[-1] / total:g}: "
+            "it reached max_time",
             ConvergenceWarning,
         )
     shown, p = slice(None) if return_path else slice(-1, None), design.n_columns
@@ -177,11 +171,8 @@ def lars_path(
         8 * p * len(points.W[shown]), "the path's coefficients", "use return_path=False"
     )
     coefficients = spread(points.columns, points.W[shown], p, dtype)
-    results = (
-        points.levels[shown] / total,
-        points.entry_order().tolist(),
-        coefficients if return_path else coefficients[:, 0],
-    )
+    coefficients = coefficients if return_path else coefficients[:, 0]
+    results = points.levels[shown] / total, points.entry_order().tolist(), coefficients
     return (*results, len(points.W) - 1) if return_n_iter else results
 
 
@@ -264,13 +255,8 @@ class LassoLars(LinearRegressor):
         )
         self._record_features(X, data.X)
         alpha = check_real("alpha", self.alpha, at_least=0) * (not self._is_constrained)
-        limits = (
-            self.max_norm,
-            self.max_residual,
-            self.max_iter,
-            Deadline(self.max_time),
-        )
-        course = _course(data.weights.sum(), alpha, self.ridge, *limits)
+        limits = self.ridge, self.max_norm, self.max_residual, self.max_iter
+        course = _course(data.weights.sum(), alpha, *limits, Deadline(self.max_time))
         with (
             team_of(thread_count(self.n_jobs)) as team,
             Progress("knots", self.max_iter, self.verbose) as progress,
@@ -297,28 +283,22 @@ class LassoLars(LinearRegressor):
     ) -> dict[str, Any]:
         points, p = follow_path(design, weighting, course), design.n_columns
         w = spread(points.columns, points.W[-1:], p, np.float64)[:, 0]
-        level = (
-            points.levels[-1]
-            if self._is_constrained and points.outcome == "finished"
-            else course.min_level
-        )
+        level = course.min_level
+        if self._is_constrained and points.outcome == "finished":
+            level = points.levels[-1]
         objective, gap = np.divide(
             certify(design, weighting, w, level, course.ridge), design.total
         )
         _warn_if_unreached(points, self.max_residual, design)
         goal = _EXACT * design.yy / (2 * design.total)
+        name, advice = (
+            type(self).__name__,
+            "X is too ill-conditioned for so small an alpha",
+        )
         if points.outcome != "finished":
-            warn_short(
-                type(self).__name__, gap, goal, course.deadline, "raise max_iter"
-            )
+            warn_short(name, gap, goal, course.deadline, "raise max_iter")
         elif gap > goal:
-            warn_short(
-                type(self).__name__,
-                gap,
-                goal,
-                course.deadline,
-                "X is too ill-conditioned for so small an alpha",
-            )
+            warn_short(name, gap, goal, course.deadline, advice)
         fit = {
             "coef_": w,
             "intercept_": design.intercepts(points.columns, points.W[-1]),
@@ -329,11 +309,9 @@ class LassoLars(LinearRegressor):
             "objective_": objective,
             "dual_gap_": gap,
         }
-        return (
-            fit | {"coef_path_": spread(points.columns, points.W, p, dtype)}
-            if self.fit_path
-            else fit
-        )
+        if self.fit_path:
+            fit["coef_path_"] = spread(points.columns, points.W, p, dtype)
+        return fit
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

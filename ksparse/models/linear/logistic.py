@@ -23,7 +23,7 @@ from ..._core.validation import check_sample_weight
 from ...solvers.logistic import LogisticFit, LogisticSolver
 from ..folds import check_grid
 from .base import LinearClassifier, check_design, result_type, warn_short
-from .elastic_net import check_l1_ratio
+from .descent import check_l1_ratio
 
 _SOLVER_HINTS = (
     "auto",

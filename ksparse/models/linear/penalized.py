@@ -15,7 +15,7 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import team_of
 from .base import LinearClassifier, LinearRegressor
-from .elastic_net import Descent, alpha_grid
+from .descent import Descent, alpha_grid
 from .penalized_base import PenalizedModel, Targets, check_loss
 
 

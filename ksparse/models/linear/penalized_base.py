@@ -23,7 +23,7 @@ from ...solvers.proximal import ProximalFit, ProximalSolver
 from ...solvers.risk import Risk
 from ..kernel.base import ExpansionModel
 from .base import LinearModel, check_design, warn_short
-from .elastic_net import Descent
+from .descent import Descent
 
 _LOSSES: dict[str, type[Loss]] = {
     "square": losses.Square,

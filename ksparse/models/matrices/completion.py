@@ -20,8 +20,7 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
-from ..._core.validation import as_floats, check_finite, check_matrix
-from ...penalties.groups import check_indices
+from ..._core.validation import as_floats, check_finite, check_indices, check_matrix
 from ...solvers.completion import Completer, LowRank, fit_rows
 from ...solvers.entries import Entries
 from ...solvers.factorization import Budget

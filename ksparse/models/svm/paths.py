@@ -74,9 +74,8 @@ class _Path(Stored):
             team_of(thread_count(model.n_jobs)) as team,
             Progress("events", None, model.verbose) as progress,
         ):
-            if 8 * n * n <= min(
-                limits.cache_bytes, _STORED_GRAM_BYTES
-            ) and not is_precomputed(model.kernel):
+            fits = 8 * n * n <= min(limits.cache_bytes, _STORED_GRAM_BYTES)
+            if fits and not is_precomputed(model.kernel):
                 gram = stored(gram, gram.toarray(team))
             inner = team if len(families) == 1 else Team(1)
             results = team.map(
@@ -93,7 +92,7 @@ class _Path(Stored):
         self._families = [dict(vars(family)) for family in families]
         self._legs = [[dict(vars(leg)) for leg in legs] for legs in traced]
         if min(legs[-1].times[-1] for legs in traced) < end and limits.deadline.passed:
-            warn("the path stopped short: it reached max_time", ConvergenceWarning)
+            warn("The path stopped short: it reached max_time", ConvergenceWarning)
         values = np.concatenate(
             [
                 abs(flip - times[times > 0])
@@ -138,12 +137,8 @@ class _Path(Stored):
                 _, knots, stops = np.intersect1d(
                     self.knots, abs(flip - leg.times), return_indices=True
                 )
-                yield (
-                    Family(**self._families[flip]),
-                    leg,
-                    knots[~seen[knots]],
-                    stops[~seen[knots]],
-                )
+                new = ~seen[knots]
+                yield Family(**self._families[flip]), leg, knots[new], stops[new]
                 seen[knots] = True
 
     def _shares_of_bounds(self, most: int) -> tuple[Floats, Mask]:
@@ -155,11 +150,8 @@ class _Path(Stored):
             times, (involved, values) = leg.times[stops, None], leg.unfold(gram, family)
             beta = leg.beta + (times - leg.t) * leg.rate
             beta[:, involved] = values[stops]
-            bounds = (
-                family.lower
-                + family.upper
-                + times * (family.lower_rate + family.upper_rate)
-            )
+            growth = times * (family.lower_rate + family.upper_rate)
+            bounds = family.lower + family.upper + growth
             shares[knots] = (beta / bounds)[:, chosen]
         return shares, y[chosen] > 0
 
@@ -184,11 +176,8 @@ class _Path(Stored):
                     family.points[support], steady[support], cols, team
                 ).T
                 scores = values[first] @ outward.block(family.points[involved], cols)
-                scores += (
-                    base
-                    + np.outer(leg.times[first] - leg.t, rate)
-                    + leg.stops[first, 2:]
-                )
+                drift = np.outer(leg.times[first] - leg.t, rate)
+                scores += base + drift + leg.stops[first, 2:]
                 yield knots, part, scores
 
     def decision_function(self, X: Any) -> Floats:

@@ -1,14 +1,13 @@
 """Score an SVM on folds for a grid of parameters, with as little repeated work as possible.
 
-A kernel is computed once for all the folds and all the Cs, and Gaussian ones share their
-distances. Each machine then keeps its block of it as a cache that never misses. What does
-not fit the memory budget is computed on demand, through SMO's row cache.
+A kernel is computed once for all the folds and all the Cs. Each machine then keeps its
+block of it as a cache that never misses. What does not fit the memory budget is computed
+on demand, through SMO's row cache.
 """
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
 from copy import copy, deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,24 +19,23 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_random_state
 from ..._core.cluster import on_cluster
+from ..._core.deadline import Deadline
 from ..._core.progress import Progress
-from ..._core.threads import map_tasks, slices, team_of
+from ..._core.threads import map_tasks, team_of
 from ..._core.validation import count, take
-from ...kernels import ChiSquare, Gaussian
 from ...kernels.gram import Gram
-from ...kernels.precomputed import StoredValues, stored
+from ...kernels.precomputed import StoredValues
 from ...solvers.svm_sweep import ResidentBlock
 from ..folds import Fold, weights_on
-from ..kernel_model import is_precomputed
 from ..scores import Scorer
 from .base import BaseSVM
 from .classifiers import SVC
-from .duplicates import Duplicates
 from .expansion import Finish
 from .formulations import Classification
 from .machine import Machine, Problem, Trainer
 from .platt import calibrate
 from .regressors import SVR
+from .search_kernels import fit_grams
 
 
 class _OnAFold(BaseSVM):
@@ -101,32 +99,23 @@ def _train_fold(
     fold: int,
 ) -> tuple[list[Machine], list[float]]:
     """One machine at each C, and the seconds that each took."""
-    search = setting.search
-    model = setting.models[fold]
+    search, model = setting.search, setting.models[fold]
     problem = setting.problems[fold][index]
-    trainer = replace(
-        setting.trainer,
-        limits=replace(setting.trainer.limits, deadline=model._limits(1, 1).deadline),
-    )
+    limits = replace(setting.trainer.limits, deadline=Deadline(model.max_time))
+    trainer = replace(setting.trainer, limits=limits)
     machines, moments = [], [time.perf_counter()]
     with team_of(n_threads) as team:
-        for C, machine in zip(
-            search.Cs.tolist(),
-            trainer.sweep(problem, search.Cs, block, team),
-            strict=True,
-        ):
+        swept = trainer.sweep(problem, search.Cs, block, team)
+        for C, machine in zip(search.Cs.tolist(), swept, strict=True):
             if getattr(model, "probability", False):
-                seed = [
-                    int(check_random_state(copy(model.random_state)).integers(2**62)),
-                    index,
-                ]
-                at_C = replace(trainer, formulation=Classification(C))
-                machine = replace(
-                    machine,
-                    sigmoid=calibrate(
-                        at_C, problem, search.weights[problem.rows], machine, seed, team
-                    ),
+                rng = check_random_state(copy(model.random_state))
+                weights, seed = (
+                    search.weights[problem.rows],
+                    [int(rng.integers(2**62)), index],
                 )
+                at_C = replace(trainer, formulation=Classification(C))
+                sigmoid = calibrate(at_C, problem, weights, machine, seed, team)
+                machine = replace(machine, sigmoid=sigmoid)
             machines.append(machine)
             moments.append(time.perf_counter())
     return machines, np.diff(moments).tolist()
@@ -193,57 +182,6 @@ def _score_fold(
     return [(score, (time.perf_counter() - start) / len(models)) for score in scores]
 
 
-def _as_exponential(kernel: Any) -> tuple[float, type | None]:
-    """For a kernel exp(-gamma * distance): gamma, and the class that sets the distance."""
-    return (
-        (kernel.gamma, type(kernel))
-        if type(kernel) in (Gaussian, ChiSquare)
-        else (0.0, None)
-    )
-
-
-def _exponentiate(logs: Floats, factor: float, out: Floats, rows: slice) -> None:
-    np.exp(np.multiply(logs[rows], factor, out=out[rows]), out=out[rows])
-
-
-def _grams(
-    search: Search, models: list[Any], budget: int, n_threads: int
-) -> Iterator[tuple[Gram, Duplicates]]:
-    """Fits each model's kernel. A stored matrix is overwritten by the next."""
-    n = count(search.X)
-    K = np.empty(0)
-    logs = np.empty(0)
-    first_gamma = 0.0
-    family = None
-    for model in models:
-        gram, duplicates = model._fit_gram(search.X, search.weights)
-        if is_precomputed(model.kernel) or 32 * n * n > budget:
-            yield gram, duplicates
-            continue
-        gamma, own_family = _as_exponential(gram.kernel)
-        with team_of(n_threads) as team:
-            if (
-                own_family
-                and own_family == family
-                and first_gamma <= gamma <= 1e6 * first_gamma
-            ):
-                if not logs.size:
-                    with np.errstate(divide="ignore"):
-                        logs = np.log(K)
-                team.map(
-                    partial(_exponentiate, logs, gamma / first_gamma, K), slices(n, 16)
-                )
-            else:
-                K, logs = np.empty((2, 0))
-                K = gram.toarray(team)
-                first_gamma = gamma
-                family = own_family if gamma else None
-        yield (
-            stored(gram, K),
-            duplicates,
-        )
-
-
 def _score_cell(
     job: tuple[Search, SVC | SVR], task: tuple[dict[str, Any], int]
 ) -> Floats:
@@ -280,11 +218,10 @@ def score_grid(
     order = np.argsort(gammas, kind="stable").tolist()
     budget = base._limits(3 * n, 1).cache_bytes
     table = np.zeros((3, len(settings), len(search.folds), len(search.Cs)))
-    for k, (gram, duplicates) in zip(
-        order,
-        _grams(search, [models[k] for k in order], budget, n_threads),
-        strict=True,
-    ):
+    grams = fit_grams(
+        search.X, search.weights, [models[k] for k in order], budget, n_threads
+    )
+    for k, (gram, duplicates) in zip(order, grams, strict=True):
         by_fold = [copy(models[k]).set_params(C=1.0) for _ in search.folds]
         problems = [
             m._pose(search.y, weights_on(train, search.weights))
@@ -294,14 +231,8 @@ def score_grid(
         n_at_once = min(n_threads, n_machines)
         left = budget - 16 * n * n * isinstance(gram.kernel, StoredValues)
         limits = replace(models[k]._limits(n, 1), cache_bytes=left // n_at_once)
-        trainer = Trainer(
-            gram,
-            duplicates,
-            by_fold[0]._formulation(),
-            limits,
-            n_threads // n_at_once,
-            None,
-        )
+        formulation, each = by_fold[0]._formulation(), n_threads // n_at_once
+        trainer = Trainer(gram, duplicates, formulation, limits, each, None)
         setting = _Setting(search, trainer, by_fold, problems)
         trained = map_tasks(_train_machine, setting, range(n_machines), n_threads)
         tasks = []

@@ -37,11 +37,8 @@ def _grid(
         n = check_integer(name, given, 1, 10_000)
         return (centre() * reach ** (np.linspace(-1, 1, n) * (n > 1))).tolist()
     values = as_floats(given, name)
-    if (
-        values.ndim != 1
-        or not values.size
-        or not ((values > 0) & (values < np.inf)).all()
-    ):
+    in_range = ((values > 0) & (values < np.inf)).all()
+    if values.ndim != 1 or not values.size or not in_range:
         raise ValueError(
             f"{name} must be a count, or a list of positive numbers, got {given!r}"
         )
@@ -88,16 +85,14 @@ class _TunedSVM(Estimator):
         if taken := {"C", "gamma", "kernel__gamma"} & extra.keys():
             raise ValueError(f"param_grid takes no {taken.pop()}: use Cs and gammas")
         named = isinstance(self.kernel, str)
-        if not (
-            self.kernel in ("rbf", "poly", "sigmoid")
-            if named
-            else hasattr(self.kernel, "gamma")
-        ):
+        has_gamma = named and self.kernel in ("rbf", "poly", "sigmoid")
+        lists = {name: list(values) for name, values in extra.items()}
+        if not (has_gamma or hasattr(self.kernel, "gamma")):
             if not isinstance(self.gammas, Integral):
                 raise ValueError(
                     f"gammas is given, and the kernel {self.kernel!r} has no gamma"
                 )
-            return {name: list(values) for name, values in extra.items()}
+            return lists
 
         def natural_gamma() -> float:
             fitted = copy(base)
@@ -105,9 +100,7 @@ class _TunedSVM(Estimator):
             return fitted.kernel_.gamma
 
         gammas = _grid("gammas", self.gammas, natural_gamma, 16)
-        return {"gamma" if named else "kernel__gamma": gammas} | {
-            name: list(values) for name, values in extra.items()
-        }
+        return {"gamma" if named else "kernel__gamma": gammas} | lists
 
     def _search(
         self, kind: type[SVC | SVR], given: Any, y: Any, sample_weight: Any, groups: Any
@@ -119,23 +112,16 @@ class _TunedSVM(Estimator):
         self._record_features(given, X)
         y = check_labels(y, count(X)) if classifies else check_real_target(y, count(X))
         weights = check_sample_weight(sample_weight, len(y))
-        scale = (
-            1.0
-            if classifies
-            else float(np.cov(y, aweights=weights, ddof=0)) ** 0.5 or 1.0
-        )
-        Cs = _grid(
-            "Cs",
-            self.Cs,
-            lambda: (10 if classifies else 3) * scale,
-            100 if classifies else 30,
-        )
+        if classifies:
+            Cs = _grid("Cs", self.Cs, lambda: 10.0, 100)
+        else:
+            deviation = float(np.cov(y, aweights=weights, ddof=0)) ** 0.5 or 1.0
+            Cs = _grid("Cs", self.Cs, lambda: 3 * deviation, 30)
         grid = self._settings(base, X, weights)
         folds = make_folds(self.cv, X, y, groups, weights, classifies)
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
-        if self.scoring in _NEED_PROBABILITIES and not getattr(
-            self, "probability", False
-        ):
+        has_probabilities = getattr(self, "probability", False)
+        if self.scoring in _NEED_PROBABILITIES and not has_probabilities:
             raise ValueError(f"scoring={self.scoring!r} needs probability=True")
         if classifies:
             _check_classes(y, weights, folds)
@@ -163,11 +149,9 @@ class _TunedSVM(Estimator):
             )
 
         candidates = [{"C": C} | setting for C in Cs for setting in settings]
+        by_C = tables.transpose(0, 3, 1, 2)[:, np.argsort(np.argsort(Cs))]
         self.cv_results_ = results_table(
-            candidates,
-            *tables.transpose(0, 3, 1, 2)[:, np.argsort(np.argsort(Cs))].reshape(
-                3, len(candidates), -1
-            ),
+            candidates, *by_C.reshape(3, len(candidates), -1)
         )
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
         self.n_splits_ = len(folds)
