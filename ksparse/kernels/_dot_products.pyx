@@ -224,13 +224,13 @@ cdef class DotProductSource:
             b_norms = a_norms if B is A else squared_norms(B, shift, sqrt(gamma))
             self.owners += [a_norms, b_norms]
             kernel.a_norms, kernel.b_norms = &a_norms[0], &b_norms[0]
-        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1], A.shape[1], pack)
+        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1], 0, NULL)
         if kernel.pair.a.starts:
             # A table too large for the L1 cache makes each term dearer.
             per_term = 0.03 if A.shape[1] < 1000 else 0.08
-            self.source = Source(
-                fill, <void*>self, 0.4 + per_term * A.nnz / A.shape[0], 0, NULL
-            )
+            self.source.cost = 0.4 + per_term * A.nnz / A.shape[0]
+        else:
+            self.source.depth, self.source.pack = A.shape[1], pack
 
     @property
     def capsule(self):

@@ -60,14 +60,16 @@ cdef double WORTH_SHARING = 2e4  # A thread's part of a job.
 
 cdef enum:
     SMALL = 256      # A problem this small is one block.
-    MIN_PASS = 18    # Reading the data costs as much as this many costly rows.
+    # Reading the data costs as much as this many costly rows.
+    PACKED_PASS = 18
+    PLAIN_PASS = 32
 
 
-cdef Py_ssize_t working_set_size(Py_ssize_t n, Py_ssize_t n_points, Py_ssize_t n_free):
-    """A small part of the points, so that the block costs less than its rows do; or much
-    of the free variables, since they converge only together."""
-    cdef double wanted = max(2.5 * sqrt(n_points) + 32, n_points / 20.0, n_free / 2.0)
-    return n if n <= SMALL else min(n, MAX_SET, padded(<Py_ssize_t>wanted))
+cdef Py_ssize_t working_set_size(Py_ssize_t n_points, Py_ssize_t n_free, bint packed):
+    """A small part of the points, so that the block costs less than its rows do, and
+    smaller if passes are cheap; or many free variables, since they converge only together."""
+    cdef double few = (2.5 if packed else 4) * sqrt(n_points) + 32
+    return min(MAX_SET, padded(<Py_ssize_t>max(few, n_points / 20.0, n_free / 2.0)))
 
 
 @cython.final
@@ -121,9 +123,10 @@ cdef class Smo:
         self.cache = RowCache(self.set_aside_packed(cache_memory, itemsize), len(f), itemsize)
         self.n_uses, self.chosen = np.zeros(len(f), np.uint8), np.zeros(n, np.uint8)
         self.active = np.empty(n, bool)
-        self.capacity = working_set_size(
-            n, len(f), np.count_nonzero(problem.interior(beta))
-        )
+        self.capacity = n
+        if n > SMALL:
+            n_free = np.count_nonzero(problem.interior(beta))
+            self.capacity = min(n, working_set_size(len(f), n_free, self.update.must_pack))
         self.quota = self.capacity // (5 * self.n_groups) + 1
         self.n_places = padded(4 * self.quota)
         if self.capacity * len(f) * self.source.cost < 25 * WORTH_SHARING:
@@ -321,6 +324,7 @@ cdef class Smo:
         """Accept the block's solution, and sort the rows that moved by their fate."""
         cdef Update* update = &self.update
         cdef Py_ssize_t m = self.f.shape[0], k, v, c
+        cdef Py_ssize_t enough = PACKED_PASS if update.packed else PLAIN_PASS
         cdef double change
         cdef void* row
         # Storing a long, cheap row costs more than computing it again, so such a row
@@ -354,7 +358,7 @@ cdef class Smo:
         # A pass over the data costs as much as dozens of rows, so fill it up.
         for k in range(self.W.size if update.n_fresh and patience == 0 else 0):
             c = self.column[self.W.variable[k]]
-            if update.n_fresh < MIN_PASS and not self.cache.peek(c):
+            if update.n_fresh < enough and not self.cache.peek(c):
                 row = self.cache.admit(c)
                 if row:
                     update.fresh[update.n_fresh] = self.points[c]

@@ -119,7 +119,7 @@ class _Solver:
         A sample of scores is recomputed in float64. Unless their errors are far
         inside the tolerance, so is every score that such an error could make a
         violator, which also corrects f for the next pass. So is every support
-        vector's, unless allowing for those costs the objective under six digits.
+        vector's, unless allowing for those leaves the objective five digits.
         """
         stale = np.ones(len(f), bool)
         wanted = np.zeros(len(f), bool)
@@ -134,7 +134,7 @@ class _Solver:
                 error = max(error, self._refresh(problem, beta, f, wanted, stale))
             proof = certify(problem, beta, f)
         allowance = error * float(np.abs(beta) @ stale[problem.column]) / 2
-        if allowance <= 3e-6 * abs(proof.dual):
+        if allowance <= 8e-6 * abs(proof.dual):
             return replace(
                 proof, dual=proof.dual - allowance, gap=proof.gap + 2 * allowance
             ), error

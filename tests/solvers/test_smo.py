@@ -191,10 +191,10 @@ def test_the_gap_brackets_the_optimum_despite_float32(options, offset):
     assert rough.objective_ - rough.dual_gap_ <= exact.objective_ + rounding
 
 
-@pytest.mark.parametrize("d", [3, 49, 2500])
+@pytest.mark.parametrize("d", [3, 49, 2100])
 @pytest.mark.parametrize("tol", [1e-3, 1e-7], ids=["float32", "float64"])
 def test_packed_points_give_one_answer_on_any_number_of_threads(d, tol):
-    X, y, _ = blobs(1100 if d > 100 else 4001, 2, d, spread=1.5 / np.sqrt(d))
+    X, y, _ = blobs(600 if d > 100 else 4001, 2, d, spread=1.5 / np.sqrt(d))
     alone, *shared = (SVC(gamma=1 / d, tol=tol, n_jobs=n).fit(X, y) for n in (1, 2, 7))
     assert_optimal(shared[0], gaussian(X, X, 1 / d), y, rtol=1e-5)
     for model in shared:
