@@ -65,6 +65,30 @@ cdef inline void add_rows(
         r += 1
 
 
+cdef inline void combine_rows(
+    const double** rows, const double* weights, Py_ssize_t n_rows, Py_ssize_t n,
+    double* total,
+) noexcept nogil:
+    """total = sum of weights[r] * rows[r]. The first few are summed in registers."""
+    cdef Py_ssize_t few = n_rows if n_rows < 16 else 8 + n_rows % 8, r, c = 0, v
+    cdef Py_ssize_t width = VECTOR_BYTES  # The doubles in eight vectors.
+    cdef doubles sums[8]
+    while c + width <= n:
+        for v in range(8):
+            sums[v] = ZERO_DOUBLES
+        for r in range(few):
+            for v in range(8):
+                sums[v] += weights[r] * (<const doubles*>(rows[r] + c))[v]
+        for v in range(8):
+            (<doubles*>(total + c))[v] = sums[v]
+        c += width
+    for v in range(c, n):
+        total[v] = 0
+    for r in range(few if c < n else 0):
+        axpy(n - c, weights[r], rows[r] + c, total + c)
+    add_rows(rows + few, weights + few, n_rows - few, n, total)
+
+
 cdef inline double largest(Py_ssize_t n, const double* x) noexcept nogil:
     """The maximum of 0 and x. Non-negative doubles order as integers, which vectorise."""
     cdef int64_t low = 0, high = 0, bits
@@ -81,7 +105,14 @@ cdef inline Py_ssize_t first_reaching(
     Py_ssize_t n, const double* x, double level
 ) noexcept nogil:
     """The first k with x[k] >= level, or n."""
-    cdef Py_ssize_t k = 0
+    cdef Py_ssize_t k = 0, i
+    cdef int64_t hits = 0
+    while k + 32 <= n:  # A loop that may exit at any entry does not vectorise.
+        for i in range(32):
+            hits += x[k + i] >= level
+        if hits:
+            break
+        k += 32
     while k < n and not x[k] >= level:
         k += 1
     return k

@@ -12,10 +12,10 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from .._core.memory cimport allocate
+from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger, smaller
-from .._core.vectors cimport add_rows, axpy, dot, first_reaching, largest
+from .._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, largest
 from ..capi cimport API_VERSION, Api
 from ..solvers.cholesky cimport (
     Factor,

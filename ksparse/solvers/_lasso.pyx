@@ -16,7 +16,7 @@ from .._core.memory cimport allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.rows cimport Rows, add_row, dot_row, view_rows
 from .._core.simd cimport double_bits
-from .._core.vectors cimport add_rows, axpy, dot
+from .._core.vectors cimport add_rows, axpy, combine_rows, dot
 from .cholesky cimport (
     Factor,
     factor_append,

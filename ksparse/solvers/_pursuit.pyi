@@ -5,6 +5,8 @@ from .._core.aliases import Array, Floats, Indices
 
 _Records: TypeAlias = tuple[Floats, Indices, Indices, Floats, Floats]
 
+def aligned_zeros(n_rows: int, n_columns: int) -> Floats: ...
+
 class GramMatrix:
     def __init__(self, G: Floats) -> None: ...
 

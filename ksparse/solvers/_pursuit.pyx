@@ -14,10 +14,10 @@ from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from .._core.memory cimport allocate
+from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger
-from .._core.vectors cimport add_rows, axpy, dot, first_reaching, largest
+from .._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, largest
 from .cholesky cimport (
     Factor,
     factor_append,

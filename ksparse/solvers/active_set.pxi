@@ -107,7 +107,6 @@ cdef class ActiveSet:
     cdef void multiply(self, const double* values, double* out) noexcept nogil:
         """out = (G + diag(ridge)) v, where v has these values on the members."""
         cdef Py_ssize_t k
-        memset(out, 0, self.m * sizeof(double))
-        add_rows(self.columns, values, self.size, self.m, out)
+        combine_rows(self.columns, values, self.size, self.m, out)
         for k in range(self.size):
             out[self.member[k]] += self.ridge[self.member[k]] * values[k]

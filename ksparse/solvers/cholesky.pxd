@@ -9,6 +9,11 @@ from libc.string cimport memcpy, memmove
 from .._core.memory cimport allocate
 from .._core.vectors cimport axpy, dot
 
+# Each row of a solve waits for the one before. In the last few rows that wait is
+# shorter without vectors, if the newest unknown comes last in the sum.
+cdef enum:
+    SHORT = 24
+
 
 cdef struct Factor:
     Py_ssize_t size, capacity  # All zero is an empty factor.
@@ -23,16 +28,28 @@ cdef inline void factor_release(Factor* F) noexcept nogil:
 
 cdef inline void factor_forward(const Factor* F, double* x) noexcept nogil:
     """Solve R' x = x in place."""
-    cdef Py_ssize_t i
-    for i in range(F.size):
+    cdef Py_ssize_t tail = max(0, F.size - SHORT), i, k
+    cdef double rest
+    for i in range(tail):
         x[i] *= F.reciprocal[i]
         axpy(F.size - i - 1, -x[i], F.R + i * F.capacity + i + 1, x + i + 1)
+    for i in range(tail, F.size):
+        rest = x[i]
+        for k in range(tail, i):
+            rest -= F.R[k * F.capacity + i] * x[k]
+        x[i] = rest * F.reciprocal[i]
 
 
 cdef inline void factor_backward(const Factor* F, double* x) noexcept nogil:
     """Solve R x = x in place."""
-    cdef Py_ssize_t i
-    for i in range(F.size - 1, -1, -1):
+    cdef Py_ssize_t tail = max(0, F.size - SHORT), i, k
+    cdef double rest
+    for i in range(F.size - 1, tail - 1, -1):
+        rest = x[i]
+        for k in range(F.size - 1, i, -1):
+            rest -= F.R[i * F.capacity + k] * x[k]
+        x[i] = rest * F.reciprocal[i]
+    for i in range(tail - 1, -1, -1):
         x[i] -= dot(F.size - i - 1, F.R + i * F.capacity + i + 1, x + i + 1)
         x[i] *= F.reciprocal[i]
 

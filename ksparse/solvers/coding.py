@@ -103,7 +103,10 @@ def encode(
     n, n_atoms = X.shape[0], len(dictionary)
     # Each signal needs a few columns of the Gram matrix, so a few signals need few.
     whole = mask is None and n_atoms <= min(_LARGEST_GRAM, 256 + 100 * n)
-    G = dictionary @ dictionary.T if whole else None
+    G = None
+    if whole:
+        G = _pursuit.aligned_zeros(n_atoms, n_atoms)
+        np.matmul(dictionary, dictionary.T, out=G)
     job = _Job(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
     size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))

@@ -22,7 +22,7 @@ cdef class Greedy(Pursuit):
     def __init__(self, gram, Py_ssize_t m, Py_ssize_t rank, str method):
         super().__init__(gram, m, rank)
         self.by_angle, self.may_leave = method == "omp", method == "forward-backward"
-        self.remainders, self.leverage, self.gains = np.zeros((3, m + 1))
+        self.remainders, self.leverage, self.gains = aligned_zeros(3, m + 8 - m % 8)
 
     cdef int begin(self) except -1 nogil:
         memcpy(&self.remainders[0], self.A.diagonal, self.m * sizeof(double))
@@ -84,6 +84,7 @@ cdef class Greedy(Pursuit):
         """Refit with, or without, the member at `position`."""
         cdef Py_ssize_t j = self.A.member[position], k, i
         cdef double* direction = &self.direction[0]
+        cdef double* c = &self.c[0]
         cdef double* response = &self.response[0]
         cdef double* remainders = &self.remainders[0]
         cdef double side = -1 if leaving else 1, scale, length
@@ -99,10 +100,11 @@ cdef class Greedy(Pursuit):
             factor_backward(&self.A.factor, direction)
             length, self.leverage[j] = self.c[j] * direction[position], 0
             self.gains[self.A.size] = length * length
-        self.A.multiply(direction, response)
-        axpy(self.m, -length, response, &self.c[0])
-        for i in range(0 if self.by_angle else self.m):
-            remainders[i] -= side * response[i] * response[i]
+        if self.may_leave or self.A.size < self.max_size:  # Else nothing is left to choose.
+            self.A.multiply(direction, response)
+            for i in range(self.m):
+                c[i] -= length * response[i]
+                remainders[i] -= side * response[i] * response[i]
         for k in range(self.A.size):
             self.w[self.A.member[k]] += length * direction[k]
             self.leverage[self.A.member[k]] += side * direction[k] * direction[k]

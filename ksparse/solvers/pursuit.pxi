@@ -9,6 +9,14 @@ cdef enum Outcome:
 cdef tuple OUTCOMES = (None, "finished", "steps", "time")
 
 
+def aligned_zeros(Py_ssize_t n_rows, Py_ssize_t n_columns):
+    """A matrix that starts a cache line: a vector that straddles two loads slowly."""
+    block = np.zeros(n_rows * n_columns + 8)
+    cdef double[::1] view = block
+    cdef Py_ssize_t skip = <double*>aligned(&view[0]) - &view[0]
+    return block[skip:skip + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
 cdef class GramOfAtoms(GramMatrix):
     """G from a dictionary D with one atom a column, on the features a signal has."""
 
@@ -117,7 +125,7 @@ cdef class Pursuit:
         """No more than `rank` of the m columns are independent."""
         self.A, self.m, self.rank = ActiveSet(gram, m), m, min(m, rank)
         self.w, self.c, self.direction, self.response, self.score, self.barrier = (
-            np.zeros((6, m + 1))
+            aligned_zeros(6, m + 8 - m % 8)
         )
         self.max_norm, self.max_size, self.max_steps = INFINITY, m + 1, 2**62
 
@@ -138,11 +146,16 @@ cdef class Pursuit:
         self.lift_barriers()
 
     cdef void lift_barriers(self) noexcept nogil:
+        cdef const double* norms = self.A.norms
+        cdef const double* diagonal = self.A.diagonal
+        cdef double* barrier = &self.barrier[0]
+        cdef double norm
         cdef Py_ssize_t j
         for j in range(self.m):
-            self.barrier[j] = self.A.norms[j] if self.A.diagonal[j] > 0 else INFINITY
+            norm = norms[j]
+            barrier[j] = norm if diagonal[j] > 0 else INFINITY
         for j in range(self.A.size):
-            self.barrier[self.A.member[j]] = INFINITY
+            barrier[self.A.member[j]] = INFINITY
 
     cdef int run(self, Records path, double deadline) except -1 nogil:
         cdef Py_ssize_t n_steps = 0
