@@ -59,7 +59,8 @@ cdef double SCAN_COST = 3      # One variable in the search for violators.
 cdef double WORTH_SHARING = 2e4  # A thread's part of a job.
 
 cdef enum:
-    SMALL = 256      # A problem this small is one block.
+    SMALL = 256         # A problem this small is one block.
+    RESIDENT_SET = 128  # With every row at hand, gathering the block is the main cost.
     # Reading the data costs as much as this many costly rows.
     PACKED_PASS = 18
     PLAIN_PASS = 32
@@ -127,6 +128,8 @@ cdef class Smo:
         if n > SMALL:
             n_free = np.count_nonzero(problem.interior(beta))
             self.capacity = min(n, working_set_size(len(f), n_free, self.update.must_pack))
+            if self.cache.is_whole:
+                self.capacity = min(self.capacity, RESIDENT_SET)
         self.quota = self.capacity // (5 * self.n_groups) + 1
         self.n_places = padded(4 * self.quota)
         if self.capacity * len(f) * self.source.cost < 25 * WORTH_SHARING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Mask, Matrix
 from .._core.progress import Progress
-from .._core.threads import checkpoint, map_tasks, slices
+from .._core.threads import checkpoint, map_tasks, slices, team_of
 from .compiled import _pursuit
 from .working_set import Weighting
 
@@ -106,7 +107,9 @@ def encode(
     G = None
     if whole:
         G = _pursuit.aligned_zeros(n_atoms, n_atoms)
-        np.matmul(dictionary, dictionary.T, out=G)
+        # Once woken, BLAS's threads poll for a while, on the cores that ours need.
+        with team_of(1) if G.size * dictionary.shape[1] < 2e9 else nullcontext():
+            np.matmul(dictionary, dictionary.T, out=G)
     job = _Job(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
     size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))
