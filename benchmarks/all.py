@@ -1,4 +1,4 @@
-"""Every benchmark, as one table of targets. It takes over an hour.
+"""Every benchmark, as one table of targets. It takes an hour or more.
 
 python benchmarks/all.py [FOLDER]
 
