@@ -55,7 +55,8 @@ def test_probabilities_from_twelve_rows_and_a_tiny_nu(data):
     X, _, y = data
     model = SVC(probability=True, random_state=0).fit(X[:12], y[:12])
     assert np.array_equal(model.predict_proba(X).argmax(axis=1), model.predict(X))
-    order = np.unique(model.decision_function(X), return_index=True)[1]
+    # Rows on the margin share one decision value, up to rounding.
+    order = np.unique(model.decision_function(X).round(12), return_index=True)[1]
     assert np.all(np.diff(model.predict_proba(X)[order, 1]) > 0)
     novelty = ksparse.OneClassSVM(nu=1e-6, gamma=0.25).fit(X)
     assert len(novelty.support_) == 22

@@ -55,7 +55,9 @@ def site(request, tmp_path_factory):
         return folder
     make_host(project)
     (project / "meson.build").write_text(HOST_MESON)
-    # Optimising would take minutes, and other tests cover that build.
+    # Optimising and building every twin would take minutes; other tests cover that.
+    recipe = project / "host/_vendor/ksparse/meson.build"
+    recipe.write_text(recipe.read_text().replace("['avx2'],", "[],"))
     compiler = project / "cc"
     compiler.write_text('#!/bin/sh\nexec cc "$@" -O0 -g0\n')
     compiler.chmod(0o755)
