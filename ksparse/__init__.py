@@ -18,6 +18,7 @@ if _bootstrap.is_built(__name__):
     )
     from ._core.cluster import parallel
     from ._core.exceptions import ConvergenceWarning, NotFittedError
+    from ._core.stored import _unpickle  # noqa: F401
     from .models.graphical_lasso import GraphicalLasso
     from .models.kernel.cholesky import IncompleteCholesky
     from .models.kernel.joint_svc import JointSVC

@@ -5,17 +5,23 @@
 
 import inspect
 import pickle
+import re
+import zipfile
 from pathlib import Path
 from types import ModuleType
 
 import numpy as np
 import pytest
-from estimators import CLASSES, fitted, output, table
+import scipy.sparse as sp
+from estimators import CLASSES, fit, fitted, output, table
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 import ksparse
 from ksparse import kernels, losses, penalties
-from ksparse._core.stored import FORMAT_VERSION
+from ksparse._core.stored import FORMAT_VERSION, PUBLIC_NAMES
+from ksparse.io.libsvm import from_file, to_file
+from ksparse.models.kernel_learning import bases
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = table(), np.arange(40) % 2
@@ -93,6 +99,25 @@ def penalised(loss, penalty):
     ), lambda model: np.r_[model.decision_function(X), model.penalty.value(X[0])]
 
 
+def regularised(penalty, loss="square"):
+    """A fit of two targets, and the penalty's own prox."""
+    return lambda: ksparse.PenalizedRegressor(loss, penalty, 0.01).fit(
+        X, np.c_[Y, X[:, 0]]
+    ), lambda model: np.r_[model.predict(X), model.penalty.prox(X[:4, :2], 0.1)]
+
+
+def hierarchical(basis):
+    return lambda: ksparse.HKLRegressor(basis, alpha=0.01).fit(
+        X, np.sin(3 * X[:, 0]) + X[:, 1]
+    ), lambda model: model.predict(X)
+
+
+def from_a_libsvm_file():
+    return from_file(to_file(ksparse.SVR().fit(sp.csr_matrix(X), Y)))
+
+
+HKL_BASES = ["gaussian-eigen", "hermite", "gauss-hermite", "anova", "spline"]
+PLACED_WORDS = [np.c_[points, np.arange(len(points)) % 2] for points in SETS]
 svmutil = ksparse.compat.svmutil
 CASES = {
     name: (lambda name=name: fitted(name), lambda model: output(model, X))
@@ -124,7 +149,47 @@ CASES = {
     "on-graphs": on(kernels.Walk(2) + kernels.TreeWalk(2), graphs),
     "with-dag": penalised(losses.Hinge(), penalties.DAG([(0, 1)])),
     "with-groups": penalised(losses.Huber(), penalties.SparseGroup(2)),
+    "svm_problem": (
+        lambda: svmutil.svm_problem(Y, X),
+        lambda problem: svmutil.svm_train(problem, "-q").get_sv_coef(),
+    ),
+    "any-width": (from_a_libsvm_file, lambda model: model.predict(X[:, :3])),
+    "on-sigmoid": on(kernels.Sigmoid(0.1), lambda: X),
+    "on-placed-words": on(kernels.SpatialPyramid(), lambda: PLACED_WORDS),
+    "with-a-kernel": (
+        lambda: ksparse.PenalizedRegressor(penalty="l2", kernel="rbf").fit(X, Y),
+        lambda model: model.predict(X),
+    ),
+    "with-logistic": penalised(losses.Logistic(), penalties.L1([1, 2, 0, 1])),
+    "with-squared-hinge": penalised(losses.SquaredHinge(), penalties.L2()),
+    "with-tube": regularised(penalties.ElasticNet(0.3), losses.EpsilonInsensitive(0.2)),
+    "with-square": regularised(penalties.Group(2), losses.Square()),
+    "with-l0": regularised(penalties.L0()),
+    "with-ball": regularised(penalties.L1Ball(0.5)),
+    "with-latent-groups": regularised(penalties.LatentGroup([[0, 1, 2], [2, 3]])),
+    "with-variation": regularised(penalties.TotalVariation(0.1)),
+    "with-trace-norm": regularised(penalties.TraceNorm()),
+    "with-rank": regularised(penalties.Rank()),
 }
+CASES |= {f"hkl-{basis}": hierarchical(basis) for basis in HKL_BASES}
+CASES |= {
+    kind.__name__: (kind, lambda loss: loss.value(Y, X))
+    for kind in (losses.CrammerSinger, losses.WestonWatkins)
+}
+# The bases of users' own classes hold no state.
+CASES |= {
+    kind.__name__: (kind, lambda stored, kind=kind: float(type(stored) is kind))
+    for kind in (kernels.Kernel, losses.Loss, penalties.Penalty)
+}
+STORED = sorted(FIXTURES.glob("format-*/*.ksparse"))
+
+
+def both_forms(path):
+    return ksparse.io.load(path), pickle.loads(path.with_suffix(".pickle").read_bytes())
+
+
+def title(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 def test_every_case_has_a_fixture_in_the_present_format():
@@ -133,22 +198,62 @@ def test_every_case_has_a_fixture_in_the_present_format():
     } == set(CASES)
 
 
-@pytest.mark.parametrize(
-    "path",
-    sorted(FIXTURES.glob("format-*/*.ksparse")),
-    ids=lambda path: f"{path.parent.name}-{path.stem}",
-)
+def test_every_public_class_is_in_a_fixture_of_the_present_format():
+    list(public_lines(ksparse))  # Imports them all.
+    stored = set()
+    for path in FIXTURES.glob(f"format-{FORMAT_VERSION}/*.ksparse"):
+        with zipfile.ZipFile(path) as archive:
+            manifest = archive.read("model.json").decode()
+        stored.update(re.findall(r'"instance": ."([^"]+)"', manifest))
+    assert stored == set(PUBLIC_NAMES.values())
+
+
+@pytest.mark.parametrize("path", STORED, ids=title)
 def test_a_stored_model_loads_and_gives_what_it_gave(path):
-    for model in (
-        ksparse.io.load(path),
-        pickle.loads(path.with_suffix(".pickle").read_bytes()),
-    ):
-        assert_allclose(
-            CASES[path.stem][1](model),
-            np.load(path.with_suffix(".npy")),
-            rtol=1e-6,
-            atol=1e-6,
-        )
+    expected = np.load(path.with_suffix(".npy"))
+    for model in both_forms(path):
+        assert_allclose(CASES[path.stem][1](model), expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in STORED if path.stem in CLASSES], ids=title
+)
+@pytest.mark.filterwarnings("ignore::ksparse.ConvergenceWarning")
+def test_a_stored_model_has_every_argument_and_fits_again(path):
+    new = fitted(path.stem)
+    for model in both_forms(path):
+        assert vars(model).keys() == vars(new).keys()
+        assert repr(model) == repr(clone(model)) == repr(new)
+        assert_allclose(output(fit(model, X), X), output(new, X), atol=1e-9)
+
+
+@pytest.mark.parametrize("basis", HKL_BASES)
+def test_a_later_default_does_not_move_a_stored_hkl_model(basis, monkeypatch):
+    build, use = CASES[f"hkl-{basis}"]
+    new, old = build(), FIXTURES / f"format-1/hkl-{basis}.ksparse"
+    expected = use(new)
+    kind, degree, _, beta = bases._NAMED[basis]
+    monkeypatch.setitem(bases._NAMED, basis, (kind, degree - 2, 0.9, beta))
+    assert not np.allclose(use(build()), expected)
+    assert_allclose(use(new), expected)
+    for model in both_forms(old):
+        assert_allclose(use(model), np.load(old.with_suffix(".npy")), atol=1e-6)
+
+
+def test_a_users_subclass_is_migrated_like_its_base():
+    class Mine(ksparse.KernelRidge):
+        pass
+
+    attributes = vars(fitted("KernelRidge"))
+    del attributes["_form"]
+    model = object.__new__(Mine)
+    model.__setstate__({"format": 1, "attributes": attributes})
+    assert_allclose(model.predict(X), fitted("KernelRidge").predict(X))
+
+
+@pytest.mark.parametrize("kind", [ksparse.SVC, kernels.Gaussian, penalties.DAG])
+def test_the_source_of_a_public_class_can_be_read(kind):
+    assert f"class {kind.__name__}(" in inspect.getsource(kind)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from .aliases import Array, Floats, Items
+from .arguments import check_flags
 from .exceptions import NotFittedError, compatible, warn
 from .parameters import Parameterized
 from .targets import check_labels, check_real_target
@@ -46,6 +47,11 @@ class Estimator(Parameterized):
         if not self.__sklearn_is_fitted__():
             message = f"This {type(self).__name__} is not fitted yet: call fit first"
             raise compatible(NotFittedError, message)
+
+    def _starts_warm(self: Any) -> bool:
+        """Whether `warm_start` has a last fit to go on from. Ask before setting state."""
+        check_flags(warm_start=self.warm_start)
+        return bool(self.warm_start and self.__sklearn_is_fitted__())
 
     def _record_features(self, given: Any, X: Items) -> None:
         """Note the columns of X, the checked form of `given`."""

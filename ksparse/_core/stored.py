@@ -2,18 +2,18 @@
 
 An object is stored as its public name and its attributes, so attribute names,
 private ones included, are part of the format. They hold only plain containers,
-arrays and other public objects.
+arrays and other public objects. `migrations.py` brings older formats up to date.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from importlib import import_module
+from typing import Any, SupportsIndex, TypeVar
 
 from .dispatch import ROOT
+from .migrations import FORMAT_VERSION, migrate
 
-FORMAT_VERSION = 1
-
-PUBLIC_CLASSES: dict[str, type["Stored"]] = {}
-"""Classes by their name below the package, such as "kernels.Gaussian"."""
+PUBLIC_NAMES: dict[type, str] = {}
+"""Each imported class's name below the package, such as "kernels.Gaussian"."""
 
 _C = TypeVar("_C", bound=type["Stored"])
 
@@ -22,8 +22,7 @@ def public(module: str = "") -> Callable[[_C], _C]:
     """Store a class under its public name, which leaves its file free to move."""
 
     def register(cls: _C) -> _C:
-        cls.__module__ = f"{ROOT}.{module}".rstrip(".")
-        PUBLIC_CLASSES[f"{module}.{cls.__name__}".lstrip(".")] = cls
+        PUBLIC_NAMES[cls] = f"{module}.{cls.__name__}".lstrip(".")
         return cls
 
     return register
@@ -34,15 +33,39 @@ class UnknownFormatError(ValueError):
 
 
 def check_format(version: object) -> None:
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise UnknownFormatError(
-            f"the model is stored in format {version!r}, and this ksparse reads format "
-            f"{FORMAT_VERSION}: upgrade ksparse"
+            f"the model is stored in format {version!r}, and this ksparse reads formats "
+            f"up to {FORMAT_VERSION}: upgrade ksparse"
         )
+
+
+def blank(name: str) -> "Stored":
+    """An instance, with no state yet, of the class that has this public name."""
+    found: Any = import_module(ROOT)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not isinstance(found, type) or found not in PUBLIC_NAMES:
+        raise UnknownFormatError(f"there is no class {name!r}: upgrade ksparse")
+    return object.__new__(found)
+
+
+def _unpickle(module: str, name: str) -> "Stored":
+    return blank(f"{module}.{name}".removeprefix(f"{ROOT}."))
+
+
+# Pickles call it as `ksparse._unpickle`, so that they name no file that could move.
+_unpickle.__module__ = ROOT
 
 
 class Stored:
     """An object whose pickled state carries a format version."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if type(self) not in PUBLIC_NAMES:
+            return super().__reduce_ex__(protocol)
+        module, _, name = f"{ROOT}.{PUBLIC_NAMES[type(self)]}".rpartition(".")
+        return _unpickle, (module, name), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"format": FORMAT_VERSION, "attributes": dict(vars(self))}
@@ -50,3 +73,7 @@ class Stored:
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_format(state.get("format"))
         vars(self).update(state["attributes"])
+        if state["format"] < FORMAT_VERSION:
+            # A user's subclass holds the state of the public classes that it extends.
+            names = {PUBLIC_NAMES[c] for c in type(self).__mro__ if c in PUBLIC_NAMES}
+            migrate(names, vars(self), state["format"])

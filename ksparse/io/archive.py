@@ -16,12 +16,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.stored import (
-    FORMAT_VERSION,
-    PUBLIC_CLASSES,
-    UnknownFormatError,
-    check_format,
-)
+from .._core.migrations import FORMAT_VERSION
+from .._core.stored import PUBLIC_NAMES, UnknownFormatError, blank, check_format
 from .._core.validation import check_compressed
 from .files import FilePath, as_path, damaged, write_atomically
 
@@ -38,7 +34,6 @@ _DAMAGE = (
 class _Writer:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
-        self.names = {cls: name for name, cls in PUBLIC_CLASSES.items()}
 
     def store(self, array: Any) -> str:
         name = f"{len(self.archive.filelist)}.npy"
@@ -79,9 +74,9 @@ class _Writer:
             return {"random_state": self.encode(value.get_state(legacy=False), where)}
         if isinstance(value, np.random.Generator):
             return {"generator": self.encode(value.bit_generator.state, where)}
-        if type(value) in self.names:
+        if type(value) in PUBLIC_NAMES:
             attributes = self.encode(value.__getstate__()["attributes"], where)
-            return {"instance": [self.names[type(value)], attributes]}
+            return {"instance": [PUBLIC_NAMES[type(value)], attributes]}
         raise ValueError(
             f"cannot save {where}, of type {type(value).__name__}: an archive holds "
             "no code. Use pickle for it"
@@ -128,11 +123,7 @@ class _Reader:
                 legacy.set_state(body)
                 return legacy
             case "instance":
-                if body[0] not in PUBLIC_CLASSES:
-                    raise UnknownFormatError(
-                        f"there is no class {body[0]!r}: upgrade ksparse"
-                    )
-                instance = object.__new__(PUBLIC_CLASSES[body[0]])
+                instance = blank(body[0])
                 instance.__setstate__({"format": self.version, "attributes": body[1]})
                 return instance
         raise ValueError(f"unknown entry {tag!r}")
@@ -140,7 +131,7 @@ class _Reader:
 
 def save(model: Any, path: FilePath) -> None:
     """Write any ksparse model or kernel, fitted or not, to a versioned archive."""
-    if type(model) not in PUBLIC_CLASSES.values():
+    if type(model) not in PUBLIC_NAMES:
         raise ValueError(
             f"model must be one of ksparse's own classes, got {type(model).__name__}. "
             "Use pickle for it"

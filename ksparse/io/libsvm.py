@@ -7,6 +7,7 @@ first. An estimator sorts them, and signs a lone pair for the second.
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
@@ -15,7 +16,7 @@ from ..models.kernel_model import is_precomputed
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.classifiers import SVC, NuSVC
 from ..models.svm.one_class import OneClassSVM
-from ..models.svm.regressors import SVR, NuSVR
+from ..models.svm.regressors import SVR, NuSVR, SVMRegressor
 from ..models.svm.voting import reorder_pairs
 from .files import FilePath
 from .libsvm_format import (
@@ -92,9 +93,9 @@ def to_file(model: Any) -> ModelFile:
         "total_sv": [len(model.support_)],
         "rho": list(-model.intercept_),
     }
-    if getattr(model, "_noise_scale", None) is not None:
+    if isinstance(model, SVMRegressor) and model._noise_scale is not None:
         header["probA"] = [model._noise_scale]
-    if getattr(model, "_density_marks", None) is not None:
+    if isinstance(model, OneClassSVM) and model._density_marks is not None:
         header["prob_density_marks"] = list(model._density_marks)
     if not isinstance(model, SVMClassifier):
         return ModelFile(header, model._dual_coef, vectors, model.support_)
@@ -162,6 +163,7 @@ def from_file(stored: ModelFile) -> Any:
     if kernel_type == "precomputed":
         model.support_ = vectors[:, 0].astype(np.int32) - 1
         model.support_vectors_ = np.empty((0, 0))
+    model._any_width = sp.issparse(model.support_vectors_)
     return model
 
 
@@ -184,5 +186,5 @@ def load_libsvm(
         n_features = check_integer("n_features", n_features, 1)
     model = from_file(read_model(path, n_features, 0 if zero_based else 1))
     if n_features is not None:
-        model.n_features_in_ = n_features
+        model.n_features_in_, model._any_width = n_features, False
     return model

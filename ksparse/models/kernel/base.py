@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
@@ -28,9 +28,10 @@ from .space import Space, require_definite
 
 
 class ExpansionModel(KernelModel):
-    """Scores are `_offsets` plus `_factors` times the kernel on the rows `support_`.
+    """Scores are `_offsets` plus `_factors` times what `_form` names.
 
-    Without `support_`, the kernel is linear and `_factors` multiply X itself.
+    For an "expansion" that is the kernel on the rows `support_`. For "weights" the
+    kernel is linear, and it is X itself. None means that no functions are held.
     """
 
     n_jobs: int | None
@@ -40,6 +41,7 @@ class ExpansionModel(KernelModel):
     X_fit_: Items
     intercept_: Any
     support_: Indices
+    _form: Literal["expansion", "weights"] | None = None
     _factors: Floats
     _offsets: Floats
 
@@ -107,37 +109,40 @@ class ExpansionModel(KernelModel):
             self._keep_linear(space, space.X[rows].T @ A, b)
             return
         self._forget_functions()
+        self._form = "expansion"
         self.support_, self.X_fit_ = rows, self._samples_to_keep(space.X, rows)
         self._factors, self._offsets = np.ascontiguousarray(A), b
 
     def _keep_linear(self, space: Space, W: Floats, b: Floats) -> None:
         self._forget_functions()
-        self._factors = np.ascontiguousarray(W)
+        self._form, self._factors = "weights", np.ascontiguousarray(W)
         self._offsets = b if space.shift is None else b - space.shift @ W
 
     def _forget_functions(self) -> None:
+        self._form = None
         for name in ("support_", "X_fit_", "coef_", "dual_coef_", "_factors"):
             vars(self).pop(name, None)
 
     def _publish(self, outputs: int | slice = slice(None)) -> None:
         """Show the functions as `coef_` or `dual_coef_`, with a row for each."""
-        name = "dual_coef_" if hasattr(self, "support_") else "coef_"
+        name = "dual_coef_" if self._form == "expansion" else "coef_"
         setattr(self, name, self._factors.T[outputs])
         self.intercept_ = self._offsets[outputs]
 
     def _previous_weights(self, space: Space, n_outputs: int) -> Floats | None:
         """The last fit's functions on these features, if they can start this fit."""
         assert space.Z is not None
-        A, rows = getattr(self, "_factors", None), getattr(self, "support_", None)
-        if A is None or A.shape[1] != n_outputs:
+        if self._form is None or self._factors.shape[1] != n_outputs:
             return None
-        if rows is None:
+        A = self._factors
+        if self._form == "weights":
             return A.copy() if not space.factor and len(A) == space.Z.shape[1] else None
+        rows = self.support_
         return space.Z[rows].T @ A if rows.max() < count(space.X) else None
 
     def _scores(self, given: Any) -> Floats:
         X = self._check_new_data(given)
-        if not hasattr(self, "support_"):
+        if self._form == "weights":
             return X @ self._factors + self._offsets
         if not len(self.support_):
             return np.tile(self._offsets, (count(X), 1))

@@ -154,7 +154,8 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
                 values, V = self._fit_kernel_matrix(space, k, team)
         self._arrange(values, V, k)
         self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
-        vars(self).setdefault("X_fit_", X)
+        if self._form == "weights":
+            self.X_fit_ = X
         vars(self).pop("X_transformed_fit_", None)
         self._inverse: KernelRidge | None = None
         if self.fit_inverse_transform:
@@ -313,7 +314,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         if type(kernel) is Linear:
             projections = scores @ self._factors.T + self._mean
             return (
-                projections @ self.X_fit_ if hasattr(self, "support_") else projections
+                projections @ self.X_fit_ if self._form == "expansion" else projections
             )
         if type(kernel) is not Gaussian:
             if self._inverse is None:

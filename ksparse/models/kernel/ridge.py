@@ -81,7 +81,8 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
                 origin = space.centre_factor(weights)
             Y = y.reshape(len(y), -1)
             yield _Problem(space, origin, Y, weights, intercept), team
-        vars(self).setdefault("X_fit_", X)
+        if self._form == "weights":
+            self.X_fit_ = X
         if y.ndim == 1:
             self.dual_coef_, self.intercept_ = self.dual_coef_[:, 0], self.intercept_[0]
 
@@ -104,7 +105,7 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             self._keep_weights(space, W, b)
         else:
             self._keep_expansion(space, np.arange(len(Y)), dual, b)
-        if hasattr(self, "support_"):
+        if self._form == "expansion":
             dual = self._factors
         elif space.factor:  # Of the linear kernel, on rows that may have been centred.
             A = space.factor.coefficients(W)

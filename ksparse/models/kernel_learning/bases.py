@@ -57,6 +57,11 @@ class VariableBasis:
     def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
         self.name, self.degree, self.gamma = name, degree, gamma
 
+    def resolved(self, X: Floats) -> tuple[Any, ...]:
+        """Arguments for `make_basis` that leave nothing to a default, which may change."""
+        decomposition = self._decomposition(X.shape[1])
+        return self.name, decomposition.degree, decomposition.gamma or None, None
+
     def check(self, X: Any) -> Floats:
         X = check_matrix(X, keep_float32=False)
         if sp.issparse(X):
@@ -144,6 +149,10 @@ class KernelBasis:
     def __init__(self, kernels: Any, edges: Any) -> None:
         self.kernels = check_kernels(kernels, "basis")
         self.ancestry, self.depths = _order(edges, len(self.kernels))
+
+    def resolved(self, X: Items) -> tuple[Any, ...]:
+        """As for `VariableBasis`. Prediction needs no edges."""
+        return list(self.kernels), None, None, None
 
     def check(self, X: Any) -> Items:
         return check_samples(self.kernels, X)

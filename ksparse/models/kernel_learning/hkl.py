@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from ..._core.arguments import check_flags, check_real
+from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.stored import public
 from .hkl_base import HierarchicalClassifier, HierarchicalModel, HierarchicalRegressor
@@ -14,10 +14,9 @@ class _AtOneAlpha(HierarchicalModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(warm_start=self.warm_start)
+        start = self._terms if self._starts_warm() else None
         alpha = check_real("alpha", self.alpha, above=0)
         problem = self._problem(X, y, sample_weight)
-        start = getattr(self, "_terms", None) if self.warm_start else None
         if start and start[()].shape[1] != len(problem.targets):
             start = None
         self._fit_alpha(problem.on(problem.weights), alpha, start)

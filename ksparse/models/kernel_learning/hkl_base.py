@@ -146,10 +146,9 @@ class HierarchicalModel(Estimator):
             check_integer("max_nodes", self.max_nodes, 2),
             Deadline(self.max_time),
         )
-        given = self.basis[:] if isinstance(self.basis, list) else self.basis
-        basis = make_basis(given, self.degree, self.gamma, self.edges)
-        self._setting = given, self.degree, self.gamma, None
+        basis = make_basis(self.basis, self.degree, self.gamma, self.edges)
         checked = basis.check(X)
+        self._setting = basis.resolved(checked)
         self._record_features(X, checked)
         weights = check_sample_weight(sample_weight, count(checked))
         beta = check_beta(self.beta, basis)

@@ -195,7 +195,7 @@ class PenalizedModel(ExpansionModel, LinearModel):
         return replace(fit, gap=space.gap(fit.gap))
 
     def _scores(self, given: Any) -> Floats:
-        if not hasattr(self, "kernel_"):
+        if self._form is None:
             return LinearModel._scores(self, given)
         scores = super()._scores(given)
         return scores if np.ndim(self.intercept_) else scores[:, 0]

@@ -62,6 +62,7 @@ class BaseSVM(KernelModel):
     dual_gap_: float
     fit_status_: int
     shape_fit_: tuple[int, ...]
+    _any_width: bool  # LIBSVM's files give no width, so X may have any.
     _dual_coef: Floats
     _centre: Floats | None  # Subtracted from dense rows under a linear kernel.
 
@@ -139,6 +140,7 @@ class BaseSVM(KernelModel):
         """Set the fitted state, and warn if any machine stopped short."""
         self.support_, self._dual_coef = support.astype(np.int32), dual_coef
         self.support_vectors_ = self._samples_to_keep(X, support)
+        self._any_width = False
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         self.intercept_ = np.array([m.intercept for m in machines])
         if self._centre is not None:
@@ -191,8 +193,8 @@ class BaseSVM(KernelModel):
         vectors, n_machines = self.support_vectors_, len(self.intercept_)
         if len(self.support_) == 0:
             return LinearExpansion(np.zeros((count(X), 1)), np.zeros((1, n_machines)))
-        if not hasattr(self, "n_features_in_") and sp.issparse(vectors):
-            vectors, X = to_same_width(vectors, X)  # LIBSVM's files give no width.
+        if self._any_width:
+            vectors, X = to_same_width(vectors, X)
         if type(self.kernel_) is not Linear:
             gram, rows = self._gram_with(vectors, self.support_, X)
             return KernelExpansion(

@@ -1,0 +1,76 @@
+"""What each stored format changed, as steps that bring an older object up to date.
+
+A step edits a plain dict of attributes. It states the old values itself and imports
+no model, so that no later change of a default can reach a stored one.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+FORMAT_VERSION = 2
+
+Attributes: TypeAlias = dict[str, Any]
+Step: TypeAlias = Callable[[Attributes], None]
+
+
+def _added(**arguments: Any) -> Step:
+    """New constructor arguments, each at the value that keeps the old behaviour."""
+
+    def add(attributes: Attributes) -> None:
+        for name, value in arguments.items():
+            attributes.setdefault(name, value)
+
+    return add
+
+
+def _resolve_hkl_basis(attributes: Attributes) -> None:
+    """Format 1 left a default degree and gamma as None, to be looked up in `predict`."""
+    basis, degree, gamma, edges = attributes.get("_setting", [None] * 4)
+    if isinstance(basis, str):
+        default_degree, default_gamma = {
+            "polynomial": (4, None),
+            "gaussian-eigen": (8, 0.2),
+            "hermite": (4, None),
+            "gauss-hermite": (8, 0.5 / attributes["n_features_in_"]),
+            "anova": (6, 0.5),
+            "spline": (6, None),
+        }[basis]
+        resolved = degree or default_degree, gamma or default_gamma
+        attributes["_setting"] = basis, *resolved, edges
+
+
+def _name_the_form(attributes: Attributes) -> None:
+    """Format 1 told the form of a fit by which attributes there were."""
+    form = "expansion" if "support_" in attributes else "weights"
+    attributes["_form"] = form if "_factors" in attributes else None
+
+
+def _mark_any_width(attributes: Attributes) -> None:
+    """In format 1, only an SVM from a LIBSVM file had sparse vectors and no width."""
+    sparse = hasattr(attributes.get("support_vectors_"), "indptr")
+    attributes["_any_width"] = sparse and "n_features_in_" not in attributes
+
+
+# By the format that they lead to: the public classes concerned, and the step.
+_STEPS: dict[int, list[tuple[str, Step]]] = {
+    2: [
+        (
+            "HKLClassifier HKLClassifierCV HKLRegressor HKLRegressorCV",
+            _resolve_hkl_basis,
+        ),
+        (
+            "JointSVC KernelKMeans KernelLogisticRegression KernelNearestMean KernelPCA "
+            "KernelRidge KernelRidgeCV PenalizedClassifier PenalizedRegressor RankSVM",
+            _name_the_form,
+        ),
+        ("NuSVC NuSVR OneClassSVM SVC SVR", _mark_any_width),
+    ],
+}
+
+
+def migrate(names: set[str], attributes: Attributes, version: int) -> None:
+    """Update the attributes of an instance of the classes `names`, in place."""
+    for later in range(version + 1, FORMAT_VERSION + 1):
+        for classes, step in _STEPS[later]:
+            if names.intersection(classes.split()):
+                step(attributes)
