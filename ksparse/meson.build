@@ -24,16 +24,16 @@ ksparse_extensions = {
   'kernels/_dot_products': ['avx2', 'avx512'],
   'kernels/_structured': ['avx2'],
   'penalties/_prox': [],
-  'solvers/_dag_newton': ['avx2'],
-  'solvers/_dense': ['avx2'],
-  'solvers/_design': ['avx2', 'avx512'],
-  'solvers/_factors': ['avx2'],
-  'solvers/_hinge': ['avx2'],
-  'solvers/_lasso': ['avx2'],
-  'solvers/_margin': ['avx2'],
-  'solvers/_patches': ['avx2'],
-  'solvers/_pursuit': ['avx2'],
-  'solvers/_smo': ['avx2'],
+  'solvers/kernel_learning/_dag_newton': ['avx2'],
+  'solvers/linalg/_dense': ['avx2'],
+  'solvers/linalg/_design': ['avx2', 'avx512'],
+  'solvers/matrices/_factors': ['avx2'],
+  'solvers/hinge/_hinge': ['avx2'],
+  'solvers/sparse/_lasso': ['avx2'],
+  'solvers/svm/_margin': ['avx2'],
+  'solvers/sparse/_patches': ['avx2'],
+  'solvers/sparse/_pursuit': ['avx2'],
+  'solvers/svm/_smo': ['avx2'],
 }
 
 # Given here and not in file headers, which `include` does not inherit.
@@ -64,8 +64,8 @@ if ksparse_checked
 endif
 
 foreach ksparse_path, ksparse_twins : ksparse_extensions
-  ksparse_folder = ksparse_path.split('/')[0]
-  ksparse_name = ksparse_path.split('/')[1]
+  ksparse_folder = import('fs').parent(ksparse_path)
+  ksparse_name = import('fs').name(ksparse_path)
   ksparse_builds = [[ksparse_name, files(ksparse_path + '.pyx'), []]]
   if not ksparse_checked and host_machine.cpu_family() == 'x86_64'
     foreach ksparse_simd : ksparse_twins
@@ -87,7 +87,7 @@ foreach ksparse_path, ksparse_twins : ksparse_extensions
       command: [
         ksparse_python, '-m', 'cython', '--depfile', '--fast-fail',
         '--directive', ','.join(ksparse_directives),
-        '--module-name', '.'.join('ksparse', ksparse_folder, ksparse_build[0]),
+        '--module-name', '.'.join('ksparse', ksparse_folder.replace('/', '.'), ksparse_build[0]),
         '-I', meson.current_source_dir() / '..',
         '-I', meson.current_source_dir() / ksparse_folder,
         '@INPUT@', '-o', '@OUTPUT@',

@@ -232,8 +232,8 @@ def test_a_later_default_does_not_move_a_stored_hkl_model(basis, monkeypatch):
     build, use = CASES[f"hkl-{basis}"]
     new, old = build(), FIXTURES / f"format-1/hkl-{basis}.ksparse"
     expected = use(new)
-    kind, degree, _, beta = bases._NAMED[basis]
-    monkeypatch.setitem(bases._NAMED, basis, (kind, degree - 2, 0.9, beta))
+    kind, _, _, beta = bases._NAMED[basis]
+    monkeypatch.setitem(bases._NAMED, basis, (kind, 1, 0.9, beta))
     assert not np.allclose(use(build()), expected)
     assert_allclose(use(new), expected)
     for model in both_forms(old):

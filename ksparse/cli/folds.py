@@ -4,7 +4,7 @@ import numpy as np
 
 from .._core.aliases import Array, Matrix
 from .._core.command import Flag, integer
-from ..models.folds import Fold, make_folds
+from ..models.common.folds import Fold, make_folds
 
 FOLDS = Flag("-v FOLDS", "folds", "for cross-validation (5)", integer, 5)
 

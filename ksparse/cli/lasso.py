@@ -16,7 +16,7 @@ from ..io.files import check_writable
 from ..io.svmlight import read_data, single_labels
 from ..models.linear.base import check_design
 from ..models.linear.elastic_net_cv import ElasticNetCV
-from ..solvers.design import Design
+from ..solvers.linalg.design import Design
 from .figures import PLOT, check_plot, save_plot
 from .folds import FOLDS, shuffled_folds
 

@@ -17,7 +17,7 @@ from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger, smaller
 from .._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, largest
 from ..capi cimport API_VERSION, Api
-from ..solvers.cholesky cimport (
+from ..solvers.linalg.cholesky cimport (
     Factor,
     factor_append,
     factor_backward,
@@ -27,9 +27,9 @@ from ..solvers.cholesky cimport (
     factor_solve,
 )
 
-include "../solvers/active_set.pxi"
-include "../solvers/pursuit.pxi"
-include "../solvers/homotopy.pxi"
+include "../solvers/sparse/active_set.pxi"
+include "../solvers/sparse/pursuit.pxi"
+include "../solvers/sparse/homotopy.pxi"
 include "../penalties/vectors.pxi"
 include "../penalties/forest.pxi"
 include "../penalties/overlap.pxi"

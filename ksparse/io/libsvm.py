@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
-from ..models.kernel_model import is_precomputed
+from ..models.common.kernel_model import is_precomputed
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.classifiers import SVC, NuSVC
 from ..models.svm.one_class import OneClassSVM

@@ -14,7 +14,7 @@ from .._core.progress import Progress
 from .._core.stored import public
 from .._core.validation import as_floats, check_matrix
 from ..kernels.precomputed import check_square, check_symmetric
-from ..solvers.covariance import (
+from ..solvers.sparse.covariance import (
     log_determinant,
     select_neighbourhoods,
     solve_graphical_lasso,

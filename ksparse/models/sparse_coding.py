@@ -11,8 +11,8 @@ from .._core.exceptions import ConvergenceWarning, warn
 from .._core.machine import require_memory, thread_count
 from .._core.threads import slices
 from .._core.validation import check_finite, check_matrix, check_weights
-from ..solvers.coding import Coder, encode
-from ..solvers.working_set import Weighting
+from ..solvers.sparse.coding import Coder, encode
+from ..solvers.sparse.working_set import Weighting
 from .linear.base import result_type
 
 ALGORITHMS = {

@@ -13,7 +13,7 @@ from scipy.ndimage import uniform_filter
 from .._core.aliases import Array, Floats, Indices
 from .._core.threads import checkpoint
 from ..models.matrices.dictionary import DictionaryLearning
-from ..solvers.compiled import _patches
+from ..solvers.sparse.compiled import _patches
 
 _SAMPLED_VALUES = 1 << 23
 

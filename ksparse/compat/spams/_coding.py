@@ -12,9 +12,9 @@ from ..._core.validation import check_weights
 from ...models.linear.base import result_type
 from ...models.linear.greedy import GreedyRegressor
 from ...models.linear.lars import lars_path
-from ...solvers.coding import Coder, encode
-from ...solvers.least_squares import refit_supports, root_of_gram
-from ...solvers.working_set import Weighting
+from ...solvers.linalg.least_squares import refit_supports, root_of_gram
+from ...solvers.sparse.coding import Coder, encode
+from ...solvers.sparse.working_set import Weighting
 from ._arguments import check_shape, columns
 
 _LEVEL, _NORM, _RESIDUAL, _SIZE = range(4)  # The columns of `encode`'s limits.

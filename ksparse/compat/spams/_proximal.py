@@ -14,9 +14,9 @@ from ..._core.threads import team_of
 from ..._core.validation import check_finite
 from ...models.linear.base import result_type
 from ...models.linear.descent import Descent
-from ...solvers.design import Design
-from ...solvers.proximal import ProximalSolver
-from ...solvers.risk import Risk
+from ...solvers.linalg.design import Design
+from ...solvers.proximal.fista import ProximalSolver
+from ...solvers.proximal.risk import Risk
 from ._arguments import check_shape, columns, refuse
 from ._penalties import ON_MATRICES, Regularizer
 

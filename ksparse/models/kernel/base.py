@@ -21,8 +21,8 @@ from ..._core.threads import Team, team_of
 from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import refuse_overflow
-from ...solvers.incomplete_cholesky import incomplete_cholesky
-from ..kernel_model import KernelModel
+from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
+from ..common.kernel_model import KernelModel
 from ..linear.base import LinearClassifier
 from .space import Space, require_definite
 

@@ -23,8 +23,8 @@ from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
 from ..._core.validation import count
 from ...kernels.gram import refuse_overflow
-from ...solvers.incomplete_cholesky import incomplete_cholesky
-from ..kernel_model import KernelModel
+from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
+from ..common.kernel_model import KernelModel
 from .space import require_definite
 
 

@@ -12,9 +12,9 @@ from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
-from ...solvers.joint_svm import JointProblem
-from ..kernel_model import is_precomputed, looks_definite
-from ..margins import (
+from ...solvers.hinge.joint_svm import JointProblem
+from ..common.kernel_model import is_precomputed, looks_definite
+from ..common.margins import (
     check_stopping,
     draw_seed,
     merge_cases,

@@ -15,10 +15,10 @@ from ..._core.stored import public
 from ..._core.threads import map_tasks
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
-from ...solvers.kmeans import Lloyd
-from ...solvers.margins import row_norms
-from ..kernel_model import is_precomputed
-from ..margins import (
+from ...solvers.hinge.margins import row_norms
+from ...solvers.kernel.kmeans import Lloyd
+from ..common.kernel_model import is_precomputed
+from ..common.margins import (
     check_stopping,
     draw_seed,
     merge_cases,

@@ -12,10 +12,10 @@ from ..._core.estimator import all_or_nothing
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
-from ...solvers.logistic import LogisticSolver
+from ...solvers.sparse.logistic import LogisticSolver
+from ..common.margins import check_stopping, require_coefficients
 from ..linear.base import warn_short
 from ..linear.logistic import SoftmaxClassifier
-from ..margins import check_stopping, require_coefficients
 from .base import ExpansionModel
 
 

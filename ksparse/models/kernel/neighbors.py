@@ -16,9 +16,9 @@ from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.geometry import Distances
 from ...kernels.gram import refuse_overflow
-from ...solvers.margins import row_norms
-from ...solvers.neighbors import nearest
-from ..kernel_model import KernelModel, is_precomputed
+from ...solvers.hinge.margins import row_norms
+from ...solvers.kernel.neighbors import nearest
+from ..common.kernel_model import KernelModel, is_precomputed
 from .base import ExpansionClassifier
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from ..._core.arguments import check_choice
 from ..._core.exceptions import InputTypeError
 from ...kernels import ChiSquare, Kernel, Linear
-from ..kernel_model import NAMES, KernelModel, named_kernel
+from ..common.kernel_model import NAMES, KernelModel, named_kernel
 
 
 class PairwiseArguments(KernelModel):

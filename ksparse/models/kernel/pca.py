@@ -24,15 +24,15 @@ from ..._core.transformer import Transformer
 from ..._core.validation import count
 from ...kernels import Gaussian, Linear
 from ...kernels.gram import refuse_overflow
-from ...solvers.design import Design
-from ...solvers.eigen import (
+from ...solvers.kernel.preimage import gaussian_preimages
+from ...solvers.linalg.design import Design
+from ...solvers.linalg.eigen import (
     block_size,
     dense_eigenpairs,
     krylov_bytes,
     leading_eigenpairs,
 )
-from ...solvers.preimage import gaussian_preimages
-from ..kernel_model import is_precomputed, looks_definite
+from ..common.kernel_model import is_precomputed, looks_definite
 from ..linear.base import result_type
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments

@@ -13,10 +13,10 @@ from ..._core.stored import public
 from ..._core.targets import check_real_target
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
-from ...solvers.margin_newton import newton
-from ...solvers.margins import row_norms
-from ...solvers.ranking import PairRisk, Pairs
-from ..margins import check_stopping, report, require_coefficients
+from ...solvers.hinge.margin_newton import newton
+from ...solvers.hinge.margins import row_norms
+from ...solvers.hinge.ranking import PairRisk, Pairs
+from ..common.margins import check_stopping, report, require_coefficients
 from .base import ExpansionModel
 
 

@@ -18,9 +18,9 @@ from ..._core.stored import public
 from ..._core.targets import check_real_target
 from ..._core.threads import Team, map_tasks, team_of
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
-from ...solvers.ridge import Dual, Primal
-from ..folds import Fold, check_grid, make_folds, weights_on
-from ..kernel_model import looks_definite
+from ...solvers.kernel.ridge import Dual, Primal
+from ..common.folds import Fold, check_grid, make_folds, weights_on
+from ..common.kernel_model import looks_definite
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments
 from .space import Space

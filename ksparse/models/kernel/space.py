@@ -13,9 +13,9 @@ from ..._core.machine import memory_budget
 from ..._core.threads import Team
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
-from ...solvers.incomplete_cholesky import Factor
-from ...solvers.panels import Panels
-from ..kernel_model import looks_definite
+from ...solvers.linalg.incomplete_cholesky import Factor
+from ...solvers.linalg.panels import Panels
+from ..common.kernel_model import looks_definite
 
 _COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
 

@@ -18,11 +18,11 @@ from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
-from ...solvers import decompositions
-from ...solvers.decompositions import State
-from ...solvers.grid import Grid
-from ...solvers.hierarchies import Features, Hierarchy, Listed, Node
-from ...solvers.incomplete_cholesky import Factor, plain_factor
+from ...solvers.kernel_learning import decompositions
+from ...solvers.kernel_learning.decompositions import State
+from ...solvers.kernel_learning.grid import Grid
+from ...solvers.kernel_learning.hierarchies import Features, Hierarchy, Listed, Node
+from ...solvers.linalg.incomplete_cholesky import Factor, plain_factor
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 
 States = list[State | None]

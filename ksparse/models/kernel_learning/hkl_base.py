@@ -17,10 +17,10 @@ from ..._core.progress import Progress
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
 from ..._core.validation import check_sample_weight, count, take
-from ...solvers.hierarchies import ROOT, Features, Hierarchy
-from ...solvers.hkl import ActiveSet, Limits, Solution
-from ...solvers.hkl_losses import LogisticLoss, Loss, SquareLoss
-from ..margins import merge_cases
+from ...solvers.kernel_learning.hierarchies import ROOT, Features, Hierarchy
+from ...solvers.kernel_learning.hkl import ActiveSet, Limits, Solution
+from ...solvers.kernel_learning.hkl_losses import LogisticLoss, Loss, SquareLoss
+from ..common.margins import merge_cases
 from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
 
 _STEP = 10**0.2  # Between the alphas on the way down to the one that is wanted.

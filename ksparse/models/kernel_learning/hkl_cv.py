@@ -14,8 +14,8 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, team_of
-from ...solvers.hkl_losses import SquareLoss
-from ..folds import Fold, check_grid, choose, make_folds, weights_on
+from ...solvers.kernel_learning.hkl_losses import SquareLoss
+from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
 from .hkl_base import (
     HierarchicalClassifier,
     HierarchicalModel,

@@ -8,7 +8,7 @@ from ...kernels import OnColumns
 from ...kernels.base import as_compiled
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed
-from ..kernel_model import looks_definite
+from ..common.kernel_model import looks_definite
 
 
 def check_kernels(kernels: Any, name: str) -> list[Any]:

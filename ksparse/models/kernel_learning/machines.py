@@ -1,4 +1,4 @@
-"""The kernel machines inside multiple kernel learning: see `solvers/mkl.py`."""
+"""The kernel machines inside multiple kernel learning: see `solvers/kernel_learning/mkl.py`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,12 +9,12 @@ from ..._core.aliases import Floats, Indices
 from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ...kernels.gram import Gram
-from ...solvers.definite import Cholesky
-from ...solvers.mixture import Mixture
-from ...solvers.mkl import Inner, Machine
-from ...solvers.simplesvm import solve_dual
-from ...solvers.svm_dual import Dual, Limits, Solution, certify
-from ..svm.duplicates import Cases
+from ...solvers.kernel_learning.mixture import Mixture
+from ...solvers.kernel_learning.mkl import Inner, Machine
+from ...solvers.linalg.definite import Cholesky
+from ...solvers.svm.dual import Dual, Limits, Solution, certify
+from ...solvers.svm.simplesvm import solve_dual
+from ..common.duplicates import Cases
 from ..svm.formulations import Formulation
 
 _FIRST_SMOOTHING = 0.03

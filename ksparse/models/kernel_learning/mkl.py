@@ -12,9 +12,9 @@ from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..folds import check_grid
+from ..common.duplicates import Cases, Duplicates
+from ..common.folds import check_grid
 from ..svm import voting
-from ..svm.duplicates import Cases, Duplicates
 from ..svm.formulations import Classification, Formulation, Regression
 from ..svm.schemes import OneVsOne
 from .mkl_base import MultipleKernelModel

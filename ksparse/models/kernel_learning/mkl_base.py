@@ -20,10 +20,16 @@ from ...kernels import Gaussian, Normalized
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed, check_kernel_values, check_symmetric
-from ...solvers.mixture import Mixture
-from ...solvers.mkl import IndefiniteError, Machines, Solution, first_weights, solve_mkl
-from ..kernel_model import is_precomputed
-from ..svm.duplicates import Cases, Duplicates
+from ...solvers.kernel_learning.mixture import Mixture
+from ...solvers.kernel_learning.mkl import (
+    IndefiniteError,
+    Machines,
+    Solution,
+    first_weights,
+    solve_mkl,
+)
+from ..common.duplicates import Cases, Duplicates
+from ..common.kernel_model import is_precomputed
 from ..svm.formulations import Formulation
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 from .machines import Ridge, SupportVectorMachines

@@ -23,8 +23,8 @@ from ..._core.validation import (
     check_sample_weight,
     check_weights,
 )
-from ...solvers.design import Design
-from ...solvers.working_set import Weighting
+from ...solvers.linalg.design import Design
+from ...solvers.sparse.working_set import Weighting
 
 
 def check_design(X: Any, keep_float32: bool = True) -> Matrix:

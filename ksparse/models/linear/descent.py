@@ -13,10 +13,10 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.threads import team_of
 from ..._core.validation import as_floats, check_weights
-from ...solvers.design import Design
-from ...solvers.homotopy import first_knot
-from ...solvers.lasso import Effort, LassoPath, solve_lasso
-from ...solvers.working_set import Weighting
+from ...solvers.linalg.design import Design
+from ...solvers.sparse.homotopy import first_knot
+from ...solvers.sparse.lasso import Effort, LassoPath, solve_lasso
+from ...solvers.sparse.working_set import Weighting
 from .base import LinearRegressor, Regression, spread, warn_short
 
 _SMALLEST_TOL = 1e-14  # A gap is not computed more finely.

@@ -13,7 +13,7 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, slices, team_of
-from ..folds import Fold, check_grid, choose, make_folds, weights_on
+from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
 from .base import Regression
 from .descent import Descent, DescentModel
 from .elastic_net import enet_path, lasso_path

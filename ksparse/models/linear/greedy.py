@@ -10,7 +10,7 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import team_of
-from ...solvers.greedy import select_greedily
+from ...solvers.sparse.greedy import select_greedily
 from .base import LinearRegressor, Regression, spread
 
 

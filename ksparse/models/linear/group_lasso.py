@@ -15,13 +15,13 @@ from ..._core.validation import check_weights
 from ...losses import Square
 from ...penalties import Group
 from ...penalties.groups import check_groups
-from ...solvers.design import Design
-from ...solvers.group_lasso import solve_group_lasso
-from ...solvers.group_problem import GroupProblem
-from ...solvers.lasso import LassoPath
-from ...solvers.proximal import ProximalSolver
-from ...solvers.risk import Risk
-from ...solvers.working_set import Weighting
+from ...solvers.linalg.design import Design
+from ...solvers.proximal.fista import ProximalSolver
+from ...solvers.proximal.risk import Risk
+from ...solvers.sparse.group_lasso import solve_group_lasso
+from ...solvers.sparse.group_problem import GroupProblem
+from ...solvers.sparse.lasso import LassoPath
+from ...solvers.sparse.working_set import Weighting
 from .base import LinearRegressor, Regression, spread, warn_short
 from .descent import Descent, DescentModel
 from .elastic_net_cv import DescentSearch

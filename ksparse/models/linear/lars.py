@@ -16,10 +16,10 @@ from ..._core.stored import public
 from ..._core.threads import team_of
 from ..._core.validation import check_vector
 from ...kernels.precomputed import check_square, check_symmetric
-from ...solvers.design import Design, GramDesign
-from ...solvers.homotopy import Course, Points, follow_path
-from ...solvers.lasso import certify
-from ...solvers.working_set import Weighting
+from ...solvers.linalg.design import Design, GramDesign
+from ...solvers.sparse.homotopy import Course, Points, follow_path
+from ...solvers.sparse.lasso import certify
+from ...solvers.sparse.working_set import Weighting
 from .base import LinearRegressor, Regression, check_weighting, spread, warn_short
 
 _EXACT = 1e-6  # A larger relative gap means that rounding spoiled the path.

@@ -20,8 +20,8 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_sample_weight
-from ...solvers.logistic import LogisticFit, LogisticSolver
-from ..folds import check_grid
+from ...solvers.sparse.logistic import LogisticFit, LogisticSolver
+from ..common.folds import check_grid
 from .base import LinearClassifier, check_design, result_type, warn_short
 from .descent import check_l1_ratio
 

@@ -14,9 +14,9 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels
 from ..._core.threads import map_tasks, team_of
-from ...solvers.logistic import LogisticFit
-from ..folds import Fold, check_grid, choose, make_folds, weights_on
-from ..scores import Scorer, check_scoring
+from ...solvers.sparse.logistic import LogisticFit
+from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
+from ..common.scores import Scorer, check_scoring
 from .logistic import Classification, LogisticModel, LogisticRegression, check_Cs
 
 

@@ -18,9 +18,9 @@ from ..._core.threads import Team, team_of
 from ..._core.validation import check_sample_weight, count
 from ...losses import Loss
 from ...penalties import Penalty
-from ...solvers.design import Design
-from ...solvers.proximal import ProximalFit, ProximalSolver
-from ...solvers.risk import Risk
+from ...solvers.linalg.design import Design
+from ...solvers.proximal.fista import ProximalFit, ProximalSolver
+from ...solvers.proximal.risk import Risk
 from ..kernel.base import ExpansionModel
 from .base import LinearModel, check_design, warn_short
 from .descent import Descent

@@ -31,10 +31,10 @@ from ..._core.validation import (
     check_sample_weight,
     check_vector,
 )
-from ...solvers.compiled import _hinge
-from ...solvers.margins import Stopping
-from ...solvers.sgd import Rule, SgdFit, State, Stream
-from ..margins import (
+from ...solvers.hinge.compiled import _hinge
+from ...solvers.hinge.margins import Stopping
+from ...solvers.hinge.sgd import Rule, SgdFit, State, Stream
+from ..common.margins import (
     against_rest,
     check_stopping,
     draw_seed,

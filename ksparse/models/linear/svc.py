@@ -15,10 +15,10 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks
 from ..._core.validation import check_matrix, check_sample_weight
-from ...solvers.joint_svm import JointProblem
-from ...solvers.linear_svm import solve_dual, solve_primal, solve_sparse
-from ...solvers.margins import MarginFit, Stopping, row_norms
-from ..margins import (
+from ...solvers.hinge.joint_svm import JointProblem
+from ...solvers.hinge.linear_svm import solve_dual, solve_primal, solve_sparse
+from ...solvers.hinge.margins import MarginFit, Stopping, row_norms
+from ..common.margins import (
     against_rest,
     check_stopping,
     draw_seed,

@@ -13,7 +13,7 @@ from ..._core.machine import require_memory
 from ..._core.progress import Progress
 from ..._core.transformer import Transformer
 from ..._core.validation import check_matrix
-from ...solvers.factorization import Budget
+from ...solvers.matrices.factorization import Budget
 
 
 def check_scale(X: Matrix, mask: Mask | None = None, name: str = "X") -> None:

@@ -21,9 +21,9 @@ from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
 from ..._core.validation import as_floats, check_finite, check_indices, check_matrix
-from ...solvers.completion import Completer, LowRank, fit_rows
-from ...solvers.entries import Entries
-from ...solvers.factorization import Budget
+from ...solvers.matrices.completion import Completer, LowRank, fit_rows
+from ...solvers.matrices.entries import Entries
+from ...solvers.matrices.factorization import Budget
 from ..linear.base import result_type, warn_short
 from .base import budget_of, check_scale
 

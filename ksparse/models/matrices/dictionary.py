@@ -21,9 +21,9 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ...penalties import L0, L1, Penalty
-from ...solvers.dictionary import CodeProblem, Learner, batches, first_atoms
-from ...solvers.factor_rules import Ball
-from ...solvers.factorization import Budget, Statistics, alternate
+from ...solvers.matrices.dictionary import CodeProblem, Learner, batches, first_atoms
+from ...solvers.matrices.factor_rules import Ball
+from ...solvers.matrices.factorization import Budget, Statistics, alternate
 from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
 from .base import (
     Decomposition,

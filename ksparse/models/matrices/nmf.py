@@ -16,11 +16,11 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import Team, slices, team_of
 from ..._core.validation import check_matrix
-from ...solvers.dictionary import CodeProblem
-from ...solvers.divergence import TINY, Divergence
-from ...solvers.factor_rules import Rule
-from ...solvers.factorization import Budget, DenseCodes, alternate
-from ...solvers.table import Table, leading_singular
+from ...solvers.matrices.dictionary import CodeProblem
+from ...solvers.matrices.divergence import TINY, Divergence
+from ...solvers.matrices.factor_rules import Rule
+from ...solvers.matrices.factorization import Budget, DenseCodes, alternate
+from ...solvers.matrices.table import Table, leading_singular
 from ..linear.base import result_type
 from .base import (
     Decomposition,

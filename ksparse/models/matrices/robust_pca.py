@@ -10,7 +10,7 @@ from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.stored import public
-from ...solvers.robust import project, split
+from ...solvers.matrices.robust import project, split
 from ..linear.base import warn_short
 from .base import Decomposition, budget_of, check_dense
 

@@ -20,10 +20,15 @@ from ..._core.threads import Team, team_of
 from ..._core.validation import check_matrix
 from ...penalties import Penalty
 from ...penalties.modified import Restricted
-from ...solvers.components import analyse, compressed, orthogonal_part, synthesise
-from ...solvers.factor_rules import Ball, Penalized, Rule
-from ...solvers.factorization import Budget
-from ...solvers.table import Table, leading_singular
+from ...solvers.matrices.components import (
+    analyse,
+    compressed,
+    orthogonal_part,
+    synthesise,
+)
+from ...solvers.matrices.factor_rules import Ball, Penalized, Rule
+from ...solvers.matrices.factorization import Budget
+from ...solvers.matrices.table import Table, leading_singular
 from .base import (
     Decomposition,
     budget_of,

@@ -19,9 +19,9 @@ from ...kernels import Linear
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
-from ...solvers.svm_dual import Limits
-from ..kernel_model import KernelModel, is_precomputed, looks_definite
-from .duplicates import Duplicates
+from ...solvers.svm.dual import Limits
+from ..common.duplicates import Duplicates
+from ..common.kernel_model import KernelModel, is_precomputed, looks_definite
 from .expansion import (
     Expansion,
     Finish,

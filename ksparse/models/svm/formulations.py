@@ -1,4 +1,4 @@
-"""Each kind of SVM, as an instance of the one dual in `solvers/svm_dual.py`."""
+"""Each kind of SVM, as an instance of the one dual in `solvers/svm/dual.py`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ...solvers.svm_dual import Dual, Solution, nearest_feasible
-from .duplicates import Cases
+from ...solvers.svm.dual import Dual, Solution, nearest_feasible
+from ..common.duplicates import Cases
 
 Solve = Callable[[Dual, Floats, float], Solution]
 """Solves a dual from a feasible start, at some multiple of the model's `tol`."""

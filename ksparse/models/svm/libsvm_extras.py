@@ -10,7 +10,7 @@ from ..._core.estimator import Classifier
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.threads import map_tasks
-from ..kernel_model import is_precomputed
+from ..common.kernel_model import is_precomputed
 from .platt import stratified_folds
 
 _MARKS_A_SIDE = 5

@@ -9,10 +9,10 @@ from ..._core.aliases import Floats, Indices, Mask
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ...kernels.gram import Gram
-from ...solvers.simplesvm import solve_dual
-from ...solvers.svm_dual import Dual, Limits, Solution
-from ...solvers.svm_sweep import ResidentBlock, sweep
-from .duplicates import Cases, Duplicates
+from ...solvers.svm.dual import Dual, Limits, Solution
+from ...solvers.svm.simplesvm import solve_dual
+from ...solvers.svm.sweep import ResidentBlock, sweep
+from ..common.duplicates import Cases, Duplicates
 from .formulations import Costed, Fit, Formulation
 
 

@@ -22,10 +22,10 @@ from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
 from ...metrics import roc_curve
-from ...solvers.svm_path import Family, Leg, trace_path
-from ..kernel_model import is_precomputed, looks_definite
+from ...solvers.svm.path import Family, Leg, trace_path
+from ..common.duplicates import Cases
+from ..common.kernel_model import is_precomputed, looks_definite
 from .classifiers import SVC
-from .duplicates import Cases
 
 _STORED_GRAM_BYTES = 1 << 28
 _SET_BY_THE_PATH = {"C", "solver", "warm_start", "max_iter"}

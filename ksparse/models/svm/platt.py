@@ -4,7 +4,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.threads import Team
-from ...solvers.calibration import fit_sigmoid
+from ...solvers.svm.calibration import fit_sigmoid
 from .formulations import NuError
 from .machine import Machine, Problem, Trainer
 

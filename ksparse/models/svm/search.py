@@ -25,9 +25,9 @@ from ..._core.threads import map_tasks, team_of
 from ..._core.validation import count, take
 from ...kernels.gram import Gram
 from ...kernels.precomputed import StoredValues
-from ...solvers.svm_sweep import ResidentBlock
-from ..folds import Fold, weights_on
-from ..scores import Scorer
+from ...solvers.svm.sweep import ResidentBlock
+from ..common.folds import Fold, weights_on
+from ..common.scores import Scorer
 from .base import BaseSVM
 from .classifiers import SVC
 from .expansion import Finish

@@ -11,9 +11,9 @@ from ..._core.validation import count
 from ...kernels import ChiSquare, Gaussian
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
-from ..kernel_model import is_precomputed
+from ..common.duplicates import Duplicates
+from ..common.kernel_model import is_precomputed
 from .base import BaseSVM
-from .duplicates import Duplicates
 
 
 def _exponentiate(logs: Floats, factor: float, out: Floats, rows: slice) -> None:

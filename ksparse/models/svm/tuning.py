@@ -19,9 +19,9 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target
 from ..._core.validation import as_floats, check_sample_weight, count
-from ..folds import Fold, make_folds
-from ..kernel_model import is_precomputed
-from ..scores import check_scoring, results_table
+from ..common.folds import Fold, make_folds
+from ..common.kernel_model import is_precomputed
+from ..common.scores import check_scoring, results_table
 from .classifiers import SVC
 from .regressors import SVR
 from .search import Search, score_grid

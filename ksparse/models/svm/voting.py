@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from ..._core.aliases import Array, Floats, Indices
-from ...solvers.calibration import couple
+from ...solvers.svm.calibration import couple
 
 
 def _by_first_class(values: Floats, n_classes: int) -> Iterator[tuple[int, Floats]]:

@@ -12,7 +12,7 @@ from support import blobs, gaussian
 import ksparse
 from ksparse import IncompleteCholesky, KernelPCA
 from ksparse._core.threads import team_of
-from ksparse.solvers.eigen import dense_eigenpairs
+from ksparse.solvers.linalg.eigen import dense_eigenpairs
 
 PIVOTINGS = ["random", "greedy"]
 

@@ -14,7 +14,7 @@ from support import blobs, gaussian
 import ksparse
 from ksparse import JointSVC, KernelLogisticRegression, RankSVM
 from ksparse.losses import CrammerSinger, WestonWatkins
-from ksparse.solvers.ranking import PairRisk, Pairs
+from ksparse.solvers.hinge.ranking import PairRisk, Pairs
 
 
 def features(X, kernel):

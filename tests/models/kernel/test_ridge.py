@@ -9,7 +9,7 @@ from support import blobs, gaussian
 
 from ksparse import IncompleteCholesky, KernelRidge, KernelRidgeCV
 from ksparse.kernels import Gaussian
-from ksparse.solvers import ridge
+from ksparse.solvers.kernel import ridge
 
 
 def closed_form(K, Y, s, alpha, intercept):

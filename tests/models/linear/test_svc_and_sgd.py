@@ -11,7 +11,7 @@ from support import blobs
 
 import ksparse
 from ksparse import LinearSVC, SGDClassifier
-from ksparse.solvers.compiled import _hinge
+from ksparse.solvers.hinge.compiled import _hinge
 
 METHODS = [{"loss": "hinge"}, {"dual": True}, {"dual": False}, {"penalty": "l1"}]
 

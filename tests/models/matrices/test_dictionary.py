@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ksparse import DictionaryLearning, penalties, sparse_encode
-from ksparse.solvers.factor_rules import Ball
+from ksparse.solvers.matrices.factor_rules import Ball
 
 
 def planted(n=1500, k=20, p=16, size=3, positive=False):

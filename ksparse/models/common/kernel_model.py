@@ -1,0 +1,133 @@
+"""What every model with a `kernel` argument shares."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Items
+from ..._core.arguments import check_choice, check_integer, check_real
+from ..._core.estimator import Estimator
+from ..._core.exceptions import InputTypeError
+from ..._core.validation import count, take
+from ...kernels import Gaussian, Linear, Polynomial, Sigmoid
+from ...kernels.base import as_compiled, fit_kernel
+from ...kernels.gram import Gram
+from ...kernels.precomputed import (
+    Precomputed,
+    check_kernel_values,
+    check_square,
+    check_symmetric,
+)
+
+NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+_DEFINITENESS_SAMPLE = 256
+
+
+def is_precomputed(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel == "precomputed"
+
+
+def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
+    check_choice("kernel", name, NAMES)
+    if isinstance(gamma, str):
+        check_choice("gamma", gamma, ("scale", "auto"))
+    else:
+        check_real("gamma", gamma, at_least=0)
+    check_integer("degree", degree, 0)
+    check_real("coef0", coef0)
+    match name:
+        case "linear":
+            return Linear()
+        case "poly":
+            return Polynomial(degree, gamma, coef0)
+        case "rbf":
+            return Gaussian(gamma)
+        case "sigmoid":
+            return Sigmoid(gamma, coef0)
+    return name
+
+
+def looks_definite(gram: Gram, points: Indices) -> bool:
+    """Whether the kernel is known to be semi-definite, or is so on some `points`."""
+    known = gram.kernel._is_definite()
+    if known is not None:
+        return known
+    sample = points[:: 1 + len(points) // _DEFINITENESS_SAMPLE]
+    K = gram.block(sample, sample)
+    # The allowance covers values that were rounded to float32.
+    allowance = 1e-5 * np.abs(K).max(initial=0) + np.finfo(float).tiny
+    try:
+        np.linalg.cholesky(K + allowance * np.eye(len(K)))
+    except np.linalg.LinAlgError:
+        return False
+    return True
+
+
+class KernelModel(Estimator):
+    """Reads `kernel`, `gamma`, `degree` and `coef0`, and sets `kernel_`."""
+
+    kernel: Any
+    gamma: Any
+    degree: int
+    coef0: float
+    kernel_: Any
+
+    def _chosen_kernel(self) -> Any:
+        """A kernel object, a callable or "precomputed"."""
+        if callable(self.kernel):
+            return self.kernel
+        return named_kernel(self.kernel, self.gamma, self.degree, self.coef0)
+
+    def _check_training_data(self, given: Any) -> Items:
+        kernel = self._chosen_kernel()
+        if is_precomputed(kernel):
+            X = check_square(given, "X")
+        else:
+            try:
+                X = as_compiled(kernel)._check(given, "X")
+            except InputTypeError as error:
+                if not isinstance(self.kernel, str):
+                    raise
+                raise InputTypeError(
+                    f"{error}. kernel={self.kernel!r} reads rows of numbers: for strings, "
+                    "point sets or graphs, pass a kernel from ksparse.kernels"
+                ) from None
+        self._record_features(given, X)
+        return X
+
+    def _check_new_data(self, given: Any) -> Items:
+        self._check_fitted()
+        if is_precomputed(self.kernel_):
+            X = check_kernel_values(given, "X")
+        else:
+            X = as_compiled(self.kernel_)._check(given, "X")
+        self._check_features(given, X)
+        return X
+
+    def _fit_kernel(self, X: Items, weights: Floats) -> None:
+        self.kernel_ = fit_kernel(self._chosen_kernel(), X, weights)
+
+    def _training_gram(self, X: Items) -> Gram:
+        if is_precomputed(self.kernel_):
+            return Gram(Precomputed(check_symmetric(X, "X")), np.arange(len(X)))
+        return Gram(as_compiled(self.kernel_), X)
+
+    def _samples_to_keep(self, X: Items, rows: Indices) -> Items:
+        """What prediction needs of these training rows."""
+        if is_precomputed(self.kernel_):
+            return np.empty((0, 0))
+        kept = take(X, rows)
+        return kept.astype(np.float64) if getattr(kept, "dtype", None) == "f4" else kept
+
+    def _gram_with(self, kept: Items, rows: Indices, X: Items) -> tuple[Gram, Indices]:
+        """The kernel from training samples to X, and the rows that `kept` has in it."""
+        if is_precomputed(self.kernel_):
+            sides = np.arange(X.shape[1]), np.arange(X.shape[0])
+            return Gram(Precomputed(X.T), *sides), rows.astype(np.intp)
+        return Gram(as_compiled(self.kernel_), kept, X), np.arange(count(kept))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = is_precomputed(self.kernel)
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags

@@ -1,0 +1,9 @@
+"""Margin losses on explicit features, or on a kernel without an equality constraint.
+
+linear_svm.py     Two classes, in the dual (`dual_descent.pxi`) or the primal
+joint_svm.py      All classes at once (`joint_descent.pxi`)
+ranking.py        Pairs within queries, never listed (`pairs.pxi`)
+margin_newton.py  Newton's method for squared and rounded hinges
+sgd.py            Stochastic gradient steps (`sgd.pxi`)
+margins.py        The result that they share
+"""

@@ -1,0 +1,59 @@
+from collections.abc import Callable
+
+from ..._core.aliases import Floats, Indices, Matrix
+from .sgd import Rule, State
+
+SGD_LOSSES: tuple[str, ...]
+
+def sparse_normal_matrix(X: Matrix, weights: Floats) -> Floats: ...
+def dual_descent(
+    X: Matrix,
+    norms: Floats,
+    signs: Floats,
+    costs: Floats,
+    squared: bool,
+    tol: float,
+    max_passes: float,
+    seconds: float,
+    seed: int,
+    checkpoint: Callable[[], None],
+) -> tuple[Floats, Floats, float, float]: ...
+def joint_violations(
+    scores: Floats, y: Indices, beta: Floats, costs: Floats, max_form: bool
+) -> Floats: ...
+def joint_descent(
+    X: Matrix,
+    is_gram: bool,
+    norms: Floats,
+    y: Indices,
+    costs: Floats,
+    max_form: bool,
+    beta: Floats,
+    W: Floats,
+    tol: float,
+    max_passes: float,
+    seconds: float,
+    seed: int,
+    checkpoint: Callable[[], None],
+) -> tuple[float, float]: ...
+def sums_over_pairs(
+    order: Indices,
+    starts: Indices,
+    grades: Indices,
+    z: Floats,
+    margin: float,
+    v: Floats,
+) -> Floats: ...
+def blend_tangents(
+    rule: Rule, margins: Floats, shares: Floats, lines: Floats, amount: float
+) -> float: ...
+def sgd_pass(
+    X: Matrix,
+    order: Indices,
+    signs: Floats,
+    weights: Floats,
+    rule: Rule,
+    state: State,
+    margins: Floats,
+    checkpoint: Callable[[], None],
+) -> None: ...

@@ -1,0 +1,187 @@
+"""Newton's method for squared and rounded hinges, on samples or on pairs of them.
+
+    minimise |w|^2 / 2 + risk(Z w)
+
+The risk is piecewise quadratic, so the last steps are exact (Keerthi and DeCoste, 2005).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg.lapack import dposv
+
+from ..._core.aliases import Floats, Matrix
+from ..._core.deadline import Deadline
+from ..._core.progress import Progress
+from ..._core.threads import checkpoint, slices
+from ..linalg.conjugate_gradients import conjugate_gradients
+from .compiled import _hinge
+from .margins import MarginFit, Stopping, squares
+
+_MOST_EXACT_COLUMNS = 300
+
+
+@dataclass(frozen=True)
+class Local:
+    """A risk near the scores z. Minus `gradient` is a dual point."""
+
+    value: float
+    gradient: Floats
+    diagonal: Floats  # Of the Hessian.
+    times: Callable[[Floats], Floats] | None = None  # The Hessian, if not diagonal.
+    slack: float = 0.0  # The part of the duality gap that rounding a kink adds.
+
+
+class MarginRisk:
+    def at(self, z: Floats) -> Local:
+        raise NotImplementedError
+
+    def sharpen(self) -> bool:
+        """Round the kinks less, if that is possible."""
+        return False
+
+
+def _normal_matrix(Z: Matrix, weights: Floats) -> Floats:
+    """Z' diag(weights) Z, from the rows whose weight is not 0."""
+    if sp.issparse(Z):
+        return _hinge.sparse_normal_matrix(Z, weights)
+    H, used = np.zeros((Z.shape[1], Z.shape[1])), np.flatnonzero(weights)
+    for part in slices(len(used), 1024):
+        checkpoint()
+        rows = Z[used[part]]
+        H += (rows.T * weights[used[part]]) @ rows
+    return H
+
+
+def _hessian(Z: Matrix, local: Local, last: tuple[Local, Floats] | None) -> Floats:
+    """Of the risk in w. Late steps change few samples, so it updates the `last` one."""
+    if local.times:
+        H = np.empty((Z.shape[1], Z.shape[1]))
+        for j in range(len(H)):
+            checkpoint()
+            column = Z[:, j].toarray()[:, 0] if sp.issparse(Z) else Z[:, j]
+            H[j] = local.times(column) @ Z
+        return H
+    if last:
+        change = local.diagonal - last[0].diagonal
+        if np.count_nonzero(change) < np.count_nonzero(local.diagonal):
+            H = last[1] + _normal_matrix(Z, change)
+            if (H.diagonal() + 1 > 1e-6 * last[1].diagonal()).all():  # No cancellation.
+                return H
+    return _normal_matrix(Z, local.diagonal)
+
+
+def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
+    """Whether the Hessian costs no more than some dozens of products with it."""
+    d = Z.shape[1]
+    if local.times:
+        return bool(d <= 64 or Z.shape[0] * d * d < 4e6)
+    if not sp.issparse(Z):
+        return bool(d <= _MOST_EXACT_COLUMNS)
+    work = (np.diff(Z.indptr).astype(float) ** 2).sum() / 2 + d**3 / 60
+    return bool(work <= min(60 * Z.nnz + 1e6, 1e9))
+
+
+def _exact_step(H: Floats, gradient: Floats) -> Floats:
+    H = H.copy()
+    diagonal, damping = np.abs(H.diagonal()) + 1, 0.0
+    while True:  # On huge columns, rounding can hide the penalty's curvature.
+        np.fill_diagonal(H, diagonal * (1 + damping))
+        _, step, failed = dposv(H, -gradient)
+        if not failed or damping > 1:
+            return step
+        damping = max(1e-15, 10 * damping)
+
+
+def _truncated_step(
+    Z: Matrix, local: Local, gradient: Floats, means: Floats, deadline: Deadline
+) -> Floats:
+    rows, curvature = Z, local.diagonal
+    if not local.times and np.count_nonzero(curvature) < 0.6 * len(curvature):
+        rows, curvature = Z[curvature > 0], curvature[curvature > 0]
+    middle, columns = local.times or (lambda z: curvature * z), rows.T
+    # A small share of the diagonal evens out scales, and spares text (Hsia et al., 2018).
+    inverse = 1 / (1 + 0.01 * local.diagonal.sum() * means)
+    return conjugate_gradients(
+        lambda v: v + columns @ middle(rows @ v), -gradient, inverse, 0.1, 500, deadline
+    )
+
+
+def _line_search(
+    risk: MarginRisk, w: Floats, z: Floats, dw: Floats, dz: Floats, first_slope: float
+) -> tuple[float, Local]:
+    """Near where the slope vanishes. Values would cancel, so only slopes are used."""
+    low, high, low_slope, length = 0.0, 1.0, first_slope, 1.0
+    for turn in range(40):
+        checkpoint()
+        local = risk.at(z + length * dz)
+        slope = float((w + length * dw) @ dw + local.gradient @ dz)
+        if 0.1 * first_slope <= slope <= -0.01 * first_slope or turn == 39:
+            break
+        if slope > 0:
+            high, high_slope = length, slope
+        elif turn:
+            low, low_slope = length, slope
+        else:
+            break
+        share = low_slope / (low_slope - high_slope)
+        # Only the first secant is trusted near an end of the bracket.
+        length = low + (high - low) * (min(max(share, 0.2), 0.8) if turn else share)
+    return length, local
+
+
+def newton(
+    Z: Matrix,
+    risk: MarginRisk,
+    stopping: Stopping,
+    start: Floats | None = None,
+    gradient_tol: float = np.inf,
+    progress: Progress | None = None,
+) -> MarginFit:
+    """Until the gap is `tol` times the objective at 0, and the gradient's norm is
+    `gradient_tol` times its norm at 0."""
+    w, z = np.zeros(Z.shape[1]), np.zeros(Z.shape[0])
+    local = risk.at(z)
+    goal = max(stopping.tol, 1e-14) * local.value
+    steepest = float(np.linalg.norm(local.gradient @ Z)) * gradient_tol
+    if start is not None:
+        w, local = start, risk.at(z := Z @ start)
+    exact = _suits_exact_steps(Z, local)
+    means = np.empty(0) if exact else np.full(len(z), 1 / len(z)) @ squares(Z)
+    last: tuple[Local, Floats] | None = None
+    n_iter, n_idle, best = 0, 0, np.full(2, np.inf)
+    while True:
+        gradient = w + local.gradient @ Z
+        size = float(np.linalg.norm(gradient))
+        objective = float(w @ w / 2 + local.value)
+        gap = min(size * size / 2 + local.slack, objective)
+        if not np.isfinite(size * size):
+            raise ValueError("the solver overflowed: scale X, or lower C")
+        if progress:
+            progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
+        converged = gap <= goal and not size > steepest
+        n_idle = 0 if (np.array([objective, size]) < best).any() else n_idle + 1
+        best = np.minimum(best, [objective, size])
+        if (
+            converged
+            or n_iter >= stopping.max_iter
+            or stopping.deadline.passed
+            or n_idle > 9
+        ):
+            return MarginFit(w, objective, gap, n_iter, converged)
+        if size * size < local.slack and risk.sharpen():
+            local, best = risk.at(z), best + np.inf
+            continue
+        if exact:
+            last = local, _hessian(Z, local, last)
+            dw = _exact_step(last[1], gradient)
+        else:
+            dw = _truncated_step(Z, local, gradient, means, stopping.deadline)
+        dz, n_iter = Z @ dw, n_iter + 1
+        if (slope := float(gradient @ dw)) < 0:
+            length, local = _line_search(risk, w, z, dw, dz, slope)
+            w, z = w + length * dw, z + length * dz

@@ -1,0 +1,147 @@
+"""Stochastic gradient descent for a two-class linear model.
+
+    minimise mean_i s_i loss(y_i (<w, x_i> + b)) + l1 |w|_1 + l2 |w|^2 / 2
+
+Step t has the size rate / (t + delay)^power. With rate = 1 / l2 and power = 1 these
+are the steps of Pegasos (Shalev-Shwartz et al., 2007).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.threads import checkpoint
+from .compiled import _hinge
+from .margins import Stopping
+
+
+@dataclass(frozen=True)
+class Rule:
+    loss: str
+    epsilon: float
+    l1: float
+    l2: float
+    rate: float
+    delay: float
+    power: float
+    average_from: float  # The first step in the average, or infinity.
+    intercept_rate: float  # Relative to the weights' steps. 0 is no intercept.
+    shuffle: bool
+    patience: int  # Passes without progress, before it stops or slows down.
+    adaptive: bool
+
+
+@dataclass
+class State:
+    """All that a stream needs to go on. `w` and `sums` end with the intercept."""
+
+    w: Floats
+    sums: Floats  # Of the iterates in the average. Empty without averaging.
+    paid: Floats  # The l1 penalty that each weight has had. Empty without one.
+    t: float = 1.0
+    n_summed: float = 0.0
+    owed: float = 0.0
+
+    @property
+    def estimate(self) -> Floats:
+        return self.sums / self.n_summed if self.n_summed else self.w
+
+    def continued(self, rule: Rule) -> State:
+        """A copy with the arrays that `rule` needs."""
+
+        def sized(values: Floats, needed: bool) -> Floats:
+            if not needed:
+                return np.zeros(0)
+            return values.copy() if len(values) else np.zeros(len(self.w))
+
+        averaged, truncated = rule.average_from < np.inf, rule.l1 > 0
+        sums, paid = sized(self.sums, averaged), sized(self.paid, truncated)
+        n_summed, owed = self.n_summed * averaged, self.owed * truncated
+        return State(self.w.copy(), sums, paid, self.t, n_summed, owed)
+
+
+@dataclass(frozen=True)
+class SgdFit:
+    state: State
+    objective: float
+    gap: float
+    n_passes: int
+    converged: bool
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The steps are on `rows`. Any rows that are `held_out` judge the progress."""
+
+    X: Matrix
+    signs: Floats
+    weights: Floats
+    rows: Indices
+    held_out: Indices
+    rule: Rule
+
+    def _penalty(self, w: Floats) -> float:
+        l1, l2, coef = self.rule.l1, self.rule.l2, w[:-1]
+        return float((l1 and l1 * np.abs(coef).sum()) + l2 * (coef @ coef) / 2)
+
+    def _margins(self, w: Floats) -> Floats:
+        return self.signs * (self.X @ w[:-1] + w[-1])
+
+    def _lower_bound(self, shares: Floats, pulls: Floats, heights: Floats) -> float:
+        """From lines heights - pulls * margin that lie under the losses.
+
+        So do their averages, and they stay under when shrunk towards 0.
+        """
+        pulls = shares * self.signs * pulls
+        if self.rule.intercept_rate:  # The two directions must cancel.
+            up, down = pulls[pulls > 0].sum(), -pulls[pulls < 0].sum()
+            kept = np.where(pulls > 0, down, up) / (max(up, down) or 1)
+            pulls, heights = pulls * kept, heights * kept
+        height, sizes = float(shares @ heights), np.abs(pulls @ self.X)
+        l1, l2 = self.rule.l1, self.rule.l2
+        best = height * min(1.0, l1 / sizes.max()) if sizes.any() else height
+        for scale in (1, 0.8, 0.5, 0.2, 0.05) if l2 else ():
+            excess = np.maximum(scale * sizes - l1, 0)
+            best = max(best, scale * height - float(excess @ excess) / (2 * l2))
+        return max(best, 0.0)
+
+    def descend(
+        self, start: State, stopping: Stopping, seed: int, certify: bool
+    ) -> SgdFit:
+        """Until `patience` passes in a row have each gained less than `tol`."""
+        rule, n = self.rule, len(self.signs)
+        rng, state = np.random.default_rng(seed), start.continued(rule)
+        shares, margins = np.zeros((2, n))
+        shares[self.rows] = self.weights[self.rows] / len(self.rows)
+        # Tangents to the losses: a mean that favours the later passes, and the last.
+        mean_lines, last_lines = np.zeros((2, 2, n))
+        best, n_idle, n_passes = np.inf, 0, 0
+        while n_passes < stopping.max_iter and n_idle < rule.patience:
+            order = rng.permutation(self.rows) if rule.shuffle else self.rows
+            data = self.X, order, self.signs, self.weights
+            _hinge.sgd_pass(*data, rule, state, margins, checkpoint)
+            if not np.abs(state.w).max() < 1e100 or not np.abs(margins).max() < 1e140:
+                raise ValueError("the steps overflowed: scale X, or take smaller steps")
+            n_passes += 1
+            amount = 2 / (n_passes + 1)
+            loss = _hinge.blend_tangents(rule, margins, shares, mean_lines, amount)
+            error = loss + self._penalty(state.w)
+            if len(self.held_out):
+                wrong = self._margins(state.estimate)[self.held_out] <= 0
+                error = float(np.average(wrong, weights=self.weights[self.held_out]))
+            n_idle = (n_idle + 1) * (error > best - stopping.tol)
+            best = min(best, error)
+            if n_idle == rule.patience and rule.adaptive and rule.rate > 1e-6:
+                rule, n_idle = replace(rule, rate=rule.rate / 5), 0
+            if stopping.deadline.passed:
+                break
+        w = state.estimate
+        loss = _hinge.blend_tangents(rule, self._margins(w), shares, last_lines, 1)
+        objective, gap = loss + self._penalty(w), np.inf
+        if certify:
+            bounds = (self._lower_bound(shares, *x) for x in (mean_lines, last_lines))
+            gap = max(0.0, objective - max(bounds))
+        return SgdFit(state, objective, gap, n_passes, n_idle >= rule.patience)

@@ -1,0 +1,7 @@
+"""Kernel methods other than SVMs.
+
+ridge.py      Ridge regression, with exact leave-one-out residuals
+kmeans.py     Lloyd's algorithm in the feature space
+neighbors.py  Nearest neighbours, a tile of the kernel at a time
+preimage.py   Pre-images under the Gaussian kernel
+"""

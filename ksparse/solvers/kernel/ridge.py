@@ -1,0 +1,310 @@
+"""Ridge regression in the primal or the dual, with exact leave-one-out residuals.
+
+    minimise sum_i s_i (y_i - f(x_i) - b)^2 + alpha |f|^2
+
+Each form solves one system (M + alpha I) X = B: by Cholesky for a single alpha, and
+through the eigenvectors of M for many, or when M + alpha I is not definite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf
+
+from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.machine import require_memory
+from ..._core.threads import Team, slices
+from ...kernels.gram import Gram, refuse_overflow
+from ..linalg.design import Design
+from ..linalg.eigen import dense_eigenpairs
+from ..linalg.panels import Panels
+
+_EPSILON = float(np.finfo(float).eps)
+_RESOLUTION = 16 * _EPSILON  # Of an eigenvalue, relative to the largest.
+_LEAST_FOR_FLOAT32 = 2000
+_CHOLESKYS_A_SPECTRUM = 20
+_CHEAP = 10  # Nanoseconds for a kernel value that is computed again rather than kept.
+_ADVICE = "set rank= to a few hundred"
+
+
+@dataclass(frozen=True)
+class RidgeFit:
+    """Each field has a column, or an entry, for each target."""
+
+    coefficients: Floats
+    intercepts: Floats
+    residuals: Floats
+    objectives: Floats
+    gaps: Floats
+
+
+class _System:
+    """Subclasses define M."""
+
+    size: int
+    team: Team
+    singular = False  # Whether a solve has had to leave out directions.
+    uses_spectrum = False
+
+    def _rows_of(self, part: slice) -> Floats:
+        """A new array of those rows of M, up to the diagonal block."""
+        raise NotImplementedError
+
+    def solve(self, alpha: float, Y: Floats) -> RidgeFit:
+        raise NotImplementedError
+
+    def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
+        return (self.solve(alpha, Y) for alpha in alphas.tolist())
+
+    @cached_property
+    def spectrum(self) -> tuple[Floats, Floats]:
+        n, self.uses_spectrum = self.size, True
+        require_memory(24 * n * n, f"the eigenvectors of a {n} x {n} matrix", _ADVICE)
+        M = np.empty((n, n))
+
+        def fill(part: slice) -> None:
+            M[part, : part.stop] = self._rows_of(part)
+            M[: part.start, part] = M[part, : part.start].T
+
+        self.team.map(fill, slices(n, 384))
+        return dense_eigenpairs(M, n, self.team)
+
+    def _reciprocals(self, alpha: float) -> Floats:
+        values = self.spectrum[0]
+        resolved = np.abs(values + alpha) > _RESOLUTION * np.abs(values).max()
+        self.singular |= not resolved.all()
+        return np.divide(1, values + alpha, out=np.zeros(self.size), where=resolved)
+
+    def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """V and D, where V diag(D[:, a]) V' is the inverse of M + alphas[a] I."""
+        return self.spectrum[1], np.column_stack([self._reciprocals(a) for a in alphas])
+
+    def _null_part(self, alpha: float, v: Floats) -> Floats | None:
+        """What a solve left out of v, if that is more than rounding."""
+        if not self.singular:
+            return None
+        null = self.spectrum[1][:, self._reciprocals(alpha) == 0]
+        part = null @ (v @ null)
+        return part if part @ part > 1e-12 * (v @ v) else None
+
+    def _factor(self, alpha: float, dtype: type, scale: float = 1.0) -> Panels | None:
+        """Of (M + alpha I) / scale."""
+        n = self.size
+        n_bytes = np.dtype(dtype).itemsize * n * (n + 1) / 2
+        require_memory(n_bytes, f"the triangle of a {n} x {n} matrix", _ADVICE)
+
+        def rows_of(part: slice) -> Floats:
+            rows = self._rows_of(part)
+            np.einsum("ii->i", rows[:, part])[:] += alpha
+            out = rows if dtype is float else np.empty(rows.shape, dtype)
+            return np.multiply(rows, 1 / scale, out=out, casting="same_kind")
+
+        panels = Panels(n, rows_of, self.team)
+        return panels if panels.factor() else None
+
+    def _solve(self, alpha: float, B: Floats) -> Floats:
+        if not self.uses_spectrum and (factor := self._factor(alpha, float)):
+            return factor.solve(B)
+        V = self.spectrum[1]
+        return V @ (self._reciprocals(alpha)[:, None] * (V.T @ B))
+
+
+class Primal(_System):
+    """On the features Z + origin. M is their centred scatter matrix.
+
+    Without an intercept, the mean comes back as a term of rank one, which keeps the
+    digits of data that is far from the origin.
+    """
+
+    def __init__(
+        self, Z: Matrix, origin: Floats, weights: Floats, intercept: bool, team: Team
+    ) -> None:
+        self.Z, self.origin, self.weights = Z, origin, weights
+        self.size, self.intercept, self.team = Z.shape[1], intercept, team
+        n_bytes = 8 * (2 + team.size) * self.size**2
+        require_memory(n_bytes, f"the products of {self.size} features", _ADVICE)
+        columns = Z.tocsc() if sp.issparse(Z) else Z
+        self.design = Design(columns, np.zeros(len(weights)), weights, True, team)
+        self.M = self.design.whole_gram()
+        self.means = self.design.means + self.design.shifts
+
+    def _rows_of(self, part: slice) -> Floats:
+        return self.M[part, : part.stop].copy()
+
+    def solve(self, alpha: float, Y: Floats) -> RidgeFit:
+        s, total, mean = self.weights, self.design.total, self.means + self.origin
+        targets, levels = self.design.targets(Y)
+        B = self.design.correlate(targets).T
+        solution = self._solve(alpha, np.c_[B, mean])
+        W, along = solution[:, :-1], solution[:, -1]
+        if not self.intercept:
+            free = self._null_part(alpha, mean)  # Such as a constant column.
+            along, share = (along, 1 / total) if free is None else (free, 0)
+            W = W + np.outer(along, levels - mean @ W) / (share + mean @ along)
+        b = levels - mean @ W
+        R = Y - levels - (self.Z @ W - self.means @ W) + (0 if self.intercept else b)
+        objectives = s @ R**2 + alpha * (W**2).sum(axis=0)
+        slope = B - self.M @ W - alpha * W
+        if not self.intercept:
+            slope += total * np.outer(mean, b)
+        with np.errstate(over="ignore"):
+            gaps = (slope**2).sum(axis=0) / alpha if alpha else objectives
+        return RidgeFit(
+            W, b * self.intercept, R, objectives, np.minimum(gaps, objectives)
+        )
+
+    def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
+        """Factors on the rows of Z + origin that add up to the fit's weights."""
+        if alpha:
+            return self.weights[:, None] * fit.residuals / alpha
+        mean, total = self.means + self.origin, self.design.total
+        scatter = self.M + (not self.intercept) * total * np.outer(mean, mean)
+        V = np.linalg.lstsq(scatter, fit.coefficients, rcond=None)[0]
+        shift = -self.means if self.intercept else self.origin
+        return self.weights[:, None] * (self.Z @ V + shift @ V)
+
+    def _inverses(self, alphas: Floats) -> tuple[Floats, Floats]:
+        """A huge column drowns the small eigenvalues of M. Cholesky ignores scales, so
+        such a matrix is first whitened by its factor at the least alpha."""
+        least, identity = alphas.min(), np.eye(self.size)
+        if np.ptp(np.log10(self.M.diagonal() + least)) < 6:
+            return super()._inverses(alphas)
+        L, failed = dpotrf(self.M + least * identity, lower=True)
+        if failed:
+            return super()._inverses(alphas)
+        T = solve_triangular(L, identity, lower=True)
+        values, U = dense_eigenpairs(T @ T.T, self.size, self.team)
+        return T.T @ U, 1 / (1 + np.outer(np.maximum(values, 0), alphas - least))
+
+    def left_out(self, alphas: Floats, Y: Floats) -> Floats:
+        """Leave-one-out residuals, by sample, target and alpha."""
+        (V, D), share = self._inverses(alphas), 1 / self.design.total
+        targets, levels = self.design.targets(Y)
+        W = (self.design.correlate(targets) @ V).T[:, :, None] * D[:, None]
+        mean = (self.means + self.origin) @ V
+        stiffness = share + mean**2 @ D
+        intercepts = levels[:, None] - np.tensordot(mean, W, 1)
+        out = np.empty((*Y.shape, len(alphas)))
+
+        def fill(part: slice) -> None:
+            P = self.Z[part] @ V - self.means @ V
+            R = (Y[part] - levels)[:, :, None] - np.tensordot(P, W, 1)
+            leverage = share + P**2 @ D
+            if not self.intercept:
+                pull = share - P @ (mean[:, None] * D)
+                R += (pull / stiffness)[:, None] * intercepts
+                leverage -= pull * (pull / stiffness)
+            rest = np.maximum(1 - self.weights[part, None] * leverage, _EPSILON)
+            out[part] = R / rest[:, None]
+
+        self.team.map(fill, slices(len(Y), 1 + (1 << 19) // self.size))
+        return out
+
+
+class Dual(_System):
+    """On some rows of a kernel matrix. M = u K u, where u holds the weights' roots."""
+
+    def __init__(
+        self, gram: Gram, rows: Indices, weights: Floats, intercept: bool, team: Team
+    ) -> None:
+        self.gram, self.rows, self.intercept, self.team = gram, rows, intercept, team
+        self.size, self.u = (n := len(rows)), np.sqrt(weights)[:, None]
+        self._kept: Panels | None = None
+        if gram.cost > _CHEAP:
+            require_memory(8 * n * n, f"a {n} x {n} kernel matrix", _ADVICE)
+            self._kept = Panels(n, self._rows_of, team)
+
+    def _rows_of(self, part: slice) -> Floats:
+        if self._kept:
+            return self._kept.rows_of(part)
+        K = self.gram.block(self.rows[part], self.rows[: part.stop])
+        if (self.u != 1).any():
+            K *= self.u[part]
+            K *= self.u[: part.stop].T
+        return refuse_overflow(K)
+
+    def _times(self, V: Floats) -> Floats:
+        if self._kept:
+            return self._kept.times(V)
+        return self.u * self.gram.combine(self.rows, self.u * V, self.rows, self.team)
+
+    def _refined(self, alpha: float, B: Floats) -> Floats | None:
+        """The float64 solution from a float32 factor, at half the time and memory."""
+        diagonal = self.u[:, 0] ** 2 * np.abs(self.gram.diagonal[self.rows])
+        scale = float(diagonal.max()) + alpha
+        if self.uses_spectrum or self.size < max(_LEAST_FOR_FLOAT32, 100 * B.shape[1]):
+            return None
+        if not alpha > 1e-7 * diagonal.sum() or not self.gram.kernel._is_definite():
+            return None
+        if not (factor := self._factor(alpha, np.float32, scale)):
+            return None
+        X, previous = factor.solve(B) / scale, 1.0
+        while True:
+            step = factor.solve(B - self._times(X) - alpha * X) / scale
+            X += step
+            sizes = np.abs(X).max(axis=0) + np.finfo(float).tiny
+            change = float((np.abs(step).max(axis=0) / sizes).max())
+            # The error left is about the next change, which falls at a steady rate.
+            if change * change / previous <= _EPSILON * (diagonal.sum() / alpha + 1):
+                return X
+            if not change < previous / 4:
+                return None
+            previous = change
+
+    def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
+        self.uses_spectrum = len(alphas) > _CHOLESKYS_A_SPECTRUM
+        return super().path(alphas, Y)
+
+    def _centred(self, Y: Floats) -> tuple[Floats, Floats]:
+        levels = np.average(Y, 0, self.u[:, 0] ** 2) * self.intercept
+        return self.u * (Y - levels), levels
+
+    def solve(self, alpha: float, Y: Floats) -> RidgeFit:
+        (B, levels), u = self._centred(Y), self.u
+        sides = np.c_[B, u] if self.intercept else B
+        C = self._refined(alpha, sides)
+        C = self._solve(alpha, sides) if C is None else C
+        b = np.zeros(len(levels))
+        if self.intercept:  # Its value is the one at which the coefficients sum to 0.
+            C, along = C[:, :-1], C[:, -1:]
+            free = self._null_part(alpha, u[:, 0])
+            probe = along[:, 0] if free is None else free
+            b = probe @ B / (probe @ u)
+            C = C - along * b
+        fitted = self._times(C)
+        R = B - fitted - u * b
+        objectives = (R**2 + alpha * C * fitted).sum(axis=0)
+        gaps = ((R - alpha * C) ** 2).sum(axis=0)
+        return RidgeFit(u * C, levels + b, R / u, objectives, gaps)
+
+    def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
+        return fit.coefficients
+
+    def left_out(self, alphas: Floats, Y: Floats) -> Floats:
+        """As in `Primal`: each coefficient over its diagonal entry of the inverse."""
+        (V, D), u = self._inverses(alphas), self.u
+        # Where alpha is lost in rounding, the inverse is huge. Those directions hold
+        # the residuals, so unlike a solve, this cannot leave them out.
+        D[D == 0] = 1 / (_RESOLUTION * (np.abs(self.spectrum[0]).max() or 1))
+        W = (V.T @ self._centred(Y)[0])[:, :, None] * D[:, None]
+        ones = V.T @ u
+        along = ones * D
+        stiffness = ones[:, 0] @ along
+        if self.intercept:
+            W -= along[:, None] * np.tensordot(ones[:, 0], W, 1) / stiffness
+        out = np.empty((*Y.shape, len(alphas)))
+
+        def fill(part: slice) -> None:
+            diagonal = V[part] ** 2 @ D
+            if self.intercept:
+                diagonal -= (V[part] @ along) ** 2 / stiffness
+            out[part] = np.tensordot(V[part], W, 1) / (u[part] * diagonal)[:, None]
+
+        self.team.map(fill, slices(self.size, 256))
+        return out

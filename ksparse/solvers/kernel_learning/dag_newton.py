@@ -1,0 +1,205 @@
+"""A quadratic plus a DAG norm, by an augmented Lagrangian with semismooth Newton steps.
+
+    minimise  q(w) + mu sum over nodes v of d_v |w_D(v)|
+
+D(v) holds the columns of v and of its descendants. Each group has a multiplier xi_v in
+the ball of radius tau_v = mu d_v. With z_v = xi_v + sigma_v w_D(v), and P_v the
+projection on that ball, the inner problem is grad q(w) + sum of P_v z_v = 0, and the
+outer step is xi_v = P_v z_v. Unlike first-order methods, it does not slow down on
+correlated columns.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..._core.deadline import Deadline
+from ..._core.threads import checkpoint
+from ..linalg.definite import Cholesky
+from .compiled import _dag_newton
+
+_SIGMAS = np.minimum(3 * 5.0 ** np.arange(30), 1e6)
+_MOST_NEWTON_STEPS = 40
+_WIDE_BLOCK = 64
+
+
+class Groups:
+    """The norm. A "split" lists the entries of every group, one group after another."""
+
+    def __init__(self, ancestry: Mask, node_of: Indices, d: Floats) -> None:
+        """`ancestry[v, u]` says that v is u or above it; `node_of` is by column."""
+        self.d, self.node_of = d, node_of
+        entries = np.flatnonzero(ancestry.take(node_of, axis=1))
+        self.owner, self.column = np.divmod(entries, len(node_of))
+        self.starts = np.searchsorted(self.owner, np.arange(len(d) + 1))
+        self._share = d[self.owner] / self.by_column(d[self.owner])[self.column]
+
+    def by_group(self, split: Floats) -> Floats:
+        return np.bincount(self.owner, split, len(self.d)).astype(float)
+
+    def by_column(self, split: Floats) -> Floats:
+        return np.bincount(self.column, split, len(self.node_of)).astype(float)
+
+    def norms(self, split: Floats) -> Floats:
+        return np.sqrt(self.by_group(split * split))
+
+    def value(self, w: Floats) -> float:
+        return float(self.d @ self.norms(w[self.column]))
+
+    def dual_bound(self, g: Floats, xi: Floats) -> float:
+        """At least the dual norm of g, and close to it if the split xi sums to g."""
+        rest = (g - self.by_column(xi))[self.column]
+        return float((self.norms(xi + self._share * rest) / self.d).max())
+
+    def without(self, w: Floats, dropped: Mask) -> Floats:
+        """w with these groups at zero."""
+        return np.where(self.by_column(1.0 * dropped[self.owner]) > 0, 0, w)
+
+
+class Hessian(Protocol):
+    diagonal: Floats
+
+    def times(self, w: Floats) -> Floats: ...
+
+    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+        """x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
+
+        `shift` is constant within a node.
+        """
+
+
+class TallHessian:
+    """A Gram matrix of columns."""
+
+    def __init__(self, G: Floats) -> None:
+        self.G, self.diagonal, self._J = G, G.diagonal(), np.zeros_like(G)
+
+    def times(self, w: Floats) -> Floats:
+        return self.G @ w
+
+    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+        _dag_newton.jacobian(self.G, shift, groups.starts, groups.column, u, self._J)
+        return Cholesky(self._J, forgiving=True).solve(b)
+
+
+class WideHessian:
+    """A A', for more columns than samples: systems go through the nodes' kernels."""
+
+    def __init__(self, A: Floats, node_of: Indices) -> None:
+        self.A, self.diagonal = A, np.einsum("ij,ij->i", A, A)
+        widths = np.bincount(node_of)
+        self._narrow = widths[node_of] < _WIDE_BLOCK
+        self._kernels = {}
+        for node in np.flatnonzero(widths >= _WIDE_BLOCK):
+            checkpoint()
+            first = int(np.searchsorted(node_of, node))
+            block = A[first : first + widths[node]]
+            self._kernels[first] = block.T @ block
+
+    def times(self, w: Floats) -> Floats:
+        return self.A @ (w @ self.A)
+
+    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+        # Woodbury's identity twice: for A, then for U.
+        U = sp.csr_array((u, groups.column, groups.starts))
+        narrow = self.A[self._narrow] / np.sqrt(shift[self._narrow, None])
+        K = narrow.T @ narrow
+        for first, kernel in self._kernels.items():
+            K += kernel / shift[first]
+        K.flat[:: len(K) + 1] += 1
+        Z = np.vstack([b, U.toarray()]).T / shift[:, None]
+        Z -= self.A @ Cholesky(K, forgiving=True).solve(self.A.T @ Z) / shift[:, None]
+        UZ = U @ Z
+        inner = Cholesky(np.eye(len(UZ)) - UZ[:, 1:], forgiving=True)
+        return Z[:, 0] + Z[:, 1:] @ inner.solve(UZ[:, 0])
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """q(start + step) = value - g . step + step' H step / 2, a sum of squares."""
+
+    hessian: Hessian
+    start: Floats
+    value: float
+    g: Floats
+
+    def at(self, w: Floats) -> tuple[float, Floats]:
+        """q(w), and minus its gradient."""
+        step = w - self.start
+        g = self.g - self.hessian.times(step)
+        return max(0.0, self.value - float(step @ (self.g + g)) / 2), g
+
+
+class _Solver:
+    def __init__(self, q: Quadratic, groups: Groups, mu: float) -> None:
+        self.q, self.groups, self.mu, self.tau = q, groups, mu, mu * groups.d
+        diagonal, node_of = q.hessian.diagonal, groups.node_of
+        scale = np.bincount(node_of, diagonal) / np.bincount(node_of)
+        # A node's own columns may be constant, as the root's often is.
+        below = groups.by_group(diagonal[groups.column]) / np.diff(groups.starts)
+        self.scale = np.maximum(np.maximum(scale, below), 1e-10 * below[0] or 1.0)
+
+    def relative_gap(self, w: Floats, xi: Floats) -> float:
+        value, g = self.q.at(w)
+        penalty = self.mu * self.groups.value(w)
+        s = self.mu / max(self.mu, self.groups.dual_bound(g, xi))
+        gap = (1 - s) ** 2 * value + penalty - s * float(g @ w)
+        return gap / (value + penalty or 1.0)
+
+    def descend(
+        self, w: Floats, xi: Floats, sigma: float, deadline: Deadline
+    ) -> tuple[Floats, Floats, Mask]:
+        """One outer step: the new w and xi, and the groups inside their balls."""
+        groups, hessian, sigmas = self.groups, self.q.hessian, sigma * self.scale
+        z = _dag_newton.Projection(groups.starts, groups.column, self.tau, sigmas, xi)
+        scale, (projected, u) = self.scale[groups.node_of], np.empty((2, len(xi)))
+        g, stalled = self.q.at(w)[1], False
+        for steps_left in range(_MOST_NEWTON_STEPS, -1, -1):
+            checkpoint()
+            F = -g
+            moved = z.move_to(w, projected, F)
+            solved = F @ (F / scale) <= 0.01 * moved / sigma
+            if solved or stalled or not steps_left or deadline.passed:
+                break
+            shift = 1e-12 * scale
+            z.linearize(shift, u)
+            step = hessian.solve(shift, groups, u, -F)
+            curved = hessian.times(step)
+            t = z.step_length(step, float(-g @ step), float(step @ curved))
+            w, g = w + t * step, g - t * curved
+            stalled = bool(t * t * (step @ step) <= 1e-28 * (w @ w))
+        return w, projected, z.inside()
+
+    def sparsest(self, w: Floats, xi: Floats, tol: float) -> Floats:
+        """w without as many of its least groups as the tolerance allows."""
+        costs = self.tau * self.groups.norms(w[self.groups.column])
+        for level in tol * (self.q.at(w)[0] + costs.sum()) * 0.1 ** np.arange(6):
+            sparser = self.groups.without(w, costs <= level)
+            if self.relative_gap(sparser, xi) <= tol:
+                return sparser
+        return w
+
+
+def minimize(
+    q: Quadratic, groups: Groups, mu: float, xi: Floats, tol: float, deadline: Deadline
+) -> tuple[Floats, Floats]:
+    """w and the split xi, from `q.start`, at a gap of `tol` times the objective.
+
+    If that is out of reach, they are the best that was found.
+    """
+    solver, w = _Solver(q, groups, mu), q.start
+    best = np.inf, w, xi
+    for sigma in _SIGMAS:
+        w, xi, inside = solver.descend(w, xi, sigma, deadline)
+        sparse = groups.without(w, inside)
+        gap = solver.relative_gap(sparse, xi)
+        if gap <= tol:
+            return solver.sparsest(sparse, xi, tol), xi
+        if gap < best[0]:
+            best = gap, sparse, xi
+        if deadline.passed:
+            break
+    return best[1:]

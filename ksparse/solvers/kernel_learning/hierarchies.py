@@ -1,0 +1,121 @@
+"""The DAGs that hierarchical kernel learning explores, and their optimality conditions.
+
+W is a set of nodes that is closed under ancestors, r is the weighted residual of the
+problem on W, and g_u = Phi_u r. A source is a node outside W whose parents are all in W.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..._core.deadline import Deadline
+from ..._core.threads import Team
+
+if TYPE_CHECKING:
+    from .hkl import WorkingSet
+
+Node = tuple[tuple[int, int], ...]
+"""(variable, level) pairs, by variable. Levels start at 1, and the root has no pair."""
+
+Ranking = Iterator[tuple[float, Node]]
+"""Nodes, each with the mu below which it fails a condition, the largest first."""
+
+ROOT: Node = ()
+ROOT_WEIGHT = 0.1
+
+
+class Features:
+    """A node's features are the root's times the tensor product of its blocks.
+
+    `blocks[i][j - 1]` is level j of variable i. Every array has a column per sample.
+    """
+
+    def __init__(self, root: Floats, blocks: Sequence[Sequence[Floats]]) -> None:
+        self.root, self.blocks = root, blocks
+        self._all_single = all(len(block) == 1 for each in blocks for block in each)
+
+    def width(self, node: Node) -> int:
+        if self._all_single:
+            return 1
+        return prod(len(self.blocks[i][j - 1]) for i, j in node)
+
+    def of(self, node: Node) -> Floats:
+        rows = self.root[None]
+        for i, j in node:
+            rows = (rows[:, None] * self.blocks[i][j - 1]).reshape(-1, len(self.root))
+        return rows
+
+
+class Hierarchy:
+    columns_per_node: float = np.inf  # On average, in a working set at its cap.
+    cheap_to_certify = False
+
+    def __init__(self, features: Features, beta: float) -> None:
+        self.features, self.beta = features, beta
+
+    def depth(self, node: Node) -> int:
+        raise NotImplementedError
+
+    def weight(self, node: Node) -> float:
+        return self.beta ** self.depth(node) if node else ROOT_WEIGHT
+
+    def ancestors(self, node: Node) -> list[Node]:
+        """Parents before their children, and so the node itself last."""
+        raise NotImplementedError
+
+    def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
+        """Nodes u with |g_u| > floor times the weight of u's ancestors outside W."""
+        raise NotImplementedError
+
+    def sufficient(
+        self, W: WorkingSet, r: Floats, team: Team, deadline: Deadline
+    ) -> Ranking:
+        """The sources. W holds the optimum at any mu that none of them exceeds."""
+        raise NotImplementedError
+
+
+def ranked(scores: Floats, nodes: Sequence[Node], floor: float = -1.0) -> Ranking:
+    order = np.argsort(-scores, kind="stable")
+    return ((float(scores[k]), nodes[k]) for k in order if scores[k] > floor)
+
+
+class Listed(Hierarchy):
+    """A DAG in full, below the root. Its k-th node is level 1 of variable k."""
+
+    cheap_to_certify = True
+
+    def __init__(
+        self, features: Features, beta: float, ancestry: Mask, depths: Indices
+    ) -> None:
+        super().__init__(features, beta)
+        self._ancestry, self._depths = ancestry, depths
+        self._nodes: list[Node] = [((k, 1),) for k in range(len(depths))]
+
+    def depth(self, node: Node) -> int:
+        return int(self._depths[node[0][0]])
+
+    def ancestors(self, node: Node) -> list[Node]:
+        above = np.flatnonzero(self._ancestry[:, node[0][0]] if node else [])
+        return [ROOT, *sorted((self._nodes[k] for k in above), key=self.depth)]
+
+    def _ratios(self, W: WorkingSet, r: Floats) -> tuple[Floats, Mask]:
+        outside = np.array([node not in W.index for node in self._nodes])
+        missing = (outside * self.beta**self._depths) @ self._ancestry
+        sizes = np.array([np.linalg.norm(K[0] @ r) for K in self.features.blocks])
+        return sizes / np.where(outside, missing, np.inf), outside
+
+    def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
+        return ranked(self._ratios(W, r)[0], self._nodes, floor)
+
+    def sufficient(
+        self, W: WorkingSet, r: Floats, team: Team, deadline: Deadline
+    ) -> Ranking:
+        ratios, outside = self._ratios(W, r)
+        is_source = outside & ((1 * outside) @ self._ancestry == 1)
+        bounds = np.sqrt(self._ancestry @ ratios**2)
+        return ranked(np.where(is_source, bounds, -1), self._nodes)

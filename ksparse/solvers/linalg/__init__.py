@@ -1,0 +1,12 @@
+"""The linear algebra that the other rooms stand on.
+
+design.py               X, weighted and centred without a copy (`_design.pyx`)
+sketch.py               Products with X from one byte an entry (`sketch.pxi`)
+panels.py, definite.py  Cholesky factors in pieces that can be stopped (`_dense.pyx`)
+cholesky.pxd            The one factor that gains and loses variables
+incomplete_cholesky.py  A pivoted factor of low rank for a kernel
+eigen.py                Leading eigenpairs, directly or by block Lanczos
+conjugate_gradients.py  Truncated Newton steps
+least_squares.py        Refits and roots of Gram matrices, for the coders
+selection.py            The highest of many scores
+"""

@@ -1,0 +1,13 @@
+"""This room's extensions."""
+
+from typing import TYPE_CHECKING
+
+from ..._core.dispatch import load_extension
+
+__all__ = ["_dense", "_design"]
+
+if TYPE_CHECKING:
+    from . import _dense, _design
+else:
+    _dense = load_extension("solvers.linalg._dense")
+    _design = load_extension("solvers.linalg._design")

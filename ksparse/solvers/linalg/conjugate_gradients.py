@@ -1,0 +1,36 @@
+"""Preconditioned conjugate gradients, for truncated Newton steps."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.deadline import Deadline
+from ..._core.threads import checkpoint
+
+
+def conjugate_gradients(
+    times: Callable[[Floats], Floats],
+    residual: Floats,
+    inverse: Floats,
+    accuracy: float,
+    max_steps: int,
+    deadline: Deadline,
+) -> Floats:
+    """Roughly solve times(x) = residual, which is used up. `inverse` preconditions."""
+    step, direction = np.zeros(residual.shape), inverse * residual
+    size = first_size = np.vdot(residual, direction)
+    for _ in range(max_steps):
+        checkpoint()
+        response = times(direction)
+        curvature = np.vdot(direction, response)
+        if not curvature > 1e-14 * size:
+            break
+        step += size / curvature * direction
+        residual -= size / curvature * response
+        scaled = inverse * residual
+        size, previous = np.vdot(residual, scaled), size
+        if size <= accuracy**2 * first_size or deadline.passed:
+            break
+        direction = scaled + size / previous * direction
+    return step if step.any() else direction

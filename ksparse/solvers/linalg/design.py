@@ -1,0 +1,307 @@
+"""A least-squares problem as the sparse solvers read it: weighted and centred."""
+
+from __future__ import annotations
+
+from copy import copy
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.columns import is_nearly_full
+from ..._core.threads import Team, checkpoint, slices
+from ..._core.validation import check_finite
+from .compiled import _design
+
+_ENTRIES_WORTH_SHARING = 1 << 20
+_ENTRIES_A_PIECE = 1 << 21
+_ENTRIES_IN_CACHE = 1 << 16
+_FAR = 100  # Standard deviations from 0, beyond which implicit centring loses digits.
+
+
+class GramDesign:
+    """|y - X w|^2, known only through X'X, X'y and y'y."""
+
+    def __init__(self, gram: Floats, xy: Floats, yy: float, rank: int) -> None:
+        self._gram: Floats | None = gram
+        self.xy, self.yy, self.rank = xy, yy, rank
+        # They set the scale of rounding errors. A norm of 0 leaves its column out.
+        self.norms: Floats = np.sqrt(gram.diagonal())
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.xy)
+
+    def suits_whole_gram(self, n_solutions: int) -> bool:
+        return True
+
+    def whole_gram(self) -> Floats:
+        assert self._gram is not None
+        return self._gram
+
+    def exclude(self, columns: Mask) -> None:
+        self.norms = np.where(columns, 0, self.norms)
+
+    def subset(self, columns: Indices) -> Self:
+        smaller = copy(self)
+        smaller.xy, smaller.norms = self.xy[columns], self.norms[columns]
+        if self._gram is not None:
+            smaller._gram = self._gram[np.ix_(columns, columns)]
+        return smaller
+
+    def evaluate(self, w: Floats) -> tuple[Floats, float]:
+        """X'r and r'r for the residual r of one solution."""
+        c = self.xy - self.whole_gram() @ w
+        return c, max(0.0, self.yy - float(w @ (self.xy + c)))
+
+
+class Design(GramDesign):
+    """Column j is `unit * (X[:, j] - mean)`, where `unit` holds the weights' roots.
+
+    That matrix is never formed. An array stays as it is, in either order and either
+    precision. A CSC matrix is kept multiplied by `unit`, but not centred.
+    """
+
+    def __init__(
+        self, X: Matrix, y: Floats, weights: Floats | None, centre: bool, team: Team
+    ) -> None:
+        X = X.toarray(order="F") if is_nearly_full(X) else X
+        self.team, self.centred, self.sparse = team, centre, sp.issparse(X)
+        self.weighted = weights is not None and bool((weights != 1).any())
+        self.weights = np.ones(len(y)) if weights is None else weights
+        self.unit, self.total = np.sqrt(self.weights), float(self.weights.sum())
+        self.rank, self._gram = int(np.count_nonzero(self.weights)) - centre, None
+        self._anchor = int(np.argmax(self.weights))
+        self._centre_target(y)
+        self.shifts = np.zeros(X.shape[1])
+        self._measure(X)
+        far = np.abs(self.means) > _FAR * np.sqrt(self.curvatures / self.total)
+        if (far & (self.curvatures > 0)).any():
+            self._measure(self._shifted(X, far))
+        spread = self.curvatures + self.total * self.means**2
+        self.norms = np.sqrt(spread) * (self.curvatures > 0)
+
+    def _centre_target(self, y: Floats) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            origin = y[self._anchor] if self.centred else 0.0
+            excess = self.weights @ (y - origin) / self.total if self.centred else 0.0
+            self.y_mean = float(origin + excess)
+            self.y = self.unit * (y - origin - excess)
+            self.yy = float(self.y @ self.y)
+        if not self.yy < 1e300 or (self.yy < 1e-280 and self.y.any()):
+            raise ValueError("y is too large or too small to square: scale y")
+
+    def _measure(self, X: Matrix) -> None:
+        """Set X and its columns' means, squared norms and products with y."""
+        self._unscaled = X
+        if self.sparse:
+            data = _design.scaled_entries(X.T, self.unit) if self.weighted else X.data
+            self.X = sp.csc_matrix((data, X.indices, X.indptr), X.shape)
+            moments = _design.sparse_moments(self.X.T, self.unit, self.y, self.centred)
+        else:
+            self.X, moments = X, self._dense_moments(X)
+        self.means, self.curvatures, self.xy = moments
+        if not self.curvatures.max() < 1e300:
+            check_finite(X.data if self.sparse else X, "X")
+            raise ValueError("X is too large to square: scale X")
+        if self.curvatures.max() < 1e-280 and 0 < abs(self.X).max() < 1e-100:
+            raise ValueError("X is too small to square: scale X")
+
+    def _dense_moments(self, X: Floats) -> Floats:
+        # Measured from one of its own values, a constant column is exactly 0.
+        origin = X[self._anchor].astype(float) if self.centred else np.zeros(X.shape[1])
+        out, target = np.zeros((3, X.shape[1])), self.unit * self.y
+        add, rows = (
+            (_design.moments_by_row, X)
+            if X.flags.c_contiguous
+            else (_design.moments_by_column, X.T)
+        )
+        self.team.map(
+            lambda part: add(
+                rows, origin, self.weights, target, out, part.start, part.stop
+            ),
+            self._column_parts(X),
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            excess = out[0] / self.total * self.centred
+            out[1] = np.maximum(out[1] - excess * out[0], 0)
+            out[0] = origin + excess
+        return out
+
+    def _shifted(self, X: Matrix, far: Mask) -> Matrix:
+        row = X[[self._anchor]]
+        self.shifts = far * (row.toarray() if self.sparse else row)[0].astype(float)
+        if not self.sparse:
+            return X - self.shifts
+        return X - sp.csc_matrix(np.ones((X.shape[0], 1))) @ sp.csc_matrix(
+            self.shifts[None]
+        )
+
+    def _column_parts(self, X: Matrix) -> list[slice]:
+        """Column ranges of about equal work, one for each thread that is worth using."""
+        p = X.shape[1]
+        n_parts = self.team.size if X.size > _ENTRIES_WORTH_SHARING else 1
+        if not self.sparse:
+            return slices(p, -(-p // n_parts))
+        shares = np.arange(1, n_parts) * X.nnz / n_parts
+        cuts = [0, *np.searchsorted(X.indptr, shares), p]
+        return [slice(cuts[k], cuts[k + 1]) for k in range(n_parts)]
+
+    def targets(self, Y: Floats) -> tuple[Floats, Floats]:
+        """The columns of Y as rows that are centred and weighted like y, and their means."""
+        rows, means, other = np.empty(Y.shape[::-1]), np.empty(Y.shape[1]), copy(self)
+        for k, y in enumerate(Y.T):
+            other._centre_target(y)
+            rows[k], means[k] = other.y, other.y_mean
+        return rows, means
+
+    def with_target(self, y: Floats) -> Self:
+        """The same columns, and their Gram matrix if it exists, for another target."""
+        other = copy(self)
+        other._centre_target(y)
+        other.xy = other.correlate(other.y[None])[0]
+        return other
+
+    def subset(self, columns: Indices) -> Self:
+        smaller = super().subset(columns)
+        smaller.X, smaller.shifts = self.raw_columns(columns), self.shifts[columns]
+        smaller.means = self.means[columns]
+        smaller.curvatures = self.curvatures[columns]
+        return smaller
+
+    def intercepts(self, columns: Indices, W: Floats) -> Floats:
+        """For each row of W, a solution on `columns`."""
+        return self.y_mean - W @ (self.means + self.shifts)[columns]
+
+    def raw_columns(self, columns: Indices) -> Matrix:
+        by_row = not self.sparse and self.X.flags.c_contiguous
+        return self.X.take(columns, axis=1) if by_row else self.X[:, columns]
+
+    def take(self, columns: Indices) -> Floats:
+        """Those columns, as the rows of a float64 array."""
+        raw, means = self.raw_columns(columns).T, self.means[columns, None]
+        if self.sparse:
+            return raw.toarray() - means * self.unit
+        rows = np.subtract(raw, means, order="C")
+        return np.multiply(rows, self.unit, out=rows) if self.weighted else rows
+
+    def correlate(self, R: Floats, out: Floats | None = None) -> Floats:
+        """R X, for residuals in the rows of R. Centring has nothing to add to those."""
+        out = np.empty((len(R), self.n_columns)) if out is None else out
+        if self.sparse:
+            for group in slices(len(R), 8):
+                self._correlate_sparse(R[group], out[group])
+            return out
+        R = R * self.unit if self.weighted else R
+
+        def multiply(part: slice) -> None:
+            streams = 2 < len(R) <= 48 and self.X.size > _ENTRIES_IN_CACHE
+            if self.X.dtype == np.float64 and not streams:
+                np.matmul(R, self.X[:, part], out=out[:, part])
+            else:
+                _design.dense_correlations(self.X, R, out, part.start, part.stop)
+
+        self.team.map(multiply, self._column_parts(self.X))
+        return out
+
+    def _correlate_sparse(self, R: Floats, out: Floats) -> None:
+        lanes, columns = np.zeros((R.shape[1], _design.sparse_lanes(len(R)))), self.X.T
+        lanes[:, : len(R)] = R.T
+        self.team.map(
+            lambda part: _design.sparse_correlations(
+                columns, lanes, out, part.start, part.stop
+            ),
+            self._column_parts(self.X),
+        )
+
+    def fitted(self, columns: Indices, W: Floats) -> Floats:
+        """X w as a row, for each row of W, a solution on `columns`."""
+        out = np.zeros((len(W), len(self.y)))
+        if self.sparse:
+            out -= np.outer(W @ self.means[columns], self.unit)
+            _design.add_sparse_rows(self.X.T, columns, W, out)
+            return out
+        for piece in slices(len(columns), 16 + _ENTRIES_A_PIECE // len(self.y)):
+            out += W[:, piece] @ self.take(columns[piece])
+        return out
+
+    def without_row_weights(self) -> Self:
+        """For `times` and `transpose_times`. The columns' moments stay weighted."""
+        other = copy(self)
+        other.X, other.weighted = self._unscaled.astype(float, copy=False), False
+        return other
+
+    def times(self, W: Floats) -> Floats:
+        """X W, with a column for each of W's."""
+        return self.X @ W - self.means @ W
+
+    def transpose_times(self, U: Floats) -> Floats:
+        """X'U, for columns of U that need not be centred."""
+        products = self.correlate(np.ascontiguousarray(U.T)).T
+        return (
+            products - np.outer(self.means, U.sum(axis=0)) if self.centred else products
+        )
+
+    def evaluate(self, w: Floats) -> tuple[Floats, float]:
+        support = np.flatnonzero(w)
+        if not support.size:
+            return self.xy, self.yy
+        R = self.y - self.fitted(support, w[None, support])
+        return self.correlate(R)[0], float(R[0] @ R[0])
+
+    def sparse_gram(self, rows: Indices, cols: Indices) -> Floats:
+        columns, out = self.X.T, np.empty((len(rows), len(cols)))
+
+        def multiply(part: slice) -> None:
+            checkpoint()
+            _design.sparse_products(columns, rows[part], cols, out[part])
+
+        worth_sharing = len(rows) * self.n_entries(cols) > 8 * _ENTRIES_WORTH_SHARING
+        size = min(64, -(-len(rows) // (8 * self.team.size)) * 8)
+        self.team.map(multiply, slices(len(rows), size if worth_sharing else len(rows)))
+        if self.centred:
+            out -= self.total * np.outer(self.means[rows], self.means[cols])
+        return out
+
+    def n_entries(self, columns: Indices) -> int:
+        if not self.sparse:
+            return len(columns) * len(self.y)
+        return int((self.X.indptr[columns + 1] - self.X.indptr[columns]).sum())
+
+    def suits_whole_gram(self, n_solutions: int) -> bool:
+        """Whether X'X costs less than the passes that working sets would make."""
+        n, p = self.X.shape
+        return self._gram is not None or p <= (
+            128 if self.sparse else max(128, min(n, 108 + 20 * min(n_solutions, 100)))
+        )
+
+    def whole_gram(self) -> Floats:
+        if self._gram is None:
+            everything = np.arange(self.n_columns)
+            if self.sparse:
+                self._gram = self.sparse_gram(everything, everything)
+            else:
+                self._gram = self._dense_gram()
+        return self._gram
+
+    def _dense_gram(self) -> Floats:
+        n, p = self.X.shape
+        as_it_is = not (self.weighted or self.centred) and self.X.dtype == np.float64
+        height = _ENTRIES_A_PIECE // p * (1 + 3 * as_it_is) + 1
+
+        def add_up(part: slice) -> Floats:
+            total = np.zeros((p, p))
+            for piece in slices(part.stop - part.start, height):
+                checkpoint()
+                rows, unit = self.X[part][piece], self.unit[part][piece]
+                if self.weighted:
+                    rows = (rows[unit > 0] - self.means) * unit[unit > 0, None]
+                elif not as_it_is:
+                    rows = rows - self.means
+                total += rows.T @ rows
+            return total
+
+        n_parts = min(self.team.size, 1 + n // (2 * p), 1 + n * p * p // 10**7)
+        first, *others = self.team.map(add_up, slices(n, -(-n // n_parts)))
+        return sum(others, first)

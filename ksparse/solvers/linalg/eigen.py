@@ -1,0 +1,114 @@
+"""The largest eigenvalues of a symmetric matrix, with eigenvectors as columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+from scipy.linalg import eigh
+
+from ..._core.aliases import Floats
+from ..._core.threads import Team, checkpoint, slices
+from .compiled import _dense
+
+_DIRECT = 600  # Up to this size, one call to LAPACK returns soon enough for Ctrl-C.
+_LARGEST = 46_000  # LAPACK counts its work space with 32-bit integers.
+_BLOCKS_HELD = 10
+
+
+def _direct_eigenpairs(A: Floats, k: int) -> tuple[Floats, Floats]:
+    """At least the k largest, in rising order."""
+    n = len(A)
+    if 8 * k < n:  # Bisection is then faster, but a tie can make it fail or fall short.
+        with suppress(np.linalg.LinAlgError):
+            values, V = eigh(A.T, check_finite=False, subset_by_index=(n - k, n - 1))
+            if len(values) == k:
+                return values, V
+    return eigh(A.T, overwrite_a=True, check_finite=False, driver="evd")
+
+
+def dense_eigenpairs(A: Floats, k: int, team: Team) -> tuple[Floats, Floats]:
+    """By reduction to tridiagonal form. Overwrites A, and needs two more of its size."""
+    n = len(A)
+    if n <= _DIRECT:
+        values, V = _direct_eigenpairs(A, k)
+        return values[::-1][:k].copy(), V[:, ::-1][:, :k].copy()
+    if n > _LARGEST:
+        raise ValueError(f"all eigenvectors are limited to {_LARGEST} rows: set rank=")
+    below, tau = np.zeros((2, n))
+    size = max(A.max(), -A.min()) or 1.0
+    A /= size
+    for part in slices(n, int(np.clip(5e8 / n**2, 2, 32))):
+        checkpoint()
+        _dense.reflect(A, part.start, part.stop - part.start, below, tau)
+    values = A.diagonal().copy()
+    rows = _dense.tridiagonal_eigenvectors(values, below)[::-1][:k].copy()
+
+    def restore(some: slice) -> None:
+        for part in slices(n - 1, 128)[::-1]:
+            checkpoint()
+            _dense.reflect_back(A, part.start, part.stop - part.start, tau, rows[some])
+
+    team.map(restore, slices(len(rows), 256))
+    return size * values[::-1][:k], rows.T
+
+
+def block_size(k: int) -> int:
+    return k + 4 + k // 8
+
+
+def krylov_bytes(n: int, k: int) -> int:
+    return 8 * n * block_size(k) * (2 * _BLOCKS_HELD + 8)
+
+
+def _new_directions(R: Floats, basis: Floats) -> Floats:
+    """Orthonormal rows for what the rows of R add to those of `basis`."""
+    R = R / np.linalg.norm(R, axis=1, keepdims=True)
+    for _ in range(2):
+        R -= (R @ basis.T) @ basis
+        values, U = np.linalg.eigh(R @ R.T)
+        kept = values > 1e-13
+        R = (U[:, kept] / np.sqrt(values[kept])).T @ R
+    return R
+
+
+def leading_eigenpairs(
+    times: Callable[[Floats], Floats],
+    n: int,
+    k: int,
+    tol: float,
+    noise: float,
+    max_products: int,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, bool]:
+    """By block Lanczos with thick restarts, from products with blocks of columns.
+
+    A block is wider than k, so no copy of a tied eigenvalue is missed. A pair has
+    converged when its residual is within `tol` times its eigenvalue, plus `noise`.
+    Also returns whether all k did.
+    """
+    width = min(n, block_size(k))
+    capacity, m = _BLOCKS_HELD * width, 0
+    (Q, AQ), T = np.empty((2, capacity, n)), np.empty((capacity, capacity))
+    R = rng.standard_normal((width, n))
+    for _ in range(max_products):
+        new = _new_directions(R, Q[:m])
+        if not len(new):
+            break
+        added, m = slice(m, m + len(new)), m + len(new)
+        Q[added], AQ[added] = new, times(new.T).T
+        T[added, :m] = AQ[added] @ Q[:m].T
+        values, U = np.linalg.eigh(T[:m, :m])
+        values, U = values[::-1], U[:, ::-1].T
+        V = U[:width] @ Q[:m]
+        R = U[:width] @ AQ[:m] - values[:width, None] * V
+        unsettled = np.linalg.norm(R, axis=1) > tol * np.abs(values[:width]) + noise
+        if not unsettled[:k].any():
+            break
+        R = R[unsettled]
+        if m + len(R) > capacity:
+            kept = U[: 4 * width]
+            Q[: len(kept)], AQ[: len(kept)], m = kept @ Q[:m], kept @ AQ[:m], len(kept)
+            T[:m, :m] = np.diag(values[:m])
+    return values[:k].copy(), V[:k].T.copy(), not unsettled[:k].any()

@@ -1,0 +1,80 @@
+"""Symmetric systems that hold only a lower triangle, as panels of rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from ..._core.aliases import Floats
+from ..._core.threads import Team, checkpoint, slices
+from .compiled import _dense
+
+_HEIGHT = 384
+
+
+class Panels:
+    """`rows_of(part)` gives the rows `part` of the matrix, up to column `part.stop`."""
+
+    def __init__(self, n: int, rows_of: Callable[[slice], Floats], team: Team) -> None:
+        self.parts, self.team = slices(n, _HEIGHT), team
+        self.panels = team.map(rows_of, self.parts[::-1])[::-1]  # Longest first.
+
+    def rows_of(self, part: slice) -> Floats:
+        return self.panels[part.start // _HEIGHT].copy()
+
+    def times(self, V: Floats) -> Floats:
+        def add_up(first: int) -> Floats:
+            out = np.zeros(V.shape)
+            for k in range(first, len(self.parts), self.team.size):
+                checkpoint()
+                part, panel = self.parts[k], self.panels[k]
+                out[part] += panel @ V[: part.stop]
+                out[: part.start] += (V[part].T @ panel[:, : part.start]).T
+            return out
+
+        first, *others = self.team.map(
+            add_up, range(min(len(self.parts), self.team.size))
+        )
+        return sum(others, first)
+
+    def factor(self) -> bool:
+        """Become the Cholesky factor. False if the matrix is singular or indefinite."""
+        panels = self.panels
+        before = self._diagonal()
+        definite = [_dense.factor_corner(panels[0])]
+
+        def advance(task: tuple[int, int]) -> None:
+            i, j = task
+            _dense.eliminate(panels[i], panels[j])
+            if i == j + 1:  # At once, so that no thread waits for it in the next round.
+                definite.append(_dense.factor_corner(panels[i]))
+
+        for j in range(len(panels)):
+            if not definite[-1]:
+                return False
+            self.team.map(advance, [(i, j) for i in range(j + 1, len(panels))])
+        noise = 8 * np.sqrt(len(before)) * np.finfo(float).eps
+        return bool((self._diagonal() ** 2 > noise * before).all())
+
+    def _diagonal(self) -> Floats:
+        return np.concatenate([P[:, -len(P) :].diagonal() for P in self.panels])
+
+    def solve(self, B: Floats) -> Floats:
+        """After `factor`, in the precision of the panels."""
+        sizes = np.abs(B).max(axis=0) + np.finfo(float).tiny
+        X = (B / sizes).astype(self.panels[0].dtype)
+        steps = [
+            (part, panel[:, : part.start], panel[:, part])
+            for part, panel in zip(self.parts, self.panels, strict=True)
+        ]
+        for part, left, L in steps:
+            checkpoint()
+            X[part] -= left @ X[: part.start]
+            X[part] = solve_triangular(L, X[part], lower=True, check_finite=False)
+        for part, left, L in steps[::-1]:
+            checkpoint()
+            X[part] = solve_triangular(L.T, X[part], check_finite=False)
+            X[: part.start] -= left.T @ X[part]
+        return X * sizes

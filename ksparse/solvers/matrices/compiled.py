@@ -1,0 +1,12 @@
+"""This room's extensions."""
+
+from typing import TYPE_CHECKING
+
+from ..._core.dispatch import load_extension
+
+__all__ = ["_factors"]
+
+if TYPE_CHECKING:
+    from . import _factors
+else:
+    _factors = load_extension("solvers.matrices._factors")

@@ -1,0 +1,333 @@
+"""Trace-norm completion with offsets for the rows and the columns.
+
+    minimise |X - a 1' - 1 b' - Z|^2 / 2 + alpha |Z|_* + ridge (|a|^2 + |b|^2) / 2
+
+The error E counts the observed entries alone. Z is held as L R', since |Z|_* is the
+least (|L|^2 + |R|^2) / 2 (Srebro, Rennie and Jaakkola, 2005), and alternating ridge
+regressions improve the factors. Z is optimal once no singular value of E exceeds alpha;
+until then, those that do give Z new directions.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse.linalg import ArpackError, LinearOperator, cg, eigsh
+
+from ..._core.aliases import Floats
+from ..._core.threads import checkpoint, slices
+from .entries import Entries
+from .factorization import Budget
+from .table import whitener
+
+_KRYLOV_DEPTH = 4
+_SHORT_SIDE = 300  # Up to here E'E is formed, for its exact norm.
+
+
+@dataclass(frozen=True)
+class LowRank:
+    """Z = L R', where L'L = R'R = diag(s); and the offsets."""
+
+    L: Floats
+    s: Floats
+    R: Floats
+    a: Floats
+    b: Floats
+
+    @classmethod
+    def zero(cls, n: int, p: int) -> LowRank:
+        return cls(
+            np.zeros((n, 0)), np.zeros(0), np.zeros((p, 0)), np.zeros(n), np.zeros(p)
+        )
+
+    @property
+    def T(self) -> LowRank:
+        return LowRank(self.R, self.s, self.L, self.b, self.a)
+
+    def at(self, cells: Entries) -> Floats:
+        values = cells.sample(self.L, self.R)
+        values += self.a.repeat(cells.counts)
+        values += self.b[cells.columns]
+        return values
+
+
+def _balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
+    """The factors of L R' that have the least norm."""
+    (left, left_lengths), (right, right_lengths) = whitener(L), whitener(R)
+    core = (left * left_lengths**2).T @ (right * right_lengths**2)
+    P, s, Qt = np.linalg.svd(core, full_matrices=False)
+    rank = np.count_nonzero(s > 1e-11 * s.max(initial=0))
+    root = np.sqrt(s[:rank])
+    L, R = L @ (left @ P[:, :rank] * root), R @ (right @ Qt[:rank].T * root)
+    return LowRank(L, s[:rank], R, a, b)
+
+
+def fit_rows(
+    X: Entries, Z: LowRank, alpha: float, ridge: float | None, n_steps: int
+) -> LowRank:
+    """Z with better L and a, and out of balance. A `ridge` of None means no offsets."""
+    rank, with_offsets = len(Z.s), ridge is not None
+    L = np.ascontiguousarray(np.column_stack([Z.L] + [Z.a] * with_offsets))
+    R = np.ascontiguousarray(
+        np.column_stack([Z.R] + [np.ones(len(Z.R))] * with_offsets)
+    )
+    if L.size:
+        X.regress(L, R, Z.b, np.array([alpha] * rank + [ridge] * with_offsets), n_steps)
+    return replace(Z, L=L[:, :rank], a=L[:, rank].copy() if with_offsets else Z.a)
+
+
+def _spectral_norm(
+    E: Entries, accuracy: float, rng: np.random.Generator
+) -> tuple[float, Floats]:
+    """|E|_2 and its right vector. Lanczos's estimate is raised by its own residual."""
+    p = E.shape[1]
+
+    def square(V: Floats) -> Floats:
+        checkpoint()
+        return E.T.times(E.times(V.reshape(p, -1)))
+
+    if p <= _SHORT_SIDE:
+        gram = np.hstack([square(np.eye(p)[:, part]) for part in slices(p, 32)])
+        squares, V = np.linalg.eigh(gram)
+        return float(np.sqrt(max(0, squares[-1]))), V[:, -1:]
+    start = rng.normal(size=(p, 1))
+    operator = LinearOperator((p, p), square, dtype=float)
+    if not square(start).any():
+        return 0.0, start
+    try:
+        top, v = eigsh(operator, 1, v0=start[:, 0], ncv=60, tol=accuracy, maxiter=100)
+    except ArpackError:
+        return float(np.linalg.norm(E.values)), start
+    return float(np.sqrt(top[0] + np.linalg.norm(square(v) - top[0] * v))), v
+
+
+@dataclass(frozen=True)
+class Completion:
+    Z: LowRank
+    objective: float
+    gap: float
+    n_iter: int
+    converged: bool
+    capped: bool  # It stopped because the rank may not grow.
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """The errors E of a solution, seen from its directions and some new ones."""
+
+    E: Entries
+    objective: float
+    norm: float  # At most |E|_2, and near it.
+    U: Floats
+    V: Floats
+    slope: Floats  # U'E V.
+    n_new: int
+    full: bool  # Whether there is a new direction, and no room for it.
+
+
+class Completer:
+    """Keeps its solution between calls, so that a path starts warm. X should be tall."""
+
+    def __init__(
+        self, X: Entries, ridge: float | None, max_rank: int, rng: np.random.Generator
+    ) -> None:
+        self.X, self.ridge, self.max_rank, self.rng = X, ridge, max_rank, rng
+        self._ones = X.holding(np.ones(len(X.values)))
+        self._probes = np.zeros((X.shape[1], 0))
+        self.Z = LowRank.zero(*X.shape)
+        self._settle_offsets()
+        self.objective_at_zero = self._objective(self.Z, self._errors(self.Z), 0)
+        self.negligible = 1e-20 * float(X.values @ X.values)
+
+    def start_from(self, Z: LowRank) -> None:
+        rank, offsets = slice(self.max_rank), self.ridge is not None
+        self.Z = LowRank(
+            Z.L[:, rank], Z.s[rank], Z.R[:, rank], Z.a * offsets, Z.b * offsets
+        )
+
+    def _errors(self, Z: LowRank) -> Entries:
+        values = Z.at(self.X)
+        return self.X.holding(np.subtract(self.X.values, values, out=values))
+
+    def _objective(self, Z: LowRank, E: Entries, alpha: float) -> float:
+        offsets = (self.ridge or 0) * (Z.a @ Z.a + Z.b @ Z.b)
+        return float((E.values @ E.values + offsets) / 2 + alpha * Z.s.sum())
+
+    def largest_alpha(self) -> float:
+        """Before any `solve`, the least alpha at which Z is zero."""
+        return _spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
+
+    def _settle_offsets(self) -> bool:
+        """Make the offsets optimal, as a dual point needs. Says whether they are."""
+        if (ridge := self.ridge) is None:
+            return True
+        Z, ones, (n, p) = self.Z, self._ones, self.X.shape
+        E, diagonal = self._errors(Z), np.r_[ones.counts, ones.T.counts] + ridge
+        by_row = E.times(np.ones((p, 1)))[:, 0]
+        sums = np.r_[by_row, np.bincount(E.columns, E.values, p)]
+        scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
+
+        def curvature(x: Floats) -> Floats:
+            checkpoint()
+            y = (scale * x)[:, None]
+            return x + scale * np.r_[ones.times(y[n:]), ones.T.times(y[:n])][:, 0]
+
+        step, failed = cg(
+            LinearOperator((n + p, n + p), curvature, dtype=float),
+            scale * (sums - ridge * np.r_[Z.a, Z.b]),
+            rtol=0,
+            atol=1e-11 * np.linalg.norm(self.X.values) + 1e-300,
+            maxiter=min(2 * (n + p), 5000) + 20,
+        )
+        step *= scale
+        self.Z = self._recentred(replace(Z, a=Z.a + step[:n], b=Z.b + step[n:]), 0)
+        return not failed
+
+    def _recentred(self, Z: LowRank, alpha: float) -> LowRank:
+        """The same predictions at the least cost, by moving constants to the offsets.
+
+        The regressions would take many sweeps over this. At alpha 0, the factors stay.
+        """
+        if (ridge := self.ridge) is None:
+            return Z
+        rows, columns = self.X.counts > 0, self.X.T.counts > 0
+        for seen in (rows, columns) if alpha and Z.L.size else ():
+            curvature = ridge * Z.R.T @ Z.R + alpha * seen.sum() * np.eye(Z.L.shape[1])
+            shift = np.linalg.solve(
+                curvature, alpha * Z.L.sum(axis=0) - ridge * Z.b @ Z.R
+            )
+            Z = replace(Z, L=Z.L - np.outer(seen, shift), b=Z.b + Z.R @ shift).T
+        level = (Z.b.sum() - Z.a.sum()) / (rows.sum() + columns.sum())
+        return replace(Z, a=Z.a + level * rows, b=Z.b - level * columns)
+
+    def _sweep(self, alpha: float, overshoot: float) -> None:
+        """Any overshoot under 2 lowers the objective, and speeds up the weak directions."""
+        Z = self.Z
+        for X in (self.X, self.X.T):
+            new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
+            L, a = Z.L + overshoot * (new.L - Z.L), Z.a + overshoot * (new.a - Z.a)
+            Z = replace(Z, L=L, a=a).T
+        Z = self._recentred(Z, alpha)
+        self.Z = _balanced(Z.L, Z.R, Z.a, Z.b)
+
+    def _probe(self, E: Entries, U: Floats, V: Floats) -> tuple[Floats, Floats, Floats]:
+        """About the leading singular triplets of E, outside the spans of U and V.
+
+        A block Krylov space, grown from the last answer.
+        """
+        p, size = len(V), int(np.clip(V.shape[1] // 2, 8, 32))
+        fresh = self.rng.normal(size=(p, size)) * (self.X.T.counts > 0)[:, None]
+        fresh /= np.linalg.norm(fresh, axis=0)
+        block: Floats = np.hstack([self._probes[:, : size - 1], fresh])[:, :size]
+        basis, images = V, []
+
+        def outside(P: Floats) -> Floats:
+            image = E.times(P)
+            image -= U @ (U.T @ image)
+            return image
+
+        for _ in range(_KRYLOV_DEPTH):
+            length = np.linalg.norm(block)
+            block = block - basis @ (basis.T @ block)
+            turn, lengths = whitener(block, 1e-10)
+            block = block @ turn[:, lengths > 1e-7 * length]
+            block -= basis @ (basis.T @ block)
+            basis = np.hstack([basis, block])
+            block = E.T.times(outside(block))
+            images.append(block)
+        basis = basis[:, V.shape[1] :]
+        turn = np.linalg.eigh(basis.T @ np.hstack(images))[1]
+        P = self._probes = basis @ turn[:, ::-1][:, :size]
+        Q = outside(P)
+        lengths = np.linalg.norm(Q, axis=0)
+        return Q / (lengths + 1e-300), lengths, P
+
+    def _shrink_within(
+        self, U: Floats, V: Floats, slope: Floats, alpha: float, objective: float
+    ) -> None:
+        """A proximal gradient step on the core C of Z = U C V', where `slope` is U'E V.
+
+        U and V have Z's singular vectors and then new ones. The step gives and takes
+        rank, and turns the weak directions, which the regressions barely move.
+        """
+        Z, core = self.Z, np.diag(np.pad(self.Z.s, (0, len(slope) - len(self.Z.s))))
+        curvatures = np.einsum("ij,ij,ij->j", self._ones.times(V * V), U, U)
+        step = 1 / max(np.median(curvatures), 1e-9)
+        for _ in range(8):
+            P, s, Qt = np.linalg.svd(core + step * slope)
+            s = s[s > step * alpha * (1 + 1e-11)] - step * alpha
+            left, right = P[:, : len(s)] * np.sqrt(s), Qt[: len(s)].T * np.sqrt(s)
+            trial = replace(Z, L=U @ left, s=s, R=V @ right)
+            reached = self._objective(trial, self._errors(trial), alpha)
+            if reached <= objective * (1 + 1e-13):
+                self.Z = trial
+                return
+            step /= 3
+
+    def _survey(self, alpha: float) -> _Survey:
+        Z, E = self.Z, self._errors(self.Z)
+        U, V = Z.L / np.sqrt(Z.s), Z.R / np.sqrt(Z.s)
+        Q, lengths, P = self._probe(E, U, V)
+        n_wanted = int(np.count_nonzero(lengths > alpha))
+        n_new = min(n_wanted, self.max_rank - len(Z.s))
+        U, V = np.hstack([U, Q[:, :n_new]]), np.hstack([V, P[:, :n_new]])
+        pull = E.times(V)
+        norm = max(whitener(pull)[1].max(initial=0), lengths.max(initial=0))
+        objective = self._objective(Z, E, alpha)
+        full = n_wanted > 0 and n_new == 0
+        return _Survey(E, objective, norm, U, V, U.T @ pull, n_new, full)
+
+    def solve(
+        self, alpha: float, budget: Budget, certify: bool, give_up: bool = False
+    ) -> Completion:
+        """To a gap of `tol` times the objective at zero.
+
+        Unless `certify`, the gap is an estimate, and a settled objective will do as well.
+        With `give_up` it stops as soon as the rank is found to need more than its limit.
+        """
+        goal = max(budget.tol * self.objective_at_zero, self.negligible)
+        last, n_iter, close, n_sweeps = np.inf, 0, False, 2
+        while True:
+            n_iter += 1
+            for _ in range(n_sweeps):
+                self._sweep(alpha, min(1 + (n_iter - 1) / 8, 1.6))
+            final = n_iter >= budget.max_iter or budget.deadline.passed
+            checking = certify and (close or final)
+            feasible = not checking or self._settle_offsets()
+            Z, seen = self.Z, self._survey(alpha)
+            objective = seen.objective
+            gain, last = last - objective, objective
+            overlap = float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
+            terms = objective, alpha, alpha * Z.s.sum(), overlap
+            gap = _gap(*terms, seen.norm)
+            capped = seen.full and (give_up or gain <= goal / 10)
+            close, growing = gap <= goal or capped, 8 * seen.n_new > len(Z.s)
+            n_sweeps = 2 if growing else 4
+            if checking and (close or final):
+                accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
+                norm, vector = _spectral_norm(seen.E, accuracy, self.rng)
+                gap = _gap(*terms, norm) if feasible else objective
+                self._probes = np.hstack([vector, self._probes])
+                final, close = final or gap <= goal or capped or not feasible, False
+            elif not certify:
+                final = final or close or (gain <= goal / 10 and not growing)
+            note = f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}"
+            budget.progress.advance(1, note)
+            if final:
+                met = gap <= goal
+                return Completion(Z, objective, gap, n_iter, met, capped and not met)
+            if seen.slope.size:
+                self._shrink_within(seen.U, seen.V, seen.slope, alpha, objective)
+            del Z, seen  # Or the next round would hold two of each.
+
+
+def _gap(
+    objective: float, alpha: float, penalty: float, overlap: float, norm: float
+) -> float:
+    """From the best multiple of E that is dual feasible. `overlap` is <E, Z>, `norm` |E|_2."""
+    squares = 2 * (objective - penalty)
+    if squares <= 0:
+        return objective
+    c = np.clip(1 + overlap / squares, 0, alpha / norm if norm else np.inf)
+    return max(0.0, float(squares * (1 - c) ** 2 / 2 + penalty - c * overlap))

@@ -1,0 +1,180 @@
+"""Learn a dictionary from sparse codes, on all the signals or a batch at a time.
+
+Mairal, Bach, Ponce and Sapiro (2010), J. Mach. Learn. Res. 11.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.deadline import Deadline
+from ..._core.threads import Team, slices
+from ...penalties import Penalty
+from ..sparse.coding import Coder, dense_signals, encode
+from ..sparse.working_set import Weighting
+from .entries import Entries
+from .factor_rules import Ball
+from .factorization import Statistics
+from .proximal_coding import ProximalCoder
+from .table import unit_rows
+
+_ENTRIES_AT_ONCE = 1 << 21
+_UNUSED = 1e-6  # An atom's share of the codes' energy, relative to the mean share.
+_SIGNALS_AN_ATOM = 20  # An atom is not given up before it has had this many chances.
+
+
+@dataclass(frozen=True)
+class CodeProblem:
+    """What a signal's code minimises. `penalty` is "l1", "l0" or an object."""
+
+    penalty: str | Penalty
+    alpha: float = 0.0
+    ridge: float = 0.0
+    positive: bool = False
+    max_norm: float = np.inf
+    max_residual: float = 0.0
+    max_steps: int = 10_000
+    tol: float = 1e-3  # For a penalty object.
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether new codes and new atoms both lower one objective."""
+        convex = self.penalty == "l1" or getattr(self.penalty, "convex", False)
+        return bool(convex and not self.max_residual)
+
+    def solve(
+        self, X: Matrix, D: Floats, mask: Mask | None, n_threads: int
+    ) -> tuple[Matrix, float, int]:
+        """CSR codes, the sum of their penalties, and how many ran out of steps."""
+        if isinstance(self.penalty, Penalty):
+            terms = self.alpha, self.ridge, self.positive, self.tol, self.max_steps
+            return ProximalCoder(self.penalty, *terms).encode(X, D, mask, n_threads)
+        by_l1, most = self.penalty == "l1", len(D) + 1.0
+        if by_l1:
+            method, norm, size = "lasso", self.max_norm, most
+        else:
+            method, norm, size = "forward", np.inf, min(self.max_norm, most)
+        limits = np.tile([self.alpha, norm, self.max_residual, size], (X.shape[0], 1))
+        weighting = Weighting(np.ones(len(D)), self.positive)
+        coder = Coder(method, weighting, self.ridge, self.max_steps)
+        codes, n_short = encode(X, D, mask, limits, coder, n_threads)
+        return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
+
+
+def first_atoms(
+    X: Matrix, mask: Mask | None, k: int, ball: Ball, rng: np.random.Generator
+) -> Floats:
+    """Distinct signals, and random directions where those run out."""
+    rows = rng.choice(X.shape[0], min(X.shape[0], 2 * k), replace=False)
+    signals = dense_signals(X[rows], None if mask is None else mask[rows])
+    signals = unit_rows(np.maximum(signals, 0) if ball.positive else signals)
+    marks = np.abs(signals @ rng.normal(size=X.shape[1])).round(10)
+    distinct = np.sort(np.unique(marks, return_index=True)[1])
+    signals = signals[distinct[marks[distinct] > 0][:k]]
+    noise: Floats = rng.normal(size=(k - len(signals), X.shape[1]))
+    noise = unit_rows(np.abs(noise) if ball.positive else noise)
+    return ball.projected(np.vstack([signals, noise]))
+
+
+def batches(n: int, size: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Rows for ever, in a new order on each pass."""
+    while True:
+        yield from np.array_split(rng.permutation(n), -(-n // size))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """Codes signals, and moves the atoms within `ball`."""
+
+    problem: CodeProblem
+    ball: Ball
+    replace_atoms: bool
+    team: Team
+
+    def _observe(
+        self, X: Matrix, mask: Mask | None, D: Floats
+    ) -> tuple[Statistics, Floats]:
+        """The statistics, and the largest residuals in the first block, largest first.
+
+        A missing entry counts as its reconstruction, which bounds the loss from above.
+        """
+        problem, (k, p) = self.problem, D.shape
+        A, pull, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
+        parts = slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))
+        for part in reversed(parts):  # So that it ends on a whole block.
+            seen = None if mask is None else mask[part]
+            signals = dense_signals(X[part], seen)
+            found, size, _ = problem.solve(signals, D, seen, self.team.size)
+            codes = Entries.of(found, self.team)
+            residuals = signals - codes.times(D)
+            if seen is not None:
+                residuals[~seen] = 0
+            codes.accumulate(residuals, A, pull)
+            errors = np.einsum("ij,ij->i", residuals, residuals)
+            loss = (errors.sum() + problem.ridge * (codes.values @ codes.values)) / 2
+            value += size if problem.max_residual else loss + problem.alpha * size
+        worst = np.argsort(-errors, kind="stable")[:k]
+        return Statistics(A, pull + A @ D, float(value)), residuals[worst]
+
+    def _revive(
+        self, D: Floats, found: Statistics, residuals: Floats, share: float
+    ) -> None:
+        """Point unused atoms at what is explained worst, and forget their past."""
+        use = found.A.diagonal()
+        unused = np.flatnonzero(use <= share * use.mean())[: len(residuals)]
+        if self.replace_atoms and len(unused):
+            atoms = residuals[: len(unused)]
+            atoms = unit_rows(np.maximum(atoms, 0) if self.ball.positive else atoms)
+            unused, atoms = unused[atoms.any(axis=1)], atoms[atoms.any(axis=1)]
+            found.B[:] -= found.A[:, unused] @ D[unused]
+            found.A[unused] = found.A[:, unused] = found.B[unused] = 0
+            D[unused] = self.ball.projected(atoms)
+
+    def code_all(self, X: Matrix, mask: Mask | None, D: Floats) -> Statistics:
+        found, residuals = self._observe(X, mask, D)
+        self._revive(D, found, residuals, 0)
+        return found
+
+    def learn_batch(
+        self,
+        X: Matrix,
+        mask: Mask | None,
+        D: Floats,
+        past: Statistics,
+        n_steps: int,
+        forgetting: float,
+    ) -> Statistics:
+        """Update D in place, as the step after `n_steps`; and the sums that it minimises."""
+        found, residuals = self._observe(X, mask, D)
+        kept = (n_steps / (n_steps + 1)) ** forgetting
+        found = replace(found, A=kept * past.A + found.A, B=kept * past.B + found.B)
+        if (n_steps + 1) * X.shape[0] >= _SIGNALS_AN_ATOM * len(D):
+            self._revive(D, found, residuals, _UNUSED)
+        self.ball.descend(D, found.A, found.B, 1, self.team)
+        return found
+
+    def warm_up(
+        self,
+        X: Matrix,
+        mask: Mask | None,
+        D: Floats,
+        deadline: Deadline,
+        rng: np.random.Generator,
+    ) -> None:
+        """Move D, in place, by a few batches of l1 codes.
+
+        Greedy codes settle in a poor local minimum unless they start near a good one.
+        """
+        sums, n = Statistics.zero(*D.shape), X.shape[0]
+        for step, rows in enumerate(batches(n, 512, rng)):
+            if step >= min(50, n // 20) or deadline.passed:
+                return
+            seen = None if mask is None else mask[rows]
+            batch = dense_signals(X[rows], seen)
+            energy = np.sum(batch**2) / len(rows)
+            learner = replace(self, problem=CodeProblem("l1", 0.15 * np.sqrt(energy)))
+            sums = learner.learn_batch(batch, seen, D, sums, step, forgetting=30)

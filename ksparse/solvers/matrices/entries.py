@@ -1,0 +1,103 @@
+"""The stored entries of a sparse matrix, zeros included, beside thin dense factors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.threads import Team, checkpoint
+from .compiled import _factors
+
+_R = TypeVar("_R")
+_LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 26  # Of a task, in multiplications.
+
+
+@dataclass(frozen=True)
+class Entries:
+    """CSR arrays, and the threads that work on them."""
+
+    starts: Indices
+    columns: Array  # 32 bits.
+    values: Floats
+    shape: tuple[int, int]
+    team: Team
+
+    @classmethod
+    def of(cls, X: Matrix, team: Team) -> Entries:
+        """X is a CSR matrix."""
+        if max(X.shape) >= 2**31:
+            raise ValueError(f"X must have under 2**31 rows and columns, got {X.shape}")
+        columns = X.indices.astype(np.int32, copy=False)
+        return cls(X.indptr.astype(np.intp), columns, X.data, X.shape, team)
+
+    def holding(self, values: Floats) -> Entries:
+        return replace(self, values=values)
+
+    @cached_property
+    def T(self) -> Entries:
+        X = sp.csr_matrix((self.values, self.columns, self.starts), self.shape)
+        return Entries.of(X.T.tocsr(), self.team)
+
+    @cached_property
+    def counts(self) -> Indices:
+        return np.diff(self.starts)
+
+    def _map(self, function: Callable[[slice, Indices], _R], width: int) -> list[_R]:
+        """Over runs of rows with about as many entries each, and their `starts`."""
+        work = len(self.values) * (width + 4)
+        n_parts = max(min(self.team.size, work // _LEAST_WORK), work // _MOST_WORK, 1)
+        cuts = self.starts.searchsorted(
+            np.arange(1, n_parts) * len(self.values) // n_parts
+        )
+        return self.team.map(
+            lambda run: function(slice(*run), self.starts[run[0] : run[1] + 1]),
+            list(pairwise([0, *cuts, self.shape[0]])),
+        )
+
+    def times(self, V: Floats) -> Floats:
+        V, out = np.ascontiguousarray(V), np.empty((self.shape[0], V.shape[1]))
+        if out.size:
+            self._map(
+                lambda rows, starts: _factors.multiply(
+                    starts, self.columns, self.values, V, out[rows]
+                ),
+                V.shape[1],
+            )
+        return out
+
+    def sample(self, U: Floats, V: Floats) -> Floats:
+        """U V' at the entries."""
+        U, V = np.ascontiguousarray(U), np.ascontiguousarray(V)
+        out = np.zeros(len(self.values))
+        if U.size:
+            self._map(
+                lambda rows, starts: _factors.sample(
+                    starts, self.columns, U[rows], V, out
+                ),
+                V.shape[1],
+            )
+        return out
+
+    def accumulate(self, R: Floats, gram: Floats, product: Floats) -> None:
+        """gram += X'X and product += X'R."""
+        _factors.accumulate(self.starts, self.columns, self.values, R, gram, product)
+
+    def regress(
+        self, U: Floats, V: Floats, offsets: Floats, ridge: Floats, n_steps: int
+    ) -> None:
+        """Lower |X - offsets - U V'|^2 + sum ridge U^2, in place."""
+        spread = np.einsum("ij,ij->j", V, V) / len(V) + 1e-200
+        terms = self.columns, self.values, offsets
+        self._map(
+            lambda rows, starts: _factors.regress(
+                starts, *terms, U[rows], V, ridge, spread, n_steps, checkpoint
+            ),
+            4 * V.shape[1],
+        )

@@ -1,0 +1,131 @@
+"""Alternating minimisation of |X - C D|^2 / 2 + cost(C) + cost(D).
+
+Given the codes C, the loss depends on D only through A = C'C and B = C'X. Dictionary
+learning, sparse PCA and NMF differ in how they find C, and in the `Rule` for D's rows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.deadline import Deadline
+from ..._core.progress import Progress
+from ..._core.threads import Team, checkpoint
+from .factor_rules import Rule
+from .table import Table
+
+_WINDOW = 5  # Iterations over which a gain is judged.
+_SWEEPS = 2  # A second costs little beside the products with X.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """When a factorisation stops, and where it reports."""
+
+    max_iter: int
+    tol: float
+    deadline: Deadline
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What some codes say about the dictionary that they were found for."""
+
+    A: Floats
+    B: Floats
+    value: float  # The objective with that dictionary, less the dictionary's own cost.
+    codes: Any = None
+
+    @classmethod
+    def zero(cls, n_atoms: int, n_features: int) -> Statistics:
+        return cls(np.zeros((n_atoms, n_atoms)), np.zeros((n_atoms, n_features)), 0)
+
+
+Code: TypeAlias = Callable[[Floats, Statistics | None], Statistics]
+"""Finds codes for a dictionary, given the last ones. It may replace unused atoms."""
+
+
+@dataclass(frozen=True)
+class Factorization:
+    D: Floats
+    statistics: Statistics
+    history: list[float]  # The objective after each iteration.
+    converged: bool
+
+
+def alternate(
+    code: Code,
+    D: Floats,
+    rule: Rule,
+    budget: Budget,
+    team: Team,
+    *,
+    monotone: bool = True,
+    at_zero: float | None = None,
+    report: Callable[[Floats, list[float]], None] | None = None,
+) -> Factorization:
+    """Until five iterations gain less than `tol` times the objective, or times its
+    fall from `at_zero` if that is given and is less.
+
+    If each step is `monotone`, the codes are found for a dictionary ahead of the
+    current one, by a momentum that grows while that pays. Ang and Gillis (2019).
+    Otherwise the objective is that of the codes, before the dictionary moves.
+    """
+    ahead, kept = D.copy(), None
+    history: list[float] = []
+    lows: list[float] = []  # The least objective so far, at each iteration.
+    momentum, ceiling, trusted = 0.5 * monotone, 1.0, True
+    while True:
+        checkpoint()
+        found = code(ahead, kept)
+        moved, value = ahead.copy(), found.value
+        rule.descend(moved, found.A, found.B, _SWEEPS, team)
+        if monotone:
+            slope = found.A @ (moved + ahead) / 2 - found.B
+            value = max(0.0, value + float(np.vdot(moved - ahead, slope)))
+            value += rule.cost(moved)
+        if trusted or value <= history[-1]:
+            ahead, trusted = moved + momentum * (moved - D), not momentum
+            if rule.positive:
+                np.maximum(ahead, 0, out=ahead)
+            D, kept = moved, found
+            momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
+        else:
+            ahead, value, trusted = D.copy(), history[-1], True
+            momentum, ceiling = momentum / 1.5, momentum
+        history.append(value)
+        lows.append(min([value, *lows[-1:]]))
+        budget.progress.advance(1, f"objective {value:.6g}")
+        if report:
+            report(D, history)
+        gain = lows[-1 - _WINDOW] - lows[-1] if len(lows) > _WINDOW else np.inf
+        scale = lows[-1]
+        if at_zero is not None:
+            scale = max(min(scale, at_zero - scale), 1e-6 * at_zero)
+        converged = gain <= budget.tol * scale
+        if converged or len(history) >= budget.max_iter or budget.deadline.passed:
+            assert kept is not None
+            return Factorization(D, kept, history, bool(converged))
+
+
+@dataclass(frozen=True)
+class DenseCodes:
+    """Finds C' by the same sweeps as D, from where it was."""
+
+    table: Table
+    rule: Rule
+    start: Floats
+
+    def __call__(self, D: Floats, last: Statistics | None) -> Statistics:
+        C = (self.start if last is None else last.codes).copy()
+        gram, targets = D @ D.T, self.table.correlate(D, with_rows=True)
+        self.rule.descend(C, gram, targets, _SWEEPS, self.table.team)
+        A, B = C @ C.T, self.table.correlate(C, with_rows=False)
+        loss = self.table.energy / 2 - np.vdot(B, D) + np.vdot(A, gram) / 2
+        return Statistics(A, B, float(loss) + self.rule.cost(C), C)

@@ -1,0 +1,75 @@
+"""A table's products with thin factors, and its leading singular vectors."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Matrix
+from ..._core.threads import Team, checkpoint, slices
+from .entries import Entries
+
+_WORK_A_TASK = 1 << 20
+
+
+def shares(length: int, work: float, team: Team) -> list[slice]:
+    """`range(length)` in parts that each repay a thread, and end within milliseconds."""
+    n_parts = max(min(team.size, int(work / _WORK_A_TASK)), int(work / 2**30), 1)
+    return slices(length, max(1, -(-length // n_parts)))
+
+
+class Table:
+    """A dense or sparse X, for products with factors that have a row a component."""
+
+    def __init__(self, X: Matrix, team: Team) -> None:
+        self.X, self.team, self.shape = X, team, X.shape
+        self._entries = Entries.of(X, team) if sp.issparse(X) else None
+        values = X if self._entries is None else self._entries.values[None]
+        self.energy = float(np.einsum("ij,ij->", values, values, dtype=float))
+
+    def correlate(self, F: Floats, with_rows: bool) -> Floats:
+        """F X' if `with_rows`, else F X."""
+        if entries := self._entries:
+            product = (entries if with_rows else entries.T).times(F.T)
+            return np.ascontiguousarray(product.T)
+        X, F = self.X.T if with_rows else self.X, F.astype(self.X.dtype, copy=False)
+        out = np.empty((len(F), X.shape[1]), X.dtype)
+        self.team.map(
+            lambda part: np.matmul(F, X[:, part], out=out[:, part]),
+            shares(X.shape[1], X.size * len(F) / 4, self.team),
+        )
+        return out.astype(float, copy=False)
+
+
+def unit_rows(F: Floats) -> Floats:
+    """F with each row of norm 1, or of zeros."""
+    norms = np.linalg.norm(F, axis=1, keepdims=True)
+    return F / np.where(norms > 0, norms, 1)
+
+
+def whitener(F: Floats, least: float = 1e-13) -> tuple[Floats, Floats]:
+    """W such that F W is orthonormal, and F's singular values, largest first.
+
+    Directions whose square is under `least` of the largest are left out.
+    """
+    squares, turn = np.linalg.eigh(F.T @ F)
+    kept = np.flatnonzero(squares > least * squares.max(initial=0))[::-1]
+    return turn[:, kept] / np.sqrt(squares[kept]), np.sqrt(squares[kept])
+
+
+def leading_singular(
+    table: Table, k: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """About the first k of U', s and V', by subspace iteration. Zeros pad a low rank."""
+    short, wide = min(table.shape), table.shape[0] < table.shape[1]
+    whole = short <= 4 * (k + 10)
+    basis: Floats = np.eye(short) if whole else rng.normal(size=(k + 10, short))
+    for _ in range(0 if whole else 5):
+        for with_rows in (not wide, wide):
+            checkpoint()
+            basis = table.correlate(basis, with_rows)
+            basis = whitener(basis.T)[0].T @ basis
+    image = table.correlate(basis, not wide)
+    turn, s = whitener(image.T)
+    padding = 0, max(0, k - len(s))
+    turn, s = np.pad((turn * s).T[:k], (padding, (0, 0))), np.pad(s[:k], padding)
+    near, far = turn @ basis, turn @ image / np.where(s > 0, s, 1)[:, None]
+    return (near, s, far) if wide else (far, s, near)

@@ -1,0 +1,60 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
+from ..._core.aliases import Array, Floats, Indices
+
+_Records: TypeAlias = tuple[Floats, Indices, Indices, Floats, Floats]
+
+def aligned_zeros(n_rows: int, n_columns: int) -> Floats: ...
+
+class GramMatrix:
+    def __init__(self, G: Floats) -> None: ...
+
+class GramOfAtoms(GramMatrix):
+    def __init__(self, D: Floats) -> None: ...
+
+class GramOfFunction(GramMatrix):
+    def __init__(self, function: Callable[[int], Floats]) -> None: ...
+
+class Pursuit:
+    min_level: float
+    max_norm: float
+    max_rss: float
+    max_size: int
+    max_steps: int
+    def path(
+        self,
+        w: Floats,
+        c: Floats,
+        rss: float,
+        level: float,
+        y_norm: float,
+        diagonal: Floats,
+        norms: Floats,
+        seconds: float,
+        checkpoint: Callable[[], None],
+    ) -> tuple[_Records, str]: ...
+    def encode(
+        self,
+        C: Floats,
+        energies: Floats,
+        diagonals: Floats,
+        norms: Floats,
+        limits: Floats,
+        masks: Array | None,
+        checkpoint: Callable[[], None],
+    ) -> tuple[_Records, int]: ...
+
+class Homotopy(Pursuit):
+    def __init__(
+        self,
+        gram: GramMatrix,
+        rank: int,
+        weights: Floats,
+        ridge: float,
+        positive: bool,
+        may_leave: bool,
+    ) -> None: ...
+
+class Greedy(Pursuit):
+    def __init__(self, gram: GramMatrix, m: int, rank: int, method: str) -> None: ...

@@ -1,0 +1,38 @@
+"""Greedy selection of a design's columns (see `greedy.pxi`)."""
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.deadline import Deadline
+from ..._core.progress import Progress
+from ..._core.threads import checkpoint
+from ..linalg.design import Design
+from .compiled import _pursuit
+from .homotopy import Points, read_points
+
+
+def select_greedily(
+    design: Design,
+    method: str,
+    max_size: int,
+    max_rss: float,
+    deadline: Deadline,
+    progress: Progress,
+) -> Points:
+    def column(j: int) -> Floats:
+        progress.advance()
+        return design.correlate(design.take(np.array([j])))[0]
+
+    gram: _pursuit.GramMatrix
+    if design.suits_whole_gram(max_size // 2):
+        gram = _pursuit.GramMatrix(design.whole_gram())
+        diagonal = design.whole_gram().diagonal()
+    else:
+        gram, diagonal = _pursuit.GramOfFunction(column), design.curvatures
+    solver = _pursuit.Greedy(gram, design.n_columns, design.rank, method)
+    solver.max_size, solver.max_rss = max_size, max_rss
+    start = np.zeros(design.n_columns), design.xy, design.yy, 0.0, design.yy**0.5
+    diagonal = diagonal * (design.norms > 0)
+    return read_points(
+        *solver.path(*start, diagonal, design.norms, deadline.seconds_left, checkpoint)
+    )

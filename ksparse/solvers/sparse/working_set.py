@@ -1,0 +1,159 @@
+"""The few columns that a solver works on, and how the next ones are chosen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..linalg.design import Design
+from .compiled import _lasso
+
+_SMALLEST_BUDGET = 48
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """How the penalty treats each coefficient."""
+
+    weights: Floats
+    positive: bool = False
+
+    def subset(self, columns: Indices) -> Weighting:
+        return Weighting(self.weights[columns], self.positive)
+
+    def pull(self, c: Floats) -> Floats:
+        """How hard each correlation draws its coefficient away from zero."""
+        return c if self.positive else np.abs(c)
+
+
+class Solutions:
+    """Sparse solutions, gathered a few at a time."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[Indices, Floats]] = []
+
+    def __len__(self) -> int:
+        return sum(len(W) for _, W in self._parts)
+
+    def append(self, columns: Indices, W: Floats) -> None:
+        used = W.any(axis=0)
+        self._parts.append((columns[used], W[:, used]))
+
+    def compact(self) -> tuple[Indices, Floats]:
+        """The columns that any solution uses, and a row on them for each solution."""
+        union = np.unique(np.concatenate([columns for columns, _ in self._parts]))
+        table, done = np.zeros((len(self), len(union))), 0
+        for columns, W in self._parts:
+            table[done : done + len(W), np.searchsorted(union, columns)] = W
+            done += len(W)
+        return union, table
+
+
+def highest(scores: Floats, k: int) -> Indices:
+    """The k highest finite scores' positions, in no order."""
+    best = np.arange(min(k, len(scores)))
+    if 0 < k < len(scores):
+        best = np.argpartition(scores, -k)[-k:]
+    return best[scores[best] > -np.inf]
+
+
+class WorkingSet:
+    def __init__(self, design: Design, weighting: Weighting) -> None:
+        self.design, self.weighting = design, weighting
+        self.columns = np.arange(0)
+        self.rows = np.empty((0, len(design.y)))  # The columns themselves, if dense.
+        self._gram = np.empty((0, 0))  # Of the leading columns.
+        usable = design.norms > 0
+        self._per_norm = np.divide(
+            1, design.norms, out=np.zeros(len(usable)), where=usable
+        )
+        self._unusable = np.flatnonzero(~usable)
+
+    def pressure(self, c: Floats, level: float) -> Floats:
+        """How far each column is beyond its bound, in units of the residual."""
+        excess = self.weighting.pull(c) - level * self.weighting.weights
+        excess *= self._per_norm
+        excess[self._unusable] = -np.inf
+        return excess
+
+    def count_clear(self, C: Floats, levels: Floats, noise: Floats) -> int:
+        """How many leading rows of C have no column outside the set beyond its bound."""
+        norms = self.design.norms.copy()
+        norms[self.columns] = 0
+        weights, positive = self.weighting.weights, self.weighting.positive
+        return _lasso.count_clear(C, levels, noise, weights, norms, positive)
+
+    def renew(self, keep: Mask, now: Floats, soon: Floats) -> tuple[Mask, bool]:
+        """Keep some columns, and add those under most pressure `now` and `soon`.
+
+        The set at most triples. Returns which old columns stay, and whether every
+        present violator found a place.
+        """
+        kept = self.columns[keep]
+        budget = max(_SMALLEST_BUDGET, len(kept))
+        now[kept] = soon[kept] = -np.inf
+        violators = np.flatnonzero(now > 0)
+        n_expected = int(np.count_nonzero(soon > 0))
+        wanted = np.zeros(self.design.n_columns, bool)
+        wanted[kept] = wanted[violators[highest(now[violators], budget)]] = True
+        n_foreseen = min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8)
+        wanted[highest(soon, n_foreseen)] = True
+        stays = wanted[self.columns]
+        wanted[self.columns] = False
+        self.replace(stays, np.flatnonzero(wanted))
+        return stays, len(violators) <= budget
+
+    def replace(self, stays: Mask, added: Indices) -> None:
+        known = np.flatnonzero(stays[: len(self._gram)])
+        self._gram = self._gram.take(known, axis=0).take(known, axis=1)
+        self.columns = np.concatenate([self.columns[stays], added])
+        if not self.design.sparse:
+            self.rows = np.concatenate([self.rows[stays], self.design.take(added)])
+
+    @property
+    def n_entries(self) -> int:
+        return self.design.n_entries(self.columns)
+
+    @property
+    def n_missing(self) -> int:
+        """How many columns `gram` would have to multiply."""
+        return len(self.columns) - len(self._gram)
+
+    def gram(self) -> Floats:
+        m, known = len(self.columns), len(self._gram)
+        if known < m:
+            G = np.empty((m, m))
+            G[:known, :known] = self._gram
+            if self.design.sparse:
+                G[known:] = self.design.sparse_gram(self.columns[known:], self.columns)
+            else:
+                np.matmul(self.rows[known:], self.rows.T, out=G[known:])
+            G[:known, known:] = G[known:, :known].T
+            self._gram = G
+        return self._gram
+
+    def fitted(self, W: Floats) -> Floats:
+        return (
+            self.design.fitted(self.columns, W) if self.design.sparse else W @ self.rows
+        )
+
+    def residuals(self, W: Floats) -> Floats:
+        return self.design.y - self.fitted(W)
+
+
+def trend(levels: Floats, i: int) -> float:
+    """How much of the change between the last two solutions to expect again at level i."""
+    if i < 2 or not levels[i] < levels[i - 1] < levels[i - 2]:
+        return 0.0
+    return min(
+        1.0, float((levels[i - 1] - levels[i]) / (levels[i - 2] - levels[i - 1]))
+    )
+
+
+def carry_over(W: Floats, stays: Mask, m: int) -> Floats:
+    """Solutions on a renewed set of m columns, whose new columns come last."""
+    moved = np.zeros((len(W), m))
+    moved[:, : np.count_nonzero(stays)] = W[:, stays]
+    return moved

@@ -1,0 +1,31 @@
+from collections.abc import Callable
+
+from ..._core.aliases import Array, Floats, Mask
+from ..._core.threads import Team
+from ...kernels._blocks import Source
+from .dual import Dual
+
+class Smo:
+    active: Mask
+    n_steps: int
+    violation: float
+    n_entries: float
+    def __init__(
+        self,
+        source: Source,
+        problem: Dual,
+        beta: Floats,
+        f: Floats,
+        single: bool,
+        cache_memory: Array,
+        team: Team,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def run(
+        self, tol: float, max_steps: int, seconds: float, may_shrink: bool
+    ) -> str: ...
+
+def certificate(
+    problem: Dual, beta: Floats, f: Floats, error: float
+) -> tuple[tuple[float, ...], float, Floats, float, float]: ...
+def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float: ...

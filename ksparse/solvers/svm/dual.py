@@ -1,0 +1,157 @@
+"""The dual that every SVM shares, and its certificate of optimality.
+
+With signed variables beta, and K the kernel between their points:
+
+    maximise    D = target . beta - beta' K beta / 2
+    subject to  lower <= beta <= upper, and a fixed sum in each group.
+
+Each variable has 0 as one bound. There is one group, or two in nu problems. Several
+variables may share a point, as the two sides of a regression tube do, so scores
+f = K beta are kept by point.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..._core.deadline import Deadline
+from ..._core.threads import Team
+from ...kernels.gram import Gram
+from .compiled import _smo
+
+EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class Dual:
+    points: Indices  # Rows of the Gram matrix.
+    column: Indices  # Each variable's position in `points`.
+    target: Floats
+    lower: Floats
+    upper: Floats
+    split: int  # Variables before this form one group, and any others the second.
+
+    @property
+    def groups(self) -> list[slice]:
+        n = len(self.target)
+        if self.split == n:
+            return [slice(0, n)]
+        return [slice(0, self.split), slice(self.split, n)]
+
+    def by_point(self, values: Floats) -> Floats:
+        """The sum of the variables' values at each point."""
+        sums = np.bincount(self.column, values, len(self.points))
+        return sums.astype(float, copy=False)
+
+    def scores(
+        self,
+        gram: Gram,
+        beta: Floats,
+        team: Team | None = None,
+        at: Indices | None = None,
+        single: bool = False,
+    ) -> Floats:
+        """K beta at the problem's points, or `at` other rows of the Gram matrix."""
+        coefficients = self.by_point(beta)
+        support, at = coefficients.nonzero()[0], self.points if at is None else at
+        return gram.combine(
+            self.points[support], coefficients[support], at, team, single
+        )
+
+    def interior(self, beta: Floats) -> Mask:
+        return (self.lower < beta) & (beta < self.upper)
+
+    def restricted(self, keep: Mask) -> tuple[Dual, Mask]:
+        """The problem with the other variables frozen, and the points it keeps."""
+        column = self.column[keep]
+        kept = np.zeros(len(self.points), bool)
+        kept[column] = True
+        smaller = Dual(
+            self.points[kept],
+            (np.cumsum(kept) - 1)[column],
+            self.target[keep],
+            self.lower[keep],
+            self.upper[keep],
+            int(np.count_nonzero(keep[: self.split])),
+        )
+        return smaller, kept
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How near beta is to the optimum."""
+
+    multipliers: tuple[float, ...]  # Of each group's sum: the intercept, if one group.
+    violation: float  # The largest slope along a feasible pair of variables.
+    slack: Floats  # How far each variable's slope is from making it move.
+    dual: float
+    gap: float  # The primal objective at these multipliers, minus `dual`.
+
+
+@dataclass(frozen=True)
+class Limits:
+    tol: float  # On the violation, as in LIBSVM.
+    max_steps: int
+    deadline: Deadline
+    cache_bytes: int
+    shrinking: bool
+    solver: str = "auto"
+
+
+@dataclass(frozen=True)
+class Solution:
+    beta: Floats
+    certificate: Certificate
+    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
+    tol: float
+    noise: float  # The size of the rounding error in a slope.
+    n_steps: int
+    n_entries: float  # Kernel values computed.
+
+
+def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
+    """The size of float64's rounding error in a slope."""
+    return _smo.slope_noise(problem, beta, diagonal)
+
+
+def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
+    """The certificate of beta, given scores that may each be off by `error`."""
+    return Certificate(*_smo.certificate(problem, beta, f, error))
+
+
+def fill_in_order(capacity: Floats, total: float) -> Floats:
+    """Spread `total` over as few leading entries as their `capacity` allows."""
+    before = np.concatenate([[0], capacity[:-1].cumsum()])
+    return np.minimum(np.maximum(total - before, 0), capacity)
+
+
+def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
+    """`guess` within its bounds, changed in few places to give each group its sum."""
+    beta = np.minimum(np.maximum(guess, problem.lower), problem.upper)
+    if not (any(sums) or beta.any()):
+        return beta
+    blur = 4 * EPSILON * np.abs(guess)
+    for bound in (problem.lower, problem.upper):
+        np.copyto(beta, bound, where=np.abs(beta - bound) <= blur)
+    inside = problem.interior(beta)
+    for group, total in zip(problem.groups, sums, strict=True):
+        values = beta[group]
+        sign = 1.0 if values.sum() < total else -1.0
+        bound = (problem.upper if sign > 0 else problem.lower)[group]
+        # Free variables go first; then undo those that pull the wrong way; and only then
+        # create support vectors. Mere rounding must not free a variable.
+        tolerance = 0.0
+        for movable in (inside[group], sign * values < 0, np.True_):
+            if (missing := sign * (total - values.sum())) <= tolerance:
+                break
+            if not movable.any():
+                continue
+            goal = np.where(movable, bound, values)
+            tolerance = 1e-12 * np.abs(values).sum()
+            room = np.abs(goal - values)
+            step = fill_in_order(room, missing)
+            values[:] = np.where(step == room, goal, values + sign * step)
+    return beta

@@ -1,0 +1,234 @@
+"""The exact active-set solver, and the choice between it and SMO.
+
+A round takes the basis and the worst violators, solves that block exactly from a fresh
+factor, and brings all the scores up to date. So rounding errors last for one round.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg.lapack import dpstrf
+
+from ..._core.aliases import Floats, Indices, Mask
+from ..._core.machine import require_memory
+from ..._core.progress import Progress
+from ..._core.threads import Team, checkpoint
+from ...kernels.gram import Gram, refuse_overflow
+from ...kernels.precomputed import stored
+from ..sparse.working_set import highest
+from .compiled import _margin
+from .dual import EPSILON, Dual, Limits, Solution, certify, slope_noise
+from .smo import solve_smo
+
+_ONE_BLOCK = 400
+_SAMPLE = 192
+_LARGEST_BLOCK = 4000  # One call to LAPACK must not keep Ctrl-C waiting.
+
+
+@dataclass(frozen=True)
+class Basis:
+    """See `margin_basis.pxi`."""
+
+    pivots: list[int]
+    others: Indices
+    factor: Floats
+
+    @classmethod
+    def among(
+        cls,
+        gram: Gram,
+        points: Indices,
+        candidates: list[Indices],
+        flat: float = 32 * EPSILON,
+    ) -> Basis:
+        """Each group's first candidate, and as many of the others as are independent."""
+        others = np.concatenate([group[1:] for group in candidates])
+        pivots = [int(group[0]) for group in candidates]
+        if not others.size:
+            return cls(pivots, others, np.empty((0, 0)))
+        m, chosen = len(others), points[np.concatenate([others, pivots])]
+        own = m + np.repeat(
+            np.arange(len(pivots)), [len(group) - 1 for group in candidates]
+        )
+        K = gram.block(chosen, chosen)
+        sizes = np.abs(K.diagonal())
+        scales = np.sqrt(sizes[:m] + sizes[own] + 1e-300)
+        K[:m] -= K[own]
+        H = K[:m, :m] - K[:m].take(own, axis=1)
+        H /= scales
+        H /= scales[:, None]
+        U, order, rank, _ = dpstrf(H.T, flat, overwrite_a=True)
+        order = order[: rank if U[0, 0] > flat**0.5 else 0] - 1
+        factor = U.T[: len(order), : len(order)] * scales[order, None]
+        return cls(pivots, others[order], np.ascontiguousarray(factor))
+
+
+def basis_candidates(problem: Dual, beta: Floats, slope: Floats) -> list[Indices]:
+    """By group: the free variables, roomiest first; or else one whose slope will do."""
+    room, candidates = np.minimum(problem.upper - beta, beta - problem.lower), []
+    for group in problem.groups:
+        free = np.argsort(-room[group], kind="stable")[
+            : np.count_nonzero(room[group] > 0)
+        ]
+        rises, falls = (beta < problem.upper)[group], (beta > problem.lower)[group]
+        merit = (
+            np.where(rises, slope[group], -np.inf)
+            if rises.any()
+            else np.where(falls, -slope[group], -np.inf)
+        )
+        candidates.append(
+            group.start + (free if free.size else merit.argmax(0, keepdims=True))
+        )
+    return candidates
+
+
+def _expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
+    """The number of free variables; or the kernel's rank, if a sample shows it is lower."""
+    free = np.flatnonzero(problem.interior(beta))
+    if len(free) <= _SAMPLE:
+        return len(free)
+    sample = free[np.linspace(0, len(free) - 1, _SAMPLE).astype(np.intp)]
+    rank = len(Basis.among(gram, problem.points[problem.column], [sample]).others)
+    return rank if rank < 0.9 * _SAMPLE else len(free)
+
+
+def _capacity(limits: Limits) -> int:
+    """The most variables in a block, of which four copies are alive at the worst."""
+    return min(_LARGEST_BLOCK, max(1000, int((limits.cache_bytes / 32) ** 0.5)))
+
+
+def _working_set(
+    problem: Dual, beta: Floats, slope: Floats, carried: Indices, capacity: int
+) -> Mask:
+    chosen = np.full(len(beta), len(beta) <= _ONE_BLOCK)
+    if len(carried) > (room := capacity * 3 // 4):  # Those furthest from level.
+        carried = carried[
+            highest(np.abs(slope[carried] - np.median(slope[carried])), room)
+        ]
+    chosen[carried] = True
+    share = min(max(96, len(carried) // 4), capacity // 8) // len(problem.groups)
+    up = np.where(beta < problem.upper, slope, -np.inf)
+    down = np.where(beta > problem.lower, -slope, -np.inf)
+    up[carried] = down[carried] = -np.inf
+    for group in problem.groups:
+        chosen[group.start] = True  # No group may be empty.
+        for pulls in (up, down):
+            chosen[group.start + highest(pulls[group], share)] = True
+    return chosen
+
+
+def solve_active_set(
+    gram: Gram,
+    problem: Dual,
+    start: Floats,
+    limits: Limits,
+    team: Team,
+    progress: Progress | None = None,
+) -> Solution:
+    """As `solve_smo`, but to rounding error. `limits.tol` only decides the outcome."""
+    beta, diagonal = start.copy(), np.abs(gram.diagonal[problem.points])
+    n_steps, n_entries, n_stale, best_dual, best_violation = 0, 0.0, 0, -np.inf, np.inf
+
+    def scores(coefficients: Floats) -> Floats:
+        nonlocal n_entries
+        n_entries += np.count_nonzero(coefficients) * len(problem.points)
+        return refuse_overflow(problem.scores(gram, coefficients, team))
+
+    f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
+    if _expected_basis(gram, problem, beta) < len(carried):
+        carried = carried[:0]
+    while True:
+        checkpoint()
+        proof, noise = certify(problem, beta, f), slope_noise(problem, beta, diagonal)
+        gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
+        n_stale = 0 if gained or proof.violation < best_violation / 2 else n_stale + 1
+        best_dual = max(best_dual, proof.dual)
+        best_violation = min(best_violation, proof.violation)
+        spent = "time" if limits.deadline.passed else None
+        spent = "steps" if n_steps >= limits.max_steps else spent
+        if (
+            spent
+            or proof.violation <= 16 * noise
+            or n_stale > (1 if proof.violation < 1e3 * noise else 20)
+        ):
+            if fresh:
+                break
+            f, fresh = scores(beta), True
+            continue
+        slope = problem.target - f[problem.column]
+        chosen = _working_set(problem, beta, slope, carried, _capacity(limits))
+        end, members, taken = _solve_block(
+            gram,
+            problem.restricted(chosen)[0],
+            beta[chosen],
+            slope[chosen],
+            4 * noise,
+            replace(limits, max_steps=limits.max_steps - n_steps),
+        )
+        change = np.zeros(len(beta))
+        change[chosen], beta[chosen] = end - beta[chosen], end
+        f, fresh, n_steps = f + scores(change), False, n_steps + taken
+        carried = np.union1d(carried[~chosen[carried]], np.flatnonzero(chosen)[members])
+        if progress:
+            progress.advance(
+                0, f"{len(carried)} on the margin, violation {proof.violation:.2g}"
+            )
+    converged = max(proof.violation, noise) <= limits.tol
+    outcome = "converged" if converged else spent or "rounding"
+    return Solution(beta, proof, outcome, limits.tol, noise, n_steps, n_entries)
+
+
+def _solve_block(
+    gram: Gram, block: Dual, beta: Floats, slope: Floats, tol: float, limits: Limits
+) -> tuple[Floats, Indices, int]:
+    """The block's solution, its basis, and the steps taken."""
+    n = len(block.points)
+    require_memory(32 * len(beta) ** 2, "the active set", "lower cache_size")
+    K = gram.block(block.points, block.points)
+    local = stored(gram, K)
+    block = replace(block, points=np.arange(n))
+    basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
+    diagonal = np.abs(local.diagonal[block.column])
+    solver = _margin.ActiveSet(
+        local.source, diagonal, block, beta, slope, basis, checkpoint
+    )
+    if not solver.run(
+        tol, min(limits.max_steps, 10 * len(beta)), limits.deadline.seconds_left
+    ):
+        raise ValueError("no hard margin separates the classes: use a finite C")
+    return beta, solver.members, solver.n_steps
+
+
+def _has_stalled(
+    gram: Gram, limits: Limits, problem: Dual, beta: Floats, n_steps: int
+) -> bool:
+    """Whether SMO has now cost about as much as finishing by the active set would."""
+    m = _expected_basis(gram, problem, beta)
+    return m <= 0.7 * _capacity(limits) and n_steps > m**3 / 3000
+
+
+def solve_dual(
+    gram: Gram,
+    problem: Dual,
+    start: Floats,
+    limits: Limits,
+    team: Team,
+    progress: Progress | None = None,
+) -> Solution:
+    """By the solver that `limits` names."""
+    if limits.solver == "simplesvm":
+        return solve_active_set(gram, problem, start, limits, team, progress)
+    gives_up = partial(_has_stalled, gram, limits) if limits.solver == "auto" else None
+    first = solve_smo(gram, problem, start, limits, team, progress, gives_up)
+    if not gives_up or first.outcome not in ("stalled", "rounding"):
+        return first
+    rest = replace(limits, max_steps=limits.max_steps - first.n_steps)
+    second = solve_active_set(gram, problem, first.beta, rest, team, progress)
+    return replace(
+        second,
+        n_steps=first.n_steps + second.n_steps,
+        n_entries=first.n_entries + second.n_entries,
+    )

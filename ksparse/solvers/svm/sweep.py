@@ -1,0 +1,100 @@
+"""One SVM at a rising list of costs, each solve starting from the last."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices
+from ..._core.threads import Team, checkpoint
+from ...kernels.gram import Gram
+from ...kernels.precomputed import Precomputed
+from .compiled import _smo
+from .dual import Dual, Limits, Solution, certify, nearest_feasible
+from .simplesvm import solve_dual
+from .smo import float32_suffices
+
+
+class ResidentBlock:
+    """The kernel on some sorted points, held whole, for many problems among them."""
+
+    def __init__(self, K: Floats, points: Indices) -> None:
+        self.K, self.points = K, points
+        self.gram = Gram(Precomputed(K), np.arange(len(K)))
+        self.largest = float(np.abs(K.diagonal()).max())
+
+    @cached_property
+    def rounded(self) -> Floats:
+        return self.K.astype(np.float32)
+
+
+def _scaled(unit: Dual, C: float) -> Dual:
+    return replace(unit, lower=C * unit.lower, upper=C * unit.upper)
+
+
+def _stretch(problem: Dual, beta: Floats, f: Floats, growth: float) -> float:
+    """The best multiple of the last solution, whose scores cost nothing to update."""
+    curvature = float(beta @ f[problem.column])
+    best = float(beta @ problem.target) / curvature if curvature > 0 else growth
+    return min(max(best, 1), growth)
+
+
+def sweep(
+    gram: Gram,
+    block: ResidentBlock | None,
+    unit: Dual,
+    Cs: Floats,
+    limits: Limits,
+    team: Team,
+) -> Iterator[Solution]:
+    """Solutions for rising `Cs`, which multiply the bounds of `unit`. Its sum is 0.
+
+    On a resident block, the rounding of the kernel is not checked, only kept far below
+    `tol`, so the certificates are not strict.
+    """
+    beta: Floats = np.zeros(len(unit.target))
+    if block is None or limits.solver == "simplesvm":
+        for C in Cs.tolist():
+            solution = solve_dual(gram, _scaled(unit, C), beta, limits, team)
+            yield solution
+            beta = solution.beta
+        return
+    column = np.searchsorted(block.points, unit.points)[unit.column]
+    unit = replace(unit, points=np.arange(len(block.points)), column=column)
+    f: Floats = np.zeros(len(block.points))
+    was_single = False
+    is_final = False
+    patience = min(limits.max_steps, 2000 + 30 * len(beta))
+    for k, C in enumerate(Cs.tolist()):
+        if is_final:
+            yield solution
+            continue
+        problem = _scaled(unit, C)
+        single = float32_suffices(problem, block.largest, limits.tol)
+        factor = _stretch(problem, beta, f, C / Cs[max(0, k - 1)])
+        beta, f = nearest_feasible(problem, factor * beta, [0]), factor * f
+        if was_single and not single:
+            f = problem.scores(block.gram, beta)
+        rows = block.rounded if single else block.K
+        smo = _smo.Smo(
+            block.gram.source, problem, beta, f, single, rows, team, checkpoint
+        )
+        outcome = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
+        was_single = single
+        if outcome == "converged":
+            solution = Solution(
+                beta, certify(problem, beta, f), outcome, limits.tol, 0, smo.n_steps, 0
+            )
+        else:
+            solution = solve_dual(block.gram, problem, beta, limits, team)
+            beta = solution.beta
+            f = problem.scores(block.gram, beta)
+            was_single = False
+        yield solution
+        # With nobody held back by C, a larger one changes nothing.
+        is_final = solution.outcome == "converged" and bool(
+            problem.interior(beta)[beta != 0].all()
+        )
