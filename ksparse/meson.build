@@ -24,19 +24,18 @@ ksparse_extensions = {
   'kernels/_dot_products': ['avx2', 'avx512'],
   'kernels/_structured': ['avx2'],
   'penalties/_prox': [],
+  'solvers/hinge/_hinge': ['avx2'],
   'solvers/kernel_learning/_dag_newton': ['avx2'],
   'solvers/linalg/_dense': ['avx2'],
   'solvers/linalg/_design': ['avx2', 'avx512'],
   'solvers/matrices/_factors': ['avx2'],
-  'solvers/hinge/_hinge': ['avx2'],
   'solvers/sparse/_lasso': ['avx2'],
-  'solvers/svm/_margin': ['avx2'],
   'solvers/sparse/_patches': ['avx2'],
   'solvers/sparse/_pursuit': ['avx2'],
+  'solvers/svm/_margin': ['avx2'],
   'solvers/svm/_smo': ['avx2'],
 }
 
-# Given here and not in file headers, which `include` does not inherit.
 ksparse_directives = [
   'language_level=3',
   'boundscheck=' + ksparse_checked.to_string('True', 'False'),
@@ -63,53 +62,72 @@ if ksparse_checked
   ksparse_c_args += ksparse_link_args + ['-O0', '-g1', '-fno-sanitize-recover=all']
 endif
 
+ksparse_cython = [
+  ksparse_python, '-m', 'cython', '--fast-fail', '--directive', ','.join(ksparse_directives),
+]
+
+# Cython's support code is most of a small module, so it is built once for them all. They
+# import it by an absolute name. This one has no package in it, which suits a vendored copy,
+# and two copies that agree on it can share the module. See `_core/dispatch.py`.
+ksparse_shared = '_ksparse_cython_' + run_command(
+  ksparse_python, '-c', 'import Cython; print(Cython.__version__)', check: true,
+).stdout().strip().underscorify()
+
+# Each is a folder, a name, the C file, and more arguments for the compiler.
+ksparse_builds = [[
+  '_core',
+  ksparse_shared,
+  custom_target(
+    output: ksparse_shared + '.c',
+    command: ksparse_cython + ['--generate-shared', '@OUTPUT@'],
+  ),
+  [],
+]]
+
 foreach ksparse_path, ksparse_twins : ksparse_extensions
   ksparse_folder = import('fs').parent(ksparse_path)
   ksparse_name = import('fs').name(ksparse_path)
-  ksparse_builds = [[ksparse_name, files(ksparse_path + '.pyx'), []]]
+  ksparse_c = custom_target(
+    input: ksparse_path + '.pyx',
+    output: ksparse_name + '.c',
+    depfile: ksparse_name + '.c.dep',
+    command: ksparse_cython + [
+      '--depfile', '--module-name', 'ksparse.' + ksparse_path.replace('/', '.'),
+      '-I', meson.current_source_dir() / '..', '@INPUT@', '-o', '@OUTPUT@',
+    ] + (ksparse_name == '_cpu' ? [] : ['--shared', ksparse_shared]),
+  )
+  ksparse_builds += [[ksparse_folder, ksparse_name, ksparse_c, []]]
   if not ksparse_checked and host_machine.cpu_family() == 'x86_64'
     foreach ksparse_simd : ksparse_twins
+      # A twin is the same C file, whose entry point goes by another name.
       ksparse_twin = ksparse_name + '_' + ksparse_simd
-      ksparse_source = configure_file(
-        input: '_core/twin.pyx.in',
-        output: ksparse_twin + '.pyx',
-        configuration: {'NAME': ksparse_name},
-      )
-      ksparse_builds += [[ksparse_twin, ksparse_source, ksparse_simd_args[ksparse_simd]]]
+      ksparse_entry = '-DPyInit_@0@=PyInit_@1@'.format(ksparse_name, ksparse_twin)
+      ksparse_builds += [[
+        ksparse_folder, ksparse_twin, ksparse_c, ksparse_simd_args[ksparse_simd] + [ksparse_entry],
+      ]]
     endforeach
   endif
+endforeach
 
-  foreach ksparse_build : ksparse_builds
-    ksparse_c = custom_target(
-      input: ksparse_build[1],
-      output: ksparse_build[0] + '.c',
-      depfile: ksparse_build[0] + '.c.dep',
-      command: [
-        ksparse_python, '-m', 'cython', '--depfile', '--fast-fail',
-        '--directive', ','.join(ksparse_directives),
-        '--module-name', '.'.join('ksparse', ksparse_folder.replace('/', '.'), ksparse_build[0]),
-        '-I', meson.current_source_dir() / '..',
-        '-I', meson.current_source_dir() / ksparse_folder,
-        '@INPUT@', '-o', '@OUTPUT@',
-      ],
-    )
-    ksparse_python.extension_module(
-      ksparse_build[0],
-      ksparse_c,
-      c_args: ksparse_c_args + ksparse_build[2],
-      link_args: ksparse_link_args,
-      dependencies: meson.get_compiler('c').find_library('m', required: false),
-      install: true,
-      subdir: ksparse_install_dir / ksparse_folder,
-    )
-  endforeach
+foreach ksparse_build : ksparse_builds
+  ksparse_python.extension_module(
+    ksparse_build[1],
+    ksparse_build[2],
+    c_args: ksparse_c_args + ksparse_build[3] + ['-DKS_SHARED="@0@"'.format(ksparse_shared)],
+    link_args: ksparse_link_args,
+    dependencies: meson.get_compiler('c').find_library('m', required: false),
+    install: true,
+    subdir: ksparse_install_dir / ksparse_build[0],
+  )
 endforeach
 
 ksparse_caches = []
 foreach ksparse_folder : [
   '', '_core', 'cli', 'compat', 'compat/spams', 'datasets', 'io', 'kernels', 'losses',
-  'metrics', 'models', 'models/kernel', 'models/kernel_learning', 'models/linear',
-  'models/matrices', 'models/svm', 'penalties', 'plot', 'solvers', 'vision',
+  'metrics', 'models', 'models/common', 'models/kernel', 'models/kernel_learning',
+  'models/linear', 'models/matrices', 'models/svm', 'penalties', 'plot', 'solvers',
+  'solvers/hinge', 'solvers/kernel', 'solvers/kernel_learning', 'solvers/linalg',
+  'solvers/matrices', 'solvers/proximal', 'solvers/sparse', 'solvers/svm', 'vision',
 ]
   ksparse_caches += ksparse_folder / '__pycache__'
 endforeach

@@ -1,1 +1,3 @@
+SHARED_MODULE: str
+
 def instruction_sets() -> list[str]: ...

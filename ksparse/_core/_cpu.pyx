@@ -1,4 +1,4 @@
-"""What the processor can run."""
+"""What `dispatch.py` must know before it loads any other extension."""
 
 cdef extern from *:
     """
@@ -12,6 +12,9 @@ cdef extern from *:
                            && KS_HAS("avx512dq") && KS_HAS("avx512bw"))
     """
     const bint KS_HAS_AVX2, KS_HAS_AVX512
+    const char* KS_SHARED  # From meson.build.
+
+SHARED_MODULE = KS_SHARED.decode()
 
 
 def instruction_sets():

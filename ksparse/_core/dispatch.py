@@ -10,14 +10,19 @@ ROOT = __name__.removesuffix("._core.dispatch")
 """The package's import name, which is longer than "ksparse" when vendored."""
 
 
-def _import(name: str) -> ModuleType:
-    module = import_module(f"{ROOT}.{name}")
-    # Cython also registers a moved module under the name that it was built with,
-    # where an installed ksparse would later find it.
+def _import(name: str, twin: str = "") -> ModuleType:
+    module = import_module(f"{ROOT}.{name}{twin}")
+    # Cython also registers a twin or a moved module under the name that it was built
+    # with, where an import of that name would later find it.
     built_as = f"ksparse.{name}"
-    if ROOT != "ksparse" and sys.modules.get(built_as) is module:
+    if module.__name__ != built_as and sys.modules.get(built_as) is module:
         del sys.modules[built_as]
     return module
+
+
+_cpu = _import("_core._cpu")
+# The extensions import Cython's support code by this bare name, wherever they live.
+sys.modules.setdefault(_cpu.SHARED_MODULE, _import(f"_core.{_cpu.SHARED_MODULE}"))
 
 
 def _twins() -> list[str]:
@@ -26,7 +31,7 @@ def _twins() -> list[str]:
     choice = os.environ.get("KSPARSE_SIMD") or "auto"
     if choice not in choices:
         raise ValueError(f"KSPARSE_SIMD must be one of {choices}, got {choice!r}")
-    usable = _import("_core._cpu").instruction_sets()[1 : 1 + choices.index(choice)]
+    usable = _cpu.instruction_sets()[1 : 1 + choices.index(choice)]
     return [f"_{name}" for name in reversed(usable)]
 
 
@@ -34,6 +39,6 @@ _TWINS = _twins()
 
 
 def load_extension(name: str) -> ModuleType:
-    """The extension `name`, such as "solvers._smo", or its twin with wider vectors."""
-    built = (name + twin for twin in _TWINS if find_spec(f"{ROOT}.{name}{twin}"))
-    return _import(next(built, name))
+    """The extension `name`, such as "solvers.svm._smo", or its twin with wider vectors."""
+    built = (twin for twin in _TWINS if find_spec(f"{ROOT}.{name}{twin}"))
+    return _import(name, next(built, ""))
