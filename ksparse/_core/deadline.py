@@ -1,7 +1,7 @@
 """`max_time`, as a moment that all the tasks of one fit share."""
 
 import math
-import time
+from time import time as now  # Wall time, which other processes share.
 from typing import Any
 
 from .arguments import check_real
@@ -13,14 +13,18 @@ class Deadline:
         if max_time is None:
             max_time = math.inf
         seconds = check_real("max_time", max_time, at_least=0, at_most=math.inf)
-        self._moment = time.time() + seconds  # Wall time: other processes share it.
+        self._moment = now() + seconds
 
     @property
     def seconds_left(self) -> float:
         """Also a checkpoint, so that every loop that can be timed out can be stopped."""
         checkpoint()
-        return self._moment - time.time()
+        return self._moment - now()
 
     @property
     def passed(self) -> bool:
         return self.seconds_left <= 0
+
+    def share(self, fraction: float) -> "Deadline":
+        """A deadline for one stage of the work, at that fraction of the time left."""
+        return Deadline(max(0.0, self.seconds_left) * fraction)

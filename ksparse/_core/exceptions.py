@@ -65,3 +65,9 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     while frame and Path(frame.f_code.co_filename).is_relative_to(_PACKAGE_FOLDER):
         frame, level = frame.f_back, level + 1
     warnings.warn(compatible(kind, message), stacklevel=level)
+
+
+def warn_stopped_short(who: str, state: str, cause: str) -> None:
+    """The one `ConvergenceWarning`. Models reach it through `common/convergence.py`."""
+    stopped = " ".join(filter(None, [who, "stopped short", state]))
+    warn(f"{stopped}: {cause}", ConvergenceWarning)

@@ -11,7 +11,9 @@ _SECONDS_BETWEEN_LINES = 1.0
 class Progress:
     """Counts finished tasks, from any thread. Silent unless `verbose`."""
 
-    def __init__(self, label: str, total: int | None, verbose: Any) -> None:
+    def __init__(
+        self, label: str = "", total: int | None = None, verbose: Any = False
+    ) -> None:
         self._label, self._total, self._verbose = label, total, bool(verbose)
         self._done, self._note = 0, ""
         self._lock = threading.Lock()

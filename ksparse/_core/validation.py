@@ -192,3 +192,8 @@ def feature_names(X: Any) -> Array | None:
     if names and all(isinstance(name, str) for name in names):
         return np.array(names, dtype=object)
     return None
+
+
+def result_type(given: Any) -> type:
+    """float32 data gets float32 coefficients, though they are computed in float64."""
+    return np.float32 if getattr(given, "dtype", None) == np.float32 else np.float64

@@ -57,7 +57,7 @@ cdef int check_factor(double value, const char* name) except -1 nogil:
 
 
 @cython.final
-cdef class Coder:
+cdef class ApiCoder:
     cdef Homotopy path
     cdef double[:, ::1] D, G
     cdef double[::1] diagonal, norms, c
@@ -146,22 +146,22 @@ cdef class Prox:
 
 
 cdef object new_coder(Py_ssize_t n_atoms, Py_ssize_t n_features):
-    return Coder(n_atoms, n_features)
+    return ApiCoder(n_atoms, n_features)
 
 
 cdef int set_dictionary(PyObject* coder, const double* atoms) except -1 nogil:
-    return (<Coder>coder).load(atoms)
+    return (<ApiCoder>coder).load(atoms)
 
 
 cdef int lasso(PyObject* coder, const double* x, double alpha, double ridge, bint positive,
                double* code) except -1 nogil:
     check_factor(alpha, "alpha")
     check_factor(ridge, "ridge")
-    return (<Coder>coder).encode(x, alpha, ridge, positive, code)
+    return (<ApiCoder>coder).encode(x, alpha, ridge, positive, code)
 
 
 cdef int nnls(PyObject* coder, const double* x, double* code) except -1 nogil:
-    return (<Coder>coder).encode(x, 0, 0, True, code)
+    return (<ApiCoder>coder).encode(x, 0, 0, True, code)
 
 
 cdef object new_prox(object penalty, Py_ssize_t n):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,12 +14,18 @@ from .._core.threads import Team, checkpoint, map_tasks, slices
 from .._core.validation import count
 from .compiled import _blocks
 
-if TYPE_CHECKING:
-    from .base import Kernel
-
 _NANOSECONDS_WORTH_SHARING = 4e5
 _STRIP = 512
 _COSTLY = 100
+
+
+class CompiledKernel(Protocol):
+    """What a Gram matrix asks of its kernel. `base.Kernel` describes each method."""
+
+    def _prepare(self, X: Items) -> Any: ...
+    def _source(self, a: Any, b: Any) -> _blocks.Source: ...
+    def _diagonal(self, a: Any) -> Floats: ...
+    def _is_definite(self) -> bool | None: ...
 
 
 class Gram:
@@ -28,7 +34,7 @@ class Gram:
     Compiled solvers read `source`, the block interface of `source.pxd`.
     """
 
-    def __init__(self, kernel: Kernel, A: Items, B: Items = None) -> None:
+    def __init__(self, kernel: CompiledKernel, A: Items, B: Items = None) -> None:
         self.kernel, self._A, self._B = kernel, A, B
         self.shape = (count(A), count(A if B is None else B))
         self._prepared = kernel._prepare(A)

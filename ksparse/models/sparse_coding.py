@@ -10,10 +10,9 @@ from .._core.arguments import check_choice, check_flags, check_integer, check_re
 from .._core.exceptions import ConvergenceWarning, warn
 from .._core.machine import require_memory, thread_count
 from .._core.threads import slices
-from .._core.validation import check_finite, check_matrix, check_weights
+from .._core.validation import check_finite, check_matrix, check_weights, result_type
 from ..solvers.sparse.coding import Coder, encode
 from ..solvers.sparse.working_set import Weighting
-from .linear.base import result_type
 
 ALGORITHMS = {
     "lasso_lars": "lasso",

@@ -118,7 +118,7 @@ def check_groups(
     return Groups(starts, np.argsort(codes, kind="stable"), n_features)
 
 
-class Hierarchy:
+class GroupDag:
     """Edges from parents to children, without a cycle."""
 
     def __init__(self, edges: Indices, n_nodes: int) -> None:
@@ -166,10 +166,10 @@ def _check_edges(edges: Any) -> Array:
     return table.reshape(-1, 2)
 
 
-def check_dag(edges: Any, features: Any, n_features: int) -> tuple[Groups, Hierarchy]:
+def check_dag(edges: Any, features: Any, n_features: int) -> tuple[Groups, GroupDag]:
     """What each node owns, and the edges between the nodes."""
     table = _check_edges(edges)
     features = 1 if features is None else features
     owned = check_groups(features, n_features, "features", labels_are_numbers=True)
     table = check_indices(table, "edges", len(owned), "nodes")
-    return owned, Hierarchy(table, len(owned))
+    return owned, GroupDag(table, len(owned))

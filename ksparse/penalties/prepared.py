@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Matrix
-from .._core.exceptions import ConvergenceWarning, warn
+from .._core.exceptions import warn_stopped_short
 from .._core.validation import as_floats, check_finite
 from .base import Penalty, check_shape, check_step
 from .compiled import _prox
@@ -57,8 +57,8 @@ def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
 
 def warn_if_unfinished(gap: float, goal: float, max_sweeps: int) -> None:
     if max_sweeps == _FINE_SWEEPS and gap > 1000 * goal:
-        message = f"the prox stopped short, with a duality gap of {gap:.2g}"
-        warn(message, ConvergenceWarning)
+        state = f"with a duality gap of {gap:.2g}"
+        warn_stopped_short("The prox", state, f"it ran out of its {max_sweeps} sweeps")
 
 
 class WithL1(Operator):

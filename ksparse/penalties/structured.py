@@ -15,7 +15,7 @@ from .._core.threads import checkpoint
 from .._core.validation import check_weights
 from .base import axes_of
 from .compiled import _prox
-from .groups import Groups, Hierarchy, check_dag, check_groups, index_arrays
+from .groups import GroupDag, Groups, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
 
 _MOST_DESCENDANTS = 200_000_000
@@ -29,7 +29,7 @@ class _NodeNorm(Operator):
     """
 
     def __init__(
-        self, owned: Groups, width: int, tree: Hierarchy, weights: Floats, norm: str
+        self, owned: Groups, width: int, tree: GroupDag, weights: Floats, norm: str
     ) -> None:
         self.owned = owned.widened(width)
         self.width = width
@@ -162,7 +162,7 @@ class Group(BuiltPenalty):
     def _operator(self, n_rows: int, width: int) -> Operator:
         norm = check_choice("norm", self.norm, ("l2", "linf"))
         groups = check_groups(self.groups, n_rows)
-        no_edges = Hierarchy(np.empty((0, 2), np.intp), len(groups))
+        no_edges = GroupDag(np.empty((0, 2), np.intp), len(groups))
         weights = check_weights(self.weights, "weights", len(groups), "group")
         return _NodeNorm(groups, width, no_edges, weights, norm)
 

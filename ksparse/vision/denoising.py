@@ -62,7 +62,7 @@ def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -
 
 
 @dataclass(frozen=True)
-class _Job:
+class _DenoisingJob:
     image: Array
     channels: Indices
     sigma: float
@@ -71,7 +71,7 @@ class _Job:
     joint: bool
 
 
-def _denoise_tile(job: _Job, tile: Tile) -> Array:
+def _denoise_tile(job: _DenoisingJob, tile: Tile) -> Array:
     noisy, side = job.image[tile.padded][..., job.channels].astype(float), job.side
     scaled = np.ascontiguousarray(
         (noisy - noisy.mean(axis=(0, 1))) / job.sigma, np.float32
@@ -154,6 +154,6 @@ def denoise(
 
     parts = tiles(shape, side - 1 + joint * _RADIUS)
     with Progress("denoise", len(parts), verbose) as progress:
-        job = _Job(pixels, channels, sigma, side, atoms, joint)
+        job = _DenoisingJob(pixels, channels, sigma, side, atoms, joint)
         restore_tiles(_denoise_tile, job, parts, store, n_threads, progress)
     return result.reshape(np.shape(image))

@@ -79,7 +79,7 @@ def _guess(plane: Array, holes: Mask) -> float:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _InpaintingJob:
     image: Array
     missing: Mask
     span: float
@@ -88,7 +88,7 @@ class _Job:
     levels: Floats
 
 
-def _inpaint_tile(job: _Job, tile: Tile) -> Array:
+def _inpaint_tile(job: _InpaintingJob, tile: Tile) -> Array:
     image, missing = job.image[tile.padded].astype(float), job.missing[tile.padded]
     centre, coder = image.mean(axis=(0, 1)), PatchCoder(job.atoms, job.side, 1)
     guess = np.ascontiguousarray((image - centre) / job.span, np.float32)
@@ -134,7 +134,7 @@ def inpaint(
     if parts and span:
         with Progress("inpaint", 2 * len(parts), verbose) as progress:
             basis = cosines(side, len(channels))
-            job = _Job(filled, missing, span, side, basis, _WITH_COSINES)
+            job = _InpaintingJob(filled, missing, span, side, basis, _WITH_COSINES)
             restore_tiles(_inpaint_tile, job, parts, store, n_threads, progress)
             patches = sample_patches(filled, channels, side, rng)
             patches /= _FOR_LEARNING * span

@@ -8,8 +8,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Mask, Matrix
 from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
-from ..._core.validation import check_weights
-from ...models.linear.base import result_type
+from ..._core.validation import check_weights, result_type
 from ...models.linear.greedy import GreedyRegressor
 from ...models.linear.lars import lars_path
 from ...solvers.linalg.least_squares import refit_supports, root_of_gram

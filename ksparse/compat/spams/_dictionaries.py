@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
-from ...models.linear.base import result_type
+from ..._core.validation import result_type
 from ...models.matrices.dictionary import DictionaryLearning
 from ._arguments import check_keys, columns, refuse
 from ._coding import lasso

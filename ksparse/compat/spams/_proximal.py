@@ -11,8 +11,7 @@ from ..._core.arguments import check_choice
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
 from ..._core.threads import team_of
-from ..._core.validation import check_finite
-from ...models.linear.base import result_type
+from ..._core.validation import check_finite, result_type
 from ...models.linear.descent import Descent
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalSolver

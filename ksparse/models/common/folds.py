@@ -1,27 +1,28 @@
-"""Cross-validation: the grid, the folds of `cv`, and the choice among their scores."""
+"""Cross-validation: the folds of `cv`, and the one runner that scores settings on them."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
-from ..._core.arguments import check_integer, check_real
+from ..._core.arguments import check_integer
+from ..._core.cluster import on_cluster
 from ..._core.exceptions import InputTypeError
+from ..._core.progress import Progress
+from ..._core.threads import Team, map_tasks, team_of
+from ...solvers.stopping import Limits, Outcome, Stop, worst
+from .convergence import Advice, warn_if_short
 
 Fold = tuple[Indices, Indices]
 """Rows to train on, and rows to test."""
 
-
-def check_grid(name: str, values: Any, **limits: float) -> Floats:
-    """A number or a list of some, each within the limits of `check_real`."""
-    listed = np.atleast_1d(np.array(values, object))
-    if listed.ndim != 1 or not listed.size:
-        raise InputTypeError(
-            f"{name} must be a non-empty list of numbers, got {values!r}"
-        )
-    return np.array([check_real(f"each of {name}", x, **limits) for x in listed])
+Scored: TypeAlias = tuple[Floats, Outcome]
+"""What a setting scored, in an array of a fixed shape, and how its fits ended."""
 
 
 def _consecutive_folds(strata: Array, n_folds: int) -> list[Fold]:
@@ -82,15 +83,66 @@ def weights_on(rows: Indices, weights: Floats) -> Floats:
     return weights * np.bincount(rows, minlength=len(weights))
 
 
-def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
-    """The best row of `errors`, which has a column for each fold.
+@dataclass(frozen=True)
+class CrossValidation:
+    """Scores each setting on each fold, on threads or on a cluster, within `limits`.
 
-    Or the most strongly penalised row that is within one standard error of it.
+    `score(shared, setting, fold, limits, team)` is a module-level function. A model whose
+    folds have work in common also gives `score_together`, which takes the list of folds
+    and returns a row for each. It is used unless there is a cluster.
     """
-    means = errors.mean(axis=1)
-    best = int(np.argmin(np.where(np.isnan(means), np.inf, means)))
-    n_folds = errors.shape[1]
-    if not one_standard_error or n_folds < 2:
-        return best
-    close = means <= means[best] + errors[best].std(ddof=1) / np.sqrt(n_folds)
-    return int(np.argmax(np.where(close, strengths, -np.inf)))
+
+    score: Callable[[Any, Any, Fold, Limits, Team], Scored]
+    shared: Any
+    limits: Limits
+    n_threads: int
+    most_at_once: float = math.inf  # Tasks, where each takes much memory.
+    score_together: Callable[[Any, Any, list[Fold], Limits, Team], Scored] | None = None
+
+    def run(
+        self,
+        settings: Sequence[Any],
+        folds: list[Fold],
+        name: str,
+        verbose: bool | int,
+        advice: Advice | None = None,
+    ) -> Floats:
+        """The scores by setting and fold. It warns once if any fit stopped short.
+
+        Each task gets an even share of the time left, with one share kept for the
+        caller's last fit. Once the time is up, later tasks score NaN without running.
+        """
+        together = self.score_together is not None and not on_cluster()
+        cells = list(product(settings, [folds] if together else folds))
+        at_once = int(min(self.n_threads, self.most_at_once, len(cells)))
+        at_once = 1 if together else at_once
+        tasks = [
+            _Cell(*cell, i == 0, math.ceil((len(cells) - i) / at_once), at_once)
+            for i, cell in enumerate(cells)
+        ]
+        with Progress(name, len(tasks), verbose) as progress:
+            results = map_tasks(_score_cell, self, tasks, at_once, progress)
+        unscored = np.full_like(results[0][0], np.nan), Outcome(Stop.TIME)
+        scores, outcomes = zip(*(each or unscored for each in results), strict=True)
+        warn_if_short(f"A fold of {name}", worst(outcomes), advice)
+        shape = scores[0].shape[1:] if together else scores[0].shape
+        return np.reshape(scores, (len(settings), len(folds), *shape))
+
+
+@dataclass(frozen=True)
+class _Cell:
+    setting: Any
+    folds: Any  # One fold, or the list of them all.
+    is_first: bool  # It always runs, so that there is something to choose from.
+    rounds_left: int  # Of tasks that run side by side, this one's round included.
+    at_once: int
+
+
+def _score_cell(runner: CrossValidation, cell: _Cell) -> Any:
+    deadline = runner.limits.deadline
+    if deadline.passed and not cell.is_first:
+        return None
+    limits = replace(runner.limits, deadline=deadline.share(1 / (cell.rounds_left + 1)))
+    score: Any = runner.score_together if isinstance(cell.folds, list) else runner.score
+    with team_of(runner.n_threads // cell.at_once) as team:
+        return score(runner.shared, cell.setting, cell.folds, limits, team)

@@ -1,4 +1,4 @@
-"""The `scoring` argument of a search, and its table of results."""
+"""The `scoring` argument of a search, its table of results, and the choice among them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -48,6 +48,31 @@ def check_scoring(scoring: Any, default: str) -> Scorer:
     return get_scorer(scoring)
 
 
+def scored_folds(table: Floats) -> Floats:
+    """The columns of `table` that hold a score, of one column for each fold."""
+    scored = ~np.isnan(table).all(axis=0)
+    if not scored.any():
+        raise ValueError(
+            "the scorer gave NaN for every candidate: the folds may be too small"
+        )
+    return table[:, scored]
+
+
+def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
+    """The best row of `errors`, which has a column for each fold.
+
+    Or the most strongly penalised row that is within one standard error of it.
+    """
+    errors = scored_folds(errors)
+    means = errors.mean(axis=1)
+    best = int(np.argmin(np.where(np.isnan(means), np.inf, means)))
+    n_folds = errors.shape[1]
+    if not one_standard_error or n_folds < 2:
+        return best
+    close = means <= means[best] + errors[best].std(ddof=1) / np.sqrt(n_folds)
+    return int(np.argmax(np.where(close, strengths, -np.inf)))
+
+
 def results_table(
     candidates: list[dict[str, Any]],
     scores: Floats,
@@ -67,11 +92,8 @@ def results_table(
         results[f"param_{name}"] = np.array(values) if plain else values
     results["params"] = candidates
     results |= {f"split{k}_test_score": column for k, column in enumerate(scores.T)}
+    scores = scored_folds(scores)
     means = scores.mean(axis=1)
-    if np.isnan(means).all():
-        raise ValueError(
-            "the scorer gave NaN for every candidate: the folds may be too small"
-        )
     losses = np.where(np.isnan(means), np.inf, -means)
     ranks = 1 + np.searchsorted(np.sort(losses), losses).astype(np.int32)
     return results | {

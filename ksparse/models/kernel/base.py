@@ -23,7 +23,7 @@ from ...kernels import Linear
 from ...kernels.gram import refuse_overflow
 from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
 from ..common.kernel_model import KernelModel
-from ..linear.base import LinearClassifier
+from ..common.linear_model import LinearClassifier
 from .space import Space, require_definite
 
 

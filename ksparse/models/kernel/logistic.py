@@ -13,9 +13,9 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.sparse.logistic import LogisticSolver
+from ..common.linear_model import SoftmaxClassifier
 from ..common.margins import check_stopping, require_coefficients
 from ..linear.base import warn_short
-from ..linear.logistic import SoftmaxClassifier
 from .base import ExpansionModel
 
 

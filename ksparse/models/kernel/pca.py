@@ -21,7 +21,7 @@ from ..._core.machine import available_memory, require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import Team, team_of
 from ..._core.transformer import Transformer
-from ..._core.validation import count
+from ..._core.validation import count, result_type
 from ...kernels import Gaussian, Linear
 from ...kernels.gram import refuse_overflow
 from ...solvers.kernel.preimage import gaussian_preimages
@@ -33,7 +33,6 @@ from ...solvers.linalg.eigen import (
     leading_eigenpairs,
 )
 from ..common.kernel_model import is_precomputed, looks_definite
-from ..linear.base import result_type
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments
 from .ridge import KernelRidge

@@ -18,8 +18,9 @@ from ..._core.stored import public
 from ..._core.targets import check_real_target
 from ..._core.threads import Team, map_tasks, team_of
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
-from ...solvers.kernel.ridge import Dual, Primal
-from ..common.folds import Fold, check_grid, make_folds, weights_on
+from ...solvers.kernel.ridge import DualRidge, PrimalRidge
+from ..common.folds import Fold, make_folds, weights_on
+from ..common.grids import build_grid
 from ..common.kernel_model import looks_definite
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments
@@ -27,20 +28,24 @@ from .space import Space
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _RidgeProblem:
     space: Space
     origin: Floats | None  # Subtracted from the features. None is the dual form.
     Y: Floats
     weights: Floats
     intercept: bool
 
-    def form(self, weights: Floats, team: Team) -> tuple[Primal | Dual, Indices]:
+    def form(
+        self, weights: Floats, team: Team
+    ) -> tuple[PrimalRidge | DualRidge, Indices]:
         """The system for these weights, and the rows of Y that it takes."""
         if self.origin is not None:
-            form = Primal(self.space.Z, self.origin, weights, self.intercept, team)
+            form = PrimalRidge(self.space.Z, self.origin, weights, self.intercept, team)
             return form, np.arange(len(weights))
         rows = np.flatnonzero(weights)
-        return Dual(self.space.gram, rows, weights[rows], self.intercept, team), rows
+        return DualRidge(
+            self.space.gram, rows, weights[rows], self.intercept, team
+        ), rows
 
     def fold_errors(self, task: tuple[Fold, Floats, int]) -> Floats:
         """The weighted sums of the squared test errors, by alpha and target."""
@@ -65,7 +70,7 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
     @contextmanager
     def _posed(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> Iterator[tuple[_Problem, Team]]:
+    ) -> Iterator[tuple[_RidgeProblem, Team]]:
         """The problem, and then the fitted state that needs the data as it was given."""
         check_flags(fit_intercept=self.fit_intercept)
         X, intercept = self._check_training_data(X), bool(self.fit_intercept)
@@ -80,14 +85,18 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             if space.factor or width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)
             Y = y.reshape(len(y), -1)
-            yield _Problem(space, origin, Y, weights, intercept), team
+            yield _RidgeProblem(space, origin, Y, weights, intercept), team
         if self._form == "weights":
             self.X_fit_ = X
         if y.ndim == 1:
             self.dual_coef_, self.intercept_ = self.dual_coef_[:, 0], self.intercept_[0]
 
     def _solve(
-        self, problem: _Problem, form: Primal | Dual, rows: Indices, alphas: Floats
+        self,
+        problem: _RidgeProblem,
+        form: PrimalRidge | DualRidge,
+        rows: Indices,
+        alphas: Floats,
     ) -> None:
         """With an alpha for each target."""
         space, Y = problem.space, problem.Y
@@ -101,7 +110,7 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             dual[np.ix_(rows, some)] = form.dual_coefficients(alpha, fit)
             self.objective_ += float(fit.objectives.sum())
             self.dual_gap_ += float(fit.gaps.sum())
-        if isinstance(form, Primal):
+        if isinstance(form, PrimalRidge):
             self._keep_weights(space, W, b)
         else:
             self._keep_expansion(space, np.arange(len(Y)), dual, b)
@@ -241,7 +250,7 @@ class KernelRidgeCV(_Ridge):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         check_flags(alpha_per_target=self.alpha_per_target)
-        grid = check_grid("alphas", self.alphas, above=0)
+        grid = build_grid("alphas", self.alphas, above=0)
         with self._posed(X, y, sample_weight) as (problem, team):
             Y, weights = problem.Y, problem.weights
             if np.count_nonzero(weights) < 2:
@@ -262,7 +271,7 @@ class KernelRidgeCV(_Ridge):
                 tasks = [(fold, grid, team.size) for fold in folds]
                 # One at a time, since each may hold three n x n matrices.
                 sums = np.sum(
-                    map_tasks(_Problem.fold_errors, problem, tasks, 1), axis=0
+                    map_tasks(_RidgeProblem.fold_errors, problem, tasks, 1), axis=0
                 )
                 errors = sums / sum(weights[test].sum() for _, test in folds)
             self._choose(grid, errors)

@@ -18,8 +18,8 @@ from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
 from ..._core.validation import check_sample_weight, count, take
 from ...solvers.kernel_learning.hierarchies import ROOT, Features, Hierarchy
-from ...solvers.kernel_learning.hkl import ActiveSet, Limits, Solution
-from ...solvers.kernel_learning.hkl_losses import LogisticLoss, Loss, SquareLoss
+from ...solvers.kernel_learning.hkl import HklSolution, HklSolver, Limits
+from ...solvers.kernel_learning.hkl_losses import HklLoss, LogisticLoss, SquareLoss
 from ..common.margins import merge_cases
 from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
 
@@ -28,7 +28,7 @@ _MOST_STEPS = 40
 
 
 @dataclass(frozen=True)
-class Problem:
+class HklProblem:
     """Checked data. The solver sees the targets (y - centre) / unit, and alpha / unit."""
 
     basis: Basis
@@ -37,11 +37,11 @@ class Problem:
     X: Items
     targets: Floats  # A row for each output.
     weights: Floats
-    loss: type[Loss]
+    loss: type[HklLoss]
     centre: float = 0.0
     unit: float = 1.0
 
-    def on(self, weights: Floats) -> "Problem":
+    def on(self, weights: Floats) -> "HklProblem":
         """The rows that have some of these weights, which then sum to 1.
 
         Equal rows are merged, so that a weight acts exactly as repeated rows.
@@ -54,14 +54,14 @@ class Problem:
     def expand(self) -> tuple[States, Hierarchy]:
         return self.basis.fit(self.X, self.weights, self.beta)
 
-    def solver(self, hierarchy: Hierarchy, output: int, team: Team) -> ActiveSet:
+    def solver(self, hierarchy: Hierarchy, output: int, team: Team) -> HklSolver:
         loss = self.loss(self.targets[output], self.weights)
-        return ActiveSet(hierarchy, loss, self.limits, team)
+        return HklSolver(hierarchy, loss, self.limits, team)
 
 
 @dataclass(frozen=True)
-class _Job:
-    problem: Problem
+class _OutputsJob:
+    problem: HklProblem
     hierarchy: Hierarchy
     mu: float
     certify: bool
@@ -70,7 +70,7 @@ class _Job:
     progress: Progress | None
 
 
-def _fit_output(job: _Job, output: int) -> Solution:
+def _fit_output(job: _OutputsJob, output: int) -> HklSolution:
     with team_of(job.n_threads) as team:
         solver = job.problem.solver(job.hierarchy, output, team)
         if job.start is not None:
@@ -87,7 +87,7 @@ def _fit_output(job: _Job, output: int) -> Solution:
         return solver.solve(job.mu, job.certify)
 
 
-def merge(solutions: list[Solution]) -> Terms:
+def merge(solutions: list[HklSolution]) -> Terms:
     """The outputs' coefficients, side by side."""
     terms: Terms = {}
     for output, solution in enumerate(solutions):
@@ -135,10 +135,10 @@ class HierarchicalModel(Estimator):
     _states: States
     _terms: Terms
 
-    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+    def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         raise NotImplementedError
 
-    def _problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
+    def _problem(self, X: Any, y: Any, sample_weight: Any) -> HklProblem:
         """It still has the rows of weight zero."""
         check_flags(certify=self.certify)
         limits = Limits(
@@ -152,14 +152,14 @@ class HierarchicalModel(Estimator):
         self._record_features(X, checked)
         weights = check_sample_weight(sample_weight, count(checked))
         beta = check_beta(self.beta, basis)
-        problem = Problem(
+        problem = HklProblem(
             basis, beta, limits, checked, weights[None], weights, SquareLoss
         )
         return self._with_targets(problem, y)
 
     def _fit_alpha(
         self,
-        problem: Problem,
+        problem: HklProblem,
         alpha: float,
         start: Terms | None = None,
         expanded: tuple[States, Hierarchy] | None = None,
@@ -168,7 +168,7 @@ class HierarchicalModel(Estimator):
         name, unit = type(self).__name__, problem.unit
         with team_of(1), Progress(name, n_outputs, self.verbose) as progress:
             states, hierarchy = expanded or problem.expand()
-            job = _Job(
+            job = _OutputsJob(
                 problem,
                 hierarchy,
                 float(np.clip(alpha / unit, 1e-100, 1e100)),
@@ -207,7 +207,9 @@ class HierarchicalModel(Estimator):
             if outcome in outcomes:
                 warn(f"{who} stopped short: {cause}", ConvergenceWarning)
 
-    def _describe(self, problem: Problem, hierarchy: Hierarchy, terms: Terms) -> None:
+    def _describe(
+        self, problem: HklProblem, hierarchy: Hierarchy, terms: Terms
+    ) -> None:
         """Set `terms_` and `feature_importances_`."""
         on_grid, features = isinstance(problem.basis, VariableBasis), hierarchy.features
         names = getattr(self, "feature_names_in_", None) if on_grid else None
@@ -254,7 +256,7 @@ class HierarchicalModel(Estimator):
 
 
 class HierarchicalRegressor(HierarchicalModel, Regressor):
-    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+    def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         y = check_real_target(y, len(problem.weights))
         counted = y[problem.weights > 0]
         low, high = float(counted.min()), float(counted.max())
@@ -269,7 +271,7 @@ class HierarchicalRegressor(HierarchicalModel, Regressor):
 class HierarchicalClassifier(HierarchicalModel, Classifier):
     class_weight: Any
 
-    def _with_targets(self, problem: Problem, y: Any) -> Problem:
+    def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         y = check_labels(y, len(problem.weights))
         self.classes_, codes, _, weights = encode_classes(
             y, problem.weights, self.class_weight

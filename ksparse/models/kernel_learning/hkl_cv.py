@@ -15,12 +15,14 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, team_of
 from ...solvers.kernel_learning.hkl_losses import SquareLoss
-from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
+from ..common.folds import Fold, make_folds, weights_on
+from ..common.grids import build_grid
+from ..common.scores import choose
 from .hkl_base import (
     HierarchicalClassifier,
     HierarchicalModel,
     HierarchicalRegressor,
-    Problem,
+    HklProblem,
     log_probabilities,
     merge,
     scores_of,
@@ -29,7 +31,7 @@ from .hkl_base import (
 
 @dataclass(frozen=True)
 class _Job:
-    problem: Problem
+    problem: HklProblem
     mus: Floats
     seconds: float  # For each fold.
     n_threads: int
@@ -39,7 +41,7 @@ def _classes(targets: Floats) -> Indices:
     return targets[0].astype(np.intp) if len(targets) == 1 else targets.argmax(axis=0)
 
 
-def _error(test: Problem, scores: Floats) -> float:
+def _error(test: HklProblem, scores: Floats) -> float:
     if test.loss is SquareLoss:
         return float(test.weights @ (test.targets[0] - scores[0]) ** 2)
     logs = log_probabilities(scores)[_classes(test.targets), np.arange(scores.shape[1])]
@@ -81,9 +83,9 @@ class _Search(HierarchicalModel):
             return largest * np.geomspace(
                 1, eps, check_integer("alphas", self.alphas, 1)
             )
-        return -np.sort(-check_grid("alphas", self.alphas, above=0))
+        return -np.sort(-build_grid("alphas", self.alphas, above=0))
 
-    def _folds(self, problem: Problem, groups: Any) -> list[Fold]:
+    def _folds(self, problem: HklProblem, groups: Any) -> list[Fold]:
         targets, weights = problem.targets, problem.weights
         if problem.loss is SquareLoss:
             return make_folds(self.cv, problem.X, targets[0], groups, weights, False)

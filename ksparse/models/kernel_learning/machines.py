@@ -10,10 +10,10 @@ from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ...kernels.gram import Gram
 from ...solvers.kernel_learning.mixture import Mixture
-from ...solvers.kernel_learning.mkl import Inner, Machine
+from ...solvers.kernel_learning.mkl import Inner, InnerSolution
 from ...solvers.linalg.definite import Cholesky
-from ...solvers.svm.dual import Dual, Limits, Solution, certify
-from ...solvers.svm.simplesvm import solve_dual
+from ...solvers.svm.choice import solve_dual
+from ...solvers.svm.dual import Dual, DualSolution, Limits, certify
 from ..common.duplicates import Cases
 from ..svm.formulations import Formulation
 
@@ -33,11 +33,11 @@ def _by_point(cases: Cases, values: Floats) -> Floats:
     return np.bincount(cases.column, values, len(cases.points)).astype(float)
 
 
-def _centred_targets(cases: Cases) -> Machine:
+def _centred_targets(cases: Cases) -> InnerSolution:
     # From a target, so that a constant one is met exactly.
     mean = cases.y[0] + np.average(cases.y - cases.y[0], weights=cases.weights)
     beta = _by_point(cases, cases.weights * (cases.y - mean))
-    return Machine(cases.points, beta, np.zeros(len(beta), bool), float(mean))
+    return InnerSolution(cases.points, beta, np.zeros(len(beta), bool), float(mean))
 
 
 class Ridge:
@@ -53,9 +53,9 @@ class Ridge:
         # Equal samples with different targets add a constant to the loss.
         spread = cases.y - self.mean - self.y[cases.column]
         self.constant = C * float(cases.weights @ spread**2) / 2
-        self._last: tuple[Machine, Cholesky] | None = None
+        self._last: tuple[InnerSolution, Cholesky] | None = None
 
-    def guess(self) -> list[Machine]:
+    def guess(self) -> list[InnerSolution]:
         return [_centred_targets(self.cases)]
 
     def _system(self) -> tuple[Floats, Cholesky]:
@@ -74,7 +74,9 @@ class Ridge:
         scores = K @ beta
         dual = float(beta @ (self.y - scores / 2)) + self.constant
         gap = float(self.cost @ (self.y - b - scores) ** 2) / 2
-        machine = Machine(self.cases.points, beta, np.ones(len(K), bool), self.mean + b)
+        machine = InnerSolution(
+            self.cases.points, beta, np.ones(len(K), bool), self.mean + b
+        )
         self._last = machine, factor
         return Inner([machine], dual, gap, dual, gap)
 
@@ -84,7 +86,7 @@ class Ridge:
     def recentre(self, last: Inner) -> bool:
         return False
 
-    def factor(self, machine: Machine) -> Cholesky:
+    def factor(self, machine: InnerSolution) -> Cholesky:
         last = self._last
         return last[1] if last and last[0] is machine else self._system()[1]
 
@@ -133,15 +135,15 @@ class SupportVectorMachines:
         size = size or self.formulation.C
         self.ridge = self.smoothing * self.unit / (size * self.weights)
 
-    def guess(self) -> list[Machine]:
+    def guess(self) -> list[InnerSolution]:
         return [_centred_targets(cases) for cases in self.problems]
 
-    def _solve_one(self, gram: Gram, k: int) -> tuple[Machine, Floats]:
+    def _solve_one(self, gram: Gram, k: int) -> tuple[InnerSolution, Floats]:
         """A machine, and its part of each of the four numbers in `Inner`."""
         cases, centre, team = self.problems[k], self.centres[k], self.mixture.team
         ridge, duals = self.ridge[cases.points], []
 
-        def solve(dual: Dual, start: Floats, tol_factor: float) -> Solution:
+        def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             duals.append(dual)
             pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
             return solve_dual(gram, pulled, start, self.limits, team)
@@ -156,7 +158,7 @@ class SupportVectorMachines:
         scores = gram.combine(cases.points[used], beta[used], cases.points, team)
         proof = certify(dual, variables, scores - ridge * beta)
         value = proof.dual - float(ridge @ (beta - centre) ** 2) / 2
-        machine = Machine(
+        machine = InnerSolution(
             cases.points[used], beta[used], free[used] > 0, proof.multipliers[0]
         )
         return machine, np.array(
@@ -183,6 +185,6 @@ class SupportVectorMachines:
         self._set_ridge()
         return True
 
-    def factor(self, machine: Machine) -> Cholesky:
+    def factor(self, machine: InnerSolution) -> Cholesky:
         gram, rows = self.mixture.with_ridge(self.ridge), machine.support[machine.free]
         return Cholesky(_block(gram, rows, "lower C"), forgiving=True)

@@ -13,7 +13,7 @@ from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..common.duplicates import Cases, Duplicates
-from ..common.folds import check_grid
+from ..common.grids import build_grid
 from ..svm import voting
 from ..svm.formulations import Classification, Formulation, Regression
 from ..svm.schemes import OneVsOne
@@ -177,7 +177,7 @@ def mkl_path(
     check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
     if np.ndim(Cs) == 0:
         Cs = np.geomspace(1e-2, 1e2, check_integer("Cs", Cs, 1))
-    Cs = np.sort(check_grid("Cs", Cs, above=0))
+    Cs = np.sort(build_grid("Cs", Cs, above=0))
     model = (
         MKLClassifier(kernels, Cs[0], **options)
         if loss == "hinge"

@@ -24,7 +24,7 @@ from ...solvers.kernel_learning.mixture import Mixture
 from ...solvers.kernel_learning.mkl import (
     IndefiniteError,
     Machines,
-    Solution,
+    MklSolution,
     first_weights,
     solve_mkl,
 )
@@ -54,7 +54,7 @@ def _check_matrices(X: Any) -> list[Floats]:
 
 
 @dataclass(frozen=True)
-class Training:
+class MklTraining:
     """What fits at several values of C can share."""
 
     X: Items  # None if the kernels are precomputed.
@@ -140,7 +140,7 @@ class MultipleKernelModel(Estimator):
         )
 
     @contextmanager
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Iterator[Training]:
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Iterator[MklTraining]:
         check_choice("normalize", self.normalize, ("trace", "cosine", None))
         with team_of(thread_count(self.n_jobs)) as team:
             X, weights, grams = self._read(X, sample_weight)
@@ -162,7 +162,7 @@ class MultipleKernelModel(Estimator):
                 self._budget(n, len(usable)),
                 team,
             )
-            yield Training(X, mixture, usable, problems)
+            yield MklTraining(X, mixture, usable, problems)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -172,7 +172,9 @@ class MultipleKernelModel(Estimator):
             self._solve(training, deadline, self.warm_start)
         return self
 
-    def _machines(self, training: Training, deadline: Deadline, warm: bool) -> Machines:
+    def _machines(
+        self, training: MklTraining, deadline: Deadline, warm: bool
+    ) -> Machines:
         mixture, problems = training.mixture, training.problems
         C, formulation = check_real("C", self.C, above=0), self._formulation()
         if formulation is None:
@@ -185,7 +187,7 @@ class MultipleKernelModel(Estimator):
             mixture, problems, formulation, list(guesses), deadline
         )
 
-    def _solve(self, training: Training, deadline: Deadline, warm: bool) -> None:
+    def _solve(self, training: MklTraining, deadline: Deadline, warm: bool) -> None:
         p = check_real("p", self.p, at_least=1, at_most=np.inf)
         tol, name = check_real("tol", self.tol, above=0), type(self).__name__
         max_iter = check_integer("max_iter", self.max_iter, 0)
@@ -213,7 +215,7 @@ class MultipleKernelModel(Estimator):
                 ConvergenceWarning,
             )
 
-    def _keep(self, training: Training, solution: Solution) -> None:
+    def _keep(self, training: MklTraining, solution: MklSolution) -> None:
         machines = solution.inner.machines
         self.kernel_weights_ = np.zeros(len(self.kernel_scales_))
         self.kernel_weights_[training.usable] = solution.weights

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_flags
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, Estimator, Regressor
+from ..._core.estimator import Regressor
 from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory
 from ..._core.targets import check_real_target
@@ -22,9 +22,11 @@ from ..._core.validation import (
     check_matrix,
     check_sample_weight,
     check_weights,
+    result_type,
 )
 from ...solvers.linalg.design import Design
 from ...solvers.sparse.working_set import Weighting
+from ..common.linear_model import LinearModel
 
 
 def check_design(X: Any, keep_float32: bool = True) -> Matrix:
@@ -37,11 +39,6 @@ def check_design(X: Any, keep_float32: bool = True) -> Matrix:
     return check_matrix(
         X, sparse="csc", order="A", keep_float32=keep_float32, finite=False
     )
-
-
-def result_type(given: Any) -> type:
-    """float32 data gets float32 coefficients, though they are computed in float64."""
-    return np.float32 if getattr(given, "dtype", None) == np.float32 else np.float64
 
 
 def check_weighting(
@@ -61,7 +58,7 @@ def check_weighting(
 
 
 @dataclass(frozen=True)
-class Regression:
+class RegressionData:
     """Checked data for a penalised least-squares fit."""
 
     X: Matrix
@@ -82,7 +79,7 @@ class Regression:
         penalty_weights: Any = None,
         positive: bool = False,
         multi_output: bool = False,
-    ) -> Regression:
+    ) -> RegressionData:
         check_flags(fit_intercept=fit_intercept)
         X = check_design(given)
         n, p = X.shape
@@ -135,36 +132,6 @@ def warn_short(
     )
 
 
-class LinearModel(Estimator):
-    coef_: Floats
-    intercept_: Any
-
-    def _scores(self, given: Any) -> Floats:
-        self._check_fitted()
-        X = check_matrix(
-            given,
-            sparse="csc" if getattr(given, "format", "") == "csc" else "csr",
-            order="A",
-        )
-        self._check_features(given, X)
-        return X @ self.coef_.T + self.intercept_
-
-
-class LinearClassifier(LinearModel, Classifier):
-    def _class_scores(self, X: Any) -> Floats:
-        scores = self._scores(X)
-        return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
-
-    def decision_function(self, X: Any) -> Floats:
-        """A score for each class; for two classes, the second's lead over the first."""
-        scores = self._class_scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        best = self._class_scores(X).argmax(axis=1)
-        return self.classes_[best]
-
-
 class LinearRegressor(LinearModel, Regressor):
     def predict(self, X: Any) -> Floats:
         return self._scores(X)
@@ -175,12 +142,12 @@ class LinearRegressor(LinearModel, Regressor):
         self._check_fitted()
         return sp.csr_matrix(self.coef_)
 
-    def _previous_coefficients(self, data: Regression) -> Floats | None:
+    def _previous_coefficients(self, data: RegressionData) -> Floats | None:
         """The last fit's, with a row for each target, if they can start this one."""
         previous = np.atleast_2d(getattr(self, "coef_", [])).astype(float)
         return previous if previous.shape == (data.y[0].size, data.X.shape[1]) else None
 
-    def _set_by_target(self, data: Regression, **values: list[Any]) -> None:
+    def _set_by_target(self, data: RegressionData, **values: list[Any]) -> None:
         """Set attributes to their one value, or to an array with one for each target."""
         for name, by_target in values.items():
             setattr(

@@ -17,7 +17,7 @@ from ...solvers.linalg.design import Design
 from ...solvers.sparse.homotopy import first_knot
 from ...solvers.sparse.lasso import Effort, LassoPath, solve_lasso
 from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, Regression, spread, warn_short
+from .base import LinearRegressor, RegressionData, spread, warn_short
 
 _SMALLEST_TOL = 1e-14  # A gap is not computed more finely.
 
@@ -107,7 +107,7 @@ class DescentModel(LinearRegressor):
 
     def _fit_alpha(
         self,
-        data: Regression,
+        data: RegressionData,
         descent: Descent,
         alpha: float,
         l1_ratio: float,

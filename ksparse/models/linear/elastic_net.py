@@ -10,7 +10,7 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import team_of
 from ..._core.validation import check_vector
-from .base import Regression, spread
+from .base import RegressionData, spread
 from .descent import Descent, DescentModel, check_l1_ratio
 
 
@@ -52,7 +52,7 @@ def enet_path(
     """
     descent = Descent(tol, max_iter, max_time, selection)
     l1_ratio = check_l1_ratio(l1_ratio)
-    data = Regression.check(
+    data = RegressionData.check(
         X, y, sample_weight, fit_intercept, penalty_weights, positive
     )
     p = data.X.shape[1]
@@ -154,7 +154,7 @@ class ElasticNet(DescentModel):
         alpha = check_real("alpha", self.alpha, at_least=0)
         l1_ratio = check_l1_ratio(self.l1_ratio)
         descent = Descent(self.tol, self.max_iter, self.max_time, self.selection)
-        data = Regression.check(
+        data = RegressionData.check(
             X,
             y,
             sample_weight,

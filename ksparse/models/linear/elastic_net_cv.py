@@ -13,15 +13,17 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import map_tasks, slices, team_of
-from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
-from .base import Regression
+from ..common.folds import Fold, make_folds, weights_on
+from ..common.grids import build_grid
+from ..common.scores import choose
+from .base import RegressionData
 from .descent import Descent, DescentModel
 from .elastic_net import enet_path, lasso_path
 
 
 @dataclass(frozen=True)
 class _Job:
-    data: Regression
+    data: RegressionData
     descent: Descent
     n_threads: int
 
@@ -49,7 +51,7 @@ class DescentSearch(DescentModel):
     verbose: bool | int
 
     def _search(
-        self, data: Regression, descent: Descent, ratios: list[float], groups: Any
+        self, data: RegressionData, descent: Descent, ratios: list[float], groups: Any
     ) -> None:
         """Choose among the alphas and `ratios`, and fit all the data there."""
         check_flags(one_standard_error=self.one_standard_error)
@@ -152,9 +154,9 @@ class ElasticNetCV(DescentSearch):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """`groups` goes to the splitter."""
-        ratios = check_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
+        ratios = build_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
         descent = Descent(self.tol, self.max_iter, self.max_time, self.selection)
-        data = Regression.check(
+        data = RegressionData.check(
             X, y, sample_weight, self.fit_intercept, self.penalty_weights, self.positive
         )
         self._record_features(X, data.X)

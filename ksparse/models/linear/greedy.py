@@ -11,7 +11,7 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import team_of
 from ...solvers.sparse.greedy import select_greedily
-from .base import LinearRegressor, Regression, spread
+from .base import LinearRegressor, RegressionData, spread
 
 
 @public()
@@ -60,7 +60,7 @@ class GreedyRegressor(LinearRegressor):
         method = check_choice(
             "method", self.method, ("forward", "omp", "forward-backward")
         )
-        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
         p = data.X.shape[1]
         size, max_rss = max(1, p // 10), 0.0

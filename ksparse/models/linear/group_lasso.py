@@ -22,7 +22,7 @@ from ...solvers.sparse.group_lasso import solve_group_lasso
 from ...solvers.sparse.group_problem import GroupProblem
 from ...solvers.sparse.lasso import LassoPath
 from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, Regression, spread, warn_short
+from .base import LinearRegressor, RegressionData, spread, warn_short
 from .descent import Descent, DescentModel
 from .elastic_net_cv import DescentSearch
 
@@ -32,7 +32,7 @@ _LARGEST_BLOCK = 1000  # Beyond this, a group's eigenbasis costs more than it sa
 class _GroupDescent(Descent):
     """Overlapping and very large groups go to the proximal solver instead."""
 
-    def __init__(self, model: Any, data: Regression) -> None:
+    def __init__(self, model: Any, data: RegressionData) -> None:
         super().__init__(model.tol, model.max_iter, model.max_time)
         self.groups = check_groups(model.groups, data.X.shape[1])
         self.weights = check_weights(
@@ -133,7 +133,7 @@ class GroupLasso(DescentModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_flags(warm_start=self.warm_start)
         alpha = check_real("alpha", self.alpha, at_least=0)
-        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
         starts = self._previous_coefficients(data) if self.warm_start else None
         self._fit_alpha(
@@ -154,7 +154,7 @@ class GroupLasso(DescentModel):
         Returns the alphas, the coefficients with a column for each, the intercepts and
         the duality gaps. The model is unchanged.
         """
-        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         descent, p = _GroupDescent(self, data), data.X.shape[1]
         with team_of(thread_count(self.n_jobs)) as team:
             design = data.design(team)
@@ -208,7 +208,7 @@ class GroupLassoCV(DescentSearch):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Here `groups` labels the samples, and goes to the splitter."""
-        data = Regression.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
         self._search(data, _GroupDescent(self, data), [1.0], groups)
         return self
@@ -254,7 +254,7 @@ class MultiTaskLasso(LinearRegressor):
         check_flags(warm_start=self.warm_start)
         alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
         limits = Descent(self.tol, self.max_iter, self.max_time, self.selection)
-        data = Regression.check(
+        data = RegressionData.check(
             X, y, sample_weight, self.fit_intercept, multi_output=True
         )
         if data.y.ndim != 2:

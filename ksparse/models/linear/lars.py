@@ -20,7 +20,7 @@ from ...solvers.linalg.design import Design, GramDesign
 from ...solvers.sparse.homotopy import Course, Points, follow_path
 from ...solvers.sparse.lasso import certify
 from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, Regression, check_weighting, spread, warn_short
+from .base import LinearRegressor, RegressionData, check_weighting, spread, warn_short
 
 _EXACT = 1e-6  # A larger relative gap means that rounding spoiled the path.
 
@@ -146,7 +146,7 @@ def lars_path(
             )
             design.exclude(excluded)
         else:
-            data = Regression.check(
+            data = RegressionData.check(
                 X, y, sample_weight, fit_intercept, penalty_weights, positive
             )
             design = data.design(team)
@@ -244,7 +244,7 @@ class LassoLars(LinearRegressor):
     def fit(self, X: Any, y: Any, Xy: Any = None, *, sample_weight: Any = None) -> Self:
         """`Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)
-        data = Regression.check(
+        data = RegressionData.check(
             X,
             y,
             sample_weight,

@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax, softmax
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
@@ -19,10 +18,11 @@ from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, team_of
-from ..._core.validation import check_sample_weight
+from ..._core.validation import check_sample_weight, result_type
 from ...solvers.sparse.logistic import LogisticFit, LogisticSolver
-from ..common.folds import check_grid
-from .base import LinearClassifier, check_design, result_type, warn_short
+from ..common.grids import build_grid
+from ..common.linear_model import SoftmaxClassifier
+from .base import check_design, warn_short
 from .descent import check_l1_ratio
 
 _SOLVER_HINTS = (
@@ -40,11 +40,11 @@ def check_Cs(Cs: Any) -> Floats:
     """Those given, or so many from 1e-4 to 1e4."""
     if isinstance(Cs, Integral):
         return np.logspace(-4, 4, check_integer("Cs", Cs, 1))
-    return check_grid("Cs", Cs, above=0, at_most=math.inf)
+    return build_grid("Cs", Cs, above=0, at_most=math.inf)
 
 
 @dataclass(frozen=True)
-class Classification:
+class ClassificationData:
     """Checked data and settings for one fit."""
 
     X: Matrix
@@ -89,14 +89,6 @@ class Classification:
             warn_short(name, worst.gap / total, worst.goal / total, self.deadline)
 
 
-class SoftmaxClassifier(LinearClassifier):
-    def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._class_scores(X), axis=1)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        return log_softmax(self._class_scores(X), axis=1)
-
-
 class LogisticModel(SoftmaxClassifier):
     fit_intercept: bool
     class_weight: Any
@@ -106,7 +98,7 @@ class LogisticModel(SoftmaxClassifier):
     solver: str
     n_iter_: Array
 
-    def _check_data(self, given: Any, y: Any, sample_weight: Any) -> Classification:
+    def _check_data(self, given: Any, y: Any, sample_weight: Any) -> ClassificationData:
         check_flags(fit_intercept=self.fit_intercept)
         check_choice("solver", self.solver, _SOLVER_HINTS)
         X = check_design(given, keep_float32=False)
@@ -118,7 +110,7 @@ class LogisticModel(SoftmaxClassifier):
             f"a fit to {len(classes)} classes",
             "merge some classes",
         )
-        return Classification(
+        return ClassificationData(
             X,
             y,
             classes,
@@ -132,7 +124,7 @@ class LogisticModel(SoftmaxClassifier):
             result_type(given),
         )
 
-    def _keep(self, data: Classification, fit: LogisticFit) -> None:
+    def _keep(self, data: ClassificationData, fit: LogisticFit) -> None:
         self.classes_, total = data.classes, float(data.weights.sum())
         self.coef_, self.intercept_ = fit.W.astype(data.dtype), fit.b.astype(data.dtype)
         self.objective_, self.dual_gap_ = fit.objective / total, fit.gap / total

@@ -15,9 +15,10 @@ from ..._core.stored import public
 from ..._core.targets import check_labels
 from ..._core.threads import map_tasks, team_of
 from ...solvers.sparse.logistic import LogisticFit
-from ..common.folds import Fold, check_grid, choose, make_folds, weights_on
-from ..common.scores import Scorer, check_scoring
-from .logistic import Classification, LogisticModel, LogisticRegression, check_Cs
+from ..common.folds import Fold, make_folds, weights_on
+from ..common.grids import build_grid
+from ..common.scores import Scorer, check_scoring, choose
+from .logistic import ClassificationData, LogisticModel, LogisticRegression, check_Cs
 
 
 def _neg_log_loss(
@@ -38,7 +39,7 @@ def _scorer(scoring: Any) -> Scorer:
 
 @dataclass(frozen=True)
 class _Job:
-    data: Classification
+    data: ClassificationData
     Cs: Floats
     scorer: Scorer
     n_threads: int
@@ -141,7 +142,7 @@ class LogisticRegressionCV(LogisticModel):
         )
         given = [0.0] if self.l1_ratios is None else self.l1_ratios
         Cs = check_Cs(self.Cs)
-        ratios = check_grid("l1_ratios", given, at_least=0, at_most=1)
+        ratios = build_grid("l1_ratios", given, at_least=0, at_most=1)
         data = self._check_data(X, y, sample_weight)
         self._record_features(X, data.X)
         folds = make_folds(self.cv, data.X, data.y, groups, data.weights, stratify=True)

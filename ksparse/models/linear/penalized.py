@@ -14,7 +14,8 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import team_of
-from .base import LinearClassifier, LinearRegressor
+from ..common.linear_model import LinearClassifier
+from .base import LinearRegressor
 from .descent import Descent, alpha_grid
 from .penalized_base import PenalizedModel, Targets, check_loss
 

@@ -21,8 +21,9 @@ from ...penalties import Penalty
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalFit, ProximalSolver
 from ...solvers.proximal.risk import Risk
+from ..common.linear_model import LinearModel
 from ..kernel.base import ExpansionModel
-from .base import LinearModel, check_design, warn_short
+from .base import check_design, warn_short
 from .descent import Descent
 
 _LOSSES: dict[str, type[Loss]] = {

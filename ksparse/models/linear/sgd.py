@@ -33,7 +33,8 @@ from ..._core.validation import (
 )
 from ...solvers.hinge.compiled import _hinge
 from ...solvers.hinge.margins import Stopping
-from ...solvers.hinge.sgd import Rule, SgdFit, State, Stream
+from ...solvers.hinge.sgd import SgdFit, SgdRule, SgdState, Stream
+from ..common.linear_model import LinearClassifier
 from ..common.margins import (
     against_rest,
     check_stopping,
@@ -42,7 +43,6 @@ from ..common.margins import (
     threads_for,
     warn_stopped,
 )
-from .base import LinearClassifier
 
 _SCHEDULES = ("optimal", "constant", "invscaling", "adaptive")
 
@@ -55,12 +55,12 @@ class _Batch:
     by_class: Floats
     rows: Indices
     held_out: Indices
-    rule: Rule
+    rule: SgdRule
     stopping: Stopping
     seed: int
     is_whole: bool  # Whether it is all the data, so that a duality gap exists.
 
-    def train(self, task: tuple[int, State]) -> SgdFit:
+    def train(self, task: tuple[int, SgdState]) -> SgdFit:
         data = against_rest(self.codes, task[0], self.weights, self.by_class)
         stream = Stream(self.X, *data, self.rows, self.held_out, self.rule)
         return stream.descend(task[1], self.stopping, self.seed, self.is_whole)
@@ -140,7 +140,7 @@ class SGDClassifier(LinearClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _rule(self) -> Rule:
+    def _rule(self) -> SgdRule:
         check_flags(
             fit_intercept=self.fit_intercept,
             shuffle=self.shuffle,
@@ -165,7 +165,7 @@ class SGDClassifier(LinearClassifier):
         average = (
             int(self.average) if isinstance(self.average, np.bool_) else self.average
         )
-        return Rule(
+        return SgdRule(
             check_choice("loss", self.loss, _hinge.SGD_LOSSES),
             check_real("epsilon", self.epsilon, at_least=0),
             alpha * ratio,
@@ -182,7 +182,7 @@ class SGDClassifier(LinearClassifier):
 
     def _restart(
         self, given: Any, X: Matrix, coef: Any = None, intercept: Any = None
-    ) -> list[State]:
+    ) -> list[SgdState]:
         self._record_features(given, X)
         k, d = len(self.classes_), X.shape[1]
         k = 1 if k == 2 else k
@@ -198,9 +198,9 @@ class SGDClassifier(LinearClassifier):
             ).reshape(k, d)
         if intercept is not None and self.fit_intercept:
             W[:, d] = check_vector(np.ravel(intercept), "intercept_init", k, "machine")
-        return [State(w, np.empty(0), np.empty(0)) for w in W]
+        return [SgdState(w, np.empty(0), np.empty(0)) for w in W]
 
-    def _train(self, batch: _Batch, states: list[State]) -> list[SgdFit]:
+    def _train(self, batch: _Batch, states: list[SgdState]) -> list[SgdFit]:
         # Of two classes, only the second has a machine.
         tasks = list(enumerate(states, len(states) == 1))
         n_threads = threads_for(batch.X, self.n_jobs)
@@ -300,7 +300,7 @@ class SGDClassifier(LinearClassifier):
                 raise ValueError(
                     f"classes={classes} is not the same as on the last call: {self.classes_}"
                 )
-            states = [State(**state) for state in self._states]
+            states = [SgdState(**state) for state in self._states]
         elif classes is None or len(classes) < 2:
             raise ValueError(
                 "the first call to partial_fit needs at least 2 classes, not 1 class or none"

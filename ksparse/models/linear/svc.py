@@ -18,6 +18,7 @@ from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.hinge.joint_svm import JointProblem
 from ...solvers.hinge.linear_svm import solve_dual, solve_primal, solve_sparse
 from ...solvers.hinge.margins import MarginFit, Stopping, row_norms
+from ..common.linear_model import LinearClassifier
 from ..common.margins import (
     against_rest,
     check_stopping,
@@ -27,7 +28,6 @@ from ..common.margins import (
     threads_for,
     with_constant,
 )
-from .base import LinearClassifier
 
 _FEW_FEATURES = 100
 

@@ -79,7 +79,7 @@ def warn_unsettled(name: str, budget: Budget) -> None:
         warn(message, ConvergenceWarning)
 
 
-class Decomposition(Transformer):
+class FactorModel(Transformer):
     """X is near `transform(X) @ components_`."""
 
     components_: Floats

@@ -20,11 +20,17 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
-from ..._core.validation import as_floats, check_finite, check_indices, check_matrix
+from ..._core.validation import (
+    as_floats,
+    check_finite,
+    check_indices,
+    check_matrix,
+    result_type,
+)
 from ...solvers.matrices.completion import Completer, LowRank, fit_rows
 from ...solvers.matrices.entries import Entries
 from ...solvers.matrices.factorization import Budget
-from ..linear.base import result_type, warn_short
+from ..linear.base import warn_short
 from .base import budget_of, check_scale
 
 _FACTOR_ENTRIES = 12_000_000  # For the default `max_rank`: about 1 GB of work space.

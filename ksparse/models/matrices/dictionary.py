@@ -26,7 +26,7 @@ from ...solvers.matrices.factor_rules import Ball
 from ...solvers.matrices.factorization import Budget, Statistics, alternate
 from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
 from .base import (
-    Decomposition,
+    FactorModel,
     budget_of,
     check_factor,
     check_n_components,
@@ -35,7 +35,7 @@ from .base import (
 
 
 @public()
-class DictionaryLearning(Decomposition):
+class DictionaryLearning(FactorModel):
     """Atoms D, and a code a for each row x, that minimise the sum of
 
         |x - a D|^2 / 2 + alpha penalty(a) + ridge |a|^2 / 2

@@ -15,15 +15,14 @@ from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import Team, slices, team_of
-from ..._core.validation import check_matrix
+from ..._core.validation import check_matrix, result_type
 from ...solvers.matrices.dictionary import CodeProblem
 from ...solvers.matrices.divergence import TINY, Divergence
 from ...solvers.matrices.factor_rules import Rule
 from ...solvers.matrices.factorization import Budget, DenseCodes, alternate
 from ...solvers.matrices.table import Table, leading_singular
-from ..linear.base import result_type
 from .base import (
-    Decomposition,
+    FactorModel,
     budget_of,
     check_factor,
     check_n_components,
@@ -67,7 +66,7 @@ def _frobenius_loss(table: Table, W: Floats, H: Floats) -> float:
 
 
 @public()
-class NMF(Decomposition):
+class NMF(FactorModel):
     """Non-negative W and H that minimise, for n samples of p features,
 
         loss(X, W H) + p alpha_W penalty(W) + n alpha_H penalty(H)

@@ -12,11 +12,11 @@ from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.stored import public
 from ...solvers.matrices.robust import project, split
 from ..linear.base import warn_short
-from .base import Decomposition, budget_of, check_dense
+from .base import FactorModel, budget_of, check_dense
 
 
 @public()
-class RobustPCA(Decomposition):
+class RobustPCA(FactorModel):
     """Minimise |L|_* + alpha |S|_1 with L + S = X. X is not centred.
 
     Parameters

@@ -30,7 +30,7 @@ from ...solvers.matrices.factor_rules import Ball, Penalized, Rule
 from ...solvers.matrices.factorization import Budget
 from ...solvers.matrices.table import Table, leading_singular
 from .base import (
-    Decomposition,
+    FactorModel,
     budget_of,
     check_dense,
     check_factor,
@@ -40,7 +40,7 @@ from .base import (
 
 
 @public()
-class SparsePCA(Decomposition):
+class SparsePCA(FactorModel):
     """Sparse components V of the centred X, in either of two views.
 
     Synthesis, the default, minimises |X - U V|^2 / 2 + alpha sum_k penalty(V_k), with

@@ -27,7 +27,7 @@ _MAX_PAIRWISE_CLASSES = 2000
 
 
 @dataclass(frozen=True)
-class _Job:
+class _MachinesJob:
     trainer: Trainer
     scheme: OneVsOne | OneVsRest
     sample_weight: Floats  # Class weights move the boundary, not the probabilities.
@@ -35,7 +35,7 @@ class _Job:
     seed: int | None  # None for no probabilities.
 
 
-def _train_machine(job: _Job, index: int) -> Machine:
+def _train_machine(job: _MachinesJob, index: int) -> Machine:
     problem = job.scheme.problem(index, job.previous)
     if np.ptp(problem.y) == 0:
         return Machine.constant(float(problem.y[0]), len(problem.y))
@@ -137,7 +137,7 @@ class SVMClassifier(BaseSVM, Classifier):
 
         with Progress(type(self).__name__, scheme.n_machines, self.verbose) as progress:
             trainer = self._trainer(X, weights, scheme.n_machines, progress)
-            job = _Job(trainer, scheme, weights, previous, seed)
+            job = _MachinesJob(trainer, scheme, weights, previous, seed)
             tasks = range(scheme.n_machines)
             machines = map_tasks(
                 _train_machine, job, tasks, thread_count(self.n_jobs), progress

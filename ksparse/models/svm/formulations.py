@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ...solvers.svm.dual import Dual, Solution, nearest_feasible
+from ...solvers.svm.dual import Dual, DualSolution, nearest_feasible
 from ..common.duplicates import Cases
 
-Solve = Callable[[Dual, Floats, float], Solution]
+Solve = Callable[[Dual, Floats, float], DualSolution]
 """Solves a dual from a feasible start, at some multiple of the model's `tol`."""
 
 
@@ -20,7 +20,7 @@ class NuError(ValueError):
 @dataclass(frozen=True)
 class Fit:
     coefficients: Floats  # By case, as the solver found them.
-    solution: Solution
+    solution: DualSolution
     intercept: float
     margin: float = 1.0  # Divides the coefficients and the intercept.
     epsilon: float = 0.0  # The tube that a nu-regression found.
@@ -58,7 +58,7 @@ class Costed(Formulation):
         """With one variable for each case, or several runs of them."""
         raise NotImplementedError
 
-    def read(self, cases: Cases, solution: Solution) -> Fit:
+    def read(self, cases: Cases, solution: DualSolution) -> Fit:
         coefficients = solution.beta.reshape(-1, len(cases.y)).sum(axis=0)
         return Fit(coefficients, solution, solution.certificate.multipliers[0])
 
@@ -158,7 +158,7 @@ class NuClassification(Formulation):
 
 def _resolve_margin(
     dual: Dual, beta: Floats, tol_factor: float, solve: Solve
-) -> tuple[Solution, float]:
+) -> tuple[DualSolution, float]:
     """Tighten the tolerance until the margin stands clear of it.
 
     The model is divided by the margin, which would otherwise magnify noise. A

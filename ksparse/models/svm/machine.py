@@ -9,8 +9,8 @@ from ..._core.aliases import Floats, Indices, Mask
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ...kernels.gram import Gram
-from ...solvers.svm.dual import Dual, Limits, Solution
-from ...solvers.svm.simplesvm import solve_dual
+from ...solvers.svm.choice import solve_dual
+from ...solvers.svm.dual import Dual, DualSolution, Limits
 from ...solvers.svm.sweep import ResidentBlock, sweep
 from ..common.duplicates import Cases, Duplicates
 from .formulations import Costed, Fit, Formulation
@@ -54,7 +54,9 @@ class Machine:
         return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
 
 
-def _machine_of(cases: Cases, fit: Fit, C: float, solves: list[Solution]) -> Machine:
+def _machine_of(
+    cases: Cases, fit: Fit, C: float, solves: list[DualSolution]
+) -> Machine:
     support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
     proof = fit.solution.certificate
     return Machine(
@@ -92,9 +94,9 @@ class Trainer:
             if problem.guess is None
             else cases.gather(problem.guess)
         )
-        solutions: list[Solution] = []
+        solutions: list[DualSolution] = []
 
-        def solve(dual: Dual, start: Floats, tol_factor: float) -> Solution:
+        def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             limits = replace(
                 self.limits,
                 tol=self.limits.tol * tol_factor,

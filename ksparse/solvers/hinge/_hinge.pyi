@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from ..._core.aliases import Floats, Indices, Matrix
-from .sgd import Rule, State
+from .sgd import SgdRule, SgdState
 
 SGD_LOSSES: tuple[str, ...]
 
@@ -45,15 +45,15 @@ def sums_over_pairs(
     v: Floats,
 ) -> Floats: ...
 def blend_tangents(
-    rule: Rule, margins: Floats, shares: Floats, lines: Floats, amount: float
+    rule: SgdRule, margins: Floats, shares: Floats, lines: Floats, amount: float
 ) -> float: ...
 def sgd_pass(
     X: Matrix,
     order: Indices,
     signs: Floats,
     weights: Floats,
-    rule: Rule,
-    state: State,
+    rule: SgdRule,
+    state: SgdState,
     margins: Floats,
     checkpoint: Callable[[], None],
 ) -> None: ...

@@ -18,7 +18,7 @@ from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram, refuse_overflow
 from ...losses import CrammerSinger, WestonWatkins
-from ..sparse.working_set import highest
+from ..linalg.selection import highest
 from .compiled import _hinge
 from .margins import MarginFit, Stopping, row_norms
 

@@ -19,7 +19,7 @@ from .margins import Stopping
 
 
 @dataclass(frozen=True)
-class Rule:
+class SgdRule:
     loss: str
     epsilon: float
     l1: float
@@ -35,7 +35,7 @@ class Rule:
 
 
 @dataclass
-class State:
+class SgdState:
     """All that a stream needs to go on. `w` and `sums` end with the intercept."""
 
     w: Floats
@@ -49,7 +49,7 @@ class State:
     def estimate(self) -> Floats:
         return self.sums / self.n_summed if self.n_summed else self.w
 
-    def continued(self, rule: Rule) -> State:
+    def continued(self, rule: SgdRule) -> SgdState:
         """A copy with the arrays that `rule` needs."""
 
         def sized(values: Floats, needed: bool) -> Floats:
@@ -60,12 +60,12 @@ class State:
         averaged, truncated = rule.average_from < np.inf, rule.l1 > 0
         sums, paid = sized(self.sums, averaged), sized(self.paid, truncated)
         n_summed, owed = self.n_summed * averaged, self.owed * truncated
-        return State(self.w.copy(), sums, paid, self.t, n_summed, owed)
+        return SgdState(self.w.copy(), sums, paid, self.t, n_summed, owed)
 
 
 @dataclass(frozen=True)
 class SgdFit:
-    state: State
+    state: SgdState
     objective: float
     gap: float
     n_passes: int
@@ -81,7 +81,7 @@ class Stream:
     weights: Floats
     rows: Indices
     held_out: Indices
-    rule: Rule
+    rule: SgdRule
 
     def _penalty(self, w: Floats) -> float:
         l1, l2, coef = self.rule.l1, self.rule.l2, w[:-1]
@@ -109,7 +109,7 @@ class Stream:
         return max(best, 0.0)
 
     def descend(
-        self, start: State, stopping: Stopping, seed: int, certify: bool
+        self, start: SgdState, stopping: Stopping, seed: int, certify: bool
     ) -> SgdFit:
         """Until `patience` passes in a row have each gained less than `tol`."""
         rule, n = self.rule, len(self.signs)

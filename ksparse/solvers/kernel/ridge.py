@@ -115,7 +115,7 @@ class _System:
         return V @ (self._reciprocals(alpha)[:, None] * (V.T @ B))
 
 
-class Primal(_System):
+class PrimalRidge(_System):
     """On the features Z + origin. M is their centred scatter matrix.
 
     Without an intercept, the mean comes back as a term of rank one, which keeps the
@@ -207,7 +207,7 @@ class Primal(_System):
         return out
 
 
-class Dual(_System):
+class DualRidge(_System):
     """On some rows of a kernel matrix. M = u K u, where u holds the weights' roots."""
 
     def __init__(
@@ -287,7 +287,7 @@ class Dual(_System):
         return fit.coefficients
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
-        """As in `Primal`: each coefficient over its diagonal entry of the inverse."""
+        """As in `PrimalRidge`: each coefficient over its diagonal entry of the inverse."""
         (V, D), u = self._inverses(alphas), self.u
         # Where alpha is lost in rounding, the inverse is huge. Those directions hold
         # the residuals, so unlike a solve, this cannot leave them out.

@@ -26,7 +26,7 @@ _MOST_NEWTON_STEPS = 40
 _WIDE_BLOCK = 64
 
 
-class Groups:
+class Descendants:
     """The norm. A "split" lists the entries of every group, one group after another."""
 
     def __init__(self, ancestry: Mask, node_of: Indices, d: Floats) -> None:
@@ -64,7 +64,7 @@ class Hessian(Protocol):
 
     def times(self, w: Floats) -> Floats: ...
 
-    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+    def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
         """x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
 
         `shift` is constant within a node.
@@ -80,7 +80,7 @@ class TallHessian:
     def times(self, w: Floats) -> Floats:
         return self.G @ w
 
-    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+    def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
         _dag_newton.jacobian(self.G, shift, groups.starts, groups.column, u, self._J)
         return Cholesky(self._J, forgiving=True).solve(b)
 
@@ -102,7 +102,7 @@ class WideHessian:
     def times(self, w: Floats) -> Floats:
         return self.A @ (w @ self.A)
 
-    def solve(self, shift: Floats, groups: Groups, u: Floats, b: Floats) -> Floats:
+    def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
         # Woodbury's identity twice: for A, then for U.
         U = sp.csr_array((u, groups.column, groups.starts))
         narrow = self.A[self._narrow] / np.sqrt(shift[self._narrow, None])
@@ -133,8 +133,8 @@ class Quadratic:
         return max(0.0, self.value - float(step @ (self.g + g)) / 2), g
 
 
-class _Solver:
-    def __init__(self, q: Quadratic, groups: Groups, mu: float) -> None:
+class _LagrangianSolver:
+    def __init__(self, q: Quadratic, groups: Descendants, mu: float) -> None:
         self.q, self.groups, self.mu, self.tau = q, groups, mu, mu * groups.d
         diagonal, node_of = q.hessian.diagonal, groups.node_of
         scale = np.bincount(node_of, diagonal) / np.bincount(node_of)
@@ -184,13 +184,18 @@ class _Solver:
 
 
 def minimize(
-    q: Quadratic, groups: Groups, mu: float, xi: Floats, tol: float, deadline: Deadline
+    q: Quadratic,
+    groups: Descendants,
+    mu: float,
+    xi: Floats,
+    tol: float,
+    deadline: Deadline,
 ) -> tuple[Floats, Floats]:
     """w and the split xi, from `q.start`, at a gap of `tol` times the objective.
 
     If that is out of reach, they are the best that was found.
     """
-    solver, w = _Solver(q, groups, mu), q.start
+    solver, w = _LagrangianSolver(q, groups, mu), q.start
     best = np.inf, w, xi
     for sigma in _SIGMAS:
         w, xi, inside = solver.descend(w, xi, sigma, deadline)

@@ -17,7 +17,7 @@ from ..._core.threads import Team, checkpoint, slices
 from .hierarchies import ROOT, Features, Hierarchy, Node, Ranking, ranked
 
 if TYPE_CHECKING:
-    from .hkl import WorkingSet
+    from .hkl import NodeSet
 
 _MOST_IDLE_COLUMNS = 512
 _MOST_IDLE_PAIRS = 1 << 21
@@ -78,7 +78,7 @@ class Grid(Hierarchy):
                 g = np.add.reduceat(g, np.cumsum([0, *lengths[:-1]]), axis)
         return g
 
-    def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Looks past the sources, since an interaction's parents may have no effect."""
         if not self._flat:
             return iter(())
@@ -104,7 +104,7 @@ class Grid(Hierarchy):
         return ((unit * score, node) for score, node in ranking)
 
     def _triples(
-        self, W: WorkingSet, variables: list[int], r: Floats, floor: float
+        self, W: NodeSet, variables: list[int], r: Floats, floor: float
     ) -> Ranking:
         """Tries products of the first features of three variables.
 
@@ -139,7 +139,7 @@ class Grid(Hierarchy):
             yield float(scores[t]), tuple((i, 1) for i in three)
 
     def _extensions(
-        self, W: WorkingSet, idle: list[Node], r: Floats, floor: float, team: Team
+        self, W: NodeSet, idle: list[Node], r: Floats, floor: float, team: Team
     ) -> Ranking:
         """Tries each node of W, and each idle variable, times any level of another."""
         n_held, stems = len(W.nodes), W.nodes + idle
@@ -193,7 +193,7 @@ class Grid(Hierarchy):
             pair = self._variable[blocks[best]], self._level[blocks[best]] + 1
             yield float(scores[best]), _with(stems[ts[best]], *map(int, pair))
 
-    def sources(self, W: WorkingSet) -> list[Node]:
+    def sources(self, W: NodeSet) -> list[Node]:
         """Each is found once, from the parent that is lower in its last variable."""
         found = []
         for node in W.nodes:
@@ -208,7 +208,7 @@ class Grid(Hierarchy):
         return found
 
     def sufficient(
-        self, W: WorkingSet, r: Floats, team: Team, deadline: Deadline
+        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
     ) -> Ranking:
         """Bach's bound, a sum over all the descendants u of a source t, which factors:
 

@@ -17,7 +17,7 @@ from ..._core.deadline import Deadline
 from ..._core.threads import Team
 
 if TYPE_CHECKING:
-    from .hkl import WorkingSet
+    from .hkl import NodeSet
 
 Node = tuple[tuple[int, int], ...]
 """(variable, level) pairs, by variable. Levels start at 1, and the root has no pair."""
@@ -68,12 +68,12 @@ class Hierarchy:
         """Parents before their children, and so the node itself last."""
         raise NotImplementedError
 
-    def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Nodes u with |g_u| > floor times the weight of u's ancestors outside W."""
         raise NotImplementedError
 
     def sufficient(
-        self, W: WorkingSet, r: Floats, team: Team, deadline: Deadline
+        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
     ) -> Ranking:
         """The sources. W holds the optimum at any mu that none of them exceeds."""
         raise NotImplementedError
@@ -103,17 +103,17 @@ class Listed(Hierarchy):
         above = np.flatnonzero(self._ancestry[:, node[0][0]] if node else [])
         return [ROOT, *sorted((self._nodes[k] for k in above), key=self.depth)]
 
-    def _ratios(self, W: WorkingSet, r: Floats) -> tuple[Floats, Mask]:
+    def _ratios(self, W: NodeSet, r: Floats) -> tuple[Floats, Mask]:
         outside = np.array([node not in W.index for node in self._nodes])
         missing = (outside * self.beta**self._depths) @ self._ancestry
         sizes = np.array([np.linalg.norm(K[0] @ r) for K in self.features.blocks])
         return sizes / np.where(outside, missing, np.inf), outside
 
-    def necessary(self, W: WorkingSet, r: Floats, floor: float, team: Team) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         return ranked(self._ratios(W, r)[0], self._nodes, floor)
 
     def sufficient(
-        self, W: WorkingSet, r: Floats, team: Team, deadline: Deadline
+        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
     ) -> Ranking:
         ratios, outside = self._ratios(W, r)
         is_source = outside & ((1 * outside) @ self._ancestry == 1)

@@ -16,15 +16,22 @@ from ..._core.aliases import Floats, Mask
 from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ..._core.threads import Team, checkpoint, slices
-from .dag_newton import Groups, Hessian, Quadratic, TallHessian, WideHessian, minimize
+from .dag_newton import (
+    Descendants,
+    Hessian,
+    Quadratic,
+    TallHessian,
+    WideHessian,
+    minimize,
+)
 from .hierarchies import ROOT, Hierarchy, Node, Ranking
-from .hkl_losses import Loss, Point
+from .hkl_losses import HklLoss, LossPoint
 
 _MOST_MODELS = 60  # Quadratic models of the loss, on one working set.
 _MOST_SWAPS = 2
 
 
-class WorkingSet:
+class NodeSet:
     """Nodes, closed under ancestors, with their features and their part of a solution."""
 
     def __init__(self, hierarchy: Hierarchy) -> None:
@@ -119,7 +126,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Solution:
+class HklSolution:
     coefficients: dict[Node, Floats]  # Of the root and the selected nodes.
     intercept: float
     objective: float
@@ -128,17 +135,17 @@ class Solution:
     outcome: str  # "converged", or what ran out: "nodes", "time" or "rounding".
 
 
-class ActiveSet:
+class HklSolver:
     """Solves for one mu after another, each from the last solution."""
 
     def __init__(
-        self, hierarchy: Hierarchy, loss: Loss, limits: Limits, team: Team
+        self, hierarchy: Hierarchy, loss: HklLoss, limits: Limits, team: Team
     ) -> None:
         self.hierarchy = hierarchy
         self.loss = loss
         self.limits = limits
         self.team = team
-        self.W = WorkingSet(hierarchy)
+        self.W = NodeSet(hierarchy)
         self._point = loss.at(np.zeros(len(loss.weights)))
         self._objective = self._point.value
         self._bound = 0.0  # On the dual norm of the gradient, within W.
@@ -163,7 +170,7 @@ class ActiveSet:
             if len(coefficients.get(node, ())) == len(W.w[W.columns(k)]):
                 W.w[W.columns(k)] = coefficients[node]
 
-    def solve(self, mu: float, certify: bool = False) -> Solution:
+    def solve(self, mu: float, certify: bool = False) -> HklSolution:
         W, deadline = self.W, self.limits.deadline
         W.prune()
         outcome, outside = self._explore(mu), np.inf
@@ -184,7 +191,7 @@ class ActiveSet:
                 outcome = "rounding"
             break
         used = np.flatnonzero(W.used()).tolist()
-        return Solution(
+        return HklSolution(
             {W.nodes[k]: W.w[W.columns(k)].copy() for k in used},
             self._point.intercept,
             self._objective,
@@ -238,14 +245,16 @@ class ActiveSet:
             W.add(list(new))
         return bool(new), blocked
 
-    def _evaluate(self, w: Floats, groups: Groups, mu: float) -> tuple[Point, float]:
+    def _evaluate(
+        self, w: Floats, groups: Descendants, mu: float
+    ) -> tuple[LossPoint, float]:
         point = self.loss.at(w @ self.W.Phi)
         return point, point.value + mu * groups.value(w)
 
     def _solve_restricted(self, mu: float) -> None:
         """Proximal Newton steps on W. One is enough for the square loss."""
         W, tol, deadline = self.W, self.limits.tol, self.limits.deadline
-        groups, exact = Groups(W.ancestry, W.node_of, W.d), self.loss.is_quadratic
+        groups, exact = Descendants(W.ancestry, W.node_of, W.d), self.loss.is_quadratic
         xi, accuracy = mu * W.xi[groups.owner, groups.column], np.inf
         self._point, self._objective = self._evaluate(W.w, groups, mu)
         for models_left in range(2 if exact else _MOST_MODELS, -1, -1):

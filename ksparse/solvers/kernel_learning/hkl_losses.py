@@ -12,7 +12,7 @@ from ..._core.aliases import Floats
 
 
 @dataclass(frozen=True)
-class Point:
+class LossPoint:
     """The loss at some scores."""
 
     intercept: float
@@ -28,14 +28,14 @@ class SquareLoss:
     def __init__(self, y: Floats, weights: Floats) -> None:
         self.y, self.weights = y, weights
 
-    def at(self, f: Floats) -> Point:
+    def at(self, f: Floats) -> LossPoint:
         intercept = float(self.weights @ (self.y - f))
         errors = self.y - f - intercept
         residual = self.weights * errors
         value = float(residual @ errors) / 2
-        return Point(intercept, value, errors, residual, self.weights)
+        return LossPoint(intercept, value, errors, residual, self.weights)
 
-    def dual(self, point: Point, s: float) -> float:
+    def dual(self, point: LossPoint, s: float) -> float:
         """The dual objective at s times the residual."""
         return s * float(point.residual @ self.y) - s * s * point.value
 
@@ -49,7 +49,7 @@ class LogisticLoss:
         self.signs, self.weights = 2 * y - 1, weights
         self._odds = float(np.log(weights @ y) - np.log(weights @ (1 - y)))
 
-    def at(self, f: Floats) -> Point:
+    def at(self, f: Floats) -> LossPoint:
         # Newton's method for the intercept, kept within a bracket.
         low, high = self._odds - f.max(), self._odds - f.min()
         b = self._odds - self.weights @ f
@@ -67,11 +67,11 @@ class LogisticLoss:
             if b == intercept:
                 break
         value = float(self.weights @ np.logaddexp(0, -margins))
-        return Point(intercept, value, self.signs * wrong, residual, curvature)
+        return LossPoint(intercept, value, self.signs * wrong, residual, curvature)
 
-    def dual(self, point: Point, s: float) -> float:
+    def dual(self, point: LossPoint, s: float) -> float:
         wrong = s * np.abs(point.errors)
         return float(self.weights @ (entr(wrong) + entr(1 - wrong)))
 
 
-Loss = SquareLoss | LogisticLoss
+HklLoss = SquareLoss | LogisticLoss

@@ -30,7 +30,7 @@ _MOST_FAILURES = 12
 
 
 @dataclass(frozen=True)
-class Machine:
+class InnerSolution:
     """One machine's solution at some weights."""
 
     support: Indices
@@ -43,7 +43,7 @@ class Machine:
 class Inner:
     """Every machine's. J may be smoothed, and `value` is then the smoothed one."""
 
-    machines: list[Machine]
+    machines: list[InnerSolution]
     value: float
     doubt: float  # J is between `value` and this much more.
     dual: float
@@ -57,7 +57,7 @@ class Inner:
 class Machines(Protocol):
     """The inner problem, at the mixture's current weights."""
 
-    def guess(self) -> list[Machine]:
+    def guess(self) -> list[InnerSolution]:
         """Coefficients that point the right way, for ranking the kernels."""
 
     def solve(self) -> Inner: ...
@@ -68,7 +68,7 @@ class Machines(Protocol):
     def recentre(self, last: Inner) -> bool:
         """Move the smoothing to this solution, if there is any."""
 
-    def factor(self, machine: Machine) -> Cholesky:
+    def factor(self, machine: InnerSolution) -> Cholesky:
         """Of K_FF."""
 
 
@@ -77,7 +77,7 @@ class IndefiniteError(ValueError):
 
 
 @dataclass(frozen=True)
-class Solution:
+class MklSolution:
     weights: Floats
     inner: Inner
     objective: float
@@ -96,7 +96,7 @@ def _conjugate(p: float) -> float:
 
 
 def _forms(
-    mixture: Mixture, machines: Sequence[Machine], chosen: Indices
+    mixture: Mixture, machines: Sequence[InnerSolution], chosen: Indices
 ) -> tuple[Floats, list[Floats]]:
     """q for the chosen kernels, and each machine's V."""
     q, size, Vs = np.zeros(len(chosen)), 0.0, []
@@ -176,13 +176,15 @@ def first_weights(mixture: Mixture, machines: Machines, p: float) -> Floats:
                 0, len(machine.beta), 1 + len(machine.beta) // _SAMPLED_ROWS
             )
             beta = machine.beta[some] - machine.beta[some].mean()
-            samples.append(Machine(machine.support[some], beta, machine.free[some], 0))
+            samples.append(
+                InnerSolution(machine.support[some], beta, machine.free[some], 0)
+            )
         q = _forms(mixture, samples, np.arange(len(mixture)))[0]
         weights[np.argsort(-q, kind="stable")[_FIRST_KERNELS:]] = 0
     return weights
 
 
-class _Solver:
+class _MklSolver:
     def __init__(self, mixture: Mixture, machines: Machines, p: float) -> None:
         self.mixture, self.machines, self.p = mixture, machines, p
         self.damping = 1e-2
@@ -239,9 +241,9 @@ def solve_mkl(
     max_steps: int,
     deadline: Deadline,
     progress: Progress,
-) -> Solution:
+) -> MklSolution:
     """From the weights `start`, until the gap is `tol` times the objective."""
-    solver, everyone = _Solver(mixture, machines, p), np.arange(len(mixture))
+    solver, everyone = _MklSolver(mixture, machines, p), np.arange(len(mixture))
     eta = start / _norm(start, p)
     mixture.mix(eta)
     inner = machines.solve()
@@ -264,7 +266,7 @@ def solve_mkl(
             progress.advance(0, f"{np.count_nonzero(eta)} kernels, gap {gap:.2g}")
             if gap <= tol * objective or ended:
                 outcome = "converged" if gap <= tol * objective else ended
-                return Solution(eta, inner, objective, gap, n_steps, outcome)
+                return MklSolution(eta, inner, objective, gap, n_steps, outcome)
             due = gap / 10
             if p == 1:
                 n_used = int(np.count_nonzero(eta))

@@ -29,7 +29,7 @@ class Coder:
 
 
 @dataclass(frozen=True)
-class _Job:
+class _CodingJob:
     X: Matrix
     mask: Mask | None
     limits: Floats
@@ -44,7 +44,7 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
     return X if mask is None else np.where(mask, X, 0)
 
 
-def _encode_part(job: _Job, part: slice) -> tuple[Matrix, int]:
+def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
     X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
     mask = None if job.mask is None else job.mask[part]
     if mask is not None or not sp.issparse(X):
@@ -110,7 +110,7 @@ def encode(
         # Once woken, BLAS's threads poll for a while, on the cores that ours need.
         with team_of(1) if G.size * dictionary.shape[1] < 2e9 else nullcontext():
             np.matmul(dictionary, dictionary.T, out=G)
-    job = _Job(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
+    job = _CodingJob(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
     size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))
     parts = slices(n, size)

@@ -14,11 +14,12 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint
+from ..linalg.selection import highest
 from .compiled import _lasso
 from .group_newton import newton_step
 from .group_problem import ROUNDING, GroupProblem, starts_of
 from .lasso import Effort, LassoPath
-from .working_set import Solutions, Weighting, WorkingSet, carry_over, highest, trend
+from .working_set import Solutions, Weighting, WorkingSet, carry_over, trend
 
 _SMALLEST_BUDGET = 8  # Groups that a working set may take in at once.
 _FEW_COLUMNS = 64

@@ -20,15 +20,15 @@ from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...losses import Logistic, Softmax
 from ..linalg.design import Design
+from ..linalg.selection import highest
 from .lasso import Effort, improve_lasso
 from .newton import Curvature, conjugate_gradient_step, exact_step, suits_exact_step
-from .working_set import highest
 
 _ROUNDING = 1e-13
 _SAFE_STEP = 0.25  # In the scores. The curvature changes too little to need a search.
 
 
-class _Point(NamedTuple):
+class _Iterate(NamedTuple):
     W: Floats
     b: Floats
     Z: Floats
@@ -155,7 +155,7 @@ class LogisticSolver:
     def _move(self, dW: Floats | float, db: Floats, dZ: Floats) -> bool:
         """Halve a step while that helps, and take it if it does not go uphill."""
 
-        def point_at(length: float) -> _Point:
+        def point_at(length: float) -> _Iterate:
             W, Z = self.W + length * dW, self.Z + length * dZ
             return self._point(W, self.b + length * db, Z)
 
@@ -168,10 +168,10 @@ class LogisticSolver:
             best = shorter
         return self._accept(best)
 
-    def _point(self, W: Floats, b: Floats, Z: Floats) -> _Point:
-        return _Point(W, b, Z, self._value(Z, W))
+    def _point(self, W: Floats, b: Floats, Z: Floats) -> _Iterate:
+        return _Iterate(W, b, Z, self._value(Z, W))
 
-    def _accept(self, point: _Point) -> bool:
+    def _accept(self, point: _Iterate) -> bool:
         # The last steps gain less than rounding, and still lower the gap.
         if not point.value <= self.objective * (1 + _ROUNDING / 10):
             return False

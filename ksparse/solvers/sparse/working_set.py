@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..linalg.design import Design
+from ..linalg.selection import highest
 from .compiled import _lasso
 
 _SMALLEST_BUDGET = 48
@@ -49,14 +50,6 @@ class Solutions:
             table[done : done + len(W), np.searchsorted(union, columns)] = W
             done += len(W)
         return union, table
-
-
-def highest(scores: Floats, k: int) -> Indices:
-    """The k highest finite scores' positions, in no order."""
-    best = np.arange(min(k, len(scores)))
-    if 0 < k < len(scores):
-        best = np.argpartition(scores, -k)[-k:]
-    return best[scores[best] > -np.inf]
 
 
 class WorkingSet:

@@ -6,7 +6,7 @@ from .dual import Dual
 from .path import Family
 from .simplesvm import Basis
 
-class ActiveSet:
+class MarginDescent:
     members: Indices
     n_steps: int
     def __init__(

@@ -102,7 +102,7 @@ class Limits:
 
 
 @dataclass(frozen=True)
-class Solution:
+class DualSolution:
     beta: Floats
     certificate: Certificate
     outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".

@@ -5,7 +5,7 @@
 # joins only if H stays definite, so repeated rows and low-rank kernels need no ridge. A
 # pivot may sit on a bound, which is how an empty margin is represented.
 
-cdef class Basis:
+cdef class MarginBasis:
     cdef const Source* source
     cdef object owner, checkpoint
     cdef const Py_ssize_t[::1] points

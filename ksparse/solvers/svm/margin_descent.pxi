@@ -3,7 +3,7 @@
 # Along a direction without curvature this is a step of the simplex method.
 
 @cython.final
-cdef class ActiveSet(Basis):
+cdef class MarginDescent(MarginBasis):
     """Updates `beta` and `slope` in place. A variable may be neither basic nor bound."""
 
     cdef double[::1] beta, slope

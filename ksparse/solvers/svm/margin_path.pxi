@@ -12,7 +12,7 @@ cdef enum:
 
 
 @cython.final
-cdef class Tracer(Basis):
+cdef class Tracer(MarginBasis):
     """Updates its arrays in place. There is one group.
 
     An event is a row: who leaves the margin or -1, for which side, and who joins or -1.

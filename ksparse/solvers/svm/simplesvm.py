@@ -1,4 +1,4 @@
-"""The exact active-set solver, and the choice between it and SMO.
+"""The exact active-set solver.
 
 A round takes the basis and the worst violators, solves that block exactly from a fresh
 factor, and brings all the scores up to date. So rounding errors last for one round.
@@ -7,7 +7,6 @@ factor, and brings all the scores up to date. So rounding errors last for one ro
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 from scipy.linalg.lapack import dpstrf
@@ -18,10 +17,9 @@ from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import stored
-from ..sparse.working_set import highest
+from ..linalg.selection import highest
 from .compiled import _margin
-from .dual import EPSILON, Dual, Limits, Solution, certify, slope_noise
-from .smo import solve_smo
+from .dual import EPSILON, Dual, DualSolution, Limits, certify, slope_noise
 
 _ONE_BLOCK = 400
 _SAMPLE = 192
@@ -85,7 +83,7 @@ def basis_candidates(problem: Dual, beta: Floats, slope: Floats) -> list[Indices
     return candidates
 
 
-def _expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
+def expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
     """The number of free variables; or the kernel's rank, if a sample shows it is lower."""
     free = np.flatnonzero(problem.interior(beta))
     if len(free) <= _SAMPLE:
@@ -95,7 +93,7 @@ def _expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
     return rank if rank < 0.9 * _SAMPLE else len(free)
 
 
-def _capacity(limits: Limits) -> int:
+def block_capacity(limits: Limits) -> int:
     """The most variables in a block, of which four copies are alive at the worst."""
     return min(_LARGEST_BLOCK, max(1000, int((limits.cache_bytes / 32) ** 0.5)))
 
@@ -127,7 +125,7 @@ def solve_active_set(
     limits: Limits,
     team: Team,
     progress: Progress | None = None,
-) -> Solution:
+) -> DualSolution:
     """As `solve_smo`, but to rounding error. `limits.tol` only decides the outcome."""
     beta, diagonal = start.copy(), np.abs(gram.diagonal[problem.points])
     n_steps, n_entries, n_stale, best_dual, best_violation = 0, 0.0, 0, -np.inf, np.inf
@@ -138,7 +136,7 @@ def solve_active_set(
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
     f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
-    if _expected_basis(gram, problem, beta) < len(carried):
+    if expected_basis(gram, problem, beta) < len(carried):
         carried = carried[:0]
     while True:
         checkpoint()
@@ -159,7 +157,7 @@ def solve_active_set(
             f, fresh = scores(beta), True
             continue
         slope = problem.target - f[problem.column]
-        chosen = _working_set(problem, beta, slope, carried, _capacity(limits))
+        chosen = _working_set(problem, beta, slope, carried, block_capacity(limits))
         end, members, taken = _solve_block(
             gram,
             problem.restricted(chosen)[0],
@@ -178,7 +176,7 @@ def solve_active_set(
             )
     converged = max(proof.violation, noise) <= limits.tol
     outcome = "converged" if converged else spent or "rounding"
-    return Solution(beta, proof, outcome, limits.tol, noise, n_steps, n_entries)
+    return DualSolution(beta, proof, outcome, limits.tol, noise, n_steps, n_entries)
 
 
 def _solve_block(
@@ -192,7 +190,7 @@ def _solve_block(
     block = replace(block, points=np.arange(n))
     basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
     diagonal = np.abs(local.diagonal[block.column])
-    solver = _margin.ActiveSet(
+    solver = _margin.MarginDescent(
         local.source, diagonal, block, beta, slope, basis, checkpoint
     )
     if not solver.run(
@@ -200,35 +198,3 @@ def _solve_block(
     ):
         raise ValueError("no hard margin separates the classes: use a finite C")
     return beta, solver.members, solver.n_steps
-
-
-def _has_stalled(
-    gram: Gram, limits: Limits, problem: Dual, beta: Floats, n_steps: int
-) -> bool:
-    """Whether SMO has now cost about as much as finishing by the active set would."""
-    m = _expected_basis(gram, problem, beta)
-    return m <= 0.7 * _capacity(limits) and n_steps > m**3 / 3000
-
-
-def solve_dual(
-    gram: Gram,
-    problem: Dual,
-    start: Floats,
-    limits: Limits,
-    team: Team,
-    progress: Progress | None = None,
-) -> Solution:
-    """By the solver that `limits` names."""
-    if limits.solver == "simplesvm":
-        return solve_active_set(gram, problem, start, limits, team, progress)
-    gives_up = partial(_has_stalled, gram, limits) if limits.solver == "auto" else None
-    first = solve_smo(gram, problem, start, limits, team, progress, gives_up)
-    if not gives_up or first.outcome not in ("stalled", "rounding"):
-        return first
-    rest = replace(limits, max_steps=limits.max_steps - first.n_steps)
-    second = solve_active_set(gram, problem, first.beta, rest, team, progress)
-    return replace(
-        second,
-        n_steps=first.n_steps + second.n_steps,
-        n_entries=first.n_entries + second.n_entries,
-    )

@@ -13,7 +13,7 @@ from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from .compiled import _smo
-from .dual import Certificate, Dual, Limits, Solution, certify, slope_noise
+from .dual import Certificate, Dual, DualSolution, Limits, certify, slope_noise
 
 _SAMPLED_POINTS = 32
 _MAX_PASSES = 8
@@ -24,7 +24,7 @@ GiveUp = Callable[[Dual, Floats, int], bool]
 """Asked now and then, with the present variables and the steps so far."""
 
 
-class _Solver:
+class _SmoDriver:
     def __init__(
         self,
         gram: Gram,
@@ -151,7 +151,7 @@ class _Solver:
         f[todo], stale[todo] = exact, False
         return error
 
-    def solve(self, problem: Dual, beta: Floats) -> Solution:
+    def solve(self, problem: Dual, beta: Floats) -> DualSolution:
         n, tol = len(problem.points), self.limits.tol
         if self.gives_up:
             self.patience = 2000 + 20 * n
@@ -183,7 +183,7 @@ class _Solver:
             outcome = "converged"
         elif outcome == "converged":
             outcome = "rounding"
-        return Solution(
+        return DualSolution(
             beta, certificate, outcome, tol, noise, self.n_steps, self.n_entries
         )
 
@@ -209,7 +209,7 @@ def solve_smo(
     team: Team,
     progress: Progress | None = None,
     gives_up: GiveUp | None = None,
-) -> Solution:
+) -> DualSolution:
     """Maximise the dual from the feasible `start`, whose group sums are kept.
 
     Kernel values are float32 where that is safe, and checked in float64. If `gives_up`
@@ -222,5 +222,5 @@ def solve_smo(
     else:
         useful = 8 * (n + 64) * (n + 2 * gram.depth)
         memory = np.empty(64 + min(limits.cache_bytes, useful), np.uint8)
-    solver = _Solver(gram, limits, team, progress, gives_up, memory)
+    solver = _SmoDriver(gram, limits, team, progress, gives_up, memory)
     return solver.solve(problem, start.copy())

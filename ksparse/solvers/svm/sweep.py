@@ -12,9 +12,9 @@ from ..._core.aliases import Floats, Indices
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed
+from .choice import solve_dual
 from .compiled import _smo
-from .dual import Dual, Limits, Solution, certify, nearest_feasible
-from .simplesvm import solve_dual
+from .dual import Dual, DualSolution, Limits, certify, nearest_feasible
 from .smo import float32_suffices
 
 
@@ -49,7 +49,7 @@ def sweep(
     Cs: Floats,
     limits: Limits,
     team: Team,
-) -> Iterator[Solution]:
+) -> Iterator[DualSolution]:
     """Solutions for rising `Cs`, which multiply the bounds of `unit`. Its sum is 0.
 
     On a resident block, the rounding of the kernel is not checked, only kept far below
@@ -85,7 +85,7 @@ def sweep(
         outcome = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
         was_single = single
         if outcome == "converged":
-            solution = Solution(
+            solution = DualSolution(
                 beta, certify(problem, beta, f), outcome, limits.tol, 0, smo.n_steps, 0
             )
         else:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import ksparse
-from ksparse.models.common.folds import check_grid
+from ksparse.models.common.grids import build_grid
 
 
 @pytest.mark.parametrize(
@@ -18,12 +18,12 @@ def test_a_malformed_fold_is_named(small, pair):
 )
 def test_a_bad_grid_is_named(values):
     with pytest.raises(ValueError, match="alphas must be"):
-        check_grid("alphas", values, above=0)
+        build_grid("alphas", values, above=0)
 
 
 @pytest.mark.parametrize("values", [(2, 0.5), np.array([2, 0.5], np.float32)])
 def test_a_grid_keeps_its_order(values):
-    assert check_grid("alphas", values, above=0).tolist() == [2, 0.5]
+    assert build_grid("alphas", values, above=0).tolist() == [2, 0.5]
 
 
 def test_an_empty_scoring_name_is_refused(small):

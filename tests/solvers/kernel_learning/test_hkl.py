@@ -12,7 +12,7 @@ from ksparse._core.deadline import Deadline
 from ksparse._core.threads import Team
 from ksparse.kernels import Gaussian, Linear
 from ksparse.models.kernel_learning.bases import make_basis
-from ksparse.solvers.kernel_learning.hkl import WorkingSet
+from ksparse.solvers.kernel_learning.hkl import NodeSet
 
 
 def sample(n=50, p=3, seed=0):
@@ -117,7 +117,7 @@ def test_both_conditions_equal_brute_force(seed, basis, beta):
     names = [tuple((i, j) for i, j in enumerate(v) if j) for v in nodes.tolist()]
     shallow = np.flatnonzero(nodes.sum(axis=1) <= 4)
     held = ancestry[:, rng.choice(shallow, 3)].any(axis=1)
-    W = WorkingSet(grid)
+    W = NodeSet(grid)
     W.add([names[k] for k in np.flatnonzero(held)[1:]])
     sizes = np.array([np.linalg.norm(r @ block) for block in blocks])
 

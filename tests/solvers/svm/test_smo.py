@@ -71,9 +71,9 @@ def test_kkt_holds_beyond_one_block(kind, options, layout):
 
 
 def test_kkt_holds_after_nested_shrinking(monkeypatch):
-    sizes, descend = [], smo._Solver.descend
+    sizes, descend = [], smo._SmoDriver.descend
     monkeypatch.setattr(
-        smo._Solver,
+        smo._SmoDriver,
         "descend",
         lambda self, p, *a: sizes.append(len(p.points)) or descend(self, p, *a),
     )

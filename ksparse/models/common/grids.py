@@ -1,0 +1,45 @@
+"""The values that a search or a path tries."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..._core.aliases import Floats
+from ..._core.arguments import check_integer, check_real
+from ..._core.exceptions import InputTypeError
+
+_LONGEST = 10**7  # Values. A larger count is a slip, and would only exhaust memory.
+
+
+def build_grid(
+    name: str,
+    given: Any,
+    spaced: Callable[[Floats], Floats] | None = None,
+    **limits: float,
+) -> Floats:
+    """The numbers `given`, each within the limits of `check_real`.
+
+    With `spaced`, an integer is a count instead, and `spaced` turns that many even
+    steps from 0 to 1 into the values. Without, one number stands for a list of it.
+    """
+    if spaced and isinstance(given, Integral):
+        return spaced(np.linspace(0, 1, check_integer(name, given, 1, _LONGEST)))
+    listed = np.array(given, object, ndmin=0 if spaced else 1)
+    if listed.ndim != 1 or not listed.size:
+        wanted = "a count or a non-empty list" if spaced else "a non-empty list"
+        raise InputTypeError(f"{name} must be {wanted} of numbers, got {given!r}")
+    return np.array([check_real(f"each of {name}", x, **limits) for x in listed])
+
+
+def falling_alphas(
+    alphas: Any, eps: Any, largest: Callable[[], float], **limits: float
+) -> Floats:
+    """Those given, or so many from `largest()` down to `eps` times that."""
+
+    def spaced(steps: Floats) -> Floats:
+        falls = check_real("eps", eps, above=0, at_most=1) ** steps
+        return largest() * falls
+
+    return -np.sort(-build_grid("alphas", alphas, spaced, **limits))

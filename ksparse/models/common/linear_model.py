@@ -1,0 +1,48 @@
+"""Predictions from `coef_` and `intercept_`."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from ..._core.aliases import Array, Floats
+from ..._core.estimator import Classifier, Estimator
+from ..._core.validation import check_matrix
+
+
+class LinearModel(Estimator):
+    coef_: Floats
+    intercept_: Any
+
+    def _scores(self, given: Any) -> Floats:
+        self._check_fitted()
+        X = check_matrix(
+            given,
+            sparse="csc" if getattr(given, "format", "") == "csc" else "csr",
+            order="A",
+        )
+        self._check_features(given, X)
+        return X @ self.coef_.T + self.intercept_
+
+
+class LinearClassifier(LinearModel, Classifier):
+    def _class_scores(self, X: Any) -> Floats:
+        scores = self._scores(X)
+        return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+
+    def decision_function(self, X: Any) -> Floats:
+        """A score for each class; for two classes, the second's lead over the first."""
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+
+class SoftmaxClassifier(LinearClassifier):
+    def predict_proba(self, X: Any) -> Floats:
+        return softmax(self._class_scores(X), axis=1)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return log_softmax(self._class_scores(X), axis=1)
