@@ -107,7 +107,7 @@ def _machine_report(
     svm_type: str, machine: Machine, rho: float, capacity: float | None
 ) -> Iterator[str]:
     """`capacity` is C times the number of rows, if they all have one C."""
-    yield f"optimization finished, #iter = {machine.n_steps}"
+    yield f"optimization finished, #iter = {machine.outcome.n_steps}"
     if svm_type == "nu_svc":
         yield f"C = {1 / machine.margin:f}"
     elif svm_type == "nu_svr":

@@ -12,8 +12,9 @@ from ...kernels.gram import Gram
 from ...solvers.kernel_learning.mixture import Mixture
 from ...solvers.kernel_learning.mkl import Inner, InnerSolution
 from ...solvers.linalg.definite import Cholesky
+from ...solvers.stopping import Limits
 from ...solvers.svm.choice import solve_dual
-from ...solvers.svm.dual import Dual, DualSolution, Limits, certify
+from ...solvers.svm.dual import Dual, DualOptions, DualSolution, certify
 from ..common.duplicates import Cases
 from ..svm.formulations import Formulation
 
@@ -116,9 +117,8 @@ class SupportVectorMachines:
         # Exact solves cost nothing on a few points, and rounding cannot steer them.
         few = max(len(cases.points) for cases in problems) <= _FEW_POINTS
         tol = 1e-10 if few else 1e-3
-        self.limits = Limits(
-            tol * self.unit, 200_000 + 200 * n, deadline, mixture.cache_bytes, True
-        )
+        self.limits = Limits(tol * self.unit, 200_000 + 200 * n, deadline)
+        self.options = DualOptions(mixture.cache_bytes)
         self.guesses = [c.gather(g) for c, g in zip(problems, guesses, strict=True)]
         self.centres = [
             _by_point(c, g) for c, g in zip(problems, self.guesses, strict=True)
@@ -146,7 +146,7 @@ class SupportVectorMachines:
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             duals.append(dual)
             pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
-            return solve_dual(gram, pulled, start, self.limits, team)
+            return solve_dual(gram, pulled, start, self.options, self.limits, team)
 
         fit = self.formulation.fit(cases, self.guesses[k], solve)
         self.guesses[k], (dual,), variables = fit.coefficients, duals, fit.solution.beta

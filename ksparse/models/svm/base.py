@@ -1,6 +1,7 @@
 """What the five kernel SVMs share: set-up, fitted state and evaluation."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,6 @@ from ..._core.aliases import Array, Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import memory_budget, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import team_of
@@ -19,7 +19,9 @@ from ...kernels import Linear
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
-from ...solvers.svm.dual import Limits
+from ...solvers.stopping import Limits, Stop, worst
+from ...solvers.svm.dual import DualOptions
+from ..common.convergence import warn_if_short
 from ..common.duplicates import Duplicates
 from ..common.kernel_model import KernelModel, is_precomputed, looks_definite
 from .expansion import (
@@ -35,10 +37,9 @@ from .formulations import Formulation
 from .machine import Machine, Problem, Trainer
 
 _COSTLY, _FEW = 300, 1000  # Nanoseconds an entry, and samples.
-_ADVICE = {
-    "steps": "it ran out of iterations. Scale X, regularise more or raise max_iter",
-    "time": "it reached max_time",
-    "rounding": "rounding error is as large as tol. Scale X, regularise more or raise tol",
+ADVICE = {
+    Stop.STEPS: "it ran out of iterations. Scale X, regularise more or raise max_iter",
+    Stop.ROUNDING: "rounding error is as large as tol. Scale X, regularise more or raise tol",
 }
 
 
@@ -73,7 +74,7 @@ class BaseSVM(KernelModel):
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
-    def _limits(self, n_samples: int, n_at_once: int) -> Limits:
+    def _options(self, n_samples: int, n_at_once: int) -> DualOptions:
         check_flags(shrinking=self.shrinking, warm_start=self.warm_start)
         if isinstance(self.cache_size, str):
             check_choice("cache_size", self.cache_size, ("auto",))
@@ -82,14 +83,15 @@ class BaseSVM(KernelModel):
             cache = int(
                 min(check_real("cache_size", self.cache_size, above=0), 2**40) * 2**20
             )
+        solver = check_choice("solver", self.solver, ("auto", "smo", "simplesvm"))
+        return DualOptions(cache // n_at_once, bool(self.shrinking), solver)
+
+    def _limits(self, n_samples: int) -> Limits:
         max_iter = check_integer("max_iter", self.max_iter, -1)
         return Limits(
             tol=check_real("tol", self.tol, above=0),
             max_steps=max_iter if max_iter >= 0 else 20_000_000 + 2000 * n_samples,
             deadline=Deadline(self.max_time),
-            cache_bytes=cache // n_at_once,
-            shrinking=bool(self.shrinking),
-            solver=check_choice("solver", self.solver, ("auto", "smo", "simplesvm")),
         )
 
     def _fit_gram(self, X: Items, sample_weight: Floats) -> tuple[Gram, Duplicates]:
@@ -113,20 +115,21 @@ class BaseSVM(KernelModel):
         """Fit the kernel, and divide the threads and the cache among the machines."""
         formulation, n_threads = self._formulation(), thread_count(self.n_jobs)
         n_at_once = min(n_threads, n_machines)
-        limits = self._limits(count(X), n_at_once)
+        options, limits = self._options(count(X), n_at_once), self._limits(count(X))
         gram, duplicates = self._fit_gram(X, sample_weight)
         if (
             gram.cost > _COSTLY
             and count(X) <= _FEW
-            and 16 * count(X) ** 2 <= limits.cache_bytes
+            and 16 * count(X) ** 2 <= options.cache_bytes
         ):
             # Nearly every entry would be needed, and most of them twice.
             with team_of(n_threads) as team:
                 gram = stored(gram, gram.toarray(team))
         # The bar counts machines; only a lone one also reports its steps.
-        steps = progress if n_machines == 1 and self.verbose else None
+        if n_machines == 1:
+            limits = replace(limits, progress=progress)
         return Trainer(
-            gram, duplicates, formulation, limits, n_threads // n_at_once, steps
+            gram, duplicates, formulation, options, limits, n_threads // n_at_once
         )
 
     def _keep(
@@ -150,18 +153,13 @@ class BaseSVM(KernelModel):
         gap = sum(m.gap for m in machines)
         self.objective_ = sum(m.dual for m in machines) + gap
         self.dual_gap_ = gap if looks_definite(gram, support) else np.inf
-        short = [m for m in machines if m.outcome != "converged"]
-        self.fit_status_ = int(bool(short))
-        if short:
-            worst = max(short, key=lambda m: m.violation)
-            advice = _ADVICE[worst.outcome]
-            if worst.margin != 1 and worst.outcome == "steps" and self.max_iter < 0:
-                advice = "the margin is too thin to resolve. Raise nu"
-            warn(
-                f"{self._title} stopped short, with a violation of "
-                f"{worst.violation:.2g} for a goal of {worst.goal:.2g}: {advice}",
-                ConvergenceWarning,
-            )
+        outcome, advice = worst(m.outcome for m in machines), ADVICE
+        self.fit_status_ = int(not outcome.converged)
+        if self.max_iter < 0 and any(m.margin != 1 for m in machines):
+            advice = ADVICE | {
+                Stop.STEPS: "the margin is too thin to resolve. Raise nu"
+            }
+        warn_if_short(self._title, outcome, advice)
 
     def _layout(self) -> Layout:
         return [(slice(None), np.arange(len(self.intercept_)))]
@@ -231,7 +229,7 @@ class SingleMachineSVM(BaseSVM):
     def _assemble(self, X: Items, gram: Gram, machine: Machine) -> None:
         order = np.argsort(machine.support)
         self.n_support_ = np.array([len(order)], np.int32)
-        self.n_iter_ = machine.n_steps
+        self.n_iter_ = machine.outcome.n_steps
         self._keep(
             X,
             gram,

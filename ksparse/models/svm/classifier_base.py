@@ -16,6 +16,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
+from ...solvers.stopping import Stop
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
@@ -45,10 +46,10 @@ def _train_machine(job: _MachinesJob, index: int) -> Machine:
             return machine
         weights, seed = job.sample_weight[problem.rows], [job.seed, index]
         sigmoid = calibrate(job.trainer, problem, weights, machine, seed, team)
-    late = job.trainer.limits.deadline.passed  # Folds may then be missing.
-    return replace(
-        machine, sigmoid=sigmoid, outcome="time" if late else machine.outcome
-    )
+    outcome = machine.outcome
+    if job.trainer.limits.deadline.passed:  # Folds may then be missing.
+        outcome = replace(outcome, stop=Stop.TIME)
+    return replace(machine, sigmoid=sigmoid, outcome=outcome)
 
 
 def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
@@ -171,7 +172,7 @@ class SVMClassifier(BaseSVM, Classifier):
             self.n_support_ = np.bincount(scheme.codes[support], minlength=k).astype(
                 np.int32
             )
-        self.n_iter_ = np.array([machine.n_steps for machine in machines])
+        self.n_iter_ = np.array([machine.outcome.n_steps for machine in machines])
         self._order = np.array([1, 0]) if k == 2 else np.arange(k)
         sigmoids = [machine.sigmoid for machine in machines if self.probability]
         self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T.copy()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
+from ...solvers.stopping import Stop
 from ...solvers.svm.dual import Dual, DualSolution, nearest_feasible
 from ..common.duplicates import Cases
 
@@ -171,12 +172,12 @@ def _resolve_margin(
         blur = max(proof.violation, solution.noise)
         if proof.dual + proof.gap < 0 and margin > 20 * blur:
             return solution, margin
-        if solution.outcome in ("steps", "time"):
+        if solution.outcome.stop in (Stop.STEPS, Stop.TIME):
             return solution, max(margin, 20 * blur) or 1.0
-        if solution.outcome != "converged" or proof.violation <= solution.noise:
+        if not solution.outcome.converged or proof.violation <= solution.noise:
             raise NuError(
                 "the optimum has no margin: the classes overlap too much for this nu. "
                 "Raise nu, or use SVC"
             )
         beta = solution.beta
-        tol_factor *= 0.03 * min(1, proof.violation / solution.tol)
+        tol_factor *= 0.03 * min(1, proof.violation / solution.outcome.goal)

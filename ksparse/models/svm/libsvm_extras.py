@@ -34,7 +34,7 @@ def cross_predict(model: Any, X: Matrix, y: Array, n_folds: int) -> Floats:
     strata = y if isinstance(model, Classifier) else np.zeros(len(y))
     folds = stratified_folds(strata, n_folds, np.random.default_rng(0))
     n_at_once = min(n_folds, n_threads)
-    cache = model._limits(len(y), n_at_once).cache_bytes / 2**20
+    cache = model._options(len(y), n_at_once).cache_bytes / 2**20
     template = copy(model).set_params(
         n_jobs=n_threads // n_at_once, cache_size=cache, verbose=False
     )

@@ -1,16 +1,16 @@
 """Train one machine: a two-class, one-class or regression SVM on some rows."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ...kernels.gram import Gram
+from ...solvers.stopping import Limits, Outcome
 from ...solvers.svm.choice import solve_dual
-from ...solvers.svm.dual import Dual, DualSolution, Limits
+from ...solvers.svm.dual import Dual, DualOptions, DualSolution
 from ...solvers.svm.sweep import ResidentBlock, sweep
 from ..common.duplicates import Cases, Duplicates
 from .formulations import Costed, Fit, Formulation
@@ -38,11 +38,7 @@ class Machine:
     intercept: float
     dual: float = 0.0
     gap: float = 0.0
-    outcome: str = "converged"
-    violation: float = 0.0
-    goal: float = 0.0  # For the violation.
-    n_steps: int = 0
-    n_entries: float = 0.0
+    outcome: Outcome = field(default_factory=Outcome)
     n_bounded: int = 0
     margin: float = 1.0
     epsilon: float = 0.0
@@ -54,9 +50,7 @@ class Machine:
         return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
 
 
-def _machine_of(
-    cases: Cases, fit: Fit, C: float, solves: list[DualSolution]
-) -> Machine:
+def _machine_of(cases: Cases, fit: Fit, C: float, n_steps: int) -> Machine:
     support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
     proof = fit.solution.certificate
     return Machine(
@@ -65,11 +59,7 @@ def _machine_of(
         fit.intercept / fit.margin,
         proof.dual,
         proof.gap,
-        fit.solution.outcome,
-        proof.violation,
-        fit.solution.tol,
-        sum(solve.n_steps for solve in solves),
-        sum(solve.n_entries for solve in solves),
+        replace(fit.solution.outcome, n_steps=n_steps),
         n_bounded,
         fit.margin,
         fit.epsilon,
@@ -83,9 +73,9 @@ class Trainer:
     gram: Gram
     duplicates: Duplicates
     formulation: Formulation
+    options: DualOptions
     limits: Limits
     n_threads: int  # For each machine.
-    progress: Progress | None
 
     def train(self, problem: Problem, team: Team) -> Machine:
         cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
@@ -94,21 +84,19 @@ class Trainer:
             if problem.guess is None
             else cases.gather(problem.guess)
         )
-        solutions: list[DualSolution] = []
+        n_steps = 0
 
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
+            nonlocal n_steps
             limits = replace(
-                self.limits,
-                tol=self.limits.tol * tol_factor,
-                max_steps=self.limits.max_steps - sum(s.n_steps for s in solutions),
+                self.limits.after(n_steps), tol=self.limits.tol * tol_factor
             )
-            solutions.append(
-                solve_dual(self.gram, dual, start, limits, team, self.progress)
-            )
-            return solutions[-1]
+            solution = solve_dual(self.gram, dual, start, self.options, limits, team)
+            n_steps += solution.outcome.n_steps
+            return solution
 
         fit = self.formulation.fit(cases, guess, solve)
-        return _machine_of(cases, fit, self.formulation.C, solutions)
+        return _machine_of(cases, fit, self.formulation.C, n_steps)
 
     def sweep(
         self, problem: Problem, Cs: Floats, block: ResidentBlock | None, team: Team
@@ -117,11 +105,20 @@ class Trainer:
         assert isinstance(self.formulation, Costed)
         cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
         solutions = sweep(
-            self.gram, block, self.formulation.dual(cases), Cs, self.limits, team
+            self.gram,
+            block,
+            self.formulation.dual(cases),
+            Cs,
+            self.options,
+            self.limits,
+            team,
         )
         for C, solution in zip(Cs.tolist(), solutions, strict=True):
             yield _machine_of(
-                cases, self.formulation.read(cases, solution), C, [solution]
+                cases,
+                self.formulation.read(cases, solution),
+                C,
+                solution.outcome.n_steps,
             )
 
     def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:

@@ -11,9 +11,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_real
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import Stored, public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, slices, team_of
@@ -22,13 +20,19 @@ from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from ...kernels.vector import CentredLinear
 from ...metrics import roc_curve
+from ...solvers.stopping import Stop, worst
 from ...solvers.svm.path import Family, Leg, trace_path
+from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases
 from ..common.kernel_model import is_precomputed, looks_definite
 from .classifiers import SVC
 
 _STORED_GRAM_BYTES = 1 << 28
 _SET_BY_THE_PATH = {"C", "solver", "warm_start", "max_iter"}
+_ADVICE = {
+    Stop.ROUNDING: "rounding error in the path's decision values is as large as tol. "
+    "Scale X, or lower the cost"
+}
 
 
 class _Path(Stored):
@@ -61,7 +65,7 @@ class _Path(Stored):
             raise ValueError(
                 f"a path needs two classes, and y has {len(self.classes_)}"
             )
-        limits, rows = model._limits(n, 1), np.flatnonzero(weights)
+        method, rows = model._options(n, 1), np.flatnonzero(weights)
         gram, duplicates = model._fit_gram(self._X, self._weights)
         if not looks_definite(gram, rows):
             raise ValueError("the kernel is indefinite, so the SVM has no single path")
@@ -72,27 +76,20 @@ class _Path(Stored):
         ]
         with (
             team_of(thread_count(model.n_jobs)) as team,
-            Progress("events", None, model.verbose) as progress,
+            model._limits(n).reporting("events", None, model.verbose) as limits,
         ):
-            fits = 8 * n * n <= min(limits.cache_bytes, _STORED_GRAM_BYTES)
+            fits = 8 * n * n <= min(method.cache_bytes, _STORED_GRAM_BYTES)
             if fits and not is_precomputed(model.kernel):
                 gram = stored(gram, gram.toarray(team))
             inner = team if len(families) == 1 else Team(1)
             results = team.map(
-                lambda family: trace_path(gram, family, end, limits, inner, progress),
+                lambda family: trace_path(gram, family, end, method, limits, inner),
                 families,
             )
-        traced, noise = [legs for legs, _ in results], max(e for _, e in results)
-        if noise > limits.tol:
-            warn(
-                f"rounding error in the path's decision values may reach {noise:.1g}: "
-                "scale X, or lower the cost",
-                ConvergenceWarning,
-            )
+        traced, outcomes = zip(*results, strict=True)
+        warn_if_short("The path", worst(outcomes), _ADVICE)
         self._families = [dict(vars(family)) for family in families]
         self._legs = [[dict(vars(leg)) for leg in legs] for legs in traced]
-        if min(legs[-1].times[-1] for legs in traced) < end and limits.deadline.passed:
-            warn("The path stopped short: it reached max_time", ConvergenceWarning)
         values = np.concatenate(
             [
                 abs(flip - times[times > 0])

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.threads import Team
+from ...solvers.stopping import Stop
 from ...solvers.svm.calibration import fit_sigmoid
 from .formulations import NuError
 from .machine import Machine, Problem, Trainer
@@ -36,7 +37,7 @@ def _held_out_scores(
             machine = trainer.train(problem.subset(~held_out), team)
         except NuError:
             continue
-        if machine.outcome != "time":
+        if machine.outcome.stop is not Stop.TIME:
             scores[held_out] = trainer.scores(machine, problem.rows[held_out], team)
     return scores
 

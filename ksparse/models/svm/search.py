@@ -131,7 +131,7 @@ def _train_machine(
     ]
     rows = np.concatenate([setting.problems[fold][index].rows for fold in folds])
     points = np.unique(trainer.duplicates.first[trainer.duplicates.label[rows]])
-    if 12 * len(points) ** 2 <= trainer.limits.cache_bytes:
+    if 12 * len(points) ** 2 <= trainer.options.cache_bytes:
         kernel = trainer.gram.kernel
         if isinstance(kernel, StoredValues) and len(points) > 0.85 * len(kernel.K):
             block = ResidentBlock(kernel.K, np.arange(len(kernel.K)))
@@ -216,7 +216,7 @@ def score_grid(
         setting.get("gamma", setting.get("kernel__gamma", 0)) for setting in settings
     ]
     order = np.argsort(gammas, kind="stable").tolist()
-    budget = base._limits(3 * n, 1).cache_bytes
+    budget = base._options(3 * n, 1).cache_bytes
     table = np.zeros((3, len(settings), len(search.folds), len(search.Cs)))
     grams = fit_grams(
         search.X, search.weights, [models[k] for k in order], budget, n_threads
@@ -230,9 +230,11 @@ def score_grid(
         n_machines = max(map(len, problems))
         n_at_once = min(n_threads, n_machines)
         left = budget - 16 * n * n * isinstance(gram.kernel, StoredValues)
-        limits = replace(models[k]._limits(n, 1), cache_bytes=left // n_at_once)
+        options = replace(models[k]._options(n, 1), cache_bytes=left // n_at_once)
         formulation, each = by_fold[0]._formulation(), n_threads // n_at_once
-        trainer = Trainer(gram, duplicates, formulation, limits, each, None)
+        trainer = Trainer(
+            gram, duplicates, formulation, options, models[k]._limits(n), each
+        )
         setting = _Setting(search, trainer, by_fold, problems)
         trained = map_tasks(_train_machine, setting, range(n_machines), n_threads)
         tasks = []

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.deadline import Deadline
 from ..._core.threads import Team
 from ...kernels.gram import Gram
+from ..stopping import Outcome
 from .compiled import _smo
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -92,12 +92,12 @@ class Certificate:
 
 
 @dataclass(frozen=True)
-class Limits:
-    tol: float  # On the violation, as in LIBSVM.
-    max_steps: int
-    deadline: Deadline
+class DualOptions:
+    """How to solve the dual. The solvers take `Limits` too, whose `tol` bounds the
+    violation, as in LIBSVM."""
+
     cache_bytes: int
-    shrinking: bool
+    shrinking: bool = True
     solver: str = "auto"
 
 
@@ -105,11 +105,8 @@ class Limits:
 class DualSolution:
     beta: Floats
     certificate: Certificate
-    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
-    tol: float
-    noise: float  # The size of the rounding error in a slope.
-    n_steps: int
-    n_entries: float  # Kernel values computed.
+    outcome: Outcome  # Its error is the violation.
+    noise: float = 0.0  # The size of the rounding error in a slope.
 
 
 def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:

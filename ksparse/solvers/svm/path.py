@@ -12,12 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
+from ..stopping import Limits, Outcome, Stop
 from .compiled import _margin
-from .dual import Dual, Limits, nearest_feasible, slope_noise
+from .dual import Dual, DualOptions, nearest_feasible, slope_noise
 from .simplesvm import Basis, basis_candidates, solve_active_set
 
 _EVENTS_A_LEG = 200
@@ -138,6 +137,7 @@ def _trace_leg(
     t: float,
     guess: Floats,
     end: float,
+    options: DualOptions,
     limits: Limits,
     team: Team,
 ) -> tuple[Leg, Floats]:
@@ -145,7 +145,7 @@ def _trace_leg(
     problem = family.at(t) if t else _first_rates(family)
     everyone = np.arange(len(guess))
     solved = solve_active_set(
-        gram, problem, nearest_feasible(problem, guess, [0]), limits, team
+        gram, problem, nearest_feasible(problem, guess, [0]), options, limits, team
     ).beta
     slope: Floats = problem.target - problem.scores(gram, solved, team)
     basis = Basis.among(gram, family.points, basis_candidates(problem, solved, slope))
@@ -173,17 +173,20 @@ def trace_path(
     gram: Gram,
     family: Family,
     end: float,
+    options: DualOptions,
     limits: Limits,
     team: Team,
-    progress: Progress,
-) -> tuple[list[Leg], float]:
-    """Legs from 0 to `end`, or as far as the deadline allows; and their scores' rounding."""
+) -> tuple[list[Leg], Outcome]:
+    """Legs from 0 to `end`, or as far as the deadline allows.
+
+    `limits.tol` bounds the rounding error in their scores.
+    """
     legs: list[Leg] = []
     t, beta, hop, noise = 0.0, 0 * family.y, 1e-10, 0.0
     diagonal = np.abs(gram.diagonal[family.points])
-    unhurried = replace(limits, deadline=Deadline())
+    unhurried = Limits(limits.tol, limits.max_steps)
     while t < end and not (legs and limits.deadline.passed):
-        leg, beta = _trace_leg(gram, family, t, beta, end, unhurried, team)
+        leg, beta = _trace_leg(gram, family, t, beta, end, options, unhurried, team)
         legs.append(leg)
         t = float(leg.times[-1])
         if len(leg.events) >= _EVENTS_A_LEG + 10 * len(beta):
@@ -195,5 +198,8 @@ def trace_path(
             hop = hop * 10
         beta = family.settle(t, beta)
         noise = max(noise, 16 * slope_noise(family.at(t), beta, diagonal))
-        progress.advance(len(leg.events), f"at {t:.3g}")
-    return legs, noise
+        limits.progress.advance(len(leg.events), f"at {t:.3g}")
+    if t < end:
+        return legs, Outcome(Stop.TIME)
+    stop = Stop.CONVERGED if noise <= limits.tol else Stop.ROUNDING
+    return legs, Outcome(stop, len(legs), noise, limits.tol, "possible error")

@@ -13,13 +13,13 @@ from scipy.linalg.lapack import dpstrf
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.machine import require_memory
-from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import stored
 from ..linalg.selection import highest
+from ..stopping import Limits
 from .compiled import _margin
-from .dual import EPSILON, Dual, DualSolution, Limits, certify, slope_noise
+from .dual import EPSILON, Dual, DualOptions, DualSolution, certify, slope_noise
 
 _ONE_BLOCK = 400
 _SAMPLE = 192
@@ -93,9 +93,9 @@ def expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
     return rank if rank < 0.9 * _SAMPLE else len(free)
 
 
-def block_capacity(limits: Limits) -> int:
+def block_capacity(options: DualOptions) -> int:
     """The most variables in a block, of which four copies are alive at the worst."""
-    return min(_LARGEST_BLOCK, max(1000, int((limits.cache_bytes / 32) ** 0.5)))
+    return min(_LARGEST_BLOCK, max(1000, int((options.cache_bytes / 32) ** 0.5)))
 
 
 def _working_set(
@@ -122,61 +122,54 @@ def solve_active_set(
     gram: Gram,
     problem: Dual,
     start: Floats,
+    options: DualOptions,
     limits: Limits,
     team: Team,
-    progress: Progress | None = None,
 ) -> DualSolution:
     """As `solve_smo`, but to rounding error. `limits.tol` only decides the outcome."""
     beta, diagonal = start.copy(), np.abs(gram.diagonal[problem.points])
-    n_steps, n_entries, n_stale, best_dual, best_violation = 0, 0.0, 0, -np.inf, np.inf
+    n_steps, n_stale, best_dual, best_violation = 0, 0, -np.inf, np.inf
 
     def scores(coefficients: Floats) -> Floats:
-        nonlocal n_entries
-        n_entries += np.count_nonzero(coefficients) * len(problem.points)
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
     f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
     if expected_basis(gram, problem, beta) < len(carried):
         carried = carried[:0]
     while True:
-        checkpoint()
         proof, noise = certify(problem, beta, f), slope_noise(problem, beta, diagonal)
         gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
         n_stale = 0 if gained or proof.violation < best_violation / 2 else n_stale + 1
         best_dual = max(best_dual, proof.dual)
         best_violation = min(best_violation, proof.violation)
-        spent = "time" if limits.deadline.passed else None
-        spent = "steps" if n_steps >= limits.max_steps else spent
-        if (
-            spent
-            or proof.violation <= 16 * noise
-            or n_stale > (1 if proof.violation < 1e3 * noise else 20)
-        ):
+        exact = proof.violation <= 16 * noise
+        stuck = n_stale > (1 if proof.violation < 1e3 * noise else 20)
+        if limits.verdict(n_steps, stuck=exact or stuck):
             if fresh:
                 break
             f, fresh = scores(beta), True
             continue
         slope = problem.target - f[problem.column]
-        chosen = _working_set(problem, beta, slope, carried, block_capacity(limits))
+        chosen = _working_set(problem, beta, slope, carried, block_capacity(options))
         end, members, taken = _solve_block(
             gram,
             problem.restricted(chosen)[0],
             beta[chosen],
             slope[chosen],
             4 * noise,
-            replace(limits, max_steps=limits.max_steps - n_steps),
+            limits.after(n_steps),
         )
         change = np.zeros(len(beta))
         change[chosen], beta[chosen] = end - beta[chosen], end
         f, fresh, n_steps = f + scores(change), False, n_steps + taken
         carried = np.union1d(carried[~chosen[carried]], np.flatnonzero(chosen)[members])
-        if progress:
-            progress.advance(
-                0, f"{len(carried)} on the margin, violation {proof.violation:.2g}"
-            )
-    converged = max(proof.violation, noise) <= limits.tol
-    outcome = "converged" if converged else spent or "rounding"
-    return DualSolution(beta, proof, outcome, limits.tol, noise, n_steps, n_entries)
+        note = f"{len(carried)} on the margin, violation {proof.violation:.2g}"
+        limits.progress.advance(0, note)
+    reached = max(proof.violation, noise) <= limits.tol
+    outcome = limits.outcome(
+        n_steps, proof.violation, limits.tol, "violation", reached=reached
+    )
+    return DualSolution(beta, proof, outcome, noise)
 
 
 def _solve_block(

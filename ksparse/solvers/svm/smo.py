@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Mask
-from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
+from ..stopping import Limits, Outcome, Stop
 from .compiled import _smo
-from .dual import Certificate, Dual, DualSolution, Limits, certify, slope_noise
+from .dual import Certificate, Dual, DualOptions, DualSolution, certify, slope_noise
 
 _SAMPLED_POINTS = 32
 _MAX_PASSES = 8
@@ -24,30 +24,26 @@ GiveUp = Callable[[Dual, Floats, int], bool]
 """Asked now and then, with the present variables and the steps so far."""
 
 
+@dataclass
 class _SmoDriver:
-    def __init__(
-        self,
-        gram: Gram,
-        limits: Limits,
-        team: Team,
-        progress: Progress | None,
-        gives_up: GiveUp | None,
-        memory: Array,
-    ) -> None:
-        self.gram, self.limits, self.team, self.progress = gram, limits, team, progress
-        self.gives_up, self.patience = gives_up, limits.max_steps
-        self.single = False
-        self.n_steps, self.n_entries = 0, 0.0
-        self.memory = memory
+    gram: Gram
+    memory: Array  # For the row cache, or the whole kernel.
+    shrinking: bool
+    limits: Limits
+    team: Team
+    gives_up: GiveUp | None
+    patience: int  # The step at which `gives_up` is next asked.
+    gave_up: bool = False
+    single: bool = False  # Whether kernel values are float32.
+    n_steps: int = 0
 
     def scores(
         self, problem: Dual, beta: Floats, points: Indices, single: bool
     ) -> Floats:
         """K beta at some rows of the Gram matrix."""
-        self.n_entries += np.count_nonzero(beta) * len(points)
         return problem.scores(self.gram, beta, self.team, points, single)
 
-    def descend(self, problem: Dual, beta: Floats, f: Floats, tol: float) -> str:
+    def descend(self, problem: Dual, beta: Floats, f: Floats, tol: float) -> Stop:
         """Bring the violation down to `tol` in place, on nested subsets if that pays."""
         while True:
             checkpoint()
@@ -61,55 +57,49 @@ class _SmoDriver:
                 self.team,
                 checkpoint,
             )
-            outcome = self._run(smo, tol)
-            while (
-                outcome == "steps"
-                and self.gives_up
-                and self.patience < self.limits.max_steps
-            ):
-                if self.gives_up(problem, beta, self.n_steps + smo.n_steps):
-                    outcome = "stalled"
-                else:
-                    self.patience += self.patience // 2
-                    outcome = self._run(smo, tol)
+            stop = self._run(smo, problem, beta, tol)
             self.n_steps += smo.n_steps
-            self.n_entries += smo.n_entries
-            if outcome != "shrink":
-                return outcome
+            if stop is not None:
+                return stop
             smaller, kept = problem.restricted(smo.active)
             start = beta[smo.active]
             end, kept_scores = start.copy(), f[kept]
             # Look at the frozen variables again before polishing the wrong set.
-            outcome = self.descend(
+            stop = self.descend(
                 smaller, end, kept_scores, max(tol, 0.02 * smo.violation)
             )
             beta[smo.active], f[kept] = end, kept_scores
             f[~kept] += self.scores(
                 smaller, end - start, problem.points[~kept], self.single
             )
-            if outcome != "converged":
-                return outcome
+            if stop is not Stop.CONVERGED:
+                return stop
 
-    def _run(self, smo: _smo.Smo, tol: float) -> str:
-        limits, outcome = self.limits, "time"
-        while outcome == "time":  # In slices, to report progress.
+    def _run(
+        self, smo: _smo.Smo, problem: Dual, beta: Floats, tol: float
+    ) -> Stop | None:
+        """Run `smo`, and say why it stopped. None means that shrinking would pay."""
+        limits = self.limits
+        while True:  # In slices, to report progress.
             seconds = min(0.5, limits.deadline.seconds_left)
-            outcome = smo.run(
-                tol,
-                min(limits.max_steps, self.patience) - self.n_steps,
-                seconds,
-                limits.shrinking,
+            most = min(limits.max_steps, self.patience) - self.n_steps
+            state = smo.run(tol, most, seconds, self.shrinking)
+            n_steps = self.n_steps + smo.n_steps
+            limits.progress.advance(
+                0, f"{n_steps} steps, violation {smo.violation:.2g}"
             )
-            if self.progress:
-                steps = self.n_steps + smo.n_steps
-                self.progress.advance(
-                    0, f"{steps} steps, violation {smo.violation:.2g}"
-                )
-            if seconds <= 0:
-                break
-        if outcome == "overflow":
-            raise ValueError("the solver overflowed: scale X and y, or lower C")
-        return outcome
+            if state == "overflow":
+                raise ValueError("the solver overflowed: scale X and y, or lower C")
+            if state == "shrink":
+                return None
+            stuck = state == "rounding"
+            if outcome := limits.verdict(n_steps, smo.violation, tol, stuck=stuck):
+                return outcome.stop
+            if self.gives_up and n_steps >= self.patience:
+                self.gave_up = self.gives_up(problem, beta, n_steps)
+                if self.gave_up:
+                    return Stop.ROUNDING
+                self.patience += self.patience // 2
 
     def check(
         self, problem: Dual, beta: Floats, f: Floats
@@ -152,9 +142,7 @@ class _SmoDriver:
         return error
 
     def solve(self, problem: Dual, beta: Floats) -> DualSolution:
-        n, tol = len(problem.points), self.limits.tol
-        if self.gives_up:
-            self.patience = 2000 + 20 * n
+        tol = self.limits.tol
         diagonal = np.abs(self.gram.diagonal[problem.points])
         self.single = float32_suffices(problem, float(diagonal.max()), tol)
         f = self.scores(problem, beta, problem.points, self.single)
@@ -166,26 +154,24 @@ class _SmoDriver:
             goal = max(
                 tol * (0.95 if self.single else 1), noise, 1e-5 * certificate.violation
             )
-            outcome = self.descend(problem, beta, f, goal)
+            stop = self.descend(problem, beta, f, goal)
             noise = slope_noise(problem, beta, diagonal)
-            if outcome != "stalled" and (self.single or noise > 1e-6 * tol):
+            if not self.gave_up and (self.single or noise > 1e-6 * tol):
                 certificate, error = self.check(problem, beta, f)
             else:
                 certificate, error = certify(problem, beta, f), 0
-            if outcome in ("steps", "time", "stalled") or certificate.violation <= max(
-                tol, 4 * noise
-            ):
+            cut_short = self.gave_up or stop in (Stop.STEPS, Stop.TIME)
+            if cut_short or certificate.violation <= max(tol, 4 * noise):
                 break
-            if self.single and (error > 10 * tol or outcome == "rounding"):
+            if self.single and (error > 10 * tol or stop is Stop.ROUNDING):
                 self.single = False
                 f = self.scores(problem, beta, problem.points, self.single)
-        if outcome != "stalled" and max(certificate.violation, noise) <= tol:
-            outcome = "converged"
-        elif outcome == "converged":
-            outcome = "rounding"
-        return DualSolution(
-            beta, certificate, outcome, tol, noise, self.n_steps, self.n_entries
-        )
+        if not self.gave_up and max(certificate.violation, noise) <= tol:
+            stop = Stop.CONVERGED
+        elif stop is Stop.CONVERGED:
+            stop = Stop.ROUNDING
+        outcome = Outcome(stop, self.n_steps, certificate.violation, tol, "violation")
+        return DualSolution(beta, certificate, outcome, noise)
 
 
 def float32_suffices(problem: Dual, largest_entry: float, tol: float) -> bool:
@@ -205,15 +191,15 @@ def solve_smo(
     gram: Gram,
     problem: Dual,
     start: Floats,
+    options: DualOptions,
     limits: Limits,
     team: Team,
-    progress: Progress | None = None,
     gives_up: GiveUp | None = None,
 ) -> DualSolution:
     """Maximise the dual from the feasible `start`, whose group sums are kept.
 
     Kernel values are float32 where that is safe, and checked in float64. If `gives_up`
-    says so, the outcome is "stalled", and the certificate is not checked.
+    says so, it stops as for rounding, and the certificate is not checked.
     """
     n = len(problem.points)
     if n <= _ONE_BLOCK:  # Every round would compute all of it again.
@@ -221,6 +207,9 @@ def solve_smo(
         gram, problem = stored(gram, memory), replace(problem, points=np.arange(n))
     else:
         useful = 8 * (n + 64) * (n + 2 * gram.depth)
-        memory = np.empty(64 + min(limits.cache_bytes, useful), np.uint8)
-    solver = _SmoDriver(gram, limits, team, progress, gives_up, memory)
+        memory = np.empty(64 + min(options.cache_bytes, useful), np.uint8)
+    patience = 2000 + 20 * n if gives_up else limits.max_steps
+    solver = _SmoDriver(
+        gram, memory, options.shrinking, limits, team, gives_up, patience
+    )
     return solver.solve(problem, start.copy())

@@ -12,9 +12,10 @@ from ..._core.aliases import Floats, Indices
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed
+from ..stopping import Limits
 from .choice import solve_dual
 from .compiled import _smo
-from .dual import Dual, DualSolution, Limits, certify, nearest_feasible
+from .dual import Dual, DualOptions, DualSolution, certify, nearest_feasible
 from .smo import float32_suffices
 
 
@@ -47,6 +48,7 @@ def sweep(
     block: ResidentBlock | None,
     unit: Dual,
     Cs: Floats,
+    options: DualOptions,
     limits: Limits,
     team: Team,
 ) -> Iterator[DualSolution]:
@@ -56,9 +58,9 @@ def sweep(
     `tol`, so the certificates are not strict.
     """
     beta: Floats = np.zeros(len(unit.target))
-    if block is None or limits.solver == "simplesvm":
+    if block is None or options.solver == "simplesvm":
         for C in Cs.tolist():
-            solution = solve_dual(gram, _scaled(unit, C), beta, limits, team)
+            solution = solve_dual(gram, _scaled(unit, C), beta, options, limits, team)
             yield solution
             beta = solution.beta
         return
@@ -82,19 +84,20 @@ def sweep(
         smo = _smo.Smo(
             block.gram.source, problem, beta, f, single, rows, team, checkpoint
         )
-        outcome = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
+        state = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
         was_single = single
-        if outcome == "converged":
-            solution = DualSolution(
-                beta, certify(problem, beta, f), outcome, limits.tol, 0, smo.n_steps, 0
+        if state == "converged":
+            outcome = limits.outcome(
+                smo.n_steps, smo.violation, limits.tol, "violation"
             )
+            solution = DualSolution(beta, certify(problem, beta, f), outcome)
         else:
-            solution = solve_dual(block.gram, problem, beta, limits, team)
+            solution = solve_dual(block.gram, problem, beta, options, limits, team)
             beta = solution.beta
             f = problem.scores(block.gram, beta)
             was_single = False
         yield solution
         # With nobody held back by C, a larger one changes nothing.
-        is_final = solution.outcome == "converged" and bool(
+        is_final = solution.outcome.converged and bool(
             problem.interior(beta)[beta != 0].all()
         )
