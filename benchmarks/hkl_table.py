@@ -18,6 +18,7 @@ import numpy as np
 from harness import Verdicts, print_head, print_row
 
 from ksparse import ConvergenceWarning, HKLRegressorCV
+from ksparse._core.deadline import Deadline
 from ksparse.models.kernel_learning.bases import make_basis
 
 SEEDS = range(10, 20)
@@ -43,7 +44,7 @@ def halves(name, seed):
     X, y = data.table(name)
     if name == "abalone":
         X = np.c_[X[:, :1] == [1, 2, 3], X[:, 1:]]
-    train, test = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
+    train, test = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2, Deadline())
     y = data.standardised(y)
     return X[train], y[train], X[test], y[test]
 
@@ -57,7 +58,7 @@ def run(method, name, kernel, seed):
             predicted = HKLRegressorCV(BASES[kernel]).fit(X, y).predict(X_test)
         else:
             basis = make_basis(BASES[kernel], None, None, None)
-            states, _ = basis.fit(X, np.full(len(y), 1 / len(y)), 2)
+            states, _ = basis.fit(X, np.full(len(y), 1 / len(y)), 2, Deadline())
             sides = (basis.features(states, Z, range(len(states))) for Z in (X, X_test))
             train, test = ([np.vstack(b) for b in side.blocks if b] for side in sides)
             predicted = getattr(hkl_baselines, method.lower())(train, test, y)

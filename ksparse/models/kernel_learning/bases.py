@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_choice, check_integer, check_real
+from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
@@ -31,6 +32,9 @@ States = list[State | None]
 Terms = dict[Node, Floats]
 """Coefficients, with a row for each of a node's features and a column for each output."""
 
+Expansion = tuple[States, Hierarchy]
+"""A fitted basis. What there was no time to fit counts as constant."""
+
 # The decomposition, and the defaults of degree, gamma and beta.
 _NAMED = {
     "polynomial": (decompositions.Orthonormal, 4, 0.0, 2.0),
@@ -41,10 +45,11 @@ _NAMED = {
     "spline": (decompositions.Spline, 6, 0.0, 2.0),
 }
 _MAX_DEGREE = 30
+"""Levels of one variable. Memory and each scan grow in proportion."""
 
 
 def _standardised(variable: State, x: Floats) -> Floats:
-    """Clipped to the training range, beyond which high levels are wild."""
+    """Standardise x, clipped to the training range, beyond which high levels are wild."""
     low, high, mean, spread = variable["range"]
     size = max(abs(low), abs(high))
     size = np.ldexp(0.5, np.frexp(size)[1])  # A power of 2 divides exactly.
@@ -58,7 +63,7 @@ class VariableBasis:
         self.name, self.degree, self.gamma = name, degree, gamma
 
     def resolved(self, X: Floats) -> tuple[Any, ...]:
-        """Arguments for `make_basis` that leave nothing to a default, which may change."""
+        """Give arguments for `make_basis` that leave nothing to a default, which may change."""
         decomposition = self._decomposition(X.shape[1])
         return self.name, decomposition.degree, decomposition.gamma or None, None
 
@@ -75,15 +80,15 @@ class VariableBasis:
         gamma = 0.5 / n_variables if gamma is None else gamma
         return kind(self.degree or degree, self.gamma or gamma)
 
-    def fit(self, X: Floats, weights: Floats, beta: float) -> tuple[States, Hierarchy]:
+    def fit(
+        self, X: Floats, weights: Floats, beta: float, deadline: Deadline
+    ) -> Expansion:
         decomposition = self._decomposition(X.shape[1])
         what = f"the basis of {X.shape[1]} variables"
         require_memory(16 * X.size * decomposition.degree, what, "lower degree")
         states: States = []
         for x in X.T:
-            checkpoint()
-            low, high = x.min(), x.max()
-            if low == high:
+            if deadline.passed or (low := x.min()) == (high := x.max()):
                 states.append(None)
                 continue
             t = _standardised({"range": (low, high, 0, 1)}, x)
@@ -109,7 +114,7 @@ class VariableBasis:
 
 
 def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
-    """Which node is at or above which, and the longest path to each from the root."""
+    """Find which node is at or above which, and each one's longest path from the root."""
     if edges is None:
         edges = [(k, k + 1) for k in range(n_nodes - 1)]
     try:
@@ -151,13 +156,15 @@ class KernelBasis:
         self.ancestry, self.depths = _order(edges, len(self.kernels))
 
     def resolved(self, X: Items) -> tuple[Any, ...]:
-        """As for `VariableBasis`. Prediction needs no edges."""
+        """Give arguments for `make_basis`. Prediction needs no edges."""
         return list(self.kernels), None, None, None
 
     def check(self, X: Any) -> Items:
         return check_samples(self.kernels, X)
 
-    def fit(self, X: Items, weights: Floats, beta: float) -> tuple[States, Hierarchy]:
+    def fit(
+        self, X: Items, weights: Floats, beta: float, deadline: Deadline
+    ) -> Expansion:
         states: States = []
         blocks = []
         for k, given in enumerate(self.kernels):

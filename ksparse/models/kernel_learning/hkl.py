@@ -3,8 +3,10 @@
 from typing import Any, Self
 
 from ..._core.arguments import check_real
+from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
 from ..._core.stored import public
+from ..._core.threads import team_of
 from .hkl_base import HierarchicalClassifier, HierarchicalModel, HierarchicalRegressor
 
 
@@ -14,12 +16,18 @@ class _AtOneAlpha(HierarchicalModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        limits = self._limits()
         start = self._terms if self._starts_warm() else None
         alpha = check_real("alpha", self.alpha, above=0)
         problem = self._problem(X, y, sample_weight)
         if start and start[()].shape[1] != len(problem.targets):
             start = None
-        self._fit_alpha(problem.on(problem.weights), alpha, start)
+        problem = problem.on(problem.weights)
+        # A warm start would lose the terms of the variables that were left out.
+        needs_all = start and isinstance(self.basis, str)
+        with team_of(1):
+            expanded = problem.expand(Deadline() if needs_all else limits.deadline)
+        self._fit_alpha(problem, expanded, alpha, limits, start)
         return self
 
 
@@ -42,6 +50,8 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     max_nodes : the cap on the active set. A fit that it cuts short warns.
     certify : also check the sufficient condition, in time quadratic in the samples.
     tol : on the gap, relative to the objective.
+    max_time : seconds for the whole fit. The closing pass evaluates the terms found so
+        far on the samples. A warm start always builds its named basis in full.
 
     Attributes
     ----------
@@ -50,7 +60,8 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     feature_importances_ : the variance of the sum of each variable's terms, scaled to
         sum to 1. With a list of kernels, there is one for each kernel.
     objective_, restricted_gap_ : the gap covers only the nodes that were explored.
-    dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`.
+    dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`,
+        and if the time ran out before the certificate.
     """
 
     def __init__(
@@ -91,6 +102,8 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
 
     With more than two classes, each is fitted against the rest. `terms_` is then their
     union, a "coef" has a row for each class, and objectives and gaps are summed.
+    After `max_time`, the closing pass evaluates each class's terms on the samples; a
+    class that was not begun keeps only its intercept.
     """
 
     def __init__(

@@ -11,20 +11,34 @@ from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Estimator, Regressor
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
-from ..._core.progress import Progress
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
 from ..._core.validation import check_sample_weight, count, take
 from ...solvers.kernel_learning.hierarchies import ROOT, Features, Hierarchy
-from ...solvers.kernel_learning.hkl import HklSolution, HklSolver, Limits
+from ...solvers.kernel_learning.hkl import HklSolution, HklSolver
 from ...solvers.kernel_learning.hkl_losses import HklLoss, LogisticLoss, SquareLoss
+from ...solvers.stopping import Limits, Stop, worst
+from ..common.convergence import warn_if_short
 from ..common.margins import merge_cases
-from .bases import Basis, States, Terms, VariableBasis, check_beta, make_basis
+from .bases import (
+    Basis,
+    Expansion,
+    States,
+    Terms,
+    VariableBasis,
+    check_beta,
+    make_basis,
+)
 
-_STEP = 10**0.2  # Between the alphas on the way down to the one that is wanted.
+_STEP = 10**0.2
+"""The ratio of the alphas on the way down to the one that is wanted. Longer steps are
+fewer, but each lets in more nodes that come to nothing."""
+
 _MOST_STEPS = 40
+"""Such steps, which span eight decades. A longer way is taken in longer steps."""
+
+ADVICE = {Stop.ROUNDING: "rounding error is as large as tol: raise tol or alpha"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,7 @@ class HklProblem:
 
     basis: Basis
     beta: float
-    limits: Limits
+    max_nodes: int
     X: Items
     targets: Floats  # A row for each output.
     weights: Floats
@@ -42,21 +56,29 @@ class HklProblem:
     unit: float = 1.0
 
     def on(self, weights: Floats) -> "HklProblem":
-        """The rows that have some of these weights, which then sum to 1.
+        """Keep the rows that have some of these weights, which then sum to 1.
 
         Equal rows are merged, so that a weight acts exactly as repeated rows.
         """
-        codes = np.unique(self.targets, return_inverse=True, axis=1)[1].ravel()
+        # Several outputs are indicators of classes, so one number tells them apart.
+        keys = np.arange(len(self.targets), 0, -1) @ self.targets
+        codes = np.unique(keys, return_inverse=True)[1]
         rows, totals = merge_cases(self.X, codes, weights)
         X, targets = take(self.X, rows), self.targets[:, rows]
         return replace(self, X=X, targets=targets, weights=totals / totals.sum())
 
-    def expand(self) -> tuple[States, Hierarchy]:
-        return self.basis.fit(self.X, self.weights, self.beta)
+    def expand(self, deadline: Deadline) -> Expansion:
+        return self.basis.fit(self.X, self.weights, self.beta, deadline)
 
-    def solver(self, hierarchy: Hierarchy, output: int, team: Team) -> HklSolver:
+    def mu(self, alpha: Any) -> Any:
+        """Put alpha in the solver's units, within a range where its square is finite."""
+        return np.clip(alpha / self.unit, 1e-100, 1e100)
+
+    def solver(
+        self, dag: Hierarchy, output: int, limits: Limits, team: Team
+    ) -> HklSolver:
         loss = self.loss(self.targets[output], self.weights)
-        return HklSolver(hierarchy, loss, self.limits, team)
+        return HklSolver(dag, loss, self.max_nodes, limits, team)
 
 
 @dataclass(frozen=True)
@@ -67,12 +89,12 @@ class _OutputsJob:
     certify: bool
     start: Terms | None
     n_threads: int
-    progress: Progress | None
+    limits: Limits
 
 
 def _fit_output(job: _OutputsJob, output: int) -> HklSolution:
     with team_of(job.n_threads) as team:
-        solver = job.problem.solver(job.hierarchy, output, team)
+        solver = job.problem.solver(job.hierarchy, output, job.limits, team)
         if job.start is not None:
             solver.start_from({v: coef[:, output] for v, coef in job.start.items()})
         else:
@@ -80,15 +102,14 @@ def _fit_output(job: _OutputsJob, output: int) -> HklSolution:
             n_steps = min(_MOST_STEPS, int(np.log(ratio) / np.log(_STEP)))
             for mu in job.mu * np.geomspace(ratio, 1, n_steps + 1)[1:-1]:
                 found = solver.solve(mu)
-                if job.progress:
-                    job.progress.advance(0, f"{len(found.coefficients)} nodes")
-                if found.outcome == "time":
+                job.limits.progress.advance(0, f"{len(found.coefficients)} nodes")
+                if found.outcome.stop is Stop.TIME:
                     break
         return solver.solve(job.mu, job.certify)
 
 
 def merge(solutions: list[HklSolution]) -> Terms:
-    """The outputs' coefficients, side by side."""
+    """Put the outputs' coefficients side by side."""
     terms: Terms = {}
     for output, solution in enumerate(solutions):
         for node, w in solution.coefficients.items():
@@ -97,7 +118,7 @@ def merge(solutions: list[HklSolution]) -> Terms:
 
 
 def scores_of(features: Features, terms: Terms, intercepts: Any) -> Floats:
-    """A row for each output."""
+    """Evaluate the model, in a row for each output."""
     scores = np.outer(intercepts, np.ones(len(features.root)))
     for node, coef in terms.items():
         checkpoint()
@@ -106,10 +127,17 @@ def scores_of(features: Features, terms: Terms, intercepts: Any) -> Floats:
 
 
 def log_probabilities(scores: Floats) -> Floats:
-    """A row for each class: its probability against the rest, scaled to sum to 1."""
+    """Give each class a row: its probability against the rest, scaled to sum to 1."""
     if len(scores) == 1:
         return log_expit(np.r_[-scores, scores])
     return log_softmax(log_expit(scores), axis=0)
+
+
+def likeliest(scores: Floats) -> Indices:
+    """Name each sample's class, from its scores or from its targets."""
+    return (
+        (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
+    )
 
 
 class HierarchicalModel(Estimator):
@@ -138,14 +166,14 @@ class HierarchicalModel(Estimator):
     def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         raise NotImplementedError
 
+    def _limits(self) -> Limits:
+        tol = check_real("tol", self.tol, above=0)
+        return Limits(tol, deadline=Deadline(self.max_time))
+
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> HklProblem:
-        """It still has the rows of weight zero."""
+        """Check the arguments and the data. Rows of weight zero are still there."""
         check_flags(certify=self.certify)
-        limits = Limits(
-            check_real("tol", self.tol, above=0),
-            check_integer("max_nodes", self.max_nodes, 2),
-            Deadline(self.max_time),
-        )
+        cap = check_integer("max_nodes", self.max_nodes, 2)
         basis = make_basis(self.basis, self.degree, self.gamma, self.edges)
         checked = basis.check(X)
         self._setting = basis.resolved(checked)
@@ -153,31 +181,33 @@ class HierarchicalModel(Estimator):
         weights = check_sample_weight(sample_weight, count(checked))
         beta = check_beta(self.beta, basis)
         problem = HklProblem(
-            basis, beta, limits, checked, weights[None], weights, SquareLoss
+            basis, beta, cap, checked, weights[None], weights, SquareLoss
         )
         return self._with_targets(problem, y)
 
     def _fit_alpha(
         self,
         problem: HklProblem,
+        expanded: Expansion,
         alpha: float,
+        limits: Limits,
         start: Terms | None = None,
-        expanded: tuple[States, Hierarchy] | None = None,
     ) -> None:
         n_outputs, n_threads = len(problem.targets), thread_count(self.n_jobs)
-        name, unit = type(self).__name__, problem.unit
-        with team_of(1), Progress(name, n_outputs, self.verbose) as progress:
-            states, hierarchy = expanded or problem.expand()
+        name, unit, (states, hierarchy) = type(self).__name__, problem.unit, expanded
+        with team_of(1), limits.reporting(name, n_outputs, self.verbose) as limits:
             job = _OutputsJob(
                 problem,
                 hierarchy,
-                float(np.clip(alpha / unit, 1e-100, 1e100)),
+                float(problem.mu(alpha)),
                 bool(self.certify) or hierarchy.cheap_to_certify,
                 start and {node: coef / unit for node, coef in start.items()},
                 max(1, n_threads // n_outputs),
-                progress if n_outputs == 1 and self.verbose else None,
+                limits,
             )
-            found = map_tasks(_fit_output, job, range(n_outputs), n_threads, progress)
+            found = map_tasks(
+                _fit_output, job, range(n_outputs), n_threads, limits.progress
+            )
             terms = merge(found)
             self._describe(problem, hierarchy, terms)
         terms = {node: unit * coef for node, coef in terms.items()}
@@ -189,23 +219,13 @@ class HierarchicalModel(Estimator):
         self.objective_ = unit * (unit * sum(s.objective for s in found))
         self.restricted_gap_ = unit * (unit * sum(s.restricted_gap for s in found))
         self.dual_gap_ = unit * (unit * sum(s.gap for s in found))
-        self._warn_if_short(name, {s.outcome for s in found})
-
-    def _warn_if_short(self, who: str, outcomes: set[str]) -> None:
-        goal = (
-            "that the certificate needs"
-            if self.certify
-            else "that would lower the loss"
+        needed = "the certificate needs" if self.certify else "would lower the loss"
+        no_room = (
+            f"max_nodes={self.max_nodes} left no room for terms that {needed}. Raise "
+            "max_nodes, or regularise more through alpha or beta"
         )
-        causes = {
-            "time": "it reached max_time",
-            "nodes": f"max_nodes={self.max_nodes} left no room for terms {goal}. Raise "
-            "max_nodes, or regularise more through alpha or beta",
-            "rounding": "rounding error is as large as tol. Raise tol or alpha",
-        }
-        for outcome, cause in causes.items():
-            if outcome in outcomes:
-                warn(f"{who} stopped short: {cause}", ConvergenceWarning)
+        outcome = worst(s.outcome for s in found).scaled(unit * unit)
+        warn_if_short(name, outcome, ADVICE | {Stop.ROOM: no_room})
 
     def _describe(
         self, problem: HklProblem, hierarchy: Hierarchy, terms: Terms
@@ -277,7 +297,8 @@ class HierarchicalClassifier(HierarchicalModel, Classifier):
             y, problem.weights, self.class_weight
         )
         k = len(self.classes_)
-        targets = 1.0 * (codes == np.arange(k == 2, k)[:, None])
+        positives = [[1]] if k == 2 else np.arange(k)[:, None]
+        targets = (codes == positives).astype(float)
         return replace(problem, targets=targets, weights=weights, loss=LogisticLoss)
 
     def decision_function(self, X: Any) -> Floats:
@@ -292,8 +313,4 @@ class HierarchicalClassifier(HierarchicalModel, Classifier):
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> Array:
-        scores = self._scores(X)
-        best: Indices = (
-            1 * (scores[0] > 0) if len(scores) == 1 else scores.argmax(axis=0)
-        )
-        return self.classes_[best]
+        return self.classes_[likeliest(self._scores(X))]

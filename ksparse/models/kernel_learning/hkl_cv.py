@@ -1,95 +1,79 @@
 """Hierarchical kernel learning, with alpha chosen by cross-validation."""
 
-import math
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
-from ..._core.arguments import check_flags, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.aliases import Floats
+from ..._core.arguments import check_flags
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
-from ..._core.threads import map_tasks, team_of
+from ..._core.threads import Team, team_of
 from ...solvers.kernel_learning.hkl_losses import SquareLoss
-from ..common.folds import Fold, make_folds, weights_on
-from ..common.grids import build_grid
+from ...solvers.stopping import Limits, Stop, worst
+from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
+from ..common.grids import falling_alphas
 from ..common.scores import choose
 from .hkl_base import (
+    ADVICE,
     HierarchicalClassifier,
     HierarchicalModel,
     HierarchicalRegressor,
     HklProblem,
+    likeliest,
     log_probabilities,
     merge,
     scores_of,
 )
 
-
-@dataclass(frozen=True)
-class _Job:
-    problem: HklProblem
-    mus: Floats
-    seconds: float  # For each fold.
-    n_threads: int
-
-
-def _classes(targets: Floats) -> Indices:
-    return targets[0].astype(np.intp) if len(targets) == 1 else targets.argmax(axis=0)
+_OVERFITTED = 2
+"""The multiple of its least error at which a fold's path ends. The error can stay level
+and then fall, so a mere rise is not enough; and the last alphas cost the most."""
 
 
 def _error(test: HklProblem, scores: Floats) -> float:
     if test.loss is SquareLoss:
         return float(test.weights @ (test.targets[0] - scores[0]) ** 2)
-    logs = log_probabilities(scores)[_classes(test.targets), np.arange(scores.shape[1])]
+    logs = log_probabilities(scores)[
+        likeliest(test.targets), np.arange(scores.shape[1])
+    ]
     return -float(test.weights @ logs)
 
 
-def _test_errors(job: _Job, fold: Fold) -> tuple[Floats, set[str]]:
-    """One fold's error at each mu, NaN where its path had ended, and the outcomes."""
-    whole = job.problem
+def _test_errors(
+    whole: HklProblem, mus: Floats, fold: Fold, limits: Limits, team: Team
+) -> Scored:
+    """Find one fold's error at each mu, or NaN where its path had ended."""
     train, test = (whole.on(weights_on(rows, whole.weights)) for rows in fold)
-    train = replace(train, limits=replace(train.limits, deadline=Deadline(job.seconds)))
-    errors, outcomes = np.full(len(job.mus), np.nan), set()
-    with team_of(job.n_threads) as team:
-        states, hierarchy = train.expand()
-        features = train.basis.features(states, test.X, range(len(states)))
-        solvers = [train.solver(hierarchy, k, team) for k in range(len(train.targets))]
-        for k, mu in enumerate(job.mus):
-            found = [solver.solve(mu) for solver in solvers]
-            scores = scores_of(features, merge(found), [s.intercept for s in found])
-            errors[k], latest = _error(test, scores), {s.outcome for s in found}
-            outcomes |= latest
-            # The error can stay level and then fall, so a mere rise does not end a path.
-            rising = k > 0 and errors[k] > errors[k - 1]
-            overfits = errors[k] > 2 * errors[: k + 1].min()
-            if "time" in latest or (rising and ("nodes" in latest or overfits)):
-                break
-    return errors, outcomes
+    states, dag = train.expand(limits.deadline)
+    features = train.basis.features(states, test.X, range(len(states)))
+    solvers = [train.solver(dag, k, limits, team) for k in range(len(train.targets))]
+    errors, outcomes = np.full(len(mus), np.nan), []
+    for k, mu in enumerate(mus):
+        found = [solver.solve(mu) for solver in solvers]
+        scores = scores_of(features, merge(found), [s.intercept for s in found])
+        errors[k], stops = _error(test, scores), {s.outcome.stop for s in found}
+        # A path is meant to run into max_nodes, so that is no cause for a warning.
+        outcomes += [s.outcome for s in found if s.outcome.stop is not Stop.ROOM]
+        rising = k > 0 and errors[k] > errors[k - 1]
+        overfits = errors[k] > _OVERFITTED * errors[: k + 1].min()
+        if Stop.TIME in stops or (rising and (Stop.ROOM in stops or overfits)):
+            break
+    return errors, worst(outcomes).scaled(whole.unit * whole.unit)
 
 
-class _Search(HierarchicalModel):
+class _HierarchicalSearch(HierarchicalModel):
     alphas: Any
     eps: float
     cv: Any
     one_standard_error: bool
 
-    def _grid(self, largest: float) -> Floats:
-        if np.ndim(self.alphas) == 0:
-            eps = check_real("eps", self.eps, above=0, at_most=1)
-            return largest * np.geomspace(
-                1, eps, check_integer("alphas", self.alphas, 1)
-            )
-        return -np.sort(-build_grid("alphas", self.alphas, above=0))
-
     def _folds(self, problem: HklProblem, groups: Any) -> list[Fold]:
         targets, weights = problem.targets, problem.weights
         if problem.loss is SquareLoss:
             return make_folds(self.cv, problem.X, targets[0], groups, weights, False)
-        classes = _classes(targets)
+        classes = likeliest(targets)
         folds = make_folds(self.cv, problem.X, classes, groups, weights, True)
         n_classes = max(2, len(targets))
         for train, _ in folds:
@@ -105,41 +89,32 @@ class _Search(HierarchicalModel):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """`groups` goes to the splitter."""
+        limits = self._limits()
         check_flags(one_standard_error=self.one_standard_error)
         problem = self._problem(X, y, sample_weight)
         folds, whole = self._folds(problem, groups), problem.on(problem.weights)
         n_threads, name = thread_count(self.n_jobs), type(self).__name__
         with team_of(n_threads) as team:
-            states, hierarchy = whole.expand()
+            states, dag = whole.expand(limits.deadline)
             outputs = range(len(whole.targets))
-            largest = max(whole.solver(hierarchy, k, team).first_mu() for k in outputs)
-        self.alphas_ = self._grid(whole.unit * (largest if largest > 1e-14 else 1))
-        # The folds share the time evenly with the last fit.
-        n_rounds = math.ceil(len(folds) / n_threads)
-        seconds = problem.limits.deadline.seconds_left / (n_rounds + 1)
-        job = _Job(
-            problem,
-            np.clip(self.alphas_ / whole.unit, 1e-100, 1e100),
-            max(0, seconds),
-            max(1, n_threads // len(folds)),
-        )
-        with Progress(f"{name} folds", len(folds), self.verbose) as progress:
-            errors, outcomes = zip(
-                *map_tasks(_test_errors, job, folds, n_threads, progress), strict=True
-            )
-        self._warn_if_short(f"A fold of {name}", set().union(*outcomes) - {"nodes"})
-        table = np.transpose(errors)
+            top = max(whole.solver(dag, k, limits, team).first_mu() for k in outputs)
+        # With nothing to learn, any grid will do.
+        top = whole.unit * (top if top > 1e-14 else 1)
+        self.alphas_ = falling_alphas(self.alphas, self.eps, lambda: top, above=0)
+        search = CrossValidation(_test_errors, problem, limits, n_threads)
+        mus = whole.mu(self.alphas_)
+        table = search.run([mus], folds, name, self.verbose, ADVICE)[0].T
         best = choose(table, self.alphas_, self.one_standard_error)
         self.alpha_ = float(self.alphas_[best])
         with np.errstate(over="ignore"):
             path = "mse_path_" if whole.loss is SquareLoss else "log_loss_path_"
             setattr(self, path, table * whole.unit * whole.unit)
-        self._fit_alpha(whole, self.alpha_, expanded=(states, hierarchy))
+        self._fit_alpha(whole, (states, dag), self.alpha_, limits)
         return self
 
 
 @public()
-class HKLRegressorCV(_Search, HierarchicalRegressor):
+class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     """`HKLRegressor` with alpha chosen by cross-validation.
 
     Parameters
@@ -149,6 +124,9 @@ class HKLRegressorCV(_Search, HierarchicalRegressor):
     cv : a number of folds, a scikit-learn splitter, or (train, test) pairs.
     one_standard_error : take the largest alpha within one standard error of the best.
     certify : applies to the last fit, on all the data.
+    max_time : seconds, which the folds and the last fit share. The choice is among the
+        alphas that every fold that ran has reached. The closing pass evaluates a
+        fold's terms on its samples, and the last fit's on all.
 
     Attributes
     ----------
@@ -196,10 +174,11 @@ class HKLRegressorCV(_Search, HierarchicalRegressor):
 
 
 @public()
-class HKLClassifierCV(_Search, HierarchicalClassifier):
+class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     """`HKLClassifier` with alpha chosen as in `HKLRegressorCV`.
 
     The folds are stratified, and their errors, `log_loss_path_`, are log losses.
+    After `max_time`, the closing pass evaluates each class's terms on the samples.
     """
 
     def __init__(

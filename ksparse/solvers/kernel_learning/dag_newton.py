@@ -17,13 +17,20 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.deadline import Deadline
-from ..._core.threads import checkpoint
 from ..linalg.definite import Cholesky
 from .compiled import _dag_newton
+from .overtime import keep_to
 
 _SIGMAS = np.minimum(3 * 5.0 ** np.arange(30), 1e6)
+"""Each outer step's sigma, in units of the Hessian's diagonal. A larger one gains more
+in that step, and makes its Newton systems worse conditioned."""
+
 _MOST_NEWTON_STEPS = 40
+"""Newton steps in one outer step. A few suffice, so it only guards against a stall."""
+
 _WIDE_BLOCK = 64
+"""Columns from which a node's n x n kernel is kept. That costs memory, and saves as many
+multiplications per entry in each Newton step."""
 
 
 class Descendants:
@@ -50,12 +57,12 @@ class Descendants:
         return float(self.d @ self.norms(w[self.column]))
 
     def dual_bound(self, g: Floats, xi: Floats) -> float:
-        """At least the dual norm of g, and close to it if the split xi sums to g."""
+        """Bound the dual norm of g from above, closely if the split xi sums to g."""
         rest = (g - self.by_column(xi))[self.column]
         return float((self.norms(xi + self._share * rest) / self.d).max())
 
     def without(self, w: Floats, dropped: Mask) -> Floats:
-        """w with these groups at zero."""
+        """Return w with these groups at zero."""
         return np.where(self.by_column(1.0 * dropped[self.owner]) > 0, 0, w)
 
 
@@ -65,7 +72,7 @@ class Hessian(Protocol):
     def times(self, w: Floats) -> Floats: ...
 
     def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
-        """x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
+        """Find x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
 
         `shift` is constant within a node.
         """
@@ -88,13 +95,13 @@ class TallHessian:
 class WideHessian:
     """A A', for more columns than samples: systems go through the nodes' kernels."""
 
-    def __init__(self, A: Floats, node_of: Indices) -> None:
+    def __init__(self, A: Floats, node_of: Indices, deadline: Deadline) -> None:
         self.A, self.diagonal = A, np.einsum("ij,ij->i", A, A)
         widths = np.bincount(node_of)
         self._narrow = widths[node_of] < _WIDE_BLOCK
         self._kernels = {}
         for node in np.flatnonzero(widths >= _WIDE_BLOCK):
-            checkpoint()
+            keep_to(deadline)
             first = int(np.searchsorted(node_of, node))
             block = A[first : first + widths[node]]
             self._kernels[first] = block.T @ block
@@ -127,7 +134,7 @@ class Quadratic:
     g: Floats
 
     def at(self, w: Floats) -> tuple[float, Floats]:
-        """q(w), and minus its gradient."""
+        """Return q(w), and minus its gradient."""
         step = w - self.start
         g = self.g - self.hessian.times(step)
         return max(0.0, self.value - float(step @ (self.g + g)) / 2), g
@@ -152,17 +159,16 @@ class _LagrangianSolver:
     def descend(
         self, w: Floats, xi: Floats, sigma: float, deadline: Deadline
     ) -> tuple[Floats, Floats, Mask]:
-        """One outer step: the new w and xi, and the groups inside their balls."""
+        """Take one outer step. Returns w, xi and the groups inside their balls."""
         groups, hessian, sigmas = self.groups, self.q.hessian, sigma * self.scale
         z = _dag_newton.Projection(groups.starts, groups.column, self.tau, sigmas, xi)
         scale, (projected, u) = self.scale[groups.node_of], np.empty((2, len(xi)))
         g, stalled = self.q.at(w)[1], False
         for steps_left in range(_MOST_NEWTON_STEPS, -1, -1):
-            checkpoint()
             F = -g
             moved = z.move_to(w, projected, F)
             solved = F @ (F / scale) <= 0.01 * moved / sigma
-            if solved or stalled or not steps_left or deadline.passed:
+            if deadline.passed or solved or stalled or not steps_left:
                 break
             shift = 1e-12 * scale
             z.linearize(shift, u)
@@ -174,7 +180,7 @@ class _LagrangianSolver:
         return w, projected, z.inside()
 
     def sparsest(self, w: Floats, xi: Floats, tol: float) -> Floats:
-        """w without as many of its least groups as the tolerance allows."""
+        """Zero as many of the least groups of w as the tolerance allows."""
         costs = self.tau * self.groups.norms(w[self.groups.column])
         for level in tol * (self.q.at(w)[0] + costs.sum()) * 0.1 ** np.arange(6):
             sparser = self.groups.without(w, costs <= level)
@@ -191,7 +197,7 @@ def minimize(
     tol: float,
     deadline: Deadline,
 ) -> tuple[Floats, Floats]:
-    """w and the split xi, from `q.start`, at a gap of `tol` times the objective.
+    """Find w and the split xi, from `q.start`, at a gap of `tol` times the objective.
 
     If that is out of reach, they are the best that was found.
     """

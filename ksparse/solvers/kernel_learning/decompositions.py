@@ -19,6 +19,9 @@ from ..linalg.incomplete_cholesky import plain_factor
 
 State = dict[str, Any]
 
+_PIVOTS_PER_COMPONENT = 8
+"""More pivots give truer leading components, and cost more at each prediction."""
+
 
 @dataclass(frozen=True)
 class Decomposition:
@@ -119,9 +122,10 @@ class _Components(Decomposition):
         # Distinct values, so that neither order nor repetition changes the pivots.
         x, places = np.unique(x, return_inverse=True)
         weights = np.bincount(places, weights).astype(float)
-        factor = plain_factor(Gram(_OnNumbers(self.kernel), x), 8 * self.degree, 0)
+        gram = Gram(_OnNumbers(self.kernel), x)
+        factor = plain_factor(gram, _PIVOTS_PER_COMPONENT * self.degree, 0)
         L = factor.G.T
-        mean = L @ weights * self.whitened
+        mean = L @ weights if self.whitened else np.zeros(len(L))
         U, sizes, _ = np.linalg.svd(
             (L - mean[:, None]) * np.sqrt(weights), full_matrices=False
         )
@@ -136,7 +140,9 @@ class _Components(Decomposition):
     def levels(self, state: State, x: Floats) -> list[Floats]:
         block = state["map"] @ self.kernel(state["pivots"][:, None], x)
         block -= state["mean"][:, None]
-        return list(block[:, None]) if self.whitened else [block] * bool(len(block))
+        if self.whitened:
+            return list(block[:, None])
+        return [block] if len(block) else []
 
 
 class GaussianEigen(_Components):

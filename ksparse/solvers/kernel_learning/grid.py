@@ -1,39 +1,49 @@
 """The grid of products of one level from each variable, which is never enumerated."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from heapq import merge
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices
 from ..._core.deadline import Deadline
-from ..._core.threads import Team, checkpoint, slices
-from .hierarchies import ROOT, Features, Hierarchy, Node, Ranking, ranked
-
-if TYPE_CHECKING:
-    from .hkl import NodeSet
+from ..._core.threads import Team, slices
+from .hierarchies import ROOT, Features, Hierarchy, Node, NodeSet, Ranking, ranked
+from .overtime import keep_to
 
 _MOST_IDLE_COLUMNS = 512
+"""Features of unused variables that a scan multiplies by every level. It is near the
+default `max_nodes`, so that they cost about as much as a full working set."""
+
 _MOST_IDLE_PAIRS = 1 << 21
-_MOST_IN_TRIPLES = 512  # Variables.
+"""Products of an unused variable and a level in one scan. It bounds the work per sample
+when the variables are thousands."""
+
+_MOST_IN_TRIPLES = 512
+"""Variables tried in products of three. Each leading variable costs their square."""
+
 _MOST_TRIPLES = 40**3
+"""Products of three in one scan: all for 40 variables, at about the rest's cost."""
+
+_LEAST_FOR_FLOAT32 = 1 << 15
+"""Entries of the features. Fewer fit in the cache, where float32 saves little."""
+
 _TILE = 48
+"""Samples on a side of a tile of pairs: enough for BLAS, and few for the cache."""
 
 
 def _with(node: Node, variable: int, level: int) -> Node:
-    """The node with this variable at another level, which may be 0."""
+    """Return the node with this variable at another level, which may be 0."""
     others = [pair for pair in node if pair[0] != variable]
-    return tuple(sorted(others + [(variable, level)] * (level > 0)))
+    return tuple(sorted([*others, (variable, level)] if level else others))
 
 
 class Grid(Hierarchy):
-    columns_per_node = 4
+    columns_per_node = 4  # Blocks multiply in width, so columns need a cap too.
 
     def __init__(self, features: Features, beta: float) -> None:
         super().__init__(features, beta)
@@ -51,7 +61,7 @@ class Grid(Hierarchy):
     def _univariate(self) -> Floats:
         """All the blocks. They only rank candidates, so float32 does where it is safe."""
         root = self.features.root
-        safe = len(root) * sum(self._widths) > 1 << 15 and root.min() > 1e-10
+        safe = len(root) * sum(self._widths) > _LEAST_FOR_FLOAT32 and root.min() > 1e-10
         safe = safe and max(np.abs(block).max() for block in self._flat) < 1e3
         return np.concatenate(self._flat, dtype=np.float32 if safe else np.float64)
 
@@ -62,12 +72,14 @@ class Grid(Hierarchy):
         choices = ([(i, j) for j in range(level + 1)] for i, level in node)
         return [tuple(pair for pair in each if pair[1]) for each in product(*choices)]
 
-    def _squares(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
+    def _squares(
+        self, rows: Floats, widths: Sequence[int], r: Floats, deadline: Deadline
+    ) -> Floats:
         """|g_u|^2 for u = each of some nodes, whose features are `rows`, times each block."""
         B = self._univariate
         g: Any = None
         for part in slices(len(r), max(256, (1 << 24) // len(B))):
-            checkpoint()
+            keep_to(deadline)
             scaled = np.empty(rows[:, part].shape, B.dtype)
             np.multiply(rows[:, part], r[part], out=scaled, casting="same_kind")
             term = scaled @ B[:, part].T
@@ -78,18 +90,21 @@ class Grid(Hierarchy):
                 g = np.add.reduceat(g, np.cumsum([0, *lengths[:-1]]), axis)
         return g
 
-    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
-        """Looks past the sources, since an interaction's parents may have no effect."""
+    def necessary(
+        self, W: NodeSet, r: Floats, floor: float, team: Team, deadline: Deadline
+    ) -> Ranking:
+        """Look past the sources, since an interaction's parents may have no effect."""
         if not self._flat:
             return iter(())
         unit = float(np.abs(r).max()) or 1.0
         r, floor = r / unit, floor / unit
         # The variables, those in use first, and then by their effect on the residual.
-        effects = self._squares(self.features.of(ROOT), [1], r)[0]
+        effects = self._squares(self.features.of(ROOT), [1], r, deadline)[0]
         promise = np.bincount(self._variable, effects / (effects.sum() or 1), self._p)
         for node, square in zip(W.nodes, np.bincount(W.node_of, W.w**2), strict=True):
-            for i, _ in node if square else ():
-                promise[i] = max(promise[i], 1 + square)
+            if square:
+                for i, _ in node:
+                    promise[i] = max(promise[i], 1 + square)
         order = [
             i for i in np.argsort(-promise, kind="stable").tolist() if self._levels[i]
         ]
@@ -97,16 +112,21 @@ class Grid(Hierarchy):
         room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // len(self._univariate))
         room //= max(map(self.features.width, idle), default=1)
         ranking = merge(
-            self._extensions(W, idle[:room], r, floor, team),
-            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor),
+            self._extensions(W, idle[:room], r, floor, team, deadline),
+            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor, deadline),
             reverse=True,
         )
         return ((unit * score, node) for score, node in ranking)
 
     def _triples(
-        self, W: NodeSet, variables: list[int], r: Floats, floor: float
+        self,
+        W: NodeSet,
+        variables: list[int],
+        r: Floats,
+        floor: float,
+        deadline: Deadline,
     ) -> Ranking:
-        """Tries products of the first features of three variables.
+        """Try products of the first features of three variables.
 
         If these are many, one of the three must be among the first few.
         """
@@ -117,7 +137,7 @@ class Grid(Hierarchy):
             firsts = [self.features.blocks[i][0][0, part] for i in variables]
             B = np.array(firsts, self._univariate.dtype)
             for i, scaled in enumerate(B[:n_leaders] * r[part].astype(B.dtype)):
-                checkpoint()
+                keep_to(deadline)
                 g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
         sizes = np.abs(np.triu(g, 1))
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
@@ -139,9 +159,15 @@ class Grid(Hierarchy):
             yield float(scores[t]), tuple((i, 1) for i in three)
 
     def _extensions(
-        self, W: NodeSet, idle: list[Node], r: Floats, floor: float, team: Team
+        self,
+        W: NodeSet,
+        idle: list[Node],
+        r: Floats,
+        floor: float,
+        team: Team,
+        deadline: Deadline,
     ) -> Ranking:
-        """Tries each node of W, and each idle variable, times any level of another."""
+        """Try each node of W, and each idle variable, times any level of another."""
         n_held, stems = len(W.nodes), W.nodes + idle
         # Only the stems' variables are numbered, from 1. Number 0 stands for the rest.
         pairs = [(t, i) for t, stem in enumerate(stems) for i, _ in stem]
@@ -160,7 +186,7 @@ class Grid(Hierarchy):
         held = sp.csr_array((W.d[node], (s, number[i] * q + j)), (n_held, k * q))
         above = np.zeros((len(stems), n_held), bool)
         above[:n_held], above[n_held:, 0] = W.ancestry.T, True
-        own = self.beta * (np.arange(len(stems)) >= n_held)
+        own = np.r_[np.zeros(n_held), np.full(len(idle), self.beta)]
         d = np.r_[1, W.d[1:], own[n_held:]]
         mass, powers = above @ d[:n_held] + own, self._powers
 
@@ -169,7 +195,8 @@ class Grid(Hierarchy):
                 rows = W.Phi[W.starts[part.start] : W.starts[part.stop]]
             else:
                 rows = np.concatenate([self.features.of(t) for t in stems[part]])
-            g = self._squares(rows, [self.features.width(t) for t in stems[part]], r)
+            widths = [self.features.width(t) for t in stems[part]]
+            g = self._squares(rows, widths, r, deadline)
             least = np.outer((floor * d[part]) ** 2, powers[self._level] ** 2)
             row, block = np.divmod(np.flatnonzero(g > least), g.shape[1])
             t = row + part.start
@@ -194,17 +221,23 @@ class Grid(Hierarchy):
             yield float(scores[best]), _with(stems[ts[best]], *map(int, pair))
 
     def sources(self, W: NodeSet) -> list[Node]:
-        """Each is found once, from the parent that is lower in its last variable."""
+        """Find each source once, from the parent that is lower in its last variable."""
         found = []
         for node in W.nodes:
-            last, level = node[-1] if node else (-1, 0)
-            # Another variable can join only if it is in W alone, or this is the root.
-            steps = [(i, 1) for i in range(last + 1, self._p)]
-            steps = [pair for pair in steps if not node or (pair,) in W.index]
-            for i, j in steps + [(last, level + 1)] * bool(node):
+            if node:
+                last, level = node[-1]
+                # Another variable can join only if W has it alone.
+                steps = [
+                    (i, 1) for i in range(last + 1, self._p) if ((i, 1),) in W.index
+                ]
+                steps.append((last, level + 1))
+            else:
+                steps = [(i, 1) for i in range(self._p)]
+            for i, j in steps:
                 t = _with(node, i, j)
-                if j <= self._levels[i] and t not in W.index:
-                    found += [t] * all(_with(t, k, m - 1) in W.index for k, m in t)
+                is_new = j <= self._levels[i] and t not in W.index
+                if is_new and all(_with(t, k, m - 1) in W.index for k, m in t):
+                    found.append(t)
         return found
 
     def sufficient(
@@ -238,9 +271,7 @@ class Grid(Hierarchy):
         def strip(a: slice) -> Floats:
             S = np.zeros((len(stems), len(lasts)))
             for b in slices(a.stop, _TILE):
-                checkpoint()
-                if deadline.passed:
-                    return np.full(len(sources), np.inf)
+                keep_to(deadline)
                 K = np.einsum("swa,swb->sab", B[:, :, a], B[:, :, b]).reshape(p, q, -1)
                 M = mix[:, 1:] @ K
                 base = M[:, 0] + 1

@@ -14,6 +14,7 @@ from ksparse import (
     HKLRegressor,
     HKLRegressorCV,
 )
+from ksparse._core.deadline import Deadline
 from ksparse.kernels import Gaussian, Linear
 from ksparse.models.kernel_learning.bases import make_basis
 from ksparse.solvers.linalg.definite import Cholesky
@@ -24,7 +25,7 @@ def levels(basis, degree, gamma=None):
     x = np.random.default_rng(0).normal(size=80)
     x = (x - x.mean()) / x.std()
     grid = make_basis(basis, degree, gamma, None).fit(
-        x[:, None], np.full(80, 1 / 80), 2
+        x[:, None], np.full(80, 1 / 80), 2, Deadline()
     )
     return x, grid[1].features.root, grid[1].features.blocks[0]
 

@@ -12,7 +12,7 @@ from ksparse._core.deadline import Deadline
 from ksparse._core.threads import Team
 from ksparse.kernels import Gaussian, Linear
 from ksparse.models.kernel_learning.bases import make_basis
-from ksparse.solvers.kernel_learning.hkl import NodeSet
+from ksparse.solvers.kernel_learning.hierarchies import NodeSet
 
 
 def sample(n=50, p=3, seed=0):
@@ -25,7 +25,7 @@ def sample(n=50, p=3, seed=0):
 def grid_of(X, basis, degree, beta):
     """Our hierarchy, and its levels in the oracle's form."""
     weights = np.full(len(X), 1 / len(X))
-    grid = make_basis(basis, degree, None, None).fit(X, weights, beta)[1]
+    grid = make_basis(basis, degree, None, None).fit(X, weights, beta, Deadline())[1]
     levels = [
         [np.ones((len(X), 1)), *(block.T for block in blocks)]
         for blocks in grid.features.blocks
@@ -129,7 +129,7 @@ def test_both_conditions_equal_brute_force(seed, basis, beta):
     found = {t: bound for bound, t in grid.sufficient(W, r, Team(1), Deadline())}
     assert found == pytest.approx(expected)
 
-    ranking = list(grid.necessary(W, r, 0, Team(1)))
+    ranking = list(grid.necessary(W, r, 0, Team(1), Deadline()))
     assert (np.diff([score for score, _ in ranking]) <= 0).all()
     tried = {u: score for score, u in ranking[::-1]}
     assert tried.keys() >= expected.keys()
