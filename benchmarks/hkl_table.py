@@ -44,7 +44,7 @@ def halves(name, seed):
     X, y = data.table(name)
     if name == "abalone":
         X = np.c_[X[:, :1] == [1, 2, 3], X[:, 1:]]
-    train, test = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2, Deadline())
+    train, test = np.array_split(np.random.default_rng(seed).permutation(len(y)), 2)
     y = data.standardised(y)
     return X[train], y[train], X[test], y[test]
 
