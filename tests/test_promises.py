@@ -227,7 +227,9 @@ def test_a_stored_model_has_every_argument_and_fits_again(path):
         assert_allclose(output(fit(model, X), X), output(new, X), atol=1e-9)
 
 
-@pytest.mark.parametrize("basis", ["gaussian-eigen", "gauss-hermite", "anova", "spline"])
+@pytest.mark.parametrize(
+    "basis", ["gaussian-eigen", "gauss-hermite", "anova", "spline"]
+)
 def test_a_later_default_does_not_move_a_stored_hkl_model(basis, monkeypatch):
     build, use = CASES[f"hkl-{basis}"]
     new, old = build(), FIXTURES / f"format-1/hkl-{basis}.ksparse"

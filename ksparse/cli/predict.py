@@ -53,7 +53,7 @@ def _load(path: str) -> Any:
 
 def _on_the_models_columns(model: LinearRegressor, X: Matrix) -> Matrix:
     """Other columns have no coefficient, and missing ones are zero."""
-    first = getattr(model, "_first_index", 1)
+    first = model._first_index
     X = sp.csr_matrix(X[:, first : first + len(model.coef_)])
     X.resize(X.shape[0], len(model.coef_))
     return X

@@ -14,6 +14,8 @@ from .._core.progress import Progress
 UNLIMITED = 2**62
 """More steps than any fit takes, with room to spare in a C integer."""
 
+_FINEST_GAP = 1e-14  # Of the objective. A sum in float64 resolves no less.
+
 
 class Stop(IntEnum):
     """Why a solver returned. Of several reasons, a user should hear of the last."""
@@ -57,6 +59,10 @@ class Limits:
     max_steps: int = UNLIMITED
     deadline: Deadline = field(default_factory=Deadline)
     progress: Progress = field(default_factory=Progress)
+
+    def goal(self, objective: float) -> float:
+        """The gap to reach, where `tol` is relative to that objective."""
+        return max(self.tol, _FINEST_GAP) * objective
 
     def verdict(
         self,

@@ -1,6 +1,6 @@
 """Proximal operators, and the fits that use them."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,14 @@ import numpy as np
 from ... import losses
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite, result_type
-from ...models.linear.descent import Descent
+from ...models.common.convergence import check_limits, warn_if_short
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.proximal.risk import Risk
+from ...solvers.stopping import Limits, Stop
 from ._arguments import check_shape, columns, refuse
 from ._penalties import ON_MATRICES, Regularizer
 
@@ -31,6 +31,9 @@ _LOSSES = (
     "weighted-logistic",
     "multi-logistic",
 )
+
+# The goal is set anew from the objective reached, less the share that it may yet fall.
+_MOST_RESTARTS, _FORESEEN_FALL = 3, 0.9
 
 
 def _regularizer(
@@ -112,7 +115,7 @@ def _fit(
     W: Floats,
     regularizer: Regularizer,
     loss: str,
-    limits: Descent,
+    limits: Limits,
     ista: bool,
 ) -> list[float]:
     """Updates W. Returns the objective, the dual, the relative gap and the iterations."""
@@ -127,24 +130,18 @@ def _fit(
     solver.start_from(feasible, np.zeros(W.shape[1]))
     scale, n_iter = solver.objective_at_zero, 0
     # SPAMS's tolerance is relative to the objective that it reaches.
-    for _ in range(3):
-        effort = replace(
-            limits.effort(limits.tol * scale), max_epochs=limits.max_iter - n_iter
-        )
-        fit = solver.solve(factor / total, effort, limits.tol)
-        scale, n_iter = 0.9 * fit.objective, n_iter + fit.n_iter
-        if (
-            not fit.converged
-            or fit.gap == np.inf
-            or fit.gap <= limits.tol * fit.objective
+    for _ in range(_MOST_RESTARTS):
+        fit = solver.solve(factor / total, limits.after(n_iter), scale)
+        scale, n_iter = _FORESEEN_FALL * fit.objective, n_iter + fit.outcome.n_steps
+        if not (
+            fit.outcome.converged and limits.goal(fit.objective) < fit.gap < np.inf
         ):
             break
     W[:] = fit.W
-    if not fit.converged:
-        warn(
-            f"FISTA stopped short after {n_iter} iterations: raise max_it or tol",
-            ConvergenceWarning,
-        )
+    advice = {Stop.STEPS: "raise max_it or tol"}
+    warn_if_short(
+        "FISTA", fit.outcome.scaled(total), advice, f"after {n_iter} iterations"
+    )
     dual, relative_gap = fit.objective - fit.gap, fit.gap / (fit.objective or 1)
     return [total * fit.objective, total * dual, relative_gap, n_iter]
 
@@ -175,7 +172,7 @@ def _fista(
     check_shape("Y", Y.shape, (X.shape[0], Y.shape[1]))
     check_shape("W0", W.shape, (X.shape[1], width * Y.shape[1]))
     n_problems = 1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1]
-    limits = Descent(tol, max_it, None)
+    limits = check_limits(tol, max_it, None)
     with team_of(thread_count(numThreads)) as team:
         design = Design(X, np.zeros(len(Y)), None, False, team)
         problems = zip(

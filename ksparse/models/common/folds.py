@@ -117,8 +117,8 @@ class CrossValidation:
         at_once = int(min(self.n_threads, self.most_at_once, len(cells)))
         at_once = 1 if together else at_once
         tasks = [
-            _Cell(*cell, i == 0, math.ceil((len(cells) - i) / at_once), at_once)
-            for i, cell in enumerate(cells)
+            _Cell(setting, some, i == 0, math.ceil((len(cells) - i) / at_once), at_once)
+            for i, (setting, some) in enumerate(cells)
         ]
         with Progress(name, len(tasks), verbose) as progress:
             results = map_tasks(_score_cell, self, tasks, at_once, progress)

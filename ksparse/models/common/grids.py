@@ -11,6 +11,7 @@ from ..._core.arguments import check_integer, check_real
 from ..._core.exceptions import InputTypeError
 
 _LONGEST = 10**7  # Values. A larger count is a slip, and would only exhaust memory.
+_NO_ALPHA = 1e-15  # Where zero is optimal at every alpha, a grid starts here, as in scikit-learn.
 
 
 def build_grid(
@@ -30,7 +31,10 @@ def build_grid(
     if listed.ndim != 1 or not listed.size:
         wanted = "a count or a non-empty list" if spaced else "a non-empty list"
         raise InputTypeError(f"{name} must be {wanted} of numbers, got {given!r}")
-    return np.array([check_real(f"each of {name}", x, **limits) for x in listed])
+    try:
+        return np.array([check_real("each value", x, **limits) for x in listed])
+    except InputTypeError as error:
+        raise InputTypeError(f"{name} must be a valid grid: {error}") from None
 
 
 def falling_alphas(
@@ -40,6 +44,6 @@ def falling_alphas(
 
     def spaced(steps: Floats) -> Floats:
         falls = check_real("eps", eps, above=0, at_most=1) ** steps
-        return largest() * falls
+        return (largest() or _NO_ALPHA) * falls
 
     return -np.sort(-build_grid("alphas", alphas, spaced, **limits))

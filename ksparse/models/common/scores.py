@@ -1,12 +1,12 @@
 """The `scoring` argument of a search, its table of results, and the choice among them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, Floats, Mask
 from ..._core.exceptions import InputTypeError
 
 Scorer = Callable[..., float]
@@ -48,14 +48,14 @@ def check_scoring(scoring: Any, default: str) -> Scorer:
     return get_scorer(scoring)
 
 
-def scored_folds(table: Floats) -> Floats:
-    """The columns of `table` that hold a score, of one column for each fold."""
-    scored = ~np.isnan(table).all(axis=0)
+def scored_folds(table: Floats) -> Mask:
+    """Which folds, each a column of `table`, have any score."""
+    scored = np.count_nonzero(~np.isnan(table), axis=0) > 0
     if not scored.any():
         raise ValueError(
             "the scorer gave NaN for every candidate: the folds may be too small"
         )
-    return table[:, scored]
+    return scored
 
 
 def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
@@ -63,7 +63,7 @@ def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
 
     Or the most strongly penalised row that is within one standard error of it.
     """
-    errors = scored_folds(errors)
+    errors = errors[:, scored_folds(errors)]
     means = errors.mean(axis=1)
     best = int(np.argmin(np.where(np.isnan(means), np.inf, means)))
     n_folds = errors.shape[1]
@@ -71,6 +71,17 @@ def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
         return best
     close = means <= means[best] + errors[best].std(ddof=1) / np.sqrt(n_folds)
     return int(np.argmax(np.where(close, strengths, -np.inf)))
+
+
+def choose_on_grids(
+    errors: Floats, strengths: Sequence[Floats], one_standard_error: bool
+) -> tuple[int, int]:
+    """The setting with the best row, and `choose` among its rows. `errors` stacks theirs."""
+    _, n_rows, n_folds = errors.shape
+    best = (
+        choose(errors.reshape(-1, n_folds), np.concatenate(strengths), False) // n_rows
+    )
+    return best, choose(errors[best], strengths[best], one_standard_error)
 
 
 def results_table(
@@ -92,7 +103,7 @@ def results_table(
         results[f"param_{name}"] = np.array(values) if plain else values
     results["params"] = candidates
     results |= {f"split{k}_test_score": column for k, column in enumerate(scores.T)}
-    scores = scored_folds(scores)
+    scores = scores[:, scored_folds(scores)]
     means = scores.mean(axis=1)
     losses = np.where(np.isnan(means), np.inf, -means)
     ranks = 1 + np.searchsorted(np.sort(losses), losses).astype(np.int32)

@@ -13,9 +13,10 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.sparse.logistic import LogisticSolver
+from ...solvers.stopping import Limits
+from ..common.convergence import warn_if_short
 from ..common.linear_model import SoftmaxClassifier
 from ..common.margins import check_stopping, require_coefficients
-from ..linear.base import warn_short
 from .base import ExpansionModel
 
 
@@ -102,15 +103,13 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
             )
             if start is not None:
                 solver.start_from(start.T, self._offsets)
-            fit = solver.solve(
-                0, 1 / C, stopping.tol, stopping.max_iter, deadline, progress
-            )
+            limits = Limits(stopping.tol, stopping.max_iter, deadline, progress)
+            fit = solver.solve(0, 1 / C, limits)
             self._keep_weights(space, fit.W.T, fit.b)
         self._publish()
         total = float(weights.sum())
         self.objective_ = fit.objective / total
         self.dual_gap_ = space.gap(fit.gap / total)
-        self.n_iter_ = fit.n_steps
-        if fit.gap > fit.goal:
-            warn_short(type(self).__name__, fit.gap / total, fit.goal / total, deadline)
+        self.n_iter_ = fit.outcome.n_steps
+        warn_if_short(type(self).__name__, fit.outcome.scaled(1 / total))
         return self

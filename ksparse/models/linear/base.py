@@ -103,6 +103,11 @@ class RegressionData:
         design.exclude(self.excluded)
         return design
 
+    def fitting(self, starts: Floats | None) -> Floats | None:
+        """Those coefficients, if they have a row for each target and suit X."""
+        suits = starts is not None and starts.shape == (self.y[0].size, self.X.shape[1])
+        return starts if suits else None
+
     def designs(self, team: Team) -> Iterator[Design]:
         """One for each target."""
         yield (first := self.design(team))
@@ -133,6 +138,8 @@ def warn_short(
 
 
 class LinearRegressor(LinearModel, Regressor):
+    _first_index = 1  # Of column 0 in a data file, where the command line made the fit.
+
     def predict(self, X: Any) -> Floats:
         return self._scores(X)
 
@@ -142,20 +149,22 @@ class LinearRegressor(LinearModel, Regressor):
         self._check_fitted()
         return sp.csr_matrix(self.coef_)
 
-    def _previous_coefficients(self, data: RegressionData) -> Floats | None:
-        """The last fit's, with a row for each target, if they can start this one."""
-        previous = np.atleast_2d(getattr(self, "coef_", [])).astype(float)
-        return previous if previous.shape == (data.y[0].size, data.X.shape[1]) else None
+    def _last_coefficients(self) -> Floats | None:
+        """With a row for each target, if `warm_start` asks for them. Ask before fitting."""
+        return (
+            np.array(self.coef_, float, order="C", ndmin=2)
+            if self._starts_warm()
+            else None
+        )
 
-    def _set_by_target(self, data: RegressionData, **values: list[Any]) -> None:
+    def _set_by_target(self, data: RegressionData, fits: list[dict[str, Any]]) -> None:
         """Set attributes to their one value, or to an array with one for each target."""
-        for name, by_target in values.items():
+        for name, first in fits[0].items():
             setattr(
-                self, name, by_target[0] if len(by_target) == 1 else np.array(by_target)
+                self, name, np.array([fit[name] for fit in fits]) if fits[1:] else first
             )
         self.coef_ = self.coef_.astype(data.dtype, copy=False)
-        self.intercept_ = np.array(values["intercept_"], data.dtype).reshape(
-            data.y.shape[1:]
-        )[()]
+        intercepts: Floats = np.array(self.intercept_, data.dtype)
+        self.intercept_ = intercepts.reshape(data.y.shape[1:])[()]
         if not data.centre:
             self.intercept_ = 0.0

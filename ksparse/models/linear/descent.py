@@ -1,100 +1,88 @@
-"""What the models fitted by descent share: limits, the grid of alphas, and one fit."""
+"""What the models fitted by descent share: the penalty's path, one fit, and the search."""
 
-from collections.abc import Callable
-from numbers import Integral
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.arguments import check_choice, check_integer, check_real
-from ..._core.deadline import Deadline
-from ..._core.machine import thread_count
-from ..._core.progress import Progress
-from ..._core.threads import team_of
-from ..._core.validation import as_floats, check_weights
+from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.machine import require_memory, thread_count
+from ..._core.threads import Team, slices, team_of
 from ...solvers.linalg.design import Design
 from ...solvers.sparse.homotopy import first_knot
-from ...solvers.sparse.lasso import Effort, LassoPath, solve_lasso
-from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, RegressionData, spread, warn_short
+from ...solvers.sparse.lasso import solve_lasso
+from ...solvers.sparse.path_driver import SparsePath
+from ...solvers.stopping import Limits, worst
+from ..common.convergence import check_limits, warn_if_short
+from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
+from ..common.grids import falling_alphas
+from ..common.scores import choose_on_grids
+from .base import LinearRegressor, RegressionData, spread
 
-_SMALLEST_TOL = 1e-14  # A gap is not computed more finely.
+_ROWS_AT_ONCE = 8192  # Of a test fold, whose predictions have a column for each alpha.
 
 
-class Descent:
-    """Checked settings, and the translation of alphas into the solver's penalties."""
-
-    def __init__(
-        self, tol: Any, max_iter: Any, max_time: Any, selection: Any = "cyclic"
-    ) -> None:
-        check_choice("selection", selection, ("cyclic", "random"))
-        self.tol = max(check_real("tol", tol, at_least=0), _SMALLEST_TOL)
-        self.max_iter = check_integer("max_iter", max_iter, 1)
-        self.deadline = Deadline(max_time)
-
-    def goal(self, design: Design) -> float:
-        return self.tol * design.yy / 2
-
-    def effort(self, goal: float, progress: Progress | None = None) -> Effort:
-        return Effort(goal, self.max_iter, self.deadline, progress)
-
-    def solve(
-        self,
-        design: Design,
-        weighting: Weighting,
-        alphas: Floats,
-        l1_ratio: float,
-        start: Floats | None = None,
-        progress: Progress | None = None,
-    ) -> LassoPath:
-        effort = self.effort(self.goal(design), progress)
-        l1, l2 = np.outer([l1_ratio, 1 - l1_ratio], alphas * design.total)
-        return solve_lasso(design, weighting, l1, l2, effort, start)
-
-    def largest_alpha(
-        self, design: Design, weighting: Weighting, l1_ratio: float
-    ) -> float:
-        if l1_ratio == 0:
-            raise ValueError("l1_ratio=0 has no largest alpha: pass a list as alphas")
-        return first_knot(design, weighting)[3] / (design.total * l1_ratio)
-
-    def grid(
-        self,
-        alphas: Any,
-        eps: Any,
-        design: Design,
-        weighting: Weighting,
-        l1_ratio: float,
-    ) -> Floats:
-        return alpha_grid(
-            alphas, eps, lambda: self.largest_alpha(design, weighting, l1_ratio)
-        )
-
-    def shortfall(self, design: Design, path: LassoPath) -> tuple[float, float] | None:
-        """The worst gap and its goal, if it missed that."""
-        gap, goal = float(path.gaps.max()), self.goal(design)
-        return (gap / design.total, goal / design.total) if gap > goal else None
-
-    def warn_if_short(self, name: str, shortfall: tuple[float, float] | None) -> None:
-        if shortfall:
-            warn_short(name, *shortfall, self.deadline)
+def descent_limits(tol: Any, max_iter: Any, max_time: Any, selection: Any) -> Limits:
+    check_choice("selection", selection, ("cyclic", "random"))
+    return check_limits(tol, max_iter, max_time)
 
 
 def check_l1_ratio(value: Any) -> float:
     return check_real("l1_ratio", value, at_least=0, at_most=1)
 
 
-def alpha_grid(alphas: Any, eps: Any, largest_alpha: Callable[[], float]) -> Floats:
-    """Falling alphas: those given, or so many from where the path starts."""
-    if isinstance(alphas, Integral):
-        steps = np.linspace(0, 1, check_integer("alphas", alphas, 1))
-        falls = check_real("eps", eps, above=0, at_most=1) ** steps
-        return (largest_alpha() or 1e-15) * falls
-    given = as_floats(alphas, "alphas")
-    if given.ndim != 1 or given.size == 0:
-        raise ValueError(f"alphas must be a count or a list of numbers, got {alphas!r}")
-    return np.sort(check_weights(given, "alphas", len(given), "alpha"))[::-1].copy()
+@dataclass(frozen=True)
+class Descent:
+    """The elastic net on some data, which turns alphas into the solver's penalties."""
+
+    data: RegressionData
+    l1_ratio: float
+
+    def solve(
+        self,
+        design: Design,
+        alphas: Floats,
+        limits: Limits,
+        start: Floats | None = None,
+    ) -> SparsePath:
+        l1, l2 = np.outer([self.l1_ratio, 1 - self.l1_ratio], alphas * design.total)
+        return solve_lasso(design, self.data.weighting, l1, l2, limits, start)
+
+    def largest_alpha(self, design: Design) -> float:
+        if self.l1_ratio == 0:
+            raise ValueError("l1_ratio=0 has no largest alpha: pass a list as alphas")
+        level = first_knot(design, self.data.weighting)[3]
+        return level / (design.total * self.l1_ratio)
+
+    def grid(self, design: Design, alphas: Any, eps: Any) -> Floats:
+        return falling_alphas(
+            alphas, eps, lambda: self.largest_alpha(design), at_least=0
+        )
+
+    def path(
+        self,
+        alphas: Any,
+        eps: Any,
+        limits: Limits,
+        n_jobs: Any,
+        verbose: bool | int,
+        start: Floats | None = None,
+    ) -> tuple[Floats, Floats, Floats, Floats, list[int]]:
+        """The alphas, the coefficients as columns, the intercepts, the gaps, the epochs."""
+        p = self.data.X.shape[1]
+        with team_of(thread_count(n_jobs)) as team:
+            design = self.data.design(team)
+            grid = self.grid(design, alphas, eps)
+            what = f"a path of {p} x {len(grid)} coefficients"
+            require_memory(8 * p * len(grid), what, "use fewer alphas")
+            with limits.reporting("path", len(grid), verbose) as limits:
+                path = self.solve(design, grid, limits, start)
+        warn_if_short("The path", path.outcome.scaled(1 / design.total))
+        coefs = spread(path.columns, path.W, p, self.data.dtype)
+        intercepts = design.intercepts(path.columns, path.W)
+        return grid, coefs, intercepts, path.gaps / design.total, path.epochs.tolist()
 
 
 class DescentModel(LinearRegressor):
@@ -107,30 +95,82 @@ class DescentModel(LinearRegressor):
 
     def _fit_alpha(
         self,
-        data: RegressionData,
         descent: Descent,
         alpha: float,
-        l1_ratio: float,
+        limits: Limits,
         starts: Floats | None = None,
         verbose: bool | int = False,
     ) -> None:
-        name, p = type(self).__name__, data.X.shape[1]
-        fits: dict[str, list[Any]] = {
-            k: [] for k in ("coef_", "intercept_", "objective_", "dual_gap_", "n_iter_")
-        }
+        name, data, fits = type(self).__name__, descent.data, []
+        outcomes = []
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress(name, data.y[0].size, verbose) as progress,
+            limits.reporting(name, data.y[0].size, verbose) as limits,
         ):
             for k, design in enumerate(data.designs(team)):
                 start = None if starts is None else starts[k]
-                path = descent.solve(
-                    design, data.weighting, np.array([alpha]), l1_ratio, start, progress
-                )
-                descent.warn_if_short(name, descent.shortfall(design, path))
-                fits["coef_"].append(spread(path.columns, path.W, p, np.float64)[:, 0])
-                fits["intercept_"].append(design.intercepts(path.columns, path.W)[0])
-                fits["objective_"].append(float(path.objectives[0] / design.total))
-                fits["dual_gap_"].append(float(path.gaps[0] / design.total))
-                fits["n_iter_"].append(int(path.epochs[0]))
-        self._set_by_target(data, **fits)
+                path = descent.solve(design, np.array([alpha]), limits, start)
+                outcomes.append(path.outcome.scaled(1 / design.total))
+                fit = {
+                    "coef_": spread(path.columns, path.W, design.n_columns, float)[
+                        :, 0
+                    ],
+                    "intercept_": design.intercepts(path.columns, path.W)[0],
+                    "objective_": float(path.objectives[0] / design.total),
+                    "dual_gap_": float(path.gaps[0] / design.total),
+                    "n_iter_": int(path.epochs[0]),
+                }
+                fits.append(fit)
+        warn_if_short(name, worst(outcomes))
+        self._set_by_target(data, fits)
+
+
+def _test_errors(
+    descents: Sequence[Descent],
+    setting: tuple[int, Floats],
+    fold: Fold,
+    limits: Limits,
+    team: Team,
+) -> Scored:
+    """One fold's mean squared error at each alpha, for one of the penalties."""
+    (index, alphas), (train, test) = setting, fold
+    data = descents[index].data
+    design = data.design(team, weights_on(train, data.weights))
+    path = descents[index].solve(design, alphas, limits)
+    intercepts, total = design.intercepts(path.columns, path.W), np.zeros(len(alphas))
+    for rows in (test[part] for part in slices(len(test), _ROWS_AT_ONCE)):
+        predicted = data.X[np.ix_(rows, path.columns)] @ path.W.T + intercepts
+        total += data.weights[rows] @ (predicted - data.y[rows, None]) ** 2
+    return total / data.weights[test].sum(), path.outcome.scaled(1 / design.total)
+
+
+class DescentSearch(DescentModel):
+    alphas: Any
+    eps: float
+    cv: Any
+    one_standard_error: bool
+    verbose: bool | int
+
+    def _search(
+        self, descents: Sequence[Descent], limits: Limits, groups: Any
+    ) -> Descent:
+        """Choose among the alphas and the penalties, fit there, and return the penalty."""
+        check_flags(one_standard_error=self.one_standard_error)
+        data, n_threads = descents[0].data, thread_count(self.n_jobs)
+        folds = make_folds(
+            self.cv, data.X, data.y, groups, data.weights, stratify=False
+        )
+        with team_of(n_threads) as team:
+            design = data.design(team)
+            grids = [each.grid(design, self.alphas, self.eps) for each in descents]
+        del design  # It may hold a copy of X.
+        runner = CrossValidation(_test_errors, descents, limits, n_threads)
+        settings, name = list(enumerate(grids)), type(self).__name__
+        table = runner.run(settings, folds, name, self.verbose).transpose(0, 2, 1)
+        best, row = choose_on_grids(table, grids, self.one_standard_error)
+        self.alpha_ = float(grids[best][row])
+        several = len(descents) > 1 and np.ndim(self.alphas) == 0
+        self.alphas_ = np.array(grids) if several else grids[0]
+        self.mse_path_ = np.squeeze(table)
+        self._fit_alpha(descents[best], self.alpha_, limits)
+        return descents[best]

@@ -3,15 +3,12 @@
 from numbers import Integral
 from typing import Any, Self
 
-from ..._core.arguments import check_flags, check_real
+from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
-from ..._core.threads import team_of
 from ..._core.validation import check_vector
-from .base import RegressionData, spread
-from .descent import Descent, DescentModel, check_l1_ratio
+from .base import RegressionData
+from .descent import Descent, DescentModel, check_l1_ratio, descent_limits
 
 
 def enet_path(
@@ -48,9 +45,10 @@ def enet_path(
 
     Returns the alphas, the coefficients with a column for each alpha, the duality
     gaps and, on request, the epochs. The parameters from `precompute` on are
-    scikit-learn's hints, and change nothing.
+    scikit-learn's hints, and change nothing. Alphas that `max_time` leaves unsolved
+    repeat the last solution, and their gaps say so.
     """
-    descent = Descent(tol, max_iter, max_time, selection)
+    limits = descent_limits(tol, max_iter, max_time, selection)
     l1_ratio = check_l1_ratio(l1_ratio)
     data = RegressionData.check(
         X, y, sample_weight, fit_intercept, penalty_weights, positive
@@ -60,22 +58,10 @@ def enet_path(
         coef_init = check_vector(coef_init, "coef_init", p, "feature")
     if alphas is None or (n_alphas is not None and isinstance(alphas, Integral)):
         alphas = 100 if n_alphas is None else n_alphas
-    with team_of(thread_count(n_jobs)) as team:
-        design = data.design(team)
-        grid = descent.grid(alphas, eps, design, data.weighting, l1_ratio)
-        require_memory(
-            8 * p * len(grid),
-            f"a path of {p} x {len(grid)} coefficients",
-            "use fewer alphas",
-        )
-        with Progress("path", len(grid), verbose) as progress:
-            path = descent.solve(
-                design, data.weighting, grid, l1_ratio, coef_init, progress
-            )
-    descent.warn_if_short("The path", descent.shortfall(design, path))
-    coefficients = spread(path.columns, path.W, p, data.dtype)
-    results = grid, coefficients, path.gaps / design.total
-    return (*results, path.epochs.tolist()) if return_n_iter else results
+    grid, coefs, _, gaps, epochs = Descent(data, l1_ratio).path(
+        alphas, eps, limits, n_jobs, verbose, coef_init
+    )
+    return (grid, coefs, gaps, epochs) if return_n_iter else (grid, coefs, gaps)
 
 
 def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
@@ -96,7 +82,8 @@ class ElasticNet(DescentModel):
         leaves it out, so `1 / abs(first_fit)` gives the adaptive Lasso.
     positive : keep every coefficient non-negative.
     tol : the duality gap to reach, relative to the objective at w = 0.
-    max_iter, max_time : limits on the sweeps over the working set, and on seconds.
+    max_iter : the most sweeps over the working set.
+    max_time : seconds. The closing pass reads X once or twice, for the gap.
     warm_start : start from the last `coef_`.
     n_jobs : threads; None is every core.
     precompute, copy_X, selection, random_state : scikit-learn's hints. The method is
@@ -150,10 +137,10 @@ class ElasticNet(DescentModel):
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> Self:
         """Input is always checked; `check_input` is scikit-learn's hint."""
-        check_flags(warm_start=self.warm_start)
+        starts = self._last_coefficients()
         alpha = check_real("alpha", self.alpha, at_least=0)
         l1_ratio = check_l1_ratio(self.l1_ratio)
-        descent = Descent(self.tol, self.max_iter, self.max_time, self.selection)
+        limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
         data = RegressionData.check(
             X,
             y,
@@ -164,8 +151,8 @@ class ElasticNet(DescentModel):
             multi_output=True,
         )
         self._record_features(X, data.X)
-        starts = self._previous_coefficients(data) if self.warm_start else None
-        self._fit_alpha(data, descent, alpha, l1_ratio, starts, self.verbose)
+        descent = Descent(data, l1_ratio)
+        self._fit_alpha(descent, alpha, limits, data.fitting(starts), self.verbose)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -178,7 +165,8 @@ class ElasticNet(DescentModel):
 class Lasso(ElasticNet):
     """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j |w_j|.
 
-    It is `ElasticNet` with `l1_ratio=1`, and has its parameters and attributes.
+    It is `ElasticNet` with `l1_ratio=1`, and has its parameters and attributes. After
+    `max_time`, the closing pass reads X once or twice, for the gap.
     """
 
     l1_ratio = 1.0

@@ -5,12 +5,12 @@ from typing import Any, Self
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import team_of
 from ...solvers.sparse.greedy import select_greedily
+from ...solvers.stopping import Limits
+from ..common.convergence import warn_if_short
 from .base import LinearRegressor, RegressionData, spread
 
 
@@ -29,6 +29,7 @@ class GreedyRegressor(LinearRegressor):
         adds the one most correlated with the residual. "forward-backward" is
         "forward", but drops a feature that costs at most half of the last gain.
     max_residual : stop once the weighted |y - X w - b|^2 is at most this.
+    max_time : seconds. The closing pass is the step under way, which reads X once.
 
     Attributes
     ----------
@@ -57,6 +58,7 @@ class GreedyRegressor(LinearRegressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        limits = Limits(deadline=Deadline(self.max_time))
         method = check_choice(
             "method", self.method, ("forward", "omp", "forward-backward")
         )
@@ -68,23 +70,20 @@ class GreedyRegressor(LinearRegressor):
             size, max_rss = p, check_real("max_residual", self.max_residual, at_least=0)
         if self.n_nonzero_coefs is not None:
             size = check_integer("n_nonzero_coefs", self.n_nonzero_coefs, 1)
-        deadline = Deadline(self.max_time)
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress("columns", None, self.verbose) as progress,
+            limits.reporting("columns", None, self.verbose) as limits,
         ):
             design = data.design(team)
-            points = select_greedily(design, method, size, max_rss, deadline, progress)
-        if points.outcome == "time":
-            message = f"{type(self).__name__} stopped short: it reached max_time"
-            warn(message, ConvergenceWarning)
+            points = select_greedily(design, method, size, max_rss, limits)
+        warn_if_short(type(self).__name__, points.outcome)
         self.coef_path_ = spread(points.columns, points.W, p, data.dtype)
         self.intercept_path_ = design.intercepts(points.columns, points.W)
         self.residual_path_ = points.rss
         self.active_, self.n_iter_ = points.entry_order().tolist(), len(points.W) - 1
-        self._set_by_target(
-            data,
-            coef_=[self.coef_path_[:, -1].copy()],
-            intercept_=[self.intercept_path_[-1]],
-        )
+        fit = {
+            "coef_": self.coef_path_[:, -1].copy(),
+            "intercept_": self.intercept_path_[-1],
+        }
+        self._set_by_target(data, [fit])
         return self

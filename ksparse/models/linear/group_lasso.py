@@ -5,10 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.arguments import check_flags, check_real
+from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
+from ..._core.machine import thread_count
 from ..._core.stored import public
 from ..._core.threads import team_of
 from ..._core.validation import check_weights
@@ -20,43 +19,40 @@ from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.proximal.risk import Risk
 from ...solvers.sparse.group_lasso import solve_group_lasso
 from ...solvers.sparse.group_problem import GroupProblem
-from ...solvers.sparse.lasso import LassoPath
-from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, RegressionData, spread, warn_short
-from .descent import Descent, DescentModel
-from .elastic_net_cv import DescentSearch
+from ...solvers.sparse.path_driver import SparsePath
+from ...solvers.stopping import Limits, worst
+from ..common.convergence import check_limits, warn_if_short
+from .base import LinearRegressor, RegressionData, spread
+from .descent import Descent, DescentModel, DescentSearch, descent_limits
 
-_LARGEST_BLOCK = 1000  # Beyond this, a group's eigenbasis costs more than it saves.
+_LARGEST_BLOCK = (
+    1000  # Columns. Beyond this, a group's eigenbasis costs more than it saves.
+)
 
 
 class _GroupDescent(Descent):
     """Overlapping and very large groups go to the proximal solver instead."""
 
     def __init__(self, model: Any, data: RegressionData) -> None:
-        super().__init__(model.tol, model.max_iter, model.max_time)
+        super().__init__(data, 1.0)
         self.groups = check_groups(model.groups, data.X.shape[1])
         self.weights = check_weights(
             model.weights, "weights", len(self.groups), "group"
         )
-        self.by_blocks = (
-            not self.groups.overlap
-            and np.diff(self.groups.starts).max() <= _LARGEST_BLOCK
-        )
-        self.data, self.penalty = data, Group(model.groups, self.weights)
+        largest = np.diff(self.groups.starts).max()
+        self.by_blocks = not self.groups.overlap and largest <= _LARGEST_BLOCK
+        self.penalty = Group(model.groups, self.weights)
 
     def _problem(self, design: Design) -> GroupProblem:
         return GroupProblem(design, design.y[None], self.groups, self.weights)
 
     def _proximal(self, design: Design) -> ProximalSolver:
         """On the same weighted problem, with the objective divided by the total weight."""
-        risk = Risk(
-            Square(), self.data.y[:, None], design.weights[:, None] / design.total, 1
-        )
+        shares = design.weights[:, None] / design.total
+        risk = Risk(Square(), self.data.y[:, None], shares, 1)
         return ProximalSolver(design, risk, self.penalty)
 
-    def largest_alpha(
-        self, design: Design, weighting: Weighting, l1_ratio: float
-    ) -> float:
+    def largest_alpha(self, design: Design) -> float:
         if self.by_blocks:
             return self._problem(design).largest_level() / design.total
         return self._proximal(design).largest_alpha()
@@ -64,30 +60,28 @@ class _GroupDescent(Descent):
     def solve(
         self,
         design: Design,
-        weighting: Weighting,
         alphas: Floats,
-        l1_ratio: float,
+        limits: Limits,
         start: Floats | None = None,
-        progress: Progress | None = None,
-    ) -> LassoPath:
+    ) -> SparsePath:
+        total = design.total
         if self.by_blocks:
-            effort = self.effort(self.goal(design), progress)
             return solve_group_lasso(
-                self._problem(design), alphas * design.total, effort, start
+                self._problem(design), alphas * total, limits, start
             )
-        solver = self._proximal(design)
-        effort = self.effort(self.goal(design) / design.total, progress)
-        everything = np.arange(design.n_columns)
+        solver, everything = self._proximal(design), np.arange(design.n_columns)
         if start is not None:
-            solver.start_from(
-                start[:, None].copy(), design.intercepts(everything, start[None])
-            )
-        fits = [solver.solve(alpha, effort, self.tol) for alpha in alphas.tolist()]
-        W = np.array([fit.W[:, 0] for fit in fits])
-        objectives = design.total * np.array([fit.objective for fit in fits])
-        gaps = design.total * np.array([fit.gap for fit in fits])
-        epochs = np.array([fit.n_iter for fit in fits])
-        return LassoPath(everything, W, objectives, gaps, epochs)
+            intercepts = design.intercepts(everything, start[None])
+            solver.start_from(start[:, None].copy(), intercepts)
+        fits = solver.path(alphas, limits)
+        return SparsePath(
+            everything,
+            np.array([fit.W[:, 0] for fit in fits]),
+            total * np.array([fit.objective for fit in fits]),
+            total * np.array([fit.gap for fit in fits]),
+            np.array([fit.outcome.n_steps for fit in fits]),
+            worst(fit.outcome for fit in fits).scaled(total),
+        )
 
 
 @public()
@@ -100,6 +94,7 @@ class GroupLasso(DescentModel):
         may overlap. A feature in no group is unpenalised.
     weights : one for each group, in the order of the lists or of the sorted labels;
         1 by default. A group of weight 0 is unpenalised.
+    max_time : seconds. The closing pass reads X twice, for the gap.
 
     The other parameters and the attributes are those of `ElasticNet`.
     """
@@ -131,14 +126,13 @@ class GroupLasso(DescentModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(warm_start=self.warm_start)
+        starts = self._last_coefficients()
         alpha = check_real("alpha", self.alpha, at_least=0)
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
-        starts = self._previous_coefficients(data) if self.warm_start else None
-        self._fit_alpha(
-            data, _GroupDescent(self, data), alpha, 1.0, starts, self.verbose
-        )
+        descent = _GroupDescent(self, data)
+        self._fit_alpha(descent, alpha, limits, data.fitting(starts), self.verbose)
         return self
 
     def path(
@@ -154,25 +148,18 @@ class GroupLasso(DescentModel):
         Returns the alphas, the coefficients with a column for each, the intercepts and
         the duality gaps. The model is unchanged.
         """
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
-        descent, p = _GroupDescent(self, data), data.X.shape[1]
-        with team_of(thread_count(self.n_jobs)) as team:
-            design = data.design(team)
-            grid = descent.grid(alphas, eps, design, data.weighting, 1.0)
-            require_memory(
-                8 * p * len(grid), "the path's coefficients", "use fewer alphas"
-            )
-            with Progress("path", len(grid), self.verbose) as progress:
-                path = descent.solve(design, data.weighting, grid, 1.0, None, progress)
-        descent.warn_if_short("The path", descent.shortfall(design, path))
-        coefs = spread(path.columns, path.W, p, data.dtype)
-        intercepts = design.intercepts(path.columns, path.W)
-        return grid, coefs, intercepts, path.gaps / design.total
+        descent = _GroupDescent(self, data)
+        return descent.path(alphas, eps, limits, self.n_jobs, self.verbose)[:4]
 
 
 @public()
 class GroupLassoCV(DescentSearch):
-    """`GroupLasso` with alpha chosen by cross-validation, as in `ElasticNetCV`."""
+    """`GroupLasso` with alpha chosen by cross-validation, as in `ElasticNetCV`.
+
+    `max_time` covers the whole search, and its closing pass reads X a few times.
+    """
 
     def __init__(
         self,
@@ -208,9 +195,10 @@ class GroupLassoCV(DescentSearch):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Here `groups` labels the samples, and goes to the splitter."""
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
         self._record_features(X, data.X)
-        self._search(data, _GroupDescent(self, data), [1.0], groups)
+        self._search([_GroupDescent(self, data)], limits, groups)
         return self
 
 
@@ -219,7 +207,8 @@ class MultiTaskLasso(LinearRegressor):
     """Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y.
 
     Every task uses the same few features. The parameters and attributes are those of
-    `Lasso`, but there is one objective and one gap.
+    `Lasso`, but there is one objective and one gap. After `max_time`, the closing pass
+    multiplies X by every task twice, for that gap.
     """
 
     def __init__(
@@ -251,9 +240,9 @@ class MultiTaskLasso(LinearRegressor):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(warm_start=self.warm_start)
+        starts = self._last_coefficients()
         alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
-        limits = Descent(self.tol, self.max_iter, self.max_time, self.selection)
+        limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
         data = RegressionData.check(
             X, y, sample_weight, self.fit_intercept, multi_output=True
         )
@@ -263,23 +252,19 @@ class MultiTaskLasso(LinearRegressor):
             )
         self._record_features(X, data.X)
         p = data.X.shape[1]
-        start = self._previous_coefficients(data) if self.warm_start else None
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress(name, 1, self.verbose) as progress,
+            limits.reporting(name, 1, self.verbose) as limits,
         ):
             design = data.design(team)
             Y, means = design.targets(data.y)
             problem = GroupProblem(design, Y, check_groups(1, p), np.ones(p))
-            goal, levels = limits.tol * problem.yy / 2, np.array([alpha * design.total])
-            path = solve_group_lasso(
-                problem, levels, limits.effort(goal, progress), start
-            )
+            levels = np.array([alpha * design.total])
+            path = solve_group_lasso(problem, levels, limits, data.fitting(starts))
         self.objective_ = float(path.objectives[0] / design.total)
         self.dual_gap_ = float(path.gaps[0] / design.total)
-        self.eps_, self.n_iter_ = goal / design.total, int(path.epochs[0])
-        if path.gaps[0] > goal:
-            warn_short(name, self.dual_gap_, self.eps_, limits.deadline)
+        self.eps_, self.n_iter_ = path.outcome.goal / design.total, int(path.epochs[0])
+        warn_if_short(name, path.outcome.scaled(1 / design.total))
         self.coef_ = spread(path.columns, path.W, p, data.dtype).T
         offsets = design.intercepts(path.columns, path.W) - design.y_mean
         self.intercept_ = (means + offsets).astype(data.dtype)

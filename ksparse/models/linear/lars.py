@@ -9,9 +9,8 @@ import numpy as np
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.exceptions import warn_stopped_short
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import team_of
 from ..._core.validation import check_vector
@@ -19,10 +18,20 @@ from ...kernels.precomputed import check_square, check_symmetric
 from ...solvers.linalg.design import Design, GramDesign
 from ...solvers.sparse.homotopy import Course, Points, follow_path
 from ...solvers.sparse.lasso import certify
-from ...solvers.sparse.working_set import Weighting
-from .base import LinearRegressor, RegressionData, check_weighting, spread, warn_short
+from ...solvers.stopping import UNLIMITED, Limits, Outcome, Stop, worst
+from ..common.convergence import warn_if_short
+from .base import LinearRegressor, RegressionData, check_weighting, spread
 
 _EXACT = 1e-6  # A larger relative gap means that rounding spoiled the path.
+_ADVICE = {
+    Stop.STEPS: "raise max_iter",
+    Stop.ROUNDING: "X is too ill-conditioned for so small an alpha",
+}
+
+
+def _limits(max_iter: Any, max_time: Any) -> Limits:
+    most = UNLIMITED if max_iter is None else check_integer("max_iter", max_iter, 0)
+    return Limits(_EXACT, most, Deadline(max_time))
 
 
 def _course(
@@ -31,14 +40,13 @@ def _course(
     ridge: Any,
     max_norm: Any,
     max_residual: Any,
-    max_iter: Any,
-    deadline: Deadline,
+    limits: Limits,
 ) -> Course:
     """`total` is the number of samples, or their total weight."""
     course = Course(
         ridge=total * check_real("ridge", ridge, at_least=0),
         min_level=total * alpha_min,
-        deadline=deadline,
+        limits=limits,
     )
     if max_norm is not None:
         limit = check_real("max_norm", max_norm, at_least=0, at_most=math.inf)
@@ -46,8 +54,6 @@ def _course(
     if max_residual is not None:
         limit = check_real("max_residual", max_residual, at_least=0)
         course = replace(course, max_rss=limit)
-    if max_iter is not None:
-        course = replace(course, max_steps=check_integer("max_iter", max_iter, 0))
     return course
 
 
@@ -56,10 +62,8 @@ def _warn_if_unreached(
 ) -> None:
     rss, at_end = points.rss[-1], points.levels[-1] == 0
     if wanted is not None and at_end and rss > wanted + 1e-10 * design.yy:
-        warn(
-            f"no solution has max_residual={wanted:g}: the path ends at {rss:g}",
-            ConvergenceWarning,
-        )
+        cause = f"no solution has max_residual={wanted:g}"
+        warn_stopped_short("The path", f"at a residual of {rss:g}", cause)
 
 
 def _from_gram(
@@ -128,10 +132,10 @@ def lars_path(
     if lar and (positive or max_norm is not None):
         raise ValueError("positive and max_norm need method='lasso'")
     alpha_min = check_real("alpha_min", alpha_min, at_least=0)
-    deadline = Deadline(max_time)
+    limits = _limits(max_iter, max_time)
     with (
         team_of(thread_count(n_jobs)) as team,
-        Progress("knots", max_iter, verbose) as progress,
+        limits.reporting("knots", max_iter, verbose) as limits,
     ):
         design: GramDesign
         total: float
@@ -153,18 +157,14 @@ def lars_path(
             total = data.weights.sum()
             weighting = data.weighting
             dtype = data.dtype
-        course = _course(
-            total, alpha_min, ridge, max_norm, max_residual, max_iter, deadline
-        )
-        points = follow_path(
-            design, weighting, replace(course, may_leave=not lar, progress=progress)
-        )
+        course = _course(total, alpha_min, ridge, max_norm, max_residual, limits)
+        points = follow_path(design, weighting, replace(course, may_leave=not lar))
     _warn_if_unreached(points, max_residual, design)
-    if points.outcome == "time":
-        warn(
-            f"lars_path stopped short, at alpha={points.levels[-1] / total:g}: "
-            "it reached max_time",
-            ConvergenceWarning,
+    if (
+        points.outcome.stop is Stop.TIME
+    ):  # A path of `max_iter` knots is what was asked for.
+        warn_if_short(
+            "lars_path", points.outcome, where=f"at alpha={points.levels[-1] / total:g}"
         )
     shown, p = slice(None) if return_path else slice(-1, None), design.n_columns
     require_memory(
@@ -190,6 +190,7 @@ class LassoLars(LinearRegressor):
     penalty_weights, positive : as in `ElasticNet`. `alpha=0, positive=True` is
         non-negative least squares.
     max_iter : the most knots, or None.
+    max_time : seconds. The closing pass reads X a few times for each target.
     fit_path : keep `coef_path_` and all of `alphas_`.
     precompute, eps, copy_X, jitter, random_state : scikit-learn's hints.
 
@@ -244,6 +245,7 @@ class LassoLars(LinearRegressor):
     def fit(self, X: Any, y: Any, Xy: Any = None, *, sample_weight: Any = None) -> Self:
         """`Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)
+        limits = _limits(self.max_iter, self.max_time)
         data = RegressionData.check(
             X,
             y,
@@ -254,24 +256,23 @@ class LassoLars(LinearRegressor):
             multi_output=True,
         )
         self._record_features(X, data.X)
-        alpha = check_real("alpha", self.alpha, at_least=0) * (not self._is_constrained)
-        limits = self.ridge, self.max_norm, self.max_residual, self.max_iter
-        course = _course(data.weights.sum(), alpha, *limits, Deadline(self.max_time))
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        ends = 0 if self._is_constrained else alpha, self.ridge, self.max_norm
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress("knots", self.max_iter, self.verbose) as progress,
+            limits.reporting("knots", self.max_iter, self.verbose) as limits,
         ):
-            course, fits = replace(course, progress=progress), []
-            for design in data.designs(team):
-                fits.append(
-                    self._fit_target(design, data.weighting, course, data.dtype)
-                )
-        by_name = {name: [fit[name] for fit in fits] for name in fits[0]}
+            course = _course(data.weights.sum(), *ends, self.max_residual, limits)
+            fits = [self._fit_target(each, data, course) for each in data.designs(team)]
+        warn_if_short(
+            type(self).__name__, worst(fit.pop("outcome") for fit in fits), _ADVICE
+        )
         vars(self).pop("coef_path_", None)
-        for name in ("alphas_", "active_", "coef_path_"):
-            if values := by_name.pop(name, None):
-                setattr(self, name, values[0] if len(values) == 1 else values)
-        self._set_by_target(data, **by_name)
+        # These differ in length from one target to the next, so they stay lists.
+        for name in {"alphas_", "active_", "coef_path_"} & fits[0].keys():
+            values = [fit.pop(name) for fit in fits]
+            setattr(self, name, values[0] if len(values) == 1 else values)
+        self._set_by_target(data, fits)
         return self
 
     @property
@@ -279,27 +280,26 @@ class LassoLars(LinearRegressor):
         return self.max_norm is not None or self.max_residual is not None
 
     def _fit_target(
-        self, design: Design, weighting: Weighting, course: Course, dtype: type
+        self, design: Design, data: RegressionData, course: Course
     ) -> dict[str, Any]:
+        weighting = data.weighting
         points, p = follow_path(design, weighting, course), design.n_columns
         w = spread(points.columns, points.W[-1:], p, np.float64)[:, 0]
         level = course.min_level
-        if self._is_constrained and points.outcome == "finished":
+        if self._is_constrained and points.outcome.converged:
             level = points.levels[-1]
         objective, gap = np.divide(
             certify(design, weighting, w, level, course.ridge), design.total
         )
         _warn_if_unreached(points, self.max_residual, design)
-        goal = _EXACT * design.yy / (2 * design.total)
-        name, advice = (
-            type(self).__name__,
-            "X is too ill-conditioned for so small an alpha",
+        goal, stop = (
+            course.limits.goal(design.yy / (2 * design.total)),
+            points.outcome.stop,
         )
-        if points.outcome != "finished":
-            warn_short(name, gap, goal, course.deadline, "raise max_iter")
-        elif gap > goal:
-            warn_short(name, gap, goal, course.deadline, advice)
+        if points.outcome.converged and gap > goal:
+            stop = Stop.ROUNDING
         fit = {
+            "outcome": Outcome(stop, points.outcome.n_steps, gap, goal),
             "coef_": w,
             "intercept_": design.intercepts(points.columns, points.W[-1]),
             "alpha_": points.levels[-1] / design.total,
@@ -310,7 +310,7 @@ class LassoLars(LinearRegressor):
             "dual_gap_": gap,
         }
         if self.fit_path:
-            fit["coef_path_"] = spread(points.columns, points.W, p, dtype)
+            fit["coef_path_"] = spread(points.columns, points.W, p, data.dtype)
         return fit
 
     def __sklearn_tags__(self) -> Any:

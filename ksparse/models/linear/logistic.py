@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-from numbers import Integral
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
-from ..._core.arguments import check_choice, check_flags, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_sample_weight, result_type
 from ...solvers.sparse.logistic import LogisticFit, LogisticSolver
+from ...solvers.stopping import Limits, Outcome, Stop, worst
+from ..common.convergence import check_limits, warn_if_short
 from ..common.grids import build_grid
 from ..common.linear_model import SoftmaxClassifier
-from .base import check_design, warn_short
+from .base import check_design
 from .descent import check_l1_ratio
 
 _SOLVER_HINTS = (
@@ -38,14 +37,15 @@ _SOLVER_HINTS = (
 
 def check_Cs(Cs: Any) -> Floats:
     """Those given, or so many from 1e-4 to 1e4."""
-    if isinstance(Cs, Integral):
-        return np.logspace(-4, 4, check_integer("Cs", Cs, 1))
-    return build_grid("Cs", Cs, above=0, at_most=math.inf)
+    given = [Cs] if isinstance(Cs, float | np.floating) else Cs
+    return build_grid(
+        "Cs", given, lambda steps: 10 ** (8 * steps - 4), above=0, at_most=math.inf
+    )
 
 
 @dataclass(frozen=True)
 class ClassificationData:
-    """Checked data and settings for one fit."""
+    """Checked data for one fit."""
 
     X: Matrix
     y: Array
@@ -54,9 +54,6 @@ class ClassificationData:
     sample_weight: Floats
     weights: Floats  # Times the class weights.
     intercept: bool
-    tol: float
-    max_iter: int
-    deadline: Deadline
     dtype: type
 
     def solver(self, team: Team, weights: Floats | None = None) -> LogisticSolver:
@@ -65,28 +62,26 @@ class ClassificationData:
             self.X, self.codes, len(self.classes), weights, self.intercept, team
         )
 
-    def solve(
-        self,
-        solver: LogisticSolver,
-        C: float,
-        l1_ratio: float,
-        progress: Progress | None = None,
-    ) -> LogisticFit:
-        l1, l2 = l1_ratio / C, (1 - l1_ratio) / C
-        return solver.solve(l1, l2, self.tol, self.max_iter, self.deadline, progress)
+    def outcome(self, fits: list[LogisticFit]) -> Outcome:
+        """The worst, for the mean loss."""
+        return worst(fit.outcome for fit in fits).scaled(1 / self.weights.sum())
 
-    def path(
-        self, solver: LogisticSolver, Cs: Floats, l1_ratio: float
-    ) -> list[LogisticFit]:
-        """A fit for each of Cs, made in rising order."""
-        fits = {k: self.solve(solver, Cs[k], l1_ratio) for k in np.argsort(Cs).tolist()}
-        return [fits[k] for k in range(len(Cs))]
 
-    def warn_if_short(self, name: str, fits: list[LogisticFit]) -> None:
-        worst = max(fits, key=lambda fit: fit.gap - fit.goal)
-        if worst.gap > worst.goal:
-            total = self.weights.sum()
-            warn_short(name, worst.gap / total, worst.goal / total, self.deadline)
+def logistic_path(
+    solver: LogisticSolver, Cs: Floats, l1_ratio: float, limits: Limits
+) -> list[LogisticFit]:
+    """A fit for each of Cs, made in rising order.
+
+    Once the time is up, later ones repeat the last solution, with no bound.
+    """
+    order, fits = np.argsort(Cs), list[LogisticFit]()
+    for C in Cs[order].tolist():
+        if fits and limits.deadline.passed:
+            fits.append(replace(fits[-1], gap=np.inf, outcome=Outcome(Stop.TIME)))
+        else:
+            fits.append(solver.solve(l1_ratio / C, (1 - l1_ratio) / C, limits))
+        limits.progress.advance()
+    return [fits[place] for place in np.argsort(order)]
 
 
 class LogisticModel(SoftmaxClassifier):
@@ -97,6 +92,9 @@ class LogisticModel(SoftmaxClassifier):
     max_time: float | None
     solver: str
     n_iter_: Array
+
+    def _limits(self) -> Limits:
+        return check_limits(self.tol, self.max_iter, self.max_time, least_iter=0)
 
     def _check_data(self, given: Any, y: Any, sample_weight: Any) -> ClassificationData:
         check_flags(fit_intercept=self.fit_intercept)
@@ -118,9 +116,6 @@ class LogisticModel(SoftmaxClassifier):
             sample_weight,
             weights,
             bool(self.fit_intercept),
-            check_real("tol", self.tol, at_least=0),
-            check_integer("max_iter", self.max_iter, 0),
-            Deadline(self.max_time),
             result_type(given),
         )
 
@@ -128,7 +123,7 @@ class LogisticModel(SoftmaxClassifier):
         self.classes_, total = data.classes, float(data.weights.sum())
         self.coef_, self.intercept_ = fit.W.astype(data.dtype), fit.b.astype(data.dtype)
         self.objective_, self.dual_gap_ = fit.objective / total, fit.gap / total
-        self.n_iter_ = np.array([fit.n_steps], np.int32)
+        self.n_iter_ = np.array([fit.outcome.n_steps], np.int32)
 
 
 @public()
@@ -143,7 +138,8 @@ class LogisticRegression(LogisticModel):
     C : the inverse of the penalty's strength. Infinity is no penalty.
     class_weight : None, "balanced", or a dict of factors on the sample weights.
     tol : the duality gap to reach, relative to the objective at W = 0.
-    max_iter, max_time : limits on the Newton steps, and on seconds.
+    max_iter : the most Newton steps.
+    max_time : seconds. The closing pass ends the present step, and reads X for the gap.
     solver, dual, intercept_scaling, random_state : scikit-learn's hints.
 
     Attributes
@@ -187,7 +183,7 @@ class LogisticRegression(LogisticModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(warm_start=self.warm_start)
+        warm, limits = self._starts_warm(), self._limits()
         C = check_real("C", self.C, above=0, at_most=math.inf)
         l1_ratio = check_l1_ratio(self.l1_ratio)
         data = self._check_data(X, y, sample_weight)
@@ -195,20 +191,16 @@ class LogisticRegression(LogisticModel):
         name = type(self).__name__
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress(name, 1, self.verbose) as progress,
+            limits.reporting(name, 1, self.verbose) as limits,
         ):
             solver = data.solver(team)
-            if (
-                self.warm_start
-                and np.shape(getattr(self, "coef_", 0)) == solver.W.shape
-            ):
+            if warm and np.shape(self.coef_) == solver.W.shape:
                 solver.start_from(
                     self.coef_.astype(float), self.intercept_.astype(float)
                 )
-            fit = data.solve(solver, C, l1_ratio, progress)
-            progress.advance()
-        data.warn_if_short(name, [fit])
-        self._keep(data, fit)
+            fits = logistic_path(solver, np.array([C]), l1_ratio, limits)
+        warn_if_short(name, data.outcome(fits))
+        self._keep(data, fits[0])
         return self
 
     def path(
@@ -219,10 +211,11 @@ class LogisticRegression(LogisticModel):
         `Cs` is a list, or how many from 1e-4 to 1e4. Returns the Cs, and `coef_`,
         `intercept_` and `dual_gap_` stacked along a first axis. The model is unchanged.
         """
+        limits, l1_ratio = self._limits(), check_l1_ratio(self.l1_ratio)
         Cs, data = check_Cs(Cs), self._check_data(X, y, sample_weight)
         with team_of(thread_count(self.n_jobs)) as team:
-            fits = data.path(data.solver(team), Cs, check_l1_ratio(self.l1_ratio))
-        data.warn_if_short("The path", fits)
+            fits = logistic_path(data.solver(team), Cs, l1_ratio, limits)
+        warn_if_short("The path", data.outcome(fits))
         gaps = np.array([fit.gap for fit in fits]) / data.weights.sum()
         coefs: Floats = np.array([fit.W for fit in fits], data.dtype)
         return Cs, coefs, np.array([fit.b for fit in fits], data.dtype), gaps

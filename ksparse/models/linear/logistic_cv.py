@@ -1,7 +1,5 @@
 """Logistic regression with the penalty chosen by cross-validation."""
 
-from dataclasses import dataclass
-from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +8,22 @@ from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_flags
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels
-from ..._core.threads import map_tasks, team_of
+from ..._core.threads import Team, team_of
 from ...solvers.sparse.logistic import LogisticFit
-from ..common.folds import Fold, make_folds, weights_on
+from ...solvers.stopping import Limits, Outcome
+from ..common.convergence import warn_if_short
+from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import build_grid
-from ..common.scores import Scorer, check_scoring, choose
-from .logistic import ClassificationData, LogisticModel, LogisticRegression, check_Cs
+from ..common.scores import Scorer, check_scoring, choose_on_grids, scored_folds
+from .logistic import (
+    ClassificationData,
+    LogisticModel,
+    LogisticRegression,
+    check_Cs,
+    logistic_path,
+)
 
 
 def _neg_log_loss(
@@ -37,30 +42,26 @@ def _scorer(scoring: Any) -> Scorer:
     return check_scoring(scoring, "accuracy")
 
 
-@dataclass(frozen=True)
-class _Job:
-    data: ClassificationData
-    Cs: Floats
-    scorer: Scorer
-    n_threads: int
-
-
 def _score_fold(
-    job: _Job, task: tuple[float, Fold]
-) -> tuple[list[float], list[LogisticFit]]:
-    data, (l1_ratio, (train, test)) = job.data, task
-    with team_of(job.n_threads) as team:
-        fits = data.path(
-            data.solver(team, weights_on(train, data.weights)), job.Cs, l1_ratio
-        )
+    shared: tuple[ClassificationData, Floats, Scorer],
+    l1_ratio: float,
+    fold: Fold,
+    limits: Limits,
+    team: Team,
+) -> Scored:
+    """A row for each C: the score, the Newton steps, then each class's w and b."""
+    (data, Cs, scorer), (train, test) = shared, fold
+    solver = data.solver(team, weights_on(train, data.weights))
+    fits = logistic_path(solver, Cs, l1_ratio, limits)
     test = test[data.weights[test] > 0]
     X, y, weights = data.X[test], data.y[test], data.sample_weight[test]
     options = {"sample_weight": weights} if (weights != 1).any() else {}
-    model, scores = LogisticRegression(), []
+    model, rows = LogisticRegression(), []
     for fit in fits:
         model._keep(data, fit)
-        scores.append(float(job.scorer(model, X, y, **options)))
-    return scores, fits
+        score = float(scorer(model, X, y, **options))
+        rows.append(np.r_[score, fit.outcome.n_steps, np.c_[fit.W, fit.b].ravel()])
+    return np.array(rows), data.outcome(fits)
 
 
 @public()
@@ -78,6 +79,7 @@ class LogisticRegressionCV(LogisticModel):
         of the best, at the best `l1_ratio`.
     refit : fit all the data at the choice. If False, average each fold's best fit,
         which has no objective or gap.
+    max_time : seconds for the whole search. The closing pass reads X a few times.
     use_legacy_attributes : shape the attributes as scikit-learn 1.9 does by default,
         with dicts by class, or else as plain arrays.
 
@@ -140,6 +142,7 @@ class LogisticRegressionCV(LogisticModel):
             refit=self.refit,
             use_legacy_attributes=self.use_legacy_attributes,
         )
+        limits = self._limits()
         given = [0.0] if self.l1_ratios is None else self.l1_ratios
         Cs = check_Cs(self.Cs)
         ratios = build_grid("l1_ratios", given, at_least=0, at_most=1)
@@ -150,38 +153,29 @@ class LogisticRegressionCV(LogisticModel):
         n_bytes = 16 * int(np.prod(shape)) * (len(data.classes) - 1) * data.X.shape[1]
         require_memory(n_bytes, "coefs_paths_", "use fewer Cs, l1_ratios or folds")
 
-        tasks = [(ratio, fold) for fold, ratio in product(folds, ratios)]
-        n_threads = thread_count(self.n_jobs)
-        job = _Job(data, Cs, _scorer(self.scoring), max(1, n_threads // len(tasks)))
-        with Progress(name, len(tasks), self.verbose) as progress:
-            results = map_tasks(_score_fold, job, tasks, n_threads, progress)
-        scores = np.reshape([fold_scores for fold_scores, _ in results], shape)
-        fits = [fit for _, path in results for fit in path]
-        data.warn_if_short(f"A fold of {name}", fits)
-        paths = np.array([np.c_[fit.W, fit.b] for fit in fits]).reshape(
-            *shape, len(fits[0].b), -1
-        )
-
+        n_threads, shared = thread_count(self.n_jobs), (data, Cs, _scorer(self.scoring))
+        runner = CrossValidation(_score_fold, shared, limits, n_threads)
+        table = runner.run(ratios.tolist(), folds, name, self.verbose).swapaxes(0, 1)
+        scores, n_steps = table[..., 0].copy(), np.nan_to_num(table[..., 1]).astype(int)
+        paths = table[..., 2:].reshape(*shape, -1, data.X.shape[1] + 1)
         if self.refit:
-            r = choose(-scores.reshape(len(folds), -1).T, Cs, False) // len(Cs)
-            c = choose(-scores[:, r].T, -Cs, self.one_standard_error)
-            C, ratio, start = Cs[c], ratios[r], paths[:, r, c].mean(axis=0)
+            errors, strengths = -scores.transpose(1, 2, 0), [-Cs] * len(ratios)
+            r, c = choose_on_grids(errors, strengths, self.one_standard_error)
+            C, ratio, start = Cs[c], ratios[r], np.nanmean(paths[:, r, c], axis=0)
             with team_of(n_threads) as team:
                 solver = data.solver(team)
                 solver.start_from(start[:, :-1], start[:, -1])
-                fit = data.solve(solver, C, ratio)
-            data.warn_if_short(name, [fit])
+                (fit,) = logistic_path(solver, Cs[[c]], ratio, limits)
+            warn_if_short(name, data.outcome([fit]))
         else:
-            rs, cs = np.unravel_index(
-                scores.reshape(len(folds), -1).argmax(axis=1), shape[1:]
-            )
-            C = Cs[cs].mean()
-            ratio = ratios[rs].mean()
-            mean = paths[range(len(folds)), rs, cs].mean(axis=0)
-            fit = LogisticFit(mean[:, :-1], mean[:, -1], np.nan, np.inf, 0, 0)
+            by_fold = scores.reshape(len(folds), -1)
+            scored = np.flatnonzero(scored_folds(by_fold.T))
+            rs, cs = np.unravel_index(np.nanargmax(by_fold[scored], axis=1), shape[1:])
+            C, ratio = Cs[cs].mean(), ratios[rs].mean()
+            mean = paths[scored, rs, cs].mean(axis=0)
+            fit = LogisticFit(mean[:, :-1], mean[:, -1], np.nan, np.inf, Outcome())
         self._keep(data, fit)
         self.Cs_, self.l1_ratios_ = Cs, ratios
-        n_steps = np.reshape([fit.n_steps for fit in fits], shape)
         paths = paths if data.intercept else paths[..., :-1]
         self._keep_search(float(C), float(ratio), scores, paths, n_steps)
         return self

@@ -14,9 +14,10 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import team_of
+from ..common.convergence import check_limits
+from ..common.grids import falling_alphas
 from ..common.linear_model import LinearClassifier
 from .base import LinearRegressor
-from .descent import Descent, alpha_grid
 from .penalized_base import PenalizedModel, Targets, check_loss
 
 
@@ -39,7 +40,8 @@ class PenalizedRegressor(PenalizedModel, LinearRegressor):
     solver : "fista", or "ista" for no acceleration.
     tol : the duality gap to reach, relative to the objective at w = 0. Where there is
         no gap, the relative change in w between two checks.
-    max_iter, max_time : limits on the iterations, and on seconds.
+    max_iter : the most iterations.
+    max_time : seconds. The closing pass ends the present step, and takes one more for the gap.
 
     Attributes
     ----------
@@ -119,7 +121,8 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
     other loss sets each class, or each column of a 0/1 matrix of labels, against the
     rest as 1 against -1. The penalty sees a column for each. `loss=None` is "logistic"
     for two classes or a matrix of labels, and else "softmax"; these two give
-    probabilities. The rest is as in `PenalizedRegressor`.
+    probabilities. The rest is as in `PenalizedRegressor`: after `max_time`, the closing
+    pass ends the present step, and takes one more for the gap.
     """
 
     def __init__(
@@ -252,7 +255,7 @@ def penalized_path(
         raise ValueError(
             "a path takes no kernel: pass IncompleteCholesky's features as X"
         )
-    limits = Descent(model.tol, model.max_iter, model.max_time)
+    limits = check_limits(model.tol, model.max_iter, model.max_time)
     with team_of(thread_count(model.n_jobs)) as team:
         solver, targets = model._set_up(X, y, sample_weight, team)
 
@@ -263,7 +266,7 @@ def penalized_path(
                 )
             return solver.largest_alpha()
 
-        grid = alpha_grid(alphas, eps, largest_alpha)
+        grid = falling_alphas(alphas, eps, largest_alpha, at_least=0)
         n_bytes = 16 * solver.x.W.size * len(grid)
         require_memory(n_bytes, "the path's coefficients", "use fewer alphas")
         fits = model._solve(solver, grid, limits)

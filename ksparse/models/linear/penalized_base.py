@@ -11,7 +11,6 @@ from ... import losses, penalties
 from ..._core.aliases import Array, Floats, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
@@ -21,10 +20,11 @@ from ...penalties import Penalty
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalFit, ProximalSolver
 from ...solvers.proximal.risk import Risk
+from ...solvers.stopping import Limits, Stop, worst
+from ..common.convergence import check_limits, warn_if_short
 from ..common.linear_model import LinearModel
 from ..kernel.base import ExpansionModel
-from .base import check_design, warn_short
-from .descent import Descent
+from .base import check_design
 
 _LOSSES: dict[str, type[Loss]] = {
     "square": losses.Square,
@@ -108,34 +108,25 @@ class PenalizedModel(ExpansionModel, LinearModel):
         return ProximalSolver(design, risk, penalty, accelerate)
 
     def _solve(
-        self, solver: ProximalSolver, alphas: Floats, limits: Descent
+        self, solver: ProximalSolver, alphas: Floats, limits: Limits
     ) -> list[ProximalFit]:
-        name, fits = type(self).__name__, []
-        goal = limits.tol * solver.objective_at_zero
-        with Progress(name, len(alphas), self.verbose) as progress:
-            effort = limits.effort(goal, progress)
-            for alpha in alphas.tolist():
-                fits.append(solver.solve(alpha, effort, limits.tol))
-                progress.advance()
-        gaps = [fit.gap for fit in fits if not fit.converged]
-        if gaps and max(gaps) < np.inf:
-            advice = "scale X, or raise max_iter or tol"
-            warn_short(name, max(gaps), goal, limits.deadline, advice)
-        elif gaps:
-            message = f"{name} stopped short: raise max_iter, max_time or tol"
-            warn(message, ConvergenceWarning)
+        name = type(self).__name__
+        with limits.reporting(name, len(alphas), self.verbose) as limits:
+            fits = solver.path(alphas, limits)
+        advice = {Stop.STEPS: "scale X, or raise max_iter or tol"}
+        warn_if_short(name, worst(fit.outcome for fit in fits), advice)
         return fits
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         alpha = check_real("alpha", self.alpha, at_least=0)
-        limits = Descent(self.tol, self.max_iter, self.max_time)
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         train = self._fit_linear if self.kernel is None else self._fit_with_kernel
         with team_of(thread_count(self.n_jobs)) as team:
             fit = train(X, y, sample_weight, alpha, limits, team)
         self.objective_ = fit.objective
         self.dual_gap_ = fit.gap
-        self.n_iter_ = fit.n_iter
+        self.n_iter_ = fit.outcome.n_steps
         return self
 
     def _fit_linear(
@@ -144,13 +135,16 @@ class PenalizedModel(ExpansionModel, LinearModel):
         y: Any,
         sample_weight: Any,
         alpha: float,
-        limits: Descent,
+        limits: Limits,
         team: Team,
     ) -> ProximalFit:
+        has_weights = self._starts_warm() and self._form != "expansion"
         solver, targets = self._set_up(X, y, sample_weight, team)
-        previous = np.atleast_2d(getattr(self, "coef_", [])).T
-        if self.warm_start and previous.shape == solver.x.W.shape:
-            solver.start_from(previous.copy(), np.atleast_1d(self.intercept_))
+        if (
+            has_weights
+            and (last := np.atleast_2d(self.coef_).T).shape == solver.x.W.shape
+        ):
+            solver.start_from(last.copy(), np.atleast_1d(self.intercept_))
         (fit,) = self._solve(solver, np.array([alpha]), limits)
         self._forget_functions()
         vars(self).pop("kernel_", None)
@@ -165,7 +159,7 @@ class PenalizedModel(ExpansionModel, LinearModel):
         y: Any,
         sample_weight: Any,
         alpha: float,
-        limits: Descent,
+        limits: Limits,
         team: Team,
     ) -> ProximalFit:
         """The linear fit on a Cholesky factor, where |w| is the function's norm."""

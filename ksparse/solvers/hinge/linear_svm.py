@@ -18,7 +18,7 @@ from ...penalties import L1
 from ..linalg.design import Design
 from ..proximal.fista import ProximalSolver
 from ..proximal.risk import Risk
-from ..sparse.lasso import Effort
+from ..stopping import Limits
 from .compiled import _hinge
 from .margin_newton import Local, MarginRisk, newton
 from .margins import MarginFit, Stopping
@@ -58,11 +58,12 @@ def solve_sparse(
     solver = ProximalSolver(
         design, Risk(SquaredHinge(), signs[:, None], costs[:, None], 1), L1()
     )
-    goal = max(stopping.tol, 1e-14) * solver.objective_at_zero
-    effort = Effort(goal, _PROXIMAL_STEPS * stopping.max_iter, stopping.deadline)
-    fit = solver.solve(1.0, effort, stopping.tol)
-    n_iter = math.ceil(fit.n_iter / _PROXIMAL_STEPS)
-    return MarginFit(fit.W[:, 0], fit.objective, fit.gap, n_iter, fit.converged)
+    limits = Limits(
+        stopping.tol, _PROXIMAL_STEPS * stopping.max_iter, stopping.deadline
+    )
+    fit = solver.solve(1.0, limits)
+    n_iter = math.ceil(fit.outcome.n_steps / _PROXIMAL_STEPS)
+    return MarginFit(fit.W[:, 0], fit.objective, fit.gap, n_iter, fit.outcome.converged)
 
 
 def solve_dual(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from copy import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,13 +11,29 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.columns import is_nearly_full
+from ..._core.deadline import Deadline
 from ..._core.threads import Team, checkpoint, slices
 from ..._core.validation import check_finite
 from .compiled import _design
 
-_ENTRIES_WORTH_SHARING = 1 << 20
-_ENTRIES_A_PIECE = 1 << 21
-_ENTRIES_IN_CACHE = 1 << 16
+PRODUCTS_A_PIECE = (
+    1 << 32
+)  # Multiplications in one call to BLAS: a fifth of a second or so.
+_ENTRIES_WORTH_SHARING = 1 << 20  # A pass over fewer takes less than waking a thread.
+_PRODUCTS_WORTH_SHARING = 10**7  # The same for the multiplications of a matrix product.
+_ENTRIES_A_PIECE = 1 << 21  # Of a centred copy: enough for BLAS's rate, and only 16 MB.
+_ENTRIES_IN_CACHE = 1 << 16  # 512 kB, a common size of the L2 cache.
+# Residuals for which one stream over X beats BLAS, which would first pack a copy of X.
+_STREAMED = range(3, 49)
+_SPARSE_LANES = (
+    8  # Residuals in one sparse pass: a cache line of them for each row of X.
+)
+# Forming X'X costs about as much as one pass over X for every so many columns, since BLAS
+# runs that much faster than memory. A working set takes a pass for each solution, and a few
+# to begin with. Batches make the solutions of a long path cheaper than that.
+_COLUMNS_A_PASS = 20
+_COLUMNS_TO_BEGIN = 108
+_LONG_PATH = 100  # Solutions.
 _FAR = 100  # Standard deviations from 0, beyond which implicit centring loses digits.
 
 
@@ -31,9 +48,10 @@ class GramDesign:
 
     @property
     def n_columns(self) -> int:
-        return len(self.xy)
+        return len(self.norms)
 
-    def suits_whole_gram(self, n_solutions: int) -> bool:
+    def forms_gram(self, n_solutions: int, deadline: Deadline) -> bool:
+        """Whether `whole_gram` suits that many solutions, and is ready in time."""
         return True
 
     def whole_gram(self) -> Floats:
@@ -71,7 +89,8 @@ class Design(GramDesign):
         self.weighted = weights is not None and bool((weights != 1).any())
         self.weights = np.ones(len(y)) if weights is None else weights
         self.unit, self.total = np.sqrt(self.weights), float(self.weights.sum())
-        self.rank, self._gram = int(np.count_nonzero(self.weights)) - centre, None
+        n_counted, self._gram = int(np.count_nonzero(self.weights)), None
+        self.rank = n_counted - 1 if centre else n_counted
         self._anchor = int(np.argmax(self.weights))
         self._centre_target(y)
         self.shifts = np.zeros(X.shape[1])
@@ -124,7 +143,7 @@ class Design(GramDesign):
             self._column_parts(X),
         )
         with np.errstate(over="ignore", invalid="ignore"):
-            excess = out[0] / self.total * self.centred
+            excess = out[0] / self.total if self.centred else 0.0
             out[1] = np.maximum(out[1] - excess * out[0], 0)
             out[0] = origin + excess
         return out
@@ -160,8 +179,13 @@ class Design(GramDesign):
         """The same columns, and their Gram matrix if it exists, for another target."""
         other = copy(self)
         other._centre_target(y)
-        other.xy = other.correlate(other.y[None])[0]
+        vars(other).pop("xy", None)
         return other
+
+    @cached_property
+    def xy(self) -> Floats:  # type: ignore[override]
+        """For a later target. It takes a pass over X, which a fit out of time is spared."""
+        return self.correlate(self.y[None])[0]
 
     def subset(self, columns: Indices) -> Self:
         smaller = super().subset(columns)
@@ -190,13 +214,13 @@ class Design(GramDesign):
         """R X, for residuals in the rows of R. Centring has nothing to add to those."""
         out = np.empty((len(R), self.n_columns)) if out is None else out
         if self.sparse:
-            for group in slices(len(R), 8):
+            for group in slices(len(R), _SPARSE_LANES):
                 self._correlate_sparse(R[group], out[group])
             return out
         R = R * self.unit if self.weighted else R
 
         def multiply(part: slice) -> None:
-            streams = 2 < len(R) <= 48 and self.X.size > _ENTRIES_IN_CACHE
+            streams = len(R) in _STREAMED and self.X.size > _ENTRIES_IN_CACHE
             if self.X.dtype == np.float64 and not streams:
                 np.matmul(R, self.X[:, part], out=out[:, part])
             else:
@@ -272,28 +296,42 @@ class Design(GramDesign):
     def suits_whole_gram(self, n_solutions: int) -> bool:
         """Whether X'X costs less than the passes that working sets would make."""
         n, p = self.X.shape
-        return self._gram is not None or p <= (
-            128 if self.sparse else max(128, min(n, 108 + 20 * min(n_solutions, 100)))
-        )
+        if self._gram is not None or p <= _COLUMNS_TO_BEGIN + _COLUMNS_A_PASS:
+            return True
+        affordable = _COLUMNS_TO_BEGIN + _COLUMNS_A_PASS * min(n_solutions, _LONG_PATH)
+        return not self.sparse and p <= min(n, affordable)
+
+    def forms_gram(self, n_solutions: int, deadline: Deadline) -> bool:
+        if not self.suits_whole_gram(n_solutions):
+            return False
+        self._form_gram(deadline)
+        return self._gram is not None
 
     def whole_gram(self) -> Floats:
-        if self._gram is None:
-            everything = np.arange(self.n_columns)
-            if self.sparse:
-                self._gram = self.sparse_gram(everything, everything)
-            else:
-                self._gram = self._dense_gram()
-        return self._gram
+        self._form_gram(Deadline())
+        return super().whole_gram()
 
-    def _dense_gram(self) -> Floats:
+    def _form_gram(self, deadline: Deadline) -> None:
+        if self._gram is None and self.sparse:
+            everything = np.arange(self.n_columns)
+            self._gram = self.sparse_gram(everything, everything)
+        elif self._gram is None:
+            self._gram = self._dense_gram(deadline)
+
+    def _dense_gram(self, deadline: Deadline) -> Floats | None:
         n, p = self.X.shape
         as_it_is = not (self.weighted or self.centred) and self.X.dtype == np.float64
-        height = _ENTRIES_A_PIECE // p * (1 + 3 * as_it_is) + 1
+        height = _ENTRIES_A_PIECE // p
+        if as_it_is:  # With no copy to keep small, longer products run faster.
+            height *= 4
+        unfinished = []
 
         def add_up(part: slice) -> Floats:
             total = np.zeros((p, p))
-            for piece in slices(part.stop - part.start, height):
-                checkpoint()
+            for piece in slices(part.stop - part.start, height + 1):
+                if piece.start and deadline.passed:
+                    unfinished.append(part)
+                    break
                 rows, unit = self.X[part][piece], self.unit[part][piece]
                 if self.weighted:
                     rows = (rows[unit > 0] - self.means) * unit[unit > 0, None]
@@ -302,6 +340,8 @@ class Design(GramDesign):
                 total += rows.T @ rows
             return total
 
-        n_parts = min(self.team.size, 1 + n // (2 * p), 1 + n * p * p // 10**7)
+        n_parts = min(
+            self.team.size, 1 + n // (2 * p), 1 + n * p * p // _PRODUCTS_WORTH_SHARING
+        )
         first, *others = self.team.map(add_up, slices(n, -(-n // n_parts)))
-        return sum(others, first)
+        return None if unfinished else sum(others, first)

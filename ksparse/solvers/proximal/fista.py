@@ -11,22 +11,41 @@ Where the penalty splits into blocks, each takes a step that suits its columns' 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices
-from ..._core.threads import checkpoint
 from ...penalties import Penalty
 from ...penalties.base import check_prox
 from ..linalg.design import Design
-from ..sparse.lasso import Effort
+from ..stopping import Limits, Outcome, Stop
 from .risk import FreeDirections, Risk
 
-_MOST_FREE_DIRECTIONS = 2000
+_MOST_FREE_DIRECTIONS = (
+    2000  # Each check factors their Hessian. With more there is no gap.
+)
 _MOST_STALE_CHECKS = 50  # In a row, that improve neither the objective nor its bound.
+# Steps between checks, which cost a few steps each. They thin out as a fit goes on.
+_FIRST_PERIOD, _LONGEST_PERIOD = 10, 40
+# Factors on the step size: after a step, after one somewhat too long, and after one that met
+# so many times the curvature that it allows for. Slow growth keeps retries rare.
+_GROWTH, _RETREAT, _ROUT, _FAR_TOO_LONG = 1.1, 0.6, 0.1, 10
+_GROWING_STEPS = (
+    50  # Without convexity the size then stays, so that the iterates settle.
+)
+_UNEVEN = 16  # The ratio of curvatures from which blocks get step sizes of their own.
+_PROX_SHARE = (
+    0.01  # Of a step's squared length: the gap that an iterative prox may leave.
+)
+_WORTH_RESTRICTING = (
+    100_000  # Entries of X. A product with fewer costs less than choosing.
+)
+# Shares of the gap that are due to rounding a kink: from which the anchor moves, and from
+# which the width also narrows, by the last factor.
+_MOVES_ANCHOR, _NARROWS, _NARROWING = 0.5, 0.8, 0.7
 
 _Steps = TypeVar("_Steps", float, Floats)
 
@@ -55,8 +74,7 @@ class ProximalFit:
     intercepts: Floats
     objective: float
     gap: float  # Infinite if there is no bound.
-    n_iter: int
-    converged: bool
+    outcome: Outcome
 
 
 def _step_rates(curvatures: Floats, blocks: Indices | None) -> Floats | None:
@@ -65,7 +83,7 @@ def _step_rates(curvatures: Floats, blocks: Indices | None) -> Floats | None:
         return None
     shares = curvatures / curvatures.mean()
     means = np.bincount(blocks, shares)[blocks] / np.bincount(blocks)[blocks]
-    if means.max() < 16 * means[means > 0].min():
+    if means.max() < _UNEVEN * means[means > 0].min():
         return None
     # Powers of two change no digit.
     powers = np.rint(np.log2(np.where(means > 0, means, 1)))
@@ -90,7 +108,7 @@ class ProximalSolver:
         self.objective_at_zero = risk.value(Z)
         # The intercept moves like the coefficient of a typical column.
         variance = float(design.curvatures.mean()) / design.total or 1.0
-        self._intercept_rate = design.centred * variance
+        self._intercept_rate = variance if design.centred else 0.0
         self.step = (1 if risk.loss.smooth else risk.width) / variance
         self._rates = _step_rates(design.curvatures, self.penalty._blocks(p))
         self._columns: Indices | None = None  # Those that `_part` holds; None for all.
@@ -99,7 +117,9 @@ class ProximalSolver:
 
     def start_from(self, W: Floats, intercepts: Floats) -> None:
         design = self.design
-        b = design.centred * (intercepts + (design.means + design.shifts) @ W)
+        b = np.zeros(W.shape[1])
+        if design.centred:
+            b = intercepts + (design.means + design.shifts) @ W
         self.x = Point(W, b, design.times(W) + b)
 
     def _free_directions(self, alpha: float) -> tuple[Floats, FreeDirections] | None:
@@ -154,7 +174,7 @@ class ProximalSolver:
         gradient = self.risk.gradient(y.Z)
         rows = slice(None) if self._columns is None else self._columns
         slope = self._part.transpose_times(gradient) * (self._part.norms > 0)[:, None]
-        step = self.step * (1.1 if may_grow else 1)
+        step = self.step * _GROWTH if may_grow else self.step
         while step > 1e-300:
             U = y.W.copy()
             U[rows] -= step * self._move(slope, rows)
@@ -168,14 +188,14 @@ class ProximalSolver:
             lost = np.abs(dZ).max() <= 1e-14 * np.abs(x.Z).max()
             if curvature * step <= length or lost:
                 self.step = self.step if lost else step
-                self._prox_gap = 0.01 * length
+                self._prox_gap = _PROX_SHARE * length
                 return x
-            step *= 0.6 if curvature * step < 10 * length else 0.1
+            step *= _RETREAT if curvature * step < _FAR_TOO_LONG * length else _ROUT
         raise ValueError("the loss or the penalty gave NaN or infinity: scale X and y")
 
     def _choose_columns(self, *candidates: Floats) -> None:
         """Work on the rows that these use, if they are few and the rest will stay zero."""
-        if not self.penalty._keeps_zeros or self.design.X.size < 100_000:
+        if not self.penalty._keeps_zeros or self.design.X.size < _WORTH_RESTRICTING:
             return
         used = np.logical_or.reduce([W.any(axis=1) for W in candidates])
         n_used = int(np.count_nonzero(used))
@@ -229,8 +249,25 @@ class ProximalSolver:
         objective = self.risk.value(x.Z) + (alpha * cost if cost < np.inf else cost)
         return x, objective, lower, slopes
 
-    def solve(self, alpha: float, effort: Effort, tol: float) -> ProximalFit:
-        """To a gap of `effort.gap`; or, with no bound, until W changes by under `tol`."""
+    def path(self, alphas: Floats, limits: Limits) -> list[ProximalFit]:
+        """Once the time is up, later alphas repeat the last solution, with no bound."""
+        fits: list[ProximalFit] = []
+        for alpha in alphas.tolist():
+            if fits and limits.deadline.passed:
+                fits.append(replace(fits[-1], gap=np.inf, outcome=Outcome(Stop.TIME)))
+            else:
+                fits.append(self.solve(alpha, limits))
+            limits.progress.advance()
+        return fits
+
+    def solve(
+        self, alpha: float, limits: Limits, scale: float | None = None
+    ) -> ProximalFit:
+        """To a gap of `tol` times `scale`, which defaults to the objective at zero.
+
+        With no bound, until W changes by less than `tol` times its norm.
+        """
+        goal = limits.goal(self.objective_at_zero if scale is None else scale)
         certify, convex = self._can_certify(alpha), self.penalty.convex
         previous = best = self.x
         objective, lower = np.inf, -np.inf
@@ -238,35 +275,37 @@ class ProximalSolver:
         while True:
             x, value, bound, slopes = self._assess(previous, alpha, certify)
             moved = np.linalg.norm(x.W - best.W)
-            settled = not certify and n_iter > 0 and moved <= tol * np.linalg.norm(x.W)
+            still = moved <= limits.goal(float(np.linalg.norm(x.W)))
             n_stale = 0 if value < objective or bound > lower else n_stale + 1
             if value <= objective or not certify:
                 best, objective = x, value
             lower = max(lower, bound)
             gap = max(0.0, objective - lower)
-            converged = bool(objective - lower <= effort.gap or settled)
-            if effort.progress:
-                effort.progress.advance(0, f"{n_iter} iterations, gap {gap:.2g}")
-            if (
-                (converged and n_iter)
-                or n_iter >= effort.max_epochs
-                or n_stale > _MOST_STALE_CHECKS
-                or effort.deadline.passed
-            ):
+            converged = bool(
+                objective - lower <= goal or (still and n_iter and not certify)
+            )
+            limits.progress.advance(0, f"{n_iter} iterations, gap {gap:.2g}")
+            stuck = n_stale > _MOST_STALE_CHECKS
+            outcome = limits.verdict(n_iter, gap, goal, reached=converged, stuck=stuck)
+            # One step is cheap, and makes sure that a loose goal is not met idly.
+            if outcome and (n_iter or not converged or not limits.max_steps):
                 b = best.b - (self.design.means + self.design.shifts) @ best.W
-                return ProximalFit(best.W, b, objective, gap, n_iter, converged)
+                return ProximalFit(best.W, b, objective, gap, outcome)
             rounded = n_iter and not self.risk.loss.smooth
             if rounded and self._move_anchor(x, slopes, value - bound):
                 n_accelerated = 0
-            period = min(10 + n_iter // 10, 40, effort.max_epochs - n_iter)
-            for _ in range(1 if converged else period):
-                checkpoint()
+            period = min(_FIRST_PERIOD + n_iter // _FIRST_PERIOD, _LONGEST_PERIOD)
+            for _ in range(1 if converged else min(period, limits.max_steps - n_iter)):
                 momentum = momentum_after(n_accelerated) if self.accelerate else 0
                 y, previous = self.x.beyond(previous, momentum), self.x
-                self.x = self._descend(y, alpha, may_grow=convex or n_iter < 50)
+                self.x = self._descend(
+                    y, alpha, may_grow=convex or n_iter < _GROWING_STEPS
+                )
                 overshot = self._inner(y.W - self.x.W, self.x.W - previous.W) > 0
                 n_accelerated = 0 if overshot else n_accelerated + 1
                 n_iter += 1
+                if limits.deadline.passed:
+                    break
 
     def _move_anchor(self, x: Point, slopes: Floats, gap: float) -> bool:
         """Move on to the next rounded problem if the rounding is now most of the gap."""
@@ -274,9 +313,9 @@ class ProximalSolver:
         if risk.has_dual and np.isfinite(gap):
             overlap = np.vdot(risk.weights * slopes, x.Z)
             rounding = risk.value(x.Z) + risk.conjugate(slopes) - overlap
-            if rounding < gap / 2:
+            if rounding < _MOVES_ANCHOR * gap:
                 return False
-            if rounding > 0.8 * gap:
-                risk.width, self.step = 0.7 * risk.width, 0.7 * self.step
+            if rounding > _NARROWS * gap:
+                risk.width, self.step = _NARROWING * risk.width, _NARROWING * self.step
         risk.anchor = slopes
         return True

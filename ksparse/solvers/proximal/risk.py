@@ -10,6 +10,7 @@ from ..._core.threads import checkpoint
 from ...losses import Loss
 
 _EPSILON = float(np.finfo(float).eps)
+_MOST_NEWTON_STEPS = 30  # A handful reach rounding, unless the minimum is at infinity.
 
 
 class Risk:
@@ -70,8 +71,10 @@ class FreeDirections:
 
     def minimise(self, risk: Risk, Z: Floats) -> tuple[Floats, Floats, bool]:
         """The best scores, the amounts added of each direction, and whether that worked."""
-        total, done = np.zeros((self.basis.shape[1], Z.shape[1])), not self.basis.size
-        for _ in range(0 if done else 30):
+        total, done = np.zeros((self.basis.shape[1], Z.shape[1])), False
+        if not self.basis.size:
+            return Z, self._to_given @ total, True
+        for _ in range(_MOST_NEWTON_STEPS):
             checkpoint()
             gradient = risk.gradient(Z)
             slope, nudge = self.basis.T @ gradient, 1e-6 * min(risk.scale, risk.width)

@@ -3,28 +3,25 @@
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
 from ..._core.threads import checkpoint
 from ..linalg.design import Design
+from ..stopping import Limits
 from .compiled import _pursuit
 from .homotopy import Points, read_points
 
+# A step is one product with X, and a solution of the Lasso takes about so many.
+_COLUMNS_A_SOLUTION = 2
+
 
 def select_greedily(
-    design: Design,
-    method: str,
-    max_size: int,
-    max_rss: float,
-    deadline: Deadline,
-    progress: Progress,
+    design: Design, method: str, max_size: int, max_rss: float, limits: Limits
 ) -> Points:
     def column(j: int) -> Floats:
-        progress.advance()
+        limits.progress.advance()
         return design.correlate(design.take(np.array([j])))[0]
 
     gram: _pursuit.GramMatrix
-    if design.suits_whole_gram(max_size // 2):
+    if design.forms_gram(max_size // _COLUMNS_A_SOLUTION, limits.deadline):
         gram = _pursuit.GramMatrix(design.whole_gram())
         diagonal = design.whole_gram().diagonal()
     else:
@@ -34,5 +31,7 @@ def select_greedily(
     start = np.zeros(design.n_columns), design.xy, design.yy, 0.0, design.yy**0.5
     diagonal = diagonal * (design.norms > 0)
     return read_points(
-        *solver.path(*start, diagonal, design.norms, deadline.seconds_left, checkpoint)
+        *solver.path(
+            *start, diagonal, design.norms, limits.deadline.seconds_left, checkpoint
+        )
     )

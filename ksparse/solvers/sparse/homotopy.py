@@ -12,14 +12,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
 from ..._core.threads import checkpoint
 from ..linalg.design import Design, GramDesign
+from ..stopping import Limits, Outcome, Stop
 from .compiled import _pursuit
 from .working_set import Solutions, Weighting, WorkingSet, carry_over
 
 _ROUNDING = 64 * float(np.finfo(float).eps)
+_STOPS = {"finished": Stop.CONVERGED, "steps": Stop.STEPS, "time": Stop.TIME}
+# Knots in a leg. They come in dozens, which fill the vectors of `correlate`. A longer leg
+# saves passes over X, and wastes more when a column was missed.
+_DOZEN, _LONGEST_LEG = 12, 48
+_KEPT_SHARE = 0.75  # Of the knots that held, for the leg after one that failed.
+_FIRST_FALL = 0.8  # Of the level: where the first leg is expected to end.
 
 
 @dataclass(frozen=True)
@@ -31,9 +36,7 @@ class Course:
     min_level: float = 0.0
     max_norm: float = np.inf
     max_rss: float = 0.0
-    max_steps: int = 2**62
-    deadline: Deadline = field(default_factory=Deadline)
-    progress: Progress | None = None
+    limits: Limits = field(default_factory=Limits)  # A step is a knot.
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Points:
     W: Floats  # A row on `columns` for each point.
     levels: Floats
     rss: Floats
-    outcome: str  # "finished", or what ran out: "steps" or "time".
+    outcome: Outcome
 
     def entry_order(self) -> Indices:
         """The last solution's columns, in the order in which they last entered."""
@@ -54,13 +57,13 @@ class Points:
 
 
 def read_points(
-    records: tuple[Floats, Indices, Indices, Floats, Floats], outcome: str
+    records: tuple[Floats, Indices, Indices, Floats, Floats], ending: str
 ) -> Points:
     values, indices, starts, levels, rss = records
     columns, position = np.unique(indices, return_inverse=True)
     W = np.zeros((len(levels), len(columns)))
     W[np.repeat(np.arange(len(levels)), np.diff(starts)), position] = values
-    return Points(columns, W, levels, rss, outcome)
+    return Points(columns, W, levels, rss, Outcome(_STOPS[ending], len(W) - 1))
 
 
 def first_knot(
@@ -106,8 +109,8 @@ def _follow(
         course.may_leave,
     )
     solver.min_level, solver.max_norm = course.min_level, course.max_norm
-    solver.max_rss, solver.max_steps = course.max_rss, course.max_steps
-    diagonal, seconds = G.diagonal() * (norms > 0), course.deadline.seconds_left
+    solver.max_rss, solver.max_steps = course.max_rss, course.limits.max_steps
+    diagonal, seconds = G.diagonal() * (norms > 0), course.limits.deadline.seconds_left
     knot = w, c[columns], rss, level, design.yy**0.5
     return read_points(*solver.path(*knot, diagonal, norms, seconds, checkpoint))
 
@@ -116,23 +119,18 @@ def follow_path(design: GramDesign, weighting: Weighting, course: Course) -> Poi
     w, c, rss, level = first_knot(design, weighting)
     if level <= course.min_level:
         support = np.flatnonzero(w)
-        return Points(
-            support,
-            w[None, support],
-            np.array([course.min_level]),
-            np.array([rss]),
-            "finished",
-        )
-    if isinstance(design, Design) and not design.suits_whole_gram(
-        min(100, course.max_steps)
+        ends = np.array([[course.min_level], [rss]])
+        return Points(support, w[None, support], ends[0], ends[1], Outcome())
+    limits = course.limits
+    if isinstance(design, Design) and not design.forms_gram(
+        limits.max_steps, limits.deadline
     ):
         return _follow_on_working_sets(design, weighting, course, w, c, rss, level)
     everything = np.arange(design.n_columns)
     points = _follow(
         design.whole_gram(), design, weighting, course, everything, w, c, rss, level
     )
-    if course.progress:
-        course.progress.advance(len(points.levels) - 1)
+    limits.progress.advance(points.outcome.n_steps)
     return points
 
 
@@ -150,14 +148,16 @@ def _follow_on_working_sets(
     last, levels, residuals = w[None, working.columns], [level], [rss]
     solutions.append(working.columns, last)
     now = working.pressure(c, level * (1 - 1e-9))
-    soon = working.pressure(c, 0.8 * level)
-    keep, span = last[0] != 0, 12
+    soon = working.pressure(c, _FIRST_FALL * level)
+    keep, span = last[0] != 0, _DOZEN
     while True:
         checkpoint()
         stays, _ = working.renew(keep, now, soon)
         last = carry_over(last, stays, len(working.columns))
-        steps_left = course.max_steps - len(levels) + 1
-        leg = replace(course, max_steps=min(span, steps_left))
+        steps_left = course.limits.max_steps - len(levels) + 1
+        leg = replace(
+            course, limits=replace(course.limits, max_steps=min(span, steps_left))
+        )
         points = _follow(
             working.gram(),
             design,
@@ -178,18 +178,12 @@ def _follow_on_working_sets(
         solutions.append(working.columns, W[:n_good])
         levels.extend(points.levels[1 : n_good + 1])
         residuals.extend(points.rss[1 : n_good + 1])
-        if course.progress:
-            course.progress.advance(n_good, f"{len(working.columns)} columns")
-        ran_out = points.outcome == "steps" and n_good == steps_left
-        if points.outcome == "time" or (
-            n_good == len(W) and (points.outcome == "finished" or ran_out)
-        ):
-            return Points(
-                *solutions.compact(),
-                np.array(levels),
-                np.array(residuals),
-                points.outcome,
-            )
+        course.limits.progress.advance(n_good, f"{len(working.columns)} columns")
+        stop = points.outcome.stop
+        arrived = stop is Stop.CONVERGED or n_good == steps_left
+        if stop is Stop.TIME or (arrived and n_good == len(W)):
+            knots = np.array(levels), np.array(residuals)
+            return Points(*solutions.compact(), *knots, Outcome(stop, len(levels) - 1))
         row = min(n_good, len(W) - 1)
         now = working.pressure(C[row], points.levels[row + 1])
         # Foresee the columns that a leg of the same length would meet next.
@@ -199,9 +193,12 @@ def _follow_on_working_sets(
         soon = working.pressure(
             C[-1] + trend, points.levels[-1] * (1 - ahead * (1 - fall))
         )
-        if n_good:
-            last, c = W[n_good - 1 : n_good], C[n_good - 1]
         # Dropping columns is safe only after progress; else two sets could alternate.
-        keep = W[max(0, n_good - 1) :].any(axis=0) | (last[0] != 0) | (n_good == 0)
-        # In dozens, which fill the vectors of `correlate`.
-        span = min(48, span + 12) if n_good == len(W) else 12 * (1 + n_good // 16)
+        keep = np.ones(len(working.columns), bool)
+        if n_good:
+            keep = W[n_good - 1 :].any(axis=0)
+            last, c = W[n_good - 1 : n_good], C[n_good - 1]
+        if n_good == len(W):
+            span = min(_LONGEST_LEG, span + _DOZEN)
+        else:
+            span = _DOZEN * (1 + int(_KEPT_SHARE * n_good) // _DOZEN)

@@ -16,15 +16,33 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.deadline import Deadline
-from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint
 from ...losses import Logistic, Softmax
 from ..linalg.design import Design
 from ..linalg.selection import highest
-from .lasso import Effort, improve_lasso
+from ..stopping import Limits, Outcome
+from .lasso import improve_lasso
 from .newton import Curvature, conjugate_gradient_step, exact_step, suits_exact_step
 
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # Of a sum over the samples, relative to its terms.
+_MOST_IDLE_STEPS = 2  # In a row, that improve nothing. Newton's method then never will.
+_MOST_INTERCEPT_STEPS = 50
+_LONGEST_INTERCEPT_STEP = (
+    20  # In the scores. Beyond it, a probability rounds to 0 or 1.
+)
+_FIRST_DAMPING = (
+    0.02  # Of curvature, which is at most 1/4. It then follows what is met.
+)
+# A row's Lasso is solved to this share of the present gap. Early models are poor, so its
+# sweeps start at 2, and grow by this factor for so many Newton steps.
+_INNER_SHARE, _SWEEP_GROWTH, _GROWING_STEPS = 0.05, 1.5, 15
+_LEAST_BUDGET = (
+    1000  # Violators that a row takes in at once, however small its support.
+)
+_COARSEST_STEP = 0.1  # The most that conjugate gradients leave of the gradient's norm.
+_TRIAL_LENGTHS = 0.3 ** np.arange(
+    5
+)  # Of a step that is projected, so each costs a pass.
 _SAFE_STEP = 0.25  # In the scores. The curvature changes too little to need a search.
 
 
@@ -41,8 +59,7 @@ class LogisticFit:
     b: Floats
     objective: float
     gap: float
-    goal: float  # For the gap.
-    n_steps: int
+    outcome: Outcome
 
 
 class LogisticSolver:
@@ -68,12 +85,13 @@ class LogisticSolver:
         self.targets = 1.0 * (codes[:, None] == modelled)
         priors = np.bincount(codes, weights, n_classes) / weights.sum()
         log_priors = np.log(np.maximum(priors, 1e-16))
-        self.b = intercept * (np.diff(log_priors) if self.binary else log_priors)
+        odds = np.diff(log_priors) if self.binary else log_priors
+        self.b = odds if intercept else np.zeros(len(odds))
         self.W = np.zeros((len(self.b), X.shape[1]))
         self.Z = np.tile(self.b, (len(codes), 1))
         self.l1 = self.l2 = 0.0
         # Added to each sample's curvature.
-        self.damping = np.full(self.Z.T.shape, 0.02)
+        self.damping = np.full(self.Z.T.shape, _FIRST_DAMPING)
         self.objective_at_zero = self.objective = self._value(self.Z, self.W)
 
     @property
@@ -82,14 +100,16 @@ class LogisticSolver:
 
     def start_from(self, W: Floats, b: Floats) -> None:
         self.W = W * (self.design.norms > 0)
-        self.b = self.intercept * (b + W @ self._centre)
+        self.b = b + W @ self._centre if self.intercept else np.zeros(len(W))
         self.Z = self._scores(self.W) + self.b
 
     def _scores(self, W: Floats) -> Floats:
         return self.design.times(W.T)
 
     def _value(self, Z: Floats, W: Floats) -> float:
-        penalty = (self.l1 and self.l1 * np.abs(W).sum()) + self.l2 * np.vdot(W, W) / 2
+        penalty = self.l2 * np.vdot(W, W) / 2
+        if self.l1:
+            penalty += self.l1 * np.abs(W).sum()
         return float(self.weights @ self.loss.value(self.y, Z).ravel() + penalty)
 
     def _curvature(self) -> Curvature:
@@ -97,35 +117,29 @@ class LogisticSolver:
             self.loss.derivative(self.y, self.Z), self.targets, self.weights
         )
 
-    def solve(
-        self,
-        l1: float,
-        l2: float,
-        tol: float,
-        max_steps: int,
-        deadline: Deadline,
-        progress: Progress | None = None,
-    ) -> LogisticFit:
-        self.l1, self.l2, target = l1, l2, max(tol, 1e-14) * self.objective_at_zero
+    def solve(self, l1: float, l2: float, limits: Limits) -> LogisticFit:
+        """`tol` bounds the gap relative to the objective at zero."""
+        self.l1, self.l2, goal = l1, l2, limits.goal(self.objective_at_zero)
         self.objective = self._value(self.Z, self.W)
         n_steps, n_idle, best = 0, 0, np.full(3, np.inf)
         while True:
             checkpoint()
-            self._fit_intercept()
+            if self.intercept:
+                self._fit_intercept()
             gap, pull = self._gap()
             # Without a penalty the gap closes all at once, so watch the gradient too.
             signs_of_life = np.array([self.objective, gap, pull.max()])
             n_idle = 0 if (signs_of_life < best).any() else n_idle + 1
             best = np.minimum(best, signs_of_life)
-            if progress:
-                progress.advance(0, f"{n_steps} steps, gap {gap:.2g}")
-            if gap <= target or n_steps >= max_steps or n_idle > 2 or deadline.passed:
+            limits.progress.advance(0, f"{n_steps} steps, gap {gap:.2g}")
+            stuck = n_idle > _MOST_IDLE_STEPS
+            if outcome := limits.verdict(n_steps, gap, goal, stuck=stuck):
                 break
-            self._step(gap, pull, n_steps, deadline)
+            self._step(gap, pull, n_steps, limits.deadline)
             n_steps += 1
         b = self.b - self.W @ self._centre
         b = b if self.binary else b - b.mean()
-        return LogisticFit(self.W, b, self.objective, gap, target, n_steps)
+        return LogisticFit(self.W, b, self.objective, gap, outcome)
 
     def _gap(self) -> tuple[float, Floats]:
         """The gap, and the sizes of the loss's partial derivatives in W.
@@ -179,7 +193,7 @@ class LogisticSolver:
         return True
 
     def _fit_intercept(self) -> None:
-        for _ in range(50 if self.intercept else 0):
+        for _ in range(_MOST_INTERCEPT_STEPS):
             local = self._curvature()
             gradient = local.gradient.sum(axis=0)
             if np.abs(gradient).max() <= _ROUNDING / 100 * self.weights.sum():
@@ -189,7 +203,7 @@ class LogisticSolver:
             if size < _SAFE_STEP:
                 moved = self._accept(self._point(self.W, self.b + step, self.Z + step))
             else:
-                step = np.clip(step, -20, 20)
+                step = np.clip(step, -_LONGEST_INTERCEPT_STEP, _LONGEST_INTERCEPT_STEP)
                 moved = self._move(0, step, step)
             if not moved or size < 1e-9:
                 return
@@ -197,12 +211,12 @@ class LogisticSolver:
     def _step(self, gap: float, pull: Floats, n_steps: int, deadline: Deadline) -> None:
         columns = np.flatnonzero(self.design.norms)
         if self.l1 and not suits_exact_step(self.design, columns, len(self.W)):
-            # Early models are poor, and do not deserve many sweeps.
-            effort = Effort(
-                0.05 * gap / len(self.W), int(2 * 1.5 ** min(n_steps, 15)), deadline
-            )
+            n_sweeps = int(2 * _SWEEP_GROWTH ** min(n_steps, _GROWING_STEPS))
+            limits = Limits(max_steps=n_sweeps, deadline=deadline)
             for k in range(len(self.W)):
-                self._lasso_step(k, pull[k], effort)
+                self._lasso_step(k, pull[k], _INNER_SHARE * gap / len(self.W), limits)
+                if deadline.passed:
+                    return
             if self.binary or not self.W.any():
                 return
             self._level_classes()
@@ -214,7 +228,7 @@ class LogisticSolver:
             )
             self._move(dW, db, self._scores(dW) + db)
             return
-        accuracy = min(0.1, (gap / self.objective_at_zero) ** 0.25)
+        accuracy = min(_COARSEST_STEP, (gap / self.objective_at_zero) ** 0.25)
         dW, db = conjugate_gradient_step(
             self.design, columns, local, self.W, *penalty, accuracy, deadline
         )
@@ -222,7 +236,7 @@ class LogisticSolver:
             self._move(dW, db, self._scores(dW) + db)
             return
         # Coefficients stop at 0, so Z is not linear.
-        for length in 0.3 ** np.arange(5):
+        for length in _TRIAL_LENGTHS:
             W, b = self.W + length * dW, self.b + length * db
             W *= W * self.W > 0
             if self._accept(self._point(W, b, self._scores(W) + b)):
@@ -241,13 +255,13 @@ class LogisticSolver:
         Z = self.Z - self._scores(common)
         self._accept(self._point(self.W - common, self.b, Z))
 
-    def _lasso_step(self, k: int, pull: Floats, effort: Effort) -> None:
+    def _lasso_step(self, k: int, pull: Floats, goal: float, limits: Limits) -> None:
         """A proximal Newton step on row k's support and its worst violators."""
         design, support = self.design, np.flatnonzero(self.W[k])
         violators = np.flatnonzero((pull > self.l1) & (self.W[k] == 0))
         excess = (pull[violators] - self.l1) / design.norms[violators]
         columns = np.union1d(
-            support, violators[highest(excess, max(1000, len(support)))]
+            support, violators[highest(excess, max(_LEAST_BUDGET, len(support)))]
         )
         if not columns.size:
             return
@@ -260,7 +274,7 @@ class LogisticSolver:
         means = design.means[columns]
         old = self.W[k, columns]
         model = Design(X, response, weights, self.intercept, design.team)
-        new = improve_lasso(model, self.l1, self.l2, effort, old)
+        new = improve_lasso(model, self.l1, self.l2, goal, limits, old)
         dW, db, dZ = np.zeros_like(self.W), np.zeros_like(self.b), np.zeros_like(self.Z)
         dW[k, columns] = new - old
         db[k] = model.intercepts(np.arange(len(new)), new) + new @ means - self.b[k]

@@ -11,7 +11,15 @@ from ..linalg.conjugate_gradients import conjugate_gradients
 from ..linalg.design import Design
 from .compiled import _lasso
 
+# A Hessian takes as many products with X as it has variables, at BLAS's rate. Beyond this
+# many, the dozens that conjugate gradients take at memory's rate cost less.
 _MOST_EXACT_VARIABLES = 400
+# Sparse columns are made dense for it if that takes at most so many times X's entries, or
+# so many entries in all.
+_MOST_FILL, _FEW_ENTRIES = 8, 1 << 20
+_MOST_EXACT_EPOCHS = 200  # The model's exact steps end in far fewer.
+# Steps of conjugate gradients. Under an l1 penalty the signs soon change, so few are of use.
+_MOST_STEPS, _MOST_SIGNED_STEPS = 1000, 50
 
 
 class Curvature:
@@ -46,7 +54,9 @@ class Curvature:
 
 def suits_exact_step(design: Design, columns: Indices, n_rows: int) -> bool:
     """Whether the Hessian is small, and the columns fit in memory as an array."""
-    affordable = len(design.y) * len(columns) <= max(8 * design.X.size, 1 << 20)
+    affordable = len(design.y) * len(columns) <= max(
+        _MOST_FILL * design.X.size, _FEW_ENTRIES
+    )
     return affordable and n_rows * (len(columns) + 1) <= _MOST_EXACT_VARIABLES
 
 
@@ -61,7 +71,7 @@ def exact_step(
 ) -> tuple[Floats, Floats]:
     """The change in W and b that minimises the quadratic model plus the penalty."""
     rows = np.vstack(
-        [design.take(columns), np.full(len(design.y), 1.0 * design.centred)]
+        [design.take(columns), np.full(len(design.y), float(design.centred))]
     )
     K, q = len(W), len(rows)
     H = np.empty((K, q, K, q))
@@ -79,7 +89,14 @@ def exact_step(
     end, epochs = start.copy(), np.zeros(1, np.intp)
     l1s, l2s, unreachable = np.array([[l1], [l2], [-1.0]])
     solver.solve(
-        end.reshape(1, -1), l1s, l2s, unreachable, epochs, 200, np.inf, checkpoint
+        end.reshape(1, -1),
+        l1s,
+        l2s,
+        unreachable,
+        epochs,
+        _MOST_EXACT_EPOCHS,
+        np.inf,
+        checkpoint,
     )
     change, dW = end - start, np.zeros_like(W)
     dW[:, columns] = change[:, :-1]
@@ -122,8 +139,9 @@ def conjugate_gradient_step(
     inverse = np.divide(
         free, diagonal, out=np.zeros(free.shape), where=diagonal > 1e-300
     )
+    most = _MOST_SIGNED_STEPS if l1 else _MOST_STEPS
     step = conjugate_gradients(
-        hessian_times, residual, inverse, accuracy, 50 if l1 else 1000, deadline
+        hessian_times, residual, inverse, accuracy, most, deadline
     )
     dW[:, columns] = step[:, :-1]
     return dW, step[:, -1]

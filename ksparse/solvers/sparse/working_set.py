@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..linalg.design import Design
+from ..._core.deadline import Deadline
+from ..._core.threads import slices
+from ..linalg.design import PRODUCTS_A_PIECE, Design
 from ..linalg.selection import highest
 from .compiled import _lasso
 
+# Columns that a set may take in at once, however small it is. Solving on so few costs less
+# than the pass over X that a missed one would.
 _SMALLEST_BUDGET = 48
+_SPARE_SHARE = (
+    8  # One block beyond the forecast for so many that are held, as it can err.
+)
 
 
 @dataclass(frozen=True)
@@ -35,21 +43,34 @@ class Solutions:
     def __init__(self) -> None:
         self._parts: list[tuple[Indices, Floats]] = []
 
-    def __len__(self) -> int:
-        return sum(len(W) for _, W in self._parts)
-
     def append(self, columns: Indices, W: Floats) -> None:
+        W = W.reshape(math.prod(W.shape[:-1]), len(columns))
         used = W.any(axis=0)
         self._parts.append((columns[used], W[:, used]))
 
     def compact(self) -> tuple[Indices, Floats]:
         """The columns that any solution uses, and a row on them for each solution."""
         union = np.unique(np.concatenate([columns for columns, _ in self._parts]))
-        table, done = np.zeros((len(self), len(union))), 0
+        table, done = np.zeros((sum(len(W) for _, W in self._parts), len(union))), 0
         for columns, W in self._parts:
             table[done : done + len(W), np.searchsorted(union, columns)] = W
             done += len(W)
         return union, table
+
+
+def enlist(wanted: Mask, now: Floats, soon: Floats, smallest_budget: int) -> bool:
+    """Add to `wanted` the blocks under most pressure `now` and `soon`, which are used up.
+
+    Their number at most triples. Says whether every present violator found a place.
+    """
+    kept = np.flatnonzero(wanted)
+    budget = max(smallest_budget, len(kept))
+    now[kept] = soon[kept] = -np.inf
+    violators = np.flatnonzero(now > 0)
+    wanted[violators[highest(now[violators], budget)]] = True
+    n_spare = smallest_budget // 2 + len(kept) // _SPARE_SHARE
+    wanted[highest(soon, min(budget, int(np.count_nonzero(soon > 0)) + n_spare))] = True
+    return len(violators) <= budget
 
 
 class WorkingSet:
@@ -79,24 +100,17 @@ class WorkingSet:
         return _lasso.count_clear(C, levels, noise, weights, norms, positive)
 
     def renew(self, keep: Mask, now: Floats, soon: Floats) -> tuple[Mask, bool]:
-        """Keep some columns, and add those under most pressure `now` and `soon`.
+        """Keep some columns, and `enlist` more.
 
-        The set at most triples. Returns which old columns stay, and whether every
-        present violator found a place.
+        Returns which old columns stay, and whether every present violator found a place.
         """
-        kept = self.columns[keep]
-        budget = max(_SMALLEST_BUDGET, len(kept))
-        now[kept] = soon[kept] = -np.inf
-        violators = np.flatnonzero(now > 0)
-        n_expected = int(np.count_nonzero(soon > 0))
         wanted = np.zeros(self.design.n_columns, bool)
-        wanted[kept] = wanted[violators[highest(now[violators], budget)]] = True
-        n_foreseen = min(budget, n_expected + _SMALLEST_BUDGET // 2 + len(kept) // 8)
-        wanted[highest(soon, n_foreseen)] = True
+        wanted[self.columns[keep]] = True
+        complete = enlist(wanted, now, soon, _SMALLEST_BUDGET)
         stays = wanted[self.columns]
         wanted[self.columns] = False
         self.replace(stays, np.flatnonzero(wanted))
-        return stays, len(violators) <= budget
+        return stays, complete
 
     def replace(self, stays: Mask, added: Indices) -> None:
         known = np.flatnonzero(stays[: len(self._gram)])
@@ -114,17 +128,28 @@ class WorkingSet:
         """How many columns `gram` would have to multiply."""
         return len(self.columns) - len(self._gram)
 
-    def gram(self) -> Floats:
+    def form_gram(self, deadline: Deadline) -> bool:
+        """Complete the Gram matrix of the columns, unless the time runs out."""
         m, known = len(self.columns), len(self._gram)
-        if known < m:
-            G = np.empty((m, m))
-            G[:known, :known] = self._gram
+        if known == m:
+            return True
+        G = np.empty((m, m))
+        G[:known, :known] = self._gram
+        new, rows = G[known:], self.rows[known:]
+        for part in slices(m - known, 1 + PRODUCTS_A_PIECE // (1 + self.n_entries)):
+            if part.start and deadline.passed:
+                return False
             if self.design.sparse:
-                G[known:] = self.design.sparse_gram(self.columns[known:], self.columns)
+                columns = self.columns[known:][part]
+                new[part] = self.design.sparse_gram(columns, self.columns)
             else:
-                np.matmul(self.rows[known:], self.rows.T, out=G[known:])
-            G[:known, known:] = G[known:, :known].T
-            self._gram = G
+                np.matmul(rows[part], self.rows.T, out=new[part])
+        G[:known, known:] = G[known:, :known].T
+        self._gram = G
+        return True
+
+    def gram(self) -> Floats:
+        self.form_gram(Deadline())
         return self._gram
 
     def fitted(self, W: Floats) -> Floats:
@@ -136,17 +161,8 @@ class WorkingSet:
         return self.design.y - self.fitted(W)
 
 
-def trend(levels: Floats, i: int) -> float:
-    """How much of the change between the last two solutions to expect again at level i."""
-    if i < 2 or not levels[i] < levels[i - 1] < levels[i - 2]:
-        return 0.0
-    return min(
-        1.0, float((levels[i - 1] - levels[i]) / (levels[i - 2] - levels[i - 1]))
-    )
-
-
 def carry_over(W: Floats, stays: Mask, m: int) -> Floats:
     """Solutions on a renewed set of m columns, whose new columns come last."""
-    moved = np.zeros((len(W), m))
-    moved[:, : np.count_nonzero(stays)] = W[:, stays]
+    moved = np.zeros((*W.shape[:-1], m))
+    moved[..., : np.count_nonzero(stays)] = W[..., stays]
     return moved
