@@ -8,7 +8,9 @@ from libc.float cimport DBL_EPSILON
 from libc.math cimport INFINITY, copysign, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
+from scipy.linalg.cython_lapack cimport dbdsdc, dlabrd
 
+from .._core.blas cimport gemm
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger, smaller
 from .._core.vectors cimport dot
@@ -18,3 +20,4 @@ include "graphs.pxi"
 include "forest.pxi"
 include "overlap.pxi"
 include "flow.pxi"
+include "bidiagonal.pxi"

@@ -7,20 +7,26 @@ import numpy as np
 from .._core.aliases import Floats
 from .._core.stored import public
 from .base import Penalty, check_point
+from .decomposition import product, right_singular, singular_values
 from .entrywise import L0, L1
 
 
 def _singular_values(w: Any, name: str = "w") -> Floats:
     w = check_point(w, name)
-    return np.linalg.svd(w.reshape(len(w), -1), compute_uv=False)
+    return singular_values(w.reshape(len(w), -1))
 
 
 def _on_singular_values(penalty: Penalty, w: Any, step: float) -> Floats:
     w = check_point(w)
-    U, values, Vt = np.linalg.svd(w.reshape(len(w), -1), full_matrices=False)
-    values = penalty.prox(values, step)
-    rank = np.count_nonzero(values)
-    return ((U[:, :rank] * values[:rank]) @ Vt[:rank]).reshape(w.shape)
+    M = w.reshape(len(w), -1)
+    wide = len(M) < M.shape[1]
+    tall = M.T if wide else M
+    values, V = right_singular(tall)
+    shrunk = penalty.prox(values, step)
+    rank = np.count_nonzero(shrunk)
+    # The left vectors are tall @ V' / values, so they need not be found.
+    left, V = product(tall, V[:rank].T * (shrunk[:rank] / values[:rank])), V[:rank]
+    return (product(V.T, left.T) if wide else product(left, V)).reshape(w.shape)
 
 
 @public("penalties")
