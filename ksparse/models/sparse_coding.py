@@ -7,12 +7,13 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Mask, Matrix
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
-from .._core.exceptions import ConvergenceWarning, warn
+from .._core.exceptions import warn_stopped_short
 from .._core.machine import require_memory, thread_count
 from .._core.threads import slices
 from .._core.validation import check_finite, check_matrix, check_weights, result_type
 from ..solvers.sparse.coding import Coder, encode
 from ..solvers.sparse.working_set import Weighting
+from ..solvers.stopping import UNLIMITED
 
 ALGORITHMS = {
     "lasso_lars": "lasso",
@@ -63,7 +64,8 @@ def _limits(
     if atom_cost is not None:
         limits[:, 0] = check_weights(atom_cost, "atom_cost", n, "signal")
     if method == "lasso":
-        alpha = float(not constrained) if alpha is None else alpha
+        if alpha is None:
+            alpha = 0.0 if constrained else 1.0
         limits[:, 0] = check_weights(alpha, "alpha", n, "signal")
     elif size is not None:
         limits[:, 3] = check_integer("n_nonzero_coefs", size, 1)
@@ -167,13 +169,12 @@ def sparse_encode(
     limits = _limits(
         method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost
     )
-    max_steps = check_integer("max_iter", max_iter, 0) if method == "lasso" else 2**62
+    max_steps = (
+        check_integer("max_iter", max_iter, 0) if method == "lasso" else UNLIMITED
+    )
     coder = Coder(method, Weighting(np.ones(len(D)), bool(positive)), ridge, max_steps)
     codes, n_short = encode(X, D, mask, limits, coder, thread_count(n_jobs), verbose)
     if n_short:
-        warn(
-            f"sparse_encode stopped short on {n_short} signals: raise max_iter",
-            ConvergenceWarning,
-        )
+        warn_stopped_short("sparse_encode", f"on {n_short} signals", "raise max_iter")
     codes = codes.astype(dtype, copy=False)
     return codes if sparse_output else codes.toarray()

@@ -1,18 +1,35 @@
 """Descriptors as visual words."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_integer, check_random_state
+from .._core.deadline import Deadline
 from .._core.estimator import all_or_nothing
 from .._core.stored import public
 from .._core.threads import slices
 from .._core.transformer import Transformer
 from .._core.validation import check_matrix
 from ..kernels.bins import distinct_rows
+from ..models.common.convergence import warn_if_short
+from ..solvers.sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
+from ..solvers.stopping import Outcome, Stop
+
+_DISTANCES_AT_ONCE = 1 << 20  # 8 MB, and a few milliseconds between two checks.
+
+
+def _nearest(rows: Floats, centers: Floats, deadline: Deadline) -> Indices:
+    """Each row's nearest centre."""
+    from scipy.cluster.vq import vq  # Slow to import, and seldom needed.
+
+    words = np.empty(len(rows), np.intp)
+    for part in slices(len(rows), 1 + _DISTANCES_AT_ONCE // len(centers)):
+        keep_to(deadline)
+        words[part] = vq(rows[part], centers)[0]
+    return words
 
 
 def _is_images(X: Any) -> bool:
@@ -60,6 +77,9 @@ class VisualWords(Transformer):
     image. `transform` replaces each descriptor by its word, so it turns such a list
     into the point sets that `SpatialPyramid` reads. `cluster_centers_` has `n_words`
     rows, or fewer if there are fewer distinct descriptors.
+
+    `max_time` limits the fit's seconds. An iteration that it cuts is dropped, so the
+    closing pass only samples the descriptors and picks the first words among them.
     """
 
     cluster_centers_: Floats
@@ -71,17 +91,18 @@ class VisualWords(Transformer):
         *,
         max_iter: int = 20,
         max_samples: int = 100_000,
+        max_time: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.n_words = n_words
         self.max_iter = max_iter
         self.max_samples = max_samples
+        self.max_time = max_time
         self.random_state = random_state
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        from scipy.cluster.vq import kmeans2  # Slow to import, and seldom needed.
-
+        deadline = Deadline(self.max_time)
         n_words = check_integer("n_words", self.n_words, 1)
         max_iter = check_integer("max_iter", self.max_iter, 1)
         max_samples = check_integer("max_samples", self.max_samples, n_words)
@@ -96,15 +117,25 @@ class VisualWords(Transformer):
         self._origin = centers[0].copy()
         self._scale = float(np.abs(rows / 2 - self._origin / 2).max()) or 1.0
         rows, centers = self._standard(rows), self._standard(centers)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "One of the clusters is empty")
-            for self.n_iter_ in range(1, max_iter + 1):
-                before = centers
-                centers, _ = kmeans2(
-                    rows, before, 1, minit="matrix", check_finite=False
-                )
-                if np.array_equal(centers, before):
-                    break
+        self.n_iter_, n = 0, len(rows)
+        while self.n_iter_ < max_iter:
+            try:
+                words = _nearest(rows, centers, deadline)
+            except OutOfTimeError:
+                warn_if_short(type(self).__name__, Outcome(Stop.TIME))
+                break
+            members = sp.csc_matrix(
+                (np.ones(n), words, np.arange(n + 1)), (len(centers), n)
+            )
+            counts = np.bincount(words, minlength=len(centers))[:, None]
+            # A word that no descriptor chose stays where it was.
+            means = np.divide(
+                members @ rows, counts, out=centers.copy(), where=counts > 0
+            )
+            self.n_iter_ += 1
+            if np.array_equal(means, centers):
+                break
+            centers = means
         self.cluster_centers_ = 2 * (centers * self._scale + self._origin / 2)
         return self
 
@@ -112,13 +143,11 @@ class VisualWords(Transformer):
         return (rows / 2 - self._origin / 2) / self._scale
 
     def _words(self, given: Any, rows: Floats) -> Indices:
-        from scipy.cluster.vq import vq
-
         self._check_features(given, rows)
         centers = self._standard(self.cluster_centers_)
         words = np.empty(len(rows), np.intp)
-        for part in slices(len(rows), 4096):
-            words[part] = vq(self._standard(rows[part]), centers)[0]
+        for part in slices(len(rows), 4096):  # So that no copy of all the rows is made.
+            words[part] = _nearest(self._standard(rows[part]), centers, NO_DEADLINE)
         return words
 
     def predict(self, X: Any) -> Indices:

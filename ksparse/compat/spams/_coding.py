@@ -14,11 +14,11 @@ from ...models.linear.lars import lars_path
 from ...solvers.linalg.least_squares import refit_supports, root_of_gram
 from ...solvers.sparse.coding import Coder, encode
 from ...solvers.sparse.working_set import Weighting
+from ...solvers.stopping import UNLIMITED
 from ._arguments import check_shape, columns
 
 _LEVEL, _NORM, _RESIDUAL, _SIZE = range(4)  # The columns of `encode`'s limits.
 _LIMIT_OF_MODE = (_NORM, _RESIDUAL, _LEVEL)
-_UNLIMITED = 2**62
 
 
 def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
@@ -35,7 +35,7 @@ def _limits(n: int, mode: int, lambda1: Any) -> Floats:
 
 
 def _most_steps(L: Any) -> int:
-    return _UNLIMITED if check_real("L", L) < 0 else check_integer("L", L, 0)
+    return UNLIMITED if check_real("L", L) < 0 else check_integer("L", L, 0)
 
 
 def _lasso_coder(weights: Floats, lambda2: float, pos: bool, steps: int) -> Coder:
@@ -113,7 +113,7 @@ def lasso(
         max_residual=residual or None,
         ridge=lambda2 / n,
         positive=bool(pos),
-        max_iter=None if steps == _UNLIMITED else steps,
+        max_iter=None if steps == UNLIMITED else steps,
     )[2]
     width = 4 * (L if L > 0 else atoms.shape[1])
     return codes, _padded(
@@ -191,7 +191,7 @@ def omp(
             each = values[0] if len(values) == 1 else values
             limits[:, column] = check_weights(each, name, n, "signal")
     limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
-    coder = Coder("forward", Weighting(np.ones(k)), 0, _UNLIMITED)
+    coder = Coder("forward", Weighting(np.ones(k)), 0, UNLIMITED)
     codes = _codes(signals, atoms, limits, coder, thread_count(numThreads)).astype(
         dtype
     )

@@ -9,6 +9,7 @@ from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
 from ..._core.validation import result_type
 from ...models.matrices.dictionary import DictionaryLearning
+from ...solvers.stopping import UNLIMITED
 from ._arguments import check_keys, columns, refuse
 from ._coding import lasso
 
@@ -76,14 +77,14 @@ def trainDL(
     learner = DictionaryLearning(
         K if D is None else None,
         penalty=penalty,
-        ridge=lambda2 * (penalty == "l1"),
+        ridge=lambda2 if penalty == "l1" else 0.0,
         positive_code=posAlpha,
         positive_dict=posD,
         atom_l2=l2,
         atom_l1=l1,
         atom_variation=variation,
         batch_size=None if batch else size,
-        max_iter=iter if check_real("iter", iter) >= 0 else 2**62,
+        max_iter=iter if check_real("iter", iter) >= 0 else UNLIMITED,
         max_time=None if iter >= 0 else -iter,
         replace_atoms=clean,
         dict_init=None if D is None else columns(D, "D").T,
@@ -91,9 +92,9 @@ def trainDL(
         n_jobs=n_threads,
         verbose=verbose,
     ).set_params(**{limit: check_real("lambda1", lambda1, at_least=0)})
-    atoms: Floats = np.asfortranarray(
-        learner.fit(signals.T).components_.T, result_type(X)
-    )
+    # Unlike `fit`, this does not warn: running for so many seconds is what was asked.
+    learner._learn(signals.T, None, partial=False)
+    atoms: Floats = np.asfortranarray(learner.components_.T, result_type(X))
     A, B, n_updates = learner.statistics_
     state = {
         "A": np.asfortranarray(A, atoms.dtype),

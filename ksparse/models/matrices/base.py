@@ -1,19 +1,19 @@
 """What the factorisations share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
-from ..._core.arguments import check_integer, check_real
-from ..._core.deadline import Deadline
-from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.arguments import check_integer
 from ..._core.machine import require_memory
 from ..._core.progress import Progress
 from ..._core.transformer import Transformer
 from ..._core.validation import check_matrix
-from ...solvers.matrices.factorization import Budget
+from ...solvers.stopping import Limits, Outcome, Stop
+from ..common.convergence import check_limits, warn_if_short
 
 
 def check_scale(X: Matrix, mask: Mask | None = None, name: str = "X") -> None:
@@ -60,23 +60,17 @@ def check_n_components(value: Any, default: int, *lengths: int) -> int:
     return k
 
 
-def budget_of(model: Any) -> Budget:
-    """Its `progress` is yet to be entered."""
-    return Budget(
-        check_integer("max_iter", model.max_iter, 1),
-        check_real("tol", model.tol, at_least=0),
-        Deadline(model.max_time),
-        Progress(type(model).__name__, None, model.verbose),
-    )
+def limits_of(model: Any) -> Limits:
+    """Start the clock of a fit. The `progress` is yet to be entered."""
+    progress = Progress(type(model).__name__, None, model.verbose)
+    limits = check_limits(model.tol, model.max_iter, model.max_time)
+    return replace(limits, progress=progress)
 
 
-def warn_unsettled(name: str, budget: Budget) -> None:
+def warn_unsettled(who: str, outcome: Outcome, tol: float) -> None:
     """tol=0 asks for every iteration, so the last one is no surprise."""
-    late = budget.deadline.passed
-    if late or budget.tol:
-        advice = "it reached max_time" if late else "raise max_iter or tol"
-        message = f"{name} stopped before its objective settled: {advice}"
-        warn(message, ConvergenceWarning)
+    if tol or outcome.stop is Stop.TIME:
+        warn_if_short(who, outcome)
 
 
 class FactorModel(Transformer):
@@ -91,9 +85,6 @@ class FactorModel(Transformer):
     @property
     def _n_features_out(self) -> int:
         return self.n_components_
-
-    def _can_resume(self, warm_start: bool, shape: tuple[int, int]) -> bool:
-        return bool(warm_start) and np.shape(getattr(self, "components_", 0)) == shape
 
     def _check_codes(self, X: Any) -> Matrix:
         self._check_fitted()

@@ -15,13 +15,11 @@ from ..._core.arguments import (
     check_real,
 )
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
 from ..._core.validation import (
-    as_floats,
     check_finite,
     check_indices,
     check_matrix,
@@ -29,12 +27,14 @@ from ..._core.validation import (
 )
 from ...solvers.matrices.completion import Completer, LowRank, fit_rows
 from ...solvers.matrices.entries import Entries
-from ...solvers.matrices.factorization import Budget
-from ..linear.base import warn_short
-from .base import budget_of, check_scale
+from ...solvers.stopping import Limits, Outcome, Stop
+from ..common.convergence import warn_if_short
+from ..common.grids import falling_alphas
+from .base import check_scale, limits_of
 
 _FACTOR_ENTRIES = 12_000_000  # For the default `max_rank`: about 1 GB of work space.
-_PATH_TOL = 1e-3
+_PATH_TOL = 1e-3  # A relative gap. The search only compares errors, so it can be rough.
+_PATH_EPS = 1e-3  # The last alpha as a share of the first, as on the Lasso's path.
 
 
 def _observed(given: Any) -> Matrix:
@@ -81,7 +81,10 @@ class MatrixCompletion(Transformer):
     fit_offsets : whether there are a mean, and offsets a and b for the rows and columns.
     max_rank : a limit on the rank of Z. None allows about 1 GB of work space.
     tol : the duality gap to reach, relative to the objective at Z = 0.
-    max_iter, max_time : limits on the rounds for each alpha, and on all the seconds.
+    max_iter : the most rounds for each alpha.
+    max_time : seconds for the search and the fit. The closing pass reads the entries and
+        finds the objective. That is also `dual_gap_`, unless a certificate takes under
+        a quarter of a second.
 
     Attributes
     ----------
@@ -128,33 +131,19 @@ class MatrixCompletion(Transformer):
         ridge = check_real("offset_ridge", self.offset_ridge, at_least=0)
         return ridge if self.fit_offsets else None
 
-    def _completer(self, X: Entries, rng: np.random.Generator) -> Completer:
+    def _completer(
+        self, X: Entries, limits: Limits, rng: np.random.Generator
+    ) -> Completer:
         if self.max_rank is None:
             rank = max(10, _FACTOR_ENTRIES // sum(X.shape))
         else:
             rank = check_integer("max_rank", self.max_rank, 1)
         size = 80 * (sum(X.shape) * min(rank, *X.shape) + len(X.values))
         require_memory(size, f"completing a table of shape {X.shape}", "lower max_rank")
-        return Completer(X, self._ridge, rank, rng)
-
-    def _grid(self, completer: Completer) -> Floats:
-        if np.ndim(self.alphas) == 0:
-            shares = np.geomspace(1, 1e-3, check_integer("alphas", self.alphas, 1))
-            if completer.objective_at_zero <= completer.negligible:
-                # Nothing is left to fit, so any alpha will do.
-                return np.array([np.linalg.norm(completer.X.values) or 1.0])
-            return completer.largest_alpha() * shares
-        alphas = as_floats(self.alphas, "alphas")
-        valid = (alphas > 0) & (alphas < np.inf)
-        if alphas.ndim != 1 or not (len(alphas) and valid.all()):
-            raise ValueError(
-                "alphas must be a count or a list of positive numbers, got "
-                f"{self.alphas!r}"
-            )
-        return np.unique(alphas)[::-1]
+        return Completer(X, self._ridge, rank, limits.deadline, rng)
 
     def _choose_alpha(
-        self, X: Entries, budget: Budget, rng: np.random.Generator
+        self, X: Entries, limits: Limits, rng: np.random.Generator
     ) -> tuple[float, LowRank]:
         share = check_real(
             "validation_fraction", self.validation_fraction, above=0, below=1
@@ -165,32 +154,48 @@ class MatrixCompletion(Transformer):
             )
         held = np.zeros(n, bool)
         held[rng.choice(n, min(n - 1, math.ceil(share * n)), replace=False)] = True
-        completer, test = self._completer(_subset(X, ~held), rng), _subset(X, held)
-        alphas, errors, best = self._grid(completer), list[float](), completer.Z
-        by_memory, limit = self.max_rank is None, ""
+        completer, test = (
+            self._completer(_subset(X, ~held), limits, rng),
+            _subset(X, held),
+        )
+        alphas = falling_alphas(
+            self.alphas, _PATH_EPS, completer.largest_alpha, above=0
+        )
+        alphas, counted = np.unique(alphas)[::-1], np.ndim(self.alphas) == 0
+        if counted and completer.objective_at_zero <= completer.negligible:
+            alphas = alphas[:1]  # Nothing is left to fit, so any alpha will do.
+        errors, best, by_memory = list[float](), completer.Z, self.max_rank is None
+        stop = Stop.CONVERGED
         for alpha in alphas:
+            if errors and limits.deadline.passed:
+                stop = Stop.TIME
+                break
             # A small alpha has a small objective, which the tolerance must follow.
-            tol = max(budget.tol, _PATH_TOL) * alpha / alphas[0]
+            tol = max(limits.tol, _PATH_TOL) * alpha / alphas[0]
             fit = completer.solve(
-                alpha, replace(budget, tol=tol), certify=False, give_up=by_memory
+                alpha, replace(limits, tol=tol), certify=False, give_up=by_memory
             )
-            if fit.capped and by_memory and errors:
-                limit = f"max_rank (here {completer.max_rank})"
+            if fit.outcome.stop is Stop.ROOM and by_memory and errors:
+                stop = Stop.ROOM
                 break
             errors.append(math.sqrt(np.mean((test.values - fit.Z.at(test)) ** 2)))
             best = fit.Z if errors[-1] < min(errors[:-1], default=np.inf) else best
-            spent = min(errors[-2:]) > (1 - 1e-4) * min(errors[:-2], default=np.inf)
-            if spent and np.ndim(self.alphas) == 0:
+            if fit.outcome.stop is Stop.TIME:
+                stop = Stop.TIME
                 break
-            if budget.deadline.passed and alpha > alphas[-1]:
-                limit = "max_time"
+            if counted and min(errors[-2:]) > (1 - 1e-4) * min(
+                errors[:-2], default=np.inf
+            ):
                 break
-        if limit and np.argmin(errors) == len(errors) - 1:
-            warn(
-                "MatrixCompletion ended its search for alpha while the held-out error "
-                f"was still falling: raise {limit}",
-                ConvergenceWarning,
-            )
+        falling, where = np.argmin(errors) == len(errors) - 1, "in its search for alpha"
+        if falling:
+            where += ", while the held-out error was still falling"
+        if falling or stop is Stop.TIME:
+            advice = {
+                Stop.ROOM: f"raise max_rank (here {completer.max_rank})",
+                Stop.TIME: "raise max_time",
+            }
+            warn_if_short(type(self).__name__, Outcome(stop), advice, where)
         self.alphas_, self.rmse_path_ = alphas[: len(errors)], np.array(errors)
         return float(alphas[np.argmin(errors)]), best
 
@@ -204,42 +209,40 @@ class MatrixCompletion(Transformer):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        check_flags(fit_offsets=self.fit_offsets, warm_start=self.warm_start)
-        budget, rng = budget_of(self), check_random_state(self.random_state)
+        limits, warm = limits_of(self), self._starts_warm()
+        check_flags(fit_offsets=self.fit_offsets)
+        rng = check_random_state(self.random_state)
         table = _observed(X)
         if not table.nnz:
             raise ValueError("X has no observed entry")
         wide, start = table.shape[0] < table.shape[1], None
-        if self.warm_start and hasattr(self, "scores_"):
-            same = (len(self.scores_), self.n_features_in_) == table.shape
-            start = (self._low_rank().T if wide else self._low_rank()) if same else None
+        if warm and (len(self.scores_), self.n_features_in_) == table.shape:
+            start = self._low_rank().T if wide else self._low_rank()
         self._record_features(X, table)
         self.mean_ = float(table.data.mean()) if self.fit_offsets else 0.0
-        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
             entries = Entries.of(table.T.tocsr() if wide else table, team)
             entries = entries.holding(entries.values - self.mean_)
             if self.alpha is None:
-                self.alpha_, start = self._choose_alpha(entries, budget, rng)
+                self.alpha_, start = self._choose_alpha(entries, limits, rng)
             else:
                 self.alpha_ = check_real("alpha", self.alpha, above=0)
                 self.alphas_, self.rmse_path_ = np.empty((2, 0))
-            completer = self._completer(entries, rng)
+            completer = self._completer(entries, limits, rng)
             if start:
                 completer.start_from(start)
-            fit = completer.solve(self.alpha_, budget, certify=True)
+            fit = completer.solve(self.alpha_, limits, certify=True)
         Z = fit.Z.T if wide else fit.Z
         self.scores_: Floats = Z.L * np.sqrt(Z.s)
         self.components_: Floats = np.ascontiguousarray((Z.R / np.sqrt(Z.s)).T)
         self.singular_values_: Floats = Z.s
         self.row_offsets_: Floats = Z.a
         self.column_offsets_: Floats = Z.b
-        self.rank_, self.n_iter_ = len(Z.s), fit.n_iter
-        self.objective_, self.dual_gap_ = fit.objective, fit.gap
-        if not (fit.converged or (fit.capped and self.max_rank)):
-            limits = "alpha or max_rank" if fit.capped else "max_iter or tol"
-            advice = f"raise {limits}"
-            goal = budget.tol * completer.objective_at_zero
-            warn_short(type(self).__name__, fit.gap, goal, budget.deadline, advice)
+        self.rank_, self.n_iter_ = len(Z.s), fit.outcome.n_steps
+        self.objective_, self.dual_gap_ = fit.objective, fit.outcome.error
+        if fit.outcome.stop is not Stop.ROOM or self.max_rank is None:
+            advice = {Stop.ROOM: "raise alpha or max_rank"}
+            warn_if_short(type(self).__name__, fit.outcome, advice)
         return self
 
     def predict_entries(self, rows: Any, columns: Any) -> Floats:

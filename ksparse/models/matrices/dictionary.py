@@ -1,6 +1,6 @@
 """Dictionaries in which signals have sparse codes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -16,22 +16,26 @@ from ..._core.arguments import (
     check_real,
 )
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ...penalties import L0, L1, Penalty
-from ...solvers.matrices.dictionary import CodeProblem, Learner, batches, first_atoms
-from ...solvers.matrices.factor_rules import Ball
-from ...solvers.matrices.factorization import Budget, Statistics, alternate
-from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
-from .base import (
-    FactorModel,
-    budget_of,
-    check_factor,
-    check_n_components,
-    check_scale,
+from ...solvers.matrices.dictionary import (
+    CodeProblem,
+    Learner,
+    Start,
+    batches,
+    first_atoms,
 )
+from ...solvers.matrices.factor_rules import Ball
+from ...solvers.matrices.factorization import Statistics, alternate
+from ...solvers.stopping import Outcome, Stop
+from ..common.convergence import warn_if_short
+from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
+from .base import FactorModel, check_factor, check_n_components, check_scale, limits_of
+
+_STEPS_A_KNOT = 10  # A proximal step costs, and gains, far less than a homotopy's knot.
 
 
 @public()
@@ -48,7 +52,9 @@ class DictionaryLearning(FactorModel):
     atom_l2, atom_l1, atom_variation : each atom d keeps
         atom_l2 |d|^2 + atom_l1 |d|_1 + atom_variation sum_i |d_(i+1) - d_i| <= 1.
     batch_size : signals for each update of the atoms. None takes them all.
-    max_iter, max_time : limits on those updates, and on seconds. Neither warns.
+    max_iter : the most updates. To reach it gives no warning.
+    max_time : seconds for the fit. An update that it cuts is dropped, so the closing pass
+        is only the choice of the first atoms and, if there are batches, the first one.
     tol : without batches, stop when five updates gain this share of the objective.
     forgetting : batch s weighs (s / t) ** forgetting at update t.
     replace_atoms : point atoms that no code uses at the signals explained worst.
@@ -63,6 +69,7 @@ class DictionaryLearning(FactorModel):
     components_ : D.
     error_, objective_ : the objective at each update, and at the last; estimated from
         the batch if there are batches. With `max_residual`, the sum of the penalties.
+        `objective_` is inf if there was no time for an update.
     statistics_ : the weighted sums of a'a and a'x, and the number of updates so far.
     """
 
@@ -167,12 +174,12 @@ class DictionaryLearning(FactorModel):
 
     def _start(
         self, X: Matrix, mask: Mask | None, resume: bool, rng: np.random.Generator
-    ) -> tuple[Floats, Statistics, int]:
+    ) -> Start:
         p, ball = X.shape[1], self._ball()
         given, sums = self.dict_init, self.statistics_init
         given = None if given is None else check_factor(given, "dict_init", (None, p))
         k = check_n_components(self.n_components, p if given is None else len(given), p)
-        if self._can_resume(resume, (k, p)):
+        if resume and self.components_.shape == (k, p):
             given, sums = self.components_, self.statistics_
         elif given is None and sums is not None:
             raise ValueError("statistics_init needs the dict_init that it belongs to")
@@ -193,10 +200,10 @@ class DictionaryLearning(FactorModel):
         if self.callback is not None:
             self.callback({"dictionary": D.copy(), "errors": history.copy()})
 
-    def _learn(self, given: Any, mask: Any, partial: bool) -> Self:
+    def _learn(self, given: Any, mask: Any, partial: bool) -> Outcome:
+        limits, warm = limits_of(self), self._starts_warm()
         check_flags(positive_code=self.positive_code, positive_dict=self.positive_dict)
         check_flags(replace_atoms=self.replace_atoms, split_sign=self.split_sign)
-        check_flags(warm_start=self.warm_start)
         check_choice("fit_algorithm", self.fit_algorithm, ("lars", "cd"))
         check_choice(
             "transform_algorithm", self.transform_algorithm, ("auto", *ALGORITHMS)
@@ -204,7 +211,6 @@ class DictionaryLearning(FactorModel):
         if not (self.callback is None or callable(self.callback)):
             raise InputTypeError(f"callback must be callable, got {self.callback!r}")
         problem = self._problem(check_real("alpha", self.alpha, at_least=0))
-        budget = budget_of(self)
         X, mask = check_signals(given, mask)
         check_scale(X, mask)
         going_on = partial and self.__sklearn_is_fitted__()
@@ -213,69 +219,53 @@ class DictionaryLearning(FactorModel):
         size = n
         if self.batch_size is not None:
             size = check_integer("batch_size", self.batch_size, 1)
-        D, sums, n_steps = self._start(X, mask, going_on or self.warm_start, rng)
+        D, sums, n_steps = start = self._start(X, mask, going_on or warm, rng)
         if going_on and D.shape != self.components_.shape:
             raise ValueError("n_components has changed since the last call: call fit")
         if n_steps:  # Or a resumed fit would see the same batches again.
             rng = np.random.default_rng([n_steps, int(rng.integers(2**62))])
-        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
-            learner = Learner(problem, self._ball(), bool(self.replace_atoms), team)
+        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
+            learner = Learner(
+                problem, self._ball(), bool(self.replace_atoms), team, limits
+            )
             if problem.penalty == "l0" and self.dict_init is None and not n_steps:
-                learner.warm_up(X, mask, D, budget.deadline, rng)
+                learner.warm_up(X, mask, D, rng)
             if partial or self.batch_size is not None:
-                shuffled = islice(batches(n, size, rng), budget.max_iter)
+                shuffled = islice(batches(n, size, rng), limits.max_steps)
                 rows = slices(n, size) if partial else shuffled
-                sums, history = self._stream(
-                    learner, X, mask, rows, D, sums, n_steps, budget
-                )
+                forgetting = check_real("forgetting", self.forgetting, at_least=0)
+                fit = learner.stream(X, mask, rows, start, forgetting, self._report)
             else:
                 fit = alternate(
                     lambda D, _: learner.code_all(X, mask, D),
                     D,
                     learner.ball,
-                    budget,
+                    limits,
                     team,
                     monotone=problem.is_monotone,
                     report=self._report,
                 )
-                D, sums, history = fit.D, fit.statistics, fit.history
-        self.components_ = D.astype(X.dtype, copy=False)
-        self.error_, self.objective_, self.n_iter_ = history, history[-1], len(history)
-        self.statistics_: Any = sums.A, sums.B, n_steps + len(history)
-        return self
+        self.components_ = fit.D.astype(X.dtype, copy=False)
+        self.error_, self.n_iter_ = fit.history, len(fit.history)
+        self.objective_ = fit.history[-1] if fit.history else np.inf
+        sums = fit.statistics if fit.history else sums
+        self.statistics_: Any = sums.A, sums.B, n_steps + self.n_iter_
+        return fit.outcome
 
-    def _stream(
-        self,
-        learner: Learner,
-        X: Matrix,
-        mask: Mask | None,
-        row_sets: Iterable[Any],
-        D: Floats,
-        sums: Statistics,
-        n_steps: int,
-        budget: Budget,
-    ) -> tuple[Statistics, list[float]]:
-        forgetting = check_real("forgetting", self.forgetting, at_least=0)
-        history: list[float] = []
-        for step, rows in enumerate(row_sets, n_steps):
-            batch, seen = X[rows], None if mask is None else mask[rows]
-            sums = learner.learn_batch(batch, seen, D, sums, step, forgetting)
-            history.append(sums.value * X.shape[0] / batch.shape[0])
-            budget.progress.advance(1, f"objective {history[-1]:.4g}")
-            self._report(D, history)
-            if budget.deadline.passed:
-                break
-        return sums, history
+    def _warn_if_late(self, outcome: Outcome) -> Self:
+        if outcome.stop is Stop.TIME:
+            warn_if_short(type(self).__name__, outcome)
+        return self
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
         """`mask` is True where X is observed; other entries may be NaN."""
-        return self._learn(X, mask, partial=False)
+        return self._warn_if_late(self._learn(X, mask, partial=False))
 
     @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
         """Go on learning, with one pass over X in its order."""
-        return self._learn(X, mask, partial=True)
+        return self._warn_if_late(self._learn(X, mask, partial=True))
 
     def fit_transform(self, X: Any, y: Any = None, mask: Any = None) -> Any:
         return self.fit(X, mask=mask).transform(X, mask)
@@ -312,17 +302,14 @@ class DictionaryLearning(FactorModel):
             8 * X.shape[0] * self.n_components_, "the codes", "pass fewer rows"
         )
         n_steps = check_integer("transform_max_iter", self.transform_max_iter, 1)
-        # A proximal step costs, and gains, far less than a knot of the homotopy.
-        n_steps *= 10 if isinstance(problem.penalty, Penalty) else 1
+        if isinstance(problem.penalty, Penalty):
+            n_steps *= _STEPS_A_KNOT
         codes, _, n_short = replace(problem, max_steps=n_steps, tol=1e-7).solve(
             X, self.components_.astype(float), mask, thread_count(self.n_jobs)
         )
         if n_short:
-            warn(
-                f"{type(self).__name__}.transform stopped short on {n_short} signals: "
-                "raise transform_max_iter",
-                ConvergenceWarning,
-            )
+            who = f"{type(self).__name__}.transform"
+            warn_stopped_short(who, f"on {n_short} signals", "raise transform_max_iter")
         return codes.toarray()
 
     def inverse_transform(self, X: Any) -> Floats:

@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
-from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
@@ -19,14 +18,17 @@ from ..._core.validation import check_matrix, result_type
 from ...solvers.matrices.dictionary import CodeProblem
 from ...solvers.matrices.divergence import TINY, Divergence
 from ...solvers.matrices.factor_rules import Rule
-from ...solvers.matrices.factorization import Budget, DenseCodes, alternate
+from ...solvers.matrices.factorization import DenseCodes, alternate
 from ...solvers.matrices.table import Table, leading_singular
+from ...solvers.sparse.coding import OutOfTimeError
+from ...solvers.stopping import UNLIMITED, Limits, Outcome, Stop
+from ..common.convergence import check_limits
 from .base import (
     FactorModel,
-    budget_of,
     check_factor,
     check_n_components,
     check_scale,
+    limits_of,
     warn_unsettled,
 )
 
@@ -41,11 +43,8 @@ def _check_non_negative(X: Matrix, name: str) -> None:
         )
 
 
-def _from_singular_vectors(
-    table: Table, k: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+def _from_singular_vectors(U: Floats, s: Floats, V: Floats) -> tuple[Floats, Floats]:
     """The larger signed part of each singular pair. Boutsidis and Gallopoulos (2008)."""
-    U, s, V = leading_singular(table, k, rng)
 
     def norms(F: Floats) -> Floats:
         return np.linalg.norm(F.clip(0), axis=1, keepdims=True)
@@ -82,6 +81,8 @@ class NMF(FactorModel):
         and "custom" takes W and H from `fit`. None is "nndsvda" where that can be.
     tol : stop when five iterations gain this share of the objective, or of its fall from
         W = 0 if that is less. For the other losses, when one gains so much on average.
+    max_time : seconds for the fit. The closing pass is a rough start, one iteration and
+        the loss. W is then that iteration's, which `transform` improves on.
     solver, shuffle : scikit-learn's hints.
 
     Attributes
@@ -154,7 +155,9 @@ class NMF(FactorModel):
         safe = 1e-12 < X.max() < 1e12 and self._beta in (1, 2)
         return X if safe else X.astype(float, copy=False)
 
-    def _start(self, table: Table, W: Any, H: Any) -> tuple[Floats, Floats]:
+    def _start(
+        self, table: Table, W: Any, H: Any, warm: bool, limits: Limits
+    ) -> tuple[Floats, Floats]:
         (n, p), init = table.shape, check_choice("init", self.init, _INITS)
         wanted = None if self.n_components == "auto" else self.n_components
         if (init == "custom") != (W is not None) or (W is None) != (H is None):
@@ -168,9 +171,11 @@ class NMF(FactorModel):
             _check_non_negative(W, "W")
             _check_non_negative(H, "H")
             return W, H
-        if self._can_resume(self.warm_start, (k, p)):
+        if warm and self.components_.shape == (k, p):
             H = self.components_.astype(float)
-            return self._weights(table.X, H, table.team)[0], H
+            silent = replace(limits, progress=Progress())
+            W = self._weights(table.X, H, silent, table.team)[0]
+            return np.zeros((n, k)) if W is None else W, H
         if k > min(n, p) and init not in (None, "random"):
             raise ValueError(
                 f"init={init!r} needs n_components <= {min(n, p)}, got {k}"
@@ -179,7 +184,7 @@ class NMF(FactorModel):
         if init == "random" or k > min(n, p):
             W, H = rng.normal(size=(n, k)), rng.normal(size=(k, p))
             return size * np.abs(W), size * np.abs(H)
-        W, H = _from_singular_vectors(table, k, rng)
+        W, H = _from_singular_vectors(*leading_singular(table, k, limits.deadline, rng))
         if init != "nndsvd":
             for F in W, H:
                 zeros = 1e-8 * size > F
@@ -190,77 +195,84 @@ class NMF(FactorModel):
     def _by_divergence(
         self,
         X: Matrix,
-        W: Floats,
-        H: Floats,
+        start: tuple[Floats, Floats],
         rules: tuple[Rule, Rule],
-        budget: Budget,
+        limits: Limits,
         team: Team,
         update_H: bool,
-    ) -> tuple[Floats, Floats, float, int, bool]:
-        """W, H, the loss, the updates, and whether they settled."""
+    ) -> tuple[Floats, Floats, float, Outcome]:
+        """Solve in units where X has a mean near 1. Returns W, H, the loss and the outcome."""
         beta, unit = self._beta, 2.0 ** round(math.log2(X.mean() or 1) / 2)
         on_W, on_H = (
             Rule(rule.l1 * unit ** (1 - 2 * beta), rule.l2 * unit ** (2 - 2 * beta))
             for rule in rules
         )
         problem = Divergence(X / unit**2, beta, on_W, on_H, team)
-        W, H = ((F / unit).astype(X.dtype, order="C") for F in (W, H))
-        W, H, n_iter, settled = problem.minimise(W, H, budget, update_H)
+        W, H = ((F / unit).astype(X.dtype, order="C") for F in start)
+        W, H, outcome = problem.minimise(W, H, limits, update_H)
         loss = max(0.0, problem.loss(W, H)) * unit ** (2 * beta)
         W, H = (np.where(F > 2 * TINY, unit * F.astype(float), 0) for F in (W, H))
-        return W, H, loss, n_iter, settled
+        return W, H, loss, outcome
 
-    def _budget_for_W(self) -> Budget:
-        """`max_time` and `verbose` are for the fit alone."""
-        silent = Progress("", None, verbose=False)
-        return replace(budget_of(self), deadline=Deadline(), progress=silent)
-
-    def _weights(self, X: Matrix, H: Floats, team: Team) -> tuple[Floats, bool]:
-        """The best W for a given H, and whether it settled. For Frobenius it is exact."""
+    def _weights(
+        self, X: Matrix, H: Floats, limits: Limits, team: Team
+    ) -> tuple[Any, Outcome]:
+        """The best W for a given H. For Frobenius it is exact, or None if time runs out."""
         rules = self._rules(X.shape)
         if self._beta == 2:
-            l1, l2 = rules[0].l1, rules[0].l2
-            problem = CodeProblem("l1", l1, l2, positive=True, max_steps=2**62)
-            return problem.solve(X, H, None, team.size)[0].toarray(), True
+            problem = CodeProblem(
+                "l1", rules[0].l1, rules[0].l2, True, max_steps=UNLIMITED
+            )
+            try:
+                W = problem.solve(X, H, None, team.size, limits.deadline)[0]
+            except OutOfTimeError:
+                return None, Outcome(Stop.TIME)
+            return W.toarray(), Outcome()
         # No W explains a feature that H lacks, and to try would swamp the others.
         used = H.any(axis=0)
         if not used.any():
-            return np.zeros((X.shape[0], len(H))), True
+            return np.zeros((X.shape[0], len(H))), Outcome()
         if not used.all():
             X = X[:, used] if sp.issparse(X) else X.compress(used, axis=1)
             H = H[:, used]
         W = np.asarray(X.sum(axis=1)).reshape(-1, 1) / H.sum() * np.ones(len(H))
-        W, *_, settled = self._by_divergence(
-            X, W, H, rules, self._budget_for_W(), team, update_H=False
+        W, *_, outcome = self._by_divergence(
+            X, (W, H), rules, limits, team, update_H=False
         )
-        return W, settled
+        return W, outcome
 
     @all_or_nothing
     def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
         """Fit, and return W. `W` and `H` are the start for init="custom"."""
-        check_flags(shuffle=self.shuffle, warm_start=self.warm_start)
+        limits, warm = limits_of(self), self._starts_warm()
+        check_flags(shuffle=self.shuffle)
         check_choice("solver", self.solver, ("cd", "mu"))
-        budget, checked = budget_of(self), self._check_table(X)
+        checked = self._check_table(X)
         self._record_features(X, checked)
         on_W, on_H = self._rules(checked.shape)
-        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
             table = Table(checked, team)
-            W, H = self._start(table, W, H)
+            W, H = self._start(table, W, H, warm, limits)
             if self._beta == 2:
                 code = DenseCodes(table, on_W, np.ascontiguousarray(W.T))
-                fit = alternate(code, H, on_H, budget, team, at_zero=table.energy / 2)
-                H, self.n_iter_, settled = fit.D, len(fit.history), fit.converged
-                W = self._weights(checked, H, team)[0]
+                fit = alternate(code, H, on_H, limits, team, at_zero=table.energy / 2)
+                H, outcome = fit.D, fit.outcome
+                W, exact = self._weights(checked, H, limits, team)
+                if W is None:
+                    W, outcome = (
+                        fit.statistics.codes.T.copy(),
+                        replace(outcome, stop=exact.stop),
+                    )
                 loss = _frobenius_loss(table, W, H)
             else:
-                W, H, loss, self.n_iter_, settled = self._by_divergence(
-                    checked, W, H, (on_W, on_H), budget, team, update_H=True
+                W, H, loss, outcome = self._by_divergence(
+                    checked, (W, H), (on_W, on_H), limits, team, update_H=True
                 )
+        self.n_iter_ = outcome.n_steps
         self.components_ = H.astype(result_type(X), order="C")
         self.reconstruction_err_ = math.sqrt(2 * loss)
         self.objective_ = loss + on_W.cost(W) + on_H.cost(H)
-        if not settled:
-            warn_unsettled(type(self).__name__, budget)
+        warn_unsettled(type(self).__name__, outcome, limits.tol)
         return W.astype(result_type(X), copy=False)
 
     def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
@@ -272,10 +284,13 @@ class NMF(FactorModel):
         self._check_fitted()
         checked = self._check_table(X)
         self._check_features(X, checked)
+        H, limits = (
+            self.components_.astype(float),
+            check_limits(self.tol, self.max_iter, None),
+        )
         with team_of(thread_count(self.n_jobs)) as team:
-            W, settled = self._weights(checked, self.components_.astype(float), team)
-        if not settled:
-            warn_unsettled(f"{type(self).__name__}.transform", self._budget_for_W())
+            W, outcome = self._weights(checked, H, limits, team)
+        warn_unsettled(f"{type(self).__name__}.transform", outcome, limits.tol)
         return W.astype(result_type(X), copy=False)
 
     def __sklearn_tags__(self) -> Any:

@@ -8,11 +8,12 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.exceptions import warn_stopped_short
 from ..._core.stored import public
+from ...penalties.decomposition import product
 from ...solvers.matrices.robust import project, split
-from ..linear.base import warn_short
-from .base import FactorModel, budget_of, check_dense
+from ..common.convergence import warn_if_short
+from .base import FactorModel, check_dense, limits_of
 
 
 @public()
@@ -23,7 +24,8 @@ class RobustPCA(FactorModel):
     ----------
     alpha : by default 1 / sqrt(the longer side of X). Less leaves more to S.
     tol : the duality gap to reach, relative to |L|_*.
-    max_iter, max_time : limits on the steps, each a decomposition of X, and on seconds.
+    max_iter : the most steps, each a decomposition of X.
+    max_time : seconds for the fit. The closing pass is one step and its duality gap.
 
     Attributes
     ----------
@@ -50,23 +52,23 @@ class RobustPCA(FactorModel):
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        budget, table = budget_of(self), check_dense(X, 10)
+        limits, table = limits_of(self), check_dense(X, 10)
         self._record_features(X, table)
         alpha = 1 / math.sqrt(max(table.shape)) if self.alpha is None else self.alpha
         self.alpha_ = check_real("alpha", alpha, above=0)
         wide = table.shape[0] < table.shape[1]
-        with budget.progress:
+        with limits.progress:
             tall = np.ascontiguousarray(table.T if wide else table, float)
-            fit = split(tall, self.alpha_, budget)
-        L = fit.scores @ fit.V
+            fit = split(tall, self.alpha_, limits)
+        L = product(fit.scores, fit.V)
         parts = (L.T, fit.S.T, (fit.scores / fit.s).T) if wide else (L, fit.S, fit.V)
         self.low_rank_, self.sparse_, self.components_ = (
             np.ascontiguousarray(part, table.dtype) for part in parts
         )
-        self.singular_values_, self.rank_, self.n_iter_ = fit.s, len(fit.s), fit.n_iter
-        self.objective_, self.dual_gap_ = fit.objective, fit.gap
-        if fit.gap > fit.goal:
-            warn_short(type(self).__name__, fit.gap, fit.goal, budget.deadline)
+        self.singular_values_, self.rank_ = fit.s, len(fit.s)
+        self.objective_, self.dual_gap_ = fit.objective, fit.outcome.error
+        self.n_iter_ = fit.outcome.n_steps
+        warn_if_short(type(self).__name__, fit.outcome)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -79,6 +81,6 @@ class RobustPCA(FactorModel):
             table.astype(float), V, self.singular_values_, self.alpha_
         )
         if n_short:
-            message = f"{type(self).__name__}.transform stopped short on {n_short} rows"
-            warn(message, ConvergenceWarning)
+            who = f"{type(self).__name__}.transform"
+            warn_stopped_short(who, f"on {n_short} rows", "their scores did not settle")
         return codes.astype(table.dtype, copy=False)

@@ -19,6 +19,7 @@ from ..._core.stored import public
 from ..._core.threads import Team, team_of
 from ..._core.validation import check_matrix
 from ...penalties import Penalty
+from ...penalties.decomposition import product
 from ...penalties.modified import Restricted
 from ...solvers.matrices.components import (
     analyse,
@@ -27,14 +28,14 @@ from ...solvers.matrices.components import (
     synthesise,
 )
 from ...solvers.matrices.factor_rules import Ball, Penalized, Rule
-from ...solvers.matrices.factorization import Budget
 from ...solvers.matrices.table import Table, leading_singular
+from ...solvers.stopping import Limits
 from .base import (
     FactorModel,
-    budget_of,
     check_dense,
     check_factor,
     check_n_components,
+    limits_of,
     warn_unsettled,
 )
 
@@ -54,6 +55,8 @@ class SparsePCA(FactorModel):
     positive : keep the components non-negative.
     ridge_alpha : the ridge penalty of `transform`.
     tol : stop when five iterations (one, in analysis) gain this share of the objective.
+    max_time : seconds for the fit. The closing pass is a rough start, one iteration and
+        the explained variances. In analysis, components that were not reached are zero.
     U_init, V_init, warm_start : where synthesis starts.
     method : scikit-learn's hint.
 
@@ -129,65 +132,70 @@ class SparsePCA(FactorModel):
         sizes = given if listed else [given] * k
         return [min(n_features, check_integer("n_nonzero_coefs", s, 1)) for s in sizes]
 
-    def _start(self, X: Floats, team: Team) -> tuple[Floats, Floats]:
+    def _start(
+        self, X: Floats, warm: bool, limits: Limits, team: Team
+    ) -> tuple[Floats, Floats]:
         """U' and V."""
         n, p = X.shape
         k = check_n_components(self.n_components, p, n, p)
         U, V = self.U_init, self.V_init
         U = None if U is None else check_factor(U, "U_init", (n, k)).T
         V = None if V is None else check_factor(V, "V_init", (k, p))
-        if self._can_resume(self.warm_start, (k, p)):
+        if warm and self.components_.shape == (k, p):
             U, V = None, self.components_ * self._lengths[:, None]
         if U is None and V is None:
             rng = check_random_state(self.random_state)
-            U, s, V = leading_singular(Table(X, team), k, rng)
+            U, s, V = leading_singular(Table(X, team), k, limits.deadline, rng)
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
             return signs * U, signs * s[:, None] * V
         U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)
-        return U, U @ X if V is None else V
-
-    def _synthesise(self, X: Floats, budget: Budget, team: Team) -> tuple[Floats, bool]:
-        fit = synthesise(X, self._rule(X.shape[1]), self._start(X, team), budget, team)
-        self.error_, self.n_iter_ = fit.history, len(fit.history)
-        return fit.D, fit.converged
+        return U, product(U, X) if V is None else V
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        check_flags(positive=self.positive, warm_start=self.warm_start)
+        limits, warm = limits_of(self), self._starts_warm()
+        check_flags(positive=self.positive)
         check_choice("method", self.method, ("lars", "cd"))
         check_real("ridge_alpha", self.ridge_alpha, at_least=0)
-        budget, table = budget_of(self), check_dense(X, 3)
+        table = check_dense(X, 3)
         self._record_features(X, table)
         # Measured from the first row, a constant column is exactly zero.
         centred = np.subtract(table, table[0], dtype=float)
         shift = centred.mean(axis=0)
         centred -= shift
-        centred = compressed(centred) if self.U_init is None else centred
-        with team_of(thread_count(self.n_jobs)) as team, budget.progress:
+        centred = (
+            compressed(centred, limits.deadline) if self.U_init is None else centred
+        )
+        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
             if self.n_nonzero_coefs is None:
-                V, settled = self._synthesise(centred, budget, team)
+                rule, start = (
+                    self._rule(table.shape[1]),
+                    self._start(centred, warm, limits, team),
+                )
+                fit = synthesise(centred, rule, start, limits, team)
+                V, self.error_, outcome = fit.D, fit.history, fit.outcome
             else:
                 sizes = self._sizes(table.shape[1])
                 rng = check_random_state(self.random_state)
-                V, self.n_iter_, settled = analyse(
-                    centred, sizes, bool(self.positive), budget, team, rng
+                V, outcome = analyse(
+                    centred, sizes, bool(self.positive), limits, team, rng
                 )
+        self.n_iter_ = outcome.n_steps
         self._lengths: Floats = np.linalg.norm(V, axis=1)
         signs = np.sign(V[np.arange(len(V)), np.abs(V).argmax(axis=1)])
         V = V * (signs / np.where(self._lengths > 0, self._lengths, 1))[:, None] + 0.0
         self.components_ = V.astype(table.dtype)
         self.mean_ = (table[0] + shift).astype(table.dtype)
         self._explain(centred, V, len(table))
-        if not settled:
-            warn_unsettled(type(self).__name__, budget)
+        warn_unsettled(type(self).__name__, outcome, limits.tol)
         return self
 
     def _explain(self, X: Floats, V: Floats, n_samples: int) -> None:
         basis = np.zeros_like(V)
-        for j, v in enumerate(V):
-            basis[j] = orthogonal_part(v, basis[:j])
-        gains, total = ((X @ basis.T) ** 2).sum(axis=0), float(np.vdot(X, X))
+        for j in np.flatnonzero(V.any(axis=1)):
+            basis[j] = orthogonal_part(V[j], basis[:j])
+        gains, total = (product(X, basis.T) ** 2).sum(axis=0), float(np.vdot(X, X))
         self.explained_variance_ = gains / max(1, n_samples - 1)
         self.explained_variance_ratio_ = gains / (total or 1)
         if self.n_nonzero_coefs is not None:

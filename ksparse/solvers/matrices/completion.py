@@ -10,19 +10,29 @@ until then, those that do give Z new directions.
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, cg, eigsh
 
 from ..._core.aliases import Floats
-from ..._core.threads import checkpoint, slices
+from ..._core.deadline import Deadline
+from ..._core.threads import slices
+from ..sparse.coding import NO_DEADLINE, OutOfTimeError
+from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
-from .factorization import Budget
 from .table import whitener
 
-_KRYLOV_DEPTH = 4
-_SHORT_SIDE = 300  # Up to here E'E is formed, for its exact norm.
+_KRYLOV_DEPTH = 4  # Products with E'E in a probe. Each starts from the last, so few do.
+_LEAST_PROBES, _MOST_PROBES = 8, 32  # New directions a round. Between, half the rank.
+_SHORT_SIDE = 300  # Columns. Up to here, forming E'E costs no more than Lanczos would.
+_MOST_OVERSHOOT = (
+    1.6  # Of a regression's step. At 2 the objective would no longer fall.
+)
+# Seconds past the deadline in which a round may end and be certified. It is half of
+# what `max_time` allows.
+_GRACE = 0.25
 
 
 @dataclass(frozen=True)
@@ -67,14 +77,14 @@ def fit_rows(
     X: Entries, Z: LowRank, alpha: float, ridge: float | None, n_steps: int
 ) -> LowRank:
     """Z with better L and a, and out of balance. A `ridge` of None means no offsets."""
-    rank, with_offsets = len(Z.s), ridge is not None
-    L = np.ascontiguousarray(np.column_stack([Z.L] + [Z.a] * with_offsets))
-    R = np.ascontiguousarray(
-        np.column_stack([Z.R] + [np.ones(len(Z.R))] * with_offsets)
-    )
+    L, R, ridges = Z.L, Z.R, np.full(len(Z.s), float(alpha))
+    if ridge is not None:  # The offsets are one more factor, against a column of ones.
+        L, R = np.column_stack([L, Z.a]), np.column_stack([R, np.ones(len(R))])
+        ridges = np.append(ridges, ridge)
+    L = L.copy()
     if L.size:
-        X.regress(L, R, Z.b, np.array([alpha] * rank + [ridge] * with_offsets), n_steps)
-    return replace(Z, L=L[:, :rank], a=L[:, rank].copy() if with_offsets else Z.a)
+        X.regress(L, np.ascontiguousarray(R), Z.b, ridges, n_steps)
+    return replace(Z, L=L[:, : len(Z.s)], a=Z.a if ridge is None else L[:, -1].copy())
 
 
 def _spectral_norm(
@@ -84,7 +94,6 @@ def _spectral_norm(
     p = E.shape[1]
 
     def square(V: Floats) -> Floats:
-        checkpoint()
         return E.T.times(E.times(V.reshape(p, -1)))
 
     if p <= _SHORT_SIDE:
@@ -106,10 +115,7 @@ def _spectral_norm(
 class Completion:
     Z: LowRank
     objective: float
-    gap: float
-    n_iter: int
-    converged: bool
-    capped: bool  # It stopped because the rank may not grow.
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
@@ -130,21 +136,28 @@ class Completer:
     """Keeps its solution between calls, so that a path starts warm. X should be tall."""
 
     def __init__(
-        self, X: Entries, ridge: float | None, max_rank: int, rng: np.random.Generator
+        self,
+        X: Entries,
+        ridge: float | None,
+        max_rank: int,
+        deadline: Deadline,
+        rng: np.random.Generator,
     ) -> None:
+        X = replace(X, deadline=Deadline(max(0, deadline.seconds_left + _GRACE)))
         self.X, self.ridge, self.max_rank, self.rng = X, ridge, max_rank, rng
         self._ones = X.holding(np.ones(len(X.values)))
-        self._probes = np.zeros((X.shape[1], 0))
+        self._probes, self._n_rounds = np.zeros((X.shape[1], 0)), 0
         self.Z = LowRank.zero(*X.shape)
-        self._settle_offsets()
+        with suppress(OutOfTimeError):
+            self._settle_offsets()
         self.objective_at_zero = self._objective(self.Z, self._errors(self.Z), 0)
         self.negligible = 1e-20 * float(X.values @ X.values)
 
     def start_from(self, Z: LowRank) -> None:
-        rank, offsets = slice(self.max_rank), self.ridge is not None
-        self.Z = LowRank(
-            Z.L[:, rank], Z.s[rank], Z.R[:, rank], Z.a * offsets, Z.b * offsets
-        )
+        rank = slice(self.max_rank)
+        self.Z = replace(Z, L=Z.L[:, rank], s=Z.s[rank], R=Z.R[:, rank])
+        if self.ridge is None:
+            self.Z = replace(self.Z, a=np.zeros_like(Z.a), b=np.zeros_like(Z.b))
 
     def _errors(self, Z: LowRank) -> Entries:
         values = Z.at(self.X)
@@ -155,8 +168,11 @@ class Completer:
         return float((E.values @ E.values + offsets) / 2 + alpha * Z.s.sum())
 
     def largest_alpha(self) -> float:
-        """Before any `solve`, the least alpha at which Z is zero."""
-        return _spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
+        """Before any `solve`, the least alpha at which Z is zero, or else a larger one."""
+        if self.objective_at_zero > self.negligible:
+            with suppress(OutOfTimeError):
+                return _spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
+        return float(np.linalg.norm(self.X.values)) or 1.0
 
     def _settle_offsets(self) -> bool:
         """Make the offsets optimal, as a dual point needs. Says whether they are."""
@@ -169,7 +185,6 @@ class Completer:
         scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1))
 
         def curvature(x: Floats) -> Floats:
-            checkpoint()
             y = (scale * x)[:, None]
             return x + scale * np.r_[ones.times(y[n:]), ones.T.times(y[:n])][:, 0]
 
@@ -192,12 +207,12 @@ class Completer:
         if (ridge := self.ridge) is None:
             return Z
         rows, columns = self.X.counts > 0, self.X.T.counts > 0
-        for seen in (rows, columns) if alpha and Z.L.size else ():
-            curvature = ridge * Z.R.T @ Z.R + alpha * seen.sum() * np.eye(Z.L.shape[1])
-            shift = np.linalg.solve(
-                curvature, alpha * Z.L.sum(axis=0) - ridge * Z.b @ Z.R
-            )
-            Z = replace(Z, L=Z.L - np.outer(seen, shift), b=Z.b + Z.R @ shift).T
+        if alpha and Z.L.size:
+            for seen in (rows, columns):
+                curvature = ridge * Z.R.T @ Z.R + alpha * seen.sum() * np.eye(len(Z.s))
+                slope = alpha * Z.L.sum(axis=0) - ridge * Z.b @ Z.R
+                shift = np.linalg.solve(curvature, slope)
+                Z = replace(Z, L=Z.L - np.outer(seen, shift), b=Z.b + Z.R @ shift).T
         level = (Z.b.sum() - Z.a.sum()) / (rows.sum() + columns.sum())
         return replace(Z, a=Z.a + level * rows, b=Z.b - level * columns)
 
@@ -216,7 +231,7 @@ class Completer:
 
         A block Krylov space, grown from the last answer.
         """
-        p, size = len(V), int(np.clip(V.shape[1] // 2, 8, 32))
+        p, size = len(V), int(np.clip(V.shape[1] // 2, _LEAST_PROBES, _MOST_PROBES))
         fresh = self.rng.normal(size=(p, size)) * (self.X.T.counts > 0)[:, None]
         fresh /= np.linalg.norm(fresh, axis=0)
         block: Floats = np.hstack([self._probes[:, : size - 1], fresh])[:, :size]
@@ -272,27 +287,39 @@ class Completer:
         n_wanted = int(np.count_nonzero(lengths > alpha))
         n_new = min(n_wanted, self.max_rank - len(Z.s))
         U, V = np.hstack([U, Q[:, :n_new]]), np.hstack([V, P[:, :n_new]])
-        pull = E.times(V)
-        norm = max(whitener(pull)[1].max(initial=0), lengths.max(initial=0))
+        image = E.times(V)
+        norm = max(whitener(image)[1].max(initial=0), lengths.max(initial=0))
         objective = self._objective(Z, E, alpha)
         full = n_wanted > 0 and n_new == 0
-        return _Survey(E, objective, norm, U, V, U.T @ pull, n_new, full)
+        return _Survey(E, objective, norm, U, V, U.T @ image, n_new, full)
 
     def solve(
-        self, alpha: float, budget: Budget, certify: bool, give_up: bool = False
+        self, alpha: float, limits: Limits, certify: bool, give_up: bool = False
     ) -> Completion:
-        """To a gap of `tol` times the objective at zero.
+        """Take rounds of sweeps and new directions, to a gap of `tol` times the objective at zero.
 
         Unless `certify`, the gap is an estimate, and a settled objective will do as well.
         With `give_up` it stops as soon as the rank is found to need more than its limit.
         """
-        goal = max(budget.tol * self.objective_at_zero, self.negligible)
-        last, n_iter, close, n_sweeps = np.inf, 0, False, 2
+        goal = max(limits.tol * self.objective_at_zero, self.negligible)
+        try:
+            return self._solve(alpha, limits, goal, certify, give_up)
+        except OutOfTimeError:
+            self.X = replace(self.X, deadline=NO_DEADLINE)
+            objective = self._objective(self.Z, self._errors(self.Z), alpha)
+            # No objective is negative, so this one bounds its own gap.
+            outcome = Outcome(Stop.TIME, self._n_rounds, objective, goal)
+            return Completion(self.Z, objective, outcome)
+
+    def _solve(
+        self, alpha: float, limits: Limits, goal: float, certify: bool, give_up: bool
+    ) -> Completion:
+        last, self._n_rounds, close, n_sweeps = np.inf, 0, False, 2
         while True:
-            n_iter += 1
+            self._n_rounds = n_iter = self._n_rounds + 1
             for _ in range(n_sweeps):
-                self._sweep(alpha, min(1 + (n_iter - 1) / 8, 1.6))
-            final = n_iter >= budget.max_iter or budget.deadline.passed
+                self._sweep(alpha, min(1 + (n_iter - 1) / 8, _MOST_OVERSHOOT))
+            final = n_iter >= limits.max_steps or limits.deadline.passed
             checking = certify and (close or final)
             feasible = not checking or self._settle_offsets()
             Z, seen = self.Z, self._survey(alpha)
@@ -313,10 +340,12 @@ class Completer:
             elif not certify:
                 final = final or close or (gain <= goal / 10 and not growing)
             note = f"alpha {alpha:.3g}, rank {len(Z.s)}, gap {gap:.2g}"
-            budget.progress.advance(1, note)
+            limits.progress.advance(1, note)
             if final:
-                met = gap <= goal
-                return Completion(Z, objective, gap, n_iter, met, capped and not met)
+                outcome = limits.outcome(n_iter, gap, goal)
+                if capped and outcome.stop in (Stop.ROUNDING, Stop.STEPS):
+                    outcome = replace(outcome, stop=Stop.ROOM)
+                return Completion(Z, objective, outcome)
             if seen.slope.size:
                 self._shrink_within(seen.U, seen.V, seen.slope, alpha, objective)
             del Z, seen  # Or the next round would hold two of each.

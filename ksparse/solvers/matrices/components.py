@@ -5,34 +5,44 @@ from __future__ import annotations
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.threads import Team, checkpoint
+from ..._core.deadline import Deadline
+from ..._core.threads import Team
+from ...penalties.decomposition import pieces
+from ..stopping import Limits, Outcome, Stop, worst
 from .factor_rules import Ball, Rule
-from .factorization import Budget, DenseCodes, Factorization, Statistics, alternate
-from .table import Table, leading_singular, unit_rows
+from .factorization import DenseCodes, Factorization, Statistics, alternate
+from .table import DIRECT_SIDE, Table, gram, leading_singular, unit_rows
 
-_N_STARTS = 16
+_N_STARTS = 16  # Columns that the power method starts from. They share its products.
+_CATCH_UP = 50  # Steps like its last, in which a start must be able to reach the best.
 
 
-def compressed(X: Floats) -> Floats:
-    """A table with the same X'X, and fewer rows if that is cheap."""
-    if len(X) < 2 * X.shape[1] or X.shape[1] > 1000:
+def compressed(X: Floats, deadline: Deadline) -> Floats:
+    """A table with the same X'X, and fewer rows if that is cheap and there is time."""
+    n, p = X.shape
+    if n < 2 * p or p > DIRECT_SIDE:
         return X
-    squares, V = np.linalg.eigh(X.T @ X)
+    G = np.zeros((p, p))
+    for rows in pieces(n, p * p // 2):
+        if rows.start and deadline.passed:
+            return X
+        G += gram(X[rows])
+    squares, V = np.linalg.eigh(G)
     return np.sqrt(squares.clip(0))[:, None] * V.T
 
 
 def synthesise(
-    X: Floats, rule: Rule, start: tuple[Floats, Floats], budget: Budget, team: Team
+    X: Floats, rule: Rule, start: tuple[Floats, Floats], limits: Limits, team: Team
 ) -> Factorization:
     """Minimise |X - U V|^2 / 2 + rule.cost(V) with U's columns in the unit ball.
 
     `start` is U' and V.
     """
     table, (scores, V) = Table(X, team), start
-    rule.descend(V, scores @ scores.T, table.correlate(scores, False), 3, team)
+    rule.descend(V, gram(scores.T), table.correlate(scores, False), 3, team)
     code, n_tried = DenseCodes(table, Ball(), scores), 0
 
-    def code_and_revive(V: Floats, last: Statistics | None) -> Statistics:
+    def code_and_revive(V: Floats, last: Statistics) -> Statistics:
         """A component that is zero gets, as its scores, a column that is fitted worst."""
         nonlocal n_tried
         found, unused = code(V, last), np.flatnonzero(~V.any(axis=1))[: X.shape[1]]
@@ -41,12 +51,12 @@ def synthesise(
         scores, n_tried = found.codes, n_tried + 1
         errors = np.einsum("ij,ij->j", X, X)
         errors += (V * (found.A @ V - 2 * found.B)).sum(axis=0)
-        worst = np.argsort(-errors, kind="stable")[: len(unused)]
-        scores[unused] = unit_rows(X[:, worst].T - V[:, worst].T @ scores)
+        poorest = np.argsort(-errors, kind="stable")[: len(unused)]
+        scores[unused] = unit_rows(X[:, poorest].T - V[:, poorest].T @ scores)
         found.B[unused] = scores[unused] @ X
-        return Statistics(scores @ scores.T, found.B, found.value, scores)
+        return Statistics(gram(scores.T), found.B, found.value, scores)
 
-    return alternate(code_and_revive, V, rule, budget, team, at_zero=table.energy / 2)
+    return alternate(code_and_revive, V, rule, limits, team, at_zero=table.energy / 2)
 
 
 def _truncated(V: Floats, size: int, positive: bool) -> Floats:
@@ -57,33 +67,30 @@ def _truncated(V: Floats, size: int, positive: bool) -> Floats:
 
 
 def _best_direction(
-    table: Table, size: int, positive: bool, budget: Budget, rng: np.random.Generator
-) -> tuple[Floats, int, bool]:
-    """A unit v of `size` non-zeros with a large |X v|; the steps; whether they settled.
+    table: Table, size: int, positive: bool, limits: Limits, rng: np.random.Generator
+) -> tuple[Floats, Outcome]:
+    """A unit v of `size` non-zeros with a large |X v|.
 
     The truncated power method (Yuan and Zhang, 2013), from the principal direction
     and from the columns of greatest variance and greatest loading, all at once.
     """
     X = table.X
-    principal = leading_singular(table, 1, rng)[2]
+    principal = leading_singular(table, 1, limits.deadline, rng)[2]
     merits = np.einsum("ij,ij->j", X, X), np.abs(principal[0])
     seeds = np.unique([np.argsort(-m, kind="stable")[: _N_STARTS // 2] for m in merits])
     V = np.vstack([principal, -principal, np.zeros((len(seeds), X.shape[1]))])
     V[2 + np.arange(len(seeds)), seeds] = 1
     V, variances = _truncated(V, size, positive), np.zeros(len(V))
     moving, n_steps = np.arange(len(V)), 0
-    while len(moving) and n_steps < budget.max_iter:
-        checkpoint()
+    while True:
         scores = table.correlate(V[moving], with_rows=True)
         new = np.einsum("ij,ij->i", scores, scores)
         V[moving] = _truncated(table.correlate(scores, with_rows=False), size, positive)
         gains, variances[moving] = new - variances[moving], new
-        # One that could not catch up in many more steps like this one is dropped.
-        hopeful = new + 50 * gains >= variances.max()
-        moving, n_steps = moving[hopeful & (gains > budget.tol * new)], n_steps + 1
-        if budget.deadline.passed:
-            break
-    return V[variances.argmax()], n_steps, not len(moving)
+        hopeful = new + _CATCH_UP * gains >= variances.max()
+        moving, n_steps = moving[hopeful & (gains > limits.tol * new)], n_steps + 1
+        if outcome := limits.verdict(n_steps, reached=not len(moving)):
+            return V[variances.argmax()], outcome
 
 
 def orthogonal_part(v: Floats, basis: Floats) -> Floats:
@@ -98,24 +105,27 @@ def analyse(
     X: Floats,
     sizes: list[int],
     positive: bool,
-    budget: Budget,
+    limits: Limits,
     team: Team,
     rng: np.random.Generator,
-) -> tuple[Floats, int, bool]:
+) -> tuple[Floats, Outcome]:
     """Sparse directions in turn, each for X less its part in the span of those before.
 
-    That is the orthogonalised projection deflation of Mackey (2009). Returns them,
-    the most steps that one took, and whether all settled.
+    That is the orthogonalised projection deflation of Mackey (2009). The outcome
+    counts the most steps that one took. Those for which no time is left stay zero.
     """
     V, basis = np.zeros((2, len(sizes), X.shape[1]))
     table = Table(X.copy(), team)
-    most_steps, settled = 1, True
+    outcomes = [Outcome(n_steps=1)]
     for j, size in enumerate(sizes):
         if np.vdot(table.X, table.X) <= 1e-14 * table.energy:
             break
-        V[j], n_steps, finished = _best_direction(table, size, positive, budget, rng)
-        most_steps, settled = max(most_steps, n_steps), settled and finished
+        if j and limits.deadline.passed:
+            outcomes.append(Outcome(Stop.TIME))
+            break
+        V[j], outcome = _best_direction(table, size, positive, limits, rng)
+        outcomes.append(outcome)
         basis[j] = orthogonal_part(V[j], basis[:j])
         table.X -= np.outer(table.X @ basis[j], basis[j])
-        budget.progress.advance()
-    return V, most_steps, settled
+        limits.progress.advance()
+    return V, Outcome(worst(outcomes).stop, max(each.n_steps for each in outcomes))

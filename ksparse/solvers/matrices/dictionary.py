@@ -5,8 +5,10 @@ Mairal, Bach, Ponce and Sapiro (2010), J. Mach. Learn. Res. 11.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,17 +16,25 @@ from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.deadline import Deadline
 from ..._core.threads import Team, slices
 from ...penalties import Penalty
-from ..sparse.coding import Coder, dense_signals, encode
+from ...penalties.decomposition import product
+from ..sparse.coding import NO_DEADLINE, Coder, OutOfTimeError, dense_signals, encode
 from ..sparse.working_set import Weighting
+from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
 from .factor_rules import Ball
-from .factorization import Statistics
+from .factorization import Factorization, Statistics
 from .proximal_coding import ProximalCoder
 from .table import unit_rows
 
-_ENTRIES_AT_ONCE = 1 << 21
+_ENTRIES_AT_ONCE = 1 << 21  # Of the signals or of their codes: 16 MB an array.
 _UNUSED = 1e-6  # An atom's share of the codes' energy, relative to the mean share.
 _SIGNALS_AN_ATOM = 20  # An atom is not given up before it has had this many chances.
+# The warm-up takes at most this many batches of that many signals: few beside a fit.
+_WARM_UP_STEPS, _WARM_UP_BATCH = 50, 512
+_WARM_UP_ALPHA = 0.15  # Of a signal's norm. More gives sparser codes, and sooner.
+
+Start: TypeAlias = tuple[Floats, Statistics, int]
+"""The atoms, the sums of past codes, and the number of updates so far."""
 
 
 @dataclass(frozen=True)
@@ -43,15 +53,27 @@ class CodeProblem:
     @property
     def is_monotone(self) -> bool:
         """Whether new codes and new atoms both lower one objective."""
-        convex = self.penalty == "l1" or getattr(self.penalty, "convex", False)
-        return bool(convex and not self.max_residual)
+        convex = self.penalty == "l1" or (
+            isinstance(self.penalty, Penalty) and self.penalty.convex
+        )
+        return convex and not self.max_residual
 
     def solve(
-        self, X: Matrix, D: Floats, mask: Mask | None, n_threads: int
+        self,
+        X: Matrix,
+        D: Floats,
+        mask: Mask | None,
+        n_threads: int,
+        deadline: Deadline = NO_DEADLINE,
     ) -> tuple[Matrix, float, int]:
         """CSR codes, the sum of their penalties, and how many ran out of steps."""
         if isinstance(self.penalty, Penalty):
-            terms = self.alpha, self.ridge, self.positive, self.tol, self.max_steps
+            terms = (
+                self.alpha,
+                self.ridge,
+                self.positive,
+                Limits(self.tol, self.max_steps, deadline),
+            )
             return ProximalCoder(self.penalty, *terms).encode(X, D, mask, n_threads)
         by_l1, most = self.penalty == "l1", len(D) + 1.0
         if by_l1:
@@ -60,7 +82,7 @@ class CodeProblem:
             method, norm, size = "forward", np.inf, min(self.max_norm, most)
         limits = np.tile([self.alpha, norm, self.max_residual, size], (X.shape[0], 1))
         weighting = Weighting(np.ones(len(D)), self.positive)
-        coder = Coder(method, weighting, self.ridge, self.max_steps)
+        coder = Coder(method, weighting, self.ridge, self.max_steps, deadline)
         codes, n_short = encode(X, D, mask, limits, coder, n_threads)
         return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
 
@@ -88,12 +110,13 @@ def batches(n: int, size: int, rng: np.random.Generator) -> Iterator[Indices]:
 
 @dataclass(frozen=True)
 class Learner:
-    """Codes signals, and moves the atoms within `ball`."""
+    """Codes signals, and moves the atoms within `ball`. Coding keeps to the deadline."""
 
     problem: CodeProblem
     ball: Ball
     replace_atoms: bool
     team: Team
+    limits: Limits
 
     def _observe(
         self, X: Matrix, mask: Mask | None, D: Floats
@@ -103,22 +126,24 @@ class Learner:
         A missing entry counts as its reconstruction, which bounds the loss from above.
         """
         problem, (k, p) = self.problem, D.shape
-        A, pull, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
+        A, descent, value = np.zeros((k, k)), np.zeros((k, p)), 0.0
         parts = slices(X.shape[0], max(256, _ENTRIES_AT_ONCE // max(k, p)))
         for part in reversed(parts):  # So that it ends on a whole block.
             seen = None if mask is None else mask[part]
             signals = dense_signals(X[part], seen)
-            found, size, _ = problem.solve(signals, D, seen, self.team.size)
+            found, size, _ = problem.solve(
+                signals, D, seen, self.team.size, self.limits.deadline
+            )
             codes = Entries.of(found, self.team)
             residuals = signals - codes.times(D)
             if seen is not None:
                 residuals[~seen] = 0
-            codes.accumulate(residuals, A, pull)
+            codes.accumulate(residuals, A, descent)
             errors = np.einsum("ij,ij->i", residuals, residuals)
             loss = (errors.sum() + problem.ridge * (codes.values @ codes.values)) / 2
             value += size if problem.max_residual else loss + problem.alpha * size
         worst = np.argsort(-errors, kind="stable")[:k]
-        return Statistics(A, pull + A @ D, float(value)), residuals[worst]
+        return Statistics(A, descent + product(A, D), float(value)), residuals[worst]
 
     def _revive(
         self, D: Floats, found: Statistics, residuals: Floats, share: float
@@ -139,16 +164,35 @@ class Learner:
         self._revive(D, found, residuals, 0)
         return found
 
-    def learn_batch(
+    def stream(
         self,
         X: Matrix,
         mask: Mask | None,
-        D: Floats,
-        past: Statistics,
-        n_steps: int,
+        row_sets: Iterable[Indices | slice],
+        start: Start,
         forgetting: float,
+        report: Callable[[Floats, list[float]], None],
+    ) -> Factorization:
+        """Update the atoms in place after each batch. The first is coded however late."""
+        (D, sums, n_steps), history, stop = start, list[float](), Stop.CONVERGED
+        learner = replace(self, limits=Limits())
+        try:
+            for step, rows in enumerate(row_sets, n_steps):
+                batch, seen = X[rows], None if mask is None else mask[rows]
+                sums = learner._learn_batch(batch, seen, (D, sums, step), forgetting)
+                history.append(sums.value * X.shape[0] / batch.shape[0])
+                self.limits.progress.advance(1, f"objective {history[-1]:.4g}")
+                report(D, history)
+                learner = self
+        except OutOfTimeError:
+            stop = Stop.TIME
+        return Factorization(D, sums, history, Outcome(stop, len(history)))
+
+    def _learn_batch(
+        self, X: Matrix, mask: Mask | None, start: Start, forgetting: float
     ) -> Statistics:
-        """Update D in place, as the step after `n_steps`; and the sums that it minimises."""
+        """Update the atoms in place, and return the sums that they minimise."""
+        D, past, n_steps = start
         found, residuals = self._observe(X, mask, D)
         kept = (n_steps / (n_steps + 1)) ** forgetting
         found = replace(found, A=kept * past.A + found.A, B=kept * past.B + found.B)
@@ -158,23 +202,19 @@ class Learner:
         return found
 
     def warm_up(
-        self,
-        X: Matrix,
-        mask: Mask | None,
-        D: Floats,
-        deadline: Deadline,
-        rng: np.random.Generator,
+        self, X: Matrix, mask: Mask | None, D: Floats, rng: np.random.Generator
     ) -> None:
         """Move D, in place, by a few batches of l1 codes.
 
         Greedy codes settle in a poor local minimum unless they start near a good one.
         """
         sums, n = Statistics.zero(*D.shape), X.shape[0]
-        for step, rows in enumerate(batches(n, 512, rng)):
-            if step >= min(50, n // 20) or deadline.passed:
-                return
-            seen = None if mask is None else mask[rows]
-            batch = dense_signals(X[rows], seen)
-            energy = np.sum(batch**2) / len(rows)
-            learner = replace(self, problem=CodeProblem("l1", 0.15 * np.sqrt(energy)))
-            sums = learner.learn_batch(batch, seen, D, sums, step, forgetting=30)
+        with suppress(OutOfTimeError):
+            for step, rows in enumerate(batches(n, _WARM_UP_BATCH, rng)):
+                if step >= min(_WARM_UP_STEPS, n // 20):
+                    return
+                seen = None if mask is None else mask[rows]
+                batch = dense_signals(X[rows], seen)
+                alpha = _WARM_UP_ALPHA * np.sqrt(np.sum(batch**2) / len(rows))
+                learner = replace(self, problem=CodeProblem("l1", alpha))
+                sums = learner._learn_batch(batch, seen, (D, sums, step), forgetting=30)

@@ -15,12 +15,12 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Matrix
 from ..._core.threads import Team, checkpoint, slices
 from ..proximal.fista import momentum_after
+from ..stopping import Limits, Outcome
 from .entries import Entries
 from .factor_rules import Rule
-from .factorization import Budget
 from .table import shares
 
-_ENTRIES_A_BLOCK = 1 << 15
+_ENTRIES_A_BLOCK = 1 << 15  # 256 kB, so that a block's arrays stay in the cache.
 _PERIOD = 10  # Updates between two looks at the objective, which costs logarithms.
 TINY = 1e-15  # The least entry of a factor, for an X of mean about 1.
 
@@ -135,18 +135,20 @@ class Divergence:
         return _multiplied(H_ahead, above, below, self.on_H, beta)
 
     def minimise(
-        self, W: Floats, H: Floats, budget: Budget, update_H: bool
-    ) -> tuple[Floats, Floats, int, bool]:
-        """Until an update gains `tol` of the objective: W, H, the updates, and if so."""
+        self, W: Floats, H: Floats, limits: Limits, update_H: bool
+    ) -> tuple[Floats, Floats, Outcome]:
+        """Update W, and H too if `update_H`, until that gains `tol` of the objective."""
         W, H = np.maximum(W, TINY), np.maximum(H, TINY)
 
         def objective() -> float:
-            return self.loss(W, H) + self.on_W.cost(W) + update_H * self.on_H.cost(H)
+            value = self.loss(W, H) + self.on_W.cost(W)
+            return value + self.on_H.cost(H) if update_H else value
 
         best, value, n_iter, run = (W, H), objective(), 0, 0
         floor, (W_last, H_last) = 1e-6 * value, best
         while True:
-            period = min(_PERIOD, budget.max_iter - n_iter)
+            period = min(_PERIOD, limits.max_steps - n_iter)
+            late = False
             for _ in range(period):
                 momentum = momentum_after(max(0, run))
                 W, W_last = W + momentum * np.maximum(W - W_last, 0), W
@@ -154,14 +156,14 @@ class Divergence:
                 moved = self._update(W, H, ahead)
                 H, H_last = H if moved is None else moved, H
                 n_iter, run = n_iter + 1, run + 1
-                if budget.deadline.passed:
+                if late := limits.deadline.passed:
                     break
             gain = value - (new := objective())
-            budget.progress.advance(period, f"objective {new:.6g}")
-            settled = gain <= period * budget.tol * max(new, floor)
+            limits.progress.advance(period, f"objective {new:.6g}")
+            settled = not late and gain <= period * limits.tol * max(new, floor)
             if gain >= 0:
                 best, value = (W, H), new
             elif run > 0:  # The momentum overshot: go back, and do without for a while.
                 (W, H), run, settled = best, -_PERIOD, False
-            if settled or n_iter >= budget.max_iter or budget.deadline.passed:
-                return *best, n_iter, settled and not budget.deadline.passed
+            if outcome := limits.verdict(n_iter, reached=settled):
+                return *best, outcome

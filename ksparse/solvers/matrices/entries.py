@@ -6,28 +6,30 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.deadline import Deadline
 from ..._core.threads import Team, checkpoint
+from ..sparse.coding import NO_DEADLINE, keep_to
 from .compiled import _factors
 
-_R = TypeVar("_R")
-_LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 26  # Of a task, in multiplications.
+# Multiplications in a task. Fewer do not repay a thread, and more would delay a stop.
+_LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 26
 
 
 @dataclass(frozen=True)
 class Entries:
-    """CSR arrays, and the threads that work on them."""
+    """CSR arrays, and the threads that work on them. Products keep to the deadline."""
 
     starts: Indices
     columns: Array  # 32 bits.
     values: Floats
     shape: tuple[int, int]
     team: Team
+    deadline: Deadline = NO_DEADLINE
 
     @classmethod
     def of(cls, X: Matrix, team: Team) -> Entries:
@@ -43,23 +45,25 @@ class Entries:
     @cached_property
     def T(self) -> Entries:
         X = sp.csr_matrix((self.values, self.columns, self.starts), self.shape)
-        return Entries.of(X.T.tocsr(), self.team)
+        return replace(Entries.of(X.T.tocsr(), self.team), deadline=self.deadline)
 
     @cached_property
     def counts(self) -> Indices:
         return np.diff(self.starts)
 
-    def _map(self, function: Callable[[slice, Indices], _R], width: int) -> list[_R]:
-        """Over runs of rows with about as many entries each, and their `starts`."""
+    def _map(self, function: Callable[[slice, Indices], None], width: int) -> None:
+        """Call `function` on runs of rows with about as many entries, and their `starts`."""
         work = len(self.values) * (width + 4)
         n_parts = max(min(self.team.size, work // _LEAST_WORK), work // _MOST_WORK, 1)
         cuts = self.starts.searchsorted(
             np.arange(1, n_parts) * len(self.values) // n_parts
         )
-        return self.team.map(
-            lambda run: function(slice(*run), self.starts[run[0] : run[1] + 1]),
-            list(pairwise([0, *cuts, self.shape[0]])),
-        )
+
+        def run(rows: tuple[int, int]) -> None:
+            keep_to(self.deadline)
+            function(slice(*rows), self.starts[rows[0] : rows[1] + 1])
+
+        self.team.map(run, list(pairwise([0, *cuts, self.shape[0]])))
 
     def times(self, V: Floats) -> Floats:
         V, out = np.ascontiguousarray(V), np.empty((self.shape[0], V.shape[1]))

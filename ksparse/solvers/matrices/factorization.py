@@ -13,24 +13,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
-from ..._core.threads import Team, checkpoint
+from ..._core.threads import Team
+from ...penalties.decomposition import product
+from ..sparse.coding import OutOfTimeError
+from ..stopping import Limits, Outcome, Stop
 from .factor_rules import Rule
-from .table import Table
+from .table import Table, gram
 
-_WINDOW = 5  # Iterations over which a gain is judged.
-_SWEEPS = 2  # A second costs little beside the products with X.
-
-
-@dataclass(frozen=True)
-class Budget:
-    """When a factorisation stops, and where it reports."""
-
-    max_iter: int
-    tol: float
-    deadline: Deadline
-    progress: Progress
+_WINDOW = 5  # Iterations over which a gain is judged, since momentum makes it uneven.
+_SWEEPS = 2  # Over a factor's rows. A second costs little beside the products with X.
 
 
 @dataclass(frozen=True)
@@ -47,7 +38,7 @@ class Statistics:
         return cls(np.zeros((n_atoms, n_atoms)), np.zeros((n_atoms, n_features)), 0)
 
 
-Code: TypeAlias = Callable[[Floats, Statistics | None], Statistics]
+Code: TypeAlias = Callable[[Floats, Statistics], Statistics]
 """Finds codes for a dictionary, given the last ones. It may replace unused atoms."""
 
 
@@ -56,38 +47,41 @@ class Factorization:
     D: Floats
     statistics: Statistics
     history: list[float]  # The objective after each iteration.
-    converged: bool
+    outcome: Outcome
 
 
 def alternate(
     code: Code,
     D: Floats,
     rule: Rule,
-    budget: Budget,
+    limits: Limits,
     team: Team,
     *,
     monotone: bool = True,
     at_zero: float | None = None,
     report: Callable[[Floats, list[float]], None] | None = None,
 ) -> Factorization:
-    """Until five iterations gain less than `tol` times the objective, or times its
-    fall from `at_zero` if that is given and is less.
+    """Alternate until five iterations gain less than `tol` times the objective, or times
+    its fall from `at_zero` if that is given and is less.
 
     If each step is `monotone`, the codes are found for a dictionary ahead of the
     current one, by a momentum that grows while that pays. Ang and Gillis (2019).
     Otherwise the objective is that of the codes, before the dictionary moves.
+    If `code` runs out of time, its iteration is dropped, and the history may be empty.
     """
-    ahead, kept = D.copy(), None
+    ahead, kept = D.copy(), Statistics.zero(*D.shape)
     history: list[float] = []
     lows: list[float] = []  # The least objective so far, at each iteration.
-    momentum, ceiling, trusted = 0.5 * monotone, 1.0, True
+    momentum, ceiling, trusted = 0.5 if monotone else 0.0, 1.0, True
     while True:
-        checkpoint()
-        found = code(ahead, kept)
+        try:
+            found = code(ahead, kept)
+        except OutOfTimeError:
+            return Factorization(D, kept, history, Outcome(Stop.TIME, len(history)))
         moved, value = ahead.copy(), found.value
         rule.descend(moved, found.A, found.B, _SWEEPS, team)
         if monotone:
-            slope = found.A @ (moved + ahead) / 2 - found.B
+            slope = product(found.A, moved + ahead) / 2 - found.B
             value = max(0.0, value + float(np.vdot(moved - ahead, slope)))
             value += rule.cost(moved)
         if trusted or value <= history[-1]:
@@ -101,17 +95,15 @@ def alternate(
             momentum, ceiling = momentum / 1.5, momentum
         history.append(value)
         lows.append(min([value, *lows[-1:]]))
-        budget.progress.advance(1, f"objective {value:.6g}")
+        limits.progress.advance(1, f"objective {value:.6g}")
         if report:
             report(D, history)
         gain = lows[-1 - _WINDOW] - lows[-1] if len(lows) > _WINDOW else np.inf
         scale = lows[-1]
         if at_zero is not None:
             scale = max(min(scale, at_zero - scale), 1e-6 * at_zero)
-        converged = gain <= budget.tol * scale
-        if converged or len(history) >= budget.max_iter or budget.deadline.passed:
-            assert kept is not None
-            return Factorization(D, kept, history, bool(converged))
+        if end := limits.verdict(len(history), gain, limits.tol * scale, "recent gain"):
+            return Factorization(D, kept, history, end)
 
 
 @dataclass(frozen=True)
@@ -122,10 +114,10 @@ class DenseCodes:
     rule: Rule
     start: Floats
 
-    def __call__(self, D: Floats, last: Statistics | None) -> Statistics:
-        C = (self.start if last is None else last.codes).copy()
-        gram, targets = D @ D.T, self.table.correlate(D, with_rows=True)
-        self.rule.descend(C, gram, targets, _SWEEPS, self.table.team)
-        A, B = C @ C.T, self.table.correlate(C, with_rows=False)
-        loss = self.table.energy / 2 - np.vdot(B, D) + np.vdot(A, gram) / 2
+    def __call__(self, D: Floats, last: Statistics) -> Statistics:
+        C = (self.start if last.codes is None else last.codes).copy()
+        G, targets = gram(D.T), self.table.correlate(D, with_rows=True)
+        self.rule.descend(C, G, targets, _SWEEPS, self.table.team)
+        A, B = gram(C.T), self.table.correlate(C, with_rows=False)
+        loss = self.table.energy / 2 - np.vdot(B, D) + np.vdot(A, G) / 2
         return Statistics(A, B, float(loss) + self.rule.cost(C), C)

@@ -17,14 +17,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
-from ..._core.threads import checkpoint, map_tasks, slices
+from ..._core.threads import map_tasks, slices
 from ...penalties import DAG, L0, L2, ElasticNet, Group, Penalty, SparseGroup
 from ...penalties.groups import Groups, check_dag, check_groups
 from ...penalties.modified import Restricted
 from ..proximal.fista import momentum_after
-from ..sparse.coding import dense_signals
+from ..sparse.coding import dense_signals, keep_to
+from ..stopping import Limits
 
-_ENTRIES_A_TASK = 1 << 14
+_ENTRIES_A_TASK = 1 << 14  # Of the codes: 128 kB, so a step's arrays stay in the cache.
 
 
 def _repeated(groups: Groups, n: int) -> Any:
@@ -61,8 +62,7 @@ class ProximalCoder:
     alpha: float
     ridge: float
     positive: bool
-    tol: float  # On a step, relative to the first.
-    max_steps: int
+    limits: Limits  # For each signal. `tol` bounds a step, relative to the first.
 
     def encode(
         self, X: Matrix, D: Floats, mask: Mask | None, n_threads: int
@@ -88,9 +88,9 @@ def _encode_part(
     codes: Floats = np.zeros((n, k))
     ahead, scaled = codes, step * D
     n_accelerated, done = np.zeros(n), np.zeros(n, bool)
-    goal = coder.tol**2 * ((X @ scaled.T) ** 2).sum(axis=1)
-    for _ in range(coder.max_steps):
-        checkpoint()
+    goal = coder.limits.tol**2 * ((X @ scaled.T) ** 2).sum(axis=1)
+    for _ in range(coder.limits.max_steps):
+        keep_to(coder.limits.deadline)
         residuals = X - ahead @ D
         U = (residuals if seen is None else seen * residuals) @ scaled.T
         U += ahead * (1 - step * coder.ridge)

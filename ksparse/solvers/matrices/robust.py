@@ -12,10 +12,21 @@ import numpy as np
 import scipy.linalg
 
 from ..._core.aliases import Floats
-from ..._core.threads import checkpoint
-from .factorization import Budget
+from ..._core.threads import Team, checkpoint
+from ...penalties.decomposition import pieces, product, right_singular
+from ..linalg.eigen import dense_eigenpairs
+from ..stopping import Limits, Outcome
+from .table import DIRECT_SIDE, gram, gram_eigenpairs
 
 _PERIOD = 5  # Steps between two gaps, which cost as much as a step.
+# A share of |M|. Squaring leaves singular values this small with six of sixteen digits.
+_LEAST_TO_SQUARE = 1e-5
+# A subspace is tracked in a table of at least this many columns, if it spans at most one
+# in that many. Otherwise its products and QRs cost about as much as a decomposition.
+_LEAST_TO_TRACK, _COLUMNS_A_TRACKED = 100, 3
+_PROJECTION_STEPS = (
+    10_000  # For one row. It only keeps `project` from running for ever.
+)
 
 
 @dataclass(frozen=True)
@@ -25,17 +36,26 @@ class Split:
     V: Floats
     S: Floats
     objective: float
-    gap: float
-    goal: float
-    n_iter: int
+    outcome: Outcome
 
 
 def _singular(M: Floats, level: float) -> tuple[Floats, Floats]:
     """s and V' of a tall M, accurate for the singular values near `level` and above."""
-    if level < 1e-5 * np.linalg.norm(M):  # Squaring would lose them.
-        return np.linalg.svd(np.linalg.qr(M, "r"))[1:]
-    squares, V = np.linalg.eigh(M.T @ M)
+    if level < _LEAST_TO_SQUARE * np.linalg.norm(M):
+        return right_singular(M)
+    squares, V = gram_eigenpairs(M)
     return np.sqrt(squares[::-1].clip(0)), V.T[::-1]
+
+
+def _orthonormal(A: Floats) -> Floats:
+    """The Q of a QR factorisation. A long A is factored in blocks, and then their Rs."""
+    width = A.shape[1]
+    parts = list(pieces(len(A), 4 * width**2))
+    if len(parts) == 1 or parts[0].stop < 2 * width:
+        return np.linalg.qr(A)[0]
+    Qs, Rs = zip(*(np.linalg.qr(A[rows]) for rows in parts), strict=True)
+    turns = np.split(_orthonormal(np.vstack(Rs)), width * np.arange(1, len(parts)))
+    return np.vstack([product(Q, turn) for Q, turn in zip(Qs, turns, strict=True)])
 
 
 class _Thresholder:
@@ -48,23 +68,29 @@ class _Thresholder:
     def __call__(self, M: Floats, level: float) -> tuple[Floats, Floats, Floats]:
         """U s, s and V'."""
         size = self.rank + max(10, self.rank // 4)
-        size *= 2 if self.rank == len(self.basis) else 1
-        if self.p < 100 or 3 * size > self.p:
+        if self.rank == len(self.basis):  # The rank may have been cut off.
+            size *= 2
+        if self.p < _LEAST_TO_TRACK or _COLUMNS_A_TRACKED * size > self.p:
             s, V = _singular(M, level)
         else:
             fresh = self.rng.normal(size=(max(0, size - len(self.basis)), self.p))
-            Q = np.linalg.qr(M @ np.vstack([self.basis[:size], fresh]).T)[0]
-            Q = np.linalg.qr(M.T @ Q)[0]
-            s, V = _singular(M @ Q, level)
+            Q = _orthonormal(product(M, np.vstack([self.basis[:size], fresh]).T))
+            Q = _orthonormal(product(M.T, Q))
+            s, V = _singular(product(M, Q), level)
             V = V @ Q.T
         self.rank = rank = int(np.count_nonzero(s > level))
         self.basis = np.ascontiguousarray(V[: 2 * rank + 10])
         s, V = s[:rank], self.basis[:rank]
-        return M @ (V.T * (1 - level / s)), s - level, V
+        return product(M, V.T * (1 - level / s)), s - level, V
 
 
 def _spectral_norm(Y: Floats) -> float:
-    (square,) = scipy.linalg.eigvalsh(Y.T @ Y, subset_by_index=[Y.shape[1] - 1] * 2)
+    if (
+        p := Y.shape[1]
+    ) <= 2 * DIRECT_SIDE:  # One value is much quicker than all vectors.
+        (square,) = scipy.linalg.eigvalsh(gram(Y), subset_by_index=[p - 1] * 2)
+    else:
+        (square,) = dense_eigenpairs(gram(Y), 1, Team(1))[0]
     return float(np.sqrt(max(0, square)))
 
 
@@ -74,7 +100,7 @@ def _typical_size(X: Floats) -> float:
     return float(np.median(sizes)) if len(sizes) else 1.0
 
 
-def split(X: Floats, alpha: float, budget: Budget) -> Split:
+def split(X: Floats, alpha: float, limits: Limits) -> Split:
     """For a tall X. The gap is held to `tol` |L|_*, which outliers cannot inflate."""
     level = _typical_size(X) / alpha  # 1 / the augmented Lagrangian's weight.
     rounding, threshold = 1e-13 * alpha * np.abs(X).sum(), _Thresholder(X.shape[1])
@@ -82,11 +108,10 @@ def split(X: Floats, alpha: float, budget: Budget) -> Split:
     target = 2 * kept  # X - S + level * Y.
     S, n_iter = np.empty_like(X), 0
     while True:
-        checkpoint()
         n_iter += 1
         scores, s, V = threshold(target, level)
-        L = np.matmul(scores, V, out=target)
-        final = n_iter >= budget.max_iter or budget.deadline.passed
+        L = product(scores, V, out=target)
+        final = n_iter >= limits.max_steps or limits.deadline.passed
         assess = final or n_iter % _PERIOD == 0
         np.subtract(X, L, out=S)
         by_l1 = alpha * float(np.abs(S).sum()) if assess else 0
@@ -96,15 +121,16 @@ def split(X: Floats, alpha: float, budget: Budget) -> Split:
         target += kept
         if assess:
             objective, worth = float(s.sum()) + by_l1, float(np.vdot(kept, X))
-            goal, image = max(budget.tol * s.sum(), rounding), kept @ threshold.basis.T
+            goal = max(limits.tol * s.sum(), rounding)
+            image = product(kept, threshold.basis.T)
             # The norm on the tracked subspace tells when the true one is worth its cost.
-            gap = objective - worth / max(level, _spectral_norm(image))
-            if gap <= goal or final:
+            gap = 0 if final else objective - worth / max(level, _spectral_norm(image))
+            if gap <= goal:
                 gap = objective - max(0, worth) / max(level, _spectral_norm(kept))
-            budget.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
+            limits.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
             if gap <= goal or final:
-                gap = max(0.0, gap)
-                return Split(scores, s, V, S - kept, objective, gap, goal, n_iter)
+                outcome = limits.outcome(n_iter, max(0.0, gap), goal)
+                return Split(scores, s, V, S - kept, objective, outcome)
             # Balance the part of the gap that L + S != X causes against the rest.
             primal = by_l1 - (worth - np.vdot(image[:, : len(s)], scores)) / level
             factor = 0.5 if primal > 0.7 * gap else 2.0 if primal < 0.1 * gap else 1.0
@@ -118,10 +144,12 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
     """For each row the c that minimises sum c^2 / (2 s) + alpha |x - c V|_1, and how
     many did not settle. For a row of the fit, c is that row's scores."""
     codes, rows = np.zeros((len(X), len(s))), np.arange(len(X))
+    if not len(s):
+        return codes, 0
     level = np.array([[_typical_size(x) / alpha / 30] for x in X])
     kept = X.clip(-alpha * level, alpha * level)
     fitted = kept
-    for _ in range(10_000 if len(s) else 0):
+    for _ in range(_PROJECTION_STEPS):
         checkpoint()
         codes[rows] = c = (fitted + kept) @ V.T * (s / (s + level))
         L = c @ V
@@ -133,4 +161,4 @@ def project(X: Floats, V: Floats, s: Floats, alpha: float) -> tuple[Floats, int]
         X, kept, fitted, level, rows = (a[going] for a in (X, new, moved, level, rows))
         if not len(rows):
             break
-    return codes, len(rows) if len(s) else 0
+    return codes, len(rows)

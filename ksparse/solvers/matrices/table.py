@@ -4,15 +4,25 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
-from ..._core.threads import Team, checkpoint, slices
+from ..._core.deadline import Deadline
+from ..._core.threads import Team, slices
+from ...penalties.decomposition import pieces, product
+from ..linalg.eigen import dense_eigenpairs
 from .entries import Entries
 
-_WORK_A_TASK = 1 << 20
+# Multiplications in a task. Fewer do not repay a thread, and more would delay Ctrl-C.
+_LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 30
+DIRECT_SIDE = (
+    1000  # Rows. Up to here, LAPACK finds eigenvectors soon enough for Ctrl-C.
+)
+# Subspace iteration takes this many more vectors than are wanted, through that many
+# rounds. Halko, Martinsson and Tropp (2011) find about ten and a few enough.
+_SPARE_VECTORS, _ROUNDS = 10, 5
 
 
 def shares(length: int, work: float, team: Team) -> list[slice]:
     """`range(length)` in parts that each repay a thread, and end within milliseconds."""
-    n_parts = max(min(team.size, int(work / _WORK_A_TASK)), int(work / 2**30), 1)
+    n_parts = max(min(team.size, int(work / _LEAST_WORK)), int(work / _MOST_WORK), 1)
     return slices(length, max(1, -(-length // n_parts)))
 
 
@@ -28,8 +38,8 @@ class Table:
     def correlate(self, F: Floats, with_rows: bool) -> Floats:
         """F X' if `with_rows`, else F X."""
         if entries := self._entries:
-            product = (entries if with_rows else entries.T).times(F.T)
-            return np.ascontiguousarray(product.T)
+            rows = entries if with_rows else entries.T
+            return np.ascontiguousarray(rows.times(F.T).T)
         X, F = self.X.T if with_rows else self.X, F.astype(self.X.dtype, copy=False)
         out = np.empty((len(F), X.shape[1]), X.dtype)
         self.team.map(
@@ -45,31 +55,53 @@ def unit_rows(F: Floats) -> Floats:
     return F / np.where(norms > 0, norms, 1)
 
 
+def gram(F: Floats) -> Floats:
+    """F'F, in pieces that Ctrl-C can interrupt."""
+    G = np.zeros((F.shape[1],) * 2)
+    for rows in pieces(len(F), G.size // 2):
+        G += F[rows].T @ F[rows]
+    return G
+
+
+def gram_eigenpairs(F: Floats) -> tuple[Floats, Floats]:
+    """The eigenvalues of F'F in rising order, and its eigenvectors as columns."""
+    if F.shape[1] <= DIRECT_SIDE:
+        return np.linalg.eigh(gram(F))
+    squares, V = dense_eigenpairs(gram(F), F.shape[1], Team(1))
+    return squares[::-1], V[:, ::-1]
+
+
 def whitener(F: Floats, least: float = 1e-13) -> tuple[Floats, Floats]:
     """W such that F W is orthonormal, and F's singular values, largest first.
 
     Directions whose square is under `least` of the largest are left out.
     """
-    squares, turn = np.linalg.eigh(F.T @ F)
+    squares, turn = gram_eigenpairs(F)
     kept = np.flatnonzero(squares > least * squares.max(initial=0))[::-1]
     return turn[:, kept] / np.sqrt(squares[kept]), np.sqrt(squares[kept])
 
 
 def leading_singular(
-    table: Table, k: int, rng: np.random.Generator
+    table: Table, k: int, deadline: Deadline, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """About the first k of U', s and V', by subspace iteration. Zeros pad a low rank."""
     short, wide = min(table.shape), table.shape[0] < table.shape[1]
-    whole = short <= 4 * (k + 10)
-    basis: Floats = np.eye(short) if whole else rng.normal(size=(k + 10, short))
-    for _ in range(0 if whole else 5):
-        for with_rows in (not wide, wide):
-            checkpoint()
-            basis = table.correlate(basis, with_rows)
-            basis = whitener(basis.T)[0].T @ basis
+    if short <= 4 * (k + _SPARE_VECTORS):  # The rounds would cost more than it all.
+        basis: Floats = np.eye(short)
+    else:
+        basis = rng.normal(size=(k + _SPARE_VECTORS, short))
+        for _ in range(_ROUNDS):
+            for with_rows in (not wide, wide):
+                basis = table.correlate(basis, with_rows)
+                basis = product(whitener(basis.T)[0].T, basis)
+            if deadline.passed:
+                break
     image = table.correlate(basis, not wide)
     turn, s = whitener(image.T)
     padding = 0, max(0, k - len(s))
     turn, s = np.pad((turn * s).T[:k], (padding, (0, 0))), np.pad(s[:k], padding)
-    near, far = turn @ basis, turn @ image / np.where(s > 0, s, 1)[:, None]
+    near, far = (
+        product(turn, basis),
+        product(turn, image) / np.where(s > 0, s, 1)[:, None],
+    )
     return (near, s, far) if wide else (far, s, near)

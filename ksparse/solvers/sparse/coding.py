@@ -4,18 +4,39 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.deadline import Deadline
 from ..._core.progress import Progress
-from ..._core.threads import checkpoint, map_tasks, slices, team_of
+from ..._core.threads import map_tasks, slices, team_of
 from .compiled import _pursuit
 from .working_set import Weighting
 
-_LARGEST_GRAM = 8192
-_CORRELATIONS_A_TASK = 1 << 17  # They stay in the L2 cache.
+_LARGEST_GRAM = 8192  # Atoms. Their Gram matrix then takes 512 MB.
+# A signal needs only the columns of the Gram matrix for the atoms that it uses. So the
+# whole is formed for up to this many atoms, and that many more for each signal.
+_CHEAP_GRAM, _ATOMS_A_SIGNAL = 256, 100
+# Multiplications, below which the Gram matrix is formed on one thread. Once woken,
+# BLAS's threads poll for a while, on the cores that ours need.
+_THREADED_GRAM = 2e9
+_CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
+_LEAST_TASK = 16  # Signals. Fewer do not repay the hand-over to a thread.
+
+NO_DEADLINE = Deadline()
+
+
+class OutOfTimeError(Exception):
+    """Abandons a step that is of no use unless it is whole. Its solver catches this."""
+
+
+def keep_to(deadline: Deadline) -> None:
+    """A checkpoint that also raises `OutOfTimeError` once the deadline has passed."""
+    if deadline.passed:
+        raise OutOfTimeError
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,7 @@ class Coder:
     weighting: Weighting
     ridge: float
     max_steps: int
+    deadline: Deadline = NO_DEADLINE
 
 
 @dataclass(frozen=True)
@@ -45,6 +67,7 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
 
 
 def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
+    keep_to(job.coder.deadline)
     X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
     mask = None if job.mask is None else job.mask[part]
     if mask is not None or not sp.issparse(X):
@@ -81,7 +104,7 @@ def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
         np.sqrt(diagonals),
         np.ascontiguousarray(job.limits[part]),
         None if mask is None else mask.view(np.uint8),
-        checkpoint,
+        partial(keep_to, coder.deadline),
     )
     codes = sp.csr_matrix((values.copy(), indices, starts), (X.shape[0], n_atoms))
     codes.sort_indices()
@@ -102,17 +125,16 @@ def encode(
     A row of `limits` is a signal's min_level, max_norm, max_rss and max_size.
     """
     n, n_atoms = X.shape[0], len(dictionary)
-    # Each signal needs a few columns of the Gram matrix, so a few signals need few.
-    whole = mask is None and n_atoms <= min(_LARGEST_GRAM, 256 + 100 * n)
-    G = None
-    if whole:
+    G, most = None, min(_LARGEST_GRAM, _CHEAP_GRAM + _ATOMS_A_SIGNAL * n)
+    if mask is None and n_atoms <= most:
         G = _pursuit.aligned_zeros(n_atoms, n_atoms)
-        # Once woken, BLAS's threads poll for a while, on the cores that ours need.
-        with team_of(1) if G.size * dictionary.shape[1] < 2e9 else nullcontext():
+        with (
+            team_of(1) if n_atoms * dictionary.size < _THREADED_GRAM else nullcontext()
+        ):
             np.matmul(dictionary, dictionary.T, out=G)
     job = _CodingJob(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
-    size = min(1 + _CORRELATIONS_A_TASK // width, max(16, -(-n // n_threads)))
+    size = min(1 + _CORRELATIONS_A_TASK // width, max(_LEAST_TASK, -(-n // n_threads)))
     parts = slices(n, size)
     with Progress("sparse_encode", len(parts), verbose) as progress:
         results = map_tasks(_encode_part, job, parts, n_threads, progress)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ksparse import DictionaryLearning, penalties, sparse_encode
+from ksparse import ConvergenceWarning, DictionaryLearning, penalties, sparse_encode
 from ksparse.solvers.matrices.factor_rules import Ball
 
 
@@ -229,7 +229,9 @@ def test_max_time_ends_an_endless_stream_and_the_callback_sees_each_update():
     seen = []
     model = DictionaryLearning(
         batch_size=10, max_iter=10**15, max_time=0.05, callback=seen.append
-    ).fit(SMALL)
+    )
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.fit(SMALL)
     assert len(seen) == model.n_iter_
     assert_array_equal(seen[-1]["dictionary"], model.components_)
 
