@@ -10,8 +10,7 @@ import numpy as np
 from harness import print_head, print_row
 from sklearn.model_selection import StratifiedKFold
 
-from ksparse import SVC, io, vision
-from ksparse import kernels as k
+from ksparse import SVC, io, kernels as k, vision
 
 N_IMAGES = 1000
 CS = (1, 10, 100, 1000)

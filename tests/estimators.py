@@ -12,7 +12,7 @@ from ksparse._core.estimator import Classifier, Estimator, Regressor
 CLASSES = {
     name: kind
     for module in (ksparse, ksparse.vision)
-    for name, kind in vars(module).items()
+    for name, kind in inspect.getmembers(module)
     if inspect.isclass(kind) and issubclass(kind, Estimator)
 }
 QUICK = {

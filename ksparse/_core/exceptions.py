@@ -67,7 +67,12 @@ def warn(message: str, kind: type[Warning] = UserWarning) -> None:
     warnings.warn(compatible(kind, message), stacklevel=level)
 
 
-def warn_stopped_short(who: str, state: str, cause: str) -> None:
-    """The one `ConvergenceWarning`. Models reach it through `common/convergence.py`."""
-    stopped = " ".join(filter(None, [who, "stopped short", state]))
-    warn(f"{stopped}: {cause}", ConvergenceWarning)
+def warn_stopped_short(who: str, where: str, cause: str, left: str = "") -> None:
+    """The one `ConvergenceWarning`. Models reach it through `common/convergence.py`.
+
+    `where` says how far it came, and `left` what error remains. Either may be empty.
+    """
+    message = f"{who} stopped short {where}".rstrip()
+    if left:
+        message += f", with {left}"
+    warn(f"{message}: {cause}", ConvergenceWarning)

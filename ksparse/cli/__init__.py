@@ -4,21 +4,26 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from .. import __version__
-from . import demo, denoise, lasso, link, predict, scale, train, tune, vendor
 
+# Each has a module of its name, which is imported only when it is needed.
 _COMMANDS = {
-    module.COMMAND.name: module
-    for module in (train, predict, scale, tune, lasso, denoise, link, vendor, demo)
+    "train": "Train an SVM on a data file, as svm-train does.",
+    "predict": "Apply a model to a data file, as svm-predict does.",
+    "scale": "Scale a data file's features to a range, as svm-scale does.",
+    "tune": "Scale a data file, choose C and gamma, and write the best SVM, as easy.py does.",
+    "lasso": "Select a data file's features by a cross-validated Lasso, and write the model.",
+    "denoise": "Remove the noise from a picture.",
+    "link": "Install svm-train, svm-predict and svm-scale commands that run ksparse.",
+    "vendor": "Copy ksparse into another package, with its licence and version.",
+    "demo": "Train on a small built-in data set, and print the result.",
 }
 
 
 def _usage() -> str:
-    rows = [
-        f"  {name:9}{(m.__doc__ or '').splitlines()[0]}"
-        for name, m in _COMMANDS.items()
-    ]
+    rows = [f"  {name:9}{summary}" for name, summary in _COMMANDS.items()]
     return "\n".join(["Usage: ksparse COMMAND [--help] ...", "", *rows])
 
 
@@ -30,10 +35,12 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(f"ksparse {__version__}")
     elif name not in _COMMANDS:
         raise ValueError(f"unknown command {name!r}: use one of {', '.join(_COMMANDS)}")
-    elif "--help" in rest or rest == ["-h"]:
-        print(_COMMANDS[name].COMMAND.help())
     else:
-        _COMMANDS[name].run(_COMMANDS[name].COMMAND.parse(rest))
+        module = import_module(f"{__name__}.{name}")
+        if "--help" in rest or rest == ["-h"]:
+            print(module.COMMAND.help())
+        else:
+            module.run(module.COMMAND.parse(rest))
     sys.stdout.flush()
 
 

@@ -1,5 +1,5 @@
 """Other tools' calls, translated: `svmutil` for LIBSVM, and `spams`."""
 
-from . import spams, svmutil
+from .._core.lazy import lazy_names
 
-__all__ = ["spams", "svmutil"]
+__getattr__, __dir__, __all__ = lazy_names(__name__)

@@ -1,16 +1,5 @@
 """Data files, LIBSVM's model files, and archives of any model."""
 
-from .archive import load, save
-from .libsvm import load_libsvm, save_libsvm
-from .svmlight import dump_svmlight, load_svmlight
-from .tu import load_tu
+from .._core.lazy import lazy_names
 
-__all__ = [
-    "dump_svmlight",
-    "load",
-    "load_libsvm",
-    "load_svmlight",
-    "load_tu",
-    "save",
-    "save_libsvm",
-]
+__getattr__, __dir__, __all__ = lazy_names(__name__)

@@ -7,8 +7,7 @@ from numpy.testing import assert_allclose
 from support import blobs
 
 import ksparse
-from ksparse import cli as commands
-from ksparse import io
+from ksparse import cli as commands, io
 
 X, y, t = blobs(200, 3)
 

@@ -11,8 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from support import run_python
 from svm_oracle import assert_optimal
 
-from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
-from ksparse import kernels as k
+from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io, kernels as k
 
 N = 36
 Y = np.arange(N) % 2

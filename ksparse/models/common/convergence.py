@@ -35,11 +35,7 @@ def warn_if_short(
     """`where` says how far it came, as in "at rank 12" or "on 3 signals"."""
     if outcome.converged:
         return
-    state = [where] if where else []
+    left = ""
     if math.isfinite(outcome.error) and math.isfinite(outcome.goal):
-        state.append(
-            f"with a {outcome.measure} of {outcome.error:.2g} for a goal of "
-            f"{outcome.goal:.2g}"
-        )
-    cause = {**_ADVICE, **(advice or {})}[outcome.stop]
-    warn_stopped_short(who, " ".join(state), cause)
+        left = f"a {outcome.measure} of {outcome.error:.2g} for a goal of {outcome.goal:.2g}"
+    warn_stopped_short(who, where, {**_ADVICE, **(advice or {})}[outcome.stop], left)

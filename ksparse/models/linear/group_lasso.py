@@ -25,9 +25,8 @@ from ..common.convergence import check_limits, warn_if_short
 from .base import LinearRegressor, RegressionData, spread
 from .descent import Descent, DescentModel, DescentSearch, descent_limits
 
-_LARGEST_BLOCK = (
-    1000  # Columns. Beyond this, a group's eigenbasis costs more than it saves.
-)
+# Columns. Beyond this, a group's eigenbasis costs more than it saves.
+_LARGEST_BLOCK = 1000
 
 
 class _GroupDescent(Descent):

@@ -16,18 +16,16 @@ from ..._core.threads import Team, checkpoint, slices
 from ..._core.validation import check_finite
 from .compiled import _design
 
-PRODUCTS_A_PIECE = (
-    1 << 32
-)  # Multiplications in one call to BLAS: a fifth of a second or so.
+# Multiplications in one call to BLAS: a fifth of a second or so.
+PRODUCTS_A_PIECE = 1 << 32
 _ENTRIES_WORTH_SHARING = 1 << 20  # A pass over fewer takes less than waking a thread.
 _PRODUCTS_WORTH_SHARING = 10**7  # The same for the multiplications of a matrix product.
 _ENTRIES_A_PIECE = 1 << 21  # Of a centred copy: enough for BLAS's rate, and only 16 MB.
 _ENTRIES_IN_CACHE = 1 << 16  # 512 kB, a common size of the L2 cache.
 # Residuals for which one stream over X beats BLAS, which would first pack a copy of X.
 _STREAMED = range(3, 49)
-_SPARSE_LANES = (
-    8  # Residuals in one sparse pass: a cache line of them for each row of X.
-)
+# Residuals in one sparse pass: a cache line of them for each row of X.
+_SPARSE_LANES = 8
 # Forming X'X costs about as much as one pass over X for every so many columns, since BLAS
 # runs that much faster than memory. A working set takes a pass for each solution, and a few
 # to begin with. Batches make the solutions of a long path cheaper than that.

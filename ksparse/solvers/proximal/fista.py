@@ -24,25 +24,21 @@ from ..linalg.design import Design
 from ..stopping import Limits, Outcome, Stop
 from .risk import FreeDirections, Risk
 
-_MOST_FREE_DIRECTIONS = (
-    2000  # Each check factors their Hessian. With more there is no gap.
-)
+# Each check factors their Hessian. With more there is no gap.
+_MOST_FREE_DIRECTIONS = 2000
 _MOST_STALE_CHECKS = 50  # In a row, that improve neither the objective nor its bound.
 # Steps between checks, which cost a few steps each. They thin out as a fit goes on.
 _FIRST_PERIOD, _LONGEST_PERIOD = 10, 40
 # Factors on the step size: after a step, after one somewhat too long, and after one that met
 # so many times the curvature that it allows for. Slow growth keeps retries rare.
 _GROWTH, _RETREAT, _ROUT, _FAR_TOO_LONG = 1.1, 0.6, 0.1, 10
-_GROWING_STEPS = (
-    50  # Without convexity the size then stays, so that the iterates settle.
-)
+# Without convexity the size then stays, so that the iterates settle.
+_GROWING_STEPS = 50
 _UNEVEN = 16  # The ratio of curvatures from which blocks get step sizes of their own.
-_PROX_SHARE = (
-    0.01  # Of a step's squared length: the gap that an iterative prox may leave.
-)
-_WORTH_RESTRICTING = (
-    100_000  # Entries of X. A product with fewer costs less than choosing.
-)
+# Of a step's squared length: the gap that an iterative prox may leave.
+_PROX_SHARE = 0.01
+# Entries of X. A product with fewer costs less than choosing.
+_WORTH_RESTRICTING = 100_000
 # Shares of the gap that are due to rounding a kink: from which the anchor moves, and from
 # which the width also narrows, by the last factor.
 _MOVES_ANCHOR, _NARROWS, _NARROWING = 0.5, 0.8, 0.7

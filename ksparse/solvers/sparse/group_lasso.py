@@ -20,15 +20,12 @@ from .group_problem import ROUNDING, GroupProblem, starts_of
 from .path_driver import TIGHTENING, Ledger, SparsePath, WorkingSetPath
 from .working_set import Weighting, WorkingSet, enlist
 
-_SMALLEST_BUDGET = (
-    8  # Groups that a working set may take in at once, however small it is.
-)
-_RESIDUALS_A_BATCH = (
-    10  # Levels times targets. With more, a check is bound by arithmetic.
-)
-_LEVELS_A_PASS = (
-    4  # Solves outweigh the checks here, so X'X saves less than in the Lasso.
-)
+# Groups that a working set may take in at once, however small it is.
+_SMALLEST_BUDGET = 8
+# Levels times targets. With more, a check is bound by arithmetic.
+_RESIDUALS_A_BATCH = 10
+# Solves outweigh the checks here, so X'X saves less than in the Lasso.
+_LEVELS_A_PASS = 4
 # A lone level on so few columns is nearly free to finish: to this share of its goal, within
 # so many more epochs.
 _FEW_COLUMNS, _FINISHED, _FINISHING_EPOCHS = 64, 1e-10, 500
@@ -38,9 +35,8 @@ _LARGEST_NEWTON = 3000  # Columns. One factorisation must not keep Ctrl-C waitin
 _NEWTON_CUBIC, _NEWTON_SQUARE, _NEWTON_FIXED = 1 / 25, 15, 10**6
 _EPOCH_A_COLUMN, _EPOCH_FIXED = 100, 10**4  # A group's scalar equation, and the call.
 _FEWEST_EPOCHS = 4  # Between Newton steps, for the support to settle.
-_LEVELS_A_TRIAL = (
-    8  # After a slow level Newton steps come early, but for one level in so many.
-)
+# After a slow level Newton steps come early, but for one level in so many.
+_LEVELS_A_TRIAL = 8
 # Descent reads a dense set's Gram matrix in place of its columns if those are longer than
 # this many times their number, and some more for the cost of forming it.
 _TALL_RATIO, _TALL_MARGIN = 4, 200

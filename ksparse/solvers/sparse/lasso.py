@@ -31,9 +31,8 @@ _SPARSE_BATCH, _COSTLY_BATCH, _COSTLY_SHARE = 8, 4, 0.15
 _DENSE_RATE, _SPARSE_RATE, _FACTOR_RATE = 12, 6, 24
 _BATCHES_A_GRAM = 3  # A set changes slowly, so its Gram matrix serves about so many.
 _USUAL_SWEEPS = 5.0  # For a penalty on the residual, until some have been counted.
-_LEAST_PATIENCE = (
-    200  # Sweeps. A caller that allows fewer does not want the exact solver.
-)
+# Sweeps. A caller that allows fewer does not want the exact solver.
+_LEAST_PATIENCE = 200
 _SCREENED_SHARE = 1 / 8  # Of the columns. Copying more saves too little to pay.
 
 

@@ -27,18 +27,15 @@ from .newton import Curvature, conjugate_gradient_step, exact_step, suits_exact_
 _ROUNDING = 1e-13  # Of a sum over the samples, relative to its terms.
 _MOST_IDLE_STEPS = 2  # In a row, that improve nothing. Newton's method then never will.
 _MOST_INTERCEPT_STEPS = 50
-_LONGEST_INTERCEPT_STEP = (
-    20  # In the scores. Beyond it, a probability rounds to 0 or 1.
-)
-_FIRST_DAMPING = (
-    0.02  # Of curvature, which is at most 1/4. It then follows what is met.
-)
+# In the scores. Beyond it, a probability rounds to 0 or 1.
+_LONGEST_INTERCEPT_STEP = 20
+# Of curvature, which is at most 1/4. It then follows what is met.
+_FIRST_DAMPING = 0.02
 # A row's Lasso is solved to this share of the present gap. Early models are poor, so its
 # sweeps start at 2, and grow by this factor for so many Newton steps.
 _INNER_SHARE, _SWEEP_GROWTH, _GROWING_STEPS = 0.05, 1.5, 15
-_LEAST_BUDGET = (
-    1000  # Violators that a row takes in at once, however small its support.
-)
+# Violators that a row takes in at once, however small its support.
+_LEAST_BUDGET = 1000
 _COARSEST_STEP = 0.1  # The most that conjugate gradients leave of the gradient's norm.
 _TRIAL_LENGTHS = 0.3 ** np.arange(
     5

@@ -23,9 +23,8 @@ from .working_set import Solutions, WorkingSet, carry_over
 _ROUGH_GAP = 1e-3
 # Times the change that was seen. Pulls are only piecewise linear in the level.
 _FURTHEST_FORESIGHT = 4
-TIGHTENING = (
-    0.3  # Of a solver's target, when its own estimate of the gap proved too low.
-)
+# Of a solver's target, when its own estimate of the gap proved too low.
+TIGHTENING = 0.3
 
 
 @dataclass(frozen=True)

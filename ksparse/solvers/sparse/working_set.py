@@ -17,9 +17,8 @@ from .compiled import _lasso
 # Columns that a set may take in at once, however small it is. Solving on so few costs less
 # than the pass over X that a missed one would.
 _SMALLEST_BUDGET = 48
-_SPARE_SHARE = (
-    8  # One block beyond the forecast for so many that are held, as it can err.
-)
+# The forecast can err, so one more block comes in for so many that are held.
+_SPARE_SHARE = 8
 
 
 @dataclass(frozen=True)

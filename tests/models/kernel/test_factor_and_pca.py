@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.decomposition
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from scipy.linalg.lapack import dpstrf
 from sklearn.metrics.pairwise import chi2_kernel

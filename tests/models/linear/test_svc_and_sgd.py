@@ -4,8 +4,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn.linear_model
 import sklearn.svm
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from support import blobs
 

@@ -2,8 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 import sklearn.decomposition
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ksparse import ConvergenceWarning, DictionaryLearning, penalties, sparse_encode

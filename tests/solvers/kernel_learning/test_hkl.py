@@ -3,8 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 from hkl_oracle import enumerate_grid, optimum, orthonormal
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 
 from ksparse import ConvergenceWarning, HKLClassifier, HKLRegressor

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.linear_model
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
 from support import blobs

@@ -1,0 +1,35 @@
+"""Import a package's public names on first use.
+
+They are listed once, as the imports of the package's `__init__.pyi`, which is also what
+type checkers read.
+"""
+
+import ast
+import sys
+from collections.abc import Callable
+from importlib import import_module
+
+
+def lazy_names(
+    package: str,
+) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
+    """The `__getattr__`, `__dir__` and `__all__` of a package that is being imported."""
+    namespace = vars(sys.modules[package])
+    with open(f"{namespace['__file__']}i", "rb") as stub:
+        statements = ast.parse(stub.read()).body
+    homes = {
+        alias.name: statement.module
+        for statement in statements
+        if isinstance(statement, ast.ImportFrom)
+        for alias in statement.names
+    }
+
+    def find(name: str) -> object:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(f"{package}.{homes[name] or name}")
+        namespace[name] = getattr(module, name) if homes[name] else module
+        return namespace[name]
+
+    public = sorted(name for name in homes if not name.startswith("_"))
+    return find, lambda: sorted({*namespace, *public}), public

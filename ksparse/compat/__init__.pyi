@@ -1,0 +1,1 @@
+from . import spams as spams, svmutil as svmutil
