@@ -17,8 +17,9 @@ def is_built(package: str) -> bool:
 
 def switch_to_installed(package: str) -> None:
     """Put the installed build in `sys.modules`, in place of the source folder."""
-    # A vendored copy is never replaced by another.
-    for entry in sys.path if package == "ksparse" else ():
+    is_vendored = package != "ksparse"  # Such a copy is never replaced by another.
+    places = [] if is_vendored else sys.path
+    for entry in places:
         spec = PathFinder.find_spec(package, [entry])
         if not (spec and spec.origin and spec.loader):
             continue

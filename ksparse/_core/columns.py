@@ -21,7 +21,7 @@ def to_same_width(*matrices: Matrix) -> list[Matrix]:
 
 def is_nearly_full(X: Matrix) -> bool:
     """Whether X is sparse in format only, and would be no larger as an array."""
-    return bool(sp.issparse(X) and X.nnz > 0.65 * X.shape[0] * X.shape[1])
+    return bool(sp.issparse(X) and X.nnz > _NEARLY_FULL * X.shape[0] * X.shape[1])
 
 
 def drop_unused_columns(*matrices: Matrix) -> tuple[Matrix, ...]:

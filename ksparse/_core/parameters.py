@@ -28,7 +28,9 @@ class Parameterized(Stored):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; if `deep`, nested ones too, as `a__b`."""
         params = {name: getattr(self, name) for name in sorted(self._defaults())}
-        for name, value in list(params.items()) if deep else ():
+        if not deep:
+            return params
+        for name, value in list(params.items()):
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params |= {f"{name}__{k}": v for k, v in value.get_params().items()}
         return params

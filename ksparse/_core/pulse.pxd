@@ -4,6 +4,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
 from cpython.time cimport monotonic
 
+cdef enum:
+    BEATS_A_SECOND = 50  # Each takes the GIL, which other threads may hold for a while.
+
 
 cdef struct Pulse:
     PyObject* checkpoint  # Borrowed. Raises when the work should stop.
@@ -11,7 +14,7 @@ cdef struct Pulse:
 
 
 cdef inline Pulse start_pulse(PyObject* checkpoint) noexcept nogil:
-    return Pulse(checkpoint, monotonic() + 0.02)
+    return Pulse(checkpoint, monotonic() + 1.0 / BEATS_A_SECOND)
 
 
 cdef inline int beat(Pulse* pulse) except -1 nogil:
@@ -20,5 +23,5 @@ cdef inline int beat(Pulse* pulse) except -1 nogil:
         with gil:
             PyErr_CheckSignals()
             (<object>pulse.checkpoint)()
-        pulse.due = monotonic() + 0.02
+        pulse.due = monotonic() + 1.0 / BEATS_A_SECOND
     return 0

@@ -92,7 +92,7 @@ def run(options: Options) -> None:
     # The model's columns are those of `io.load_svmlight`, unless there is an index 0.
     y, first = single_labels(lines), int(lines.X.indices.all())
     X = check_design(lines.X[:, first:])
-    default_eps = 1e-2 if X.shape[1] > len(y) else 1e-3
+    default_eps = 1e-2 if X.shape[1] > len(y) else 1e-3  # As the flag's help says.
     model = ElasticNetCV(
         l1_ratio=options["l1_ratio"],
         eps=default_eps if options["eps"] is None else options["eps"],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from copy import copy
 from functools import cached_property
 from typing import Self
@@ -26,6 +27,7 @@ _ENTRIES_IN_CACHE = 1 << 16  # 512 kB, a common size of the L2 cache.
 _STREAMED = range(3, 49)
 # Residuals in one sparse pass: a cache line of them for each row of X.
 _SPARSE_LANES = 8
+_PASSES_A_TASK = 8  # Sparse ones, between two looks for Ctrl-C.
 # Forming X'X costs about as much as one pass over X for every so many columns, since BLAS
 # runs that much faster than memory. A working set takes a pass for each solution, and a few
 # to begin with. Batches make the solutions of a long path cheaper than that.
@@ -279,8 +281,11 @@ class Design(GramDesign):
             checkpoint()
             _design.sparse_products(columns, rows[part], cols, out[part])
 
-        worth_sharing = len(rows) * self.n_entries(cols) > 8 * _ENTRIES_WORTH_SHARING
-        size = min(64, -(-len(rows) // (8 * self.team.size)) * 8)
+        worth_sharing = (
+            len(rows) * self.n_entries(cols) > _SPARSE_LANES * _ENTRIES_WORTH_SHARING
+        )
+        n_passes = math.ceil(len(rows) / (_SPARSE_LANES * self.team.size))
+        size = _SPARSE_LANES * min(_PASSES_A_TASK, n_passes)
         self.team.map(multiply, slices(len(rows), size if worth_sharing else len(rows)))
         if self.centred:
             out -= self.total * np.outer(self.means[rows], self.means[cols])

@@ -10,6 +10,8 @@ from ..._core.threads import checkpoint
 from ...losses import Loss
 
 _EPSILON = float(np.finfo(float).eps)
+# Of a line's first slope. Newton's next step does the rest for less.
+_FLAT_ENOUGH = 0.1
 _MOST_NEWTON_STEPS = 30  # A handful reach rounding, unless the minimum is at infinity.
 
 
@@ -123,7 +125,7 @@ def _line_search(risk: Risk, Z: Floats, change: Floats, first_slope: float) -> f
         slope = first_slope
         if length:
             slope = float(np.vdot(risk.gradient(Z + length * change), change))
-        return slope if abs(slope) > 0.1 * abs(first_slope) else 0.0
+        return slope if abs(slope) > _FLAT_ENOUGH * abs(first_slope) else 0.0
 
     low, high = 0.0, 1.0
     while (slope := slope_at(high)) < 0 and high < 1e12:

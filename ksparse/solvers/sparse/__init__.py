@@ -1,5 +1,6 @@
 """Norms that split over columns or groups, and selection one column at a time.
 
+path_driver.py    The one driver of a path: solve on a working set, check against all of X
 working_set.py    The few columns in use, with their Gram block
 lasso.py          The elastic net (`gram_descent.pxi`, `residual_descent.pxi`)
 group_lasso.py    Disjoint groups (`block_descent.pxi`), with `group_problem.py` for the
@@ -9,4 +10,9 @@ covariance.py     The graphical Lasso
 homotopy.py       The exact Lasso path (`homotopy.pxi`)
 greedy.py         Forward selection and matching pursuit (`greedy.pxi`)
 coding.py         Those two for many signals; `_patches.pyx` codes image patches
+
+A level is a penalty's strength in the solver's units, alpha times the total weight. A
+block is a column or a group. Its pull is the size of its correlation with the residual,
+which must pass level times its weight for it to leave zero. Its pressure is by how much it
+does, for each unit of the block's norm.
 """

@@ -34,6 +34,9 @@ include "anderson.pxi"
 include "residual_descent.pxi"
 include "block_descent.pxi"
 
+cdef enum:
+    RUN = 32  # Columns tested at once: a loop that may exit at any one does not vectorise.
+
 
 def certificates(const double[:, ::1] W, const Py_ssize_t[::1] columns,
                  const double[:, ::1] C, const double[::1] rss, const double[::1] l1,
@@ -56,9 +59,9 @@ def certificates(const double[:, ::1] W, const Py_ssize_t[::1] columns,
         for i in range(W.shape[0]):
             # Only the set and the violators count, and violators are rare.
             penalty, n = Penalty(l1[i], l2[i], &weights[0], positive), columns.shape[0]
-            for block in range((p + 31) // 32):
-                if any_beyond(&C[i, 0], &weights[0], l1[i], 32 * block, min(p, 32 * block + 32)):
-                    for j in range(32 * block, min(p, 32 * block + 32)):
+            for block in range((p + RUN - 1) // RUN):
+                if any_beyond(&C[i, 0], &weights[0], l1[i], RUN * block, min(p, RUN * block + RUN)):
+                    for j in range(RUN * block, min(p, RUN * block + RUN)):
                         if pull(&penalty, C[i, j]) > l1[i] * weights[j] and not in_set[j]:
                             index[n], n = j, n + 1
             for k in range(n):
@@ -79,9 +82,9 @@ def count_clear(const double[:, ::1] C, const double[::1] l1, const double[::1] 
     cdef Penalty penalty = Penalty(0, 0, NULL, positive)
     cdef Py_ssize_t p = C.shape[1], i, j, block
     for i in range(C.shape[0]):
-        for block in range((p + 31) // 32):
-            if any_beyond(&C[i, 0], &weights[0], l1[i], 32 * block, min(p, 32 * block + 32)):
-                for j in range(32 * block, min(p, 32 * block + 32)):
+        for block in range((p + RUN - 1) // RUN):
+            if any_beyond(&C[i, 0], &weights[0], l1[i], RUN * block, min(p, RUN * block + RUN)):
+                for j in range(RUN * block, min(p, RUN * block + RUN)):
                     if norms[j] > 0 and (
                         pull(&penalty, C[i, j]) - l1[i] * weights[j] > noise[i] * norms[j]
                     ):

@@ -1,6 +1,8 @@
 # Linearly independent columns of a design, known through their Gram matrix G = X'X.
 
 cdef double ROUNDING = 32 * DBL_EPSILON  # Of an inner product, relative to its norms.
+# Of a squared norm. Rounding cannot account for a larger remainder, so it needs no check.
+cdef double CLEARLY_INDEPENDENT = 1e-5
 
 
 cdef class GramMatrix:
@@ -68,7 +70,7 @@ cdef class ActiveSet:
             z[k] = self.columns[k][j]
         factor_forward(&self.factor, z)
         rest = whole - dot(self.size, z, z)
-        if rest > 1e-5 * whole:
+        if rest > CLEARLY_INDEPENDENT * whole:
             return rest
         # Large coefficients magnify the errors in G, so a fixed threshold won't do.
         memcpy(&self.expansion[0], z, self.size * sizeof(double))

@@ -7,6 +7,13 @@
 # rotated into that basis once. Sparse ones would fill in, so there each visit rotates, as
 # it does on a Gram matrix, where that costs less than the update.
 
+cdef enum:
+    # A group and its columns must be larger than these, or the call to BLAS costs more than
+    # it saves.
+    BLAS_COLUMNS = 3
+    BLAS_ROWS = 256
+
+
 @cython.final
 cdef class BlockDescent:
     """Group g has the variables `starts[g]` to `starts[g + 1]`, whose columns are either
@@ -130,7 +137,7 @@ cdef class BlockDescent:
             for i in range(size):
                 out[i] = dot_row(&self.X, self.index[first + i], &self.R[k, 0])
                 out[i] += self.shift[k] * self.unit_squared * self.means[first + i]
-        elif size > 3 and self.n > 256:  # Else the call costs too much.
+        elif size > BLAS_COLUMNS and self.n > BLAS_ROWS:
             gemv(False, size, self.n, 1, self.X.doubles + first * self.n, self.n,
                  &self.R[k, 0], 0, out)
         else:

@@ -1,5 +1,13 @@
 # The elastic net on a Gram matrix: coordinate descent, then exact steps.
 
+cdef enum:
+    MOST_IDLE_ROUNDS = 3  # Exact ones in a row that gain nothing. Only rounding is then left.
+    # Sweeps, and multiplications, that the factor may cost beyond what descent has spent. It
+    # serves the rest of the path, and a small one takes no longer than the call from Python.
+    SWEEPS_ON_CREDIT = 20
+    PRODUCTS_ON_CREDIT = 100000
+
+
 @cython.final
 cdef class GramDescent:
     """Minimises P(w) of `lasso_gap.pxi`, given G = X'X, b = X'y and y'y.
@@ -93,7 +101,7 @@ cdef class GramDescent:
             value = proof.objective + min(rss, 0) / 2
             n_idle = 0 if value < lowest else n_idle + exact
             lowest = min(lowest, value)
-            if epochs[0] >= max_epochs or monotonic() >= deadline or n_idle > 3:
+            if epochs[0] >= max_epochs or monotonic() >= deadline or n_idle > MOST_IDLE_ROUNDS:
                 return 0
             # One sweep is cheap, and makes sure that a loose target is not met idly.
             if proof.gap <= target and not first:
@@ -113,8 +121,9 @@ cdef class GramDescent:
             k += self.w[j] != 0
             n_changes += (self.w[j] != 0) != self.A.contains[j]
         self.spent += k * self.m
+        # A change costs k^2, and a whole new factor k^3 / 6.
         price = min(n_changes, k / 6 + self.A.size) * k * k
-        if price > self.spent + 20 * k * self.m + 1e5:
+        if price > self.spent + SWEEPS_ON_CREDIT * k * self.m + PRODUCTS_ON_CREDIT:
             return False
         self.spent = 0
         return True

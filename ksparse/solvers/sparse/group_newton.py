@@ -9,6 +9,13 @@ from scipy.linalg.lapack import dposv
 
 from ..._core.aliases import Floats, Indices
 
+_LENGTHS = (
+    1,
+    0.5,
+    0.2,
+    0.05,
+)  # Of the step, in turn. Descent does better than a shorter one.
+
 
 def newton_step(
     G: Floats, xy: Floats, starts: Indices, thresholds: Floats, w: Floats
@@ -35,8 +42,10 @@ def newton_step(
         H.T, -gradient - stiffness * x, lower=True, overwrite_a=True
     )
 
+    if failed:
+        return False
     change = np.zeros(len(w))
-    for length in () if failed else (1, 0.5, 0.2, 0.05):
+    for length in _LENGTHS:
         moved = x + length * direction
         # A penalised group that would turn round stops at 0.
         kept = (np.add.reduceat(moved * x, firsts) > 0) | (thresholds == 0)

@@ -1,6 +1,10 @@
 # The elastic net by cyclic coordinate descent on the residual, for supports too large
 # for a Gram matrix.
 
+cdef enum:
+    EXTRA_VISITS = 3  # A sweep, of the columns under half the mean length. Each is cheap.
+
+
 @cython.final
 cdef class ResidualDescent:
     """Minimises P(w) of `lasso_gap.pxi` over the rows `index` of `columns`.
@@ -125,7 +129,7 @@ cdef class ResidualDescent:
             for k in range(n_visited):
                 self.brief[n_short] = self.visit[k]
                 n_short += 2 * self.length(self.visit[k]) * n_visited < total
-            for _ in range(3):
+            for _ in range(EXTRA_VISITS):
                 self.update(&self.brief[0], n_short)
         self.update(&self.visit[0], n_visited)
         self.settle()
