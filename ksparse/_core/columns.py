@@ -5,7 +5,8 @@ import scipy.sparse as sp
 
 from .aliases import Array, Matrix
 
-_ALWAYS_AFFORDABLE = 1 << 17
+_ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
+_NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
 
 
 def to_same_width(*matrices: Matrix) -> list[Matrix]:
