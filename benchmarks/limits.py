@@ -13,6 +13,7 @@ import warnings
 from functools import partial
 
 import numpy as np
+from harness import Verdicts, print_head, print_row, print_setting
 
 import ksparse as ks
 
@@ -189,19 +190,25 @@ def longest_wait(model, data):
 
 def main(words):
     warnings.simplefilter("ignore", ks.ConvergenceWarning)
-    print("| Case | Closing pass, s | Latest beyond `max_time`, s | Ctrl-C waits, s |")
-    print("|---|---|---|---|")
+    print_setting()
+    print_head("Case", "Closing pass, s", "Beyond `max_time`, s", "Ctrl-C waits, s")
+    overruns, waits = [], []
     for name, (kind, make_data, *sizes) in CASES.items():
         if words and not any(word in name for word in words):
             continue
         data = make_data(*sizes)
         closing = seconds_to_fit(kind(max_time=0), data)
         late = max(seconds_to_fit(kind(max_time=t), data) - t for t in MAX_TIMES)
-        wait = longest_wait(kind(), data)
-        verdict = " MISSED" if late > 0.5 + closing or wait > 1 else ""
-        print(
-            f"| {name} | {closing:.2f} | {late:.2f} | {wait:.2f}{verdict} |", flush=True
-        )
+        overruns.append(late - closing)
+        waits.append(longest_wait(kind(), data))
+        print_row(name, *(f"{seconds:.2f}" for seconds in (closing, late, waits[-1])))
+    verdicts = Verdicts()
+    for what, worst, most in [
+        ("seconds beyond the closing pass", max(overruns), 0.5),
+        ("seconds that Ctrl-C waits", max(waits), 1),
+    ]:
+        verdicts.check(f"{what}: {worst:.2f} (target {most})", worst <= most)
+    verdicts.exit()
 
 
 if __name__ == "__main__":
