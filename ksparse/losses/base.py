@@ -49,7 +49,7 @@ class Loss(Parameterized):
         raise NotImplementedError(f"{type(self).__name__} must define value")
 
     def derivative(self, y: Array, z: Floats) -> Floats:
-        """In z; a subgradient at a kink."""
+        """The derivative in z, or a subgradient at a kink."""
         raise NotImplementedError(f"{type(self).__name__} must define derivative")
 
     def conjugate(self, y: Array, u: Floats) -> Floats:

@@ -108,5 +108,5 @@ class SquaredHinge(Loss):
         return np.multiply(y, -2 * np.maximum(0, 1 - np.multiply(y, z)))
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
-        pull = -np.multiply(y, u)
-        return np.where(within(pull, 0, np.inf), pull**2 / 4 - pull, np.inf)
+        size = -np.multiply(y, u)
+        return np.where(within(size, 0, np.inf), size**2 / 4 - size, np.inf)

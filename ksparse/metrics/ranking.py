@@ -32,7 +32,7 @@ def check_queries(query_id: Any, n_samples: int) -> Indices:
 def _discounted_gains(
     gains: Floats, scores: Floats, queries: Indices, k: int
 ) -> Floats:
-    """By query. Samples with equal scores share their discounts."""
+    """Sum the gains of each query. Samples with equal scores share their discounts."""
     order = np.lexsort((-scores, queries))
     gains, scores, queries = gains[order], scores[order], queries[order]
     places = np.arange(len(order)) - np.searchsorted(queries, queries)

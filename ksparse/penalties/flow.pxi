@@ -7,6 +7,12 @@
 # the demands, it does. Otherwise a minimum cut divides the part into what must end
 # higher and the rest. The flow stays from cut to cut, and from call to call.
 
+cdef enum:
+    # Waves between two exact measures of the distances. A measure visits every arc, and
+    # between them the distances go stale.
+    WAVES = 6
+
+
 @cython.final
 cdef class Flow:
     """Nodes are the groups, then the entries. Arc a goes to `heads[a]`.
@@ -153,7 +159,7 @@ cdef class Flow:
         cdef bint busy
         while True:
             n, busy = self.measure(first, last), False
-            for _ in range(6):
+            for _ in range(WAVES):
                 for k in range(n - 1, -1, -1):
                     x = self.queue[k]
                     if self.balance[x] > self.tiny and self.distance[x] < last - first:

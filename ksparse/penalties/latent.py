@@ -13,6 +13,8 @@ from .compiled import _prox
 from .groups import Groups, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, effort_for, warn_if_unfinished
 
+_MOST_REWEIGHTINGS = 20_000  # Steps. Each gives an upper bound, so stopping is safe.
+
 
 class _LatentNorm(Operator):
     keeps_zeros, has_exact_dual = False, True
@@ -30,7 +32,7 @@ class _LatentNorm(Operator):
         self._last: tuple[Floats, float] = np.zeros(0), 0.0  # A prox, and its value.
 
     def value(self, w: Floats) -> float:
-        """From above, by reweighting: each entry is shared in proportion to the parts' sizes."""
+        """Approach the norm from above, by sharing each entry as the parts' sizes are."""
         w = w[~self.free]
         if not w.any():
             return 0.0
@@ -38,13 +40,13 @@ class _LatentNorm(Operator):
             return self._last[1]
         scale, transposed = np.abs(w).max(), self.table.T.tocsr()
         w, sizes = w / scale, 1 / self.weights
-        for _ in range(20_000):
+        for _ in range(_MOST_REWEIGHTINGS):
             checkpoint()
             dual = w / (transposed @ sizes)
-            pulls = self.overlap.norms(dual) / self.weights
-            sizes = np.maximum(sizes * pulls, 1e-100)
+            ratios = self.overlap.norms(dual) / self.weights
+            sizes = np.maximum(sizes * ratios, 1e-100)
             cost = float(self.weights**2 @ sizes)
-            if cost - (w @ dual) / pulls.max() <= 1e-9 * cost:
+            if cost - (w @ dual) / ratios.max() <= 1e-9 * cost:
                 break
         return float(scale * cost)
 

@@ -63,14 +63,17 @@ class Modified(Penalty):
         self.convex, self._keeps_zeros = self.inner.convex, self.inner._keeps_zeros
         self.fused |= isinstance(self.inner, TotalVariation)
 
+    def _n_penalised(self, n_rows: int) -> int:
+        return n_rows - 1 if self.free_last else n_rows
+
     def prepare(self, shape: tuple[int, ...]) -> Penalty:
-        seen = self.shape or (shape[0] - self.free_last, *shape[1:])
+        seen = self.shape or (self._n_penalised(shape[0]), *shape[1:])
         inner = self.inner.prepare(seen)
         has_free_part = inner.unpenalized(seen[0]) is not None
         return replace(self, inner=inner, has_free_part=has_free_part)
 
     def _part(self, w: Any) -> Floats:
-        part = np.asarray(w)[: len(w) - self.free_last]
+        part = np.asarray(w)[: self._n_penalised(len(w))]
         return part if self.shape is None else part.reshape(self.shape, order="F")
 
     def _dual_part(self, v: Any) -> Floats:
@@ -91,7 +94,7 @@ class Modified(Penalty):
 
     def prox(self, w: Any, step: float) -> Floats:
         out, factor = check_point(w).copy(), 1 / (1 + step * self.ridge)
-        rows = out[: len(out) - self.free_last]
+        rows = out[: self._n_penalised(len(out))]
         part = self._inner_prox(factor * self._part(out), factor * step)
         rows[:] = part.reshape(rows.shape, order="F")
         return out
@@ -121,9 +124,9 @@ class Modified(Penalty):
         return float(gain) - self.inner.value(best)
 
     def unpenalized(self, n_features: int) -> Matrix | None:
-        n = n_features - self.free_last
+        n = self._n_penalised(n_features)
         inner = None if self.ridge or self.shape else self.inner.unpenalized(n)
         if inner is None and not self.free_last:
             return None
         first = sp.csc_matrix((n, 0) if inner is None else inner)
-        return sp.block_diag([first, sp.eye(int(self.free_last))], "csc")
+        return sp.block_diag([first, sp.eye(n_features - n)], "csc")

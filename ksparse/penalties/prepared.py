@@ -14,7 +14,11 @@ from .compiled import _prox
 from .entrywise import shrink
 
 _FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
+# A user's prox must be accurate. A solver's starts from its last, so it can stop early.
 _FINE_SWEEPS, _ROUGH_SWEEPS = 100_000, 100
+_DUAL_STEPS = (
+    100  # Of Dinkelbach's iteration. It is superlinear, so this only bounds it.
+)
 _LARGEST_STEP = 1e150  # Its square is finite.
 
 
@@ -33,7 +37,7 @@ class Operator:
         raise NotImplementedError
 
     def dual_bound(self, v: Floats) -> float:
-        """At least the dual norm, and within a factor of it."""
+        """An upper bound on the dual norm, within a constant factor of it."""
         raise NotImplementedError
 
     def unpenalized(self) -> Matrix | None:
@@ -43,7 +47,7 @@ class Operator:
         return v
 
     def blocks(self) -> Indices | None:
-        """As `Penalty._blocks`."""
+        """A label for each feature, as in `Penalty._blocks`."""
         return None
 
 
@@ -116,7 +120,9 @@ class Prepared(Penalty):
         if 1e-100 < _prox.sum_of_squares(flat) < 1e100:
             return flat, 1.0
         check_finite(flat, name)
-        unit = (float(np.abs(flat).max()) if self.convex else 0) or 1.0
+        if not (self.convex and flat.any()):  # Only a norm scales with its argument.
+            return flat, 1.0
+        unit = float(np.abs(flat).max())
         return flat / unit, unit
 
     def value(self, w: Any) -> float:
@@ -139,7 +145,7 @@ class Prepared(Penalty):
         return w.reshape(self.shape)
 
     def _dual_bound(self, v: Floats) -> float:
-        """By the triangle inequality, from a multiple of the last subgradient."""
+        """Bound the dual norm by the triangle inequality, from the last subgradient."""
         v = self.operator.penalised_part(v.ravel())
         direct = self.operator.dual_bound(v)
         if self._last is None or self.operator.has_exact_dual:
@@ -156,7 +162,9 @@ class Prepared(Penalty):
         v, unit = self._flat(v, "v")
         v = self.operator.penalised_part(v)
         lower, upper, w = 0.0, self.operator.dual_bound(v), v
-        for _ in range(0 if self.operator.has_exact_dual else 100):
+        if self.operator.has_exact_dual:
+            return unit * upper
+        for _ in range(_DUAL_STEPS):
             size = self.operator.value(w)
             lower = max(lower, float(v @ w) / size if size else 0)
             if upper <= lower * (1 + 1e-10):
@@ -176,7 +184,7 @@ class BuiltPenalty(Penalty):
     """A penalty that builds an operator for each shape. `prepare` keeps one."""
 
     def _operator(self, n_rows: int, width: int) -> Operator:
-        """For a matrix of this shape, flattened by rows."""
+        """Build the norm for a matrix of this shape, flattened by rows."""
         raise NotImplementedError
 
     def _built(self, shape: tuple[int, ...]) -> Prepared:

@@ -18,7 +18,7 @@ from .compiled import _prox
 from .groups import GroupDag, Groups, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
 
-_MOST_DESCENDANTS = 200_000_000
+_MOST_DESCENDANTS = 200_000_000  # Entries of all the sets: 3.2 GB, with their parts.
 
 
 class _NodeNorm(Operator):

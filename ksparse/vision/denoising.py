@@ -23,17 +23,20 @@ from .patches import PatchCoder, cosines, learn_atoms, places, sample_patches
 from .pixels import cast, check_image, check_patch_size, check_range
 from .tiles import Tile, restore_tiles, tiles
 
-_RADIUS = 16  # Of the search for similar patches.
-_GROUP_SIZE = 128
-_LEADERS_APART = 4
-# Of a non-local result. The two err differently, so a mix beats both.
+# Similar patches are sought within so many pixels, and a group has at most so many. More
+# of either finds more support for each patch, and takes longer.
+_RADIUS, _GROUP_SIZE = 16, 128
+_LEADERS_APART = (
+    4  # Pixels between the patches that lead a group: half the default side.
+)
+# The plain result's share of a non-local one. The two err differently, so a mix beats both.
 _PLAIN_SHARE = 0.35
 
 
 def _estimate_sigma(image: Array, channels: Indices, rng: np.random.Generator) -> float:
-    """From the patches' smallest principal variances. Chen, Zhu and Heng (2015).
+    """Estimate the noise from the patches' smallest principal variances.
 
-    Those that are noise alone lie evenly about their mean.
+    Those that are noise alone lie evenly about their mean (Chen, Zhu and Heng, 2015).
     """
     height, width, n_channels = *image.shape[:2], len(channels)
     for side in range(7 if n_channels < 5 else 3, 1, -1):
@@ -152,7 +155,7 @@ def denoise(
     def store(tile: Tile, core: Array) -> None:
         result[tile.core][..., sources >= 0] = core[..., copies]
 
-    parts = tiles(shape, side - 1 + joint * _RADIUS)
+    parts = tiles(shape, side - 1 + (_RADIUS if joint else 0))
     with Progress("denoise", len(parts), verbose) as progress:
         job = _DenoisingJob(pixels, channels, sigma, side, atoms, joint)
         restore_tiles(_denoise_tile, job, parts, store, n_threads, progress)

@@ -8,15 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from .._core.aliases import Floats
 from .._core.arguments import check_integer
 from .._core.machine import require_memory
+from ..solvers.matrices.table import unit_rows
 from .pixels import unit_pixels
 
-_N_DIRECTIONS = 8
-_LARGEST_ENTRY = 0.2
-
-
-def _unit_rows(X: Floats) -> Floats:
-    norms = np.linalg.norm(X, axis=1, keepdims=True)
-    return X / np.where(norms > 0, norms, 1)
+_N_DIRECTIONS, _LARGEST_ENTRY = 8, 0.2  # Both are SIFT's (Lowe, 2004).
 
 
 def dense_descriptors(
@@ -61,5 +56,5 @@ def dense_descriptors(
     descriptors = histograms.reshape(len(tops) * len(lefts), -1)
     descriptors[descriptors.max(axis=1) < 1e-12] = 0  # Rounding is not texture.
     corners = np.stack(np.meshgrid(tops, lefts, indexing="ij"), axis=-1).reshape(-1, 2)
-    clipped = np.minimum(_unit_rows(descriptors), _LARGEST_ENTRY)
-    return (corners + size / 2) / gray.shape, _unit_rows(clipped)
+    clipped = np.minimum(unit_rows(descriptors), _LARGEST_ENTRY)
+    return (corners + size / 2) / gray.shape, unit_rows(clipped)

@@ -29,7 +29,7 @@ from .tiles import Tile, restore_tiles, tiles
 # Levels of noise, as shares of the image's range.
 _WITH_COSINES, _WITH_ATOMS = np.geomspace(0.12, 0.015, 16), np.geomspace(0.07, 0.01, 28)
 _FOR_LEARNING = 0.02
-_OVERSHOOT = 1.9  # Up to 2 is stable.
+_OVERSHOOT = 1.9  # Times the noise that a step finds. Up to 2 is stable.
 
 
 def _check_mask(mask: Any, shape: tuple[int, ...]) -> Mask:

@@ -15,7 +15,10 @@ from .._core.threads import checkpoint
 from ..models.matrices.dictionary import DictionaryLearning
 from ..solvers.sparse.compiled import _patches
 
-_SAMPLED_VALUES = 1 << 23
+_SAMPLED_VALUES = 1 << 23  # Of the patches that atoms are learned on: 64 MB.
+# Learning takes at most so many updates, on batches of so many patches, with so many
+# atoms in a code. They bound its time, whatever the size of the image.
+_MOST_UPDATES, _BATCH, _MOST_ATOMS = 100, 512, 16
 
 
 def places(
@@ -73,10 +76,10 @@ def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) ->
         max(n_atoms, len(basis)),
         penalty="l0",
         max_residual=bound,
-        max_norm=16,
+        max_norm=_MOST_ATOMS,
         dict_init=basis,
-        batch_size=512,
-        max_iter=min(100, 5 + len(patches) // 100),
+        batch_size=_BATCH,
+        max_iter=min(_MOST_UPDATES, 5 + len(patches) // 100),
         **options,
     )
     atoms = model.fit(patches).components_
@@ -84,7 +87,7 @@ def learn_atoms(patches: Floats, basis: Floats, n_atoms: int, **options: Any) ->
 
 
 class PatchCoder:
-    """For one thread, and float32 images."""
+    """Codes the patches of float32 images. Each thread needs its own."""
 
     def __init__(self, atoms: Floats, side: int, group_size: int) -> None:
         self._side, self._group_size = side, group_size

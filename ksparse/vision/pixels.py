@@ -9,7 +9,7 @@ from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
 from .._core.validation import as_floats, check_finite
 
-_LONGEST_PATCH = 1024
+_LONGEST_PATCH = 1024  # Values. The cost of coding a patch grows as their square.
 
 
 def check_image(image: Any) -> Array:
@@ -30,7 +30,7 @@ def check_image(image: Any) -> Array:
 
 
 def check_range(values: Array, name: str) -> tuple[float, float]:
-    """The least and the greatest."""
+    """Return the least and the greatest value, which must be finite."""
     low, high = float(values.min()), float(values.max())
     if not np.isfinite([low, high]).all():
         raise ValueError(

@@ -14,6 +14,10 @@ from .._core.machine import require_memory
 from ..kernels import Graph
 from .pixels import unit_pixels
 
+# A round makes one join for so many regions. A fixed share keeps the time nearly linear,
+# and a small one keeps the result near that of one join at a time.
+_REGIONS_A_JOIN = 12
+
 
 def _basins(pixels: Floats) -> Indices:
     """The watershed of the gradient from all its minima, numbered from 0."""
@@ -42,8 +46,9 @@ def _merge(segments: Indices, pixels: Floats, n_segments: int) -> Indices:
         areas, colors = sums[0], sums[1:] / sums[0]
         distances = ((colors[:, a] - colors[:, b]) ** 2).sum(axis=0)
         costs = distances / (1 / areas[a] + 1 / areas[b])
-        # A fixed share of the regions a round keeps the whole nearly linear.
-        best = np.argsort(costs, kind="stable")[: min(n - n_segments, 1 + n // 12)]
+        best = np.argsort(costs, kind="stable")[
+            : min(n - n_segments, 1 + n // _REGIONS_A_JOIN)
+        ]
         joins = sp.csr_matrix((np.ones(len(best)), (a[best], b[best])), (n, n))
         merged = connected_components(joins, directed=False)[1]
         region, ends = merged[region], merged[ends]

@@ -54,11 +54,12 @@ class Regularizer:
     groups: Any = None
 
     def penalty(self, shape: tuple[int, ...]) -> tuple[Penalty, float]:
-        """For coefficients of this shape: a penalty, and its factor."""
+        """Return a penalty for coefficients of this shape, and its factor."""
         regul = check_choice("regul", self.regul, (*_FLAT, *_STRUCTURED[self.kind]))
         for name in ("lambda1", "lambda2", "lambda3"):
             check_real(name, getattr(self, name), at_least=0)
-        p, k = shape[0] - bool(self.intercept), (*shape, 1)[1]
+        p = shape[0] - 1 if self.intercept else shape[0]
+        k = shape[1] if len(shape) > 1 else 1
         if k > 1 and regul not in (*ON_MATRICES, *_ENTRYWISE):
             raise ValueError(f"ksparse lacks regul={regul!r} for loss='multi-logistic'")
         inner, factor, ridge, seen_as = self._term(p, k)
@@ -71,7 +72,7 @@ class Regularizer:
         return modified.prepare(shape), factor
 
     def _term(self, p: int, k: int) -> _Term:
-        """For p penalised variables in each of k columns."""
+        """Translate `regul` for p penalised variables in each of k columns."""
         a, b, c = float(self.lambda1), float(self.lambda2), float(self.lambda3)
         match self.regul:
             case "none":
