@@ -27,7 +27,7 @@ _CODES_AT_ONCE = 1 << 20  # Entries that are dense on the way to a sparse output
 
 
 def check_signals(X: Any, mask: Any) -> tuple[Matrix, Mask | None]:
-    """X need only be finite where `mask` is True."""
+    """Check the signals and their mask. X need only be finite where `mask` is True."""
     X = check_matrix(X, finite=mask is None)
     if mask is None:
         return X, None

@@ -254,7 +254,9 @@ class NMF(FactorModel):
             table = Table(checked, team)
             W, H = self._start(table, W, H, warm, limits)
             if self._beta == 2:
-                code = DenseCodes(table, on_W, np.ascontiguousarray(W.T))
+                code = DenseCodes(
+                    table, on_W, np.ascontiguousarray(W.T), limits.deadline
+                )
                 fit = alternate(code, H, on_H, limits, team, at_zero=table.energy / 2)
                 H, outcome = fit.D, fit.outcome
                 W, exact = self._weights(checked, H, limits, team)

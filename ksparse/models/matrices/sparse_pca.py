@@ -135,7 +135,7 @@ class SparsePCA(FactorModel):
     def _start(
         self, X: Floats, warm: bool, limits: Limits, team: Team
     ) -> tuple[Floats, Floats]:
-        """U' and V."""
+        """Choose the U' and V that synthesis starts from."""
         n, p = X.shape
         k = check_n_components(self.n_components, p, n, p)
         U, V = self.U_init, self.V_init

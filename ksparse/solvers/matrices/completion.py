@@ -19,7 +19,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, cg, eigsh
 from ..._core.aliases import Floats
 from ..._core.deadline import Deadline
 from ..._core.threads import slices
-from ..sparse.coding import NO_DEADLINE, OutOfTimeError
+from ..sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
 from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
 from .table import whitener
@@ -30,6 +30,9 @@ _SHORT_SIDE = 300  # Columns. Up to here, forming E'E costs no more than Lanczos
 _MOST_OVERSHOOT = (
     1.6  # Of a regression's step. At 2 the objective would no longer fall.
 )
+# While a round adds over this share to the rank, more sweeps would polish what is about
+# to change. So it takes the first number of sweeps, and later rounds take the second.
+_GROWING, _EARLY_SWEEPS, _LATE_SWEEPS = 1 / 8, 2, 4
 # Seconds past the deadline in which a round may end and be certified. It is half of
 # what `max_time` allows.
 _GRACE = 0.25
@@ -76,7 +79,7 @@ def _balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
 def fit_rows(
     X: Entries, Z: LowRank, alpha: float, ridge: float | None, n_steps: int
 ) -> LowRank:
-    """Z with better L and a, and out of balance. A `ridge` of None means no offsets."""
+    """Improve L and a, which unbalances Z. A `ridge` of None means no offsets."""
     L, R, ridges = Z.L, Z.R, np.full(len(Z.s), float(alpha))
     if ridge is not None:  # The offsets are one more factor, against a column of ones.
         L, R = np.column_stack([L, Z.a]), np.column_stack([R, np.ones(len(R))])
@@ -178,6 +181,7 @@ class Completer:
         """Make the offsets optimal, as a dual point needs. Says whether they are."""
         if (ridge := self.ridge) is None:
             return True
+        keep_to(self.X.deadline)
         Z, ones, (n, p) = self.Z, self._ones, self.X.shape
         E, diagonal = self._errors(Z), np.r_[ones.counts, ones.T.counts] + ridge
         by_row = E.times(np.ones((p, 1)))[:, 0]
@@ -218,6 +222,7 @@ class Completer:
 
     def _sweep(self, alpha: float, overshoot: float) -> None:
         """Any overshoot under 2 lowers the objective, and speeds up the weak directions."""
+        keep_to(self.X.deadline)
         Z = self.Z
         for X in (self.X, self.X.T):
             new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
@@ -314,7 +319,7 @@ class Completer:
     def _solve(
         self, alpha: float, limits: Limits, goal: float, certify: bool, give_up: bool
     ) -> Completion:
-        last, self._n_rounds, close, n_sweeps = np.inf, 0, False, 2
+        last, self._n_rounds, close, n_sweeps = np.inf, 0, False, _EARLY_SWEEPS
         while True:
             self._n_rounds = n_iter = self._n_rounds + 1
             for _ in range(n_sweeps):
@@ -329,8 +334,8 @@ class Completer:
             terms = objective, alpha, alpha * Z.s.sum(), overlap
             gap = _gap(*terms, seen.norm)
             capped = seen.full and (give_up or gain <= goal / 10)
-            close, growing = gap <= goal or capped, 8 * seen.n_new > len(Z.s)
-            n_sweeps = 2 if growing else 4
+            close, growing = gap <= goal or capped, seen.n_new > _GROWING * len(Z.s)
+            n_sweeps = _EARLY_SWEEPS if growing else _LATE_SWEEPS
             if checking and (close or final):
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
                 norm, vector = _spectral_norm(seen.E, accuracy, self.rng)
@@ -354,7 +359,7 @@ class Completer:
 def _gap(
     objective: float, alpha: float, penalty: float, overlap: float, norm: float
 ) -> float:
-    """From the best multiple of E that is dual feasible. `overlap` is <E, Z>, `norm` |E|_2."""
+    """The gap at the best feasible multiple of E. `overlap` is <E, Z>, and `norm` |E|_2."""
     squares = 2 * (objective - penalty)
     if squares <= 0:
         return objective

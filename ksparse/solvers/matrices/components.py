@@ -39,8 +39,9 @@ def synthesise(
     `start` is U' and V.
     """
     table, (scores, V) = Table(X, team), start
-    rule.descend(V, gram(scores.T), table.correlate(scores, False), 3, team)
-    code, n_tried = DenseCodes(table, Ball(), scores), 0
+    if not limits.deadline.passed:
+        rule.descend(V, gram(scores.T), table.correlate(scores, False), 3, team)
+    code, n_tried = DenseCodes(table, Ball(), scores, limits.deadline), 0
 
     def code_and_revive(V: Floats, last: Statistics) -> Statistics:
         """A component that is zero gets, as its scores, a column that is fitted worst."""

@@ -103,7 +103,7 @@ def first_atoms(
 
 
 def batches(n: int, size: int, rng: np.random.Generator) -> Iterator[Indices]:
-    """Rows for ever, in a new order on each pass."""
+    """Yield batches of rows for ever, in a new order on each pass."""
     while True:
         yield from np.array_split(rng.permutation(n), -(-n // size))
 

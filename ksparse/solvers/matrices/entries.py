@@ -33,7 +33,7 @@ class Entries:
 
     @classmethod
     def of(cls, X: Matrix, team: Team) -> Entries:
-        """X is a CSR matrix."""
+        """Share the arrays of a CSR matrix."""
         if max(X.shape) >= 2**31:
             raise ValueError(f"X must have under 2**31 rows and columns, got {X.shape}")
         columns = X.indices.astype(np.int32, copy=False)

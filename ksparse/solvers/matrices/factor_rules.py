@@ -1,16 +1,20 @@
 """What the rows of a factor pay or obey, and their descent by `sweep.pxi`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ..._core.aliases import Floats
-from ..._core.threads import Team, checkpoint, slices
+from ..._core.deadline import Deadline
+from ..._core.threads import Team, slices
 from ...penalties import TotalVariation
 from ...penalties.modified import Restricted
+from ..sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
 from .compiled import _factors
 from .table import shares
 
@@ -30,19 +34,33 @@ class Rule:
         return float(by_l1 + (self.l2 * np.vdot(F, F) / 2 if self.l2 else 0))
 
     def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
+        self,
+        F: Floats,
+        A: Floats,
+        B: Floats,
+        n_sweeps: int,
+        team: Team,
+        deadline: Deadline = NO_DEADLINE,
     ) -> None:
-        """Lower <F, A F> / 2 - <B, F> + cost(F), in place."""
-        team.map(
-            lambda part: self._sweep(F, A, B, part, n_sweeps, None),
-            shares(F.shape[1], F.size * len(F) * n_sweeps, team),
-        )
+        """Lower <F, A F> / 2 - <B, F> + cost(F), in place.
 
-    def _sweep(
-        self, F: Floats, A: Floats, B: Floats, part: slice, n: int, prox: Prox | None
-    ) -> None:
-        terms = self.l1, self.l2, self.positive, isinstance(self, Ball)
-        _factors.sweep(F, A, B, part.start, part.stop, n, *terms, prox, checkpoint)
+        Give a deadline only if F already obeys the rule, since it may leave rows unvisited.
+        """
+        length, constrained = F.shape[1], isinstance(self, Ball)
+        prox, check = self._prox(length), partial(keep_to, deadline)
+        terms = n_sweeps, self.l1, self.l2, self.positive, constrained, prox, check
+        if constrained or prox:  # These tie a row's entries together.
+            parts = [slice(0, length)]
+        else:
+            parts = shares(length, F.size * len(F) * n_sweeps, team)
+        with suppress(OutOfTimeError):
+            team.map(
+                lambda at: _factors.sweep(F, A, B, at.start, at.stop, *terms), parts
+            )
+
+    def _prox(self, length: int) -> Prox | None:
+        """The update of one row, where the compiled sweep has none of its own."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -55,12 +73,6 @@ class Ball(Rule):
     def cost(self, F: Floats) -> float:
         return 0.0
 
-    def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
-    ) -> None:
-        prox = self._fused_projection(F.shape[1]) if self.variation else None
-        self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
-
     def projected(self, F: Floats) -> Floats:
         F = np.array(F, float, order="C")
         for part in slices(len(F), 64):  # Without a loss, a sweep only projects.
@@ -68,7 +80,9 @@ class Ball(Rule):
             self.descend(rows, np.zeros((len(rows),) * 2), rows, 1, Team(1))
         return F
 
-    def _fused_projection(self, length: int) -> Prox:
+    def _prox(self, length: int) -> Prox | None:
+        if not self.variation:
+            return None
         fused = TotalVariation().prepare((length,))
 
         def point(u: Floats, t: float) -> Floats:
@@ -104,12 +118,10 @@ class Penalized(Rule):
     def cost(self, F: Floats) -> float:
         return self.alpha * sum(map(self.penalty.value, F))
 
-    def descend(
-        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
-    ) -> None:
+    def _prox(self, length: int) -> Prox:
         def prox(u: Floats, curvature: float) -> Floats:
             if curvature > 0:
                 return self.penalty.prox(u, self.alpha / curvature)
             return np.zeros_like(u)
 
-        self._sweep(F, A, B, slice(0, F.shape[1]), n_sweeps, prox)
+        return prox

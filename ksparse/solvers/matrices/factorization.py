@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.deadline import Deadline
 from ..._core.threads import Team
 from ...penalties.decomposition import product
 from ..sparse.coding import OutOfTimeError
@@ -22,6 +23,9 @@ from .table import Table, gram
 
 _WINDOW = 5  # Iterations over which a gain is judged, since momentum makes it uneven.
 _SWEEPS = 2  # Over a factor's rows. A second costs little beside the products with X.
+# The momentum and its ceiling grow by these factors after a step that pays, and it falls
+# by the last after one that does not. The scheme is that of Ang and Gillis (2019).
+_GROWTH, _CEILING_GROWTH, _FALL = 1.1, 1.02, 1.5
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def alternate(
     its fall from `at_zero` if that is given and is less.
 
     If each step is `monotone`, the codes are found for a dictionary ahead of the
-    current one, by a momentum that grows while that pays. Ang and Gillis (2019).
+    current one, by a momentum that grows while that pays.
     Otherwise the objective is that of the codes, before the dictionary moves.
     If `code` runs out of time, its iteration is dropped, and the history may be empty.
     """
@@ -89,10 +93,11 @@ def alternate(
             if rule.positive:
                 np.maximum(ahead, 0, out=ahead)
             D, kept = moved, found
-            momentum, ceiling = min(ceiling, 1.1 * momentum), min(1.0, 1.02 * ceiling)
+            momentum = min(ceiling, _GROWTH * momentum)
+            ceiling = min(1.0, _CEILING_GROWTH * ceiling)
         else:
             ahead, value, trusted = D.copy(), history[-1], True
-            momentum, ceiling = momentum / 1.5, momentum
+            momentum, ceiling = momentum / _FALL, momentum
         history.append(value)
         lows.append(min([value, *lows[-1:]]))
         limits.progress.advance(1, f"objective {value:.6g}")
@@ -108,16 +113,17 @@ def alternate(
 
 @dataclass(frozen=True)
 class DenseCodes:
-    """Finds C' by the same sweeps as D, from where it was."""
+    """Finds C' by the same sweeps as D, from where it was and as far as time allows."""
 
     table: Table
     rule: Rule
     start: Floats
+    deadline: Deadline
 
     def __call__(self, D: Floats, last: Statistics) -> Statistics:
         C = (self.start if last.codes is None else last.codes).copy()
         G, targets = gram(D.T), self.table.correlate(D, with_rows=True)
-        self.rule.descend(C, G, targets, _SWEEPS, self.table.team)
+        self.rule.descend(C, G, targets, _SWEEPS, self.table.team, self.deadline)
         A, B = gram(C.T), self.table.correlate(C, with_rows=False)
         loss = self.table.energy / 2 - np.vdot(B, D) + np.vdot(A, G) / 2
         return Statistics(A, B, float(loss) + self.rule.cost(C), C)

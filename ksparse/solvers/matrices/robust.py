@@ -6,12 +6,13 @@ Y never leaves |Y|_inf <= alpha, so Y / |Y|_2 is a dual point, worth <Y, X> / |Y
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
 
 from ..._core.aliases import Floats
+from ..._core.deadline import Deadline
 from ..._core.threads import Team, checkpoint
 from ...penalties.decomposition import pieces, product, right_singular
 from ..linalg.eigen import dense_eigenpairs
@@ -24,6 +25,10 @@ _LEAST_TO_SQUARE = 1e-5
 # A subspace is tracked in a table of at least this many columns, if it spans at most one
 # in that many. Otherwise its products and QRs cost about as much as a decomposition.
 _LEAST_TO_TRACK, _COLUMNS_A_TRACKED = 100, 3
+# The level moves unless L + S != X causes between these shares of the gap. After that
+# many steps its moves fade, since the method is only sure to converge at a fixed level.
+_LEAST_PRIMAL, _MOST_PRIMAL, _FREE_STEPS = 0.1, 0.7, 100
+_SPARE_VECTORS = 10  # Tracked beyond the rank, at least, so that the rank can grow.
 _PROJECTION_STEPS = (
     10_000  # For one row. It only keeps `project` from running for ever.
 )
@@ -40,7 +45,7 @@ class Split:
 
 
 def _singular(M: Floats, level: float) -> tuple[Floats, Floats]:
-    """s and V' of a tall M, accurate for the singular values near `level` and above."""
+    """Find s and V' of a tall M, accurately for singular values from `level` up."""
     if level < _LEAST_TO_SQUARE * np.linalg.norm(M):
         return right_singular(M)
     squares, V = gram_eigenpairs(M)
@@ -66,8 +71,8 @@ class _Thresholder:
         self.basis = np.empty((0, p))
 
     def __call__(self, M: Floats, level: float) -> tuple[Floats, Floats, Floats]:
-        """U s, s and V'."""
-        size = self.rank + max(10, self.rank // 4)
+        """Return U diag(s), s and V' of M with its singular values lowered by `level`."""
+        size = self.rank + max(_SPARE_VECTORS, self.rank // 4)
         if self.rank == len(self.basis):  # The rank may have been cut off.
             size *= 2
         if self.p < _LEAST_TO_TRACK or _COLUMNS_A_TRACKED * size > self.p:
@@ -79,7 +84,7 @@ class _Thresholder:
             s, V = _singular(product(M, Q), level)
             V = V @ Q.T
         self.rank = rank = int(np.count_nonzero(s > level))
-        self.basis = np.ascontiguousarray(V[: 2 * rank + 10])
+        self.basis = np.ascontiguousarray(V[: 2 * rank + _SPARE_VECTORS])
         s, V = s[:rank], self.basis[:rank]
         return product(M, V.T * (1 - level / s)), s - level, V
 
@@ -95,22 +100,25 @@ def _spectral_norm(Y: Floats) -> float:
 
 
 def _typical_size(X: Floats) -> float:
-    """Of a non-zero entry, whatever the outliers."""
+    """The median size of a non-zero entry, which outliers do not move."""
     sizes = np.abs(X[X != 0])
     return float(np.median(sizes)) if len(sizes) else 1.0
 
 
 def split(X: Floats, alpha: float, limits: Limits) -> Split:
-    """For a tall X. The gap is held to `tol` |L|_*, which outliers cannot inflate."""
+    """Split a tall X, to a gap of `tol` |L|_*, which outliers cannot inflate."""
     level = _typical_size(X) / alpha  # 1 / the augmented Lagrangian's weight.
     rounding, threshold = 1e-13 * alpha * np.abs(X).sum(), _Thresholder(X.shape[1])
     kept = X.clip(-alpha * level, alpha * level)  # level * Y.
     target = 2 * kept  # X - S + level * Y.
-    S, n_iter = np.empty_like(X), 0
+    S, n_iter, left = np.empty_like(X), 0, limits.deadline.seconds_left
     while True:
         n_iter += 1
         scores, s, V = threshold(target, level)
         L = product(scores, V, out=target)
+        before, left = left, limits.deadline.seconds_left
+        if 2 * left < before:  # Another step this long would end after the deadline.
+            limits = replace(limits, deadline=Deadline(0))
         final = n_iter >= limits.max_steps or limits.deadline.passed
         assess = final or n_iter % _PERIOD == 0
         np.subtract(X, L, out=S)
@@ -124,8 +132,9 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
             goal = max(limits.tol * s.sum(), rounding)
             image = product(kept, threshold.basis.T)
             # The norm on the tracked subspace tells when the true one is worth its cost.
-            gap = 0 if final else objective - worth / max(level, _spectral_norm(image))
-            if gap <= goal:
+            if not final:
+                gap = objective - worth / max(level, _spectral_norm(image))
+            if final or gap <= goal:
                 gap = objective - max(0, worth) / max(level, _spectral_norm(kept))
             limits.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
             if gap <= goal or final:
@@ -133,10 +142,11 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
                 return Split(scores, s, V, S - kept, objective, outcome)
             # Balance the part of the gap that L + S != X causes against the rest.
             primal = by_l1 - (worth - np.vdot(image[:, : len(s)], scores)) / level
-            factor = 0.5 if primal > 0.7 * gap else 2.0 if primal < 0.1 * gap else 1.0
-            factor **= min(1, 100 / n_iter) ** 2
-            level *= factor
-            kept *= factor
+            if not _LEAST_PRIMAL * gap <= primal <= _MOST_PRIMAL * gap:
+                factor = 0.5 if primal > _MOST_PRIMAL * gap else 2.0
+                factor **= min(1, _FREE_STEPS / n_iter) ** 2
+                level *= factor
+                kept *= factor
         target += kept
 
 

@@ -1,5 +1,10 @@
 # Block coordinate descent on <F, A F> / 2 - <B, F>, one row of F at a time.
 
+cdef enum:
+    CACHED = 3072    # Entries of F that are swept together: 24 kB, within the L1 cache.
+    LONG = 100_000   # Multiplications in a row's update that dwarf a look at the clock.
+
+
 cdef void shrink(Py_ssize_t n, const double* u, double level, double scale, bint positive,
                  double* out) noexcept nogil:
     cdef double lowest = -INFINITY if positive else -level
@@ -42,7 +47,7 @@ def sweep(double[:, ::1] F, const double[:, ::1] A, const double[:, ::1] B,
     cdef Py_ssize_t k = F.shape[0], width = stop - start, i, j, n, left = start
     cdef bint custom = prox is not None
     if not (constrained or custom):  # Columns are independent: keep a few in the L1 cache.
-        width = min(width, max(32, 3072 // k // 16 * 16))
+        width = min(width, max(32, CACHED // k // 16 * 16))
     cdef double[::1] u = np.empty(width), weights = np.empty(k)
     cdef const double[::1] answer
     cdef const double** rows = <const double**>allocate(k * sizeof(double*))
@@ -77,7 +82,7 @@ def sweep(double[:, ::1] F, const double[:, ::1] A, const double[:, ::1] B,
                             shrink(width, &u[0], step * l1, 1 / (1 + step * l2), positive, f)
                         else:
                             shrink(width, &u[0], 0, l1 == 0 and l2 == 0, positive, f)
-                        if j % 32 == 31 or k * width > 100_000:
+                        if j % 32 == 31 or k * width > LONG:
                             beat(&pulse)
                 beat(&pulse)
                 left += width
