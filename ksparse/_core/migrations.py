@@ -64,6 +64,11 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
             _name_the_form,
         ),
         ("NuSVC NuSVR OneClassSVM SVC SVR", _mark_any_width),
+        (
+            "IncompleteCholesky KernelNearestMean KernelNeighborsClassifier KernelPCA "
+            "KernelNeighborsRegressor KernelRidge KernelRidgeCV vision.VisualWords",
+            _added(max_time=None),
+        ),
     ],
 }
 

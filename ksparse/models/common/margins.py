@@ -1,40 +1,51 @@
-"""What the models over the margin solvers share: their cases, limits and reports."""
+"""What the models over the margin solvers share: their cases, machines and reports."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
-from ..._core.arguments import check_integer, check_random_state, check_real
-from ..._core.deadline import Deadline
-from ..._core.exceptions import ConvergenceWarning, warn
+from ..._core.arguments import check_random_state
 from ..._core.machine import require_memory, thread_count
-from ..._core.threads import slices
-from ...solvers.hinge.margins import MarginFit, Stopping
+from ..._core.progress import Progress
+from ..._core.threads import map_tasks, slices
+from ...solvers.hinge.margins import MarginFit
+from ...solvers.stopping import Limits, Stop, worst
+from .convergence import warn_if_short
 from .duplicates import Duplicates
 
-_ENTRIES_WORTH_SHARING = 20_000
-
-
-def check_stopping(tol: Any, max_iter: Any, max_time: Any) -> Stopping:
-    return Stopping(
-        check_real("tol", tol, at_least=0),
-        check_integer("max_iter", max_iter, 1),
-        Deadline(max_time),
-    )
+_ENTRIES_WORTH_SHARING = 20_000  # Of X. On fewer, threads cost more than they save.
 
 
 def draw_seed(random_state: Any) -> int:
-    """For a solver's own generator."""
+    """Draw the seed of a solver's own generator."""
     return int(check_random_state(random_state).integers(2**62))
 
 
-def threads_for(X: Matrix, n_jobs: Any) -> int:
-    """For a task on each class. Threads cost more than they save on a small X."""
-    n_threads = thread_count(n_jobs)
-    return n_threads if X.size > _ENTRIES_WORTH_SHARING else 1
+def _train_one(shared: tuple[Callable[..., Any], Limits], task: tuple[Any, int]) -> Any:
+    (train, limits), (machine, rounds_left) = shared, task
+    deadline = limits.deadline.share(1 / rounds_left)
+    return train(machine, replace(limits, deadline=deadline))
+
+
+def train_machines(
+    model: Any,
+    train: Callable[..., Any],
+    machines: list[Any],
+    X: Matrix,
+    limits: Limits,
+) -> list[Any]:
+    """Call `train(machine, limits)` for each, with an even share of the time left."""
+    n, n_threads = len(machines), thread_count(model.n_jobs)
+    if X.size <= _ENTRIES_WORTH_SHARING:
+        n_threads = 1
+    tasks = [(each, math.ceil((n - i) / n_threads)) for i, each in enumerate(machines)]
+    with Progress(type(model).__name__, n, model.verbose) as progress:
+        return map_tasks(_train_one, (train, limits), tasks, n_threads, progress)
 
 
 def merge_cases(
@@ -86,20 +97,10 @@ def require_coefficients(X: Matrix, n_outputs: int) -> None:
     )
 
 
-def warn_stopped(name: str, deadline: Deadline, advice: str, detail: str = "") -> None:
-    advice = "it reached max_time" if deadline.passed else advice
-    warn(f"{name} stopped short{detail}: {advice}", ConvergenceWarning)
-
-
-def report(model: Any, fits: Sequence[MarginFit], stopping: Stopping) -> None:
+def report(model: Any, fits: Sequence[MarginFit]) -> None:
     """Set the totals over independent fits, and warn if one stopped short."""
     model.objective_ = sum(fit.objective for fit in fits)
     model.dual_gap_ = sum(fit.gap for fit in fits)
-    model.n_iter_ = max(fit.n_iter for fit in fits)
-    if not all(fit.converged for fit in fits):
-        advice = "scale X, lower C, or raise max_iter or tol"
-        detail = (
-            f", with a duality gap of {model.dual_gap_:.2g} on an objective of "
-            f"{model.objective_:.2g}"
-        )
-        warn_stopped(type(model).__name__, stopping.deadline, advice, detail)
+    model.n_iter_ = max(fit.outcome.n_steps for fit in fits)
+    advice = {Stop.STEPS: "scale X, lower C, or raise max_iter or tol"}
+    warn_if_short(type(model).__name__, worst(fit.outcome for fit in fits), advice)

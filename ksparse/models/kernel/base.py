@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Literal
@@ -14,17 +14,23 @@ from ..._core.aliases import Floats, Indices, Items
 from ..._core.arguments import check_integer, check_random_state
 from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.threads import Team, team_of
 from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import refuse_overflow
+from ...solvers.linalg.cutoff import fit_in_time
 from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
+from ...solvers.stopping import Limits
+from ..common.convergence import warn_if_short
 from ..common.kernel_model import KernelModel
 from ..common.linear_model import LinearClassifier
 from .space import Space, require_definite
+
+SETUP_SHARE = 0.5
+"""Of the time left, the most that goes to factoring or storing the kernel. Neither is of
+use without time to fit on it."""
 
 
 class ExpansionModel(KernelModel):
@@ -46,13 +52,30 @@ class ExpansionModel(KernelModel):
     _offsets: Floats
 
     @contextmanager
-    def _working(self) -> Iterator[tuple[Team, Progress]]:
+    def _working(
+        self, X: Items, weights: Floats, limits: Limits, **kind: bool
+    ) -> Iterator[tuple[Space, Team, Limits]]:
+        """The `_space` of that kind, threads, and the limits with a progress display."""
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress(type(self).__name__, 1, self.verbose) as progress,
+            limits.reporting(type(self).__name__, 1, self.verbose) as limits,
         ):
-            yield team, progress
+            progress, deadline = limits.progress, limits.deadline
+            space = self._space(X, weights, team, progress, deadline=deadline, **kind)
+            yield space, team, limits
             progress.advance()
+
+    def _fit_in_time(
+        self,
+        fit: Callable[[Indices], None],
+        rows: Indices,
+        limits: Limits,
+        always: Sequence[int] | Indices = (),
+    ) -> None:
+        """Call `cutoff.fit_in_time`, and warn if it could fit only a sample."""
+        _, outcome = fit_in_time(fit, rows, limits.deadline, always)
+        where = f"on {outcome.n_steps} of {len(rows)} samples"
+        warn_if_short(type(self).__name__, outcome, where=where)
 
     def _space(
         self,
@@ -63,7 +86,7 @@ class ExpansionModel(KernelModel):
         *,
         centre: bool,
         explicit: bool = False,
-        deadline: Deadline | None = None,
+        deadline: Deadline,
     ) -> Space:
         """Fit the kernel. `centre` says that a shift of the features changes nothing,
         and `explicit` asks for features even without `rank`."""
@@ -82,19 +105,14 @@ class ExpansionModel(KernelModel):
             return space
         what = "rank=" if rank else type(self).__name__
         require_definite(space.gram, np.flatnonzero(weights), what)
-        factor = incomplete_cholesky(
-            space.gram, weights, rank, 0, rng, team, deadline or Deadline(), progress
-        )
-        if not factor.finished:
-            warn(
-                f"{type(self).__name__} stopped short, at rank {len(factor.L)} of the kernel: "
-                "it reached max_time",
-                ConvergenceWarning,
-            )
+        limits = Limits(deadline=deadline.share(SETUP_SHARE), progress=progress)
+        factor = incomplete_cholesky(space.gram, weights, rank, rng, team, limits)
+        where = f"at rank {len(factor.L)} of the kernel"
+        warn_if_short(type(self).__name__, factor.outcome, where=where)
         return replace(space, Z=factor.G, factor=factor)
 
     def _keep_weights(self, space: Space, W: Floats, b: Floats) -> None:
-        """The functions Z W + b."""
+        """Keep the functions Z W + b."""
         if space.factor:
             A = space.factor.coefficients(W)
             self._keep_expansion(space, space.factor.pivots, A, b)
@@ -104,7 +122,7 @@ class ExpansionModel(KernelModel):
     def _keep_expansion(
         self, space: Space, rows: Indices, A: Floats, b: Floats
     ) -> None:
-        """The functions K[:, rows] A + b."""
+        """Keep the functions K[:, rows] A + b."""
         if space.shift is not None:
             self._keep_linear(space, space.X[rows].T @ A, b)
             return
@@ -119,6 +137,7 @@ class ExpansionModel(KernelModel):
         self._offsets = b if space.shift is None else b - space.shift @ W
 
     def _forget_functions(self) -> None:
+        """Drop an earlier fit's attributes, which one of another form would not replace."""
         self._form = None
         for name in ("support_", "X_fit_", "coef_", "dual_coef_", "_factors"):
             vars(self).pop(name, None)
@@ -141,7 +160,9 @@ class ExpansionModel(KernelModel):
         return space.Z[rows].T @ A if rows.max() < count(space.X) else None
 
     def _scores(self, given: Any) -> Floats:
-        X = self._check_new_data(given)
+        return self._evaluate(self._check_new_data(given))
+
+    def _evaluate(self, X: Items) -> Floats:
         if self._form == "weights":
             return X @ self._factors + self._offsets
         if not len(self.support_):

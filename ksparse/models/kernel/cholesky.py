@@ -17,13 +17,14 @@ from ..._core.arguments import (
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.threads import slices, team_of
 from ..._core.transformer import Transformer
 from ..._core.validation import count
 from ...kernels.gram import refuse_overflow
 from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
+from ...solvers.stopping import Limits
+from ..common.convergence import warn_if_short
 from ..common.kernel_model import KernelModel
 from .space import require_definite
 
@@ -41,6 +42,8 @@ class IncompleteCholesky(KernelModel, Transformer):
         factor is exact to rounding.
     pivoting : "random" draws each pivot in proportion to its squared distance from the
         span so far. "greedy" takes the farthest, which favours outliers.
+    max_time : seconds, after which it keeps the pivots so far. The closing pass is the
+        diagonal of K and the first round, of up to 16 rows.
 
     Attributes
     ----------
@@ -60,6 +63,7 @@ class IncompleteCholesky(KernelModel, Transformer):
         degree: int = 3,
         coef0: float = 0.0,
         random_state: Any = None,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -71,6 +75,7 @@ class IncompleteCholesky(KernelModel, Transformer):
         self.degree = degree
         self.coef0 = coef0
         self.random_state = random_state
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -85,6 +90,7 @@ class IncompleteCholesky(KernelModel, Transformer):
     def _fit(self, X: Any) -> Floats:
         rank = None if self.rank is None else check_integer("rank", self.rank, 1)
         tol = check_real("tol", self.tol, at_least=0, below=1)
+        limits = Limits(tol, deadline=Deadline(self.max_time))
         pivoting = check_choice("pivoting", self.pivoting, ("random", "greedy"))
         rng = None if pivoting == "greedy" else check_random_state(self.random_state)
         X, name = self._check_training_data(X), type(self).__name__
@@ -94,12 +100,11 @@ class IncompleteCholesky(KernelModel, Transformer):
         require_definite(gram, np.arange(count(X)), name)
         with (
             team_of(thread_count(self.n_jobs)) as team,
-            Progress(name, 1, self.verbose) as progress,
+            limits.reporting(name, 1, self.verbose) as limits,
         ):
-            factor = incomplete_cholesky(
-                gram, weights, rank, tol, rng, team, Deadline(), progress
-            )
-            progress.advance()
+            factor = incomplete_cholesky(gram, weights, rank, rng, team, limits)
+            limits.progress.advance()
+        warn_if_short(name, factor.outcome, where=f"at rank {len(factor.L)}")
         self.pivots_ = factor.pivots
         self.rank_ = len(factor.L)
         self.error_ = factor.error

@@ -13,16 +13,16 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.hinge.joint_svm import JointProblem
+from ..common.convergence import check_limits
 from ..common.kernel_model import is_precomputed, looks_definite
 from ..common.margins import (
-    check_stopping,
     draw_seed,
     merge_cases,
     report,
     require_coefficients,
     with_constant,
 )
-from .base import ExpansionClassifier
+from .base import SETUP_SHARE, ExpansionClassifier
 
 
 @public()
@@ -38,6 +38,8 @@ class JointSVC(ExpansionClassifier):
     rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
     tol : the largest violation of the optimality conditions, as in `SVC`.
     max_iter : the most visits to samples, in passes over them all.
+    max_time : seconds. The closing pass scores the samples for the gap. With `rank` it
+        also includes the factor's first round, of up to 16 rows of the kernel.
 
     Attributes
     ----------
@@ -83,10 +85,10 @@ class JointSVC(ExpansionClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)
         C, constant = check_real("C", self.C, above=0), float(self.fit_intercept)
         loss = check_choice("loss", self.loss, ("crammer_singer", "weston_watkins"))
-        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
         seed = draw_seed(self.random_state)
         X = self._check_training_data(X)
         n = count(X)
@@ -98,19 +100,11 @@ class JointSVC(ExpansionClassifier):
             None if is_precomputed(self.kernel) else X, codes, weights
         )
         problem = JointProblem(codes[rows], k, C * totals, loss == "crammer_singer")
-        with self._working() as (team, progress):
-            space = self._space(
-                X,
-                given * (weights > 0),
-                team,
-                progress,
-                centre=False,
-                deadline=stopping.deadline,
-            )
+        given = np.where(weights > 0, given, 0)
+        with self._working(X, given, limits, centre=False) as (space, team, limits):
             if space.Z is None:
-                fit = problem.solve_kernel(
-                    space.held(team), rows, constant, stopping, team, progress
-                )
+                gram = space.held(team, limits.deadline.share(SETUP_SHARE))
+                fit = problem.solve_kernel(gram, rows, constant, limits, team)
                 used = np.flatnonzero(fit.w.any(axis=1))
                 used = used[np.argsort(rows[used])]
                 self._keep_expansion(
@@ -119,13 +113,13 @@ class JointSVC(ExpansionClassifier):
             else:
                 require_coefficients(space.Z, k)
                 fit = problem.solve_linear(
-                    with_constant(space.Z, rows, constant), stopping, seed
+                    with_constant(space.Z, rows, constant), limits, seed
                 )
                 self._keep_weights(
                     space, fit.w[: space.Z.shape[1]], constant * fit.w[-1]
                 )
         self._publish()
-        report(self, [fit], stopping)
+        report(self, [fit])
         self.dual_gap_ = (
             space.gap(fit.gap) if looks_definite(space.gram, rows) else np.inf
         )

@@ -9,22 +9,18 @@ import numpy as np
 from ..._core.aliases import Indices
 from ..._core.arguments import check_choice, check_integer, check_random_state
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
-from ..._core.machine import require_memory
+from ..._core.exceptions import InputTypeError, warn_stopped_short
+from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import map_tasks
-from ..._core.validation import check_sample_weight, count
+from ..._core.validation import check_sample_weight, count, take
 from ...kernels import Linear
 from ...solvers.hinge.margins import row_norms
 from ...solvers.kernel.kmeans import Lloyd
+from ...solvers.stopping import Outcome, Stop
+from ..common.convergence import check_limits, warn_if_short
 from ..common.kernel_model import is_precomputed
-from ..common.margins import (
-    check_stopping,
-    draw_seed,
-    merge_cases,
-    require_coefficients,
-    warn_stopped,
-)
+from ..common.margins import draw_seed, merge_cases, require_coefficients
 from .base import ExpansionModel
 from .space import require_definite
 
@@ -41,6 +37,9 @@ class KernelKMeans(ExpansionModel):
     init : "k-means++", "random", or the row numbers of the first centres.
     n_init : the starts to try, of which the best is kept.
     rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+    max_time : seconds, after which it keeps the best iteration that it finished, or else
+        the first centres. The closing pass is the kernel from the samples to those
+        centres, and a prediction for the samples that are repeats or have no weight.
 
     Attributes
     ----------
@@ -96,10 +95,13 @@ class KernelKMeans(ExpansionModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        limits, name = (
+            check_limits(0, self.max_iter, self.max_time),
+            type(self).__name__,
+        )
         k = check_integer("n_clusters", self.n_clusters, 1)
         n_init = check_integer("n_init", self.n_init, 1)
-        stopping = check_stopping(0, self.max_iter, self.max_time)
-        given, X = X, self._check_training_data(X)
+        X = self._check_training_data(X)
         n, rng = count(X), check_random_state(self.random_state)
         weights, seeds = check_sample_weight(sample_weight, n), self._seed_rows(n, k)
         if k > n:
@@ -108,50 +110,50 @@ class KernelKMeans(ExpansionModel):
             None if is_precomputed(self.kernel) else X, np.zeros(n, np.intp), weights
         )
         if k > len(rows):
-            warn(
-                f"X has only {len(rows)} distinct samples with weight, for {k} clusters",
-                ConvergenceWarning,
-            )
+            cause = f"X has only {len(rows)} distinct samples with weight"
+            warn_stopped_short(name, f"of {k} clusters", cause)
             k, seeds = len(rows), rows
         init, n_starts = (self.init, n_init) if seeds is None else (seeds, 1)
-        starts = [(init, draw_seed(rng)) for _ in range(n_starts)]
-        with self._working() as (team, progress):
-            n_at_once = min(team.size, len(starts))
-            require_memory(
-                48 * n * k * n_at_once, f"{k} clusters of {n} samples", "use fewer"
-            )
-            space = self._space(
-                X, weights, team, progress, centre=True, deadline=stopping.deadline
-            )
-            require_definite(space.gram, rows, type(self).__name__)
-            if (Z := space.Z) is not None:
+        starts = [(init, draw_seed(rng), i == 0) for i in range(n_starts)]
+        at_once = min(thread_count(self.n_jobs), n_starts)
+        require_memory(
+            48 * n * k * at_once, f"{k} clusters of {n} samples", "use fewer"
+        )
+        with self._working(X, weights, limits, centre=True) as (space, team, _):
+            require_definite(space.gram, rows, name)
+            if (Z := space.Z) is None:
+                points, norms = space.held(team, limits.deadline), space.gram.diagonal
+            else:
                 require_coefficients(Z, k)
-            diagonal = space.gram.diagonal if Z is None else row_norms(Z)
-            points = space.held(team) if Z is None else Z
-            lloyd = Lloyd(
-                points, diagonal, rows, totals, k, stopping, team.size // n_at_once
-            )
-            runs = map_tasks(Lloyd.run, lloyd, starts, n_at_once)
+                points, norms = Z, row_norms(Z)
+            lloyd = Lloyd(points, norms, rows, totals, k, limits, team.size // at_once)
+            runs = [run for run in map_tasks(Lloyd.run, lloyd, starts, at_once) if run]
             least = min(run.inertia for run in runs)
             best = next(run for run in runs if run.inertia <= least * (1 + 1e-12))
-            shares = np.zeros((n, k))
-            shares[rows, best.labels] = (
-                totals / np.bincount(best.labels, totals)[best.labels]
-            )
+            labels, shares = best.labels, np.zeros((n, k))
+            if best.seeds is None:
+                shares[rows, labels] = totals / np.bincount(labels, totals)[labels]
+            else:
+                shares[best.seeds, np.arange(k)] = 1
             if Z is None:
-                self._keep_expansion(
-                    space, np.sort(rows), shares[np.sort(rows)], -best.norms / 2
-                )
+                used = np.unique(rows if best.seeds is None else best.seeds)
+                self._keep_expansion(space, used, shares[used], -best.norms / 2)
             else:
                 self._keep_weights(space, Z.T @ shares, -best.norms / 2)
-        vars(self).pop("cluster_centers_", None)
+        vars(self).pop("cluster_centers_", None)  # An earlier kernel may have had them.
         if type(self.kernel_) is Linear:
             self.cluster_centers_ = (X.T @ shares).T
-        self.inertia_, self.n_iter_ = best.inertia, best.n_iter
-        self.labels_ = self.predict(given) if len(rows) < n else np.empty(n, np.intp)
-        self.labels_[rows] = best.labels
-        if not best.converged:
-            warn_stopped(type(self).__name__, stopping.deadline, "raise max_iter")
+        self.inertia_, self.n_iter_ = best.inertia, best.outcome.n_steps
+        self.labels_ = np.full(n, -1, np.intp)
+        self.labels_[rows] = labels
+        if len(others := np.flatnonzero(self.labels_ < 0)):
+            self.labels_[others] = self._evaluate(take(X, others)).argmax(axis=1)
+        # Any start that the time cut short might have been the best.
+        late = len(runs) < n_starts or any(
+            run.outcome.stop is Stop.TIME for run in runs
+        )
+        outcome = Outcome(Stop.TIME) if late else best.outcome
+        warn_if_short(name, outcome, {Stop.STEPS: "raise max_iter"})
         return self
 
     def predict(self, X: Any) -> Indices:

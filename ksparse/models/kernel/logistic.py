@@ -13,10 +13,9 @@ from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.sparse.logistic import LogisticSolver
-from ...solvers.stopping import Limits
-from ..common.convergence import warn_if_short
+from ..common.convergence import check_limits, warn_if_short
 from ..common.linear_model import SoftmaxClassifier
-from ..common.margins import check_stopping, require_coefficients
+from ..common.margins import require_coefficients
 from .base import ExpansionModel
 
 
@@ -27,6 +26,9 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
     It minimises the mean log loss + |f|^2 / (2 C n), where n is the total weight, on a
     Cholesky factor of the kernel matrix. The factor is exact to rounding, or has at most
     `rank` columns. More than two classes get the softmax loss.
+
+    The factor gets up to half of `max_time` seconds. The closing pass is its first round,
+    of up to 16 rows of the kernel, and one gradient for the gap.
 
     Attributes
     ----------
@@ -72,38 +74,26 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(fit_intercept=self.fit_intercept, warm_start=self.warm_start)
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
+        warm = self._starts_warm()
+        check_flags(fit_intercept=self.fit_intercept)
         C, intercept = check_real("C", self.C, above=0), bool(self.fit_intercept)
-        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
         X = self._check_training_data(X)
         y = check_labels(y, count(X))
         given = check_sample_weight(sample_weight, count(X))
         self.classes_, codes, _, weights = encode_classes(y, given, self.class_weight)
-        n_classes, deadline = len(self.classes_), stopping.deadline
-        with self._working() as (team, progress):
-            space = self._space(
-                X,
-                given * (weights > 0),
-                team,
-                progress,
-                centre=False,
-                explicit=True,
-                deadline=deadline,
-            )
+        n_classes, given = len(self.classes_), np.where(weights > 0, given, 0)
+        working = self._working(X, given, limits, centre=False, explicit=True)
+        with working as (space, team, limits):
             Z: Any = space.Z
             require_coefficients(Z, n_classes)
             Z = Z.tocsc() if sp.issparse(Z) else Z
             solver = LogisticSolver(
                 Z, np.maximum(codes, 0), n_classes, weights, intercept, team
             )
-            start = (
-                self._previous_weights(space, len(solver.W))
-                if self.warm_start
-                else None
-            )
+            start = self._previous_weights(space, len(solver.W)) if warm else None
             if start is not None:
                 solver.start_from(start.T, self._offsets)
-            limits = Limits(stopping.tol, stopping.max_iter, deadline, progress)
             fit = solver.solve(0, 1 / C, limits)
             self._keep_weights(space, fit.W.T, fit.b)
         self._publish()

@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags, check_integer
+from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Regressor, all_or_nothing
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..._core.threads import team_of
+from ..._core.threads import Team, checkpoint, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.geometry import Distances
 from ...kernels.gram import refuse_overflow
 from ...solvers.hinge.margins import row_norms
 from ...solvers.kernel.neighbors import nearest
+from ...solvers.stopping import Limits
 from ..common.kernel_model import KernelModel, is_precomputed
 from .base import ExpansionClassifier
+from .space import Space
 
 
 class _Neighbors(KernelModel):
@@ -32,6 +36,7 @@ class _Neighbors(KernelModel):
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
+        max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -40,12 +45,14 @@ class _Neighbors(KernelModel):
         self.gamma = gamma
         self.degree = degree
         self.coef0 = coef0
+        self.max_time = max_time
         self.n_jobs = n_jobs
 
     def _keep_samples(self, given: Any) -> int:
         check_integer("n_neighbors", self.n_neighbors, 1)
         check_choice("weights", self.weights, ("uniform", "distance"))
         thread_count(self.n_jobs)
+        Deadline(self.max_time)
         X = self._check_training_data(given)
         self.n_samples_fit_ = n = count(X)
         self._fit_kernel(X, np.ones(n))
@@ -107,7 +114,8 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
     """The vote of the training samples that are nearest in a kernel's feature space.
 
     `weights="distance"` weights a vote by the inverse distance. Ties go to the earlier
-    row, and then to the earlier class.
+    row, and then to the earlier class. `fit` only stores the samples, so `max_time` is
+    checked and has nothing to cut short.
     """
 
     @all_or_nothing
@@ -133,7 +141,10 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
 
 @public()
 class KernelNeighborsRegressor(_Neighbors, Regressor):
-    """The mean target of the neighbours that `KernelNeighborsClassifier` would use."""
+    """The mean target of the neighbours that `KernelNeighborsClassifier` would use.
+
+    `fit` only stores the samples, so `max_time` is checked and has nothing to cut short.
+    """
 
     @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
@@ -157,6 +168,10 @@ class KernelNearestMean(ExpansionClassifier):
     A class scores the mean of k(x_i, x) over its samples, less half the squared norm of
     its mean; the scores are then shifted to sum to 0. `rule="parzen"` keeps only the first
     term, which under a Gaussian kernel is the class's Parzen density estimate.
+
+    The norms need the kernel between all the samples of a class. If `max_time` seconds
+    are too few, the means are those of the largest random sample that there was time
+    for. The closing pass is the fit to 32 samples and one more of each class.
     """
 
     def __init__(
@@ -167,6 +182,7 @@ class KernelNearestMean(ExpansionClassifier):
         degree: int = 3,
         coef0: float = 0.0,
         rule: str = "distance",
+        max_time: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.kernel = kernel
@@ -174,12 +190,13 @@ class KernelNearestMean(ExpansionClassifier):
         self.degree = degree
         self.coef0 = coef0
         self.rule = rule
+        self.max_time = max_time
         self.n_jobs = n_jobs
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        rule = check_choice("rule", self.rule, ("distance", "parzen"))
-        by_distance = rule == "distance"
+        limits = Limits(deadline=Deadline(self.max_time))
+        centre = check_choice("rule", self.rule, ("distance", "parzen")) == "distance"
         X = self._check_training_data(X)
         y = check_labels(y, count(X))
         weights = check_sample_weight(sample_weight, count(X))
@@ -188,20 +205,32 @@ class KernelNearestMean(ExpansionClassifier):
         require_memory(
             16 * len(rows) * k, f"a fit to {k} classes", "merge some classes"
         )
+        with self._working(X, weights, limits, centre=centre) as (space, team, _):
+            keep = partial(self._keep_means, space, team, codes, weights)
+            if centre and space.shift is None:
+                firsts = rows[np.unique(codes[rows], return_index=True)[1]]
+                self._fit_in_time(keep, rows, limits, firsts)
+            else:  # This is one pass over the data.
+                keep(rows)
+        self._publish()
+        return self
+
+    def _keep_means(
+        self, space: Space, team: Team, codes: Indices, weights: Floats, rows: Indices
+    ) -> None:
+        k, codes = len(self.classes_), codes[rows]
         shares, norms = np.zeros((len(rows), k)), np.zeros(k)
-        shares[np.arange(len(rows)), codes[rows]] = weights[rows]
+        shares[np.arange(len(rows)), codes] = weights[rows]
         shares /= shares.sum(axis=0)
-        with self._working() as (team, progress):
-            space = self._space(X, weights, team, progress, centre=by_distance)
-            for c in range(k if by_distance else 0):
-                own, s = rows[codes[rows] == c], shares[codes[rows] == c, c]
+        if self.rule == "distance":
+            for c in range(k):
+                checkpoint()
+                own, s = rows[codes == c], shares[codes == c, c]
                 if space.shift is None:
                     norms[c] = s @ space.gram.combine(own, s, own, team)
                 else:
                     norms[c] = row_norms((s @ space.X[own])[None])[0]
-            if by_distance:  # The part that all classes share depends on the origin.
-                shares = shares - shares.mean(axis=1, keepdims=True)
-                norms = norms - refuse_overflow(norms).mean()
-            self._keep_expansion(space, rows, shares, -norms / 2)
-        self._publish()
-        return self
+            # The part that all classes share depends on the origin.
+            shares -= shares.mean(axis=1, keepdims=True)
+            norms -= refuse_overflow(norms).mean()
+        self._keep_expansion(space, rows, shares, -norms / 2)

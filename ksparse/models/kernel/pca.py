@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Items, Matrix
+from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import (
     check_choice,
     check_flags,
@@ -15,8 +17,9 @@ from ..._core.arguments import (
     check_random_state,
     check_real,
 )
+from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, NotFittedError, compatible, warn
+from ..._core.exceptions import NotFittedError, compatible, warn
 from ..._core.machine import available_memory, require_memory, thread_count
 from ..._core.stored import public
 from ..._core.threads import Team, team_of
@@ -32,6 +35,9 @@ from ...solvers.linalg.eigen import (
     krylov_bytes,
     leading_eigenpairs,
 )
+from ...solvers.linalg.panels import product
+from ...solvers.stopping import Limits
+from ..common.convergence import warn_if_short
 from ..common.kernel_model import is_precomputed, looks_definite
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments
@@ -39,7 +45,13 @@ from .ridge import KernelRidge
 from .space import Space
 
 _EPSILON = float(np.finfo(float).eps)
-_FEW_SAMPLES = 256  # Up to here, the direct solver is faster than Lanczos.
+_FEW_SAMPLES = 256  # Rows. Up to here, the direct solver is faster than Lanczos.
+_ROWS_A_LANCZOS_VECTOR = 14  # With fewer, Lanczos's ten blocks span most of the space.
+_FEW_FEATURES = 1000
+"""Columns. Up to here their scatter matrix and its eigenvectors cost no more than the
+passes over the data that Lanczos would make."""
+
+_MOST_PRODUCTS = 1000  # By Lanczos, where memory leaves no direct solver to turn to.
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _ADVICE = "ask for fewer n_components, or set rank= to a few hundred"
 
@@ -74,6 +86,9 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     eigen_solver : "dense" asks for the direct solver. The other names mean "auto".
     tol, max_iter : Lanczos's residual relative to each eigenvalue, where 0 is 1e-9, and
         its most products with the kernel.
+    max_time : seconds. If they are too few, the components are those of the largest
+        random sample that there was time for, with its eigenvalues scaled up to all of
+        X. The closing pass is the fit to 32 samples, and the projection of X on it.
     fit_inverse_transform, alpha : learn `inverse_transform`, by this `KernelRidge`.
     iterated_power, copy_X : scikit-learn's hints.
 
@@ -101,6 +116,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         remove_zero_eig: bool = False,
         random_state: Any = None,
         copy_X: bool = True,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -120,11 +136,13 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         self.remove_zero_eig = remove_zero_eig
         self.random_state = random_state
         self.copy_X = copy_X
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
+        limits = Limits(deadline=Deadline(self.max_time))
         check_flags(
             fit_inverse_transform=self.fit_inverse_transform,
             remove_zero_eig=self.remove_zero_eig,
@@ -142,38 +160,56 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
                 "fit_inverse_transform needs a kernel on the rows of a matrix"
             )
         k = n if wanted is None else min(n, check_integer("n_components", wanted, 1))
-        with self._working() as (team, progress):
-            space = self._space(X, np.ones(n), team, progress, centre=True)
-            width = n + 1 if space.Z is None else space.Z.shape[1]
-            if space.factor or (
-                width <= n and (width <= 1000 or not self._is_partial(n, k))
-            ):
-                values, V = self._fit_features(space, k, team)
-            else:
-                values, V = self._fit_kernel_matrix(space, k, team)
-        self._arrange(values, V, k)
+        deadline = limits.deadline
+        if self.fit_inverse_transform:
+            limits = Limits(deadline=deadline.share(0.5))
+        with self._working(X, np.ones(n), limits, centre=True) as (space, team, _):
+            origin = None if space.Z is None else space.centre_factor(np.ones(n))
+            fit = partial(self._fit_rows, space, origin, k, team)
+            self._fit_in_time(fit, np.arange(n), limits)
         self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
         if self._form == "weights":
             self.X_fit_ = X
-        vars(self).pop("X_transformed_fit_", None)
+        vars(self).pop("X_transformed_fit_", None)  # Of an earlier fit.
         self._inverse: KernelRidge | None = None
         if self.fit_inverse_transform:
-            self._fit_inverse(X)
+            self._fit_inverse(X, deadline)
         return self
 
     def _is_partial(self, n: int, k: int) -> bool:
-        return self.eigen_solver != "dense" and n > max(
-            _FEW_SAMPLES, 14 * block_size(k)
-        )
+        fewest = max(_FEW_SAMPLES, _ROWS_A_LANCZOS_VECTOR * block_size(k))
+        return self.eigen_solver != "dense" and n > fewest
 
-    def _fit_features(self, space: Space, k: int, team: Team) -> tuple[Floats, Floats]:
-        """Keeps the components and then the mean, and returns the eigenpairs."""
-        Z: Any = space.Z
+    @all_or_nothing
+    def _fit_rows(
+        self, space: Space, origin: Any, k: int, team: Team, rows: Indices
+    ) -> None:
+        """Keep the components of those rows, and the eigenvectors' entries for all rows."""
+        n, m = space.gram.shape[0], len(rows)
+        width = np.inf if space.Z is None else space.Z.shape[1]
+        if space.factor and m < width:  # So small a sample needs no approximation.
+            space = replace(space, Z=None, factor=None)
+        if space.factor or (
+            width <= m and (width <= _FEW_FEATURES or not self._is_partial(m, k))
+        ):
+            values, V = self._fit_features(space, origin, rows, k, team)
+        else:
+            values, V = self._fit_kernel_matrix(space, rows, k, team)
+        shift = 0 if space.shift is None else space.shift
+        self._mean = self._factors[:, -1] + shift
+        self._factors, self._offsets = self._factors[:, :-1], self._offsets[:-1]
+        V *= np.sqrt(m / n)
+        self._arrange(values * (n / m), V, k)
+
+    def _fit_features(
+        self, space: Space, origin: Floats, rows: Indices, k: int, team: Team
+    ) -> tuple[Floats, Floats]:
+        """Keep the components, with the mean as a last function. Returns the eigenpairs."""
+        Z = space.features(rows)
         n, d = Z.shape
         require_memory(
             8 * (4 * d * d + 2 * n * min(k, d)), f"PCA of {n} x {d} features", _ADVICE
         )
-        origin = space.centre_factor(np.ones(n))
         design = Design(
             Z.tocsc() if sp.issparse(Z) else Z, np.zeros(n), None, True, team
         )
@@ -184,24 +220,22 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         )
         W, mean = W * (values > 0), means + origin
         self._keep_weights(space, np.c_[W, mean], np.r_[-mean @ W, 0])
-        self._split_off_mean(space)
-        return values, (Z @ W - means @ W) * scales
+        return values, (product(space.Z, W) - means @ W) * scales
 
     def _fit_kernel_matrix(
-        self, space: Space, k: int, team: Team
+        self, space: Space, rows: Indices, k: int, team: Team
     ) -> tuple[Floats, Floats]:
-        """As `_fit_features`."""
-        n = space.gram.shape[0]
-        rows, shares = np.arange(n), np.full(n, 1 / n)
-        found = (
-            self._partial_eigenpairs(space, k, team) if self._is_partial(n, k) else None
-        )
+        """Do what `_fit_features` does, from the kernel between the rows."""
+        n, found = len(rows), None
+        whole, shares = n == space.gram.shape[0], np.full(n, 1 / n)
+        if self._is_partial(n, k):
+            found = self._partial_eigenpairs(space, rows, k, team)
         if found:
             values, V, means = found
         else:
             require_memory(24 * n * n, f"all the eigenvectors of {n} samples", _ADVICE)
-            K = space.gram.toarray(team)
-            means = K @ shares
+            K = space.gram.toarray(team) if whole else space.gram.block(rows, rows)
+            means = refuse_overflow(K @ shares)
             K -= means
             K -= (K @ shares)[:, None]
             values, V = dense_eigenpairs(K, k, team)
@@ -216,41 +250,37 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         values, scales = _significant(values, noise)
         A = (V - shares @ V) * scales
         self._keep_expansion(space, rows, np.c_[A, shares], np.r_[-means @ A, 0])
-        self._split_off_mean(space)
+        if not whole:
+            V = (space.combine(rows, A, team) - means @ A) * scales
         return values, V
 
     def _partial_eigenpairs(
-        self, space: Space, k: int, team: Team
+        self, space: Space, rows: Indices, k: int, team: Team
     ) -> tuple[Floats, Floats, Floats] | None:
-        """With the kernel's row means. None if the dense solver would now be faster."""
-        n = space.gram.shape[0]
+        """Return Lanczos's eigenpairs and the kernel's row means.
+
+        It gives up, and returns None, after about the work of the dense solver.
+        """
+        n = len(rows)
         require_memory(krylov_bytes(n, k), f"{k} components of {n} samples", _ADVICE)
-        times = space.multiplier(team)
+        times = space.multiplier(rows, team)
 
         def centred_times(V: Floats) -> Floats:
             products = refuse_overflow(times(V - V.mean(axis=0)))
             return products - products.mean(axis=0)
 
         means = times(np.full((n, 1), 1 / n))[:, 0]
-        size = float(np.abs(space.gram.diagonal).sum()) + n * float(np.abs(means).max())
+        size = np.abs(space.gram.diagonal[rows]).sum() + n * np.abs(means).max()
         patient = self.max_iter is not None or 24 * n * n > available_memory()
-        most = self.max_iter or (1000 if patient else 20 + n // (2 * block_size(k)))
+        most = _MOST_PRODUCTS if patient else 20 + n // (2 * block_size(k))
+        limits = Limits(self.tol or 1e-9, self.max_iter or most)
         rng = check_random_state(self.random_state)
-        values, V, converged = leading_eigenpairs(
-            centred_times, n, k, self.tol or 1e-9, 8 * _EPSILON * size, most, rng
+        values, V, outcome = leading_eigenpairs(
+            centred_times, n, k, 8 * _EPSILON * size, limits, rng
         )
-        if not converged and patient:
-            warn(
-                "KernelPCA's eigenvectors stopped short: raise max_iter or tol",
-                ConvergenceWarning,
-            )
-        return (values, V, means) if converged or patient else None
-
-    def _split_off_mean(self, space: Space) -> None:
-        """The mean was kept as one more function, after the components."""
-        shift = 0 if space.shift is None else space.shift
-        self._mean = self._factors[:, -1] + shift
-        self._factors, self._offsets = self._factors[:, :-1], self._offsets[:-1]
+        if patient:
+            warn_if_short(type(self).__name__, outcome)
+        return (values, V, means) if outcome.converged or patient else None
 
     def _arrange(self, values: Floats, V: Floats, k: int) -> None:
         """Make each eigenvector's largest entry positive, and drop or add null ones."""
@@ -267,13 +297,14 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         self._factors = sized(self._factors * signs)
         self._offsets = sized(self._offsets * signs)
 
-    def _fit_inverse(self, X: Items) -> None:
+    def _fit_inverse(self, X: Items, deadline: Deadline) -> None:
         self.X_transformed_fit_ = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
         ridge = KernelRidge(
             check_real("alpha", self.alpha, at_least=0),
             kernel=self.kernel_,
             rank=self.rank,
             random_state=self.random_state,
+            max_time=None if self.max_time is None else max(0, deadline.seconds_left),
             n_jobs=self.n_jobs,
         )
         try:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.arguments import check_choice, check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.stored import public
 from ..._core.targets import check_real_target
@@ -16,7 +16,8 @@ from ...metrics.ranking import check_queries
 from ...solvers.hinge.margin_newton import newton
 from ...solvers.hinge.margins import row_norms
 from ...solvers.hinge.ranking import PairRisk, Pairs
-from ..common.margins import check_stopping, report, require_coefficients
+from ..common.convergence import check_limits
+from ..common.margins import report, require_coefficients
 from .base import ExpansionModel
 
 
@@ -50,7 +51,9 @@ class RankSVM(ExpansionModel):
     ----------
     loss : "hinge", or "squared_hinge" for its square, which takes fewer steps.
     tol : the duality gap to reach, relative to the objective at f = 0.
-    max_iter, max_time : limits on the Newton steps, and on seconds.
+    max_iter : the most Newton steps.
+    max_time : seconds, of which a kernel's factor gets up to half. The closing pass is
+        the factor's first round, of up to 16 rows, and one line search and gradient.
 
     Attributes
     ----------
@@ -97,35 +100,27 @@ class RankSVM(ExpansionModel):
         self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
     ) -> Self:
         """Without `query_id`, all the samples are one query."""
-        check_flags(warm_start=self.warm_start)
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
+        warm = self._starts_warm()
         C = check_real("C", self.C, above=0)
         squared = check_choice("loss", self.loss, ("hinge", "squared_hinge")) != "hinge"
-        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
         X = self._check_training_data(X)
         weights = check_sample_weight(sample_weight, count(X))
         pairs, rows = _check_pairs(y, query_id, weights)
-        with self._working() as (team, progress):
-            space = self._space(
-                X,
-                weights,
-                team,
-                progress,
-                centre=True,
-                explicit=True,
-                deadline=stopping.deadline,
-            )
+        working = self._working(X, weights, limits, centre=True, explicit=True)
+        with working as (space, _, limits):
             Z: Any = space.Z
             require_coefficients(Z, 1)
             row_norms(Z)  # Refuses rows that are too large.
-            start = self._previous_weights(space, 1) if self.warm_start else None
-            Z = Z if len(rows) == len(weights) else Z[rows]
-            risk = PairRisk(pairs, C, squared)
+            start = self._previous_weights(space, 1) if warm else None
             start = None if start is None else start[:, 0]
-            fit = newton(Z, risk, stopping, start, progress=progress)
+            fit = newton(
+                space.features(rows), PairRisk(pairs, C, squared), limits, start
+            )
             self._keep_weights(space, fit.w[:, None], np.zeros(1))
         self._offsets = np.zeros(1)  # Only differences matter.
         self._publish(0)
-        report(self, [fit], stopping)
+        report(self, [fit])
         self.dual_gap_ = space.gap(fit.gap)
         return self
 

@@ -5,23 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_flags
+from ..._core.deadline import Deadline
 from ..._core.estimator import Regressor, all_or_nothing
 from ..._core.exceptions import warn
 from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_real_target
-from ..._core.threads import Team, map_tasks, team_of
+from ..._core.threads import Team
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
 from ...solvers.kernel.ridge import DualRidge, PrimalRidge
-from ..common.folds import Fold, make_folds, weights_on
+from ...solvers.linalg.cutoff import fit_in_time
+from ...solvers.stopping import Limits
+from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import build_grid
 from ..common.kernel_model import looks_definite
+from ..common.scores import choose
 from .base import ExpansionModel
 from .pairwise import PairwiseArguments
 from .space import Space
@@ -36,60 +41,75 @@ class _RidgeProblem:
     intercept: bool
 
     def form(
-        self, weights: Floats, team: Team
+        self, weights: Floats, sample: Indices, team: Team, test: Any = ()
     ) -> tuple[PrimalRidge | DualRidge, Indices]:
-        """The system for these weights, and the rows of Y that it takes."""
-        if self.origin is not None:
-            form = PrimalRidge(self.space.Z, self.origin, weights, self.intercept, team)
-            return form, np.arange(len(weights))
-        rows = np.flatnonzero(weights)
-        return DualRidge(
-            self.space.gram, rows, weights[rows], self.intercept, team
-        ), rows
+        """The system for a sample of the rows with weight, and the rows of Y that it takes.
 
-    def fold_errors(self, task: tuple[Fold, Floats, int]) -> Floats:
+        A primal system takes the rows `test` too, without weight, to give their residuals.
+        """
+        space, rows = self.space, np.arange(len(weights))
+        whole = len(sample) == np.count_nonzero(weights)
+        width = np.inf if space.Z is None else space.Z.shape[1]
+        if self.origin is None or (len(sample) < width and not whole):
+            s = weights[sample]
+            return DualRidge(space.gram, sample, s, self.intercept, team), sample
+        if not whole:
+            rows = np.union1d(sample, test).astype(np.intp)
+        Z, s = space.features(rows), weights_on(sample, weights)[rows]
+        return PrimalRidge(Z, self.origin, s, self.intercept, team), rows
+
+    def score(self, alphas: Floats, fold: Fold, limits: Limits, team: Team) -> Scored:
         """The weighted sums of the squared test errors, by alpha and target."""
-        (train, test), alphas, n_threads = task
-        errors = []
-        with team_of(n_threads) as team:
-            form, rows = self.form(weights_on(train, self.weights), team)
+        weights, test = weights_on(fold[0], self.weights), fold[1]
+
+        def errors_from(sample: Indices) -> Floats:
+            (form, rows), errors = self.form(weights, sample, team, test), []
             for fit in form.path(alphas, self.Y[rows]):
-                if self.origin is None:
+                if isinstance(form, DualRidge):
                     fitted = self.space.gram.combine(rows, fit.coefficients, test, team)
                     residuals: Floats = self.Y[test] - fitted - fit.intercepts
                 else:
-                    residuals = fit.residuals[test]
+                    residuals = fit.residuals[rows.searchsorted(test)]
                 errors.append(self.weights[test] @ residuals**2)
-        return np.array(errors)
+            return np.array(errors)
+
+        return fit_in_time(errors_from, np.flatnonzero(weights), limits.deadline)
 
 
 class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
     fit_intercept: bool
+    max_time: float | None
     dual_coef_: Floats
 
     @contextmanager
     def _posed(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> Iterator[tuple[_RidgeProblem, Team]]:
-        """The problem, and then the fitted state that needs the data as it was given."""
+    ) -> Iterator[tuple[_RidgeProblem, Team, Limits]]:
+        """Yield the problem, and then set what depends on the data as it was given."""
+        limits = Limits(deadline=Deadline(self.max_time))
         check_flags(fit_intercept=self.fit_intercept)
         X, intercept = self._check_training_data(X), bool(self.fit_intercept)
         y = check_real_target(y, count(X), multi_output=True)
         if not np.abs(y).max() < 1e140:
             raise ValueError("y is too large to square: scale y")
         weights = check_sample_weight(sample_weight, len(y))
-        with self._working() as (team, progress):
-            space = self._space(X, weights, team, progress, centre=intercept)
+        with self._working(X, weights, limits, centre=intercept) as (space, team, _):
             origin = None
             width = np.inf if space.Z is None else space.Z.shape[1]
             if space.factor or width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)
             Y = y.reshape(len(y), -1)
-            yield _RidgeProblem(space, origin, Y, weights, intercept), team
+            yield _RidgeProblem(space, origin, Y, weights, intercept), team, limits
         if self._form == "weights":
             self.X_fit_ = X
         if y.ndim == 1:
             self.dual_coef_, self.intercept_ = self.dual_coef_[:, 0], self.intercept_[0]
+
+    @all_or_nothing
+    def _fit_rows(
+        self, problem: _RidgeProblem, alphas: Floats, team: Team, sample: Indices
+    ) -> None:
+        self._solve(problem, *problem.form(problem.weights, sample, team), alphas)
 
     def _solve(
         self,
@@ -98,7 +118,7 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
         rows: Indices,
         alphas: Floats,
     ) -> None:
-        """With an alpha for each target."""
+        """Solve the ridge problem, with one alpha for each target, and keep the fit."""
         space, Y = problem.space, problem.Y
         W, b = np.empty((form.size, len(alphas))), np.empty(len(alphas))
         dual: Floats = np.zeros(Y.shape)
@@ -116,15 +136,18 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
             self._keep_expansion(space, np.arange(len(Y)), dual, b)
         if self._form == "expansion":
             dual = self._factors
-        elif space.factor:  # Of the linear kernel, on rows that may have been centred.
+        elif space.factor and isinstance(form, PrimalRidge):
+            # The kernel is linear, and the rows may have been centred.
             A = space.factor.coefficients(W)
-            shares = problem.weights / problem.weights.sum() * problem.intercept
-            dual = -np.outer(shares, A.sum(axis=0))
+            dual = np.zeros(Y.shape)
+            if problem.intercept:
+                dual -= np.outer(problem.weights / problem.weights.sum(), A.sum(axis=0))
             dual[space.factor.pivots] += A
         self.dual_coef_ = dual
         self.intercept_ = self._offsets
-        if not looks_definite(space.gram, rows):
-            self.dual_gap_ = np.inf
+        whole = len(rows) >= np.count_nonzero(problem.weights)
+        bounded = whole and looks_definite(space.gram, rows)
+        self.dual_gap_ = space.gap(self.dual_gap_) if bounded else np.inf
         if form.singular:
             warn(
                 "The kernel matrix plus alpha is singular to rounding, so the fit is the "
@@ -154,6 +177,9 @@ class KernelRidge(_Ridge):
     fit_intercept : whether there is a b, which is not penalised.
     rank : replace the kernel by an `IncompleteCholesky` factor of this rank, whose
         pivots `random_state` draws. Time and memory are then linear in the samples.
+    max_time : seconds. If they are too few, the model is the exact fit to the largest
+        random sample that there was time for. `objective_` is then that sample's, and
+        `dual_gap_` is infinite. The closing pass is the fit to 32 samples.
 
     Attributes
     ----------
@@ -174,6 +200,7 @@ class KernelRidge(_Ridge):
         fit_intercept: bool = False,
         rank: int | None = None,
         random_state: Any = None,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -186,6 +213,7 @@ class KernelRidge(_Ridge):
         self.fit_intercept = fit_intercept
         self.rank = rank
         self.random_state = random_state
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -193,9 +221,10 @@ class KernelRidge(_Ridge):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = as_floats(self.alpha, "alpha")
         alpha = given.item() if given.size == 1 else given
-        with self._posed(X, y, sample_weight) as (problem, team):
+        with self._posed(X, y, sample_weight) as (problem, team, limits):
             alphas = check_weights(alpha, "alpha", problem.Y.shape[1], "target")
-            self._solve(problem, *problem.form(problem.weights, team), alphas)
+            solve = partial(self._fit_rows, problem, alphas, team)
+            self._fit_in_time(solve, np.flatnonzero(problem.weights), limits)
         return self
 
 
@@ -206,6 +235,10 @@ class KernelRidgeCV(_Ridge):
     One eigendecomposition gives the exact errors for all of `alphas`. A row is left out
     with all of its weight. `cv` asks for folds instead: their number, a splitter, or
     (train, test) pairs. With `alpha_per_target`, each column of y has its own choice.
+
+    If `max_time` seconds are too few, each fit is to the largest random sample that there
+    was time for, as in `KernelRidge`, and late folds are left out. The closing pass is the
+    fit to 32 samples, and with `cv` another that predicts one fold.
 
     Attributes
     ----------
@@ -228,6 +261,7 @@ class KernelRidgeCV(_Ridge):
         alpha_per_target: bool = False,
         rank: int | None = None,
         random_state: Any = None,
+        max_time: float | None = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
     ) -> None:
@@ -242,6 +276,7 @@ class KernelRidgeCV(_Ridge):
         self.alpha_per_target = alpha_per_target
         self.rank = rank
         self.random_state = random_state
+        self.max_time = max_time
         self.n_jobs = n_jobs
         self.verbose = verbose
 
@@ -251,36 +286,50 @@ class KernelRidgeCV(_Ridge):
     ) -> Self:
         check_flags(alpha_per_target=self.alpha_per_target)
         grid = build_grid("alphas", self.alphas, above=0)
-        with self._posed(X, y, sample_weight) as (problem, team):
+        with self._posed(X, y, sample_weight) as (problem, team, limits):
             Y, weights = problem.Y, problem.weights
             if np.count_nonzero(weights) < 2:
                 raise ValueError(
                     "validation needs 2 samples with weight, and X has 1 sample"
                 )
-            form, rows = problem.form(weights, team)
             if self.cv is None and groups is None:
                 require_memory(
                     24 * Y.size * len(grid), "the errors for all alphas", "use fewer"
                 )
-                squares = form.left_out(grid, Y[rows]) ** 2
-                errors = np.tensordot(weights[rows] / weights.sum(), squares, 1).T
+                solve = partial(self._leave_one_out, problem, grid, team)
             else:
-                folds = make_folds(
-                    self.cv, problem.space.X, Y[:, 0], groups, weights, False
-                )
-                tasks = [(fold, grid, team.size) for fold in folds]
+                X, name = problem.space.X, type(self).__name__
+                folds = make_folds(self.cv, X, Y[:, 0], groups, weights, False)
                 # One at a time, since each may hold three n x n matrices.
-                sums = np.sum(
-                    map_tasks(_RidgeProblem.fold_errors, problem, tasks, 1), axis=0
+                search = CrossValidation(
+                    _RidgeProblem.score, problem, limits, team.size, 1
                 )
-                errors = sums / sum(weights[test].sum() for _, test in folds)
-            self._choose(grid, errors)
-            self._solve(problem, form, rows, np.broadcast_to(self.alpha_, Y.shape[1]))
+                (sums,) = search.run([grid], folds, name, False)
+                scored = np.flatnonzero(~np.isnan(sums).all(axis=(1, 2)))
+                total = sum(weights[folds[k][1]].sum() for k in scored)
+                alphas = self._choose(grid, sums[scored].sum(axis=0) / total)
+                solve = partial(self._fit_rows, problem, alphas, team)
+            self._fit_in_time(solve, np.flatnonzero(weights), limits)
         return self
 
-    def _choose(self, grid: Floats, errors: Floats) -> None:
-        single = errors.shape[1] == 1
-        self.mse_path_ = errors[:, 0] if single else errors
+    @all_or_nothing
+    def _leave_one_out(
+        self, problem: _RidgeProblem, grid: Floats, team: Team, sample: Indices
+    ) -> None:
+        """Choose alpha and solve, from one decomposition of the sample's system."""
+        form, rows = problem.form(problem.weights, sample, team)
+        squares, s = form.left_out(grid, problem.Y[rows]) ** 2, problem.weights[rows]
+        errors = np.tensordot(s / s.sum(), squares, 1).T
+        self._solve(problem, form, rows, self._choose(grid, errors))
+
+    def _choose(self, grid: Floats, errors: Floats) -> Floats:
+        """Record the choice from errors by alpha and target. Returns each target's alpha."""
+        n_targets = errors.shape[1]
+        self.mse_path_ = errors[:, 0] if n_targets == 1 else errors
         errors = np.where(np.isnan(errors), np.inf, errors)
-        errors = errors if self.alpha_per_target and not single else errors.mean(axis=1)
-        self.alpha_, self.best_score_ = grid[errors.argmin(axis=0)], -errors.min(axis=0)
+        if self.alpha_per_target and n_targets > 1:
+            best: Any = [choose(column[:, None], grid, False) for column in errors.T]
+        else:
+            best, errors = choose(errors, grid, False), errors.mean(axis=1)
+        self.alpha_, self.best_score_ = grid[best], -errors.min(axis=0)
+        return np.broadcast_to(self.alpha_, n_targets)

@@ -9,12 +9,14 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.columns import drop_unused_columns
+from ..._core.deadline import Deadline
 from ..._core.machine import memory_budget
 from ..._core.threads import Team
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
+from ...solvers.linalg.cutoff import abandoned_at
 from ...solvers.linalg.incomplete_cholesky import Factor
-from ...solvers.linalg.panels import Panels
+from ...solvers.linalg.panels import Panels, product
 from ..common.kernel_model import looks_definite
 
 _COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
@@ -37,19 +39,32 @@ class Space:
     Z: Matrix | None  # X itself under the linear kernel, or a factor's G.
     factor: Factor | None = None
 
-    def held(self, team: Team) -> Gram:
+    def held(self, team: Team, deadline: Deadline) -> Gram:
         """The kernel for a solver that reads it many times: in memory, if that pays."""
         n = self.gram.shape[0]
-        if self.gram.cost <= _COSTLY or memory_budget(8 * n * n) < 8 * n * n:
-            return self.gram
-        return stored(self.gram, self.gram.toarray(team))
+        if self.gram.cost > _COSTLY and memory_budget(8 * n * n) >= 8 * n * n:
+            with abandoned_at(deadline):
+                return stored(self.gram, self.gram.toarray(team))
+        return self.gram
 
-    def multiplier(self, team: Team) -> Callable[[Floats], Floats]:
-        """V -> K V, for many calls. It keeps a triangle of K if there is room."""
-        Z, rows = self.Z, np.arange(n := self.gram.shape[0])
-        if Z is not None:
-            (Z,) = drop_unused_columns(Z)
-            return lambda V: Z @ (Z.T @ V)
+    def features(self, rows: Indices) -> Matrix:
+        """Z[rows], for sorted and distinct rows, without a copy if they are all of Z."""
+        assert self.Z is not None
+        return self.Z if len(rows) == self.Z.shape[0] else self.Z[rows]
+
+    def combine(self, rows: Indices, A: Floats, team: Team) -> Floats:
+        """K[:, rows] A."""
+        if self.Z is None:
+            return self.gram.combine(rows, A, np.arange(self.gram.shape[0]), team)
+        (Z,) = drop_unused_columns(self.Z)
+        return product(Z, product(Z[rows].T, A))
+
+    def multiplier(self, rows: Indices, team: Team) -> Callable[[Floats], Floats]:
+        """V -> K V on those rows, for many calls. It keeps a triangle if there is room."""
+        n = len(rows)
+        if self.Z is not None:
+            (Z,) = drop_unused_columns(self.features(rows))
+            return lambda V: product(Z, product(Z.T, V))
         if memory_budget(4 * n * n) < 4 * n * n:
             return lambda V: self.gram.combine(rows, V, rows, team)
         return Panels(
@@ -67,4 +82,5 @@ class Space:
 
     def gap(self, on_features: float) -> float:
         """No bound is known if time ran out before the features were complete."""
-        return on_features if not self.factor or self.factor.finished else np.inf
+        complete = not self.factor or self.factor.outcome.converged
+        return on_features if complete else np.inf

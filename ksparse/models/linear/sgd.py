@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +19,9 @@ from ..._core.arguments import (
     check_random_state,
     check_real,
 )
-from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, class_weights, encode_classes
-from ..._core.threads import map_tasks
 from ..._core.validation import (
     as_floats,
     check_matrix,
@@ -32,19 +29,19 @@ from ..._core.validation import (
     check_vector,
 )
 from ...solvers.hinge.compiled import _hinge
-from ...solvers.hinge.margins import Stopping
 from ...solvers.hinge.sgd import SgdFit, SgdRule, SgdState, Stream
+from ...solvers.stopping import Limits, Outcome, worst
+from ..common.convergence import check_limits, warn_if_short
 from ..common.linear_model import LinearClassifier
 from ..common.margins import (
     against_rest,
-    check_stopping,
     draw_seed,
     require_coefficients,
-    threads_for,
-    warn_stopped,
+    train_machines,
 )
 
 _SCHEDULES = ("optimal", "constant", "invscaling", "adaptive")
+_LEAST_DENSITY = 0.01  # scikit-learn's factor on the intercept's steps for sparse X.
 
 
 @dataclass(frozen=True)
@@ -56,14 +53,13 @@ class _Batch:
     rows: Indices
     held_out: Indices
     rule: SgdRule
-    stopping: Stopping
     seed: int
     is_whole: bool  # Whether it is all the data, so that a duality gap exists.
 
-    def train(self, task: tuple[int, SgdState]) -> SgdFit:
+    def train(self, task: tuple[int, SgdState], limits: Limits) -> SgdFit:
         data = against_rest(self.codes, task[0], self.weights, self.by_class)
         stream = Stream(self.X, *data, self.rows, self.held_out, self.rule)
-        return stream.descend(task[1], self.stopping, self.seed, self.is_whole)
+        return stream.descend(task[1], limits, self.seed, self.is_whole)
 
 
 @public()
@@ -83,6 +79,8 @@ class SGDClassifier(LinearClassifier):
         mean starts.
     tol : `fit` stops after `n_iter_no_change` passes that each gain less than this in the
         objective, or with `early_stopping` in accuracy on held-out rows. None never stops.
+    max_time : seconds for `fit`, which the classes' machines share evenly. The closing
+        pass is the last pass and the gap of the machines that are running.
 
     Attributes
     ----------
@@ -90,6 +88,10 @@ class SGDClassifier(LinearClassifier):
     dual_gap_ : a bound on how far that is above its minimum; infinite after `partial_fit`.
     t_ : one more than the steps taken.
     """
+
+    _states: list[dict[str, Any]] | None = (
+        None  # Each machine's, once a stream has begun.
+    )
 
     def __init__(
         self,
@@ -152,12 +154,16 @@ class SGDClassifier(LinearClassifier):
         )
         schedule = check_choice("learning_rate", self.learning_rate, _SCHEDULES)
         alpha = check_real("alpha", self.alpha, at_least=0)
-        ratio = float(penalty == "l1")
+        l1, l2 = 0.0, 0.0
         if penalty == "elasticnet":
             ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+            l1, l2 = alpha * ratio, alpha * (1 - ratio)
+        elif penalty is not None:
+            l1, l2 = (alpha, 0.0) if penalty == "l1" else (0.0, alpha)
         if schedule != "optimal":
             rate, delay = check_real("eta0", self.eta0, above=0), 0.0
-            power = check_real("power_t", self.power_t) * (schedule == "invscaling")
+            power = check_real("power_t", self.power_t)
+            power = power if schedule == "invscaling" else 0.0
         elif alpha:  # Bottou's delay makes the first step as large as a typical w.
             rate, delay, power = 1 / alpha, alpha**-0.75 - 1, 1.0
         else:
@@ -168,13 +174,13 @@ class SGDClassifier(LinearClassifier):
         return SgdRule(
             check_choice("loss", self.loss, _hinge.SGD_LOSSES),
             check_real("epsilon", self.epsilon, at_least=0),
-            alpha * ratio,
-            alpha * (1 - ratio) * (penalty is not None),
+            l1,
+            l2,
             rate,
             delay,
             power,
             check_integer("average", average, 0) or math.inf,
-            self.fit_intercept * self._density,
+            self._density if self.fit_intercept else 0.0,
             bool(self.shuffle),
             check_integer("n_iter_no_change", self.n_iter_no_change, 1),
             schedule == "adaptive",
@@ -189,7 +195,7 @@ class SGDClassifier(LinearClassifier):
         require_coefficients(X, k)
         # The intercept is in every row. Damped, it moves like a typical weight.
         n_entries = np.count_nonzero(X.data if sp.issparse(X) else X)
-        self._density = max(0.01, float(n_entries / (X.shape[0] * d)))
+        self._density = max(_LEAST_DENSITY, float(n_entries / (X.shape[0] * d)))
         W = np.zeros((k, d + 1))
         if coef is not None:
             flat = as_floats(coef, "coef_init").ravel()
@@ -200,20 +206,18 @@ class SGDClassifier(LinearClassifier):
             W[:, d] = check_vector(np.ravel(intercept), "intercept_init", k, "machine")
         return [SgdState(w, np.empty(0), np.empty(0)) for w in W]
 
-    def _train(self, batch: _Batch, states: list[SgdState]) -> list[SgdFit]:
+    def _train(self, batch: _Batch, states: list[SgdState], limits: Limits) -> Outcome:
         # Of two classes, only the second has a machine.
-        tasks = list(enumerate(states, len(states) == 1))
-        n_threads = threads_for(batch.X, self.n_jobs)
-        with Progress(type(self).__name__, len(tasks), self.verbose) as progress:
-            fits = map_tasks(_Batch.train, batch, tasks, n_threads, progress)
+        tasks = [(1, states[0])] if len(states) == 1 else list(enumerate(states))
+        fits = train_machines(self, batch.train, tasks, batch.X, limits)
         self._states = [vars(fit.state) for fit in fits]
         W = np.array([fit.state.estimate for fit in fits])
         self.coef_, self.intercept_ = W[:, :-1].copy(), W[:, -1].copy()
         self.objective_ = sum(fit.objective for fit in fits)
         self.dual_gap_ = sum(fit.gap for fit in fits)
-        self.n_iter_ = max(fit.n_passes for fit in fits)
+        self.n_iter_ = max(fit.outcome.n_steps for fit in fits)
         self.t_ = max(fit.state.t for fit in fits)
-        return fits
+        return worst(fit.outcome for fit in fits)
 
     def _split(
         self, codes: Indices, rng: np.random.Generator
@@ -245,37 +249,31 @@ class SGDClassifier(LinearClassifier):
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        stopping = check_stopping(
+        limits = check_limits(
             0 if self.tol is None else self.tol, self.max_iter, self.max_time
         )
         if self.tol is None:
-            stopping = Stopping(-math.inf, stopping.max_iter, stopping.deadline)
+            limits = replace(limits, tol=-math.inf)
         given, X = X, check_matrix(X, keep_float32=False)
         n, rng = X.shape[0], check_random_state(self.random_state)
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
-        before = getattr(self, "classes_", []), getattr(self, "n_features_in_", None)
-        self.classes_, codes, by_class, _ = encode_classes(
-            y, weights, self.class_weight
-        )
+        classes, codes, by_class, _ = encode_classes(y, weights, self.class_weight)
         if (
-            self.warm_start
-            and np.array_equal(before[0], self.classes_)
-            and before[1] == X.shape[1]
+            self._starts_warm()
+            and self._states is not None
+            and np.array_equal(classes, self.classes_)
+            and X.shape[1] == self.n_features_in_
         ):
             coef_init = self.coef_ if coef_init is None else coef_init
             intercept_init = (
                 self.intercept_ if intercept_init is None else intercept_init
             )
+        self.classes_ = classes
         states = self._restart(given, X, coef_init, intercept_init)
         rule, seed = self._rule(), draw_seed(rng)
         split = self._split(codes, rng)
-        batch = _Batch(X, codes, weights, by_class, *split, rule, stopping, seed, True)
-        fits = self._train(batch, states)
-        late = stopping.deadline.passed
-        if (late or self.tol is not None) and not all(fit.converged for fit in fits):
-            warn_stopped(
-                type(self).__name__, stopping.deadline, "raise max_iter or tol"
-            )
+        batch = _Batch(X, codes, weights, by_class, *split, rule, seed, True)
+        warn_if_short(type(self).__name__, self._train(batch, states, limits))
         return self
 
     @all_or_nothing
@@ -294,7 +292,7 @@ class SGDClassifier(LinearClassifier):
             )
         if classes is not None:
             classes = np.unique(check_labels(classes, np.size(classes)))
-        if hasattr(self, "_states"):
+        if self._states is not None:
             self._check_features(given, X)
             if classes is not None and not np.array_equal(classes, self.classes_):
                 raise ValueError(
@@ -311,11 +309,10 @@ class SGDClassifier(LinearClassifier):
         codes, by_class = self._encode(y)
         rows = np.flatnonzero(weights)
         seed = draw_seed(self.random_state) + int(states[0].t)
-        rule, once = self._rule(), Stopping(-math.inf, 1, Deadline())
         batch = _Batch(
-            X, codes, weights, by_class, rows, rows[:0], rule, once, seed, False
+            X, codes, weights, by_class, rows, rows[:0], self._rule(), seed, False
         )
-        self._train(batch, states)
+        self._train(batch, states, Limits(-math.inf, 1))
         return self
 
     def _encode(self, y: Any) -> tuple[Indices, Floats]:

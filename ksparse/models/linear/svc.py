@@ -10,26 +10,27 @@ import numpy as np
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import all_or_nothing
+from ..._core.machine import thread_count
 from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
-from ..._core.threads import map_tasks
 from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.hinge.joint_svm import JointProblem
 from ...solvers.hinge.linear_svm import solve_dual, solve_primal, solve_sparse
-from ...solvers.hinge.margins import MarginFit, Stopping, row_norms
+from ...solvers.hinge.margins import MarginFit, row_norms
+from ...solvers.stopping import Limits
+from ..common.convergence import check_limits
 from ..common.linear_model import LinearClassifier
 from ..common.margins import (
     against_rest,
-    check_stopping,
     draw_seed,
     report,
     require_coefficients,
-    threads_for,
+    train_machines,
     with_constant,
 )
 
-_FEW_FEATURES = 100
+_FEW_FEATURES = 100  # Columns. Up to here Newton's exact steps are cheap on any rows.
 
 
 @dataclass(frozen=True)
@@ -40,17 +41,19 @@ class _Machines:
     costs: Floats
     by_class: Floats
     method: str
-    stopping: Stopping
     seed: int
 
-    def train(self, k: int) -> MarginFit:
+    def train(self, k: int, limits: Limits) -> MarginFit:
         data = against_rest(self.codes, k, self.costs, self.by_class)
+        if late := limits.verdict(0):  # At w = 0, every loss is 1.
+            total = float(data[1].sum())
+            return MarginFit(np.zeros(self.Z.shape[1]), total, total, late)
         if self.method == "l1":
-            return solve_sparse(self.Z, *data, self.stopping)
+            return solve_sparse(self.Z, *data, limits)
         if self.method == "primal":
-            return solve_primal(self.Z, *data, self.stopping)
+            return solve_primal(self.Z, *data, limits)
         squared = self.method == "squared_hinge"
-        return solve_dual(self.Z, self.norms, *data, squared, self.stopping, self.seed)
+        return solve_dual(self.Z, self.norms, *data, squared, limits, self.seed)
 
 
 @public()
@@ -72,6 +75,8 @@ class LinearSVC(LinearClassifier):
     tol : LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
         gradient and the duality gap, each relative to its value at w = 0.
     max_iter : the most Newton steps, or visits to samples in passes over them all.
+    max_time : seconds, which the classes' machines share evenly. The closing pass is the
+        copy of X, and the last step and the gap of the machines that are running.
 
     Attributes
     ----------
@@ -133,11 +138,11 @@ class LinearSVC(LinearClassifier):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)
         C, constant = check_real("C", self.C, above=0), 0.0
         if self.fit_intercept:
             constant = check_real("intercept_scaling", self.intercept_scaling, above=0)
-        stopping = check_stopping(self.tol, self.max_iter, self.max_time)
         seed = draw_seed(self.random_state)
         given, X = X, check_matrix(X)
         self._record_features(given, X)
@@ -149,25 +154,20 @@ class LinearSVC(LinearClassifier):
         require_coefficients(X, k := len(self.classes_))
         rows = np.flatnonzero(codes >= 0)
         Z = with_constant(X, rows, constant)
-        codes = codes[rows]
-        costs = C * weights[rows]
-        method, n_threads = self._method(len(rows), d), threads_for(Z, self.n_jobs)
-        classes = [1] if k == 2 or method == "joint" else list(range(k))
-        with Progress(type(self).__name__, len(classes), self.verbose) as progress:
-            if method == "joint":
-                problem = JointProblem(codes, k, costs * by_class[codes], True)
-                fits = [problem.solve_linear(Z, stopping, seed)]
-                W = fits[0].w.T if k > 2 else np.diff(fits[0].w).T
+        codes, costs = codes[rows], C * weights[rows]
+        if (method := self._method(len(rows), d)) == "joint":
+            thread_count(self.n_jobs)
+            problem = JointProblem(codes, k, costs * by_class[codes], True)
+            with Progress(type(self).__name__, 1, self.verbose) as progress:
+                fits = [problem.solve_linear(Z, limits, seed)]
                 progress.advance()
-            else:
-                machines = _Machines(
-                    Z, row_norms(Z), codes, costs, by_class, method, stopping, seed
-                )
-                fits = map_tasks(
-                    _Machines.train, machines, classes, n_threads, progress
-                )
-                W = np.array([fit.w for fit in fits])
+            W = fits[0].w.T if k > 2 else np.diff(fits[0].w).T
+        else:
+            machines = _Machines(Z, row_norms(Z), codes, costs, by_class, method, seed)
+            classes = [1] if k == 2 else list(range(k))
+            fits = train_machines(self, machines.train, classes, Z, limits)
+            W = np.array([fit.w for fit in fits])
         self.coef_ = np.ascontiguousarray(W[:, :d])
         self.intercept_ = constant * W[:, -1] if constant else 0.0
-        report(self, fits, stopping)
+        report(self, fits)
         return self

@@ -6,4 +6,9 @@ ranking.py        Pairs within queries, never listed (`pairs.pxi`)
 margin_newton.py  Newton's method for squared and rounded hinges
 sgd.py            Stochastic gradient steps (`sgd.pxi`)
 margins.py        The result that they share
+
+A pass is as many visits as there are samples. A sample's pull is minus the derivative of
+its loss in its margin, and its shortfall is how far that margin is below the one wanted.
+A machine is the two-class model of one class against the rest. A grade is the rank of a
+sample's y within its query.
 """

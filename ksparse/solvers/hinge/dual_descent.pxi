@@ -2,6 +2,9 @@
 
 cdef double OVERSHOOT = 1.3  # Over-relaxation, which saves about a fifth of the passes.
 cdef double FIRMNESS = 0.2   # The slope that holds a bound, as a share of the worst one.
+# Variables that sit out return when the rest reach this share of `tol`. It is below 1 so
+# that the whole pass which follows is likely to be the last.
+cdef double LAST_RECALL = 0.7
 
 
 cdef struct Variable:  # Together, so that a visit costs one cache miss.
@@ -65,6 +68,6 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
             floor = FIRMNESS * low if low else -INFINITY
             if whole:
                 span = high - low
-            elif high - low <= max(0.7 * tol, 0.1 * span):
+            elif high - low <= max(LAST_RECALL * tol, 0.1 * span):
                 n_active = n
     return w.base, table.base[:, 0], span, visits / n

@@ -4,6 +4,11 @@
 # 1 + f_k - f_y. Its coefficient is -beta_k in f_k, and the sum of beta in f_y. The sum
 # form bounds each multiplier by the sample's cost, and the max form bounds their sum.
 
+# Settled samples sit out until the violation of the rest is this share of the last whole
+# pass's. A lower share saves whole passes, and polishes a set that may be the wrong one.
+cdef double JOINT_RECALL = 0.3
+
+
 cdef inline double joint_violation(
     Py_ssize_t n_classes, Py_ssize_t y, const double* f, const double* beta,
     double cost, bint max_form,
@@ -122,6 +127,9 @@ def joint_descent(X, bint is_gram, const double[::1] norms, const Py_ssize_t[::1
             while turn < n_active:
                 if turn % 64 == 0:
                     beat(&pulse)
+                    if monotonic() >= end:  # With many classes, a pass is long.
+                        whole = False
+                        break
                 look_ahead(&rows, &order[turn], n_active - turn)
                 i = order[turn]
                 for k in range(n_classes):
@@ -140,6 +148,6 @@ def joint_descent(X, bint is_gram, const double[::1] norms, const Py_ssize_t[::1
                         add_row(&rows, i, f[k], &W[k, 0])
             if whole:
                 overall = worst
-            elif worst <= max(0.7 * tol, 0.3 * overall):
+            elif worst <= max(LAST_RECALL * tol, JOINT_RECALL * overall):
                 n_active = n
     return overall, visits / n

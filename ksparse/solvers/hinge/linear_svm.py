@@ -6,7 +6,7 @@ minimise |w|^2 / 2 + sum_i costs_i max(0, 1 - signs_i <z_i, w>)^p,  p = 1 or 2
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,9 +21,9 @@ from ..proximal.risk import Risk
 from ..stopping import Limits
 from .compiled import _hinge
 from .margin_newton import Local, MarginRisk, newton
-from .margins import MarginFit, Stopping
+from .margins import MarginFit
 
-_PROXIMAL_STEPS = 20  # That count as one iteration.
+_PROXIMAL_STEPS = 20  # That count as one of `max_iter`, being far weaker than Newton's.
 
 
 @dataclass(frozen=True)
@@ -39,31 +39,30 @@ class _SquaredHinge(MarginRisk):
         )
 
 
-def solve_primal(
-    Z: Matrix, signs: Floats, costs: Floats, stopping: Stopping
-) -> MarginFit:
-    """For the squared hinge. LIBLINEAR's rule on the gradient applies beside the gap,
-    since one column of large values can meet that rule alone."""
+def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
+    """Solve for the squared hinge, by Newton's method.
+
+    The gap applies beside LIBLINEAR's rule on the gradient, since one column of large
+    values can meet that rule alone.
+    """
     share = float(costs @ (signs > 0) / costs.sum())
-    gradient_tol = max(stopping.tol * min(share, 1 - share), 1e-13)
-    return newton(Z, _SquaredHinge(signs, costs), stopping, None, gradient_tol)
+    gradient_tol = max(limits.tol * min(share, 1 - share), 1e-13)
+    return newton(Z, _SquaredHinge(signs, costs), limits, None, gradient_tol)
 
 
-def solve_sparse(
-    Z: Matrix, signs: Floats, costs: Floats, stopping: Stopping
-) -> MarginFit:
-    """For the squared hinge, with |w|_1 as the penalty."""
+def solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
+    """Solve for the squared hinge, with |w|_1 as the penalty."""
     columns = Z.tocsc() if sp.issparse(Z) else Z
     design = Design(columns, np.zeros(len(signs)), None, False, Team(1))
     solver = ProximalSolver(
         design, Risk(SquaredHinge(), signs[:, None], costs[:, None], 1), L1()
     )
-    limits = Limits(
-        stopping.tol, _PROXIMAL_STEPS * stopping.max_iter, stopping.deadline
+    fit = solver.solve(
+        1.0, replace(limits, max_steps=_PROXIMAL_STEPS * limits.max_steps)
     )
-    fit = solver.solve(1.0, limits)
-    n_iter = math.ceil(fit.outcome.n_steps / _PROXIMAL_STEPS)
-    return MarginFit(fit.W[:, 0], fit.objective, fit.gap, n_iter, fit.outcome.converged)
+    n_steps = math.ceil(fit.outcome.n_steps / _PROXIMAL_STEPS)
+    outcome = replace(fit.outcome, n_steps=n_steps)
+    return MarginFit(fit.W[:, 0], fit.objective, fit.gap, outcome)
 
 
 def solve_dual(
@@ -72,17 +71,22 @@ def solve_dual(
     signs: Floats,
     costs: Floats,
     squared: bool,
-    stopping: Stopping,
+    limits: Limits,
     seed: int,
 ) -> MarginFit:
-    """`norms` are the squared norms of the rows."""
-    limits = stopping.tol, stopping.max_iter, stopping.deadline.seconds_left
+    """Solve by coordinate descent. `norms` are the squared norms of the rows."""
+    ends = limits.tol, limits.max_steps, limits.deadline.seconds_left
     w, alpha, span, passes = _hinge.dual_descent(
-        Z, norms, signs, costs, squared, *limits, seed, checkpoint
+        Z, norms, signs, costs, squared, *ends, seed, checkpoint
     )
     slack = 1 - signs * (Z @ w)
-    losses = costs * np.maximum(slack, 0) ** (1 + squared)
-    gaps = losses - alpha * slack + squared * alpha**2 / (4 * costs)
+    if squared:
+        losses = costs * np.maximum(slack, 0) ** 2
+        gaps = losses - alpha * slack + alpha**2 / (4 * costs)
+    else:
+        losses = costs * np.maximum(slack, 0)
+        gaps = losses - alpha * slack
     objective = float(w @ w / 2 + losses.sum())
     gap = min(max(0.0, float(gaps.sum())), objective)
-    return MarginFit(w, objective, gap, math.ceil(passes), span <= stopping.tol)
+    outcome = limits.outcome(math.ceil(passes), span, limits.tol, "gradient span")
+    return MarginFit(w, objective, gap, outcome)

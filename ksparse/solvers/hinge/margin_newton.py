@@ -16,13 +16,38 @@ from scipy.linalg.lapack import dposv
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.deadline import Deadline
-from ..._core.progress import Progress
 from ..._core.threads import checkpoint, slices
 from ..linalg.conjugate_gradients import conjugate_gradients
+from ..linalg.cutoff import abandoned_at
+from ..stopping import Limits
 from .compiled import _hinge
-from .margins import MarginFit, Stopping, squares
+from .margins import MarginFit, squares
+
+_PRODUCTS_A_HESSIAN = 60
+"""Products with the Hessian that forming it may cost. Conjugate gradients would take some
+dozens, and give a rougher step."""
 
 _MOST_EXACT_COLUMNS = 300
+"""Of dense rows. Their Hessian costs the operations of d / 2 products, which BLAS does
+several times faster than the products."""
+
+_MOST_PAIRED_COLUMNS = 64  # Over pairs, the Hessian takes one product for each column.
+_TRIFLING_PAIRED, _TRIFLING_SPARSE = 4e6, 1e6
+"""Multiplications in a Hessian that costs less than Python spends on a run of products."""
+
+_MOST_SPARSE_WORK = 1e9  # Multiplications in a sparse Hessian, which Ctrl-C must await.
+_CUBED_COLUMNS_A_MULTIPLICATION = 60
+"""Its factor takes d^3 / 6 multiplications, each counted as a tenth of a sparse one."""
+
+_COPY_BELOW = 0.6  # The share of rows with curvature below which copying them pays.
+_CG_ACCURACY, _MOST_CG_STEPS = 0.1, 500
+"""A truncated step cuts its residual to this share, in at most so many products. More
+would be spent on a quadratic model that the next step replaces."""
+
+_MOST_TRIALS = (
+    40  # In a line search. Each after the first cuts a fifth off its bracket.
+)
+_MOST_IDLE_STEPS = 10  # That improve nothing, before rounding is taken to be the cause.
 
 
 @dataclass(frozen=True)
@@ -58,7 +83,7 @@ def _normal_matrix(Z: Matrix, weights: Floats) -> Floats:
 
 
 def _hessian(Z: Matrix, local: Local, last: tuple[Local, Floats] | None) -> Floats:
-    """Of the risk in w. Late steps change few samples, so it updates the `last` one."""
+    """Return the risk's Hessian in w, by updating the `last` one if few samples changed."""
     if local.times:
         H = np.empty((Z.shape[1], Z.shape[1]))
         for j in range(len(H)):
@@ -79,11 +104,14 @@ def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
     """Whether the Hessian costs no more than some dozens of products with it."""
     d = Z.shape[1]
     if local.times:
-        return bool(d <= 64 or Z.shape[0] * d * d < 4e6)
+        return bool(d <= _MOST_PAIRED_COLUMNS or Z.shape[0] * d * d < _TRIFLING_PAIRED)
     if not sp.issparse(Z):
         return bool(d <= _MOST_EXACT_COLUMNS)
-    work = (np.diff(Z.indptr).astype(float) ** 2).sum() / 2 + d**3 / 60
-    return bool(work <= min(60 * Z.nnz + 1e6, 1e9))
+    work = (np.diff(Z.indptr).astype(float) ** 2).sum() / 2
+    work += d**3 / _CUBED_COLUMNS_A_MULTIPLICATION
+    return bool(
+        work <= min(_PRODUCTS_A_HESSIAN * Z.nnz + _TRIFLING_SPARSE, _MOST_SPARSE_WORK)
+    )
 
 
 def _exact_step(H: Floats, gradient: Floats) -> Floats:
@@ -101,26 +129,30 @@ def _truncated_step(
     Z: Matrix, local: Local, gradient: Floats, means: Floats, deadline: Deadline
 ) -> Floats:
     rows, curvature = Z, local.diagonal
-    if not local.times and np.count_nonzero(curvature) < 0.6 * len(curvature):
+    if not local.times and np.count_nonzero(curvature) < _COPY_BELOW * len(curvature):
         rows, curvature = Z[curvature > 0], curvature[curvature > 0]
     middle, columns = local.times or (lambda z: curvature * z), rows.T
     # A small share of the diagonal evens out scales, and spares text (Hsia et al., 2018).
     inverse = 1 / (1 + 0.01 * local.diagonal.sum() * means)
+    ends = _CG_ACCURACY, _MOST_CG_STEPS, deadline
     return conjugate_gradients(
-        lambda v: v + columns @ middle(rows @ v), -gradient, inverse, 0.1, 500, deadline
+        lambda v: v + columns @ middle(rows @ v), -gradient, inverse, *ends
     )
 
 
 def _line_search(
     risk: MarginRisk, w: Floats, z: Floats, dw: Floats, dz: Floats, first_slope: float
 ) -> tuple[float, Local]:
-    """Near where the slope vanishes. Values would cancel, so only slopes are used."""
+    """Find about where the slope vanishes. Values would cancel, so it uses only slopes."""
     low, high, low_slope, length = 0.0, 1.0, first_slope, 1.0
-    for turn in range(40):
+    for turn in range(_MOST_TRIALS):
         checkpoint()
         local = risk.at(z + length * dz)
         slope = float((w + length * dw) @ dw + local.gradient @ dz)
-        if 0.1 * first_slope <= slope <= -0.01 * first_slope or turn == 39:
+        if (
+            0.1 * first_slope <= slope <= -0.01 * first_slope
+            or turn + 1 == _MOST_TRIALS
+        ):
             break
         if slope > 0:
             high, high_slope = length, slope
@@ -137,16 +169,17 @@ def _line_search(
 def newton(
     Z: Matrix,
     risk: MarginRisk,
-    stopping: Stopping,
+    limits: Limits,
     start: Floats | None = None,
     gradient_tol: float = np.inf,
-    progress: Progress | None = None,
 ) -> MarginFit:
-    """Until the gap is `tol` times the objective at 0, and the gradient's norm is
-    `gradient_tol` times its norm at 0."""
+    """Take steps until the gap is `tol` times the objective at 0.
+
+    The gradient's norm must also be `gradient_tol` times its norm at 0.
+    """
     w, z = np.zeros(Z.shape[1]), np.zeros(Z.shape[0])
     local = risk.at(z)
-    goal = max(stopping.tol, 1e-14) * local.value
+    goal = limits.goal(local.value)
     steepest = float(np.linalg.norm(local.gradient @ Z)) * gradient_tol
     if start is not None:
         w, local = start, risk.at(z := Z @ start)
@@ -161,26 +194,26 @@ def newton(
         gap = min(size * size / 2 + local.slack, objective)
         if not np.isfinite(size * size):
             raise ValueError("the solver overflowed: scale X, or lower C")
-        if progress:
-            progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
-        converged = gap <= goal and not size > steepest
+        limits.progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
         n_idle = 0 if (np.array([objective, size]) < best).any() else n_idle + 1
         best = np.minimum(best, [objective, size])
-        if (
-            converged
-            or n_iter >= stopping.max_iter
-            or stopping.deadline.passed
-            or n_idle > 9
-        ):
-            return MarginFit(w, objective, gap, n_iter, converged)
+        test = gap, goal, "duality gap"
+        if gap <= goal and size > steepest:
+            test = size, steepest, "gradient"
+        if outcome := limits.verdict(n_iter, *test, stuck=n_idle >= _MOST_IDLE_STEPS):
+            return MarginFit(w, objective, gap, outcome)
         if size * size < local.slack and risk.sharpen():
             local, best = risk.at(z), best + np.inf
             continue
         if exact:
-            last = local, _hessian(Z, local, last)
+            previous, last = last, None
+            with abandoned_at(limits.deadline):
+                last = local, _hessian(Z, local, previous)
+            if last is None:
+                continue
             dw = _exact_step(last[1], gradient)
         else:
-            dw = _truncated_step(Z, local, gradient, means, stopping.deadline)
+            dw = _truncated_step(Z, local, gradient, means, limits.deadline)
         dz, n_iter = Z @ dw, n_iter + 1
         if (slope := float(gradient @ dw)) < 0:
             length, local = _line_search(risk, w, z, dw, dz, slope)

@@ -1,4 +1,4 @@
-"""What the solvers that visit rows share: their limits, result and the rows' norms."""
+"""What the solvers that visit rows share: their result and the rows' norms."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
-from ..._core.deadline import Deadline
-
-
-@dataclass(frozen=True)
-class Stopping:
-    tol: float
-    max_iter: int
-    deadline: Deadline
+from ..stopping import Outcome
 
 
 @dataclass(frozen=True)
@@ -21,8 +14,7 @@ class MarginFit:
     w: Floats
     objective: float
     gap: float
-    n_iter: int
-    converged: bool
+    outcome: Outcome
 
 
 def squares(Z: Matrix) -> Matrix:
@@ -32,7 +24,7 @@ def squares(Z: Matrix) -> Matrix:
 
 
 def row_norms(Z: Matrix) -> Floats:
-    """Squared. Refuses rows that a solver could not multiply."""
+    """Return the squared norms, and refuse rows that a solver could not multiply."""
     dense = not sp.issparse(Z)
     with np.errstate(over="ignore"):
         norms = (

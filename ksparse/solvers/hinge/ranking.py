@@ -12,7 +12,8 @@ from ..._core.aliases import Floats, Indices
 from .compiled import _hinge
 from .margin_newton import Local, MarginRisk
 
-_NARROWEST = 1e-7
+_NARROWEST = 1e-7  # Of a margin. A narrower kink is a difference that rounding swamps.
+_NARROWING = 4  # Of the kink at each stage. More means fewer stages, from worse starts.
 
 
 class Pairs:
@@ -29,7 +30,7 @@ class Pairs:
         self.total = self.weight_within(np.zeros(len(y)), 1.0)
 
     def order(self, z: Floats) -> Indices:
-        """By query, and then by score."""
+        """Sort the samples by query, and then by score."""
         by_score = np.argsort(z)
         keys = self.queries[by_score].astype(np.min_scalar_type(len(self.starts)))
         return by_score[np.argsort(keys, kind="stable")]
@@ -82,7 +83,7 @@ class PairRisk(MarginRisk):
     def sharpen(self) -> bool:
         if self.width < _NARROWEST:
             return False
-        self.width /= 4
+        self.width /= _NARROWING
         return True
 
     def at(self, z: Floats) -> Local:

@@ -16,6 +16,10 @@ SGD_LOSSES = (
     "huber", "epsilon_insensitive", "squared_epsilon_insensitive",
 )
 
+# Below this factor on the weights, it is multiplied in. That is a pass over all of them,
+# but the running sum for the average loses as many digits as the factor has lost.
+cdef double LEAST_SCALE = 1e-5
+
 
 cdef inline double pull_at(Loss loss, double epsilon, double margin) noexcept nogil:
     """Minus the derivative of the loss in the margin."""
@@ -132,7 +136,7 @@ def sgd_pass(X, const Py_ssize_t[::1] order, const double[::1] signs,
             margins[i] = signs[i] * (w.scale * dot_row(&rows, i, &w.v[0]) + w.v[d])
             step = eta * weights[i] * signs[i] * pull_at(loss, epsilon, margins[i])
             w.scale *= max(0, 1 - eta * l2)
-            if w.scale < 1e-5:
+            if w.scale < LEAST_SCALE:
                 w.settle(d)
             if step != 0:
                 add_row(&rows, i, step / w.scale, &w.v[0])

@@ -14,8 +14,15 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.threads import checkpoint
+from ..stopping import Limits, Outcome
 from .compiled import _hinge
-from .margins import Stopping
+
+_SLOWING, _LEAST_RATE = (
+    5,
+    1e-6,
+)  # The divisor and floor of scikit-learn's "adaptive" rate.
+_SHRINKINGS = 1, 0.8, 0.5, 0.2, 0.05
+"""Factors tried on a dual point. Each gives a true bound, and the best one is kept."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +59,17 @@ class SgdState:
     def continued(self, rule: SgdRule) -> SgdState:
         """A copy with the arrays that `rule` needs."""
 
-        def sized(values: Floats, needed: bool) -> Floats:
-            if not needed:
-                return np.zeros(0)
-            return values.copy() if len(values) else np.zeros(len(self.w))
-
-        averaged, truncated = rule.average_from < np.inf, rule.l1 > 0
-        sums, paid = sized(self.sums, averaged), sized(self.paid, truncated)
-        n_summed, owed = self.n_summed * averaged, self.owed * truncated
-        return SgdState(self.w.copy(), sums, paid, self.t, n_summed, owed)
+        state, d = (
+            SgdState(self.w.copy(), np.zeros(0), np.zeros(0), self.t),
+            len(self.w),
+        )
+        if rule.average_from < np.inf:
+            state.sums = self.sums.copy() if len(self.sums) else np.zeros(d)
+            state.n_summed = self.n_summed
+        if rule.l1:
+            state.paid = self.paid.copy() if len(self.paid) else np.zeros(d)
+            state.owed = self.owed
+        return state
 
 
 @dataclass(frozen=True)
@@ -68,8 +77,7 @@ class SgdFit:
     state: SgdState
     objective: float
     gap: float
-    n_passes: int
-    converged: bool
+    outcome: Outcome
 
 
 @dataclass(frozen=True)
@@ -85,13 +93,15 @@ class Stream:
 
     def _penalty(self, w: Floats) -> float:
         l1, l2, coef = self.rule.l1, self.rule.l2, w[:-1]
-        return float((l1 and l1 * np.abs(coef).sum()) + l2 * (coef @ coef) / 2)
+        penalty = float(l2 * (coef @ coef) / 2)
+        return penalty + float(l1 * np.abs(coef).sum()) if l1 else penalty
 
     def _margins(self, w: Floats) -> Floats:
-        return self.signs * (self.X @ w[:-1] + w[-1])
+        # Classes that had no time for a step must not cost a pass each.
+        return self.signs * (self.X @ w[:-1] + w[-1] if w.any() else 0.0)
 
     def _lower_bound(self, shares: Floats, pulls: Floats, heights: Floats) -> float:
-        """From lines heights - pulls * margin that lie under the losses.
+        """Bound the optimum by lines heights - pulls * margin that lie under the losses.
 
         So do their averages, and they stay under when shrunk towards 0.
         """
@@ -103,23 +113,27 @@ class Stream:
         height, sizes = float(shares @ heights), np.abs(pulls @ self.X)
         l1, l2 = self.rule.l1, self.rule.l2
         best = height * min(1.0, l1 / sizes.max()) if sizes.any() else height
-        for scale in (1, 0.8, 0.5, 0.2, 0.05) if l2 else ():
-            excess = np.maximum(scale * sizes - l1, 0)
-            best = max(best, scale * height - float(excess @ excess) / (2 * l2))
+        if l2:
+            for scale in _SHRINKINGS:
+                excess = np.maximum(scale * sizes - l1, 0)
+                best = max(best, scale * height - float(excess @ excess) / (2 * l2))
         return max(best, 0.0)
 
     def descend(
-        self, start: SgdState, stopping: Stopping, seed: int, certify: bool
+        self, start: SgdState, limits: Limits, seed: int, certify: bool
     ) -> SgdFit:
-        """Until `patience` passes in a row have each gained less than `tol`."""
+        """Make passes until `patience` in a row have each gained less than `tol`.
+
+        A `tol` of minus infinity asks for all of `max_steps` passes.
+        """
         rule, n = self.rule, len(self.signs)
         rng, state = np.random.default_rng(seed), start.continued(rule)
         shares, margins = np.zeros((2, n))
         shares[self.rows] = self.weights[self.rows] / len(self.rows)
         # Tangents to the losses: a mean that favours the later passes, and the last.
         mean_lines, last_lines = np.zeros((2, 2, n))
-        best, n_idle, n_passes = np.inf, 0, 0
-        while n_passes < stopping.max_iter and n_idle < rule.patience:
+        best, n_idle, n_passes, done = np.inf, 0, 0, False
+        while not (outcome := limits.verdict(n_passes, reached=done)):
             order = rng.permutation(self.rows) if rule.shuffle else self.rows
             data = self.X, order, self.signs, self.weights
             _hinge.sgd_pass(*data, rule, state, margins, checkpoint)
@@ -132,16 +146,16 @@ class Stream:
             if len(self.held_out):
                 wrong = self._margins(state.estimate)[self.held_out] <= 0
                 error = float(np.average(wrong, weights=self.weights[self.held_out]))
-            n_idle = (n_idle + 1) * (error > best - stopping.tol)
+            n_idle = n_idle + 1 if error > best - limits.tol else 0
             best = min(best, error)
-            if n_idle == rule.patience and rule.adaptive and rule.rate > 1e-6:
-                rule, n_idle = replace(rule, rate=rule.rate / 5), 0
-            if stopping.deadline.passed:
-                break
+            if n_idle == rule.patience and rule.adaptive and rule.rate > _LEAST_RATE:
+                rule, n_idle = replace(rule, rate=rule.rate / _SLOWING), 0
+            all_made = limits.tol == -np.inf and n_passes == limits.max_steps
+            done = all_made or n_idle >= rule.patience
         w = state.estimate
         loss = _hinge.blend_tangents(rule, self._margins(w), shares, last_lines, 1)
         objective, gap = loss + self._penalty(w), np.inf
-        if certify:
+        if certify and n_passes:
             bounds = (self._lower_bound(shares, *x) for x in (mean_lines, last_lines))
             gap = max(0.0, objective - max(bounds))
-        return SgdFit(state, objective, gap, n_passes, n_idle >= rule.patience)
+        return SgdFit(state, objective, gap, outcome)

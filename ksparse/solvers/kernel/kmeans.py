@@ -6,23 +6,25 @@ reads only the kernel rows of the points that changed cluster.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.threads import Team, checkpoint, team_of
 from ...kernels.gram import Gram, refuse_overflow
-from ..hinge.margins import Stopping
+from ..linalg.cutoff import abandoned_at
+from ..linalg.panels import product
+from ..stopping import Limits, Outcome, Stop
 
 
 @dataclass(frozen=True)
 class Clustering:
     labels: Indices
-    norms: Floats  # Of the means, squared.
+    norms: Floats  # Of the centres, squared.
     inertia: float
-    n_iter: int
-    converged: bool
+    outcome: Outcome
+    seeds: Indices | None = None  # The centres, if there was no time to find means.
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ class Lloyd:
     points: Indices
     weights: Floats
     n_clusters: int
-    stopping: Stopping
+    limits: Limits
     n_threads: int
 
     def _products(self, rows: Indices, factors: Floats, team: Team) -> Floats:
-        """Of every point with the combinations `factors` of some rows."""
+        """Multiply every point with the combinations `factors` of some rows."""
         if isinstance(self.space, Gram):
             return refuse_overflow(self.space.combine(rows, factors, self.points, team))
-        return (self.space @ (self.space[rows].T @ factors))[self.points]
+        return product(self.space, product(self.space[rows].T, factors))[self.points]
 
     def _distances_to(self, rows: Indices, team: Team) -> Floats:
         products = self._products(rows, np.eye(len(rows)), team)
@@ -50,17 +52,22 @@ class Lloyd:
         )
 
     def _spread_seeds(self, rng: np.random.Generator, team: Team) -> Indices:
-        """Greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
+        """Greedy k-means++ (Arthur and Vassilvitskii, 2007), and random once it is late."""
         seeds, nearest = [], np.full(len(self.points), np.inf)
         odds, n_trials = self.weights, 1
-        for _ in range(self.n_clusters):
-            checkpoint()
-            trials = rng.choice(self.points, n_trials, p=odds / odds.sum())
-            outcomes = np.minimum(self._distances_to(trials, team), nearest[:, None])
-            best = np.argmin(self.weights @ outcomes)
-            seeds.append(trials[best])
-            nearest, n_trials = outcomes[:, best], 2 + int(np.log(self.n_clusters))
-            odds = self.weights * nearest if nearest.any() else self.weights
+        with abandoned_at(self.limits.deadline):
+            for _ in range(self.n_clusters):
+                checkpoint()
+                trials = rng.choice(self.points, n_trials, p=odds / odds.sum())
+                options = np.minimum(self._distances_to(trials, team), nearest[:, None])
+                best = np.argmin(self.weights @ options)
+                seeds.append(trials[best])
+                nearest, n_trials = options[:, best], 2 + int(np.log(self.n_clusters))
+                odds = self.weights * nearest if nearest.any() else self.weights
+        if n_missing := self.n_clusters - len(seeds):
+            seeds += list(
+                rng.choice(np.setdiff1d(self.points, seeds), n_missing, False)
+            )
         return np.array(seeds)
 
     def _fill_empty(self, labels: Indices, distances: Floats) -> None:
@@ -71,45 +78,50 @@ class Lloyd:
             sizes[labels[point]] -= 1
             labels[point] = cluster
 
-    def run(self, start: tuple[str | Indices, int]) -> Clustering:
-        """From a way to seed the clusters, or the seeds' rows; and a random seed."""
-        init, rng = start[0], np.random.default_rng(start[1])
+    def run(self, start: tuple[str | Indices, int, bool]) -> Clustering | None:
+        """`start` holds the seeds' rows or a way to draw them, a random seed, and whether
+        this is the first start. The others return None if the time is already up."""
+        init, random_seed, is_first = start
+        if not is_first and self.limits.deadline.passed:
+            return None
+        rng = np.random.default_rng(random_seed)
         with team_of(self.n_threads) as team:
             if not isinstance(init, str):
-                return self._iterate(init, team)
-            if init == "k-means++":
-                return self._iterate(self._spread_seeds(rng, team), team)
-            odds = self.weights / self.weights.sum()
-            return self._iterate(
-                rng.choice(self.points, self.n_clusters, False, odds), team
-            )
+                seeds = init
+            elif init == "k-means++":
+                seeds = self._spread_seeds(rng, team)
+            else:
+                odds = self.weights / self.weights.sum()
+                seeds = rng.choice(self.points, self.n_clusters, False, odds)
+            return self._iterate(seeds, team)
 
     def _iterate(self, seeds: Indices, team: Team) -> Clustering:
         n, k, s = len(self.points), self.n_clusters, self.weights / self.weights.max()
         everyone, costs = np.arange(n), self._distances_to(seeds, team)
         labels, old, sums = costs.argmin(axis=1), np.full(n, k), np.zeros((n, k))
+        inertia, late = float(self.weights @ costs.min(axis=1)), Outcome(Stop.TIME)
+        found = Clustering(labels.copy(), self.norms[seeds], inertia, late, seeds)
         self._fill_empty(labels, costs[everyone, labels])
         moved, n_iter, diagonal = everyone, 0, self.norms[self.points]
-        while True:
-            checkpoint()
-            change = np.zeros((len(moved), k + 1))  # Column k is "no cluster yet".
-            change[np.arange(len(moved)), labels[moved]] = s[moved]
-            change[np.arange(len(moved)), old[moved]] = -s[moved]
-            sums += self._products(self.points[moved], change[:, :k], team)
-            totals = np.bincount(labels, s, k)
-            norms = np.bincount(labels, s * sums[everyone, labels], k) / totals**2
-            costs = sums * (-2 / totals) + norms
-            own, old, n_iter = costs[everyone, labels], labels, n_iter + 1
-            labels = costs.argmin(axis=1)
-            # A gain within rounding is no reason to move, or ties would cycle.
-            stays = own - costs[everyone, labels] <= 1e-12 * np.abs(own)
-            labels[stays] = old[stays]
-            self._fill_empty(labels, diagonal + costs[everyone, labels])
-            moved = np.flatnonzero(labels != old)
-            if (
-                not len(moved)
-                or n_iter >= self.stopping.max_iter
-                or self.stopping.deadline.passed
-            ):
+        with abandoned_at(self.limits.deadline):
+            while len(moved) and n_iter < self.limits.max_steps:
+                checkpoint()
+                change = np.zeros((len(moved), k + 1))  # Column k is "no cluster yet".
+                change[np.arange(len(moved)), labels[moved]] = s[moved]
+                change[np.arange(len(moved)), old[moved]] = -s[moved]
+                sums += self._products(self.points[moved], change[:, :k], team)
+                totals = np.bincount(labels, s, k)
+                norms = np.bincount(labels, s * sums[everyone, labels], k) / totals**2
+                costs = sums * (-2 / totals) + norms
+                own, old, n_iter = costs[everyone, labels], labels, n_iter + 1
                 inertia = max(0.0, float(self.weights @ (diagonal + own)))
-                return Clustering(old, norms, inertia, n_iter, not len(moved))
+                found = Clustering(old, norms, inertia, late)
+                labels = costs.argmin(axis=1)
+                # A gain within rounding is no reason to move, or ties would cycle.
+                stays = own - costs[everyone, labels] <= 1e-12 * np.abs(own)
+                labels[stays] = old[stays]
+                self._fill_empty(labels, diagonal + costs[everyone, labels])
+                moved = np.flatnonzero(labels != old)
+        return replace(
+            found, outcome=self.limits.outcome(n_iter, reached=not len(moved))
+        )

@@ -8,6 +8,11 @@ from ..._core.threads import Team, slices
 from ...kernels.gram import Gram, refuse_overflow
 from ..linalg.compiled import _dense
 
+_TILE_ROWS, _TILE_COLUMNS = (
+    512,
+    256,
+)  # A megabyte, which is searched while in the cache.
+
 
 def nearest(
     gram: Gram, rows: Indices, norms: Floats, k: int, team: Team
@@ -22,9 +27,9 @@ def nearest(
 
     def search(some: slice) -> None:
         columns = np.arange(some.start, some.stop)
-        for part in slices(len(rows), 512):
+        for part in slices(len(rows), _TILE_ROWS):
             K = refuse_overflow(gram.block(rows[part], columns))
             _dense.keep_nearest(K, norms[part], part.start, keys[some], indices[some])
 
-    team.map(search, slices(n, 256))
+    team.map(search, slices(n, _TILE_COLUMNS))
     return keys, indices

@@ -9,7 +9,8 @@ from ..._core.threads import Team, checkpoint, slices
 from ...kernels import Gaussian
 from ...kernels.gram import Gram
 
-_MOST_STEPS = 200
+_MOST_STEPS = 200  # For each start. They only end a search that crawls along a ridge.
+_ENTRIES_A_TASK = 1 << 22  # Kernel values, or 32 MB, that a thread holds at once.
 
 
 def gaussian_preimages(
@@ -35,7 +36,7 @@ def gaussian_preimages(
 
     def climb(part: slice) -> None:
         C, Z = coefficients(part), out[part]
-        lost = ~(terms(C, Z).sum(axis=0) > 1e-200)  # Too far out to feel any pull.
+        lost = ~(terms(C, Z).sum(axis=0) > 1e-200)  # So far out that f underflows.
         Z[lost] = samples[C[:, lost].argmax(axis=0)]
         heights, steps = np.zeros(len(Z)), np.zeros(Z.shape)
         active = np.arange(len(Z))
@@ -53,5 +54,5 @@ def gaussian_preimages(
             if not len(active):
                 return
 
-    team.map(climb, slices(len(out), min(128, 1 + (1 << 22) // len(samples))))
+    team.map(climb, slices(len(out), min(128, 1 + _ENTRIES_A_TASK // len(samples))))
     return out

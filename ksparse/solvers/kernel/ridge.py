@@ -15,21 +15,35 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpotrf
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.machine import require_memory
-from ..._core.threads import Team, slices
+from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram, refuse_overflow
+from ..linalg.definite import Cholesky
 from ..linalg.design import Design
 from ..linalg.eigen import dense_eigenpairs
-from ..linalg.panels import Panels
+from ..linalg.panels import Panels, product
 
 _EPSILON = float(np.finfo(float).eps)
 _RESOLUTION = 16 * _EPSILON  # Of an eigenvalue, relative to the largest.
-_LEAST_FOR_FLOAT32 = 2000
+_LEAST_FOR_FLOAT32, _ROWS_A_TARGET_FOR_FLOAT32 = 2000, 100
+"""Rows. Float32 halves the n^3 / 3 operations of a factor, and each refinement then
+costs a pass over the kernel and 4 n^2 operations for each target."""
+
+_LEAST_ALPHA_FOR_FLOAT32 = 1e-7
+"""Relative to the trace. It keeps the condition number within float32's precision,
+which refinement needs in order to converge."""
+
 _CHOLESKYS_A_SPECTRUM = 20
+"""Factors that cost about as much as all the eigenvectors. Those take over ten times the
+operations, and some of them run at the speed of memory."""
+
+_MOST_DIGITS_APART = 6
+"""Powers of ten between diagonal entries. Eigenvalues lose as many of their 16 digits."""
+
 _CHEAP = 10  # Nanoseconds for a kernel value that is computed again rather than kept.
+_ROWS_A_TASK = 256  # Enough for BLAS to run at speed, and few enough for Ctrl-C.
 _ADVICE = "set rank= to a few hundred"
 
 
@@ -45,7 +59,7 @@ class RidgeFit:
 
 
 class _System:
-    """Subclasses define M."""
+    """Solves with M + alpha I, for the matrix M that a subclass defines."""
 
     size: int
     team: Team
@@ -94,7 +108,7 @@ class _System:
         return part if part @ part > 1e-12 * (v @ v) else None
 
     def _factor(self, alpha: float, dtype: type, scale: float = 1.0) -> Panels | None:
-        """Of (M + alpha I) / scale."""
+        """Factor (M + alpha I) / scale, or return None if that is not definite."""
         n = self.size
         n_bytes = np.dtype(dtype).itemsize * n * (n + 1) / 2
         require_memory(n_bytes, f"the triangle of a {n} x {n} matrix", _ADVICE)
@@ -112,11 +126,11 @@ class _System:
         if not self.uses_spectrum and (factor := self._factor(alpha, float)):
             return factor.solve(B)
         V = self.spectrum[1]
-        return V @ (self._reciprocals(alpha)[:, None] * (V.T @ B))
+        return product(V, self._reciprocals(alpha)[:, None] * product(V.T, B))
 
 
 class PrimalRidge(_System):
-    """On the features Z + origin. M is their centred scatter matrix.
+    """The problem on the features Z + origin. M is their centred scatter matrix.
 
     Without an intercept, the mean comes back as a term of rank one, which keeps the
     digits of data that is far from the origin.
@@ -148,23 +162,21 @@ class PrimalRidge(_System):
             along, share = (along, 1 / total) if free is None else (free, 0)
             W = W + np.outer(along, levels - mean @ W) / (share + mean @ along)
         b = levels - mean @ W
-        R = Y - levels - (self.Z @ W - self.means @ W) + (0 if self.intercept else b)
-        objectives = s @ R**2 + alpha * (W**2).sum(axis=0)
-        slope = B - self.M @ W - alpha * W
+        R = Y - levels - (product(self.Z, W) - self.means @ W)
+        slope = B - product(self.M, W) - alpha * W
         if not self.intercept:
-            slope += total * np.outer(mean, b)
+            R, slope, b = R + b, slope + total * np.outer(mean, b), np.zeros(len(b))
+        objectives = s @ R**2 + alpha * (W**2).sum(axis=0)
         with np.errstate(over="ignore"):
             gaps = (slope**2).sum(axis=0) / alpha if alpha else objectives
-        return RidgeFit(
-            W, b * self.intercept, R, objectives, np.minimum(gaps, objectives)
-        )
+        return RidgeFit(W, b, R, objectives, np.minimum(gaps, objectives))
 
     def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
         """Factors on the rows of Z + origin that add up to the fit's weights."""
         if alpha:
             return self.weights[:, None] * fit.residuals / alpha
         mean, total = self.means + self.origin, self.design.total
-        scatter = self.M + (not self.intercept) * total * np.outer(mean, mean)
+        scatter = self.M if self.intercept else self.M + total * np.outer(mean, mean)
         V = np.linalg.lstsq(scatter, fit.coefficients, rcond=None)[0]
         shift = -self.means if self.intercept else self.origin
         return self.weights[:, None] * (self.Z @ V + shift @ V)
@@ -173,14 +185,20 @@ class PrimalRidge(_System):
         """A huge column drowns the small eigenvalues of M. Cholesky ignores scales, so
         such a matrix is first whitened by its factor at the least alpha."""
         least, identity = alphas.min(), np.eye(self.size)
-        if np.ptp(np.log10(self.M.diagonal() + least)) < 6:
+        if np.ptp(np.log10(self.M.diagonal() + least)) < _MOST_DIGITS_APART:
             return super()._inverses(alphas)
-        L, failed = dpotrf(self.M + least * identity, lower=True)
-        if failed:
+        try:
+            L = Cholesky(self.M + least * identity).lower
+        except np.linalg.LinAlgError:
             return super()._inverses(alphas)
-        T = solve_triangular(L, identity, lower=True)
-        values, U = dense_eigenpairs(T @ T.T, self.size, self.team)
-        return T.T @ U, 1 / (1 + np.outer(np.maximum(values, 0), alphas - least))
+        T = np.empty(L.shape, order="F")
+        for part in slices(self.size, _ROWS_A_TASK):
+            checkpoint()
+            T[:, part] = solve_triangular(L, identity[:, part], lower=True)
+        values, U = dense_eigenpairs(product(T, T.T), self.size, self.team)
+        return product(T.T, U), 1 / (
+            1 + np.outer(np.maximum(values, 0), alphas - least)
+        )
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """Leave-one-out residuals, by sample, target and alpha."""
@@ -197,9 +215,9 @@ class PrimalRidge(_System):
             R = (Y[part] - levels)[:, :, None] - np.tensordot(P, W, 1)
             leverage = share + P**2 @ D
             if not self.intercept:
-                pull = share - P @ (mean[:, None] * D)
-                R += (pull / stiffness)[:, None] * intercepts
-                leverage -= pull * (pull / stiffness)
+                coupling = share - P @ (mean[:, None] * D)
+                R += (coupling / stiffness)[:, None] * intercepts
+                leverage -= coupling * (coupling / stiffness)
             rest = np.maximum(1 - self.weights[part, None] * leverage, _EPSILON)
             out[part] = R / rest[:, None]
 
@@ -208,7 +226,7 @@ class PrimalRidge(_System):
 
 
 class DualRidge(_System):
-    """On some rows of a kernel matrix. M = u K u, where u holds the weights' roots."""
+    """The problem on some rows of a kernel. M = u K u, where u holds the weights' roots."""
 
     def __init__(
         self, gram: Gram, rows: Indices, weights: Floats, intercept: bool, team: Team
@@ -238,9 +256,11 @@ class DualRidge(_System):
         """The float64 solution from a float32 factor, at half the time and memory."""
         diagonal = self.u[:, 0] ** 2 * np.abs(self.gram.diagonal[self.rows])
         scale = float(diagonal.max()) + alpha
-        if self.uses_spectrum or self.size < max(_LEAST_FOR_FLOAT32, 100 * B.shape[1]):
+        fewest = max(_LEAST_FOR_FLOAT32, _ROWS_A_TARGET_FOR_FLOAT32 * B.shape[1])
+        safe = alpha > _LEAST_ALPHA_FOR_FLOAT32 * diagonal.sum()
+        if self.uses_spectrum or self.size < fewest or not safe:
             return None
-        if not alpha > 1e-7 * diagonal.sum() or not self.gram.kernel._is_definite():
+        if not self.gram.kernel._is_definite():
             return None
         if not (factor := self._factor(alpha, np.float32, scale)):
             return None
@@ -262,7 +282,9 @@ class DualRidge(_System):
         return super().path(alphas, Y)
 
     def _centred(self, Y: Floats) -> tuple[Floats, Floats]:
-        levels = np.average(Y, 0, self.u[:, 0] ** 2) * self.intercept
+        levels = np.zeros(Y.shape[1])
+        if self.intercept:
+            levels = np.average(Y, 0, self.u[:, 0] ** 2)
         return self.u * (Y - levels), levels
 
     def solve(self, alpha: float, Y: Floats) -> RidgeFit:
@@ -287,12 +309,12 @@ class DualRidge(_System):
         return fit.coefficients
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
-        """As in `PrimalRidge`: each coefficient over its diagonal entry of the inverse."""
+        """Each residual is a coefficient over its diagonal entry of the inverse."""
         (V, D), u = self._inverses(alphas), self.u
         # Where alpha is lost in rounding, the inverse is huge. Those directions hold
         # the residuals, so unlike a solve, this cannot leave them out.
         D[D == 0] = 1 / (_RESOLUTION * (np.abs(self.spectrum[0]).max() or 1))
-        W = (V.T @ self._centred(Y)[0])[:, :, None] * D[:, None]
+        W = product(V.T, self._centred(Y)[0])[:, :, None] * D[:, None]
         ones = V.T @ u
         along = ones * D
         stiffness = ones[:, 0] @ along
@@ -306,5 +328,5 @@ class DualRidge(_System):
                 diagonal -= (V[part] @ along) ** 2 / stiffness
             out[part] = np.tensordot(V[part], W, 1) / (u[part] * diagonal)[:, None]
 
-        self.team.map(fill, slices(self.size, 256))
+        self.team.map(fill, slices(self.size, _ROWS_A_TASK))
         return out

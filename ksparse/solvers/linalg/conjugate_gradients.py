@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.deadline import Deadline
-from ..._core.threads import checkpoint
 
 
 def conjugate_gradients(
@@ -21,7 +20,6 @@ def conjugate_gradients(
     step, direction = np.zeros(residual.shape), inverse * residual
     size = first_size = np.vdot(residual, direction)
     for _ in range(max_steps):
-        checkpoint()
         response = times(direction)
         curvature = np.vdot(direction, response)
         if not curvature > 1e-14 * size:

@@ -7,7 +7,9 @@ from ..._core.aliases import Floats
 from ..._core.threads import Team
 from .panels import Panels
 
-_WHOLE = 2560
+_WHOLE = (
+    2560  # Rows. One call to LAPACK is then 6e9 operations, which Ctrl-C can await.
+)
 
 
 def _lower_factor(A: Floats) -> Floats:

@@ -16,14 +16,20 @@ from scipy.linalg import solve_triangular
 from ..._core.aliases import Floats, Indices
 from ..._core.deadline import Deadline
 from ..._core.machine import available_memory, require_memory
-from ..._core.progress import Progress
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram, refuse_overflow
+from ..stopping import Limits, Outcome, Stop
 from .compiled import _dense
+from .cutoff import abandoned_at
 
 _ROUNDING = 1e-13  # Of a residual, relative to k(x, x).
 _MOST_CANDIDATES = 192
-_COLUMNS_A_TASK = 1024
+"""Rows a round. More make the round's matrix product faster, and their block dearer."""
+
+_COLUMNS_A_TASK = 1024  # Few enough that a round's new rows stay in the cache.
+_SMALL_FACTOR = (
+    1 << 22
+)  # Entries, or 32 MB: less than is worth asking the system about.
 
 
 @dataclass(frozen=True)
@@ -32,7 +38,7 @@ class Factor:
     pivots: Indices
     L: Floats  # G[pivots], which is lower triangular.
     error: float  # The weighted trace of K - G G'.
-    finished: bool  # False if time ran out.
+    outcome: Outcome
 
     def coefficients(self, W: Floats) -> Floats:
         """A such that K[:, pivots] A = G W."""
@@ -41,7 +47,7 @@ class Factor:
 
 def _capacity(n: int, rank: int, tol: float) -> int:
     """The columns to reserve. Those that are never written cost nothing."""
-    if tol and n * rank > 1 << 22:  # The rank that `tol` needs is not known yet.
+    if tol and n * rank > _SMALL_FACTOR:  # The rank that `tol` needs is not known.
         return min(rank, 1 + available_memory() // (24 * n))
     require_memory(
         8 * rank * (n + rank),
@@ -68,24 +74,47 @@ def incomplete_cholesky(
     gram: Gram,
     weights: Floats,
     rank: int | None,
-    tol: float,
     rng: np.random.Generator | None,
     team: Team,
-    deadline: Deadline,
-    progress: Progress,
+    limits: Limits,
 ) -> Factor:
-    """Stop at `rank`, or when the error is `tol` times the trace. No `rng` is greedy."""
-    n, diagonal = len(weights), gram.diagonal
+    """Stop at `rank`, or when the error is `limits.tol` times the trace.
+
+    Without `rng` the pivots are greedy. The first round is made however late it is.
+    """
+    n, diagonal, tol = len(weights), gram.diagonal, limits.tol
     rank = min(rank or n, int(np.count_nonzero(weights)))
     capacity = _capacity(n, rank, tol)
     F, pivots, m = np.empty((capacity, n)), np.empty(capacity, np.intp), 0
     residual, spent = diagonal.copy(), diagonal <= 0
     error = float(refuse_overflow(weights @ np.abs(residual)))
     goal, noise = tol * error, _ROUNDING
-    while m < rank and error > goal and not (m and deadline.passed):
+    stop = Stop.CONVERGED
+
+    def extend(new: Indices, L: Floats) -> Floats:
+        def fill(part: slice) -> Floats:
+            return _dense.extend_factor(
+                gram.source,
+                new,
+                L,
+                F,
+                residual,
+                weights,
+                part.start,
+                part.stop,
+                checkpoint,
+            )
+
+        return np.sum(team.map(fill, slices(n, _COLUMNS_A_TASK)), axis=0)
+
+    while m < rank and error > goal:
         spent |= residual <= noise * diagonal
         live = np.where(spent, 0, residual)
         if not weights @ live > 0:
+            break
+        deadline = limits.deadline if m else Deadline()
+        if deadline.passed:
+            stop = Stop.TIME
             break
         if m == capacity:
             raise MemoryError(
@@ -95,8 +124,11 @@ def incomplete_cholesky(
         # Few enough that their block costs less than the pivots' own rows.
         count = min(_MOST_CANDIDATES, 8 + n // 4, 8 + 2 * (rank - m), 16 + 2 * m)
         drawn, bars = _candidates(live, weights, count, rng)
-        known = F[:m, drawn].T
-        S = gram.block(drawn, drawn) - known @ known.T
+        known, S, gains = F[:m, drawn].T, None, None
+        with abandoned_at(deadline):
+            S = gram.block(drawn, drawn) - known @ known.T
+        if S is None:
+            continue
         bars = np.maximum(bars, noise * diagonal[drawn])
         taken, corner = _dense.choose_pivots(S, bars, capacity - m, rng is None)
         spent[drawn[S.diagonal() <= noise * diagonal[drawn]]] = True
@@ -104,7 +136,10 @@ def incomplete_cholesky(
             residual[drawn] = S.diagonal()
             continue
         new, L = drawn[taken], np.ascontiguousarray(np.hstack([known[taken], corner]))
-        gains = _extend(gram, new, L, F, residual, weights, team)
+        with abandoned_at(deadline):
+            gains = extend(new, L)
+        if gains is None:
+            continue
         # What would be left after each new column: keep only as many as `tol` needs.
         errors = weights @ np.abs(residual) + np.cumsum(np.r_[0, gains[:0:-1]])[::-1]
         n_kept = min(
@@ -115,39 +150,18 @@ def incomplete_cholesky(
         # A negative residual shows how much noise the kernel's values carry.
         ratios = np.divide(residual, diagonal, out=np.zeros(n), where=diagonal > 0)
         noise = max(noise, -ratios.min())
-        progress.advance(0, f"rank {m}, error {error:.2g}")
+        limits.progress.advance(0, f"rank {m}, error {error:.2g}")
+    outcome = Outcome(stop, m)
     if m == 0:  # The kernel is zero.
-        return Factor(
-            np.zeros((n, 1)), np.array([weights.argmax()]), np.eye(1), error, True
-        )
+        pivot = np.array([weights.argmax()])
+        return Factor(np.zeros((n, 1)), pivot, np.eye(1), error, outcome)
     F.resize((m, n), refcheck=False)
     L = F.T[pivots[:m]]
     L *= np.tri(m, dtype=bool)
-    finished = m == rank or error <= goal or not deadline.passed
-    return Factor(F.T, pivots[:m].copy(), L, error, finished)
+    return Factor(F.T, pivots[:m].copy(), L, error, outcome)
 
 
 def plain_factor(gram: Gram, rank: int, tol: float) -> Factor:
     """For a caller that is itself a task: no weights, one thread, and a fixed seed."""
     weights, rng = np.ones(gram.shape[0]), np.random.default_rng(0)
-    return incomplete_cholesky(
-        gram, weights, rank, tol, rng, Team(1), Deadline(), Progress("", 1, False)
-    )
-
-
-def _extend(
-    gram: Gram,
-    pivots: Indices,
-    L: Floats,
-    F: Floats,
-    residual: Floats,
-    weights: Floats,
-    team: Team,
-) -> Floats:
-    def extend(part: slice) -> Floats:
-        arrays = pivots, L, F, residual, weights
-        return _dense.extend_factor(
-            gram.source, *arrays, part.start, part.stop, checkpoint
-        )
-
-    return np.sum(team.map(extend, slices(len(weights), _COLUMNS_A_TASK)), axis=0)
+    return incomplete_cholesky(gram, weights, rank, rng, Team(1), Limits(tol))

@@ -7,11 +7,26 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, Matrix
 from ..._core.threads import Team, checkpoint, slices
 from .compiled import _dense
 
 _HEIGHT = 384
+"""Rows in a panel. Taller ones suit BLAS better, and leave fewer tasks for the threads."""
+
+_LONGEST_PRODUCT = 4 * 10**9  # Multiplications in a call to BLAS that Ctrl-C can await.
+
+
+def product(A: Matrix, B: Floats) -> Floats:
+    """A @ B. A long one is made in runs of rows, with a checkpoint between them."""
+    height = 1 + _LONGEST_PRODUCT // max(1, B.size)
+    if not isinstance(A, np.ndarray) or len(A) <= height:
+        return A @ B
+    out = np.empty((len(A), *B.shape[1:]))
+    for part in slices(len(A), height):
+        checkpoint()
+        np.matmul(A[part], B, out=out[part])
+    return out
 
 
 class Panels:

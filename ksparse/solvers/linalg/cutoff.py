@@ -1,0 +1,84 @@
+"""Time limits for direct methods, which have no answer until their last step."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import Context
+from typing import TypeVar
+
+import numpy as np
+
+from ..._core.aliases import Indices
+from ..._core.deadline import Deadline
+from ..._core.exceptions import held_warnings, warn
+from ..._core.threads import _Cancelled, _failures, checkpoint
+from ..stopping import Outcome, Stop
+
+_R = TypeVar("_R")
+
+_FIRST_SAMPLE = 32
+"""Rows. Their fit is never abandoned, so it must be quick even for a costly kernel."""
+
+_GROWTH = 3
+"""Rows in a sample for each row in the one before. The samples then add 1/26 to a cost
+that is cubic in the rows, 1/8 to a quadratic one and 1/2 to a linear one. Faster growth
+would add less, but leave a smaller sample when time runs out."""
+
+
+class _Alarm(list[BaseException]):
+    """To `checkpoint`, this is a list of failures that fills up at the deadline."""
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+
+    def __bool__(self) -> bool:
+        # `passed` is itself a checkpoint, which finds no alarm in an empty context.
+        return Context().run(lambda: self.deadline.passed)
+
+
+@contextmanager
+def abandoned_at(deadline: Deadline) -> Iterator[None]:
+    """Leave the block at its first checkpoint after the deadline, on all of its threads."""
+    token = _failures.set((*_failures.get(), _Alarm(deadline)))
+    try:
+        yield
+    except _Cancelled:
+        pass
+    finally:
+        _failures.reset(token)
+    checkpoint()  # The cause may have been Ctrl-C, or an enclosing block's deadline.
+
+
+def fit_in_time(
+    fit: Callable[[Indices], _R],
+    rows: Indices,
+    deadline: Deadline,
+    always: Sequence[int] | Indices = (),
+) -> tuple[_R, Outcome]:
+    """`fit(rows)`, or the fit to the largest random sample of them that there is time for.
+
+    Each sample is sorted, and includes the rows `always`. The outcome's steps are the
+    rows that were fitted, and only that fit's warnings are shown.
+    """
+    if deadline.seconds_left == math.inf or len(rows) <= _FIRST_SAMPLE:
+        return fit(rows), Outcome(n_steps=len(rows))
+    shuffled, sizes = np.random.default_rng(0).permutation(rows), [len(rows)]
+    while sizes[-1] > _FIRST_SAMPLE:
+        sizes.append(max(_FIRST_SAMPLE, sizes[-1] // _GROWTH))
+    limit = Deadline()
+    for size in sizes[::-1]:
+        sample = np.union1d(shuffled[:size], always).astype(np.intp)
+        held: list[tuple[str, type[Warning]]] = []
+        token = held_warnings.set(held)
+        try:
+            with abandoned_at(limit):
+                result, n_fitted, messages = fit(sample), len(sample), held
+        finally:
+            held_warnings.reset(token)
+        if (limit := deadline).passed:
+            break
+    for message in messages:
+        warn(*message)
+    return result, Outcome(
+        Stop.TIME if n_fitted < len(rows) else Stop.CONVERGED, n_fitted
+    )
