@@ -10,16 +10,17 @@ from .._core.arguments import check_choice, check_flags, check_integer, check_re
 from .._core.deadline import Deadline
 from .._core.estimator import Estimator, all_or_nothing
 from .._core.machine import require_memory
-from .._core.progress import Progress
 from .._core.stored import public
 from .._core.validation import as_floats, check_matrix
 from ..kernels.precomputed import check_square, check_symmetric
+from ..solvers.linalg.panels import product
 from ..solvers.sparse.covariance import (
     log_determinant,
     select_neighbourhoods,
     solve_graphical_lasso,
 )
-from .linear.base import warn_short
+from ..solvers.stopping import Limits
+from .common.convergence import warn_if_short
 
 
 @public()
@@ -34,7 +35,9 @@ class GraphicalLasso(Estimator):
     rule : for "neighborhood", whether an edge needs both ends ("and") or one ("or").
     covariance : "precomputed" if X is S itself.
     tol : the duality gap to reach. It is absolute, as this objective has no unit.
-    max_iter, max_time : limits on the sweeps over the variables, and on seconds.
+    max_iter : the most sweeps over the variables.
+    max_time : seconds for the whole fit. The closing pass computes S, and inverts and
+        certifies one matrix of its size. A "likelihood" precision is always definite.
     mode, enet_tol, eps : scikit-learn's hints.
 
     Attributes
@@ -74,12 +77,13 @@ class GraphicalLasso(Estimator):
         self.eps = eps
 
     def _covariance_of(self, given: Any) -> Floats:
-        """Sets `location_` too."""
+        """Check the data and return S. This sets `location_` too."""
         check_flags(assume_centered=self.assume_centered)
         if check_choice("covariance", self.covariance, (None, "precomputed")):
             X = S = check_symmetric(check_square(given, "X").astype(float), "X")
             self.location_, constant = np.zeros(len(S)), S.diagonal() <= 0
-            if np.linalg.eigvalsh(S)[0] < -1e-5 * np.abs(S).max():
+            allowance = 1e-5 * np.abs(S).max() or 1.0  # For rounding to float32.
+            if log_determinant(S + allowance * np.eye(len(S))) == -np.inf:
                 raise ValueError("X must be a positive semi-definite covariance matrix")
         else:
             X = check_matrix(given, sparse=None, order="A", keep_float32=False)
@@ -88,7 +92,9 @@ class GraphicalLasso(Estimator):
             p = X.shape[1]
             require_memory(64 * p * p, f"a graph of {p} variables", "drop some")
             self.location_ = np.zeros(p) if self.assume_centered else X.mean(axis=0)
-            S = self._scatter(X)
+            centred = X - self.location_
+            with np.errstate(over="ignore", invalid="ignore"):
+                S = product(centred.T, centred) / len(X)
             constant = ((0 if self.assume_centered else X[0]) == X).all(axis=0)
         self._record_features(given, X)
         if constant.any():
@@ -99,40 +105,30 @@ class GraphicalLasso(Estimator):
             raise ValueError("X is too large or too small to square: scale X")
         return (S + S.T) / 2
 
-    def _scatter(self, X: Floats) -> Floats:
-        centred = X - self.location_
-        with np.errstate(over="ignore", invalid="ignore"):
-            return centred.T @ centred / len(X)
-
     @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        alpha = check_real("alpha", self.alpha, at_least=0)
         tol = check_real("tol", self.tol, above=0, at_most=math.inf)
         max_iter = check_integer("max_iter", self.max_iter, 1)
-        deadline = Deadline(self.max_time)
+        limits = Limits(tol, max_iter, Deadline(self.max_time))
+        alpha = check_real("alpha", self.alpha, at_least=0)
         check_choice("mode", self.mode, ("cd", "lars"))
         check_choice("rule", self.rule, ("or", "and"))
         method = check_choice("method", self.method, ("likelihood", "neighborhood"))
-        by_likelihood = method == "likelihood"
-        S = self._covariance_of(X)
-        with Progress(type(self).__name__, None, self.verbose) as progress:
-            if by_likelihood:
-                result = solve_graphical_lasso(
-                    S, alpha, tol, max_iter, deadline, progress
-                )
+        S, name = self._covariance_of(X), type(self).__name__
+        with limits.reporting(name, None, self.verbose) as limits:
+            if method == "likelihood":
+                result = solve_graphical_lasso(S, alpha, limits)
+                offset = 2 * len(S) * math.log(2 * math.pi)  # As scikit-learn has it.
             else:
-                result = select_neighbourhoods(S, alpha, self.rule == "and", deadline)
+                result = select_neighbourhoods(S, alpha, self.rule == "and", limits)
+                offset = 0.0
         self.covariance_ = result.covariance
         self.precision_ = result.precision
         self.n_iter_ = len(result.history)
         self.objective_, self.dual_gap_ = result.history[-1]
-        # As scikit-learn has it.
-        offset = 2 * len(S) * math.log(2 * math.pi) * by_likelihood
         self.costs_ = [(objective + offset, gap) for objective, gap in result.history]
-        goal = tol if by_likelihood else tol * S.trace() / 2
-        if self.dual_gap_ > goal:
-            warn_short(type(self).__name__, self.dual_gap_, goal, deadline)
+        warn_if_short(name, result.outcome)
         return self
 
     @property

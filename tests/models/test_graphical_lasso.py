@@ -1,3 +1,5 @@
+from itertools import count
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -7,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Lasso
 
 from ksparse import ConvergenceWarning, GraphicalLasso
+from ksparse._core import deadline
+from ksparse.solvers.sparse.covariance import _inverse
 
 
 @pytest.mark.parametrize(("n", "alpha"), [(50, 0.1), (5, 0.05), (50, 0), (50, 10)])
@@ -116,3 +120,25 @@ def test_error_norm_does_not_broadcast(small):
 def test_neighbourhood_selection_obeys_max_time(small):
     with pytest.warns(ConvergenceWarning, match="max_time"):
         GraphicalLasso(method="neighborhood", max_time=0).fit(small.X)
+
+
+@pytest.mark.parametrize("method", ["likelihood", "neighborhood"])
+def test_a_fit_cut_within_a_sweep_is_usable_and_its_gap_is_true(method, monkeypatch):
+    X, ticks = correlated(20, 30)[0], count()
+    monkeypatch.setattr(deadline, "now", lambda: float(next(ticks)))
+    best = GraphicalLasso(0.02, method=method).fit(X).objective_
+    for max_time in 0, 12, 25, *([50, 80] if method == "likelihood" else []):
+        with pytest.warns(ConvergenceWarning, match="max_time"):
+            model = GraphicalLasso(0.02, method=method, max_time=max_time).fit(X)
+        assert model.objective_ - model.dual_gap_ <= best < model.objective_ < np.inf
+        if method == "likelihood":
+            P = model.precision_
+            value = np.vdot(np.cov(X.T, bias=True), P) - np.linalg.slogdet(P)[1]
+            assert_allclose(model.objective_, value + 0.02 * (abs(P).sum() - P.trace()))
+            assert np.linalg.eigvalsh(P)[0] > 0
+
+
+@pytest.mark.parametrize("diagonal", [[3, 2, 1], [3, -2, 1], [3, -2, 0]])
+def test_the_inverse_serves_indefinite_and_singular_precisions(diagonal):
+    A = np.diag(diagonal) + np.array([[0, 0.5, 0], [0.5, 0, 0], [0, 0, 0]])
+    assert_allclose(_inverse(A), np.linalg.pinv(A), atol=1e-12)
