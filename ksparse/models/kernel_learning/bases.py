@@ -23,6 +23,7 @@ from ...solvers.kernel_learning import decompositions
 from ...solvers.kernel_learning.decompositions import State
 from ...solvers.kernel_learning.grid import Grid
 from ...solvers.kernel_learning.hierarchies import Features, Hierarchy, Listed, Node
+from ...solvers.linalg.cutoff import abandoned_at
 from ...solvers.linalg.incomplete_cholesky import Factor, plain_factor
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 
@@ -165,20 +166,20 @@ class KernelBasis:
     def fit(
         self, X: Items, weights: Floats, beta: float, deadline: Deadline
     ) -> Expansion:
-        states: States = []
-        blocks = []
-        for k, given in enumerate(self.kernels):
-            kernel = fit_kernel(given, X, weights)
-            factor = _factored(kernel, X, f"basis[{k}]")
-            L = factor.G.T
-            variance = np.sum((L - (L @ weights)[:, None]) ** 2 @ weights)
-            if variance <= 1e-12 * np.sum(L**2 @ weights):
-                states.append(None)  # The intercept does all that it could.
-                blocks.append([np.zeros((1, len(weights)))])
-                continue
-            pivots, R = take(X, factor.pivots), factor.L.T * np.sqrt(variance)
-            states.append({"kernel": kernel, "pivots": pivots, "R": R})
-            blocks.append([L / np.sqrt(variance)])
+        states: States = [None] * len(self.kernels)
+        blocks = [[np.zeros((1, len(weights)))] for _ in states]
+        with abandoned_at(deadline):
+            for k, given in enumerate(self.kernels):
+                checkpoint()
+                kernel = fit_kernel(given, X, weights)
+                factor = _factored(kernel, X, f"basis[{k}]")
+                L = factor.G.T
+                variance = np.sum((L - (L @ weights)[:, None]) ** 2 @ weights)
+                # The intercept does all that a constant kernel could.
+                if variance > 1e-12 * np.sum(L**2 @ weights):
+                    pivots, R = take(X, factor.pivots), factor.L.T * np.sqrt(variance)
+                    states[k] = {"kernel": kernel, "pivots": pivots, "R": R}
+                    blocks[k] = [L / np.sqrt(variance)]
         features = Features(np.ones(len(weights)), blocks)
         return states, Listed(features, beta, self.ancestry, self.depths)
 

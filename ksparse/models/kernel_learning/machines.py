@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
+from ..._core.threads import checkpoint
 from ...kernels.gram import Gram
 from ...solvers.kernel_learning.mixture import Mixture
 from ...solvers.kernel_learning.mkl import Inner, InnerSolution
@@ -18,10 +18,18 @@ from ...solvers.svm.dual import Dual, DualOptions, DualSolution, certify
 from ..common.duplicates import Cases
 from ..svm.formulations import Formulation
 
-_FIRST_SMOOTHING = 0.03
-_LEAST_SMOOTHING = 1e-4
+_FIRST_SMOOTHING, _LEAST_SMOOTHING = 0.03, 1e-4
+"""The proximal term's ridge, in scores per coefficient. A larger one makes J smoother,
+and needs more moves of the centre."""
+
 _LEAST_TOL = 1e-13
+"""The violation, as a share of the targets, below which only rounding error is left."""
+
 _FEW_POINTS = 32
+"""Samples up to which exact solves cost nothing, so that rounding cannot steer them."""
+
+_MOST_STEPS_A_SAMPLE = 200
+"""SMO steps in one solve. It only guards against a stall, which the gap then shows."""
 
 
 def _block(gram: Gram, rows: Indices, advice: str) -> Floats:
@@ -41,7 +49,18 @@ def _centred_targets(cases: Cases) -> InnerSolution:
     return InnerSolution(cases.points, beta, np.zeros(len(beta), bool), float(mean))
 
 
-class Ridge:
+def _best_intercept(dual: Dual, beta: Floats, f: Floats) -> tuple[float, float]:
+    """Find the intercept of least loss, a weighted quantile, and the gap that it leaves."""
+    slopes = dual.target - f[dual.column]
+    order = np.argsort(-slopes)
+    passed = (dual.upper - dual.lower)[order].cumsum()
+    b = float(slopes[order[passed[:-1].searchsorted(-dual.lower.sum())]])
+    return b, float(
+        (np.where(slopes > b, dual.upper, dual.lower) - beta) @ (slopes - b)
+    )
+
+
+class RidgeMachine:
     """The square loss: (K + 1 / (C weight)) beta + b = y, with beta summing to 0."""
 
     def __init__(self, mixture: Mixture, cases: Cases, C: float) -> None:
@@ -59,25 +78,27 @@ class Ridge:
     def guess(self) -> list[InnerSolution]:
         return [_centred_targets(self.cases)]
 
-    def _system(self) -> tuple[Floats, Cholesky]:
+    def _system(self, points: Indices) -> tuple[Floats, Cholesky]:
         gram = self.mixture.with_ridge(self.ridge)
-        advice = "use the epsilon-insensitive loss"
-        K = _block(gram, self.cases.points, advice)
+        K = _block(gram, points, "use the epsilon-insensitive loss")
         return K, Cholesky(K, forgiving=True)  # The gap will show what this cost.
 
-    def solve(self) -> Inner:
+    def solve(self, stride: int = 1) -> Inner:
         self._last = None
-        K, factor = self._system()
-        for_y, for_ones = factor.solve(np.c_[self.y, np.ones(len(K))]).T
+        points, y = self.cases.points[::stride], self.y[::stride]
+        K, factor = self._system(points)
+        for_y, for_ones = factor.solve(np.c_[y, np.ones(len(K))]).T
         b = float(for_y.sum() / for_ones.sum())
         beta = for_y - b * for_ones
         beta -= beta.mean()
-        scores = K @ beta
-        dual = float(beta @ (self.y - scores / 2)) + self.constant
+        if stride == 1:
+            scores = K @ beta
+        else:
+            gram = self.mixture.with_ridge(self.ridge)
+            scores = gram.combine(points, beta, self.cases.points, self.mixture.team)
+        dual = float(beta @ (y - scores[::stride] / 2)) + self.constant
         gap = float(self.cost @ (self.y - b - scores) ** 2) / 2
-        machine = InnerSolution(
-            self.cases.points, beta, np.ones(len(K), bool), self.mean + b
-        )
+        machine = InnerSolution(points, beta, np.ones(len(K), bool), self.mean + b)
         self._last = machine, factor
         return Inner([machine], dual, gap, dual, gap)
 
@@ -88,8 +109,9 @@ class Ridge:
         return False
 
     def factor(self, machine: InnerSolution) -> Cholesky:
-        last = self._last
-        return last[1] if last and last[0] is machine else self._system()[1]
+        if self._last and self._last[0] is machine:
+            return self._last[1]
+        return self._system(machine.support)[1]
 
 
 class SupportVectorMachines:
@@ -105,7 +127,6 @@ class SupportVectorMachines:
         problems: Sequence[Cases],
         formulation: Formulation,
         guesses: Sequence[Floats],
-        deadline: Deadline,
     ) -> None:
         """`guesses` holds coefficients to start near, for every training row."""
         self.mixture, self.problems, self.formulation = mixture, problems, formulation
@@ -114,10 +135,9 @@ class SupportVectorMachines:
         for cases in problems:  # A point's weight may differ by machine. Any will do.
             self.weights[cases.points] = _by_point(cases, cases.weights)
         self.unit = max(float(np.ptp(cases.y)) for cases in problems) / 2 or 1.0
-        # Exact solves cost nothing on a few points, and rounding cannot steer them.
         few = max(len(cases.points) for cases in problems) <= _FEW_POINTS
         tol = 1e-10 if few else 1e-3
-        self.limits = Limits(tol * self.unit, 200_000 + 200 * n, deadline)
+        self.limits = Limits(tol * self.unit, _MOST_STEPS_A_SAMPLE * (n + 1000))
         self.options = DualOptions(mixture.cache_bytes)
         self.guesses = [c.gather(g) for c, g in zip(problems, guesses, strict=True)]
         self.centres = [
@@ -127,7 +147,7 @@ class SupportVectorMachines:
         self._set_ridge()
 
     def _set_ridge(self) -> None:
-        """In proportion to the size of the scores over that of the coefficients."""
+        """Set it in proportion to the size of the scores over that of the coefficients."""
         size = max(
             float(np.abs(centre / self.weights[cases.points]).max())
             for cases, centre in zip(self.problems, self.centres, strict=True)
@@ -138,36 +158,44 @@ class SupportVectorMachines:
     def guess(self) -> list[InnerSolution]:
         return [_centred_targets(cases) for cases in self.problems]
 
-    def _solve_one(self, gram: Gram, k: int) -> tuple[InnerSolution, Floats]:
-        """A machine, and its part of each of the four numbers in `Inner`."""
+    def _solve_one(
+        self, gram: Gram, k: int, stride: int
+    ) -> tuple[InnerSolution, Floats]:
+        """Solve a machine, and give its part of each of the four numbers in `Inner`."""
+        checkpoint()
         cases, centre, team = self.problems[k], self.centres[k], self.mixture.team
         ridge, duals = self.ridge[cases.points], []
 
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             duals.append(dual)
             pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
-            return solve_dual(gram, pulled, start, self.options, self.limits, team)
+            settings = self.options, self.limits, team
+            if stride == 1:
+                return solve_dual(gram, pulled, start, *settings)
+            beta, some = np.zeros(len(start)), np.arange(len(start)) % stride == 0
+            found = solve_dual(gram, pulled.restricted(some)[0], beta[some], *settings)
+            beta[some] = found.beta
+            return replace(found, beta=beta)
 
         fit = self.formulation.fit(cases, self.guesses[k], solve)
         self.guesses[k], (dual,), variables = fit.coefficients, duals, fit.solution.beta
         beta = dual.by_point(variables)
-        free = dual.by_point(
-            1.0 * ((dual.lower < variables) & (variables < dual.upper))
-        )
+        free = dual.by_point(dual.interior(variables).astype(float))
         used = np.flatnonzero(beta)
         scores = gram.combine(cases.points[used], beta[used], cases.points, team)
-        proof = certify(dual, variables, scores - ridge * beta)
+        scores -= ridge * beta
+        proof = certify(dual, variables, scores)
+        b, gap = proof.multipliers[0], proof.gap
+        if stride > 1:  # The certificate's intercept is good only near the optimum.
+            b, gap = _best_intercept(dual, variables, scores)
         value = proof.dual - float(ridge @ (beta - centre) ** 2) / 2
-        machine = InnerSolution(
-            cases.points[used], beta[used], free[used] > 0, proof.multipliers[0]
-        )
-        return machine, np.array(
-            [value, fit.solution.certificate.gap, proof.dual, proof.gap]
-        )
+        machine = InnerSolution(cases.points[used], beta[used], free[used] > 0, b)
+        doubt = fit.solution.certificate.gap
+        return machine, np.array([value, doubt, proof.dual, gap])
 
-    def solve(self) -> Inner:
+    def solve(self, stride: int = 1) -> Inner:
         gram = self.mixture.with_ridge(self.ridge)
-        parts = [self._solve_one(gram, k) for k in range(len(self.problems))]
+        parts = [self._solve_one(gram, k, stride) for k in range(len(self.problems))]
         machines, numbers = zip(*parts, strict=True)
         return Inner(list(machines), *np.sum(numbers, axis=0).tolist())
 

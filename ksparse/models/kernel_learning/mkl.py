@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Array, Floats
-from ..._core.arguments import check_choice, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.arguments import check_choice, check_real
 from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
+from ..._core.threads import checkpoint
+from ...solvers.linalg.cutoff import abandoned_at
+from ...solvers.stopping import Outcome, Stop, worst
+from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates
 from ..common.grids import build_grid
 from ..svm import voting
 from ..svm.formulations import Classification, Formulation, Regression
 from ..svm.schemes import OneVsOne
-from .mkl_base import MultipleKernelModel
+from .mkl_base import ADVICE, MultipleKernelModel
 
 _REGRESSION_LOSSES = ("square", "epsilon_insensitive")
 
@@ -37,6 +40,8 @@ class MKLClassifier(MultipleKernelModel, Classifier):
     normalize : "trace" scales each kernel to a mean training diagonal of 1, "cosine"
         makes k(x, x) = 1, and None leaves it as it is.
     tol : on the duality gap, relative to the objective.
+    max_time : seconds for the whole fit, which then keeps its last whole step. If there
+        is none, the closing pass fits at most 512 samples and evaluates that on all.
     cache_size : megabytes for Gram matrices. "auto" is up to half of the free memory.
 
     Attributes
@@ -108,6 +113,8 @@ class MKLRegressor(MultipleKernelModel, Regressor):
     """`MKLClassifier`'s counterpart for a real target, with an unpenalised intercept.
 
     `loss` is "square", (y - f)^2 / 2, or "epsilon_insensitive", max(0, |y - f| - epsilon).
+    If `max_time` allows no whole step, the closing pass fits at most 512 samples and
+    evaluates that on all.
     """
 
     def __init__(
@@ -167,26 +174,31 @@ def mkl_path(
     sample_weight: Any = None,
     **options: Any,
 ) -> tuple[Floats, Floats, list[Any]]:
-    """Solutions for rising C, each started from the last, on shared Gram matrices.
+    """Solve for rising C, each time from the last, on shared Gram matrices.
 
     The model is `MKLClassifier` if the loss is "hinge", and else `MKLRegressor`; `options`
     are its other parameters. `Cs` is a list, or how many to space from 0.01 to 100.
+    `max_time` covers the whole path. A C that it leaves unsolved repeats the model before
+    it, with NaN as `objective_` and an infinite gap.
 
     Returns the Cs; the kernel weights, with a column for each C; and the fitted models.
     """
     check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
-    if np.ndim(Cs) == 0:
-        Cs = np.geomspace(1e-2, 1e2, check_integer("Cs", Cs, 1))
-    Cs = np.sort(build_grid("Cs", Cs, above=0))
+    Cs = np.sort(build_grid("Cs", Cs, lambda steps: 10 ** (4 * steps - 2), above=0))
     model = (
-        MKLClassifier(kernels, Cs[0], **options)
+        MKLClassifier(kernels, float(Cs[0]), **options)
         if loss == "hinge"
-        else MKLRegressor(kernels, Cs[0], loss=loss, **options)
+        else MKLRegressor(kernels, float(Cs[0]), loss=loss, **options)
     )
-    deadline, models = Deadline(model.max_time), []
-    with model._training(X, y, sample_weight) as training:
-        for C in Cs:
-            model.C = float(C)
-            model._solve(training, deadline, warm=True)
+    limits = model._limits()
+    with model._training(X, y, sample_weight, limits.deadline) as training:
+        outcomes, models = [model._solve(training, limits, warm=False)], [copy(model)]
+        for C in Cs[1:]:
+            model.C, model.objective_, model.dual_gap_ = float(C), np.nan, np.inf
+            outcomes.append(Outcome(Stop.TIME))
+            with abandoned_at(limits.deadline):
+                checkpoint()
+                outcomes[-1] = model._solve(training, limits, warm=True)
             models.append(copy(model))
+    warn_if_short("mkl_path", worst(outcomes), ADVICE)
     return Cs, np.transpose([each.kernel_weights_ for each in models]), models

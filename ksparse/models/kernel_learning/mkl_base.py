@@ -8,12 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items
-from ..._core.arguments import check_choice, check_flags, check_integer, check_real
+from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import Estimator, all_or_nothing
-from ..._core.exceptions import ConvergenceWarning, InputTypeError, warn
+from ..._core.exceptions import InputTypeError
 from ..._core.machine import memory_budget, thread_count
-from ..._core.progress import Progress
 from ..._core.threads import checkpoint, team_of
 from ..._core.validation import check_matrix, check_sample_weight, count, take
 from ...kernels import Gaussian, Normalized
@@ -23,22 +22,25 @@ from ...kernels.precomputed import Precomputed, check_kernel_values, check_symme
 from ...solvers.kernel_learning.mixture import Mixture
 from ...solvers.kernel_learning.mkl import (
     IndefiniteError,
+    InnerSolution,
     Machines,
-    MklSolution,
-    first_weights,
-    solve_mkl,
+    MklSolver,
 )
+from ...solvers.linalg.cutoff import abandoned_at
+from ...solvers.stopping import Limits, Outcome, Stop
+from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates
 from ..common.kernel_model import is_precomputed
 from ..svm.formulations import Formulation
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
-from .machines import Ridge, SupportVectorMachines
+from .machines import RidgeMachine, SupportVectorMachines
 
 _MOST_DEFAULT_KERNELS = 10_000
-_ADVICE = {
-    "steps": "raise max_iter or tol, or lower C",
-    "time": "it reached max_time",
-    "rounding": "rounding error is as large as tol. Scale X, lower C or raise tol",
+"""Columns. More are likely words or the like, which a kernel for each does not suit."""
+
+ADVICE = {
+    Stop.STEPS: "raise max_iter or tol, or lower C",
+    Stop.ROUNDING: "rounding error is as large as tol: scale X, lower C or raise tol",
 }
 
 
@@ -92,11 +94,11 @@ class MultipleKernelModel(Estimator):
         raise NotImplementedError
 
     def _formulation(self) -> Formulation | None:
-        """None for the square loss."""
+        """Return None for the square loss."""
         raise NotImplementedError
 
     def _read(self, given: Any, sample_weight: Any) -> tuple[Items, Floats, list[Gram]]:
-        """X, its weights and each kernel's Gram matrix. Sets `kernels_`."""
+        """Return X, its weights and each kernel's Gram matrix, and set `kernels_`."""
         if is_precomputed(self.kernels):
             if self.normalize == "cosine":
                 raise ValueError(
@@ -135,91 +137,82 @@ class MultipleKernelModel(Estimator):
         if isinstance(self.cache_size, str):
             check_choice("cache_size", self.cache_size, ("auto",))
             return memory_budget(8 * n_samples**2 * (n_kernels + 3))
-        return int(
-            min(check_real("cache_size", self.cache_size, above=0), 2**40) * 2**20
-        )
+        megabytes = check_real("cache_size", self.cache_size, above=0)
+        return int(min(megabytes, 2**40) * 2**20)
+
+    def _limits(self) -> Limits:
+        tol = check_real("tol", self.tol, above=0)
+        max_iter = check_integer("max_iter", self.max_iter, 0)
+        return Limits(tol, max_iter, Deadline(self.max_time))
 
     @contextmanager
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Iterator[MklTraining]:
+    def _training(
+        self, X: Any, y: Any, sample_weight: Any, deadline: Deadline
+    ) -> Iterator[MklTraining]:
         check_choice("normalize", self.normalize, ("trace", "cosine", None))
         with team_of(thread_count(self.n_jobs)) as team:
             X, weights, grams = self._read(X, sample_weight)
             n = self._n_samples = len(weights)
             duplicates = Duplicates.none(n) if X is None else Duplicates.find(X)
             problems = self._problems(y, weights, duplicates)
-            for j, gram in enumerate(grams):
-                refuse_indefinite(gram, np.flatnonzero(weights), f"kernels[{j}]")
+            with abandoned_at(deadline):
+                for j, gram in enumerate(grams):
+                    checkpoint()
+                    refuse_indefinite(gram, np.flatnonzero(weights), f"kernels[{j}]")
             traces = np.array([np.average(g.diagonal, weights=weights) for g in grams])
             nonzero = traces > np.finfo(float).tiny
-            self.kernel_scales_ = 1.0 * nonzero
+            self.kernel_scales_ = nonzero.astype(float)
             if self.normalize == "trace":
                 self.kernel_scales_[nonzero] /= traces[nonzero]
             # If all are zero, one stands in, and the model is a constant.
             usable = np.flatnonzero(nonzero) if nonzero.any() else np.arange(1)
-            mixture = Mixture(
-                [grams[j] for j in usable],
-                self.kernel_scales_[usable],
-                self._budget(n, len(usable)),
-                team,
-            )
+            scales, budget = self.kernel_scales_[usable], self._budget(n, len(usable))
+            mixture = Mixture([grams[j] for j in usable], scales, budget, team)
             yield MklTraining(X, mixture, usable, problems)
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_flags(warm_start=self.warm_start)
-        deadline = Deadline(self.max_time)
-        with self._training(X, y, sample_weight) as training:
-            self._solve(training, deadline, self.warm_start)
+        limits, warm = self._limits(), self._starts_warm()
+        with self._training(X, y, sample_weight, limits.deadline) as training:
+            warm = warm and len(self.kernel_weights_) == len(self.kernel_scales_)
+            outcome = self._solve(training, limits, warm)
+        warn_if_short(type(self).__name__, outcome, ADVICE)
         return self
 
-    def _machines(
-        self, training: MklTraining, deadline: Deadline, warm: bool
-    ) -> Machines:
+    def _machines(self, training: MklTraining, warm: bool) -> Machines:
         mixture, problems = training.mixture, training.problems
         C, formulation = check_real("C", self.C, above=0), self._formulation()
         if formulation is None:
-            return Ridge(mixture, problems[0], C)
+            return RidgeMachine(mixture, problems[0], C)
         guesses = np.zeros((len(problems), self._n_samples))
         if warm and len(self.dual_coef_) == len(problems):
             present = self.support_ < self._n_samples
             guesses[:, self.support_[present]] = self.dual_coef_[:, present]
-        return SupportVectorMachines(
-            mixture, problems, formulation, list(guesses), deadline
-        )
+        return SupportVectorMachines(mixture, problems, formulation, list(guesses))
 
-    def _solve(self, training: MklTraining, deadline: Deadline, warm: bool) -> None:
+    def _solve(self, training: MklTraining, limits: Limits, warm: bool) -> Outcome:
         p = check_real("p", self.p, at_least=1, at_most=np.inf)
-        tol, name = check_real("tol", self.tol, above=0), type(self).__name__
-        max_iter = check_integer("max_iter", self.max_iter, 0)
-        mixture, usable = training.mixture, training.usable
-        n_before = len(getattr(self, "kernel_weights_", ()))
-        warm = warm and n_before == len(self.kernel_scales_)
-        machines = self._machines(training, deadline, warm)
+        mixture, usable, start = training.mixture, training.usable, None
+        if warm and p < np.inf and self.kernel_weights_[usable].any():
+            start = self.kernel_weights_[usable]
         try:
-            with Progress(name, None, self.verbose) as progress:
-                if warm and p < np.inf and self.kernel_weights_[usable].any():
-                    start = self.kernel_weights_[usable]
-                else:
-                    start = first_weights(mixture, machines, p)
-                solution = solve_mkl(
-                    mixture, machines, p, start, tol, max_iter, deadline, progress
-                )
+            with limits.reporting(type(self).__name__, None, self.verbose) as limits:
+                solver = MklSolver(mixture, self._machines(training, warm), p, limits)
+                outcome = solver.solve(start)
         except IndefiniteError as error:
             j = error.args[0]
             raise indefinite(f"kernels[{usable[j]}]", mixture.grams[j].kernel) from None
-        self._keep(training, solution)
-        if solution.outcome != "converged":
-            warn(
-                f"{name} stopped short, with a duality gap of {solution.gap:.2g} on an "
-                f"objective of {solution.objective:.2g}: {_ADVICE[solution.outcome]}",
-                ConvergenceWarning,
-            )
+        self._keep(training, solver.eta, solver.inner.machines)
+        self.objective_, self.dual_gap_ = solver.inner.objective, outcome.error
+        self.n_iter_ = outcome.n_steps + 1
+        return outcome
 
-    def _keep(self, training: MklTraining, solution: MklSolution) -> None:
-        machines = solution.inner.machines
+    def _keep(
+        self, training: MklTraining, eta: Floats, machines: list[InnerSolution]
+    ) -> None:
         self.kernel_weights_ = np.zeros(len(self.kernel_scales_))
-        self.kernel_weights_[training.usable] = solution.weights
-        self.kernel_weights_ *= self.kernel_scales_ > 0
+        self.kernel_weights_[training.usable] = eta
+        self.kernel_weights_[self.kernel_scales_ == 0] = 0
         self.support_ = np.unique(np.concatenate([m.support for m in machines]))
         self.support_vectors_ = (
             None if training.X is None else take(training.X, self.support_)
@@ -228,11 +221,9 @@ class MultipleKernelModel(Estimator):
         for row, machine in zip(self.dual_coef_, machines, strict=True):
             row[np.searchsorted(self.support_, machine.support)] = machine.beta
         self.intercept_ = np.array([machine.intercept for machine in machines])
-        self.objective_, self.dual_gap_ = solution.objective, solution.gap
-        self.n_iter_ = solution.n_steps + 1
 
     def _scores(self, given: Any) -> Floats:
-        """A column for each machine."""
+        """Evaluate the model, in a column for each machine."""
         self._check_fitted()
         if precomputed := is_precomputed(self.kernels_):
             X = _check_matrices(given)
@@ -247,9 +238,11 @@ class MultipleKernelModel(Estimator):
             self._check_features(given, X)
             n = count(X)
         scores = np.tile(self.intercept_, (n, 1))
+        if not len(self.support_):
+            return scores
         factors = self.kernel_weights_ * self.kernel_scales_
         with team_of(thread_count(self.n_jobs)) as team:
-            for j in np.flatnonzero(factors) if len(self.support_) else ():
+            for j in np.flatnonzero(factors):
                 if precomputed:
                     gram = Gram(Precomputed(X[j].T), np.arange(width), np.arange(n))
                 else:

@@ -16,10 +16,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.deadline import Deadline
+from ..._core.threads import checkpoint
 from ..linalg.definite import Cholesky
 from .compiled import _dag_newton
-from .overtime import keep_to
 
 _SIGMAS = np.minimum(3 * 5.0 ** np.arange(30), 1e6)
 """Each outer step's sigma, in units of the Hessian's diagonal. A larger one gains more
@@ -95,13 +94,13 @@ class TallHessian:
 class WideHessian:
     """A A', for more columns than samples: systems go through the nodes' kernels."""
 
-    def __init__(self, A: Floats, node_of: Indices, deadline: Deadline) -> None:
+    def __init__(self, A: Floats, node_of: Indices) -> None:
         self.A, self.diagonal = A, np.einsum("ij,ij->i", A, A)
         widths = np.bincount(node_of)
         self._narrow = widths[node_of] < _WIDE_BLOCK
         self._kernels = {}
         for node in np.flatnonzero(widths >= _WIDE_BLOCK):
-            keep_to(deadline)
+            checkpoint()
             first = int(np.searchsorted(node_of, node))
             block = A[first : first + widths[node]]
             self._kernels[first] = block.T @ block
@@ -157,7 +156,7 @@ class _LagrangianSolver:
         return gap / (value + penalty or 1.0)
 
     def descend(
-        self, w: Floats, xi: Floats, sigma: float, deadline: Deadline
+        self, w: Floats, xi: Floats, sigma: float
     ) -> tuple[Floats, Floats, Mask]:
         """Take one outer step. Returns w, xi and the groups inside their balls."""
         groups, hessian, sigmas = self.groups, self.q.hessian, sigma * self.scale
@@ -165,10 +164,11 @@ class _LagrangianSolver:
         scale, (projected, u) = self.scale[groups.node_of], np.empty((2, len(xi)))
         g, stalled = self.q.at(w)[1], False
         for steps_left in range(_MOST_NEWTON_STEPS, -1, -1):
+            checkpoint()
             F = -g
             moved = z.move_to(w, projected, F)
             solved = F @ (F / scale) <= 0.01 * moved / sigma
-            if deadline.passed or solved or stalled or not steps_left:
+            if solved or stalled or not steps_left:
                 break
             shift = 1e-12 * scale
             z.linearize(shift, u)
@@ -190,12 +190,7 @@ class _LagrangianSolver:
 
 
 def minimize(
-    q: Quadratic,
-    groups: Descendants,
-    mu: float,
-    xi: Floats,
-    tol: float,
-    deadline: Deadline,
+    q: Quadratic, groups: Descendants, mu: float, xi: Floats, tol: float
 ) -> tuple[Floats, Floats]:
     """Find w and the split xi, from `q.start`, at a gap of `tol` times the objective.
 
@@ -204,13 +199,11 @@ def minimize(
     solver, w = _LagrangianSolver(q, groups, mu), q.start
     best = np.inf, w, xi
     for sigma in _SIGMAS:
-        w, xi, inside = solver.descend(w, xi, sigma, deadline)
+        w, xi, inside = solver.descend(w, xi, sigma)
         sparse = groups.without(w, inside)
         gap = solver.relative_gap(sparse, xi)
         if gap <= tol:
             return solver.sparsest(sparse, xi, tol), xi
         if gap < best[0]:
             best = gap, sparse, xi
-        if deadline.passed:
-            break
     return best[1:]

@@ -10,10 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices
-from ..._core.deadline import Deadline
-from ..._core.threads import Team, slices
+from ..._core.threads import Team, checkpoint, slices
 from .hierarchies import ROOT, Features, Hierarchy, Node, NodeSet, Ranking, ranked
-from .overtime import keep_to
 
 _MOST_IDLE_COLUMNS = 512
 """Features of unused variables that a scan multiplies by every level. It is near the
@@ -72,14 +70,12 @@ class Grid(Hierarchy):
         choices = ([(i, j) for j in range(level + 1)] for i, level in node)
         return [tuple(pair for pair in each if pair[1]) for each in product(*choices)]
 
-    def _squares(
-        self, rows: Floats, widths: Sequence[int], r: Floats, deadline: Deadline
-    ) -> Floats:
+    def _squares(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
         """|g_u|^2 for u = each of some nodes, whose features are `rows`, times each block."""
         B = self._univariate
         g: Any = None
         for part in slices(len(r), max(256, (1 << 24) // len(B))):
-            keep_to(deadline)
+            checkpoint()
             scaled = np.empty(rows[:, part].shape, B.dtype)
             np.multiply(rows[:, part], r[part], out=scaled, casting="same_kind")
             term = scaled @ B[:, part].T
@@ -90,16 +86,14 @@ class Grid(Hierarchy):
                 g = np.add.reduceat(g, np.cumsum([0, *lengths[:-1]]), axis)
         return g
 
-    def necessary(
-        self, W: NodeSet, r: Floats, floor: float, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Look past the sources, since an interaction's parents may have no effect."""
         if not self._flat:
             return iter(())
         unit = float(np.abs(r).max()) or 1.0
         r, floor = r / unit, floor / unit
         # The variables, those in use first, and then by their effect on the residual.
-        effects = self._squares(self.features.of(ROOT), [1], r, deadline)[0]
+        effects = self._squares(self.features.of(ROOT), [1], r)[0]
         promise = np.bincount(self._variable, effects / (effects.sum() or 1), self._p)
         for node, square in zip(W.nodes, np.bincount(W.node_of, W.w**2), strict=True):
             if square:
@@ -112,19 +106,14 @@ class Grid(Hierarchy):
         room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // len(self._univariate))
         room //= max(map(self.features.width, idle), default=1)
         ranking = merge(
-            self._extensions(W, idle[:room], r, floor, team, deadline),
-            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor, deadline),
+            self._extensions(W, idle[:room], r, floor, team),
+            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor),
             reverse=True,
         )
         return ((unit * score, node) for score, node in ranking)
 
     def _triples(
-        self,
-        W: NodeSet,
-        variables: list[int],
-        r: Floats,
-        floor: float,
-        deadline: Deadline,
+        self, W: NodeSet, variables: list[int], r: Floats, floor: float
     ) -> Ranking:
         """Try products of the first features of three variables.
 
@@ -137,7 +126,7 @@ class Grid(Hierarchy):
             firsts = [self.features.blocks[i][0][0, part] for i in variables]
             B = np.array(firsts, self._univariate.dtype)
             for i, scaled in enumerate(B[:n_leaders] * r[part].astype(B.dtype)):
-                keep_to(deadline)
+                checkpoint()
                 g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
         sizes = np.abs(np.triu(g, 1))
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
@@ -159,13 +148,7 @@ class Grid(Hierarchy):
             yield float(scores[t]), tuple((i, 1) for i in three)
 
     def _extensions(
-        self,
-        W: NodeSet,
-        idle: list[Node],
-        r: Floats,
-        floor: float,
-        team: Team,
-        deadline: Deadline,
+        self, W: NodeSet, idle: list[Node], r: Floats, floor: float, team: Team
     ) -> Ranking:
         """Try each node of W, and each idle variable, times any level of another."""
         n_held, stems = len(W.nodes), W.nodes + idle
@@ -196,7 +179,7 @@ class Grid(Hierarchy):
             else:
                 rows = np.concatenate([self.features.of(t) for t in stems[part]])
             widths = [self.features.width(t) for t in stems[part]]
-            g = self._squares(rows, widths, r, deadline)
+            g = self._squares(rows, widths, r)
             least = np.outer((floor * d[part]) ** 2, powers[self._level] ** 2)
             row, block = np.divmod(np.flatnonzero(g > least), g.shape[1])
             t = row + part.start
@@ -240,9 +223,7 @@ class Grid(Hierarchy):
                     found.append(t)
         return found
 
-    def sufficient(
-        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def sufficient(self, W: NodeSet, r: Floats, team: Team) -> Ranking:
         """Bach's bound, a sum over all the descendants u of a source t, which factors:
 
         sum of |g_u|^2 / (sum of d_v, t <= v <= u)^2 = r' (entrywise product of M[i, t_i]) r,
@@ -271,7 +252,7 @@ class Grid(Hierarchy):
         def strip(a: slice) -> Floats:
             S = np.zeros((len(stems), len(lasts)))
             for b in slices(a.stop, _TILE):
-                keep_to(deadline)
+                checkpoint()
                 K = np.einsum("swa,swb->sab", B[:, :, a], B[:, :, b]).reshape(p, q, -1)
                 M = mix[:, 1:] @ K
                 base = M[:, 0] + 1

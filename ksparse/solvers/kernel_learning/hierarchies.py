@@ -12,11 +12,9 @@ from math import prod
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
 from ..._core.threads import Team, checkpoint, slices
 from .dag_newton import Hessian, TallHessian, WideHessian
-from .overtime import keep_to
 
 Node = tuple[tuple[int, int], ...]
 """(variable, level) pairs, by variable. Levels start at 1, and the root has no pair."""
@@ -72,15 +70,11 @@ class Hierarchy:
         """List them with parents before children, and so the node itself last."""
         raise NotImplementedError
 
-    def necessary(
-        self, W: NodeSet, r: Floats, floor: float, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Rank nodes u with |g_u| > floor times the weight of u's ancestors outside W."""
         raise NotImplementedError
 
-    def sufficient(
-        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def sufficient(self, W: NodeSet, r: Floats, team: Team) -> Ranking:
         """Rank the sources. W holds the optimum at any mu that none of them exceeds."""
         raise NotImplementedError
 
@@ -151,24 +145,21 @@ class NodeSet:
         self._renumber([self.nodes[k] for k in np.flatnonzero(keep)])
         return True
 
-    def hessian(
-        self, curvature: Floats, unchanged: bool, deadline: Deadline
-    ) -> Hessian:
+    def hessian(self, curvature: Floats, unchanged: bool) -> Hessian:
         """The loss's Hessian, once the intercept is minimised out.
 
         If the curvature is `unchanged`, only the new columns are computed.
         """
-        keep_to(deadline)
         Phi, root = self.Phi, np.sqrt(curvature)
         (m, n), mass = Phi.shape, curvature / curvature.sum()
         if m > _WIDE * (n + len(self.nodes)):
             centred = Phi - (Phi @ mass)[:, None]
-            return WideHessian(centred * root, self.node_of, deadline)
+            return WideHessian(centred * root, self.node_of)
         known = len(self._gram) if unchanged else 0
         G, means = np.zeros((m, m)), Phi[known:] @ mass
         G[:known, :known] = self._gram[:known, :known]
         for part in slices(n, 1024):
-            keep_to(deadline)
+            checkpoint()
             new = Phi[known:, part] - means[:, None]
             new *= root[part]
             G[known:, known:] += new @ new.T
@@ -209,14 +200,10 @@ class Listed(Hierarchy):
         sizes = np.array([np.linalg.norm(K[0] @ r) for K in self.features.blocks])
         return sizes / np.where(outside, missing, np.inf), outside
 
-    def necessary(
-        self, W: NodeSet, r: Floats, floor: float, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         return ranked(self._ratios(W, r)[0], self._nodes, floor)
 
-    def sufficient(
-        self, W: NodeSet, r: Floats, team: Team, deadline: Deadline
-    ) -> Ranking:
+    def sufficient(self, W: NodeSet, r: Floats, team: Team) -> Ranking:
         ratios, outside = self._ratios(W, r)
         is_source = outside & (self._ancestry[outside].sum(axis=0) == 1)
         bounds = np.sqrt(self._ancestry @ ratios**2)

@@ -8,18 +8,17 @@ Bach (2008), Exploring large feature spaces with hierarchical multiple kernel le
 """
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.threads import Team, checkpoint
+from ..linalg.cutoff import abandoned_at
 from ..stopping import Limits, Outcome, Stop
 from .dag_newton import Descendants, Quadratic, minimize
 from .hierarchies import Hierarchy, Node, NodeSet, Ranking
 from .hkl_losses import HklLoss, LossPoint
-from .overtime import OutOfTimeError, keep_to
 
 _MOST_MODELS = 60
 """Quadratic models of a loss on one working set. It only guards against a stall."""
@@ -64,7 +63,7 @@ class HklSolver:
     def first_mu(self) -> float:
         """About where the solution leaves zero, or less if the time is up."""
         mu = abs(float(self.W.Phi[0] @ self._point.residual)) / self.W.d[0]
-        with suppress(OutOfTimeError):
+        with abandoned_at(self.limits.deadline):
             mu = max(next(self._violators(0), (0.0,))[0], mu)
         return mu
 
@@ -82,22 +81,19 @@ class HklSolver:
                 W.w[W.columns(k)] = coefficients[node]
 
     def solve(self, mu: float, certify: bool = False) -> HklSolution:
-        W, gap = self.W, np.inf
+        """Solve at mu. A step that is under way at the deadline is abandoned."""
+        W, outcome = self.W, Outcome(Stop.TIME, error=np.inf)
         W.prune()
-        try:
-            outcome = self._explore(mu)
-            if certify:
-                outcome = self._certify(mu)
-                gap = outcome.error
-        except OutOfTimeError:
-            outcome = Outcome(Stop.TIME)
+        with abandoned_at(self.limits.deadline):
+            explored = self._explore(mu)
+            outcome = self._certify(mu) if certify else explored
         used = np.flatnonzero(W.used()).tolist()
         return HklSolution(
             {W.nodes[k]: W.w[W.columns(k)].copy() for k in used},
             self._point.intercept,
             self._objective,
             self._gap(mu, self._bound),
-            gap,
+            outcome.error if certify else np.inf,
             outcome,
         )
 
@@ -106,9 +102,8 @@ class HklSolver:
         return max(0.0, self._objective - dual)
 
     def _violators(self, mu: float) -> Ranking:
-        r, deadline = self._point.residual, self.limits.deadline
-        keep_to(deadline)
-        return self.hierarchy.necessary(self.W, r, mu, self.team, deadline)
+        checkpoint()
+        return self.hierarchy.necessary(self.W, self._point.residual, mu, self.team)
 
     def _outcome(self, mu: float, bound: float) -> Outcome:
         goal = self.limits.tol * self._objective
@@ -132,11 +127,11 @@ class HklSolver:
     def _certify(self, mu: float) -> Outcome:
         """Add the nodes that fail the sufficient condition, until the whole gap closes."""
         while True:
-            r, deadline = self._point.residual, self.limits.deadline
-            ranking = list(self.hierarchy.sufficient(self.W, r, self.team, deadline))
+            r = self._point.residual
+            ranking = list(self.hierarchy.sufficient(self.W, r, self.team))
             outside = ranking[0][0] if ranking else 0.0
             outcome = self._outcome(mu, max(self._bound, outside))
-            if outcome.stop in (Stop.CONVERGED, Stop.TIME) or outside <= mu:
+            if outcome.converged or outside <= mu:
                 return outcome
             if not self._grow(iter(ranking), mu, self.max_nodes)[0]:
                 return replace(outcome, stop=Stop.ROOM)
@@ -174,7 +169,7 @@ class HklSolver:
 
     def _solve_restricted(self, mu: float) -> None:
         """Proximal Newton steps on W. One is enough for the square loss."""
-        W, tol, deadline = self.W, self.limits.tol, self.limits.deadline
+        W, tol = self.W, self.limits.tol
         groups, exact = Descendants(W.ancestry, W.node_of, W.d), self.loss.is_quadratic
         xi, accuracy = mu * W.xi[groups.owner, groups.column], np.inf
         self._point, self._objective = self._evaluate(W.w, groups, mu)
@@ -190,9 +185,9 @@ class HklSolver:
             # Far from the optimum, an inexact model is not worth solving closely.
             needed = 0 if exact else gap / self._objective / 100
             accuracy = min(accuracy / 2, max(tol / 2, needed))
-            hessian = W.hessian(self._point.curvature, exact, deadline)
+            hessian = W.hessian(self._point.curvature, exact)
             model = Quadratic(hessian, W.w, self._point.value, g)
-            goal, xi = minimize(model, groups, mu, xi, accuracy, deadline)
+            goal, xi = minimize(model, groups, mu, xi, accuracy)
             for t in 0.5 ** np.arange(12):
                 w = goal if t == 1 else W.w + t * (goal - W.w)
                 point, objective = self._evaluate(w, groups, mu)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,10 +19,32 @@ from ..linalg.incomplete_cholesky import plain_factor
 if TYPE_CHECKING:
     from ...kernels._blocks import Source
 
-_FEWEST_TO_FACTOR = 400  # Samples.
+_FEWEST_TO_FACTOR = 400
+"""Samples. With fewer, computing a matrix costs less than trying to factor it."""
+
 _MOST_RANK = 256
+"""Rows of a factor, which also has at most one for 20 samples. A higher rank saves
+little over the matrix, and a failed attempt costs its square for each sample."""
+
 _EXACT = 1e-12
+"""The share of the trace that a factor may miss. It is near the rounding error."""
+
 _STRIP = 128
+"""Rows in a strip: enough for BLAS, and few enough to waste little below the diagonal."""
+
+_FEWEST_TO_SHARE = 200
+"""Rows. A product with fewer takes less time than handing it to a thread."""
+
+_SPARSE_SUPPORT = 3
+"""Samples per support vector, from which a product is too cheap to repay a new factor."""
+
+_READS_PER_NANOSECOND = 8
+"""Held entries, each of which serves twice. It weighs reading a whole matrix against
+computing only the support's part of it."""
+
+_ROUGH_NANOSECONDS, _ROUGH_SIZES = 2e8, (8, 512)
+"""The time that a rough model's kernel rows may take, within half a second; and its
+least and most samples, the latter so that its own solve takes milliseconds."""
 
 
 class _WeightedSum(Kernel):
@@ -51,7 +74,7 @@ class _WeightedSum(Kernel):
 
 
 def _exact_factor(gram: Gram) -> Floats | None:
-    """L with L'L = K but for rounding, if the rank is low, as on one or two columns."""
+    """Find L with L'L = K but for rounding, if the rank is low, as on one or two columns."""
     if not gram.kernel._is_definite():
         return None
     factor = plain_factor(gram, min(gram.shape[0] // 20, _MOST_RANK), _EXACT)
@@ -72,8 +95,9 @@ class Mixture:
         self.grams, self.scales, self.team = grams, scales, team
         n = grams[0].shape[0]
         self._rows, size = np.arange(n), 8 * n * n
-        self._sum = np.empty((n, n)) if budget >= size else None
-        budget -= size * (budget >= size)
+        self._sum: Floats | None = None
+        if budget >= size:
+            self._sum, budget = np.empty((n, n)), budget - size
         self.cache_bytes = min(budget // 2, size)
         self._spare = budget - self.cache_bytes
         self._strips = [(part, slice(part.start, n)) for part in slices(n, _STRIP)]
@@ -95,9 +119,8 @@ class Mixture:
         if len(self._rows) < _FEWEST_TO_FACTOR:
             return
         for batch in slices(len(untried), 4 * self.team.size):
-            found = self.team.map(
-                _exact_factor, [self.grams[j] for j in untried[batch]]
-            )
+            grams = [self.grams[j] for j in untried[batch]]
+            found = self.team.map(_exact_factor, grams)
             for j, L in zip(untried[batch], found, strict=True):
                 if L is not None and L.nbytes <= self._spare:
                     self._factors[j] = L
@@ -131,6 +154,7 @@ class Mixture:
         L = np.concatenate([np.zeros((0, len(total))), *factors])
 
         def fill(k: int) -> None:
+            checkpoint()
             rows, cols = self._strips[k]
             part = L[:, rows].T @ L[:, cols]
             term = np.empty_like(part)
@@ -145,8 +169,17 @@ class Mixture:
         self.team.map(fill, range(len(self._strips)))
         self._diagonal = total.diagonal().copy()
 
+    def mix_roughly(self, weights: Floats) -> int:
+        """Mix without holding the sum, for good. Returns a stride for sampling the rows."""
+        self._sum, n = None, len(self._rows)
+        self.mix(weights)
+        row_cost = n * sum(self.grams[j].cost for j in np.flatnonzero(weights))
+        return math.ceil(
+            n / np.clip(_ROUGH_NANOSECONDS / (1 + row_cost), *_ROUGH_SIZES)
+        )
+
     def with_ridge(self, ridge: Floats) -> Gram:
-        """The combination plus a diagonal, valid until the next call."""
+        """Return the combination plus a diagonal, valid until the next call."""
         if self._sum is None:
             terms = zip(self._weights, self.grams, strict=True)
             return Gram(
@@ -156,10 +189,10 @@ class Mixture:
         return Gram(Precomputed(self._sum), self._rows)
 
     def products(self, chosen: Indices, rows: Indices, beta: Floats) -> Floats:
-        """K_j[rows, rows] beta, in a row for each of the chosen kernels."""
+        """Compute K_j[rows, rows] beta, in a row for each of the chosen kernels."""
         n, wanted = len(self._rows), chosen.tolist()
         spread = np.bincount(rows, beta, n)
-        if 3 * len(rows) > n:
+        if _SPARSE_SUPPORT * len(rows) > n:
             self._factor(wanted)
 
         def product(j: int) -> Floats:
@@ -167,7 +200,8 @@ class Mixture:
             if (L := self._factors.get(j)) is not None:
                 return (L @ spread @ L)[rows]
             gram, strips = self.grams[j], self._given.get(j) or self._held.get(j)
-            if strips is None or 8 * gram.cost * len(rows) ** 2 < n * n:
+            reads = _READS_PER_NANOSECOND * gram.cost * len(rows) ** 2
+            if strips is None or reads < n * n:
                 return gram.combine(rows, beta, rows)
             out = np.zeros(n)
             for (part, cols), K in zip(self._strips, strips, strict=True):
@@ -175,5 +209,5 @@ class Mixture:
                 out[part.stop :] += spread[part] @ K[:, len(K) :]
             return out[rows]
 
-        team = self.team if len(rows) > 200 else Team(1)
+        team = self.team if len(rows) > _FEWEST_TO_SHARE else Team(1)
         return self.scales[chosen, None] * team.map(product, wanted)

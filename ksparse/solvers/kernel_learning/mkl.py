@@ -19,14 +19,27 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
+from ..._core.threads import checkpoint, slices
+from ..linalg.cutoff import abandoned_at
 from ..linalg.definite import Cholesky
+from ..stopping import Limits, Outcome, Stop
 from .mixture import Mixture
 
 _FIRST_KERNELS = 10
+"""Kernels that a sparse fit starts with, and the fewest that it adds at a time. More
+save looks at all the kernels, and make each step dearer."""
+
 _SAMPLED_ROWS = 400
+"""Samples on which the first kernels are ranked. A poor ranking only costs steps."""
+
 _MOST_FAILURES = 12
+"""Refused trials in a step. Each damps 8 times more, so the last one hardly moves."""
+
+_FIRST_DAMPING = 1e-2
+"""The share of the Hessian's diagonal that is added to it, before any trial is judged."""
+
+_LONGEST_SOLVE = 10**10
+"""Operations in one triangular solve, which neither Ctrl-C nor the deadline can stop."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +54,17 @@ class InnerSolution:
 
 @dataclass(frozen=True)
 class Inner:
-    """Every machine's. J may be smoothed, and `value` is then the smoothed one."""
+    """The solutions of all the machines. If J is smoothed, so is `value`."""
 
     machines: list[InnerSolution]
     value: float
     doubt: float  # J is between `value` and this much more.
     dual: float
     gap: float
+
+    @property
+    def objective(self) -> float:
+        return self.dual + self.gap
 
     @property
     def blur(self) -> float:
@@ -58,9 +75,10 @@ class Machines(Protocol):
     """The inner problem, at the mixture's current weights."""
 
     def guess(self) -> list[InnerSolution]:
-        """Coefficients that point the right way, for ranking the kernels."""
+        """Give coefficients that point the right way, for ranking the kernels."""
 
-    def solve(self) -> Inner: ...
+    def solve(self, stride: int = 1) -> Inner:
+        """Solve with one in `stride` of the variables. The gap covers them all."""
 
     def tighten(self) -> bool:
         """Solve more accurately from now on, if that is possible."""
@@ -69,21 +87,11 @@ class Machines(Protocol):
         """Move the smoothing to this solution, if there is any."""
 
     def factor(self, machine: InnerSolution) -> Cholesky:
-        """Of K_FF."""
+        """Factor K_FF."""
 
 
 class IndefiniteError(ValueError):
     """`args[0]` is the position of a kernel with beta' K beta < 0."""
-
-
-@dataclass(frozen=True)
-class MklSolution:
-    weights: Floats
-    inner: Inner
-    objective: float
-    gap: float
-    n_steps: int
-    outcome: str  # "converged", or what ran out: "steps", "time" or "rounding".
 
 
 def _norm(x: Floats, p: float) -> float:
@@ -98,7 +106,7 @@ def _conjugate(p: float) -> float:
 def _forms(
     mixture: Mixture, machines: Sequence[InnerSolution], chosen: Indices
 ) -> tuple[Floats, list[Floats]]:
-    """q for the chosen kernels, and each machine's V."""
+    """Compute q for the chosen kernels, and each machine's V."""
     q, size, Vs = np.zeros(len(chosen)), 0.0, []
     for machine in machines:
         products = mixture.products(chosen, machine.support, machine.beta)
@@ -114,7 +122,7 @@ def _forms(
 
 
 def _on_simplex(H: Floats, g: Floats, a: Floats, x: Floats) -> Floats:
-    """The z >= 0 with a . z = a . x = 1 that minimises g . (z - x) + |z - x|_H^2 / 2.
+    """Find the z >= 0 with a . z = a . x = 1 that minimises g . (z - x) + |z - x|_H^2 / 2.
 
     On that plane the objective is |M z|^2 / 2 plus a constant, and the nearest point
     of a polytope to 0 is a non-negative least-squares solution, rescaled.
@@ -132,7 +140,7 @@ def _on_simplex(H: Floats, g: Floats, a: Floats, x: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Model:
+class _WeightsModel:
     """J near eta, on the sphere |eta|_p = 1, for some of the kernels."""
 
     eta: Floats
@@ -141,7 +149,7 @@ class _Model:
     p: float
 
     def step(self, damping: float) -> tuple[Floats, float]:
-        """New weights, and the fall in J that they should bring."""
+        """Return new weights, and the fall in J that they should bring."""
         eta, p = self.eta, self.p
         level = float(eta @ self.q) / 2 or float(self.q.max())
         normal = eta ** (p - 1)
@@ -166,128 +174,132 @@ class _Model:
         return (there ** (p - 1) - here ** (p - 1)) / (there - here)
 
 
-def first_weights(mixture: Mixture, machines: Machines, p: float) -> Floats:
-    """Uniform; if they are to be sparse, on the kernels best aligned with the target."""
-    weights = np.ones(len(mixture))
-    if p == 1 and len(mixture) > _FIRST_KERNELS:
+class MklSolver:
+    """Leaves its solution in `eta` and `inner`.
+
+    `limits.tol` bounds the gap relative to the objective. A step is a change in the
+    weights, or in the accuracy of the machines.
+    """
+
+    def __init__(
+        self, mixture: Mixture, machines: Machines, p: float, limits: Limits
+    ) -> None:
+        self.mixture, self.machines, self.p, self.limits = mixture, machines, p, limits
+        self.eta = np.ones(len(mixture))
+        self.inner = Inner([], 0, 0, 0, 0)
+        self._n_steps, self._damping = 0, _FIRST_DAMPING
+        self._floor = 0.0  # The optimum is known to be no lower.
+
+    def solve(self, start: Floats | None) -> Outcome:
+        """Solve from those weights, if any. The deadline abandons the step under way."""
+        self.eta = self.eta if start is None else start
+        with abandoned_at(self.limits.deadline):
+            checkpoint()
+            if start is None and self.p == 1 and len(self.eta) > _FIRST_KERNELS:
+                self._keep_best_aligned()
+            self.eta = self.eta / _norm(self.eta, self.p)
+            self.mixture.mix(self.eta)
+            self.inner = self.machines.solve()
+            return self._iterate()
+        if not self.inner.machines:
+            self.eta = self.eta / _norm(self.eta, self.p)
+            self.inner = self.machines.solve(self.mixture.mix_roughly(self.eta))
+        objective = self.inner.objective
+        gap = max(0.0, objective - self._floor)
+        return Outcome(Stop.TIME, self._n_steps, gap, self.limits.tol * objective)
+
+    def _keep_best_aligned(self) -> None:
+        """Zero the weights of all but the kernels that best match the target."""
         samples = []
-        for machine in machines.guess():
-            some = np.arange(
-                0, len(machine.beta), 1 + len(machine.beta) // _SAMPLED_ROWS
-            )
+        for machine in self.machines.guess():
+            some = slice(None, None, 1 + len(machine.beta) // _SAMPLED_ROWS)
             beta = machine.beta[some] - machine.beta[some].mean()
             samples.append(
                 InnerSolution(machine.support[some], beta, machine.free[some], 0)
             )
-        q = _forms(mixture, samples, np.arange(len(mixture)))[0]
-        weights[np.argsort(-q, kind="stable")[_FIRST_KERNELS:]] = 0
-    return weights
+        q = _forms(self.mixture, samples, np.arange(len(self.eta)))[0]
+        self.eta[np.argsort(-q, kind="stable")[_FIRST_KERNELS:]] = 0
 
+    def _weights_gap(self, active: Indices, q: Floats) -> float:
+        return max(0.0, _norm(q, _conjugate(self.p)) - float(self.eta[active] @ q)) / 2
 
-class _MklSolver:
-    def __init__(self, mixture: Mixture, machines: Machines, p: float) -> None:
-        self.mixture, self.machines, self.p = mixture, machines, p
-        self.damping = 1e-2
-
-    def weights_gap(self, eta: Floats, q: Floats) -> float:
-        return max(0.0, _norm(q, _conjugate(self.p)) - float(eta @ q)) / 2
-
-    def hessian(self, inner: Inner, Vs: list[Floats]) -> Floats:
+    def _hessian(self, Vs: list[Floats]) -> Floats:
         H = np.zeros((len(Vs[0]),) * 2)
-        for machine, V in zip(inner.machines, Vs, strict=True):
+        for machine, V in zip(self.inner.machines, Vs, strict=True):
             if V.shape[1] > 1:
                 L = self.machines.factor(machine).lower
-                sides = np.c_[np.ones(V.shape[1]), V.T]
-                Z = solve_triangular(L, sides, lower=True, check_finite=False)
+                Z = np.asfortranarray(np.c_[np.ones(len(L)), V.T])
+                for part in slices(1 + len(V), 1 + _LONGEST_SOLVE // L.size):
+                    checkpoint()
+                    Z[:, part] = solve_triangular(
+                        L, Z[:, part], lower=True, check_finite=False
+                    )
                 one = Z[:, 0] / np.linalg.norm(Z[:, 0])
                 Z = Z[:, 1:] - np.outer(one, one @ Z[:, 1:])
                 H += Z.T @ Z
         return H
 
-    def descend(
-        self,
-        eta: Floats,
-        inner: Inner,
-        active: Indices,
-        model: _Model,
-        deadline: Deadline,
-    ) -> tuple[Floats, Inner] | None:
-        """A Levenberg-Marquardt step; damping, unlike a line search, keeps exact zeros."""
+    def _descend(self, active: Indices, q: Floats, Vs: list[Floats]) -> bool:
+        """Try a Levenberg-Marquardt step. Unlike a line search, it keeps exact zeros."""
+        model = _WeightsModel(self.eta[active], q, self._hessian(Vs), self.p)
         for _ in range(_MOST_FAILURES):
-            new = np.zeros(len(eta))
-            new[active], promised = model.step(self.damping)
+            new = np.zeros(len(self.eta))
+            new[active], promised = model.step(self._damping)
             self.mixture.mix(new)
             trial = self.machines.solve()
-            fall = inner.value - trial.value
             # Below the error in J, the model is the better judge.
-            if fall + inner.blur >= 0.05 * promised:
-                if fall + inner.blur > 0.5 * promised:
-                    self.damping = max(self.damping / 8, 1e-9)
-                return new, trial
-            self.damping = max(8 * self.damping, 1e-3)
-            if deadline.passed:
-                break
-        self.mixture.mix(eta)
-        self.damping = 1e-2
-        return None
+            fall = self.inner.value - trial.value + self.inner.blur
+            if fall >= 0.05 * promised:
+                if fall > 0.5 * promised:
+                    self._damping = max(self._damping / 8, 1e-9)
+                self.eta, self.inner = new, trial
+                return True
+            self._damping = max(8 * self._damping, 1e-3)
+        self.mixture.mix(self.eta)
+        self._damping = _FIRST_DAMPING
+        return False
 
-
-def solve_mkl(
-    mixture: Mixture,
-    machines: Machines,
-    p: float,
-    start: Floats,
-    tol: float,
-    max_steps: int,
-    deadline: Deadline,
-    progress: Progress,
-) -> MklSolution:
-    """From the weights `start`, until the gap is `tol` times the objective."""
-    solver, everyone = _MklSolver(mixture, machines, p), np.arange(len(mixture))
-    eta = start / _norm(start, p)
-    mixture.mix(eta)
-    inner = machines.solve()
-    active, due = np.flatnonzero(eta) if p == 1 else everyone, np.inf
-    n_steps, stuck, least = 0, False, np.inf
-    while True:
-        q, Vs = _forms(mixture, inner.machines, active)
-        objective, outer = inner.dual + inner.gap, solver.weights_gap(eta[active], q)
-        ended = "time" if deadline.passed else "steps" if n_steps >= max_steps else ""
-        ended = ended or "rounding" * stuck
-        # The other kernels are looked at once the active ones have little left to give.
-        if outer + inner.gap <= max(due, tol * objective) or ended:
-            rest = np.setdiff1d(everyone, active)
-            if len(rest):
-                more, more_Vs = _forms(mixture, inner.machines, rest)
-                q, active = np.r_[q, more], np.r_[active, rest]
-                Vs = [np.r_[V, W] for V, W in zip(Vs, more_Vs, strict=True)]
-                outer = solver.weights_gap(eta[active], q)
-            gap = outer + inner.gap
-            progress.advance(0, f"{np.count_nonzero(eta)} kernels, gap {gap:.2g}")
-            if gap <= tol * objective or ended:
-                outcome = "converged" if gap <= tol * objective else ended
-                return MklSolution(eta, inner, objective, gap, n_steps, outcome)
-            due = gap / 10
-            if p == 1:
-                n_used = int(np.count_nonzero(eta))
-                order = np.argsort(-np.where(eta[active] > 0, np.inf, q), kind="stable")
-                kept = order[: n_used + max(_FIRST_KERNELS, n_used)]
-                active, q, Vs = active[kept], q[kept], [V[kept] for V in Vs]
-        n_steps += 1
-        progress.advance()
-        if outer > inner.gap:
-            model = _Model(eta[active], q, solver.hessian(inner, Vs), p)
-            moved = solver.descend(eta, inner, active, model, deadline)
-            # Steps that J cannot resolve are welcome only while they close the gap.
-            clear = moved is not None and inner.value - moved[1].value > 3 * inner.blur
-            eta, inner = moved or (eta, inner)
-            closing, least = outer < least / 2, outer if clear else min(least, outer)
-            if moved and (clear or closing):
-                continue
-            stuck = not machines.tighten()
-        elif inner.doubt > inner.gap / 10:
-            stuck = not machines.tighten()
-            machines.recentre(inner)
-        else:
-            stuck = not machines.recentre(inner)
-        inner, least = machines.solve(), np.inf
+    def _iterate(self) -> Outcome:
+        mixture, machines, limits = self.mixture, self.machines, self.limits
+        everyone = np.arange(len(mixture))
+        active = np.flatnonzero(self.eta) if self.p == 1 else everyone
+        due, least, stuck = np.inf, np.inf, False
+        while True:
+            inner, goal = self.inner, limits.tol * self.inner.objective
+            q, Vs = _forms(mixture, inner.machines, active)
+            outer = self._weights_gap(active, q)
+            ended = stuck or self._n_steps >= limits.max_steps
+            # The other kernels are looked at once the active ones have little left to give.
+            if outer + inner.gap <= max(due, goal) or ended:
+                rest = np.setdiff1d(everyone, active)
+                if len(rest):
+                    more, more_Vs = _forms(mixture, inner.machines, rest)
+                    q, active = np.r_[q, more], np.r_[active, rest]
+                    Vs = [np.r_[V, W] for V, W in zip(Vs, more_Vs, strict=True)]
+                    outer = self._weights_gap(active, q)
+                gap, n_used = outer + inner.gap, int(np.count_nonzero(self.eta))
+                self._floor, due = max(self._floor, inner.objective - gap), gap / 10
+                limits.progress.advance(0, f"{n_used} kernels, gap {gap:.2g}")
+                if outcome := limits.verdict(self._n_steps, gap, goal, stuck=stuck):
+                    return outcome
+                if self.p == 1:
+                    promise = np.where(self.eta[active] > 0, np.inf, q)
+                    order = np.argsort(-promise, kind="stable")
+                    kept = order[: n_used + max(_FIRST_KERNELS, n_used)]
+                    active, q, Vs = active[kept], q[kept], [V[kept] for V in Vs]
+            self._n_steps += 1
+            limits.progress.advance()
+            if outer > inner.gap:
+                moved = self._descend(active, q, Vs)
+                # Steps that J cannot resolve are welcome only while they close the gap.
+                clear = inner.value - self.inner.value > 3 * inner.blur
+                if moved and (clear or outer < least / 2):
+                    least = outer
+                    continue
+                stuck = not machines.tighten()
+            elif inner.doubt > inner.gap / 10:
+                stuck = not machines.tighten()
+                machines.recentre(inner)
+            else:
+                stuck = not machines.recentre(inner)
+            self.inner, least = machines.solve(), np.inf

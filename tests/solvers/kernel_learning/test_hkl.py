@@ -125,10 +125,10 @@ def test_both_conditions_equal_brute_force(seed, basis, beta):
     for t in sources:
         between = (d * ancestry[t]) @ ancestry
         expected[names[t]] = np.linalg.norm(sizes[ancestry[t]] / between[ancestry[t]])
-    found = {t: bound for bound, t in grid.sufficient(W, r, Team(1), Deadline())}
+    found = {t: bound for bound, t in grid.sufficient(W, r, Team(1))}
     assert found == pytest.approx(expected)
 
-    ranking = list(grid.necessary(W, r, 0, Team(1), Deadline()))
+    ranking = list(grid.necessary(W, r, 0, Team(1)))
     assert (np.diff([score for score, _ in ranking]) <= 0).all()
     tried = {u: score for score, u in ranking[::-1]}
     assert tried.keys() >= expected.keys()
