@@ -29,6 +29,9 @@ _LEAST_TO_TRACK, _COLUMNS_A_TRACKED = 100, 3
 # many steps its moves fade, since the method is only sure to converge at a fixed level.
 _LEAST_PRIMAL, _MOST_PRIMAL, _FREE_STEPS = 0.1, 0.7, 100
 _SPARE_VECTORS = 10  # Tracked beyond the rank, at least, so that the rank can grow.
+# A step starts only with time for this many like the last. While the rank grows, it can
+# take that much longer, and its gap is still to come.
+_STEPS_IN_HAND = 3
 _PROJECTION_STEPS = (
     10_000  # For one row. It only keeps `project` from running for ever.
 )
@@ -117,7 +120,7 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
         scores, s, V = threshold(target, level)
         L = product(scores, V, out=target)
         before, left = left, limits.deadline.seconds_left
-        if 2 * left < before:  # Another step this long would end after the deadline.
+        if left < _STEPS_IN_HAND * (before - left):
             limits = replace(limits, deadline=Deadline(0))
         final = n_iter >= limits.max_steps or limits.deadline.passed
         assess = final or n_iter % _PERIOD == 0
