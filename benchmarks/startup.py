@@ -16,7 +16,7 @@ N_RUNS = 30
 PAIRS = {
     "import ksparse": (["-c", "import ksparse"], "import numpy", 1),
     "ksparse train -q heart_scale": (
-        ["-m", "ksparse", "train", "-q", str(data.FOLDER / "heart_scale")],
+        ["-m", "ksparse", "train", "-q", str(data.DATA / "heart_scale")],
         "import scipy.linalg, scipy.sparse",
         1.25,
     ),
