@@ -10,13 +10,20 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Items
 from .._core.cluster import on_cluster
 from .._core.machine import require_memory
-from .._core.threads import Team, checkpoint, map_tasks, slices
+from .._core.threads import Team, map_tasks, slices
 from .._core.validation import count
 from .compiled import _blocks
+from .time_limit import kernel_checkpoint
 
 _NANOSECONDS_WORTH_SHARING = 4e5
-_STRIP = 512
-_COSTLY = 100
+"""About the time that it takes to start a pool of threads."""
+
+_STRIP_ROWS = 256
+"""Rows of a whole matrix in one task. Fewer would read the columns more often, and
+more would repeat more of a symmetric matrix's entries."""
+
+_COSTLY_NANOSECONDS = 100
+"""An entry above this dwarfs the reading of its column, so thin strips lose nothing."""
 
 
 class CompiledKernel(Protocol):
@@ -63,15 +70,13 @@ class Gram:
     def block(self, rows: Indices, cols: Indices) -> Floats:
         rows, cols = self._checked(rows, cols)
         out = np.empty((len(rows), len(cols)))
-        _blocks.fill(self.source, rows, cols, out, checkpoint)
+        _blocks.fill(self.source, rows, cols, out, kernel_checkpoint)
         return out
 
     def _strip(self, rows: slice) -> Floats:
         """Those rows; of a symmetric matrix, from the diagonal on."""
         first = rows.start if self._B is None else 0
-        return self.block(
-            np.arange(rows.start, rows.stop), np.arange(first, self.shape[1])
-        )
+        return self.block(np.r_[rows], np.arange(first, self.shape[1]))
 
     def toarray(self, team: Team) -> Floats:
         m, n = self.shape
@@ -84,25 +89,22 @@ class Gram:
             if strip.start in received:
                 part[:] = received.pop(strip.start)
             else:
-                _blocks.fill(self.source, rows[strip], cols[done:], part, checkpoint)
+                _blocks.fill(
+                    self.source, rows[strip], cols[done:], part, kernel_checkpoint
+                )
             refuse_overflow(part)
             if self._B is None:
                 square = out[strip, strip]
                 np.copyto(square, square.T, where=np.tri(len(square), k=-1, dtype=bool))
                 out[strip.stop :, strip] = out[strip, strip.stop :].T
 
-        height = _STRIP // 2
-        if self.cost > _COSTLY and m * n * self.cost > _NANOSECONDS_WORTH_SHARING:
+        height, work = _STRIP_ROWS, m * n * self.cost
+        if self.cost > _COSTLY_NANOSECONDS and work > _NANOSECONDS_WORTH_SHARING:
             height = min(height, -(-m // 8))  # A few hundred graphs are work for all.
         strips, received = slices(m, height), dict[int, Floats]()
         if on_cluster() and len(strips) > 1:
-            received.update(
-                zip(
-                    range(0, m, height),
-                    map_tasks(Gram._strip, self, strips, 1),
-                    strict=True,
-                )
-            )
+            parts = map_tasks(Gram._strip, self, strips, 1)
+            received.update(zip(range(0, m, height), parts, strict=True))
         team.map(fill_strip, strips)
         return out
 
@@ -124,7 +126,13 @@ class Gram:
 
         def add(part: slice) -> None:
             _blocks.accumulate(
-                self.source, rows, cols[part], factors, sums[part], single, checkpoint
+                self.source,
+                rows,
+                cols[part],
+                factors,
+                sums[part],
+                single,
+                kernel_checkpoint,
             )
 
         work = len(rows) * len(cols) * self.cost

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._core.aliases import Floats, Indices
+from .._core.deadline import Deadline
+from .._core.threads import Team
 from .._core.validation import check_matrix
 from .base import Kernel
 from .compiled import _blocks
 from .gram import Gram
+from .time_limit import KernelTimeLimit
 
 if TYPE_CHECKING:
     from ._blocks import Source
@@ -44,6 +47,15 @@ class StoredValues(Precomputed):
 def stored(gram: Gram, K: Floats) -> Gram:
     """K, which holds all of `gram`, in its place."""
     return Gram(StoredValues(K, gram.kernel._is_definite()), np.arange(len(K)))
+
+
+def stored_in_time(gram: Gram, team: Team, deadline: Deadline) -> Gram:
+    """The symmetric `gram` stored; or as it is, if that would take all the time left."""
+    seconds = 1e-9 * gram.cost * gram.shape[0] ** 2 / (2 * team.size)
+    if seconds < deadline.seconds_left:
+        with KernelTimeLimit(deadline):
+            return stored(gram, gram.toarray(team))
+    return gram
 
 
 def check_kernel_values(K: Any, name: str) -> Floats:

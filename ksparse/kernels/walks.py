@@ -20,6 +20,7 @@ from .compiled import _structured
 from .gram import Gram
 from .graph import Graph, Packed, all_labels, check_graphs, kind_of
 from .series import check_convergence
+from .time_limit import kernel_checkpoint
 
 if TYPE_CHECKING:
     from ._blocks import Source
@@ -61,11 +62,11 @@ def _subset_moves(degree: int, arity: int) -> tuple[Indices, Indices, Indices]:
     for j in range(degree):
         for subset in [(*smaller, j) for smaller in growing]:
             number[subset] = len(number)
-            growing += [subset] * (len(subset) < arity)
+            if len(subset) < arity:
+                growing.append(subset)
             for k, member in enumerate(subset):
-                moves.append(
-                    (number[subset], number[subset[:k] + subset[k + 1 :]], member)
-                )
+                rest = subset[:k] + subset[k + 1 :]
+                moves.append((number[subset], number[rest], member))
         counts.append((len(number), len(moves)))
     return (
         np.array(moves, np.intp).reshape(-1, 3),
@@ -171,13 +172,9 @@ class _OnGraphs(Rescalable):
         else:
             nodes = self._nodes._source(a.labels, b.labels)
         self._require_memory(a.graphs, b.graphs)
+        steps, undirected = self._steps(), a.undirected and b.undirected
         return _structured.WalkSource(
-            checkpoint,
-            a.graphs,
-            b.graphs,
-            nodes,
-            *self._steps(),
-            a.undirected and b.undirected,
+            kernel_checkpoint, a.graphs, b.graphs, nodes, *steps, undirected
         )
 
     def _source(self, a: _Side, b: _Side) -> Source:

@@ -14,10 +14,10 @@ from ..._core.deadline import Deadline
 from ..._core.machine import memory_budget, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import team_of
-from ..._core.validation import count
+from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
 from ...kernels.gram import Gram
-from ...kernels.precomputed import stored
+from ...kernels.precomputed import stored_in_time
 from ...kernels.vector import CentredLinear
 from ...solvers.stopping import Limits, Stop, worst
 from ...solvers.svm.dual import DualOptions
@@ -36,7 +36,13 @@ from .expansion import (
 from .formulations import Formulation
 from .machine import Machine, Problem, Trainer
 
-_COSTLY, _FEW = 300, 1000  # Nanoseconds an entry, and samples.
+_COSTLY_NANOSECONDS, _FEW_SAMPLES = 300, 1000
+"""A kernel with dearer entries, on no more samples, is stored whole. SMO would need
+nearly every entry, and most of them twice, where symmetry halves the stored form."""
+
+_BASE_STEPS, _STEPS_A_SAMPLE = 20_000_000, 2000
+"""What `max_iter=-1` allows: only a guard against a solve that would never end."""
+
 ADVICE = {
     Stop.STEPS: "it ran out of iterations. Scale X, regularise more or raise max_iter",
     Stop.ROUNDING: "rounding error is as large as tol. Scale X, regularise more or raise tol",
@@ -67,10 +73,6 @@ class BaseSVM(KernelModel):
     _dual_coef: Floats
     _centre: Floats | None  # Subtracted from dense rows under a linear kernel.
 
-    @property
-    def _title(self) -> str:
-        return type(self).__name__
-
     def _formulation(self) -> Formulation:
         raise NotImplementedError
 
@@ -80,19 +82,16 @@ class BaseSVM(KernelModel):
             check_choice("cache_size", self.cache_size, ("auto",))
             cache = memory_budget(16 * n_at_once * n_samples * (n_samples + 16))
         else:
-            cache = int(
-                min(check_real("cache_size", self.cache_size, above=0), 2**40) * 2**20
-            )
+            megabytes = check_real("cache_size", self.cache_size, above=0)
+            cache = int(min(megabytes, 2**40) * 2**20)
         solver = check_choice("solver", self.solver, ("auto", "smo", "simplesvm"))
         return DualOptions(cache // n_at_once, bool(self.shrinking), solver)
 
-    def _limits(self, n_samples: int) -> Limits:
-        max_iter = check_integer("max_iter", self.max_iter, -1)
-        return Limits(
-            tol=check_real("tol", self.tol, above=0),
-            max_steps=max_iter if max_iter >= 0 else 20_000_000 + 2000 * n_samples,
-            deadline=Deadline(self.max_time),
-        )
+    def _limits(self, n_samples: int, deadline: Deadline) -> Limits:
+        max_steps = check_integer("max_iter", self.max_iter, -1)
+        if max_steps < 0:
+            max_steps = _BASE_STEPS + _STEPS_A_SAMPLE * n_samples
+        return Limits(check_real("tol", self.tol, above=0), max_steps, deadline)
 
     def _fit_gram(self, X: Items, sample_weight: Floats) -> tuple[Gram, Duplicates]:
         """Fit the kernel. Returns it on X, and which of X's samples are equal."""
@@ -110,27 +109,23 @@ class BaseSVM(KernelModel):
         return gram, Duplicates.find(X)
 
     def _trainer(
-        self, X: Items, sample_weight: Floats, n_machines: int, progress: Progress
+        self, X: Items, weights: Floats, n_machines: int, limits: Limits
     ) -> Trainer:
         """Fit the kernel, and divide the threads and the cache among the machines."""
         formulation, n_threads = self._formulation(), thread_count(self.n_jobs)
-        n_at_once = min(n_threads, n_machines)
-        options, limits = self._options(count(X), n_at_once), self._limits(count(X))
-        gram, duplicates = self._fit_gram(X, sample_weight)
-        if (
-            gram.cost > _COSTLY
-            and count(X) <= _FEW
-            and 16 * count(X) ** 2 <= options.cache_bytes
-        ):
-            # Nearly every entry would be needed, and most of them twice.
+        n, n_at_once = count(X), min(n_threads, n_machines)
+        options = self._options(n, n_at_once)
+        gram, duplicates = self._fit_gram(X, weights)
+        costly = gram.cost > _COSTLY_NANOSECONDS and n <= _FEW_SAMPLES
+        if costly and 16 * n * n <= options.cache_bytes:
             with team_of(n_threads) as team:
-                gram = stored(gram, gram.toarray(team))
-        # The bar counts machines; only a lone one also reports its steps.
-        if n_machines == 1:
-            limits = replace(limits, progress=progress)
-        return Trainer(
-            gram, duplicates, formulation, options, limits, n_threads // n_at_once
-        )
+                gram = stored_in_time(gram, team, limits.deadline)
+        if (
+            n_machines > 1
+        ):  # The bar counts machines. Only a lone one reports its steps.
+            limits = replace(limits, progress=Progress())
+        each = n_threads // n_at_once
+        return Trainer(gram, duplicates, formulation, options, limits, each)
 
     def _keep(
         self,
@@ -140,26 +135,29 @@ class BaseSVM(KernelModel):
         support: Indices,
         dual_coef: Floats,
     ) -> None:
-        """Set the fitted state, and warn if any machine stopped short."""
+        """Set the fitted state."""
         self.support_, self._dual_coef = support.astype(np.int32), dual_coef
         self.support_vectors_ = self._samples_to_keep(X, support)
         self._any_width = False
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         self.intercept_ = np.array([m.intercept for m in machines])
         if self._centre is not None:
-            self.intercept_ -= (
-                self._primal_weights(self.support_vectors_) @ self._centre
-            )
+            weights = self._primal_weights(self.support_vectors_)
+            self.intercept_ -= weights @ self._centre
         gap = sum(m.gap for m in machines)
         self.objective_ = sum(m.dual for m in machines) + gap
-        self.dual_gap_ = gap if looks_definite(gram, support) else np.inf
-        outcome, advice = worst(m.outcome for m in machines), ADVICE
-        self.fit_status_ = int(not outcome.converged)
+        self.dual_gap_ = np.inf
+        if gap < np.inf and looks_definite(gram, support):
+            self.dual_gap_ = gap
+        self.fit_status_ = int(not all(m.outcome.converged for m in machines))
+
+    def _warn_if_short(self, machines: Sequence[Machine]) -> None:
+        advice = ADVICE
         if self.max_iter < 0 and any(m.margin != 1 for m in machines):
             advice = ADVICE | {
                 Stop.STEPS: "the margin is too thin to resolve. Raise nu"
             }
-        warn_if_short(self._title, outcome, advice)
+        warn_if_short(type(self).__name__, worst(m.outcome for m in machines), advice)
 
     def _layout(self) -> Layout:
         return [(slice(None), np.arange(len(self.intercept_)))]
@@ -215,25 +213,36 @@ class BaseSVM(KernelModel):
 class SingleMachineSVM(BaseSVM):
     """A regression or one-class SVM."""
 
-    def _fit_machine(self, X: Items, y: Floats, weights: Floats) -> list[Machine]:
-        rows, guess = np.flatnonzero(weights), None
-        if self.warm_start and hasattr(self, "support_"):
-            guess = np.bincount(self.support_, self._dual_coef[0], len(y)).astype(float)
-        with Progress(type(self).__name__, 1, self.verbose) as progress:
-            trainer = self._trainer(X, weights, 1, progress)
-            machine = trainer.train_alone(Problem(rows, y[rows], weights[rows], guess))
-            progress.advance()
-        self._assemble(X, trainer.gram, machine)
+    def _target(self, y: Any, n_samples: int) -> Floats:
+        """Check y, and forget what LIBSVM's interface added to the last fit."""
+        raise NotImplementedError
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, deadline: Deadline | None = None
+    ) -> list[Machine]:
+        """`deadline` is that of a search, which this fit ends."""
+        deadline, warm = deadline or Deadline(self.max_time), self._starts_warm()
+        X = self._check_training_data(X)
+        n, guess = count(X), None
+        y, weights = self._target(y, n), check_sample_weight(sample_weight, n)
+        if warm:
+            guess = np.bincount(self.support_, self._dual_coef[0], n).astype(float)
+        rows, limits = np.flatnonzero(weights), self._limits(n, deadline)
+        with limits.reporting(type(self).__name__, 1, self.verbose) as limits:
+            trainer = self._trainer(X, weights, 1, limits)
+            with team_of(trainer.n_threads) as team:
+                machine = trainer.train(
+                    Problem(rows, y[rows], weights[rows], guess), team
+                )
+            limits.progress.advance()
+        self._assemble(X, trainer.gram, [machine])
+        self._warn_if_short([machine])
         return [machine]
 
-    def _assemble(self, X: Items, gram: Gram, machine: Machine) -> None:
+    def _assemble(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
+        (machine,) = machines
         order = np.argsort(machine.support)
         self.n_support_ = np.array([len(order)], np.int32)
         self.n_iter_ = machine.outcome.n_steps
-        self._keep(
-            X,
-            gram,
-            [machine],
-            machine.support[order],
-            machine.coefficients[None, order],
-        )
+        support, dual_coef = machine.support[order], machine.coefficients[None, order]
+        self._keep(X, gram, machines, support, dual_coef)

@@ -1,7 +1,7 @@
 """What `SVC` and `NuSVC` share: many classes, many labels and probabilities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -9,34 +9,36 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags, check_random_state
+from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, all_or_nothing
 from ..._core.machine import require_memory, thread_count
-from ..._core.progress import Progress
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
-from ...solvers.stopping import Stop
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
 from .machine import Machine, Trainer
 from .platt import calibrate
-from .schemes import OneVsOne, OneVsRest, pairwise_layout
+from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
 
 _MAX_PAIRWISE_CLASSES = 2000
+"""That is two million machines, each of which costs some Python and some memory."""
 
 
 @dataclass(frozen=True)
 class _MachinesJob:
     trainer: Trainer
-    scheme: OneVsOne | OneVsRest
+    scheme: Scheme
     sample_weight: Floats  # Class weights move the boundary, not the probabilities.
     previous: Floats | None
     seed: int | None  # None for no probabilities.
 
 
 def _train_machine(job: _MachinesJob, index: int) -> Machine:
+    if index and job.trainer.limits.deadline.passed:
+        return job.scheme.stand_in(index, job.trainer.gram)
     problem = job.scheme.problem(index, job.previous)
     if np.ptp(problem.y) == 0:
         return Machine.constant(float(problem.y[0]), len(problem.y))
@@ -45,11 +47,7 @@ def _train_machine(job: _MachinesJob, index: int) -> Machine:
         if job.seed is None:
             return machine
         weights, seed = job.sample_weight[problem.rows], [job.seed, index]
-        sigmoid = calibrate(job.trainer, problem, weights, machine, seed, team)
-    outcome = machine.outcome
-    if job.trainer.limits.deadline.passed:  # Folds may then be missing.
-        outcome = replace(outcome, stop=Stop.TIME)
-    return replace(machine, sigmoid=sigmoid, outcome=outcome)
+        return calibrate(job.trainer, problem, weights, machine, seed, team)
 
 
 def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
@@ -89,7 +87,7 @@ class SVMClassifier(BaseSVM, Classifier):
         if self.decision_function_shape == "ovo" and self.multi_class == "ovr":
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'")
 
-    def _choose_scheme(self, y: Array, sample_weight: Floats) -> OneVsOne | OneVsRest:
+    def _choose_scheme(self, y: Array, sample_weight: Floats) -> Scheme:
         if y.ndim == 2:
             self._scheme, self.classes_ = "multilabel", np.arange(y.shape[1])
             self.class_weight_ = np.ones(y.shape[1])
@@ -114,16 +112,25 @@ class SVMClassifier(BaseSVM, Classifier):
 
     def _previous_coefficients(self, shape: tuple[int, int]) -> Floats | None:
         """The last fit's `dual_coef_` by training row, if it can start this one."""
-        if not self.warm_start or len(getattr(self, "_dual_coef", ())) != shape[0]:
+        if len(self._dual_coef) != shape[0]:
             return None
         previous, present = np.zeros(shape), self.support_ < shape[1]
         previous[:, self.support_[present]] = self._dual_coef[:, present]
         return previous
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, previous: Floats | None = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        deadline: Deadline | None = None,
+        previous: Floats | None = None,
     ) -> list[Machine]:
-        """`previous` is a `dual_coef_` to start from, with a column for each row."""
+        """`deadline` is that of a search, which this fit ends.
+
+        `previous` is a `dual_coef_` to start from, with a column for each row.
+        """
+        deadline, warm = deadline or Deadline(self.max_time), self._starts_warm()
         self._check_options()
         X = self._check_training_data(X)
         n = count(X)
@@ -131,47 +138,40 @@ class SVMClassifier(BaseSVM, Classifier):
         scheme = self._choose_scheme(check_labels(y, n, multi_label=True), weights)
         k = len(self.classes_)
         require_memory(8 * k * n, f"dual_coef_ for {k} classes", "merge some classes")
-        if previous is None:
+        if warm:
             previous = self._previous_coefficients((scheme.n_rows, n))
         rng = check_random_state(self.random_state)
         seed = int(rng.integers(2**62)) if self.probability else None
 
-        with Progress(type(self).__name__, scheme.n_machines, self.verbose) as progress:
-            trainer = self._trainer(X, weights, scheme.n_machines, progress)
+        limits, tasks = self._limits(n, deadline), range(scheme.n_machines)
+        with limits.reporting(type(self).__name__, len(tasks), self.verbose) as limits:
+            trainer = self._trainer(X, weights, len(tasks), limits)
             job = _MachinesJob(trainer, scheme, weights, previous, seed)
-            tasks = range(scheme.n_machines)
-            machines = map_tasks(
-                _train_machine, job, tasks, thread_count(self.n_jobs), progress
-            )
-
-        self._assemble(X, trainer.gram, scheme, machines)
+            n_threads = thread_count(self.n_jobs)
+            machines = map_tasks(_train_machine, job, tasks, n_threads, limits.progress)
+        self._assemble(X, trainer.gram, machines, scheme)
+        self._warn_if_short(machines)
         return machines
 
     def _assemble(
-        self,
-        X: Items,
-        gram: Gram,
-        scheme: OneVsOne | OneVsRest,
-        machines: list[Machine],
+        self, X: Items, gram: Gram, machines: list[Machine], scheme: Scheme
     ) -> None:
         k, position = len(self.classes_), np.zeros(count(X), np.intp)
-        for machine in machines:
-            position[machine.support] = 1
+        rows = np.concatenate([machine.support for machine in machines])
+        owners = np.repeat(np.arange(len(machines)), [len(m.support) for m in machines])
+        position[rows] = 1
         support = np.flatnonzero(position)
         support = support[np.argsort(scheme.codes[support], kind="stable")]
         position[support] = np.arange(len(support))
         dual_coef = np.zeros((scheme.n_rows, len(support)))
-        for index, machine in enumerate(machines):
-            dual_coef[scheme.rows_of(index, machine), position[machine.support]] = (
-                machine.coefficients
-            )
+        values = np.concatenate([machine.coefficients for machine in machines])
+        dual_coef[scheme.rows_of(owners, rows), position[rows]] = values
 
         if self._scheme == "multilabel":
-            self.n_support_ = np.count_nonzero(dual_coef, axis=1).astype(np.int32)
+            counts = np.count_nonzero(dual_coef, axis=1)
         else:
-            self.n_support_ = np.bincount(scheme.codes[support], minlength=k).astype(
-                np.int32
-            )
+            counts = np.bincount(scheme.codes[support], minlength=k)
+        self.n_support_ = counts.astype(np.int32)
         self.n_iter_ = np.array([machine.outcome.n_steps for machine in machines])
         self._order = np.array([1, 0]) if k == 2 else np.arange(k)
         sigmoids = [machine.sigmoid for machine in machines if self.probability]
@@ -233,12 +233,9 @@ class SVMClassifier(BaseSVM, Classifier):
             return partial(
                 voting.pairwise_probabilities, self._order, self.probA_, self.probB_
             )
-        link = (
-            voting.rest_probabilities
-            if self._scheme == "ovr"
-            else voting.label_probabilities
-        )
-        return partial(link, self.probA_, self.probB_)
+        if self._scheme == "ovr":
+            return partial(voting.rest_probabilities, self.probA_, self.probB_)
+        return partial(voting.label_probabilities, self.probA_, self.probB_)
 
     # Properties, because scikit-learn asks `hasattr` whether a model has these.
 

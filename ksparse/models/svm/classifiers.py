@@ -31,7 +31,10 @@ class SVC(SVMClassifier):
         "auto" is SMO, and hands over to the active set if it stalls.
     shrinking : set aside the variables that seem settled.
     cache_size : megabytes of kernel rows; "auto" is up to half the free memory.
-    max_iter, max_time : limits on each machine's steps and on the fit's seconds.
+    max_iter : a limit on each machine's steps.
+    max_time : a limit on the fit's seconds. The closing pass prepares the kernel, finds
+        the intercept from a few rows, and gives each machine not yet begun a stand-in.
+        `dual_gap_` is inf if a machine or a pass over the kernel was left unfinished.
     warm_start : start from the last fit's coefficients, matched by row.
     n_jobs : threads; None is every core.
     verbose : show progress.
@@ -100,8 +103,9 @@ class NuSVC(SVMClassifier):
 
     W is the total weight. At most a share `nu` of it lies inside the margin, and at
     least that share is on support vectors. Decision values are divided by the
-    margin rho, and a problem that has none raises ValueError. The other parameters
-    and the attributes are those of `SVC`.
+    margin rho, and a problem that has none raises ValueError. `max_time` limits the
+    fit's seconds, but for `SVC`'s closing pass: the kernel's preparation, the intercept
+    and stand-ins. The other parameters and the attributes are those of `SVC`.
     """
 
     def __init__(

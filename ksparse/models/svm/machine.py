@@ -6,14 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
-from ..._core.threads import Team, team_of
+from ..._core.threads import Team
 from ...kernels.gram import Gram
-from ...solvers.stopping import Limits, Outcome
+from ...solvers.stopping import Limits, Outcome, Stop
 from ...solvers.svm.choice import solve_dual
 from ...solvers.svm.dual import Dual, DualOptions, DualSolution
 from ...solvers.svm.sweep import ResidentBlock, sweep
 from ..common.duplicates import Cases, Duplicates
 from .formulations import Costed, Fit, Formulation
+
+_LATE = Outcome(Stop.TIME)
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,17 @@ class Machine:
     n_bounded: int = 0
     margin: float = 1.0
     epsilon: float = 0.0
-    sigmoid: tuple[float, float] | None = None
+    sigmoid: tuple[float, float] = (-1.0, 0.0)  # Platt's A and B, until calibrated.
 
     @classmethod
     def constant(cls, sign: float, n_rows: int) -> "Machine":
         """For a label that all rows have, or that none has."""
         return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
+
+    @classmethod
+    def stand_in(cls, support: Indices, signs: Floats, intercept: float) -> "Machine":
+        """For one that there was no time to train."""
+        return cls(support, signs, intercept, gap=np.inf, outcome=_LATE)
 
 
 def _machine_of(cases: Cases, fit: Fit, C: float, n_steps: int) -> Machine:
@@ -79,11 +86,9 @@ class Trainer:
 
     def train(self, problem: Problem, team: Team) -> Machine:
         cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
-        guess = (
-            np.zeros(len(cases.y))
-            if problem.guess is None
-            else cases.gather(problem.guess)
-        )
+        guess: Floats = np.zeros(len(cases.y))
+        if problem.guess is not None:
+            guess = cases.gather(problem.guess)
         n_steps = 0
 
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
@@ -104,28 +109,13 @@ class Trainer:
         """A machine for each of the rising `Cs`. The formulation has C = 1."""
         assert isinstance(self.formulation, Costed)
         cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
-        solutions = sweep(
-            self.gram,
-            block,
-            self.formulation.dual(cases),
-            Cs,
-            self.options,
-            self.limits,
-            team,
-        )
+        unit = self.formulation.dual(cases)
+        solutions = sweep(self.gram, block, unit, Cs, self.options, self.limits, team)
         for C, solution in zip(Cs.tolist(), solutions, strict=True):
-            yield _machine_of(
-                cases,
-                self.formulation.read(cases, solution),
-                C,
-                solution.outcome.n_steps,
-            )
+            fit = self.formulation.read(cases, solution)
+            yield _machine_of(cases, fit, C, solution.outcome.n_steps)
 
     def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:
         """The machine's decision values on training rows."""
         sums = self.gram.combine(machine.support, machine.coefficients, rows, team)
         return sums + machine.intercept
-
-    def train_alone(self, problem: Problem) -> Machine:
-        with team_of(self.n_threads) as team:
-            return self.train(problem, team)

@@ -8,10 +8,8 @@ from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_real
 from ..._core.estimator import all_or_nothing
 from ..._core.stored import public
-from ..._core.validation import check_sample_weight, count
 from .base import SingleMachineSVM
 from .formulations import Formulation, OneClass
-from .machine import Machine
 
 
 @public()
@@ -19,7 +17,9 @@ class OneClassSVM(SingleMachineSVM):
     """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>).
 
     W is the total weight, and at most a share `nu` of it lies outside the boundary.
-    `offset_` is rho. The other parameters and attributes are those of `SVC`.
+    `offset_` is rho. `max_time` limits the fit's seconds, but for a closing pass that
+    prepares the kernel and finds rho from a few rows. The other parameters and
+    attributes are those of `SVC`.
     """
 
     _density_marks: Floats | None  # LIBSVM's quantiles of the training scores.
@@ -66,11 +66,9 @@ class OneClassSVM(SingleMachineSVM):
         self._fit(X, y, sample_weight)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
-        X = self._check_training_data(X)
-        weights = check_sample_weight(sample_weight, count(X))
+    def _target(self, y: Any, n_samples: int) -> Floats:
         self._density_marks = None
-        return self._fit_machine(X, np.ones(len(weights)), weights)
+        return np.ones(n_samples)
 
     @property
     def offset_(self) -> Floats:

@@ -11,13 +11,14 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_real
+from ..._core.deadline import Deadline
 from ..._core.machine import require_memory, thread_count
 from ..._core.stored import Stored, public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, slices, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
-from ...kernels.precomputed import stored
+from ...kernels.precomputed import stored_in_time
 from ...kernels.vector import CentredLinear
 from ...metrics import roc_curve
 from ...solvers.stopping import Stop, worst
@@ -28,6 +29,9 @@ from ..common.kernel_model import is_precomputed, looks_definite
 from .classifiers import SVC
 
 _STORED_GRAM_BYTES = 1 << 28
+"""A path reads most rows many times, so it stores a kernel of up to 256 MB. On more
+samples a short path would pay for rows that it never reads."""
+
 _SET_BY_THE_PATH = {"C", "solver", "warm_start", "max_iter"}
 _ADVICE = {
     Stop.ROUNDING: "rounding error in the path's decision values is as large as tol. "
@@ -50,6 +54,7 @@ class _Path(Stored):
     def _trace(
         self, X: Any, y: Any, sample_weight: Any, end: float, options: dict[str, Any]
     ) -> Self:
+        deadline = Deadline(options.get("max_time"))
         if taken := sorted(_SET_BY_THE_PATH & options.keys()):
             raise ValueError(f"a path takes no {taken[0]}")
         self._model = model = SVC(**deepcopy(options))
@@ -76,11 +81,13 @@ class _Path(Stored):
         ]
         with (
             team_of(thread_count(model.n_jobs)) as team,
-            model._limits(n).reporting("events", None, model.verbose) as limits,
+            model._limits(n, deadline).reporting(
+                "events", None, model.verbose
+            ) as limits,
         ):
             fits = 8 * n * n <= min(method.cache_bytes, _STORED_GRAM_BYTES)
             if fits and not is_precomputed(model.kernel):
-                gram = stored(gram, gram.toarray(team))
+                gram = stored_in_time(gram, team, deadline)
             inner = team if len(families) == 1 else Team(1)
             results = team.map(
                 lambda family: trace_path(gram, family, end, method, limits, inner),
@@ -122,7 +129,9 @@ class _Path(Stored):
         )
         names = {k: v for k, v in vars(model).items() if k == "feature_names_in_"}
         # The exact solver only has to confirm the solution, which gives it a certificate.
-        model._fit(self._X, self._y, self._weights, self._solution(value)[None])
+        model._fit(
+            self._X, self._y, self._weights, previous=self._solution(value)[None]
+        )
         vars(model).update(names)
         return model.set_params(solver="auto", kernel=deepcopy(model.kernel))
 
@@ -295,6 +304,8 @@ def svm_path(
     """The two-class `SVC` for every C up to `C_max`, exactly.
 
     `options` are other parameters of `SVC`, such as `class_weight` and `max_time`.
+    When that runs out, the path ends early. Its closing pass is the first leg: one
+    exact solve, and about 200 knots.
     """
     end = check_real("C_max", C_max, above=0)
     return SVMPath()._trace(

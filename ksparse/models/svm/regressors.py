@@ -7,10 +7,8 @@ from ..._core.arguments import check_real
 from ..._core.estimator import Regressor, all_or_nothing
 from ..._core.stored import public
 from ..._core.targets import check_real_target
-from ..._core.validation import check_sample_weight, count
 from .base import SingleMachineSVM
 from .formulations import Formulation, NuRegression, Regression
-from .machine import Machine
 
 
 class SVMRegressor(SingleMachineSVM, Regressor):
@@ -21,11 +19,9 @@ class SVMRegressor(SingleMachineSVM, Regressor):
         self._fit(X, y, sample_weight)
         return self
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any) -> list[Machine]:
-        X = self._check_training_data(X)
-        y = check_real_target(y, count(X))
+    def _target(self, y: Any, n_samples: int) -> Floats:
         self._noise_scale = None
-        return self._fit_machine(X, y, check_sample_weight(sample_weight, len(y)))
+        return check_real_target(y, n_samples)
 
     def predict(self, X: Any) -> Floats:
         return self._evaluate(X)[:, 0]
@@ -35,7 +31,9 @@ class SVMRegressor(SingleMachineSVM, Regressor):
 class SVR(SVMRegressor):
     """Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f(x_i)| - epsilon).
 
-    The other parameters and the attributes are those of `SVC`.
+    `max_time` limits the fit's seconds, but for a closing pass that prepares the kernel
+    and finds the intercept from a few rows. The other parameters and the attributes are
+    those of `SVC`.
     """
 
     def __init__(
@@ -84,8 +82,10 @@ class SVR(SVMRegressor):
 class NuSVR(SVMRegressor):
     """`SVR`'s objective plus C nu W epsilon, minimised over epsilon too.
 
-    W is the total weight, and at most a share `nu` of it lies outside the tube. The
-    other parameters and the attributes are those of `SVC`.
+    W is the total weight, and at most a share `nu` of it lies outside the tube.
+    `max_time` limits the fit's seconds, but for a closing pass that prepares the kernel
+    and finds the intercept from a few rows. The other parameters and the attributes are
+    those of `SVC`.
     """
 
     def __init__(

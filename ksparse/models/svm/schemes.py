@@ -7,11 +7,14 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
 from ..._core.targets import encode_classes
+from ...kernels.gram import Gram
 from .expansion import Layout
 from .machine import Machine, Problem
 
+_SIGNS = np.array([1.0, -1.0])
 
-def pairs_of(n_classes: int) -> tuple[Indices, Indices]:
+
+def _pairs_of(n_classes: int) -> tuple[Indices, Indices]:
     """Each machine's positive and negative class, as scikit-learn signs them."""
     if n_classes == 2:
         return np.array([1]), np.array([0])
@@ -35,10 +38,11 @@ class OneVsOne:
         self.codes, self.weights = codes, weights
         self.n_rows = int(codes.max())  # Of `dual_coef_`.
         self.members = [np.flatnonzero(codes == c) for c in range(self.n_rows + 1)]
-        self.positive, self.negative = pairs_of(self.n_rows + 1)
+        self.positive, self.negative = _pairs_of(self.n_rows + 1)
         self.n_machines = len(self.positive)
 
-    def _coefficient_rows(self, index: int, rows: Indices) -> Indices:
+    def rows_of(self, index: Any, rows: Indices) -> Indices:
+        """Where `dual_coef_` holds the coefficients of these machines on training `rows`."""
         own = self.codes[rows]
         other = self.positive[index] + self.negative[index] - own
         return other - (other > own)
@@ -49,13 +53,16 @@ class OneVsOne:
         rows, guess = np.concatenate(sides), None
         if previous is not None:
             guess = np.zeros(len(self.codes))
-            guess[rows] = previous[self._coefficient_rows(index, rows), rows]
-        y = np.repeat([1.0, -1.0], [len(side) for side in sides])
+            guess[rows] = previous[self.rows_of(index, rows), rows]
+        y = np.repeat(_SIGNS, [len(side) for side in sides])
         return Problem(rows, y, self.weights[rows], guess)
 
-    def rows_of(self, index: int, machine: Machine) -> Any:
-        """The rows of `dual_coef_` that hold this machine's coefficients."""
-        return self._coefficient_rows(index, machine.support)
+    def stand_in(self, index: int, gram: Gram) -> Machine:
+        """Votes for the class whose first sample is nearer in the kernel's space."""
+        i = self.members[self.positive[index]][0]
+        j = self.members[self.negative[index]][0]
+        intercept = (gram.diagonal[j] - gram.diagonal[i]) / 2
+        return Machine.stand_in(np.array([i, j]), _SIGNS, intercept)
 
 
 @dataclass(frozen=True)
@@ -69,13 +76,13 @@ class OneVsRest:
 
     @property
     def n_machines(self) -> int:
-        return (
-            int(self.codes.max()) + 1 if self.labels is None else self.labels.shape[1]
-        )
+        return self.n_rows
 
     @property
     def n_rows(self) -> int:
-        return self.n_machines
+        if self.labels is None:
+            return int(self.codes.max()) + 1
+        return self.labels.shape[1]
 
     def problem(self, index: int, previous: Floats | None) -> Problem:
         marked = (
@@ -88,5 +95,12 @@ class OneVsRest:
         guess = None if previous is None else previous[index]
         return Problem(rows, np.where(marked[rows], 1.0, -1.0), weights[rows], guess)
 
-    def rows_of(self, index: int, machine: Machine) -> Any:
+    def rows_of(self, index: Any, rows: Indices) -> Indices:
         return index
+
+    def stand_in(self, index: int, gram: Gram) -> Machine:
+        """Says no to every sample."""
+        return Machine.stand_in(np.arange(0), np.zeros(0), -1.0)
+
+
+Scheme = OneVsOne | OneVsRest

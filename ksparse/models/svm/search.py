@@ -5,28 +5,25 @@ block of it as a cache that never misses. What does not fit the memory budget is
 on demand, through SMO's row cache.
 """
 
-from __future__ import annotations
-
 import time
 from copy import copy, deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_random_state
-from ..._core.cluster import on_cluster
-from ..._core.deadline import Deadline
-from ..._core.progress import Progress
-from ..._core.threads import map_tasks, team_of
+from ..._core.threads import Team, team_of
 from ..._core.validation import count, take
 from ...kernels.gram import Gram
 from ...kernels.precomputed import StoredValues
+from ...kernels.time_limit import KernelTimeLimit
+from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ...solvers.svm.sweep import ResidentBlock
-from ..common.folds import Fold, weights_on
+from ..common.folds import Fold, Scored, weights_on
+from ..common.kernel_model import is_precomputed
 from ..common.scores import Scorer
 from .base import BaseSVM
 from .classifiers import SVC
@@ -35,17 +32,23 @@ from .formulations import Classification
 from .machine import Machine, Problem, Trainer
 from .platt import calibrate
 from .regressors import SVR
-from .search_kernels import fit_grams
+from .search_kernels import KernelStore
+
+_NEARLY_ALL = 0.85
+"""A machine on this share of the samples reads the stored kernel in place. Its longer
+rows then cost less than a copy of its own block would."""
+
+_TRAINING_SHARE = 0.8
+"""Of a setting's time. The rest is for scoring, on a fifth of the rows by default."""
+
+_Sweep = list[tuple[Machine, float]]
+"""One machine at each C that there was time for, and the seconds that it took."""
 
 
 class _OnAFold(BaseSVM):
     """A fitted SVM that already knows its decision values on the held-out samples."""
 
     _held_out: tuple[Items, Floats]
-
-    @property
-    def _title(self) -> str:
-        return f"A fold's fit at C={self.get_params()['C']:g}"
 
     def _evaluate(self, X: Any, finish: Finish = np.asarray) -> Array:
         known, values = self._held_out
@@ -59,7 +62,7 @@ class _FoldSVC(_OnAFold, SVC):
         return [scheme.problem(index, None) for index in range(scheme.n_machines)]
 
     def _finish(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
-        self._assemble(X, gram, self._posed, machines)
+        self._assemble(X, gram, machines, self._posed)
 
 
 class _FoldSVR(_OnAFold, SVR):
@@ -68,91 +71,94 @@ class _FoldSVR(_OnAFold, SVR):
         return [Problem(rows, y[rows], weights[rows])]
 
     def _finish(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
-        self._assemble(X, gram, machines[0])
+        self._assemble(X, gram, machines)
 
 
 @dataclass(frozen=True)
-class Search:
+class SVMSearch:
+    base: SVC | SVR
     X: Items
     y: Array
     weights: Floats
-    folds: list[Fold]
     Cs: Floats  # Rising.
     scorer: Scorer
+    store: KernelStore = field(default_factory=KernelStore)
 
 
 @dataclass(frozen=True)
 class _Setting:
     """One choice of everything but C, with a model and its problems for each fold."""
 
-    search: Search
+    search: SVMSearch
     trainer: Trainer
     models: list[Any]
     problems: list[list[Problem]]
 
 
-def _train_fold(
+def _in_turn(trainer: Trainer, n_left: int, n_at_once: int) -> Trainer:
+    """With an even share of the time, so that the low Cs are finished everywhere."""
+    deadline = trainer.limits.deadline.share(min(1, n_at_once / n_left))
+    return replace(trainer, limits=replace(trainer.limits, deadline=deadline))
+
+
+def _sweep(
     setting: _Setting,
+    trainer: Trainer,
     block: ResidentBlock | None,
-    index: int,
-    n_threads: int,
     fold: int,
-) -> tuple[list[Machine], list[float]]:
-    """One machine at each C, and the seconds that each took."""
+    index: int,
+) -> _Sweep:
     search, model = setting.search, setting.models[fold]
-    problem = setting.problems[fold][index]
-    limits = replace(setting.trainer.limits, deadline=Deadline(model.max_time))
-    trainer = replace(setting.trainer, limits=limits)
-    machines, moments = [], [time.perf_counter()]
-    with team_of(n_threads) as team:
+    problem, done, start = setting.problems[fold][index], [], time.perf_counter()
+    with team_of(trainer.n_threads) as team, KernelTimeLimit(trainer.limits.deadline):
         swept = trainer.sweep(problem, search.Cs, block, team)
         for C, machine in zip(search.Cs.tolist(), swept, strict=True):
-            if getattr(model, "probability", False):
+            if isinstance(model, SVC) and model.probability:
                 rng = check_random_state(copy(model.random_state))
-                weights, seed = (
-                    search.weights[problem.rows],
-                    [int(rng.integers(2**62)), index],
-                )
+                seed = [int(rng.integers(2**62)), index]
                 at_C = replace(trainer, formulation=Classification(C))
-                sigmoid = calibrate(at_C, problem, weights, machine, seed, team)
-                machine = replace(machine, sigmoid=sigmoid)
-            machines.append(machine)
-            moments.append(time.perf_counter())
-    return machines, np.diff(moments).tolist()
+                weights = search.weights[problem.rows]
+                machine = calibrate(at_C, problem, weights, machine, seed, team)
+            if machine.outcome.stop is Stop.TIME:
+                break
+            done.append((machine, time.perf_counter() - start))
+            start = time.perf_counter()
+    return done
 
 
-def _train_machine(
-    setting: _Setting, index: int
-) -> dict[int, tuple[list[Machine], list[float]]]:
-    """`_train_fold` for each fold that has this machine."""
-    trainer, block = setting.trainer, None
-    folds = [
-        fold for fold, problems in enumerate(setting.problems) if index < len(problems)
-    ]
+def _train_machine(setting: _Setting, n_at_once: int, index: int) -> dict[int, _Sweep]:
+    """This machine's sweep in each fold that has it."""
+    folds = [k for k, problems in enumerate(setting.problems) if index < len(problems)]
+    if setting.trainer.limits.deadline.passed:
+        return {fold: [] for fold in folds}
+    n_left = max(map(len, setting.problems)) - index
+    trainer, block = _in_turn(setting.trainer, n_left, n_at_once), None
     rows = np.concatenate([setting.problems[fold][index].rows for fold in folds])
     points = np.unique(trainer.duplicates.first[trainer.duplicates.label[rows]])
-    if 12 * len(points) ** 2 <= trainer.options.cache_bytes:
+    if 12 * len(points) ** 2 <= trainer.options.cache_bytes:  # In both precisions.
         kernel = trainer.gram.kernel
-        if isinstance(kernel, StoredValues) and len(points) > 0.85 * len(kernel.K):
+        if isinstance(kernel, StoredValues) and len(points) > _NEARLY_ALL * len(
+            kernel.K
+        ):
             block = ResidentBlock(kernel.K, np.arange(len(kernel.K)))
         else:
             block = ResidentBlock(trainer.gram.block(points, points), points)
-    n_at_once = min(trainer.n_threads, len(folds)) if block else 1
-    with team_of(n_at_once) as team:
-        done = team.map(
-            partial(_train_fold, setting, block, index, trainer.n_threads // n_at_once),
-            folds,
-        )
-    return dict(zip(folds, done, strict=True))
+    n_folds_at_once = min(trainer.n_threads, len(folds)) if block else 1
+    trainer = replace(trainer, n_threads=trainer.n_threads // n_folds_at_once)
+
+    def sweep(k: int) -> tuple[int, _Sweep]:
+        own = _in_turn(trainer, len(folds) - k, n_folds_at_once)
+        return folds[k], _sweep(setting, own, block, folds[k], index)
+
+    with team_of(n_folds_at_once) as team:
+        return dict(team.map(sweep, range(len(folds))))
 
 
 def _decision_values(models: list[Any], gram: Gram, test: Indices) -> Floats:
     """Of models that have the same machines, from one pass over the kernel."""
     values = np.zeros((len(models), len(test), len(models[0].intercept_)))
     for runs in zip(*(model._layout() for model in models), strict=True):
-        supports = [
-            model.support_[run] for model, (run, _) in zip(models, runs, strict=True)
-        ]
+        supports = [m.support_[run] for m, (run, _) in zip(models, runs, strict=True)]
         rows, machines = np.unique(np.concatenate(supports)).astype(np.intp), runs[0][1]
         weights = np.zeros((len(rows), len(models), len(machines)))
         for k, (model, (run, _)) in enumerate(zip(models, runs, strict=True)):
@@ -161,90 +167,94 @@ def _decision_values(models: list[Any], gram: Gram, test: Indices) -> Floats:
     return values
 
 
-def _score_fold(
-    setting: _Setting, task: tuple[int, list[list[Machine]]]
-) -> list[tuple[float, float]]:
-    """The score at each C, and the seconds that it took."""
-    search, gram, (fold, machines) = setting.search, setting.trainer.gram, task
-    start, test = time.perf_counter(), search.folds[fold][1]
-    models = [copy(setting.models[fold]).set_params(C=C) for C in search.Cs.tolist()]
-    for model, own in zip(models, machines, strict=True):
-        model._finish(search.X, gram, own)
-    X_test, scores = take(search.X, test), []
-    weighted = (
-        {"sample_weight": search.weights[test]} if (search.weights != 1).any() else {}
+def _score_fold(setting: _Setting, task: tuple[int, Indices, list[_Sweep]]) -> Scored:
+    """The score, the seconds to fit and the seconds to score, in a row for each C."""
+    search, gram, (fold, test, sweeps) = setting.search, setting.trainer.gram, task
+    table, start = np.full((len(search.Cs), 3), np.nan), time.perf_counter()
+    models, by_C = [], []
+    for k, finished in enumerate(zip(*sweeps, strict=False)):
+        by_C.append([machine for machine, _ in finished])
+        models.append(copy(setting.models[fold]).set_params(C=float(search.Cs[k])))
+        models[k]._finish(search.X, gram, by_C[k])
+        table[k, 1] = sum(seconds for _, seconds in finished)
+    if not models:
+        return table, Outcome(Stop.TIME)
+    X_test, weighted = take(search.X, test), {}
+    if (search.weights != 1).any():
+        weighted["sample_weight"] = search.weights[test]
+    for k, values in enumerate(_decision_values(models, gram, test)):
+        models[k]._held_out = X_test, values + [m.intercept for m in by_C[k]]
+        table[k, 0] = float(
+            search.scorer(models[k], X_test, search.y[test], **weighted)
+        )
+    table[: len(models), 2] = (time.perf_counter() - start) / len(models)
+    if len(models) < len(search.Cs):
+        return table, Outcome(Stop.TIME)
+    return table, worst(machine.outcome for machines in by_C for machine in machines)
+
+
+def _pose(
+    search: SVMSearch,
+    values: dict[str, Any],
+    folds: list[Fold],
+    limits: Limits,
+    team: Team,
+) -> _Setting:
+    """Fit the kernel, and divide the threads and the memory among the machines."""
+    kind, n = _FoldSVC if isinstance(search.base, SVC) else _FoldSVR, count(search.X)
+    model = kind(**deepcopy(search.base.get_params(deep=False))).set_params(
+        **values, C=1.0
     )
-    for model, own, values in zip(
-        models, machines, _decision_values(models, gram, test), strict=True
-    ):
-        model._held_out = X_test, values + [machine.intercept for machine in own]
-        scores.append(float(search.scorer(model, X_test, search.y[test], **weighted)))
-    return [(score, (time.perf_counter() - start) / len(models)) for score in scores]
-
-
-def _score_cell(
-    job: tuple[Search, SVC | SVR], task: tuple[dict[str, Any], int]
-) -> Floats:
-    (search, base), (setting, fold) = job, task
-    alone = replace(search, folds=[search.folds[fold]])
-    return score_grid(alone, base, [setting], 1, Progress("", None, False))[:, 0, 0]
-
-
-def score_grid(
-    search: Search,
-    base: SVC | SVR,
-    settings: list[dict[str, Any]],
-    n_threads: int,
-    progress: Progress,
-) -> Floats:
-    """The score, the seconds to fit and the seconds to score, by setting, fold and C."""
-    # X travels once, and no kernel does.
-    if on_cluster() and len(settings) * len(search.folds) > 1:
-        cells = list(product(settings, range(len(search.folds))))
-        tables = np.array(
-            map_tasks(_score_cell, (search, base), cells, n_threads, progress)
-        )
-        return tables.transpose(1, 0, 2).reshape(
-            3, len(settings), len(search.folds), -1
-        )
-    kind, n = _FoldSVC if isinstance(base, SVC) else _FoldSVR, count(search.X)
-    models: list[Any] = [
-        kind(**deepcopy(base.get_params(deep=False))).set_params(**setting)
-        for setting in settings
+    gram, duplicates = model._fit_gram(search.X, search.weights)
+    budget = search.base._options(3 * n, 1).cache_bytes
+    # The kernel and its logarithm take 16 bytes an entry, and the blocks as much again.
+    if not is_precomputed(model.kernel) and 32 * n * n <= budget:
+        gram, budget = search.store.hold(gram, team), budget - 16 * n * n
+    models = [copy(model) for _ in folds]
+    problems = [
+        each._pose(search.y, weights_on(train, search.weights))
+        for each, (train, _) in zip(models, folds, strict=True)
     ]
-    gammas = [
-        setting.get("gamma", setting.get("kernel__gamma", 0)) for setting in settings
-    ]
-    order = np.argsort(gammas, kind="stable").tolist()
-    budget = base._options(3 * n, 1).cache_bytes
-    table = np.zeros((3, len(settings), len(search.folds), len(search.Cs)))
-    grams = fit_grams(
-        search.X, search.weights, [models[k] for k in order], budget, n_threads
-    )
-    for k, (gram, duplicates) in zip(order, grams, strict=True):
-        by_fold = [copy(models[k]).set_params(C=1.0) for _ in search.folds]
-        problems = [
-            m._pose(search.y, weights_on(train, search.weights))
-            for m, (train, _) in zip(by_fold, search.folds, strict=True)
-        ]
-        n_machines = max(map(len, problems))
-        n_at_once = min(n_threads, n_machines)
-        left = budget - 16 * n * n * isinstance(gram.kernel, StoredValues)
-        options = replace(models[k]._options(n, 1), cache_bytes=left // n_at_once)
-        formulation, each = by_fold[0]._formulation(), n_threads // n_at_once
-        trainer = Trainer(
-            gram, duplicates, formulation, options, models[k]._limits(n), each
-        )
-        setting = _Setting(search, trainer, by_fold, problems)
-        trained = map_tasks(_train_machine, setting, range(n_machines), n_threads)
-        tasks = []
-        for fold, own in enumerate(problems):
-            machines, seconds = zip(
-                *(by_index[fold] for by_index in trained[: len(own)]), strict=True
-            )
-            table[1, k, fold] = np.sum(seconds, axis=0)
-            tasks.append((fold, [list(at_C) for at_C in zip(*machines, strict=True)]))
-        table[::2, k] = np.moveaxis(
-            np.array(map_tasks(_score_fold, setting, tasks, n_threads, progress)), 2, 0
-        )
-    return table
+    n_at_once = min(team.size, max(map(len, problems)))
+    options = replace(model._options(n, 1), cache_bytes=budget // n_at_once)
+    limits = model._limits(n, limits.deadline.share(_TRAINING_SHARE))
+    formulation, each = model._formulation(), team.size // n_at_once
+    trainer = Trainer(gram, duplicates, formulation, options, limits, each)
+    return _Setting(search, trainer, models, problems)
+
+
+def score_folds(
+    search: SVMSearch,
+    values: dict[str, Any],
+    folds: list[Fold],
+    limits: Limits,
+    team: Team,
+) -> Scored:
+    """`_score_fold` of each fold, for these parameter values. NaN where time ran out."""
+    if not limits.deadline.passed:
+        with KernelTimeLimit(limits.deadline):
+            setting = _pose(search, values, folds, limits, team)
+            indices = range(max(map(len, setting.problems)))
+            train = partial(_train_machine, setting, min(team.size, len(indices)))
+            trained = team.map(train, indices)
+            tasks = [
+                (
+                    k,
+                    test,
+                    [by_fold[k] for by_fold in trained[: len(setting.problems[k])]],
+                )
+                for k, (_, test) in enumerate(folds)
+            ]
+            scored = team.map(partial(_score_fold, setting), tasks)
+            tables, outcomes = zip(*scored, strict=True)
+            return np.array(tables), worst(outcomes)
+    return np.full((len(folds), len(search.Cs), 3), np.nan), Outcome(Stop.TIME)
+
+
+def score_fold(
+    search: SVMSearch, values: dict[str, Any], fold: Fold, limits: Limits, team: Team
+) -> Scored:
+    """A cluster's task, with a store of its own: X travels once, and no kernel does."""
+    alone = replace(search, store=KernelStore())
+    tables, outcome = score_folds(alone, values, [fold], limits, team)
+    return tables[0], outcome

@@ -11,20 +11,22 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
-from ..._core.arguments import check_integer
+from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Estimator, Regressor, all_or_nothing
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import thread_count
-from ..._core.progress import Progress
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target
-from ..._core.validation import as_floats, check_sample_weight, count
-from ..common.folds import Fold, make_folds
+from ..._core.validation import check_sample_weight, count
+from ...solvers.stopping import Limits
+from ..common.folds import CrossValidation, Fold, make_folds
+from ..common.grids import build_grid
 from ..common.kernel_model import is_precomputed
 from ..common.scores import check_scoring, results_table
+from .base import ADVICE
 from .classifiers import SVC
 from .regressors import SVR
-from .search import Search, score_grid
+from .search import SVMSearch, score_fold, score_folds
 
 _NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc_ovr", "roc_auc_ovo")
 
@@ -33,16 +35,12 @@ def _grid(
     name: str, given: Any, centre: Callable[[], float], reach: float
 ) -> list[float]:
     """A list as it is; or that many values from `centre` / `reach` to `centre` * `reach`."""
-    if isinstance(given, Integral):
-        n = check_integer(name, given, 1, 10_000)
-        return (centre() * reach ** (np.linspace(-1, 1, n) * (n > 1))).tolist()
-    values = as_floats(given, name)
-    in_range = ((values > 0) & (values < np.inf)).all()
-    if values.ndim != 1 or not values.size or not in_range:
-        raise ValueError(
-            f"{name} must be a count, or a list of positive numbers, got {given!r}"
-        )
-    return values.tolist()
+
+    def spaced(steps: Floats) -> Floats:
+        powers = np.linspace(-1, 1, len(steps)) if len(steps) > 1 else steps
+        return centre() * reach**powers
+
+    return build_grid(name, given, spaced, above=0).tolist()
 
 
 def _check_classes(y: Array, weights: Floats, folds: list[Fold]) -> None:
@@ -68,6 +66,7 @@ class _TunedSVM(Estimator):
     kernel: Any
     param_grid: Any
     scoring: Any
+    max_time: float | None
     n_jobs: int | None
     verbose: bool | int
     best_estimator_: Any
@@ -105,6 +104,7 @@ class _TunedSVM(Estimator):
     def _search(
         self, kind: type[SVC | SVR], given: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
+        limits = Limits(deadline=Deadline(self.max_time))
         names = kind()._defaults().keys() & self._defaults().keys()
         base = kind(**{name: deepcopy(getattr(self, name)) for name in names})
         classifies = kind is SVC
@@ -120,7 +120,7 @@ class _TunedSVM(Estimator):
         grid = self._settings(base, X, weights)
         folds = make_folds(self.cv, X, y, groups, weights, classifies)
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
-        has_probabilities = getattr(self, "probability", False)
+        has_probabilities = isinstance(base, SVC) and base.probability
         if self.scoring in _NEED_PROBABILITIES and not has_probabilities:
             raise ValueError(f"scoring={self.scoring!r} needs probability=True")
         if classifies:
@@ -140,28 +140,47 @@ class _TunedSVM(Estimator):
         on_folds = copy(base)
         if classifies and self.scoring in (None, "accuracy", "roc_auc"):
             on_folds.set_params(probability=False)
-        with Progress(
-            type(self).__name__, len(settings) * len(folds), self.verbose
-        ) as progress:
-            search = Search(X, y, weights, folds, np.sort(Cs), scorer)
-            tables = score_grid(
-                search, on_folds, settings, thread_count(self.n_jobs), progress
-            )
+        search = SVMSearch(on_folds, X, y, weights, np.sort(Cs), scorer)
+        runner = CrossValidation(
+            score_fold,
+            search,
+            limits,
+            thread_count(self.n_jobs),
+            score_together=score_folds,
+        )
+        gammas = [each.get("gamma", each.get("kernel__gamma", 0)) for each in settings]
+        order = np.argsort(gammas, kind="stable")
+        rising = [settings[k] for k in order]
+        tables = runner.run(rising, folds, type(self).__name__, self.verbose, ADVICE)
+        tables = tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
 
         candidates = [{"C": C} | setting for C in Cs for setting in settings]
-        by_C = tables.transpose(0, 3, 1, 2)[:, np.argsort(np.argsort(Cs))]
-        self.cv_results_ = results_table(
-            candidates, *by_C.reshape(3, len(candidates), -1)
+        self._choose(
+            candidates, *tables.transpose(3, 2, 0, 1).reshape(3, -1, len(folds))
         )
-        self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
-        self.n_splits_ = len(folds)
-        self.best_params_ = candidates[self.best_index_]
-        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
-        self.best_estimator_ = base.set_params(**self.best_params_).fit(
-            given, y, sample_weight
-        )
+        best = kind(**base.get_params(deep=False)).set_params(**self.best_params_)
+        best._fit(given, y, sample_weight, limits.deadline)
+        self.best_estimator_ = best
         for name in ("objective_", "dual_gap_", "n_iter_"):
             setattr(self, name, getattr(self.best_estimator_, name))
+
+    def _choose(
+        self, candidates: list[dict[str, Any]], scores: Floats, *seconds: Floats
+    ) -> None:
+        """Keep the results, from tables of scores, fit times and score times."""
+        if np.isnan(seconds[1]).all():  # There was no time to score anything.
+            results = results_table(candidates, np.zeros_like(scores), *seconds)
+            for key in results:
+                if key.endswith("_test_score") and key != "rank_test_score":
+                    results[key] = np.full(len(candidates), np.nan)
+        else:
+            results = results_table(candidates, scores, *seconds)
+        means, best = results["mean_test_score"], results["rank_test_score"].argmin()
+        # With nothing to go by, the middle of the grid is the safest guess.
+        self.best_index_ = len(means) // 2 if np.isnan(means[best]) else int(best)
+        self.cv_results_, self.n_splits_ = results, scores.shape[1]
+        self.best_params_ = candidates[self.best_index_]
+        self.best_score_ = float(means[self.best_index_])
 
     def _best(self) -> Any:
         self._check_fitted()
@@ -191,7 +210,10 @@ class SVCCV(_TunedSVM, Classifier):
         {"kernel__k": [3, 5]}.
     scoring : None for the model's `score`, a scikit-learn name, or `f(model, X, y)`.
         Sample weights go to it too. A tie goes to the earlier candidate.
-    max_iter, max_time : limits on each fit.
+    max_iter : a limit on each machine's steps.
+    max_time : a limit on the seconds of the search and the last fit together. A
+        candidate that is not finished scores NaN, and if none is, the middle one is
+        fitted. The closing pass is that of this last `SVC`.
 
     Attributes
     ----------
@@ -271,7 +293,8 @@ class SVRCV(_TunedSVM, Regressor):
     """`SVR`, tuned as in `SVCCV`.
 
     A count of Cs runs from 0.1 to 90 times the standard deviation of y. Search the tube
-    too with `param_grid={"epsilon": [...]}`.
+    too with `param_grid={"epsilon": [...]}`. `max_time` covers the search and the last
+    fit, but for the closing pass of that `SVR`.
     """
 
     def __init__(

@@ -7,4 +7,15 @@ simplesvm.py    The exact active set (`margin_basis.pxi`, `margin_descent.pxi`)
 path.py         The exact path as the bounds move (`margin_path.pxi`)
 sweep.py        Warm solves along a list of costs, for searches
 calibration.py  From decision values to probabilities
+compiled.py     The two extensions
+
+slope      A variable's target minus its score: the dual's derivative along it
+violation  The largest slope along a feasible pair of variables; 0 at the optimum
+free       Strictly between its bounds. The basis is an independent set of these
+doubt      An error in every score, which a certificate allows for
+deal       Offer variables to the places of a shortlist in turn, as cards are dealt
+crew       Threads that poll for parts of a round's jobs (`_core/crew.pxd`)
+pulse      The timer by which a compiled loop answers Ctrl-C (`_core/pulse.pxd`)
+leg        A run of a path's events, from one exact solution
+pull       On a path, how fast the variables outside the basis move the scores
 """

@@ -9,7 +9,7 @@ class Smo:
     active: Mask
     n_steps: int
     violation: float
-    n_entries: float
+    stuck: bool
     def __init__(
         self,
         source: Source,
@@ -23,7 +23,7 @@ class Smo:
     ) -> None: ...
     def run(
         self, tol: float, max_steps: int, seconds: float, may_shrink: bool
-    ) -> str: ...
+    ) -> bool: ...
 
 def certificate(
     problem: Dual, beta: Floats, f: Floats, error: float

@@ -40,23 +40,12 @@ include "smo_rows.pxi"
 include "violators.pxi"
 include "dual_gap.pxi"
 
-cdef enum Outcome:
-    RUNNING
-    CONVERGED
-    SHRINK
-    OUT_OF_STEPS
-    OUT_OF_TIME
-    STALLED
-    OVERFLOW
-
-cdef tuple OUTCOMES = (
-    None, "converged", "shrink", "steps", "time", "rounding", "overflow"
-)
-
 # Rough times in nanoseconds, in the units of `Source.cost`.
 cdef double READ_COST = 0.15   # One cached entry.
 cdef double SCAN_COST = 3      # One variable in the search for violators.
 cdef double WORTH_SHARING = 2e4  # A thread's part of a job.
+cdef double RESTRICT_COST = 30   # One variable copied to a shrunk problem.
+cdef double RESTART_COST = 1e5   # Python's work to set that problem up.
 
 cdef enum:
     SMALL = 256         # A problem this small is one block.
@@ -64,6 +53,24 @@ cdef enum:
     # Reading the data costs as much as this many costly rows.
     PACKED_PASS = 18
     PLAIN_PASS = 32
+    # Rounds between looks at shrinking, each of which costs two scans of the variables.
+    SHRINK_EVERY = 4
+    NEW_ROWS = 64  # Rows that a shrunk problem is expected to need beside the free ones.
+    # Rounds of a smaller block than this many shares are over before helpers have started.
+    SHARES_A_CREW = 25
+    # A row of this many entries at 1 ns is stored on its second use. Writing it to
+    # memory would otherwise cost more than computing it again.
+    LONG_ROW = 3000
+
+# A slope within this share of the violation may soon violate, so its variable stays.
+cdef double NEAR = 0.3
+# Shrinking must leave at most this share of the variables, or a restart gains too little.
+cdef double MOST_KEPT = 0.7
+# Shares of the violation to which a block is solved. A part stops early, since
+# precision beyond the violations outside it would be wasted.
+cdef double WHOLE_DEPTH = 1e-3, PART_DEPTH = 0.1
+# Nanoseconds an entry, above which a scattered read of a cached row beats computing it.
+cdef double GATHER_COST = 1.5
 
 
 cdef Py_ssize_t working_set_size(Py_ssize_t n_points, Py_ssize_t n_free, bint packed):
@@ -95,19 +102,20 @@ cdef class Smo:
     cdef unsigned char[::1] block
     cdef Py_ssize_t capacity  # Of the working set.
     cdef Py_ssize_t n_places, quota  # Of a shortlist, and how many of those are chosen.
-    cdef WorkingSet W
+    cdef SmoSet W
     cdef Shortlist risers[2]
     cdef Shortlist fallers[2]
     cdef double top[2]     # By group: the highest slope that may rise,
     cdef double bottom[2]  # and the lowest that may fall.
     cdef Update update
-    cdef Square square  # Not on the stack, which the leader may leave before a helper ends.
+    cdef SquareJob square  # Not on the stack, which the leader may leave before a helper ends.
     cdef Py_ssize_t missing_points[MAX_SET]
     cdef double repeated_work
 
-    cdef readonly object active  # After "shrink": a mask of the variables to keep.
+    cdef readonly object active  # When `run` returns True: a mask of the variables to keep.
     cdef readonly Py_ssize_t n_steps
-    cdef readonly double violation, n_entries
+    cdef readonly double violation
+    cdef readonly bint stuck  # Whether the last round moved nothing.
 
     def __init__(self, source, problem, beta, f, bint single, cache_memory, team,
                  checkpoint):
@@ -132,8 +140,8 @@ cdef class Smo:
                 self.capacity = min(self.capacity, RESIDENT_SET)
         self.quota = self.capacity // (5 * self.n_groups) + 1
         self.n_places = padded(4 * self.quota)
-        if self.capacity * len(f) * self.source.cost < 25 * WORTH_SHARING:
-            self.n_threads = 1  # It would take longer to start the others.
+        if self.capacity * len(f) * self.source.cost < SHARES_A_CREW * WORTH_SHARING:
+            self.n_threads = 1
         self.block = np.empty(
             2 * self.capacity * (padded(self.capacity) + 16) * itemsize + 64, np.uint8
         )
@@ -148,9 +156,9 @@ cdef class Smo:
         return memory[size + 64:]
 
     def run(self, double tol, Py_ssize_t max_steps, double seconds, bint may_shrink):
-        """Work until no pair violates by `tol`, or say why not.
+        """Work until no pair violates by `tol`, a limit is reached, or it is `stuck`.
 
-        "shrink" means that it would pay to go on with the `active` variables only.
+        Returns True if it stopped because going on with the `active` variables would pay.
         """
         self.crew = Crew(NULL, NULL, 0, 0, 0, False)
         lead = partial(self.lead, tol, max_steps, seconds, may_shrink)
@@ -165,26 +173,25 @@ cdef class Smo:
         cdef Pulse pulse = start_pulse(<PyObject*>self.checkpoint)
         cdef double deadline = monotonic() + seconds
         cdef unsigned char[::1] active = self.active.view(np.uint8)
-        cdef Outcome outcome = RUNNING
         cdef Py_ssize_t n_rounds = 0
+        cdef bint finite = True, shrinks = False
         with nogil:
-            while outcome == RUNNING:
+            while not self.stuck:
                 n_rounds += 1
-                if not self.find_violators():
-                    outcome = OVERFLOW
-                elif self.violation <= tol:
-                    outcome = CONVERGED
-                elif self.n_steps >= max_steps:
-                    outcome = OUT_OF_STEPS
-                elif monotonic() >= deadline:
-                    outcome = OUT_OF_TIME
-                elif may_shrink and n_rounds % 4 == 0 and self.should_shrink(&active[0]):
-                    outcome = SHRINK
-                elif not self.improve(tol, max_steps, &pulse):
-                    outcome = STALLED
+                finite = self.find_violators()
+                if not finite or self.violation <= tol:
+                    break
+                if self.n_steps >= max_steps or monotonic() >= deadline:
+                    break
+                if may_shrink and n_rounds % SHRINK_EVERY == 0 and self.should_shrink(&active[0]):
+                    shrinks = True
+                    break
+                self.stuck = not self.improve(tol, max_steps, &pulse)
                 beat(&pulse)
             dismiss(&self.crew)
-        return OUTCOMES[outcome]
+        if not finite:
+            raise ValueError("the solver overflowed: scale X and y, or lower C")
+        return shrinks
 
     cdef inline double slope(self, Py_ssize_t v) noexcept nogil:
         return self.target[v] - self.f[self.column[v]]
@@ -229,7 +236,7 @@ cdef class Smo:
         """
         cdef Py_ssize_t n = self.beta.shape[0], n_active = 0, n_free = 0, count, v
         cdef int group, rises, falls
-        cdef double g, price, total, reach = 0.3 * self.violation
+        cdef double g, price, total, reach = NEAR * self.violation
         if n <= 2 * self.capacity or self.cache.is_whole:
             return False
         for group in range(self.n_groups):
@@ -243,8 +250,9 @@ cdef class Smo:
                 rises, falls = self.beta[v] < self.upper[v], self.beta[v] > self.lower[v]
                 active[v] = (rises & <int>(g >= -reach)) | (falls & <int>(g <= reach))
                 n_active += active[v]
-        price = (n_free + 64) * self.f.shape[0] * self.source.cost + 30 * n + 1e5
-        return n_active < 0.7 * n and self.repeated_work * (n - n_active) > price * n
+        price = (n_free + NEW_ROWS) * self.f.shape[0] * self.source.cost
+        price = price + RESTRICT_COST * n + RESTART_COST
+        return n_active < MOST_KEPT * n and self.repeated_work * (n - n_active) > price * n
 
     cdef inline void choose(self, Py_ssize_t v) noexcept nogil:
         if not self.chosen[v] and self.W.size < self.capacity:
@@ -302,8 +310,7 @@ cdef class Smo:
         """One round. Returns whether any variable moved."""
         cdef void* K = aligned(&self.block[0])
         cdef Py_ssize_t stride, budget
-        # Precision beyond the violations outside the block would be wasted.
-        cdef double depth = 1e-3 if self.capacity == self.beta.shape[0] else 0.1
+        cdef double depth = WHOLE_DEPTH if self.capacity == self.beta.shape[0] else PART_DEPTH
         depth = max(depth, 0.8 * tol / self.violation)
         self.choose_working_set()
         stride = padded(self.W.size) + 16
@@ -330,9 +337,8 @@ cdef class Smo:
         cdef Py_ssize_t enough = PACKED_PASS if update.packed else PLAIN_PASS
         cdef double change
         cdef void* row
-        # Storing a long, cheap row costs more than computing it again, so such a row
-        # must first have been needed this often.
-        cdef int patience = <int>min(255, m / (3000 * self.source.cost * self.source.cost))
+        # A row is stored once it has been needed this often.
+        cdef int patience = <int>min(255, m / (LONG_ROW * self.source.cost * self.source.cost))
         self.cache.next_round()
         update.n_cached = update.n_fresh = 0
         for k in range(self.W.size):
@@ -368,7 +374,6 @@ cdef class Smo:
                     update.fresh_weight[update.n_fresh] = 0
                     update.home[update.n_fresh] = row
                     update.n_fresh += 1
-        self.n_entries += update.n_fresh * m
         self.repeated_work += (
             update.n_cached * m * READ_COST + self.beta.shape[0] * SCAN_COST
         )
@@ -386,7 +391,7 @@ cdef class Smo:
 
 cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except -1 nogil:
     """The kernel on the working set. Costly entries come from cached rows if they can."""
-    cdef WorkingSet* W = &smo.W
+    cdef SmoSet* W = &smo.W
     cdef Py_ssize_t q = W.size, n_missing = 0, i, j
     cdef Py_ssize_t columns[MAX_SET]
     cdef Py_ssize_t missing[MAX_SET]
@@ -395,14 +400,15 @@ cdef int gather_block(Smo smo, real* K, Py_ssize_t stride, Pulse* pulse) except 
     for i in range(q):
         memset(K + i * stride + q, 0, (padded(q) - q) * sizeof(real))
         columns[i] = smo.column[W.variable[i]]
-        rows[i] = <real*>smo.cache.peek(columns[i]) if smo.source.cost > 1.5 else NULL
+        rows[i] = <real*>smo.cache.peek(columns[i]) if smo.source.cost > GATHER_COST else NULL
         if not rows[i]:
             missing[n_missing], smo.missing_points[n_missing] = i, W.point[i]
             n_missing += 1
-    smo.n_entries += n_missing * n_missing
     if n_missing < q:
         corner += q * stride
-    smo.square = Square(smo.source, &smo.missing_points[0], n_missing, stride, corner, smo.single)
+    smo.square = SquareJob(
+        smo.source, &smo.missing_points[0], n_missing, stride, corner, smo.single
+    )
     smo.share(square_job, &smo.square, n_missing * n_missing * smo.source.cost, pulse)
     if n_missing == q:
         return 0

@@ -11,13 +11,22 @@ from .dual import Dual, DualOptions, DualSolution
 from .simplesvm import block_capacity, expected_basis, solve_active_set
 from .smo import solve_smo
 
+_FULLEST_BLOCK = 0.7
+"""The share of its block that the active set's basis may fill. The rest is room for
+the violators that each round brings in."""
+
+_CUBE_A_STEP = 3000
+"""The active set takes about m steps of m^2 for a basis of m. An SMO step, with its
+share of the kernel rows, is counted as this much of that m^3."""
+
 
 def _has_stalled(
     gram: Gram, options: DualOptions, problem: Dual, beta: Floats, n_steps: int
 ) -> bool:
     """Whether SMO has now cost about as much as finishing by the active set would."""
     m = expected_basis(gram, problem, beta)
-    return m <= 0.7 * block_capacity(options) and n_steps > m**3 / 3000
+    fits = m <= _FULLEST_BLOCK * block_capacity(options)
+    return fits and n_steps > m**3 / _CUBE_A_STEP
 
 
 def solve_dual(

@@ -12,17 +12,24 @@ f = K beta are kept by point.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import Team
 from ...kernels.gram import Gram
-from ..stopping import Outcome
+from ..stopping import Outcome, Stop
 from .compiled import _smo
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+_ESTIMATE_VARIABLES = 16
+"""In each group, for an intercept without a certificate. Free variables' slopes agree
+at the optimum, so a few are enough."""
+
+_ESTIMATE_NANOSECONDS = 5e7
+"""Fewer variables are used if their scores would take longer than this."""
 
 
 @dataclass(frozen=True)
@@ -109,17 +116,33 @@ class DualSolution:
     noise: float = 0.0  # The size of the rounding error in a slope.
 
 
-def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float:
-    """The size of float64's rounding error in a slope."""
-    return _smo.slope_noise(problem, beta, diagonal)
-
-
 def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
     """The certificate of beta, given scores that may each be off by `error`."""
     return Certificate(*_smo.certificate(problem, beta, f, error))
 
 
-def fill_in_order(capacity: Floats, total: float) -> Floats:
+def uncertified(gram: Gram, problem: Dual, beta: Floats, n_steps: int) -> DualSolution:
+    """The solution when time ran out within a pass, so that beta's scores are unknown.
+
+    The multipliers come from a few variables, and the gap is infinite.
+    """
+    affordable = int(_ESTIMATE_NANOSECONDS / (gram.cost * np.count_nonzero(beta) + 1))
+    size = min(_ESTIMATE_VARIABLES, 1 + affordable)
+    chosen, free = np.zeros(len(beta), bool), problem.interior(beta)
+    for group in problem.groups:
+        pool = (
+            np.flatnonzero(free[group])
+            if free[group].any()
+            else np.r_[: len(free[group])]
+        )
+        chosen[group.start + pool[:: -(-len(pool) // size)]] = True
+    few = problem.restricted(chosen)[0]
+    proof = certify(few, beta[chosen], problem.scores(gram, beta, at=few.points))
+    unproved = replace(proof, dual=0.0, gap=np.inf)
+    return DualSolution(beta, unproved, Outcome(Stop.TIME, n_steps))
+
+
+def _fill_in_order(capacity: Floats, total: float) -> Floats:
     """Spread `total` over as few leading entries as their `capacity` allows."""
     before = np.concatenate([[0], capacity[:-1].cumsum()])
     return np.minimum(np.maximum(total - before, 0), capacity)
@@ -138,7 +161,7 @@ def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
         values = beta[group]
         sign = 1.0 if values.sum() < total else -1.0
         bound = (problem.upper if sign > 0 else problem.lower)[group]
-        # Free variables go first; then undo those that pull the wrong way; and only then
+        # Free variables go first; then undo those of the wrong sign; and only then
         # create support vectors. Mere rounding must not free a variable.
         tolerance = 0.0
         for movable in (inside[group], sign * values < 0, np.True_):
@@ -149,6 +172,6 @@ def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
             goal = np.where(movable, bound, values)
             tolerance = 1e-12 * np.abs(values).sum()
             room = np.abs(goal - values)
-            step = fill_in_order(room, missing)
+            step = _fill_in_order(room, missing)
             values[:] = np.where(step == room, goal, values + sign * step)
     return beta

@@ -12,14 +12,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
-from ..._core.threads import Team, checkpoint
+from ..._core.threads import Team
 from ...kernels.gram import Gram
+from ...kernels.time_limit import KernelTimeLimit, kernel_checkpoint
 from ..stopping import Limits, Outcome, Stop
-from .compiled import _margin
-from .dual import Dual, DualOptions, nearest_feasible, slope_noise
+from .compiled import _margin, _smo
+from .dual import Dual, DualOptions, nearest_feasible
 from .simplesvm import Basis, basis_candidates, solve_active_set
 
 _EVENTS_A_LEG = 200
+"""Longer legs share the cost of their exact start among more events, but gather more
+rounding error, and take longer to replay."""
+
+_TIES_A_VARIABLE = 10
+"""More events than this for each variable, all at one t, are taken to be a circle."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +118,11 @@ def _start(
     moving = np.flatnonzero(outside)
     pull = gram.combine(family.points[moving], outside[moving], points, team)
     state = t, values, rate[part], side[part], pull, float(outside.sum())
-    diagonal = np.abs(gram.diagonal[points])
-    return _margin.Tracer(
-        gram.source, points, diagonal, family.subset(part), basis, *state, checkpoint
-    ), values
+    diagonal, few = np.abs(gram.diagonal[points]), family.subset(part)
+    tracer = _margin.Tracer(
+        gram.source, points, diagonal, few, basis, *state, kernel_checkpoint
+    )
+    return tracer, values
 
 
 def _first_rates(family: Family) -> Dual:
@@ -135,24 +142,16 @@ def _trace_leg(
     gram: Gram,
     family: Family,
     t: float,
-    guess: Floats,
+    problem: Dual,
+    solved: Floats,
     end: float,
-    options: DualOptions,
-    limits: Limits,
     team: Team,
 ) -> tuple[Leg, Floats]:
-    """The leg from t, and the solution at its end."""
-    problem = family.at(t) if t else _first_rates(family)
-    everyone = np.arange(len(guess))
-    solved = solve_active_set(
-        gram, problem, nearest_feasible(problem, guess, [0]), options, limits, team
-    ).beta
+    """The leg from t, where `problem` is `solved`, and the solution at its end."""
     slope: Floats = problem.target - problem.scores(gram, solved, team)
     basis = Basis.among(gram, family.points, basis_candidates(problem, solved, slope))
-    side = np.where(
-        problem.interior(solved), 0, family.y * np.where(solved, 1, -1)
-    ).astype(np.int8)
-    side[basis.pivots] = 0
+    side = (family.y * np.where(solved, 1, -1)).astype(np.int8)
+    side[problem.interior(solved)] = side[basis.pivots] = 0
     beta: Floats
     rate: Floats
     if t:
@@ -160,9 +159,12 @@ def _trace_leg(
         beta, rate = solved, share * family.upper_rate + (1 - share) * family.lower_rate
     else:
         beta, rate, slope = 0 * solved, solved, family.y.copy()
-    noise = 4 * slope_noise(family.at(t), beta, np.abs(gram.diagonal[family.points]))
+    noise = 4 * _smo.slope_noise(
+        family.at(t), beta, np.abs(gram.diagonal[family.points])
+    )
+    everyone = np.arange(len(beta))
     tracer, last = _start(gram, family, everyone, basis, t, beta, rate, side, team)
-    most = _EVENTS_A_LEG + 10 * len(beta)
+    most = _EVENTS_A_LEG + _TIES_A_VARIABLE * len(beta)
     events, stops = np.empty((most, 3), np.intp), np.empty((most + 1, 3))
     count = tracer.trace(slope, noise, end, _EVENTS_A_LEG, events, stops)
     records = events[:count].copy(), stops[: count + 1].copy()
@@ -177,29 +179,33 @@ def trace_path(
     limits: Limits,
     team: Team,
 ) -> tuple[list[Leg], Outcome]:
-    """Legs from 0 to `end`, or as far as the deadline allows.
+    """Legs from 0 to `end`, or as far as the deadline allows, but at least one.
 
     `limits.tol` bounds the rounding error in their scores.
     """
     legs: list[Leg] = []
     t, beta, hop, noise = 0.0, 0 * family.y, 1e-10, 0.0
     diagonal = np.abs(gram.diagonal[family.points])
-    unhurried = Limits(limits.tol, limits.max_steps)
-    while t < end and not (legs and limits.deadline.passed):
-        leg, beta = _trace_leg(gram, family, t, beta, end, options, unhurried, team)
+    while t < end:
+        allowed, leg = limits if legs else Limits(limits.tol, limits.max_steps), None
+        problem = family.at(t) if t else _first_rates(family)
+        start = nearest_feasible(problem, beta, [0])
+        solved = solve_active_set(gram, problem, start, options, allowed, team).beta
+        if not allowed.deadline.passed:  # Or else that solution may not be exact.
+            with KernelTimeLimit(allowed.deadline):
+                leg, beta = _trace_leg(gram, family, t, problem, solved, end, team)
+        if leg is None:
+            return legs, Outcome(Stop.TIME)
         legs.append(leg)
         t = float(leg.times[-1])
-        if len(leg.events) >= _EVENTS_A_LEG + 10 * len(beta):
+        if len(leg.events) >= _EVENTS_A_LEG + _TIES_A_VARIABLE * len(beta):
             # Rounding has made tied events circle. Step past them, and solve there.
-            first = 1 / (
-                np.abs(gram.diagonal).max() * np.abs(family.upper_rate).sum() + 1 / end
-            )
+            steepest = np.abs(gram.diagonal).max() * np.abs(family.upper_rate).sum()
+            first = 1 / (steepest + 1 / end)
             t = min(t + hop * max(t, first), (t + end) / 2 if hop < 1e-3 else end)
             hop = hop * 10
         beta = family.settle(t, beta)
-        noise = max(noise, 16 * slope_noise(family.at(t), beta, diagonal))
+        noise = max(noise, 16 * _smo.slope_noise(family.at(t), beta, diagonal))
         limits.progress.advance(len(leg.events), f"at {t:.3g}")
-    if t < end:
-        return legs, Outcome(Stop.TIME)
     stop = Stop.CONVERGED if noise <= limits.tol else Stop.ROUNDING
     return legs, Outcome(stop, len(legs), noise, limits.tol, "possible error")

@@ -13,17 +13,33 @@ from scipy.linalg.lapack import dpstrf
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.machine import require_memory
-from ..._core.threads import Team, checkpoint
+from ..._core.threads import Team
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import stored
+from ...kernels.time_limit import KernelTimeLimit, kernel_checkpoint
 from ..linalg.selection import highest
-from ..stopping import Limits
-from .compiled import _margin
-from .dual import EPSILON, Dual, DualOptions, DualSolution, certify, slope_noise
+from ..stopping import Limits, Stop
+from .compiled import _margin, _smo
+from .dual import EPSILON, Dual, DualOptions, DualSolution, certify, uncertified
 
 _ONE_BLOCK = 400
+"""Variables. So few are one block, as rounds on parts of them would cost more."""
+
 _SAMPLE = 192
-_LARGEST_BLOCK = 4000  # One call to LAPACK must not keep Ctrl-C waiting.
+"""Free variables that are factorised to look for a low rank. It finds ranks below 90%
+of that, at a cost that grows as its cube."""
+
+_SMALLEST_BLOCK, _LARGEST_BLOCK = 1000, 4000
+"""Variables. The first takes 32 MB, which any machine has. The second keeps one call
+to LAPACK short enough for Ctrl-C."""
+
+_FEWEST_VIOLATORS = 96
+"""Brought in a round, in each direction. Fewer would mean more passes over the kernel,
+and more would make every step in the block dearer."""
+
+_NEAR_NOISE, _STALE_ROUNDS = 1e3, 20
+"""So many rounds without a gain end the solve, to let degenerate steps pass. Within
+this multiple of the rounding error, two do."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +64,7 @@ class Basis:
         if not others.size:
             return cls(pivots, others, np.empty((0, 0)))
         m, chosen = len(others), points[np.concatenate([others, pivots])]
-        own = m + np.repeat(
-            np.arange(len(pivots)), [len(group) - 1 for group in candidates]
-        )
+        own = m + np.repeat(range(len(pivots)), [len(g) - 1 for g in candidates])
         K = gram.block(chosen, chosen)
         sizes = np.abs(K.diagonal())
         scales = np.sqrt(sizes[:m] + sizes[own] + 1e-300)
@@ -68,18 +82,15 @@ def basis_candidates(problem: Dual, beta: Floats, slope: Floats) -> list[Indices
     """By group: the free variables, roomiest first; or else one whose slope will do."""
     room, candidates = np.minimum(problem.upper - beta, beta - problem.lower), []
     for group in problem.groups:
-        free = np.argsort(-room[group], kind="stable")[
-            : np.count_nonzero(room[group] > 0)
-        ]
+        n_free = np.count_nonzero(room[group] > 0)
         rises, falls = (beta < problem.upper)[group], (beta > problem.lower)[group]
-        merit = (
-            np.where(rises, slope[group], -np.inf)
-            if rises.any()
-            else np.where(falls, -slope[group], -np.inf)
-        )
-        candidates.append(
-            group.start + (free if free.size else merit.argmax(0, keepdims=True))
-        )
+        if n_free:
+            chosen = np.argsort(-room[group], kind="stable")[:n_free]
+        elif rises.any():
+            chosen = np.where(rises, slope[group], -np.inf).argmax(0, keepdims=True)
+        else:
+            chosen = np.where(falls, slope[group], np.inf).argmin(0, keepdims=True)
+        candidates.append(group.start + chosen)
     return candidates
 
 
@@ -95,7 +106,8 @@ def expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
 
 def block_capacity(options: DualOptions) -> int:
     """The most variables in a block, of which four copies are alive at the worst."""
-    return min(_LARGEST_BLOCK, max(1000, int((options.cache_bytes / 32) ** 0.5)))
+    affordable = int((options.cache_bytes / 32) ** 0.5)
+    return min(_LARGEST_BLOCK, max(_SMALLEST_BLOCK, affordable))
 
 
 def _working_set(
@@ -103,18 +115,18 @@ def _working_set(
 ) -> Mask:
     chosen = np.full(len(beta), len(beta) <= _ONE_BLOCK)
     if len(carried) > (room := capacity * 3 // 4):  # Those furthest from level.
-        carried = carried[
-            highest(np.abs(slope[carried] - np.median(slope[carried])), room)
-        ]
+        distances = np.abs(slope[carried] - np.median(slope[carried]))
+        carried = carried[highest(distances, room)]
     chosen[carried] = True
-    share = min(max(96, len(carried) // 4), capacity // 8) // len(problem.groups)
+    wanted = max(_FEWEST_VIOLATORS, len(carried) // 4)
+    share = min(wanted, capacity // 8) // len(problem.groups)
     up = np.where(beta < problem.upper, slope, -np.inf)
     down = np.where(beta > problem.lower, -slope, -np.inf)
     up[carried] = down[carried] = -np.inf
     for group in problem.groups:
         chosen[group.start] = True  # No group may be empty.
-        for pulls in (up, down):
-            chosen[group.start + highest(pulls[group], share)] = True
+        for slopes in (up, down):
+            chosen[group.start + highest(slopes[group], share)] = True
     return chosen
 
 
@@ -127,49 +139,54 @@ def solve_active_set(
     team: Team,
 ) -> DualSolution:
     """As `solve_smo`, but to rounding error. `limits.tol` only decides the outcome."""
-    beta, diagonal = start.copy(), np.abs(gram.diagonal[problem.points])
-    n_steps, n_stale, best_dual, best_violation = 0, 0, -np.inf, np.inf
+    beta, n_steps, tol = start.copy(), 0, limits.tol
+    n_stale, best_dual, best_violation = 0, -np.inf, np.inf
 
     def scores(coefficients: Floats) -> Floats:
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
-    f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
-    if expected_basis(gram, problem, beta) < len(carried):
-        carried = carried[:0]
-    while True:
-        proof, noise = certify(problem, beta, f), slope_noise(problem, beta, diagonal)
-        gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
-        n_stale = 0 if gained or proof.violation < best_violation / 2 else n_stale + 1
-        best_dual = max(best_dual, proof.dual)
-        best_violation = min(best_violation, proof.violation)
-        exact = proof.violation <= 16 * noise
-        stuck = n_stale > (1 if proof.violation < 1e3 * noise else 20)
-        if limits.verdict(n_steps, stuck=exact or stuck):
-            if fresh:
-                break
-            f, fresh = scores(beta), True
-            continue
-        slope = problem.target - f[problem.column]
-        chosen = _working_set(problem, beta, slope, carried, block_capacity(options))
-        end, members, taken = _solve_block(
-            gram,
-            problem.restricted(chosen)[0],
-            beta[chosen],
-            slope[chosen],
-            4 * noise,
-            limits.after(n_steps),
-        )
-        change = np.zeros(len(beta))
-        change[chosen], beta[chosen] = end - beta[chosen], end
-        f, fresh, n_steps = f + scores(change), False, n_steps + taken
-        carried = np.union1d(carried[~chosen[carried]], np.flatnonzero(chosen)[members])
-        note = f"{len(carried)} on the margin, violation {proof.violation:.2g}"
-        limits.progress.advance(0, note)
-    reached = max(proof.violation, noise) <= limits.tol
-    outcome = limits.outcome(
-        n_steps, proof.violation, limits.tol, "violation", reached=reached
-    )
-    return DualSolution(beta, proof, outcome, noise)
+    with KernelTimeLimit(limits.deadline):
+        diagonal = np.abs(gram.diagonal[problem.points])
+        f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
+        if expected_basis(gram, problem, beta) < len(carried):
+            carried = carried[:0]
+        while True:
+            proof = certify(problem, beta, f)
+            violation, noise = (
+                proof.violation,
+                _smo.slope_noise(problem, beta, diagonal),
+            )
+            gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
+            n_stale = 0 if gained or violation < best_violation / 2 else n_stale + 1
+            best_dual = max(best_dual, proof.dual)
+            best_violation = min(best_violation, violation)
+            patience = 1 if violation < _NEAR_NOISE * noise else _STALE_ROUNDS
+            stuck = violation <= 16 * noise or n_stale > patience
+            if ended := limits.verdict(
+                n_steps, violation, tol, "violation", reached=False, stuck=stuck
+            ):
+                if not fresh and ended.stop is not Stop.TIME:
+                    f, fresh = scores(beta), True
+                    continue
+                if max(violation, noise) <= tol:
+                    ended = replace(ended, stop=Stop.CONVERGED)
+                return DualSolution(beta, proof, ended, noise)
+            slope = problem.target - f[problem.column]
+            chosen = _working_set(
+                problem, beta, slope, carried, block_capacity(options)
+            )
+            block, rest = problem.restricted(chosen)[0], limits.after(n_steps)
+            end, members, taken = _solve_block(
+                gram, block, beta[chosen], slope[chosen], 4 * noise, rest
+            )
+            change, n_steps = np.zeros(len(beta)), n_steps + taken
+            change[chosen], beta[chosen] = end - beta[chosen], end
+            f, fresh = f + scores(change), False
+            members = np.flatnonzero(chosen)[members]
+            carried = np.union1d(carried[~chosen[carried]], members)
+            note = f"{len(carried)} on the margin, violation {violation:.2g}"
+            limits.progress.advance(0, note)
+    return uncertified(gram, problem, beta, n_steps)
 
 
 def _solve_block(
@@ -184,10 +201,9 @@ def _solve_block(
     basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
     diagonal = np.abs(local.diagonal[block.column])
     solver = _margin.MarginDescent(
-        local.source, diagonal, block, beta, slope, basis, checkpoint
+        local.source, diagonal, block, beta, slope, basis, kernel_checkpoint
     )
-    if not solver.run(
-        tol, min(limits.max_steps, 10 * len(beta)), limits.deadline.seconds_left
-    ):
+    most = min(limits.max_steps, 10 * len(beta))  # Then it is time for a fresh factor.
+    if not solver.run(tol, most, limits.deadline.seconds_left):
         raise ValueError("no hard margin separates the classes: use a finite C")
     return beta, solver.members, solver.n_steps

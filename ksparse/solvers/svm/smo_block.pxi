@@ -7,7 +7,7 @@ cdef enum:
     MAX_SET = 1024  # A power of two: positions fill the low bits of a key.
 
 
-cdef struct WorkingSet:
+cdef struct SmoSet:
     Py_ssize_t size
     Py_ssize_t variable[MAX_SET]
     Py_ssize_t point[MAX_SET]  # The variable's index in the Gram matrix.
@@ -72,7 +72,7 @@ cdef inline double move(
 
 
 cdef Py_ssize_t solve_block(
-    WorkingSet* W, const real* K, Py_ssize_t stride, int n_groups, double unit,
+    SmoSet* W, const real* K, Py_ssize_t stride, int n_groups, double unit,
     double tol, Py_ssize_t max_steps,
 ) noexcept nogil:
     """Improve `W.beta` until no pair violates by `tol`; return the steps taken.
@@ -126,7 +126,7 @@ cdef Py_ssize_t solve_block(
 
 
 cdef inline void mark_directions(
-    const WorkingSet* W, int32_t k, real* cap, real* floor
+    const SmoSet* W, int32_t k, real* cap, real* floor
 ) noexcept nogil:
     cap[k] = INFINITY if W.beta[k] < W.upper[k] else -INFINITY
     floor[k] = -INFINITY if W.beta[k] > W.lower[k] else INFINITY

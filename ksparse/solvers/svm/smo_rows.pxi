@@ -75,7 +75,7 @@ cdef int update_job(const void* given, int part, int n_parts, Pulse* pulse) exce
     return 0
 
 
-cdef struct Square:
+cdef struct SquareJob:
     # The kernel among some points.
     const Source* source
     const Py_ssize_t* points
@@ -85,7 +85,7 @@ cdef struct Square:
 
 
 cdef int square_job(const void* given, int part, int n_parts, Pulse* pulse) except -1 nogil:
-    cdef const Square* s = <const Square*>given
+    cdef const SquareJob* s = <const SquareJob*>given
     cdef Py_ssize_t first = s.size * part // n_parts, n = s.size * (part + 1) // n_parts - first
     if s.single:
         return fill_block(s.source, s.points + first, n, s.points, s.size,

@@ -9,14 +9,19 @@ from functools import cached_property
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.threads import Team, checkpoint
+from ..._core.threads import Team, slices
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed
-from ..stopping import Limits
+from ...kernels.time_limit import kernel_checkpoint
+from ..stopping import Limits, Outcome
 from .choice import solve_dual
 from .compiled import _smo
 from .dual import Dual, DualOptions, DualSolution, certify, nearest_feasible
 from .smo import float32_suffices
+
+_FIRST_PATIENCE, _PATIENCE_A_VARIABLE = 2000, 30
+"""Steps of bare SMO before `solve_dual` takes over, with its checks and its choice of
+solver. It is more than `smo.py` waits, since steps on a resident block are cheaper."""
 
 
 class ResidentBlock:
@@ -29,7 +34,11 @@ class ResidentBlock:
 
     @cached_property
     def rounded(self) -> Floats:
-        return self.K.astype(np.float32)
+        rounded = np.empty(self.K.shape, np.float32)
+        for rows in slices(len(rounded), 256):  # In parts, so that it can be stopped.
+            kernel_checkpoint()
+            rounded[rows] = self.K[rows]
+        return rounded
 
 
 def _scaled(unit: Dual, C: float) -> Dual:
@@ -67,9 +76,8 @@ def sweep(
     column = np.searchsorted(block.points, unit.points)[unit.column]
     unit = replace(unit, points=np.arange(len(block.points)), column=column)
     f: Floats = np.zeros(len(block.points))
-    was_single = False
-    is_final = False
-    patience = min(limits.max_steps, 2000 + 30 * len(beta))
+    was_single = is_final = False
+    patience = min(limits.max_steps, _FIRST_PATIENCE + _PATIENCE_A_VARIABLE * len(beta))
     for k, C in enumerate(Cs.tolist()):
         if is_final:
             yield solution
@@ -82,14 +90,12 @@ def sweep(
             f = problem.scores(block.gram, beta)
         rows = block.rounded if single else block.K
         smo = _smo.Smo(
-            block.gram.source, problem, beta, f, single, rows, team, checkpoint
+            block.gram.source, problem, beta, f, single, rows, team, kernel_checkpoint
         )
-        state = smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
+        smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
         was_single = single
-        if state == "converged":
-            outcome = limits.outcome(
-                smo.n_steps, smo.violation, limits.tol, "violation"
-            )
+        if smo.violation <= limits.tol:
+            outcome = Outcome(n_steps=smo.n_steps)
             solution = DualSolution(beta, certify(problem, beta, f), outcome)
         else:
             solution = solve_dual(block.gram, problem, beta, options, limits, team)
@@ -98,6 +104,5 @@ def sweep(
             was_single = False
         yield solution
         # With nobody held back by C, a larger one changes nothing.
-        is_final = solution.outcome.converged and bool(
-            problem.interior(beta)[beta != 0].all()
-        )
+        unbounded = bool(problem.interior(beta)[beta != 0].all())
+        is_final = solution.outcome.converged and unbounded

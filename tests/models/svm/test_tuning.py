@@ -116,7 +116,7 @@ def test_default_grids_follow_the_scale_of_the_data(small, capsys):
     scaled = SVRCV(epsilon=100, tol=1, verbose=True).fit(frame, small.t * 1e3)
     assert_allclose(scaled.predict(frame) / 1e3, plain.predict(small.X), atol=0.01)
     assert len(plain.cv_results_["params"]) == 35
-    assert "25/25" in capsys.readouterr().err
+    assert "5/5" in capsys.readouterr().err
 
 
 def test_a_kernel_objects_gamma_is_searched_on_a_copy(small):
