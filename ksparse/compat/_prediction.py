@@ -8,10 +8,11 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.columns import take_columns
 from .._core.command import Flag, switch
-from .._core.estimator import Regressor
+from .._core.estimator import Classifier
 from .._core.machine import require_memory
 from ..models.svm.libsvm_extras import normal_probability
 from ..models.svm.one_class import OneClassSVM
+from ..models.svm.regressors import SVMRegressor
 from ..models.svm.voting import reorder_pairs, vote
 
 FLAGS = [
@@ -28,9 +29,8 @@ FLAGS = [
 
 def kernel_values(X: Matrix, serials: Indices) -> Floats:
     """The columns of a precomputed kernel that belong to those serial numbers."""
-    require_memory(
-        16 * X.shape[0] * len(serials), "the kernel matrix", "is -t 4 right?"
-    )
+    n_bytes = 16 * X.shape[0] * len(serials)
+    require_memory(n_bytes, "the kernel matrix", "is -t 4 right?")
     return take_columns(X, serials).toarray()
 
 
@@ -50,8 +50,8 @@ def model_input(model: Any, X: Matrix) -> Matrix:
 def has_probabilities(model: Any) -> bool:
     if isinstance(model, OneClassSVM):
         return model._density_marks is not None
-    if isinstance(model, Regressor):
-        return getattr(model, "_noise_scale", None) is not None
+    if isinstance(model, SVMRegressor):
+        return model._noise_scale is not None
     return bool(model.probability)
 
 
@@ -67,7 +67,7 @@ def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
 
 def votes(model: Any, X: Matrix) -> Floats:
     """The predictions, with any probability model set aside."""
-    if getattr(model, "probability", False):
+    if isinstance(model, Classifier) and has_probabilities(model):
         model = copy(model).set_params(probability=False)
     return model.predict(X)
 
@@ -75,7 +75,7 @@ def votes(model: Any, X: Matrix) -> Floats:
 def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
     """The votes, and a column for each machine, ordered and signed as in the model file."""
     values = model._evaluate(X)
-    if isinstance(model, Regressor):
+    if isinstance(model, SVMRegressor):
         return values[:, 0], values
     if isinstance(model, OneClassSVM):
         return np.where(values[:, 0] > 0, 1.0, -1.0), values
@@ -87,8 +87,8 @@ def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
 def notes(model: Any, wants_probabilities: bool) -> list[str]:
     if has_probabilities(model) and not wants_probabilities:
         return ["Model supports probability estimates, but disabled in prediction."]
-    if wants_probabilities and isinstance(model, Regressor):
-        sigma = vars(model)["_noise_scale"]
+    if wants_probabilities and isinstance(model, SVMRegressor):
+        sigma = model._noise_scale
         return [
             "Prob. model for test data: target value = predicted value + z,",
             f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={sigma:g}",
@@ -105,7 +105,7 @@ def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
 
 
 def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
-    if isinstance(model, Regressor):
+    if isinstance(model, SVMRegressor):
         error, correlation = regression_scores(y, predicted)
         return [
             f"Mean squared error = {error:g} (regression)",

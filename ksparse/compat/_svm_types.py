@@ -1,7 +1,5 @@
 """The objects of LIBSVM's Python interface."""
 
-from __future__ import annotations
-
 import ctypes
 from copy import copy
 from enum import IntEnum
@@ -14,27 +12,18 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Matrix
 from .._core.arguments import check_integer
 from .._core.command import Command, Flag, Options
-from .._core.estimator import Regressor
 from .._core.exceptions import InputTypeError
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
 from ..io.libsvm import KERNEL_NAMES, from_file
 from ..io.libsvm_format import KERNEL_TYPES, SVM_TYPES, ModelFile
+from ..models.svm.regressors import SVMRegressor
 from . import _prediction, _training
 from ._rows import dicts_of, rows_of
 
 _KERNELS = tuple(KERNEL_NAMES.values())
 # The key in `_training.FLAGS` of each attribute of an `svm_parameter`.
-_SAME = (
-    "degree",
-    "gamma",
-    "coef0",
-    "cache_size",
-    "C",
-    "nu",
-    "shrinking",
-    "probability",
-)
+_SAME = "degree", "gamma", "coef0", "cache_size", "C", "nu", "shrinking", "probability"
 _OPTION_OF = {name: name for name in _SAME} | {"eps": "tol", "p": "epsilon"}
 
 
@@ -109,8 +98,7 @@ class svm_parameter(Stored):
                 (self.weight_label[k], self.weight[k]) for k in range(self.nr_weight)
             ],
             "folds": self.nr_fold,
-            "quiet": self._quiet
-            or bool(self.print_func),  # It rules out a progress bar.
+            "quiet": self._quiet or bool(self.print_func),  # No progress bar either.
         }
 
     def _print(self, report: str) -> None:
@@ -120,11 +108,8 @@ class svm_parameter(Stored):
             print(report)
 
     def __str__(self) -> str:
-        return "".join(
-            f" {name}: {value}\n"
-            for name, value in vars(self).items()
-            if name[0] != "_"
-        )
+        shown = (item for item in vars(self).items() if item[0][0] != "_")
+        return "".join(f" {name}: {value}\n" for name, value in shown)
 
 
 @public("compat.svmutil")
@@ -160,7 +145,7 @@ class svm_model(Stored):
         if self.nr_class == 1:
             return np.full(X.shape[0], float(self.label[0])), np.ones((X.shape[0], 1))
         X = _prediction.model_input(model, X)
-        if probability and not isinstance(model, Regressor):
+        if probability and not isinstance(model, SVMRegressor):
             labels, values = _prediction.probabilities(model, X)
         else:
             labels, values = _prediction.decision_values(model, X)
@@ -204,7 +189,10 @@ class svm_model(Stored):
         return dicts_of(X)
 
     def get_svr_probability(self) -> float:
-        return float(getattr(self._estimator, "_noise_scale", None) or 0)
+        model = self._estimator
+        return (
+            float(model._noise_scale or 0) if isinstance(model, SVMRegressor) else 0.0
+        )
 
     def is_probability_model(self) -> bool:
         return _prediction.has_probabilities(self._estimator)
@@ -239,6 +227,9 @@ class libsvm:
         model: svm_model, nodes: Any, prob_estimates: Any
     ) -> float:
         """As `svm_predict`, for a model without class probabilities."""
-        if isinstance(model._estimator, Regressor) or not model.is_probability_model():
+        if (
+            isinstance(model._estimator, SVMRegressor)
+            or not model.is_probability_model()
+        ):
             return libsvm.svm_predict(model, nodes)
         return libsvm._predict(model, nodes, prob_estimates, True)

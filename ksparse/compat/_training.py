@@ -93,12 +93,11 @@ def _class_weight(options: Options, y: Array) -> dict[int, float]:
 
 def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     model = ESTIMATORS[options["type"]]()
-    model.set_params(
-        **{key: options[key] for key in options.keys() & model.get_params()}
-    )
+    shared = options.keys() & model.get_params()
+    model.set_params(**{key: options[key] for key in shared})
     model.gamma = options["gamma"] or 1 / max(1, largest_index)
     model.verbose = sys.stderr.isatty() and not options["quiet"]
-    if hasattr(model, "class_weight"):
+    if options["type"].endswith("svc"):
         model.class_weight = _class_weight(options, y)
     return model
 
@@ -188,9 +187,8 @@ class Training:
         costs, flip = C * model.class_weight_, -1 if model._is_binary else 1
         for pair, sign in zip(*reorder_pairs(model._order), strict=True):
             i, j = first[pair], second[pair]
-            capacity = (
-                costs[i] * (sizes[i] + sizes[j]) if costs[i] == costs[j] else None
-            )
+            n_rows = sizes[i] + sizes[j]
+            capacity = costs[i] * n_rows if costs[i] == costs[j] else None
             rho = -flip * sign * model.intercept_[pair]
             yield from _machine_report(svm_type, machines[pair], rho, capacity)
         yield f"Total nSV = {len(model.support_)}"

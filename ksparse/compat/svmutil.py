@@ -1,7 +1,5 @@
 """LIBSVM's Python interface: `from ksparse.compat.svmutil import *`."""
 
-from __future__ import annotations
-
 import os
 from ctypes import c_double
 from typing import Any
@@ -204,10 +202,9 @@ def csr_find_scale_param(
     check_real("upper", upper, above=check_real("lower", lower))
     X = sp.csr_matrix(check_matrix(x, "x"))
     low, high = (ends.toarray().ravel() for ends in (X.min(axis=0), X.max(axis=0)))
-    coef = np.divide(
-        upper - lower, high - low, out=np.zeros(len(low)), where=high > low
-    )
-    return {"coef": coef, "offset": (lower - low * coef) * (high > low)}
+    varies = high > low
+    coef = np.divide(upper - lower, high - low, out=np.zeros(len(low)), where=varies)
+    return {"coef": coef, "offset": np.where(varies, lower - low * coef, 0.0)}
 
 
 def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:

@@ -21,6 +21,13 @@ from .source cimport (
     tile_side,
 )
 
+# Rough nanoseconds an entry, for `Source.cost`: a scattered read, one product, and a
+# Python function's, which is unknown, and so taken to be worth caching.
+cdef double READ_COST = 2, PRODUCT_COST = 0.3, FUNCTION_COST = 50
+# Entries up to this cost are summed in tiles of this width, while still in the L2 cache.
+cdef double CHEAP = 4
+cdef Py_ssize_t NARROW = 128
+
 
 cdef class BaseSource:
     """Turns the C call of the block interface into a method call."""
@@ -71,7 +78,7 @@ cdef class MatrixSource(BaseSource):
             self.singles = K
         else:
             self.doubles = K
-        self.source.cost = 2
+        self.source.cost = READ_COST
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c, i
@@ -92,7 +99,7 @@ cdef class FunctionSource(BaseSource):
 
     def __init__(self, function):
         self.function = function
-        self.source.cost = 50  # Unknown, so worth caching.
+        self.source.cost = FUNCTION_COST
 
     cdef int fill(self, const Block* block) except -1 nogil:
         with gil:
@@ -121,7 +128,7 @@ cdef class CombinedSource(BaseSource):
     def __init__(self, left, right, bint multiply):
         self.parts, self.multiply = (left, right), multiply
         self.left, self.right = source_of(left), source_of(right)
-        self.source.cost = self.left.cost + self.right.cost + 0.3
+        self.source.cost = self.left.cost + self.right.cost + PRODUCT_COST
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c
@@ -153,7 +160,7 @@ cdef class ScaledSource(BaseSource):
     def __init__(self, inner, row_scale, col_scale):
         self.part, self.inner = inner, source_of(inner)
         self.row_scale, self.col_scale = row_scale, col_scale
-        self.source.cost = self.inner.cost + 0.3
+        self.source.cost = self.inner.cost + PRODUCT_COST
         scales = np.concatenate([row_scale, col_scale])
         self.extreme = ((scales > 1e12) | ((scales < 1e-12) & (scales > 0))).any()
 
@@ -223,8 +230,7 @@ def accumulate(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
     cdef const Source* source = source_of(owner)
     cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
     cdef Py_ssize_t n_outputs = out.shape[1], side = tile_side(source), r, c = 0
-    # Cheap entries should be summed while they are still in the L2 cache.
-    cdef Py_ssize_t width = side if source.cost > 4 else 128
+    cdef Py_ssize_t width = side if source.cost > CHEAP else NARROW
     cdef Py_ssize_t n_rows, n_cols
     cdef void* tile = allocate(min(side, rows.shape[0]) * (width + 32) * sizeof(double))
     try:

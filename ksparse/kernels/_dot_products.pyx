@@ -36,8 +36,13 @@ cdef dict FORMS = {
     "linear": LINEAR, "polynomial": POLYNOMIAL, "gaussian": GAUSSIAN, "sigmoid": SIGMOID
 }
 
+# Rough nanoseconds for `Source.cost`: an entry's function, and each term of its product.
+# A sparse term is dearer once the table of a wide matrix leaves the L1 cache.
+cdef double ENTRY_COST = 0.4, DENSE_COST = 0.035, SPARSE_COST = 0.03, WIDE_COST = 0.08
+cdef Py_ssize_t WIDE = 1000  # Features.
 
-cdef struct Kernel:
+
+cdef struct Formula:
     Operands pair
     Form form
     double gamma, coef0
@@ -109,7 +114,7 @@ cdef double squared_distance(
     return total
 
 
-cdef void gaussian(const Kernel* kernel, const Block* block, real* out) noexcept nogil:
+cdef void gaussian(const Formula* kernel, const Block* block, real* out) noexcept nogil:
     """exp(<a, b> - |a|^2 / 2 - |b|^2 / 2), for rows scaled by sqrt(2 gamma).
 
     The sum cancels for neighbours that are far from the shift, as in an outlying
@@ -144,7 +149,7 @@ cdef void gaussian(const Kernel* kernel, const Block* block, real* out) noexcept
             row[c] = exp_negative(row[c])
 
 
-cdef void polynomial(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nogil:
+cdef void polynomial(const Formula* kernel, real* row, Py_ssize_t n) noexcept nogil:
     cdef real power[MAX_SIDE]
     cdef real gamma = kernel.gamma, coef0 = kernel.coef0
     cdef int degree = kernel.degree
@@ -159,7 +164,7 @@ cdef void polynomial(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nog
             row[c] *= power[c] if degree & 1 else 1
 
 
-cdef void sigmoid(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nogil:
+cdef void sigmoid(const Formula* kernel, real* row, Py_ssize_t n) noexcept nogil:
     cdef double x, size, e, value
     cdef Py_ssize_t c
     for c in range(n):
@@ -174,7 +179,7 @@ cdef void sigmoid(const Kernel* kernel, real* row, Py_ssize_t n) noexcept nogil:
         row[c] = <real>(value if x > 0 else -value)
 
 
-cdef int evaluate(const Kernel* kernel, const Block* block, real* out) except -1 nogil:
+cdef int evaluate(const Formula* kernel, const Block* block, real* out) except -1 nogil:
     cdef Py_ssize_t r
     inner_products(&kernel.pair, block, out)
     if kernel.form == GAUSSIAN:
@@ -189,7 +194,7 @@ cdef int evaluate(const Kernel* kernel, const Block* block, real* out) except -1
 
 
 cdef int fill(void* owner, const Block* block) except -1 nogil:
-    cdef const Kernel* kernel = &(<DotProductSource>owner).kernel
+    cdef const Formula* kernel = &(<DotProductSource>owner).kernel
     if block.single:
         return evaluate(kernel, block, <float*>block.out)
     return evaluate(kernel, block, <double*>block.out)
@@ -207,12 +212,12 @@ cdef class DotProductSource:
     """k(a - shift, b - shift) for the rows of A and B, both dense or both CSR."""
 
     cdef Source source
-    cdef Kernel kernel
+    cdef Formula kernel
     cdef list owners
 
     def __init__(self, A, B, const double[::1] shift, str form, double gamma=1,
                  double coef0=0, int degree=1):
-        cdef Kernel* kernel = &self.kernel
+        cdef Formula* kernel = &self.kernel
         cdef const double[::1] a_norms, b_norms
         self.owners = [shift, view_rows(A, &kernel.pair.a), view_rows(B, &kernel.pair.b)]
         kernel.form, kernel.degree = FORMS[form], degree
@@ -224,11 +229,10 @@ cdef class DotProductSource:
             b_norms = a_norms if B is A else squared_norms(B, shift, sqrt(gamma))
             self.owners += [a_norms, b_norms]
             kernel.a_norms, kernel.b_norms = &a_norms[0], &b_norms[0]
-        self.source = Source(fill, <void*>self, 0.4 + 0.035 * A.shape[1], 0, NULL)
+        self.source = Source(fill, <void*>self, ENTRY_COST + DENSE_COST * A.shape[1], 0, NULL)
         if kernel.pair.a.starts:
-            # A table too large for the L1 cache makes each term dearer.
-            per_term = 0.03 if A.shape[1] < 1000 else 0.08
-            self.source.cost = 0.4 + per_term * A.nnz / A.shape[0]
+            per_term = SPARSE_COST if A.shape[1] < WIDE else WIDE_COST
+            self.source.cost = ENTRY_COST + per_term * A.nnz / A.shape[0]
         else:
             self.source.depth, self.source.pack = A.shape[1], pack
 

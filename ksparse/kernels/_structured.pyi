@@ -5,8 +5,9 @@ from .._core.aliases import Array, Floats, Indices, Matrix
 from ._blocks import Source
 from .graph import Packed
 
-_Checkpoint: TypeAlias = Callable[[], None]
+_Check: TypeAlias = Callable[[], None]
 _Parts: TypeAlias = tuple[Matrix, Matrix]
+_Letters: TypeAlias = tuple[Array, Indices, Indices]
 
 class TileSource:
     @property
@@ -14,14 +15,12 @@ class TileSource:
     def diagonal(self, n: int) -> Floats: ...
 
 class BinSource(TileSource):
-    def __init__(
-        self, checkpoint: _Checkpoint, term: str, A: _Parts, B: _Parts, /
-    ) -> None: ...
+    def __init__(self, check: _Check, term: str, A: _Parts, B: _Parts, /) -> None: ...
 
 class ChiSquareSource(BinSource):
     def __init__(
         self,
-        checkpoint: _Checkpoint,
+        check: _Check,
         A: Matrix,
         B: Matrix,
         split: Callable[[Matrix, Matrix], list[_Parts]],
@@ -33,47 +32,26 @@ class ChiSquareSource(BinSource):
 
 class AnovaSource(TileSource):
     def __init__(
-        self,
-        checkpoint: _Checkpoint,
-        A: Floats,
-        B: Floats,
-        gamma: float,
-        exponent: int,
-        /,
+        self, check: _Check, A: Floats, B: Floats, gamma: float, exponent: int, /
     ) -> None: ...
 
 class HammingSource(TileSource):
     def __init__(
-        self,
-        checkpoint: _Checkpoint,
-        letters: Array,
-        a_starts: Indices,
-        b_starts: Indices,
-        k: int,
-        weights: Floats,
-        /,
+        self, check: _Check, text: _Letters, k: int, weights: Floats, /
     ) -> None: ...
 
 class SubsequenceSource(TileSource):
     def __init__(
-        self,
-        checkpoint: _Checkpoint,
-        letters: Array,
-        a_starts: Indices,
-        b_starts: Indices,
-        k: int,
-        decay: float,
-        factor: float,
-        /,
+        self, check: _Check, text: _Letters, k: int, decay: float, factor: float, /
     ) -> None: ...
 
 class EqualitySource(TileSource):
-    def __init__(self, checkpoint: _Checkpoint, a: Indices, b: Indices, /) -> None: ...
+    def __init__(self, check: _Check, a: Indices, b: Indices, /) -> None: ...
 
 class WalkSource(TileSource):
     def __init__(
         self,
-        checkpoint: _Checkpoint,
+        check: _Check,
         a: Packed,
         b: Packed,
         nodes: Source,
@@ -102,5 +80,5 @@ def subsequence_features(
     n_letters: int,
     k: int,
     decay: float,
-    checkpoint: _Checkpoint,
+    checkpoint: _Check,
 ) -> Floats: ...

@@ -13,13 +13,13 @@ from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.rows cimport Rows, dense_entry, view_rows
 from .._core.simd cimport VECTOR_BYTES, ZERO_DOUBLES, doubles, exp_negative, smaller
 from .._core.vectors cimport axpy
-from .source cimport MAX_SIDE, Block, Source, capsule_of, fill_block, source_of
+from .source cimport MAX_SIDE, TILE_TIME, Block, Source, capsule_of, fill_block, source_of
 
 cdef enum:
     STRIP = 32  # Columns that are computed side by side, one in each lane.
 
 
-cdef struct Tile:
+cdef struct GramTile:
     const Py_ssize_t* rows
     Py_ssize_t n_rows
     const Py_ssize_t* cols
@@ -48,7 +48,7 @@ cdef class TileSource:
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
         return 0
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         return 0
 
     def diagonal(self, Py_ssize_t n):
@@ -69,7 +69,7 @@ cdef int fill_tile(void* owner, const Block* block) except -1 nogil:
     cdef size_t size = block.n_rows * stride * sizeof(double)
     cdef void* memory = allocate(size + (<TileSource>owner).scratch_bytes(block))
     cdef double* out = <double*>aligned(memory)
-    cdef Tile tile = Tile(
+    cdef GramTile tile = GramTile(
         block.rows, block.n_rows, block.cols, block.n_cols, out, stride,
         <char*>out + size, &pulse,
     )

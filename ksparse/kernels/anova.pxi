@@ -11,7 +11,7 @@ cdef class AnovaSource(TileSource):
         self.gamma, self.factor = gamma, ldexp(1, exponent)
         self.source.cost = 1 + A.shape[1]
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef double b[MAX_SIDE]
         cdef double a, step, root = sqrt(self.gamma)
         cdef double* out

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from copy import copy
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -27,11 +27,8 @@ from .._core.validation import (
     count,
     take,
 )
-from .compiled import _blocks
+from .compiled import Source, _blocks
 from .gram import Gram, refuse_overflow
-
-if TYPE_CHECKING:
-    from ._blocks import Source
 
 
 @public("kernels")

@@ -4,14 +4,18 @@
 # the rest are joined through an index. Both sweep the bins in windows that stay in
 # the L1 cache, so neither needs memory for all the bins.
 
-cdef enum Term:
+cdef enum BinTerm:
     PRODUCT
     MINIMUM
     HARMONIC  # a b / (a + b), from rows that hold 1 / a and 1 / b.
 
 cdef enum:
-    DENSE_WINDOW = 128
-    INDEX_WINDOW = 4096
+    DENSE_WINDOW = 128   # Common bins laid out at a time, in a table that stays in cache.
+    INDEX_WINDOW = 4096  # Rare bins indexed at a time, for the same reason.
+
+# Rough nanoseconds a bin, for `Source.cost`. The cap on an entry's cost keeps tiles
+# wide enough to repay their index.
+cdef double COMMON_COST = 0.06, HARMONIC_COST = 0.4, RARE_COST = 0.1, MOST_COST = 1000
 
 # The cap on a reciprocal, which lets four sums of them be multiplied.
 cdef double EMPTY = 1e70
@@ -23,14 +27,14 @@ cdef struct Posting:
     int32_t previous  # The last posting of the same bin, or 0.
 
 
-cdef inline double combine(Term term, double a, double b) noexcept nogil:
+cdef inline double combine(BinTerm term, double a, double b) noexcept nogil:
     if term == PRODUCT:
         return a * b
     return smaller(a, b) if term == MINIMUM else 1 / (a + b)
 
 
 cdef inline Py_ssize_t add_to_strip(
-    Term term, const Rows* A, Py_ssize_t k, Py_ssize_t end, Py_ssize_t low,
+    BinTerm term, const Rows* A, Py_ssize_t k, Py_ssize_t end, Py_ssize_t low,
     const double* table, double* out,
 ) noexcept nogil:
     """Add the entries from k on that lie in the window, and return the next."""
@@ -70,7 +74,7 @@ cdef inline void rewind(
 
 
 cdef int add_by_strips(
-    Term term, const Rows* A, const Rows* B, const Tile* tile
+    BinTerm term, const Rows* A, const Rows* B, const GramTile* tile
 ) except -1 nogil:
     cdef double* table = <double*>tile.scratch
     cdef double* out
@@ -104,7 +108,7 @@ cdef int add_by_strips(
 
 
 cdef int add_by_index(
-    Term term, const Rows* A, const Rows* B, const Tile* tile
+    BinTerm term, const Rows* A, const Rows* B, const GramTile* tile
 ) except -1 nogil:
     cdef Posting* postings = <Posting*>tile.scratch
     cdef int32_t latest[INDEX_WINDOW]
@@ -149,7 +153,7 @@ cdef int add_by_index(
 cdef class BinSource(TileSource):
     """The sum of `term` over shared bins. Each side is a pair (common, rare) of CSR."""
 
-    cdef Term term
+    cdef BinTerm term
     cdef Rows a[2]
     cdef Rows b[2]
 
@@ -158,9 +162,8 @@ cdef class BinSource(TileSource):
         for part in range(2):
             self.owners += [view_rows(A[part], &self.a[part]), view_rows(B[part], &self.b[part])]
         common, rare = [X.nnz / X.shape[0] for X in A]
-        cost = 1 + (0.4 if self.term == HARMONIC else 0.06) * common + 0.1 * rare
-        # The cap keeps tiles wide enough to repay their index.
-        self.source.cost = min(cost, 1000)
+        each = HARMONIC_COST if self.term == HARMONIC else COMMON_COST
+        self.source.cost = min(1 + each * common + RARE_COST * rare, MOST_COST)
 
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t most = max(longest(self.b[0].starts, block.cols, block.n_cols),
@@ -168,7 +171,7 @@ cdef class BinSource(TileSource):
         return max(sizeof(double) * STRIP * DENSE_WINDOW,
                    sizeof(Posting) * (1 + block.n_cols * min(most, INDEX_WINDOW)))
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         if tile.n_cols > 2:
             add_by_strips(self.term, &self.a[0], &self.b[0], tile)
         else:  # Nearly every lane would be idle.
@@ -213,7 +216,7 @@ cdef class ChiSquareSource(BinSource):
         self.owners += [view_rows(A, &self.a_whole), view_rows(B, &self.b_whole)]
         self.a_mass, self.b_mass, self.gamma = a_mass, b_mass, gamma
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t r, c, i, j
         cdef double mass, gamma = self.gamma
         cdef double* out

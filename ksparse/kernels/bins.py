@@ -1,7 +1,5 @@
 """Histograms over numbered bins, as the kernels of `bins.pxi` read them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -10,7 +8,9 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices, Matrix
 from .compiled import _structured
 
-_COMMON = 1 / 16  # A bin that this share of the samples occupy is laid out densely.
+_COMMON = 1 / 16
+"""A bin that this share of the samples occupy is laid out densely. Vector code then
+reads its zeros faster than an index could skip them."""
 
 
 def distinct_rows(keys: Array) -> tuple[Array, Indices]:

@@ -1,7 +1,5 @@
 """Distances and centring in a kernel's feature space."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from .._core.validation import check_sample_weight
 from .base import as_compiled, fit_kernel
 from .gram import Gram, refuse_overflow
 from .precomputed import check_kernel_values, check_square
-from .vector import CentredLinear, Gaussian, Linear
+from .vector import CentredLinear, Gaussian, Linear, check_same_width
 
 
 class Distances:
@@ -33,8 +31,7 @@ class Distances:
             A, B = (X.toarray() if is_nearly_full(X) else X for X in (A, B))
             sparse = sp.issparse(A) or sp.issparse(B)
             kernel = Linear() if sparse else CentredLinear(A)
-            if B is not None and A.shape[1] != B.shape[1]:
-                raise ValueError(f"A has {A.shape[1]} features but B has {B.shape[1]}")
+            check_same_width(A, A if B is None else B)
         self.gram = Gram(kernel, A, B)
         self.a_norms = self.b_norms = self.gram.diagonal
         if B is not None:
@@ -80,10 +77,10 @@ def center_gram(K: Any, K_train: Any = None, *, sample_weight: Any = None) -> Fl
     K is the square training matrix; or it has a row for each new sample, and `K_train`
     is the training matrix. `sample_weight` weights the mean.
     """
-    train = (
-        check_square(K, "K") if K_train is None else check_square(K_train, "K_train")
-    )
-    K = train if K_train is None else check_kernel_values(K, "K")
+    if K_train is None:
+        K = train = check_square(K, "K")
+    else:
+        train, K = check_square(K_train, "K_train"), check_kernel_values(K, "K")
     if K.shape[1] != len(train):
         raise ValueError(
             f"K must have a column for each of the {len(train)} training samples, got "

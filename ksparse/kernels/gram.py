@@ -1,7 +1,5 @@
 """A Gram matrix that computes its entries on demand."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -12,7 +10,7 @@ from .._core.cluster import on_cluster
 from .._core.machine import require_memory
 from .._core.threads import Team, map_tasks, slices
 from .._core.validation import count
-from .compiled import _blocks
+from .compiled import Source, _blocks
 from .time_limit import kernel_checkpoint
 
 _NANOSECONDS_WORTH_SHARING = 4e5
@@ -30,7 +28,7 @@ class CompiledKernel(Protocol):
     """What a Gram matrix asks of its kernel. `base.Kernel` describes each method."""
 
     def _prepare(self, X: Items) -> Any: ...
-    def _source(self, a: Any, b: Any) -> _blocks.Source: ...
+    def _source(self, a: Any, b: Any) -> Source: ...
     def _diagonal(self, a: Any) -> Floats: ...
     def _is_definite(self) -> bool | None: ...
 

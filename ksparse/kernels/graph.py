@@ -1,7 +1,5 @@
 """Graphs, and collections of them packed into arrays."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -52,9 +50,8 @@ def _from_networkx(
 
 def _check_edges(adjacency: Any) -> tuple[Indices, Indices, Floats]:
     """The CSR arrays of a square, non-negative matrix, without zeros."""
-    A: Matrix = (
-        adjacency if sp.issparse(adjacency) else as_floats(adjacency, "adjacency")
-    )
+    A: Matrix = adjacency
+    A = A if sp.issparse(A) else as_floats(A, "adjacency")
     if A.ndim != 2 or A.shape[0] != A.shape[1]:
         raise ValueError(f"adjacency must be a square matrix, got shape {A.shape}")
     if sp.issparse(A) and A.shape[0]:
@@ -85,11 +82,8 @@ def _check_labels(labels: Any, n_nodes: int) -> Array:
         array = np.array(given)
     except ValueError:
         raise ValueError("labels has vectors of different lengths") from None
-    if (
-        array.ndim not in (1, 2)
-        or len(array) != n_nodes
-        or (n_nodes and not array.size)
-    ):
+    fits = array.ndim in (1, 2) and len(array) == n_nodes
+    if not fits or (n_nodes and not array.size):
         raise ValueError(
             f"labels must have one entry or one row for each of {n_nodes} nodes, got "
             f"shape {array.shape}"
@@ -227,7 +221,7 @@ def check_graphs(X: Any, name: str, same_order: bool) -> list[Graph]:
 def kind_of(graph: Graph, with_order: bool) -> str:
     """What two graphs must share to be compared, in the words of an error."""
     order = " and a neighbor_order" if graph._ordered else " and no neighbor_order"
-    return _label_kind(graph._labels) + order * with_order
+    return _label_kind(graph._labels) + (order if with_order else "")
 
 
 def all_labels(graphs: list[Graph]) -> Array | None:
@@ -248,12 +242,11 @@ class Packed:
         self.starts = starts_of(self.degrees)
         self.neighbors = np.concatenate([g._neighbors for g in graphs], dtype=np.intp)
         self.edge_weights = np.concatenate([g._edge_weights for g in graphs])
-        self.node_weights = np.concatenate(
-            [
-                np.ones(g.n_nodes) if g._node_weights is None else g._node_weights
-                for g in graphs
-            ]
-        )
+        weights = [
+            np.ones(g.n_nodes) if g._node_weights is None else g._node_weights
+            for g in graphs
+        ]
+        self.node_weights = np.concatenate(weights)
         self.ordered = any(g._ordered for g in graphs if g.n_nodes)
         # Compiled loops trust these arrays, and they may come from a stored model.
         limits = np.repeat(np.repeat(self.sizes, self.sizes), self.degrees)

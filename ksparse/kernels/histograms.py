@@ -1,9 +1,7 @@
 """Kernels on rows of non-negative counts or frequencies."""
 
-from __future__ import annotations
-
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,12 +14,9 @@ from .._core.threads import checkpoint
 from .._core.validation import check_finite, check_matrix
 from .base import Kernel
 from .bins import split_bins
-from .compiled import _structured
+from .compiled import Source, _structured
 from .packing import starts_of
 from .vector import check_same_width
-
-if TYPE_CHECKING:
-    from ._blocks import Source
 
 
 def _masses(X: Matrix) -> Floats:
@@ -82,9 +77,8 @@ class _OnHistograms(Kernel):
         occupied = X != 0  # Several times faster than SciPy's conversion.
         bins = np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)[occupied]
         starts = starts_of(np.count_nonzero(occupied, axis=1))
-        return sp.csr_matrix(
-            (X[occupied].astype(float, copy=False), bins, starts), X.shape
-        )
+        counts = X[occupied].astype(float, copy=False)
+        return sp.csr_matrix((counts, bins, starts), X.shape)
 
     def _is_definite(self) -> bool:
         return True
@@ -123,13 +117,9 @@ class ChiSquare(_OnHistograms):
         return fitted
 
     def _source(self, a: Matrix, b: Matrix) -> Source:
+        A, B = _narrow(a, b)
         return _structured.ChiSquareSource(
-            checkpoint,
-            *_narrow(a, b),
-            split_bins,
-            _masses(a),
-            _masses(b),
-            float(self.gamma),
+            checkpoint, A, B, split_bins, _masses(a), _masses(b), float(self.gamma)
         )
 
     def _diagonal(self, a: Matrix) -> Floats:

@@ -1,8 +1,6 @@
 """Kernel values that the user computed."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,12 +9,9 @@ from .._core.deadline import Deadline
 from .._core.threads import Team
 from .._core.validation import check_matrix
 from .base import Kernel
-from .compiled import _blocks
+from .compiled import Source, _blocks
 from .gram import Gram
 from .time_limit import KernelTimeLimit
-
-if TYPE_CHECKING:
-    from ._blocks import Source
 
 _ROUNDING = 1e-5  # Allows for float32, and for text with six digits.
 

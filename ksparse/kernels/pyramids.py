@@ -5,11 +5,9 @@ sum of w_l (I_l - I_{l-1}), which is the sum of (w_l - w_{l+1}) I_l. So it is on
 intersection of weighted histograms, which hold only the occupied cells.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -22,11 +20,8 @@ from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite, check_weights
 from .base import Kernel
 from .bins import count_bins, distinct_rows, split_bins
-from .compiled import _structured
+from .compiled import Source, _structured
 from .packing import check_each, two_sides
-
-if TYPE_CHECKING:
-    from ._blocks import Source
 
 
 def _check_set(points: Any, name: str) -> Floats:
@@ -52,7 +47,7 @@ class _Pyramid(Kernel):
     @property
     def _n_extra(self) -> int:
         check_flags(weighted=self.weighted)
-        return self._N_WORDS + bool(self.weighted)
+        return self._N_WORDS + 1 if self.weighted else self._N_WORDS
 
     def _check(self, X: Any, name: str) -> list[Floats]:
         sets, n_extra = check_each(X, name, _check_set, "point sets"), self._n_extra
@@ -164,17 +159,19 @@ class _Pyramid(Kernel):
                 own[:] = points[:, :width]
                 self._place(own[:, : width - self._N_WORDS], offset, name)
                 own, label = distinct_rows(own)
-                masses.append(
-                    np.bincount(label, points[:, -1] if self.weighted else None)
-                )
+                own_weights = points[:, -1] if self.weighted else None
+                masses.append(np.bincount(label, own_weights))
             starts.append(starts[-1] + len(own))
         cells, weights = cells[: starts[-1]], np.concatenate(masses, dtype=float)
         cell_of = np.arange(len(cells))
         for level in range(self.n_levels):
             checkpoint()
             place = cells[:, : cells.shape[1] - self._N_WORDS]
-            place *= 0 if level == self.n_levels - 1 else 0.5 if level else 1
-            np.floor(place, out=place)
+            if level == self.n_levels - 1:  # The last level is all of space.
+                place[:] = 0
+            elif level:
+                place *= 0.5
+                np.floor(place, out=place)
             cells, label = distinct_rows(cells)
             counts = count_bins(label[cell_of], len(cells), starts, weights)
             yield counts

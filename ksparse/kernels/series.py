@@ -17,7 +17,7 @@ from .._core.threads import checkpoint
 from .graph import Packed
 
 _MARGIN = 1 + 1e-12  # At the bound itself, rounding must not decide.
-_DENSE = 400
+_DENSE = 400  # Nodes. Up to here all the eigenvalues are cheap, and surer than ARPACK.
 
 
 def _dominant(step: Callable[[Floats], Floats], size: int, upper: float) -> float:

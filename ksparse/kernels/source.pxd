@@ -14,6 +14,7 @@ from .._core.simd cimport real
 cdef enum:
     MAX_SIDE = 512  # No block has more rows or more columns.
     PACKET = 64     # Packed columns come in runs of this many.
+    TILE_TIME = 20000000  # Nanoseconds for a tile, since Ctrl-C is heard only between two.
 
 
 cdef struct Block:
@@ -48,7 +49,7 @@ cdef inline const Source* source_of(owner) except NULL:
 
 cdef inline Py_ssize_t tile_side(const Source* source) noexcept nogil:
     """Square tiles of this side take about 20 ms at most."""
-    cdef double side = sqrt(2e7 / source.cost)
+    cdef double side = sqrt(<double>TILE_TIME / source.cost)
     return MAX_SIDE if side >= MAX_SIDE else <Py_ssize_t>side + 1
 
 

@@ -1,5 +1,9 @@
 # String kernels that compare every position of one string with every one of another.
 
+# Rough nanoseconds for `Source.cost`: a pair of strings, and each pair of their letters.
+cdef double PAIR_COST = 10, HAMMING_COST = 0.3, SUBSEQUENCE_COST = 0.15
+
+
 cdef class StringSource(TileSource):
     """String i of a side is `letters[starts[i]:starts[i + 1]]`. No letter is negative."""
 
@@ -7,9 +11,10 @@ cdef class StringSource(TileSource):
     cdef const Py_ssize_t[::1] a_starts, b_starts
     cdef Py_ssize_t k
 
-    cdef double set_strings(self, letters, a_starts, b_starts, k) except -1:
+    cdef double set_strings(self, text, k) except -1:
         """Returns the mean number of pairs of positions."""
-        self.letters, self.a_starts, self.b_starts, self.k = letters, a_starts, b_starts, k
+        self.letters, a_starts, b_starts = text
+        self.a_starts, self.b_starts, self.k = a_starts, b_starts, k
         return np.diff(a_starts).mean() * np.diff(b_starts).mean()
 
 
@@ -18,22 +23,23 @@ cdef class HammingSource(StringSource):
 
     cdef const double[::1] weights
 
-    def __init__(self, _checkpoint, letters, a_starts, b_starts, k, weights):
-        self.source.cost = 10 + 0.3 * self.set_strings(letters, a_starts, b_starts, k)
+    def __init__(self, _checkpoint, text, k, weights):
+        n_pairs = self.set_strings(text, k)
+        self.source.cost = PAIR_COST + HAMMING_COST * n_pairs
         self.weights = weights
 
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
         return sizeof(int32_t) * (longest(&self.a_starts[0], block.rows, block.n_rows)
                                   + longest(&self.b_starts[0], block.cols, block.n_cols))
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t r, c
         for r in range(tile.n_rows):
             for c in range(tile.n_cols):
                 tile.out[r * tile.stride + c] = self.pair(tile.rows[r], tile.cols[c], tile)
         return 0
 
-    cdef double pair(self, Py_ssize_t a, Py_ssize_t b, const Tile* tile) except -1 nogil:
+    cdef double pair(self, Py_ssize_t a, Py_ssize_t b, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t n = self.a_starts[a + 1] - self.a_starts[a], k = self.k, i, j
         cdef Py_ssize_t m = self.b_starts[b + 1] - self.b_starts[b]
         cdef int32_t fewest = k + 1 - self.weights.shape[0], letter, n_near
@@ -96,17 +102,17 @@ cdef class SubsequenceSource(StringSource):
 
     cdef double decay, factor
 
-    def __init__(self, _checkpoint, letters, a_starts, b_starts, k, decay, factor):
-        self.source.cost = 10 + 0.15 * k * self.set_strings(letters, a_starts, b_starts, k)
-        # The cap keeps tiles wide enough to fill the lanes.
-        self.source.cost = min(self.source.cost, 2e7 / 63.5**2)
+    def __init__(self, _checkpoint, text, k, decay, factor):
+        n_pairs = self.set_strings(text, k)
+        # The cap keeps tiles 64 wide, enough to fill the lanes.
+        self.source.cost = min(PAIR_COST + SUBSEQUENCE_COST * k * n_pairs, TILE_TIME / 63.5**2)
         self.decay, self.factor = decay, factor
 
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
         cdef Py_ssize_t m = longest(&self.b_starts[0], block.cols, block.n_cols)
         return sizeof(double) * LANES * (m + 1) * (self.k + 2) if m >= self.k else 0
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t order[MAX_SIDE]
         cdef Py_ssize_t c, place
         for c in range(tile.n_cols):  # By length, so that a strip has little padding.
@@ -121,11 +127,11 @@ cdef class SubsequenceSource(StringSource):
             c += LANES
         return 0
 
-    cdef inline Py_ssize_t length(self, const Tile* tile, Py_ssize_t c) noexcept nogil:
+    cdef inline Py_ssize_t length(self, const GramTile* tile, Py_ssize_t c) noexcept nogil:
         return self.b_starts[tile.cols[c] + 1] - self.b_starts[tile.cols[c]]
 
     cdef int strip(
-        self, const Tile* tile, const Py_ssize_t* places, Py_ssize_t width
+        self, const GramTile* tile, const Py_ssize_t* places, Py_ssize_t width
     ) except -1 nogil:
         cdef Py_ssize_t m = self.length(tile, places[width - 1]), size = LANES * (m + 1)
         cdef Py_ssize_t k = self.k, r, c, i, j, p

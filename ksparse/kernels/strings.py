@@ -1,11 +1,9 @@
 """Kernels on strings, and on sequences of any other tokens."""
 
-from __future__ import annotations
-
 from copy import copy
 from itertools import chain, combinations, product
 from math import comb
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,15 +16,24 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable
 from .bins import count_bins, distinct_rows, split_bins
-from .compiled import _structured
+from .compiled import Source, _structured
 from .packing import check_each, starts_of, two_sides
 from .time_limit import kernel_checkpoint
 from .vector import Linear
 
-if TYPE_CHECKING:
-    from ._blocks import Source
-
 Strings: TypeAlias = list[str | tuple[str | int, ...]]
+
+_WORDS_A_BIN = 16
+"""With fewer k-mers than this for each possible one, the bins are renumbered, since
+most could be empty. With more, hashing would cost more than the empty bins do."""
+
+_FEW_SPECTRA = 32
+"""So many are always counted. Each is one pass over a string, where the pairwise form
+takes one for each letter, so longer strings allow as many as their length."""
+
+_GEMM_SPEED, _COUNTING_SPEED = 4, 1 / 8
+"""Rough terms a second in the two stages of `Subsequence`'s features, as multiples of
+those of its pairwise form, which has k * length^2 terms a pair."""
 
 
 def _check_string(item: Any, name: str) -> str | tuple[str | int, ...]:
@@ -85,7 +92,7 @@ class _Text:
                 n_possible = len(distinct)
             words = words * self.n_letters + self.letters[position:][at]
             n_possible *= self.n_letters
-        if n_possible > len(words) // 16:
+        if n_possible > len(words) // _WORDS_A_BIN:
             distinct, words = distinct_rows(words[:, None])
             n_possible = len(distinct)
         return count_bins(words, n_possible, starts, np.ones(len(words)))
@@ -121,9 +128,8 @@ class _OnWords(_OnStrings):
         k, factors = self._length(), self._weights()
         n_spectra = sum(comb(k, i) for i in range(len(factors)))
         n_bytes = 48 * n_spectra * len(text.letters)
-        if n_spectra > 1 and (
-            n_spectra > max(32, text.lengths.mean()) or memory_budget(n_bytes) < n_bytes
-        ):
+        too_many = n_spectra > max(_FEW_SPECTRA, text.lengths.mean())
+        if n_spectra > 1 and (too_many or memory_budget(n_bytes) < n_bytes):
             return None
         require_memory(n_bytes, f"counting {k}-mers", "compute it in parts")
         for d in reversed(range(len(factors))):
@@ -142,7 +148,7 @@ class _OnWords(_OnStrings):
     def _pairwise(self, text: _Text) -> _structured.HammingSource:
         weights = np.array(self._weights(), float)
         return _structured.HammingSource(
-            kernel_checkpoint, *text.packed, self.k, weights
+            kernel_checkpoint, text.packed, self.k, weights
         )
 
     def _source(self, a: Strings, b: Strings) -> Source:
@@ -250,9 +256,8 @@ class Subsequence(_OnStrings, Rescalable):
         n_words = text.n_letters**k
         n_bytes = 8 * n_words * (len(text.lengths) + 1)
         # A string costs length * n_words / n_letters, and a pair n_words in a GEMM.
-        most = (
-            k * length * min(4 * length, text.n_letters * length * min(text.sizes) / 8)
-        )
+        counting = _COUNTING_SPEED * text.n_letters * min(text.sizes)
+        most = k * length**2 * min(_GEMM_SPEED, counting)
         if n_words > float(most) or memory_budget(n_bytes) < n_bytes:
             return None
         return self._root_factor() * _structured.subsequence_features(
@@ -264,7 +269,7 @@ class Subsequence(_OnStrings, Rescalable):
         n_bytes = 128 * (self.k + 2) * int(text.lengths.max())
         require_memory(n_bytes, "comparing subsequences", "lower k")
         return _structured.SubsequenceSource(
-            kernel_checkpoint, *text.packed, self.k, self.decay, factor
+            kernel_checkpoint, text.packed, self.k, self.decay, factor
         )
 
     def _source(self, a: Strings, b: Strings) -> Source:

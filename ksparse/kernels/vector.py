@@ -1,9 +1,7 @@
 """Kernels on the rows of a dense or sparse matrix."""
 
-from __future__ import annotations
-
 from copy import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,12 +14,14 @@ from .._core.stored import public
 from .._core.threads import checkpoint, slices
 from .._core.validation import check_matrix
 from .base import Kernel, Rescalable
-from .compiled import _dot_products, _structured
-
-if TYPE_CHECKING:
-    from ._blocks import Source
+from .compiled import Source, _dot_products, _structured
 
 _SAMPLE = 256
+"""Rows from which a centre or a density is judged: within about 5% of the truth."""
+
+_FEWEST_ROWS, _FEWEST_COLUMNS, _FULLEST = 1024, 64, 0.2
+"""A dense matrix is made sparse if it is this large and less full than this share.
+Smaller ones do not repay the copy, and an indexed term costs several dense ones."""
 
 
 def _sample_rows(X: Matrix) -> Matrix:
@@ -30,10 +30,10 @@ def _sample_rows(X: Matrix) -> Matrix:
 
 def _mostly_zero(X: Floats) -> bool:
     """Whether sparse products on this dense matrix would repay its conversion."""
-    if len(X) < 4 * _SAMPLE or X.shape[1] < 64:
+    if len(X) < _FEWEST_ROWS or X.shape[1] < _FEWEST_COLUMNS:
         return False
     sample = _sample_rows(X)
-    return bool(np.count_nonzero(sample) < 0.2 * sample.size)
+    return bool(np.count_nonzero(sample) < _FULLEST * sample.size)
 
 
 def check_same_width(A: Matrix, B: Matrix) -> None:
@@ -49,9 +49,8 @@ def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     if sparse and all(map(is_nearly_full, sparse)):
         matrices = tuple(X.toarray() if sp.issparse(X) else X for X in matrices)
     elif sparse or all(map(_mostly_zero, matrices)):
-        matrices = drop_unused_columns(
-            *(sp.csr_matrix(X, dtype=np.float64) for X in matrices)
-        )
+        as_sparse = (sp.csr_matrix(X, dtype=np.float64) for X in matrices)
+        matrices = drop_unused_columns(*as_sparse)
     return matrices[0], matrices[-1]
 
 
@@ -102,9 +101,8 @@ class _DotProduct(Kernel):
     def _source(self, a: Matrix, b: Matrix) -> Source:
         A, B = _same_layout(a, b)
         origin = np.zeros(1) if sp.issparse(A) else self._origin(A)
-        return _dot_products.DotProductSource(
-            A, B, origin, self._FORM, **self._arguments()
-        )
+        arguments = self._arguments()
+        return _dot_products.DotProductSource(A, B, origin, self._FORM, **arguments)
 
     def _is_definite(self) -> bool:
         return True
@@ -113,9 +111,8 @@ class _DotProduct(Kernel):
 def _centre(A: Floats) -> Floats:
     """A central point that outliers do not move, and that keeps integers whole."""
     sample = _sample_rows(A)
-    return np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2].astype(
-        float
-    )
+    middle = len(sample) // 2
+    return np.partition(sample, middle, axis=0)[middle].astype(float)
 
 
 @public("kernels")

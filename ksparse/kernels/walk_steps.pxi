@@ -8,7 +8,7 @@ cdef enum:
     SLACK = 3 * VECTOR_BYTES // 8
 
 
-cdef struct Graph:
+cdef struct Edges:
     Py_ssize_t n_nodes
     const Py_ssize_t* starts     # Where each node's edges start.
     const Py_ssize_t* neighbors  # In cyclic order, if there is one.
@@ -26,15 +26,15 @@ cdef struct Branching:
     const Py_ssize_t* counts  # For each degree, its numbers of subsets and of moves.
 
 
-cdef struct Pair:
-    Graph g, h
+cdef struct GraphPair:
+    Edges g, h
     const double* node_kernel  # n x m, like V.
     void* spare                # For sums over the neighbours of two nodes.
     Pulse* pulse
 
 
 cdef int spread(
-    const Graph* g, Py_ssize_t width, const number* V, number* out, Pulse* pulse
+    const Edges* g, Py_ssize_t width, const number* V, number* out, Pulse* pulse
 ) except -1 nogil:
     """out = adjacency @ V. Both need room for SLACK more numbers after them."""
     cdef Py_ssize_t r, e, s, v
@@ -77,7 +77,7 @@ cdef inline void transpose(
 
 
 cdef int walk_step(
-    const Pair* pair, double factor, const number* V, number* out, number* spare
+    const GraphPair* pair, double factor, const number* V, number* out, number* spare
 ) except -1 nogil:
     """out = factor * node_kernel * (A V B^T). Both products run along rows."""
     cdef Py_ssize_t n = pair.g.n_nodes, m = pair.h.n_nodes, k
@@ -154,10 +154,10 @@ cdef inline number match_subsets(
 
 
 cdef int tree_step(
-    const Pair* pair, const Branching* rule, const number* V, number* out
+    const GraphPair* pair, const Branching* rule, const number* V, number* out
 ) except -1 nogil:
-    cdef const Graph* g = &pair.g
-    cdef const Graph* h = &pair.h
+    cdef const Edges* g = &pair.g
+    cdef const Edges* h = &pair.h
     cdef Py_ssize_t m = h.n_nodes, r, s, p, q, i, j, e, f
     cdef number* M = <number*>pair.spare
     cdef number total

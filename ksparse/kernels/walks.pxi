@@ -2,7 +2,11 @@
 
 cdef enum:
     NODE_BATCH = 512  # The node kernel is asked for about this many columns at once.
-    MOST_TERMS = 1000000
+    MOST_TERMS = 1000000  # Of a series, as a guard against one that barely converges.
+
+# For `Source.cost`, rough nanoseconds for a pair of graphs, and for a step on a pair of
+# nodes; the steps that a series is taken to need; and the factor for branching.
+cdef double GRAPHS_COST = 50, STEP_COST = 1.5, SERIES_STEPS = 20, BRANCH_FACTOR = 10
 
 
 cdef class EqualitySource(TileSource):
@@ -13,7 +17,7 @@ cdef class EqualitySource(TileSource):
     def __init__(self, _checkpoint, a, b):
         self.a, self.b = a, b
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef double b[MAX_SIDE]
         cdef double a
         cdef Py_ssize_t r, c
@@ -39,10 +43,10 @@ cdef class Graphs:
     cdef inline Py_ssize_t size(self, Py_ssize_t i) noexcept nogil:
         return self.first[i + 1] - self.first[i]
 
-    cdef inline Graph graph(self, Py_ssize_t i) noexcept nogil:
+    cdef inline Edges graph(self, Py_ssize_t i) noexcept nogil:
         if not self.neighbors.shape[0]:
-            return Graph(self.size(i), &self.starts[self.first[i]], NULL, NULL)
-        return Graph(self.size(i), &self.starts[self.first[i]], &self.neighbors[0],
+            return Edges(self.size(i), &self.starts[self.first[i]], NULL, NULL)
+        return Edges(self.size(i), &self.starts[self.first[i]], &self.neighbors[0],
                      &self.edge_weights[0])
 
 
@@ -55,7 +59,7 @@ cdef int refuse_series() except -1 nogil:
     return refuse("the series of walks converges too slowly or not at all: lower decay")
 
 
-cdef double series_by_terms(const Pair* pair, double decay, double* V) except? -1 nogil:
+cdef double series_by_terms(const GraphPair* pair, double decay, double* V) except? -1 nogil:
     cdef Py_ssize_t size = pair.g.n_nodes * pair.h.n_nodes, step, k
     cdef double* following = V + size
     cdef double* spare = V + 2 * size
@@ -77,7 +81,7 @@ cdef double series_by_terms(const Pair* pair, double decay, double* V) except? -
     return refuse_series()
 
 
-cdef double series_by_gradients(const Pair* pair, double decay, double* P) except? -1 nogil:
+cdef double series_by_gradients(const GraphPair* pair, double decay, double* P) except? -1 nogil:
     """Conjugate gradients, for undirected graphs and a node kernel D >= 0.
 
     The series is <D, x> where (I - W) x = D and W is a step, in the inner product
@@ -119,7 +123,7 @@ cdef double series_by_gradients(const Pair* pair, double decay, double* P) excep
 
 
 cdef int sum_steps(
-    const Pair* pair, const Branching* rule, Py_ssize_t n_steps, double decay, number* V,
+    const GraphPair* pair, const Branching* rule, Py_ssize_t n_steps, double decay, number* V,
     number* total,
 ) except -1 nogil:
     """A negative `decay` keeps the last step alone."""
@@ -181,8 +185,8 @@ cdef class WalkSource(TileSource):
         self.owners.append(nodes)
         self.n_steps, self.decay, self.undirected = n_steps, decay, undirected
         self.rule.arity = 1
-        self.source.cost = 50 + np.diff(a.first).mean() * np.diff(b.first).mean() * (
-            self.nodes.cost + 1.5 * (n_steps if n_steps >= 0 else 20)
+        self.source.cost = GRAPHS_COST + np.diff(a.first).mean() * np.diff(b.first).mean() * (
+            self.nodes.cost + STEP_COST * (n_steps if n_steps >= 0 else SERIES_STEPS)
         )
 
     def branch(self, arity, weight, cyclic, n_spare, const Py_ssize_t[:, ::1] moves,
@@ -193,7 +197,7 @@ cdef class WalkSource(TileSource):
         if moves.shape[0]:
             self.rule.moves = &moves[0, 0]
         self.n_spare = n_spare
-        self.source.cost *= 10
+        self.source.cost *= BRANCH_FACTOR
 
     def wide_diagonal(self):
         """The kernel of each graph with itself, as rows (digits, place)."""
@@ -215,7 +219,7 @@ cdef class WalkSource(TileSource):
         cdef Py_ssize_t width = max(m, <Py_ssize_t>NODE_BATCH)
         return 8 * (n + (n + 1) * width + 7 * n * m + 2 * self.n_spare + SLACK)
 
-    cdef int compute(self, const Tile* tile) except -1 nogil:
+    cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t r, start, stop, width
         for r in range(tile.n_rows):
             start = 0
@@ -228,7 +232,7 @@ cdef class WalkSource(TileSource):
         return 0
 
     cdef int batch(
-        self, const Tile* tile, Py_ssize_t row, Py_ssize_t start, Py_ssize_t stop,
+        self, const GramTile* tile, Py_ssize_t row, Py_ssize_t start, Py_ssize_t stop,
         Py_ssize_t width,
     ) except -1 nogil:
         """One graph against those of columns start to stop, which have `width` nodes."""
@@ -239,7 +243,7 @@ cdef class WalkSource(TileSource):
         cdef double* weighted = values + n * width
         cdef const double* b_weights
         cdef double a_weight
-        cdef Pair pair
+        cdef GraphPair pair
         for r in range(n):
             a_nodes[r] = self.a.first[i] + r
         for c in range(start, stop):
@@ -258,13 +262,13 @@ cdef class WalkSource(TileSource):
                 for s in range(m):
                     weighted[r * m + s] = values[r * width + s] * (a_weight * b_weights[s])
             values += m
-            pair = Pair(self.a.graph(i), self.b.graph(j), weighted, weighted + 7 * n * m,
-                        tile.pulse)
+            pair = GraphPair(self.a.graph(i), self.b.graph(j), weighted, weighted + 7 * n * m,
+                             tile.pulse)
             tile.out[row * tile.stride + c] = self.entry(&pair, i, j, weighted + n * m)
         return 0
 
     cdef double entry(
-        self, const Pair* pair, Py_ssize_t i, Py_ssize_t j, double* work
+        self, const GraphPair* pair, Py_ssize_t i, Py_ssize_t j, double* work
     ) except? -2 nogil:
         cdef double value = 0
         cdef Wide wide, aa, bb
@@ -294,7 +298,7 @@ cdef class WalkSource(TileSource):
             return 0
         return cosine(wide, aa, bb, self.rule.arity > 1)
 
-    cdef double series(self, const Pair* pair, double* work) except? -1 nogil:
+    cdef double series(self, const GraphPair* pair, double* work) except? -1 nogil:
         cdef Py_ssize_t n_negative = 0, k
         for k in range(pair.g.n_nodes * pair.h.n_nodes):
             n_negative += pair.node_kernel[k] < 0

@@ -1,11 +1,9 @@
 """Kernels that compare the walks, or the tree-shaped walks, of two graphs."""
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass
 from math import comb
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -16,16 +14,13 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
 from .bins import distinct_rows
-from .compiled import _structured
+from .compiled import Source, _structured
 from .gram import Gram
 from .graph import Graph, Packed, all_labels, check_graphs, kind_of
 from .series import check_convergence
 from .time_limit import kernel_checkpoint
 
-if TYPE_CHECKING:
-    from ._blocks import Source
-
-_MOST_MOVES = 2_000_000
+_MOST_MOVES = 2_000_000  # Rows of `_subset_moves`' table, which Python builds: 48 MB.
 
 
 class _EqualLabels(Kernel):
@@ -35,9 +30,8 @@ class _EqualLabels(Kernel):
             numbers = np.unique(labels, return_inverse=True)[1]
         else:
             numbers = distinct_rows(labels.reshape(len(labels), -1).copy())[1]
-        return _structured.EqualitySource(
-            checkpoint, numbers[: len(a)], numbers[-len(b) :]
-        )
+        sides = numbers[: len(a)], numbers[-len(b) :]
+        return _structured.EqualitySource(checkpoint, *sides)
 
 
 @dataclass
@@ -68,11 +62,8 @@ def _subset_moves(degree: int, arity: int) -> tuple[Indices, Indices, Indices]:
                 rest = subset[:k] + subset[k + 1 :]
                 moves.append((number[subset], number[rest], member))
         counts.append((len(number), len(moves)))
-    return (
-        np.array(moves, np.intp).reshape(-1, 3),
-        np.array([len(subset) for subset in number], np.intp),
-        np.array(counts, np.intp),
-    )
+    sizes = np.array([len(subset) for subset in number], np.intp)
+    return np.array(moves, np.intp).reshape(-1, 3), sizes, np.array(counts, np.intp)
 
 
 class _OnGraphs(Rescalable):
@@ -85,9 +76,9 @@ class _OnGraphs(Rescalable):
 
     def _steps(self) -> tuple[int, float]:
         """n_steps and decay, with -1 for None."""
-        decay = (
-            -1 if self.decay is None else check_real("decay", self.decay, at_least=0)
-        )
+        decay = -1.0
+        if self.decay is not None:
+            decay = check_real("decay", self.decay, at_least=0)
         if self.n_steps is not None or self._arity() > 1:
             return check_integer("n_steps", self.n_steps, 0), decay
         if self.decay is None:
@@ -112,11 +103,8 @@ class _OnGraphs(Rescalable):
             return np.zeros(sum(g.n_nodes for g in X)) if labels is None else labels
         if labels is None:
             raise ValueError("node_kernel needs labels, and the graphs have none")
-        samples = (
-            labels.tolist()
-            if labels.dtype.kind == "U"
-            else labels.reshape(len(labels), -1)
-        )
+        are_words = labels.dtype.kind == "U"
+        samples = labels.tolist() if are_words else labels.reshape(len(labels), -1)
         try:
             return self._nodes._check(samples, "labels")
         except ValueError:
@@ -135,9 +123,8 @@ class _OnGraphs(Rescalable):
         self._steps()  # Only to check them.
         shares = np.repeat(np.ones(len(X)) if weights is None else weights, sizes)
         if self.node_kernel is not None and shares.any():
-            fitted.node_kernel = fit_kernel(
-                self.node_kernel, self._node_samples(X), shares
-            )
+            samples = self._node_samples(X)
+            fitted.node_kernel = fit_kernel(self.node_kernel, samples, shares)
         return fitted
 
     def _prepare(self, X: list[Graph]) -> _Side:

@@ -60,9 +60,8 @@ class Cases:
         self._case = new_case.cumsum() - 1
 
         self.y = y.take(self._starts)
-        self.weights = np.bincount(self._case, self._row_weights).astype(
-            float, copy=False
-        )
+        totals = np.bincount(self._case, self._row_weights)
+        self.weights = totals.astype(float, copy=False)
         # Points go in the order of the data, which the kernel then reads in a stream.
         self.points, by_point = _stable_sort(duplicates.first.take(label[new_point]))
         position = np.empty_like(by_point)

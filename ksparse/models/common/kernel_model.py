@@ -21,6 +21,7 @@ from ...kernels.precomputed import (
 
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _DEFINITENESS_SAMPLE = 256
+"""Points. A larger sample finds more indefinite kernels, at a cost that grows as its cube."""
 
 
 def is_precomputed(kernel: Any) -> bool:

@@ -165,9 +165,8 @@ class BaseSVM(KernelModel):
     def _primal_weights(self, vectors: Matrix) -> Matrix:
         if self._centre is not None:
             vectors = np.asarray(vectors - self._centre)
-        return primal_weights(
-            vectors, self._dual_coef, self._layout(), len(self.intercept_)
-        )
+        n_machines = len(self.intercept_)
+        return primal_weights(vectors, self._dual_coef, self._layout(), n_machines)
 
     @property
     def dual_coef_(self) -> Matrix:
@@ -193,9 +192,8 @@ class BaseSVM(KernelModel):
             vectors, X = to_same_width(vectors, X)
         if type(self.kernel_) is not Linear:
             gram, rows = self._gram_with(vectors, self.support_, X)
-            return KernelExpansion(
-                gram, rows, self._dual_coef, self._layout(), n_machines
-            )
+            layout = self._layout()
+            return KernelExpansion(gram, rows, self._dual_coef, layout, n_machines)
         if sp.issparse(vectors) and sp.issparse(X) and self._centre is None:
             vectors, X = drop_unused_columns(vectors, X)
         weights = self._primal_weights(vectors).T
@@ -204,10 +202,8 @@ class BaseSVM(KernelModel):
     def _evaluate(self, X: Any, finish: Finish = np.asarray) -> Array:
         """`finish` of the machines' decision values, which have one column each."""
         X = self._check_new_data(X)
-        n_threads = thread_count(self.n_jobs)
-        return evaluate(
-            self._expansion(X), self.intercept_, count(X), finish, n_threads
-        )
+        expansion, n_threads = self._expansion(X), thread_count(self.n_jobs)
+        return evaluate(expansion, self.intercept_, count(X), finish, n_threads)
 
 
 class SingleMachineSVM(BaseSVM):

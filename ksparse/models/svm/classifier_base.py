@@ -19,7 +19,7 @@ from ...kernels.gram import Gram
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
-from .machine import Machine, Trainer
+from .machine import UNTRAINED, Machine, Trainer
 from .platt import calibrate
 from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
 
@@ -38,7 +38,7 @@ class _MachinesJob:
 
 def _train_machine(job: _MachinesJob, index: int) -> Machine:
     if index and job.trainer.limits.deadline.passed:
-        return job.scheme.stand_in(index, job.trainer.gram)
+        return UNTRAINED
     problem = job.scheme.problem(index, job.previous)
     if np.ptp(problem.y) == 0:
         return Machine.constant(float(problem.y[0]), len(problem.y))
@@ -77,23 +77,21 @@ class SVMClassifier(BaseSVM, Classifier):
     def _check_options(self) -> None:
         check_flags(probability=self.probability, break_ties=self.break_ties)
         check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
-        check_choice(
-            "decision_function_shape", self.decision_function_shape, ("ovo", "ovr")
-        )
-        if self.decision_function_shape == "ovo" and self.break_ties:
+        shape = self.decision_function_shape
+        check_choice("decision_function_shape", shape, ("ovo", "ovr"))
+        if shape == "ovo" and self.break_ties:
             raise ValueError(
                 "break_ties must be False when decision_function_shape is 'ovo'"
             )
-        if self.decision_function_shape == "ovo" and self.multi_class == "ovr":
+        if shape == "ovo" and self.multi_class == "ovr":
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'")
 
     def _choose_scheme(self, y: Array, sample_weight: Floats) -> Scheme:
         if y.ndim == 2:
             self._scheme, self.classes_ = "multilabel", np.arange(y.shape[1])
             self.class_weight_ = np.ones(y.shape[1])
-            return OneVsRest(
-                np.zeros(len(y), np.intp), sample_weight, self.class_weight, y
-            )
+            one_class = np.zeros(len(y), np.intp)
+            return OneVsRest(one_class, sample_weight, self.class_weight, y)
         self.classes_, codes, self.class_weight_, weights = encode_classes(
             y, sample_weight, self.class_weight
         )
@@ -159,12 +157,20 @@ class SVMClassifier(BaseSVM, Classifier):
         k, position = len(self.classes_), np.zeros(count(X), np.intp)
         rows = np.concatenate([machine.support for machine in machines])
         owners = np.repeat(np.arange(len(machines)), [len(m.support) for m in machines])
+        values = np.concatenate([machine.coefficients for machine in machines])
+        late = np.flatnonzero([machine is UNTRAINED for machine in machines])
+        if late.size:
+            vectors, signs, intercepts = scheme.stand_ins(late, gram)
+            rows, owners = (
+                np.r_[rows, vectors.ravel()],
+                np.r_[owners, late.repeat(len(signs))],
+            )
+            values = np.r_[values, np.tile(signs, len(late))]
         position[rows] = 1
         support = np.flatnonzero(position)
         support = support[np.argsort(scheme.codes[support], kind="stable")]
         position[support] = np.arange(len(support))
         dual_coef = np.zeros((scheme.n_rows, len(support)))
-        values = np.concatenate([machine.coefficients for machine in machines])
         dual_coef[scheme.rows_of(owners, rows), position[rows]] = values
 
         if self._scheme == "multilabel":
@@ -179,6 +185,8 @@ class SVMClassifier(BaseSVM, Classifier):
         if self._is_binary:
             self.probB_ *= -1  # As in scikit-learn, they describe the first class.
         self._keep(X, gram, machines, support, dual_coef)
+        if late.size:
+            self.intercept_[late] += intercepts
 
     @property
     def _is_binary(self) -> bool:
@@ -208,10 +216,9 @@ class SVMClassifier(BaseSVM, Classifier):
         self._check_options()
         by_probability = self.probability and self.probA_.size > 0
         if self._scheme == "multilabel":
-            scores = (
-                self.predict_proba(X) - 0.5 if by_probability else self._evaluate(X)
-            )
-            return (scores > 0).astype(int)
+            if by_probability:
+                return (self.predict_proba(X) > 0.5).astype(int)
+            return (self._evaluate(X) > 0).astype(int)
         if by_probability:
             choose = partial(_argmax_of, self._link())
         elif self._scheme == "ovr":

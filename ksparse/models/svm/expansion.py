@@ -15,7 +15,13 @@ Layout = list[tuple[slice, Indices]]
 """Runs of support vectors, each with the machine that each row of `dual_coef_` feeds."""
 
 _NANOSECONDS_A_TASK = 3e5
-_VALUES_A_TASK = 1 << 19
+"""The least that repays handing a task to a thread."""
+
+_SAMPLES_A_TASK, _VALUES_A_TASK = 1024, 1 << 19
+"""The most, so that threads end together, and a task's values take 4 MB at most."""
+
+_NANOSECONDS_A_TERM = 0.3
+"""A rough time for one term of a matrix-vector product, in `Gram.cost`'s units."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,8 @@ class KernelExpansion:
         cols = np.arange(part.start, part.stop)
         values = np.zeros((self.n_machines, len(cols)))
         for run, machines in self.layout:
-            values[machines] += self.gram.combine(
-                self.rows[run], self.coefficients[:, run].T, cols
-            ).T
+            rows, weights = self.rows[run], self.coefficients[:, run].T
+            values[machines] += self.gram.combine(rows, weights, cols).T
         return values.T
 
 
@@ -47,7 +52,8 @@ class LinearExpansion:
 
     @property
     def cost(self) -> float:
-        return 0.3 * self.X.size / self.X.shape[0] * self.weights.shape[1]
+        terms = self.X.size / self.X.shape[0] * self.weights.shape[1]
+        return _NANOSECONDS_A_TERM * terms
 
     def __call__(self, part: slice) -> Floats:
         values = self.X[part] @ self.weights
@@ -86,10 +92,8 @@ def evaluate(
     n_threads: int,
 ) -> Array:
     """`finish` of the decision values, in parts small enough to bound the memory."""
-    size = min(-(-n_samples // (64 * n_threads)) * 64, 1024)
+    size = min(-(-n_samples // (64 * n_threads)) * 64, _SAMPLES_A_TASK)
     size = max(size, int(_NANOSECONDS_A_TASK / (expansion.cost + 1)))
     size = min(size, 1 + _VALUES_A_TASK // max(1, len(intercepts)))
-    shared = (expansion, intercepts, finish)
-    return np.concatenate(
-        map_tasks(_evaluate_part, shared, slices(n_samples, size), n_threads)
-    )
+    shared, parts = (expansion, intercepts, finish), slices(n_samples, size)
+    return np.concatenate(map_tasks(_evaluate_part, shared, parts, n_threads))

@@ -13,6 +13,10 @@ from ..common.duplicates import Cases
 Solve = Callable[[Dual, Floats, float], DualSolution]
 """Solves a dual from a feasible start, at some multiple of the model's `tol`."""
 
+_CLEAR, _TIGHTER = 20, 0.03
+"""A margin must be so many times the violation, which leaves the model's values good
+to 5%. Until it is, each solve asks for this share of the last one's violation."""
+
 
 class NuError(ValueError):
     """No classifier exists for this nu."""
@@ -76,9 +80,8 @@ class Classification(Costed):
     C: float
 
     def dual(self, cases: Cases) -> Dual:
-        return _dual(
-            cases, np.arange(len(cases.y)), cases.y, cases.y, self.C, len(cases.y)
-        )
+        n = len(cases.y)
+        return _dual(cases, np.arange(n), cases.y, cases.y, self.C, n)
 
 
 @dataclass(frozen=True)
@@ -103,14 +106,12 @@ class NuRegression(Formulation):
         dual = _tube(cases, self.C, 0, len(cases.y))
         mass = self.nu * cases.weights.sum()
         sums = [self.C * mass / 2, -self.C * mass / 2]
-        solution = solve(
-            dual, nearest_feasible(dual, np.tile(guess, 2), sums), min(1, mass)
-        )
+        start = nearest_feasible(dual, np.tile(guess, 2), sums)
+        solution = solve(dual, start, min(1, mass))
         above, below = solution.certificate.multipliers
         coefficients = solution.beta.reshape(2, -1).sum(axis=0)
-        return Fit(
-            coefficients, solution, (above + below) / 2, epsilon=(above - below) / 2
-        )
+        intercept, epsilon = (above + below) / 2, (above - below) / 2
+        return Fit(coefficients, solution, intercept, epsilon=epsilon)
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,8 @@ class NuClassification(Formulation):
 
     def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
         total, positive = cases.weights.sum(), cases.y > 0
-        largest_nu = (
-            2 * min(cases.weights @ positive, cases.weights @ ~positive) / total
-        )
+        lighter = min(cases.weights @ positive, cases.weights @ ~positive)
+        largest_nu = 2 * lighter / total
         if self.nu > largest_nu * (1 + 1e-12):
             raise NuError(
                 f"nu={self.nu} is infeasible: it may be at most {largest_nu:.6g}, twice "
@@ -152,9 +152,8 @@ class NuClassification(Formulation):
         solution, margin = _resolve_margin(dual, start, min(1, mass), solve)
         coefficients = np.empty(len(members))
         coefficients[members] = solution.beta
-        return Fit(
-            coefficients, solution, sum(solution.certificate.multipliers) / 2, margin
-        )
+        intercept = sum(solution.certificate.multipliers) / 2
+        return Fit(coefficients, solution, intercept, margin)
 
 
 def _resolve_margin(
@@ -170,14 +169,14 @@ def _resolve_margin(
         proof = solution.certificate
         margin = (proof.multipliers[1] - proof.multipliers[0]) / 2
         blur = max(proof.violation, solution.noise)
-        if proof.dual + proof.gap < 0 and margin > 20 * blur:
+        if proof.dual + proof.gap < 0 and margin > _CLEAR * blur:
             return solution, margin
         if solution.outcome.stop in (Stop.STEPS, Stop.TIME):
-            return solution, max(margin, 20 * blur) or 1.0
+            return solution, max(margin, _CLEAR * blur) or 1.0
         if not solution.outcome.converged or proof.violation <= solution.noise:
             raise NuError(
                 "the optimum has no margin: the classes overlap too much for this nu. "
                 "Raise nu, or use SVC"
             )
         beta = solution.beta
-        tol_factor *= 0.03 * min(1, proof.violation / solution.outcome.goal)
+        tol_factor *= _TIGHTER * min(1, proof.violation / solution.outcome.goal)

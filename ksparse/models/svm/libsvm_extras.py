@@ -13,7 +13,7 @@ from ..._core.threads import map_tasks
 from ..common.kernel_model import is_precomputed
 from .platt import stratified_folds
 
-_MARKS_A_SIDE = 5
+_MARKS_A_SIDE = 5  # Fixed by LIBSVM's model file.
 
 
 def _predict_fold(shared: tuple[Any, Matrix, Array, Array], fold: int) -> Array:
@@ -39,9 +39,8 @@ def cross_predict(model: Any, X: Matrix, y: Array, n_folds: int) -> Floats:
         n_jobs=n_threads // n_at_once, cache_size=cache, verbose=False
     )
     with Progress("folds", n_folds, model.verbose) as progress:
-        parts = map_tasks(
-            _predict_fold, (template, X, y, folds), range(n_folds), n_threads, progress
-        )
+        shared = template, X, y, folds
+        parts = map_tasks(_predict_fold, shared, range(n_folds), n_threads, progress)
     predicted = np.empty(len(y))
     predicted[np.argsort(folds, kind="stable")] = np.concatenate(parts)
     return predicted

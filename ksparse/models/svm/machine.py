@@ -15,8 +15,6 @@ from ...solvers.svm.sweep import ResidentBlock, sweep
 from ..common.duplicates import Cases, Duplicates
 from .formulations import Costed, Fit, Formulation
 
-_LATE = Outcome(Stop.TIME)
-
 
 @dataclass(frozen=True)
 class Problem:
@@ -51,10 +49,11 @@ class Machine:
         """For a label that all rows have, or that none has."""
         return cls(np.arange(0), np.zeros(0), sign, sigmoid=(-np.log1p(n_rows), 0.0))
 
-    @classmethod
-    def stand_in(cls, support: Indices, signs: Floats, intercept: float) -> "Machine":
-        """For one that there was no time to train."""
-        return cls(support, signs, intercept, gap=np.inf, outcome=_LATE)
+
+UNTRAINED = Machine(
+    np.arange(0), np.zeros(0), 0.0, gap=np.inf, outcome=Outcome(Stop.TIME)
+)
+"""In the place of each machine that there was no time to begin."""
 
 
 def _machine_of(cases: Cases, fit: Fit, C: float, n_steps: int) -> Machine:

@@ -1,7 +1,5 @@
 """The exact paths of a two-class SVM, in its cost and in the asymmetry of its costs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from copy import copy, deepcopy
 from typing import Any, Self
@@ -97,13 +95,11 @@ class _Path(Stored):
         warn_if_short("The path", worst(outcomes), _ADVICE)
         self._families = [dict(vars(family)) for family in families]
         self._legs = [[dict(vars(leg)) for leg in legs] for legs in traced]
-        values = np.concatenate(
-            [
-                abs(flip - times[times > 0])
-                for flip, legs in enumerate(traced)
-                for times in [*(leg.times[:-1] for leg in legs), legs[-1].times[-1:]]
-            ]
-        )
+        knots = []
+        for flip, legs in enumerate(traced):
+            times = np.hstack([*(leg.times[:-1] for leg in legs), legs[-1].times[-1]])
+            knots.append(abs(flip - times[times > 0]))
+        values = np.concatenate(knots)
         self.knots = np.unique(values[values < 1] if len(families) == 2 else values)
         return self
 
@@ -112,11 +108,11 @@ class _Path(Stored):
 
     def _solution(self, value: float) -> Floats:
         """The signed dual coefficient of each training row."""
-        flip = int(len(self._families) == 2 and value > 0.5)
-        family = Family(**self._families[flip])
-        legs = self._legs[flip]
-        t = abs(flip - value)
-        if t > Leg(**legs[-1]).times[-1] + 1e-15 * flip:
+        side, t, rounding = 0, value, 0.0
+        if len(self._families) == 2 and value > 0.5:
+            side, t, rounding = 1, 1 - value, 1e-15
+        family, legs = Family(**self._families[side]), self._legs[side]
+        if t > Leg(**legs[-1]).times[-1] + rounding:
             raise ValueError(f"the path ends before {value:g}")
         leg = Leg(**legs[int(np.searchsorted([leg["t"] for leg in legs], t)) - 1])
         with team_of(1):
@@ -189,10 +185,9 @@ class _Path(Stored):
     def decision_function(self, X: Any) -> Floats:
         """The decision values, with a row for each knot and a column for each sample."""
         X = self._model._check_new_data(X)
+        n_bytes = 8 * len(self.knots) * count(X)
         require_memory(
-            8 * len(self.knots) * count(X),
-            "a score for each knot and sample",
-            "pass fewer samples",
+            n_bytes, "a score for each knot and sample", "pass fewer samples"
         )
         out = np.empty((len(self.knots), count(X)))
         with team_of(thread_count(self._model.n_jobs)) as team:
@@ -257,12 +252,8 @@ class AsymmetryPath(_Path):
 
     def _costs(self, value: float) -> dict[str, Any]:
         factors = self._class_weight * [1 - value, value]
-        return {
-            "C": self._C_sum,
-            "class_weight": dict(
-                zip(self.classes_.tolist(), factors.tolist(), strict=True)
-            ),
-        }
+        class_weight = dict(zip(self.classes_.tolist(), factors.tolist(), strict=True))
+        return {"C": self._C_sum, "class_weight": class_weight}
 
     def at(self, value: float) -> SVC:
         """The fitted `SVC` for this share, which lies strictly between 0 and 1."""
@@ -308,9 +299,8 @@ def svm_path(
     exact solve, and about 200 knots.
     """
     end = check_real("C_max", C_max, above=0)
-    return SVMPath()._trace(
-        X, y, sample_weight, end, options | {"kernel": kernel, "gamma": gamma}
-    )
+    options |= {"kernel": kernel, "gamma": gamma}
+    return SVMPath()._trace(X, y, sample_weight, end, options)
 
 
 def asymmetry_path(
@@ -329,6 +319,5 @@ def asymmetry_path(
     """
     path = AsymmetryPath()
     path._C_sum = check_real("C_sum", C_sum, above=0)
-    return path._trace(
-        X, y, sample_weight, 0.5, options | {"kernel": kernel, "gamma": gamma}
-    )
+    options |= {"kernel": kernel, "gamma": gamma}
+    return path._trace(X, y, sample_weight, 0.5, options)

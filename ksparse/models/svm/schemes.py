@@ -9,17 +9,10 @@ from ..._core.aliases import Array, Floats, Indices
 from ..._core.targets import encode_classes
 from ...kernels.gram import Gram
 from .expansion import Layout
-from .machine import Machine, Problem
+from .machine import Problem
 
-_SIGNS = np.array([1.0, -1.0])
-
-
-def _pairs_of(n_classes: int) -> tuple[Indices, Indices]:
-    """Each machine's positive and negative class, as scikit-learn signs them."""
-    if n_classes == 2:
-        return np.array([1]), np.array([0])
-    first, second = np.triu_indices(n_classes, 1)
-    return first, second
+StandIns = tuple[Indices, Floats, Floats]
+"""For some machines: a row of support vectors each, their signs, and the intercepts."""
 
 
 def pairwise_layout(n_support: Array) -> Layout:
@@ -38,7 +31,9 @@ class OneVsOne:
         self.codes, self.weights = codes, weights
         self.n_rows = int(codes.max())  # Of `dual_coef_`.
         self.members = [np.flatnonzero(codes == c) for c in range(self.n_rows + 1)]
-        self.positive, self.negative = _pairs_of(self.n_rows + 1)
+        self.positive, self.negative = np.array([[1], [0]])  # As scikit-learn signs it.
+        if self.n_rows > 1:
+            self.positive, self.negative = np.triu_indices(self.n_rows + 1, 1)
         self.n_machines = len(self.positive)
 
     def rows_of(self, index: Any, rows: Indices) -> Indices:
@@ -54,15 +49,15 @@ class OneVsOne:
         if previous is not None:
             guess = np.zeros(len(self.codes))
             guess[rows] = previous[self.rows_of(index, rows), rows]
-        y = np.repeat(_SIGNS, [len(side) for side in sides])
+        y = np.repeat([1.0, -1.0], [len(side) for side in sides])
         return Problem(rows, y, self.weights[rows], guess)
 
-    def stand_in(self, index: int, gram: Gram) -> Machine:
-        """Votes for the class whose first sample is nearer in the kernel's space."""
-        i = self.members[self.positive[index]][0]
-        j = self.members[self.negative[index]][0]
-        intercept = (gram.diagonal[j] - gram.diagonal[i]) / 2
-        return Machine.stand_in(np.array([i, j]), _SIGNS, intercept)
+    def stand_ins(self, machines: Indices, gram: Gram) -> StandIns:
+        """Each votes for the class whose first sample is nearer in the kernel's space."""
+        firsts = np.array([members[0] for members in self.members])
+        rows = firsts[np.c_[self.positive, self.negative][machines]]
+        signs = np.array([1.0, -1.0])
+        return rows, signs, -gram.diagonal[rows] @ signs / 2
 
 
 @dataclass(frozen=True)
@@ -85,11 +80,10 @@ class OneVsRest:
         return self.labels.shape[1]
 
     def problem(self, index: int, previous: Floats | None) -> Problem:
-        marked = (
-            self.codes == index if self.labels is None else self.labels[:, index] == 1
-        )
+        marks = self.codes == index if self.labels is None else self.labels[:, index]
+        marked = (marks == 1).astype(int)
         *_, weights = encode_classes(
-            marked.astype(int), self.weights, self.class_weight, allow_one=True
+            marked, self.weights, self.class_weight, allow_one=True
         )
         rows = np.flatnonzero(weights)
         guess = None if previous is None else previous[index]
@@ -98,9 +92,13 @@ class OneVsRest:
     def rows_of(self, index: Any, rows: Indices) -> Indices:
         return index
 
-    def stand_in(self, index: int, gram: Gram) -> Machine:
-        """Says no to every sample."""
-        return Machine.stand_in(np.arange(0), np.zeros(0), -1.0)
+    def stand_ins(self, machines: Indices, gram: Gram) -> StandIns:
+        """Each says no to every sample."""
+        return (
+            np.empty((len(machines), 0), np.intp),
+            np.empty(0),
+            -np.ones(len(machines)),
+        )
 
 
 Scheme = OneVsOne | OneVsRest

@@ -41,6 +41,7 @@ rows then cost less than a copy of its own block would."""
 _TRAINING_SHARE = 0.8
 """Of a setting's time. The rest is for scoring, on a fifth of the rows by default."""
 
+_Values = dict[str, Any]  # Of the parameters other than C.
 _Sweep = list[tuple[Machine, float]]
 """One machine at each C that there was time for, and the seconds that it took."""
 
@@ -102,13 +103,9 @@ def _in_turn(trainer: Trainer, n_left: int, n_at_once: int) -> Trainer:
 
 
 def _sweep(
-    setting: _Setting,
-    trainer: Trainer,
-    block: ResidentBlock | None,
-    fold: int,
-    index: int,
+    setting: _Setting, block: ResidentBlock | None, fold: int, index: int
 ) -> _Sweep:
-    search, model = setting.search, setting.models[fold]
+    search, trainer, model = setting.search, setting.trainer, setting.models[fold]
     problem, done, start = setting.problems[fold][index], [], time.perf_counter()
     with team_of(trainer.n_threads) as team, KernelTimeLimit(trainer.limits.deadline):
         swept = trainer.sweep(problem, search.Cs, block, team)
@@ -136,11 +133,9 @@ def _train_machine(setting: _Setting, n_at_once: int, index: int) -> dict[int, _
     rows = np.concatenate([setting.problems[fold][index].rows for fold in folds])
     points = np.unique(trainer.duplicates.first[trainer.duplicates.label[rows]])
     if 12 * len(points) ** 2 <= trainer.options.cache_bytes:  # In both precisions.
-        kernel = trainer.gram.kernel
-        if isinstance(kernel, StoredValues) and len(points) > _NEARLY_ALL * len(
-            kernel.K
-        ):
-            block = ResidentBlock(kernel.K, np.arange(len(kernel.K)))
+        kernel, n = trainer.gram.kernel, trainer.gram.shape[0]
+        if isinstance(kernel, StoredValues) and len(points) > _NEARLY_ALL * n:
+            block = ResidentBlock(kernel.K, np.arange(n))
         else:
             block = ResidentBlock(trainer.gram.block(points, points), points)
     n_folds_at_once = min(trainer.n_threads, len(folds)) if block else 1
@@ -148,7 +143,7 @@ def _train_machine(setting: _Setting, n_at_once: int, index: int) -> dict[int, _
 
     def sweep(k: int) -> tuple[int, _Sweep]:
         own = _in_turn(trainer, len(folds) - k, n_folds_at_once)
-        return folds[k], _sweep(setting, own, block, folds[k], index)
+        return folds[k], _sweep(replace(setting, trainer=own), block, folds[k], index)
 
     with team_of(n_folds_at_once) as team:
         return dict(team.map(sweep, range(len(folds))))
@@ -194,11 +189,7 @@ def _score_fold(setting: _Setting, task: tuple[int, Indices, list[_Sweep]]) -> S
 
 
 def _pose(
-    search: SVMSearch,
-    values: dict[str, Any],
-    folds: list[Fold],
-    limits: Limits,
-    team: Team,
+    search: SVMSearch, values: _Values, folds: list[Fold], limits: Limits, team: Team
 ) -> _Setting:
     """Fit the kernel, and divide the threads and the memory among the machines."""
     kind, n = _FoldSVC if isinstance(search.base, SVC) else _FoldSVR, count(search.X)
@@ -224,11 +215,7 @@ def _pose(
 
 
 def score_folds(
-    search: SVMSearch,
-    values: dict[str, Any],
-    folds: list[Fold],
-    limits: Limits,
-    team: Team,
+    search: SVMSearch, values: _Values, folds: list[Fold], limits: Limits, team: Team
 ) -> Scored:
     """`_score_fold` of each fold, for these parameter values. NaN where time ran out."""
     if not limits.deadline.passed:
@@ -237,14 +224,9 @@ def score_folds(
             indices = range(max(map(len, setting.problems)))
             train = partial(_train_machine, setting, min(team.size, len(indices)))
             trained = team.map(train, indices)
-            tasks = [
-                (
-                    k,
-                    test,
-                    [by_fold[k] for by_fold in trained[: len(setting.problems[k])]],
-                )
-                for k, (_, test) in enumerate(folds)
-            ]
+            tasks = []
+            for k, (_, test) in enumerate(folds):
+                tasks.append((k, test, [each[k] for each in trained if k in each]))
             scored = team.map(partial(_score_fold, setting), tasks)
             tables, outcomes = zip(*scored, strict=True)
             return np.array(tables), worst(outcomes)
@@ -252,7 +234,7 @@ def score_folds(
 
 
 def score_fold(
-    search: SVMSearch, values: dict[str, Any], fold: Fold, limits: Limits, team: Team
+    search: SVMSearch, values: _Values, fold: Fold, limits: Limits, team: Team
 ) -> Scored:
     """A cluster's task, with a store of its own: X travels once, and no kernel does."""
     alone = replace(search, store=KernelStore())

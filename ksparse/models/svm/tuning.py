@@ -1,7 +1,5 @@
 """SVMs that choose C and their kernel's parameters by cross-validation."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
 from itertools import product
@@ -131,33 +129,26 @@ class _TunedSVM(Estimator):
                 "use scoring='neg_mean_squared_error'"
             )
 
-        names_in_order = sorted(grid)
-        settings = [
-            dict(zip(names_in_order, values, strict=True))
-            for values in product(*map(grid.__getitem__, names_in_order))
-        ]
+        keys = sorted(grid)
+        combinations = product(*(grid[key] for key in keys))
+        settings = [dict(zip(keys, values, strict=True)) for values in combinations]
         deepcopy(base).set_params(**settings[0])  # Refuses an unknown name.
         on_folds = copy(base)
         if classifies and self.scoring in (None, "accuracy", "roc_auc"):
             on_folds.set_params(probability=False)
         search = SVMSearch(on_folds, X, y, weights, np.sort(Cs), scorer)
+        n_threads = thread_count(self.n_jobs)
         runner = CrossValidation(
-            score_fold,
-            search,
-            limits,
-            thread_count(self.n_jobs),
-            score_together=score_folds,
+            score_fold, search, limits, n_threads, score_together=score_folds
         )
         gammas = [each.get("gamma", each.get("kernel__gamma", 0)) for each in settings]
         order = np.argsort(gammas, kind="stable")
         rising = [settings[k] for k in order]
         tables = runner.run(rising, folds, type(self).__name__, self.verbose, ADVICE)
         tables = tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
-
+        by_candidate = tables.transpose(3, 2, 0, 1).reshape(3, -1, len(folds))
         candidates = [{"C": C} | setting for C in Cs for setting in settings]
-        self._choose(
-            candidates, *tables.transpose(3, 2, 0, 1).reshape(3, -1, len(folds))
-        )
+        self._choose(candidates, *by_candidate)
         best = kind(**base.get_params(deep=False)).set_params(**self.best_params_)
         best._fit(given, y, sample_weight, limits.deadline)
         self.best_estimator_ = best

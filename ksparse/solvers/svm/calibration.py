@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from ..._core.aliases import Floats, Mask
 
-_CLIP = 1e-7
+_CLIP = 1e-7  # LIBSVM keeps a pair's probability this far from 0 and 1.
 
 
 def fit_sigmoid(scores: Floats, positive: Mask, weights: Floats) -> tuple[float, float]:

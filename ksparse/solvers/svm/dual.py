@@ -64,9 +64,8 @@ class Dual:
         """K beta at the problem's points, or `at` other rows of the Gram matrix."""
         coefficients = self.by_point(beta)
         support, at = coefficients.nonzero()[0], self.points if at is None else at
-        return gram.combine(
-            self.points[support], coefficients[support], at, team, single
-        )
+        rows = self.points[support]
+        return gram.combine(rows, coefficients[support], at, team, single)
 
     def interior(self, beta: Floats) -> Mask:
         return (self.lower < beta) & (beta < self.upper)
@@ -76,14 +75,9 @@ class Dual:
         column = self.column[keep]
         kept = np.zeros(len(self.points), bool)
         kept[column] = True
-        smaller = Dual(
-            self.points[kept],
-            (np.cumsum(kept) - 1)[column],
-            self.target[keep],
-            self.lower[keep],
-            self.upper[keep],
-            int(np.count_nonzero(keep[: self.split])),
-        )
+        arrays = self.target[keep], self.lower[keep], self.upper[keep]
+        split = int(np.count_nonzero(keep[: self.split]))
+        smaller = Dual(self.points[kept], (np.cumsum(kept) - 1)[column], *arrays, split)
         return smaller, kept
 
 
@@ -130,11 +124,9 @@ def uncertified(gram: Gram, problem: Dual, beta: Floats, n_steps: int) -> DualSo
     size = min(_ESTIMATE_VARIABLES, 1 + affordable)
     chosen, free = np.zeros(len(beta), bool), problem.interior(beta)
     for group in problem.groups:
-        pool = (
-            np.flatnonzero(free[group])
-            if free[group].any()
-            else np.r_[: len(free[group])]
-        )
+        pool = np.flatnonzero(free[group])
+        if not pool.size:
+            pool = np.arange(group.stop - group.start)
         chosen[group.start + pool[:: -(-len(pool) // size)]] = True
     few = problem.restricted(chosen)[0]
     proof = certify(few, beta[chosen], problem.scores(gram, beta, at=few.points))

@@ -45,9 +45,8 @@ class Family:
     def at(self, t: float) -> Dual:
         lower = self.lower + t * self.lower_rate
         upper = self.upper + t * self.upper_rate
-        return Dual(
-            self.points, np.arange(len(self.y)), self.y, lower, upper, len(self.y)
-        )
+        n = len(self.y)
+        return Dual(self.points, np.arange(n), self.y, lower, upper, n)
 
     def subset(self, variables: Indices) -> Family:
         return Family(*(array[variables] for array in vars(self).values()))
@@ -86,12 +85,10 @@ class Leg:
         involved = np.union1d(self.members, named[named >= 0])
         events = self.events[:count].copy()
         events[:, ::2] = np.where(named >= 0, np.searchsorted(involved, named), -1)
-        basis = Basis.among(
-            gram, family.points[involved], [np.searchsorted(involved, self.members)], 0
-        )
-        tracer = _start(
-            gram, family, involved, basis, self.t, self.beta, self.rate, self.side
-        )[0]
+        members = np.searchsorted(involved, self.members)
+        basis = Basis.among(gram, family.points[involved], [members], 0)
+        state = self.t, self.beta, self.rate, self.side
+        tracer = _start(gram, family, involved, basis, state)[0]
         return involved, tracer.replay(events, stops)
 
     def solution(self, gram: Gram, family: Family, t: float) -> Floats:
@@ -106,13 +103,11 @@ def _start(
     family: Family,
     part: Indices,
     basis: Basis,
-    t: float,
-    beta: Floats,
-    rate: Floats,
-    side: Array,
+    start: tuple[float, Floats, Floats, Array],
     team: Team | None = None,
 ) -> tuple[_margin.Tracer, Floats]:
     """A tracer on some of the variables, and the values that it updates."""
+    t, beta, rate, side = start
     outside, points, values = rate.copy(), family.points[part], beta[part]
     outside[part[basis.pivots]] = outside[part[basis.others]] = 0
     moving = np.flatnonzero(outside)
@@ -163,7 +158,7 @@ def _trace_leg(
         family.at(t), beta, np.abs(gram.diagonal[family.points])
     )
     everyone = np.arange(len(beta))
-    tracer, last = _start(gram, family, everyone, basis, t, beta, rate, side, team)
+    tracer, last = _start(gram, family, everyone, basis, (t, beta, rate, side), team)
     most = _EVENTS_A_LEG + _TIES_A_VARIABLE * len(beta)
     events, stops = np.empty((most, 3), np.intp), np.empty((most + 1, 3))
     count = tracer.trace(slope, noise, end, _EVENTS_A_LEG, events, stops)

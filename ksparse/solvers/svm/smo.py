@@ -1,7 +1,5 @@
 """Drives block SMO: shrinking, the choice of precision, and the final check."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """One SVM at a rising list of costs, each solve starting from the last."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
