@@ -23,7 +23,7 @@ def _picture_shape(shape: tuple[int, ...] | None, size: int) -> tuple[int, ...]:
 def dictionary(
     atoms: Any, shape: tuple[int, ...] | None = None, *, ax: Any = None
 ) -> Any:
-    """The rows of `atoms`, or a model's `components_`, as a mosaic of pictures.
+    """Draw the rows of `atoms`, or a model's `components_`, as a mosaic of pictures.
 
     `shape` is one picture's, by default square and grey or else in colour. Each is
     scaled to its own largest entry, with 0 as mid-grey.

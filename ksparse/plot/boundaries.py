@@ -17,27 +17,25 @@ def _dense(X: Matrix) -> Floats:
     return X.toarray() if sp.issparse(X) else X
 
 
-def _draw_levels(
-    ax: Any, xs: Floats, ys: Floats, scores: Floats, margins: bool
-) -> None:
+def _draw_levels(ax: Any, xs: Floats, ys: Floats, f: Floats, margins: bool) -> None:
     for level in (-1, 0, 1) if margins else (0,):
-        if scores.min() < level < scores.max():
+        if f.min() < level < f.max():
             width, style = (0.7, "--") if level else (1.3, "-")
             ax.contour(
-                xs, ys, scores, [level], colors="k", linewidths=width, linestyles=style
+                xs, ys, f, [level], colors="k", linewidths=width, linestyles=style
             )
 
 
 def decision_boundary(
     model: Any, X: Any, y: Any = None, *, resolution: int = 300, ax: Any = None
 ) -> Any:
-    """The predicted regions, and the samples X. A two-class SVM also gets its margins,
-    and any SVM rings around its support vectors."""
+    """Draw the predicted regions, and the samples X.
+
+    A two-class SVM also gets its margins, and any SVM rings around its support vectors.
+    """
     points = check_matrix(X)
-    if points.shape[1] != 2:
-        raise ValueError(
-            f"X must have 2 features to be drawn, and has {points.shape[1]}"
-        )
+    if (width := points.shape[1]) != 2:
+        raise ValueError(f"X must have 2 features to be drawn, and has {width}")
     points, n = _dense(points), check_integer("resolution", resolution, 2)
     low, high = points.min(axis=0), points.max(axis=0)
     pad = 0.08 * np.where(high > low, high - low, 1)
@@ -46,10 +44,8 @@ def decision_boundary(
     names = getattr(model, "feature_names_in_", None)
     if names is not None:
         grid = require("pandas", "test").DataFrame(grid, columns=names)
-    predicted, classes = (
-        model.predict(grid),
-        getattr(model, "classes_", np.array([-1, 1])),
-    )
+    predicted = model.predict(grid)
+    classes = getattr(model, "classes_", np.array([-1, 1]))
     if predicted.ndim != 1 or not np.isin(predicted, classes).all():
         raise ValueError("the model must predict one class for each sample")
     if y is not None:

@@ -29,7 +29,7 @@ def check_names(names: Any, length: int, of: str) -> list[str] | None:
 
 
 def fitted(model: Any, attribute: str, expected: str) -> Any:
-    """The model's attribute, or an error that says what was expected."""
+    """Return the model's attribute, or raise an error that says what was expected."""
     if hasattr(model, "_check_fitted"):
         model._check_fitted()
     if not hasattr(model, attribute):

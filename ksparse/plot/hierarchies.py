@@ -25,10 +25,12 @@ class _Node:
 def _with_ancestors(
     heaviest: Iterable[Any], describe: Callable[[Any], _Node], most: int
 ) -> dict[Any, _Node]:
-    """Terms in the order given, each with all its ancestors, until there are `most`."""
+    """Take terms in the order given, each with its ancestors, until there are `most`."""
     nodes: dict[Any, _Node] = {}
     for term in heaviest:
-        stack = [term] if len(nodes) < most else []
+        if len(nodes) >= most:
+            break
+        stack = [term]
         while stack:
             if (key := stack.pop()) not in nodes:
                 nodes[key] = describe(key)
@@ -71,7 +73,7 @@ def _kernel_nodes(model: Any, most: int) -> dict[Any, _Node]:
 
 
 def _layout(nodes: dict[Any, _Node]) -> list[dict[Any, float]]:
-    """For each depth, its nodes' heights: beside their parents, so that few edges cross."""
+    """Give each depth's nodes heights beside their parents, so that few edges cross."""
     heights: dict[Any, float] = {}
 
     def beside_parents(key: Any) -> float:
@@ -88,7 +90,7 @@ def _layout(nodes: dict[Any, _Node]) -> list[dict[Any, float]]:
 
 
 def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
-    """An HKL model's heaviest terms with their ancestors, about `most` in all."""
+    """Draw an HKL model's heaviest terms with their ancestors, about `most` in all."""
     terms = fitted(model, "terms_", "a fitted HKL model")
     most = check_integer("most", most, 1)
     on_grid = isinstance(model.basis, str)

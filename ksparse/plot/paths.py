@@ -8,7 +8,7 @@ from .._core.validation import as_floats, check_vector
 from ..models.svm.paths import AsymmetryPath, SVMPath
 from .canvas import FAINT, axes, check_names, legend_above
 
-_NAMED, _MOST_LINES = 7, 400
+_NAMED, _MOST_LINES = 7, 400  # Lines that a legend, and a figure, can tell apart.
 
 
 def _svm_path(traced: SVMPath | AsymmetryPath, ax: Any) -> Any:
@@ -28,7 +28,7 @@ def _svm_path(traced: SVMPath | AsymmetryPath, ax: Any) -> Any:
 
 
 def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -> Any:
-    """Coefficients against alpha, as from `lasso_path` or `lars_path`; or an SVM's path.
+    """Draw coefficients against alpha, from `lasso_path` or `lars_path`; or an SVM's path.
 
     The seven largest are named. Several outputs are shown by each feature's norm. An SVM
     path is drawn for up to 200 of its samples.

@@ -12,20 +12,14 @@ from .canvas import ACCENT, FAINT, axes
 def _costs(ax: Any, fpr: Floats, tpr: Floats, costs: dict[str, float]) -> None:
     best, least = best_operating_point(fpr, tpr, **costs)
     # The cost is linear, so its values in the corners give its contours.
+    sides = 0, 1
     corners = [
-        [best_operating_point([x], [y], **costs)[1] for x in (0, 1)] for y in (0, 1)
+        [best_operating_point([x], [y], **costs)[1] for x in sides] for y in sides
     ]
     if (span := np.max(corners) - least) > 0:
         levels = least + span * np.array([1e-9, 0.15, 0.3, 0.45])
-        ax.contour(
-            [0, 1],
-            [0, 1],
-            corners,
-            levels,
-            colors=ACCENT,
-            linewidths=0.7,
-            linestyles=":",
-        )
+        dotted = {"colors": ACCENT, "linewidths": 0.7, "linestyles": ":"}
+        ax.contour(sides, sides, corners, levels, **dotted)
         label = f"equal cost, every {levels[1] - least:.2g}"
         ax.plot([], [], ":", color=ACCENT, linewidth=0.7, label=label)
     ax.plot(fpr[best], tpr[best], "o", color=ACCENT, label=f"least cost, {least:.3g}")
@@ -40,10 +34,10 @@ def roc(
     ax: Any = None,
     **costs: float,
 ) -> Any:
-    """An ROC curve and its convex hull.
+    """Draw an ROC curve and its convex hull.
 
-    Given any of `metrics.best_operating_point`'s costs or prior, also that point and
-    lines of equal expected cost.
+    Given any of `metrics.best_operating_point`'s costs or prior, it also draws that point
+    and lines of equal expected cost.
     """
     corners, ax = roc_convex_hull(fpr, tpr), axes(ax, (5, 5))
     if not ax.lines:

@@ -22,18 +22,11 @@ def _curve(
     values, by_fold = values[order], by_fold[order]
     means = by_fold.mean(axis=1)
     error = by_fold.std(axis=1) / np.sqrt(max(1, by_fold.shape[1] - 1))
-    ax.plot(
-        values, means, marker="." if len(values) < 30 else "", label="held-out mean"
-    )
+    marker = "." if len(values) < 30 else ""
+    ax.plot(values, means, marker=marker, label="held-out mean")
     if by_fold.shape[1] > 1:
-        ax.fill_between(
-            values,
-            means - error,
-            means + error,
-            alpha=0.2,
-            linewidth=0,
-            label="standard error",
-        )
+        band = means - error, means + error
+        ax.fill_between(values, *band, alpha=0.2, linewidth=0, label="standard error")
     ax.axvline(chosen, color=ACCENT, linestyle="--", label=f"chosen: {chosen:.3g}")
     ax.set(xscale="log" if values[0] > 0 else "linear", xlabel=xlabel, ylabel=ylabel)
     ax.legend(frameon=False)
@@ -53,9 +46,7 @@ def _map(
     table[y, x] = scores
     # The worst corner would wash out the rest.
     low, high = np.nanpercentile(table, [20, 100])
-    image = ax.imshow(
-        table, origin="lower", aspect="auto", vmin=low, vmax=high, cmap="Blues"
-    )
+    image = ax.imshow(table, "Blues", origin="lower", aspect="auto", clim=(low, high))
     ax.figure.colorbar(image, ax=ax, extend="min", label="mean score")
     if len(xs) <= 9 and len(ys) <= 12:
         for (i, j), score in np.ndenumerate(table):
@@ -72,7 +63,7 @@ def _map(
 
 
 def _svm_search(model: Any, ax: Any) -> Any:
-    """Parameters other than C and gamma are held at their best."""
+    """Draw the scores, with parameters other than C and gamma held at their best."""
     results, best = model.cv_results_, model.best_params_
     if "C" not in best:
         raise InputTypeError(f"expected a search over C, got one over {sorted(best)}")
@@ -84,9 +75,8 @@ def _svm_search(model: Any, ax: Any) -> Any:
     def column(key: str) -> Floats:
         return np.array(results[key], float)[shown]
 
-    by_fold = np.transpose(
-        [column(f"split{k}_test_score") for k in range(model.n_splits_)]
-    )
+    folds = range(model.n_splits_)
+    by_fold = np.column_stack([column(f"split{k}_test_score") for k in folds])
     Cs, ax = column("param_C"), axes(ax)
     if gamma is None:
         return _curve(ax, Cs, by_fold, best["C"], "C", "score")
@@ -95,7 +85,7 @@ def _svm_search(model: Any, ax: Any) -> Any:
 
 
 def _logistic_search(model: Any, ax: Any) -> Any:
-    """The curve at the best `l1_ratio`. `scores_` has two layouts, as in scikit-learn."""
+    """Draw the best `l1_ratio`'s curve. `scores_` has two layouts, as in scikit-learn."""
     if isinstance(model.scores_, dict):
         table = next(iter(model.scores_.values()))
     else:
@@ -107,7 +97,7 @@ def _logistic_search(model: Any, ax: Any) -> Any:
 
 
 def cv_results(model: Any, *, ax: Any = None) -> Any:
-    """A fitted CV model's curve; or, if it searched both C and gamma, their map."""
+    """Draw a fitted CV model's curve; or, if it searched both C and gamma, their map."""
     if hasattr(model, "best_params_"):
         return _svm_search(model, ax)
     if hasattr(model, "Cs_"):
@@ -117,9 +107,7 @@ def cv_results(model: Any, *, ax: Any = None) -> Any:
     grids = np.atleast_2d(model.alphas_ if hasattr(model, "alphas_") else model.alphas)
     tables = errors.reshape(np.size(getattr(model, "l1_ratio", 1)), grids.shape[1], -1)
     best = int(np.nanmin(tables.mean(axis=2), axis=1).argmin())
-    chosen = float(np.ravel(model.alpha_)[0])
-    ax = _curve(
-        axes(ax), grids[best % len(grids)], tables[best], chosen, "alpha", _ERRORS[name]
-    )
+    alphas, chosen = grids[best % len(grids)], float(np.ravel(model.alpha_)[0])
+    ax = _curve(axes(ax), alphas, tables[best], chosen, "alpha", _ERRORS[name])
     ax.xaxis.set_inverted(True)
     return ax

@@ -11,7 +11,7 @@ from .canvas import axes, check_names, fitted
 def kernel_weights(
     model: Any, *, names: Any = None, most: int = 20, ax: Any = None
 ) -> Any:
-    """A bar for each of a multiple kernel model's heaviest kernels."""
+    """Draw a bar for each of a multiple kernel model's heaviest kernels."""
     weights = fitted(model, "kernel_weights_", "a fitted MKLClassifier or MKLRegressor")
     names = check_names(names, len(weights), "kernels")
     order = np.argsort(-weights, kind="stable")[: check_integer("most", most, 1)]
