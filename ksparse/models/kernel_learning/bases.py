@@ -62,6 +62,7 @@ class VariableBasis:
 
     def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
         self.name, self.degree, self.gamma = name, degree, gamma
+        self.default_beta = _NAMED[name][3]
 
     def resolved(self, X: Floats) -> tuple[Any, ...]:
         """Give arguments for `make_basis` that leave nothing to a default, which may change."""
@@ -124,10 +125,8 @@ def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
         raise ValueError("edges must be a list of (parent, child) pairs") from None
     parents: dict[int, list[int]] = {k: [] for k in range(n_nodes)}
     for pair in pairs:
-        parent, child = (
-            check_integer("a node in edges", k, 0, n_nodes - 1) for k in pair
-        )
-        parents[child].append(parent)
+        ends = [check_integer("a node in edges", k, 0, n_nodes - 1) for k in pair]
+        parents[ends[1]].append(ends[0])
     ancestry, depths = np.eye(n_nodes, dtype=bool), np.ones(n_nodes, np.intp)
     try:
         for k in TopologicalSorter(parents).static_order():
@@ -153,7 +152,7 @@ class KernelBasis:
     """The user's kernels, each as the features of its Cholesky factor, of variance 1."""
 
     def __init__(self, kernels: Any, edges: Any) -> None:
-        self.kernels = check_kernels(kernels, "basis")
+        self.kernels, self.default_beta = check_kernels(kernels, "basis"), 2.0
         self.ancestry, self.depths = _order(edges, len(self.kernels))
 
     def resolved(self, X: Items) -> tuple[Any, ...]:
@@ -204,7 +203,7 @@ class KernelBasis:
         return Features(np.ones(n), blocks)
 
     def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
-        """The same function, with dual coefficients in place of each square factor."""
+        """Write the same function with dual coefficients in place of each square factor."""
         kept: States = [None] * len(states)
         terms = dict(terms)
         for node, coef in terms.items():
@@ -229,9 +228,3 @@ def make_basis(basis: Any, degree: Any, gamma: Any, edges: Any) -> Basis:
         None if degree is None else check_integer("degree", degree, 1, _MAX_DEGREE),
         None if gamma is None else check_real("gamma", gamma, above=0),
     )
-
-
-def check_beta(beta: Any, basis: Basis) -> float:
-    if beta is None:
-        return _NAMED[basis.name][3] if isinstance(basis, VariableBasis) else 2.0
-    return check_real("beta", beta, at_least=1, at_most=100)

@@ -21,15 +21,7 @@ from ...solvers.kernel_learning.hkl_losses import HklLoss, LogisticLoss, SquareL
 from ...solvers.stopping import Limits, Stop, worst
 from ..common.convergence import warn_if_short
 from ..common.margins import merge_cases
-from .bases import (
-    Basis,
-    Expansion,
-    States,
-    Terms,
-    VariableBasis,
-    check_beta,
-    make_basis,
-)
+from .bases import Basis, Expansion, States, Terms, VariableBasis, make_basis
 
 _STEP = 10**0.2
 """The ratio of the alphas on the way down to the one that is wanted. Longer steps are
@@ -51,7 +43,7 @@ class HklProblem:
     X: Items
     targets: Floats  # A row for each output.
     weights: Floats
-    loss: type[HklLoss]
+    loss: type[HklLoss] = SquareLoss
     centre: float = 0.0
     unit: float = 1.0
 
@@ -135,9 +127,7 @@ def log_probabilities(scores: Floats) -> Floats:
 
 def likeliest(scores: Floats) -> Indices:
     """Name each sample's class, from its scores or from its targets."""
-    return (
-        (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
-    )
+    return np.where(scores[0] > 0, 1, 0) if len(scores) == 1 else scores.argmax(axis=0)
 
 
 class HierarchicalModel(Estimator):
@@ -179,10 +169,9 @@ class HierarchicalModel(Estimator):
         self._setting = basis.resolved(checked)
         self._record_features(X, checked)
         weights = check_sample_weight(sample_weight, count(checked))
-        beta = check_beta(self.beta, basis)
-        problem = HklProblem(
-            basis, beta, cap, checked, weights[None], weights, SquareLoss
-        )
+        beta = basis.default_beta if self.beta is None else self.beta
+        beta = check_real("beta", beta, at_least=1, at_most=100)
+        problem = HklProblem(basis, beta, cap, checked, weights[None], weights)
         return self._with_targets(problem, y)
 
     def _fit_alpha(
@@ -205,17 +194,15 @@ class HierarchicalModel(Estimator):
                 max(1, n_threads // n_outputs),
                 limits,
             )
-            found = map_tasks(
-                _fit_output, job, range(n_outputs), n_threads, limits.progress
-            )
+            outputs = range(n_outputs)
+            found = map_tasks(_fit_output, job, outputs, n_threads, limits.progress)
             terms = merge(found)
             self._describe(problem, hierarchy, terms)
         terms = {node: unit * coef for node, coef in terms.items()}
         self._states, self._terms = problem.basis.condensed(states, terms)
         intercepts = problem.centre + unit * np.array([s.intercept for s in found])
-        self.intercept_ = (
-            intercepts.item() if problem.loss is SquareLoss else intercepts
-        )
+        is_real = problem.loss is SquareLoss
+        self.intercept_ = intercepts.item() if is_real else intercepts
         self.objective_ = unit * (unit * sum(s.objective for s in found))
         self.restricted_gap_ = unit * (unit * sum(s.restricted_gap for s in found))
         self.dual_gap_ = unit * (unit * sum(s.gap for s in found))
@@ -227,11 +214,9 @@ class HierarchicalModel(Estimator):
         outcome = worst(s.outcome for s in found).scaled(unit * unit)
         warn_if_short(name, outcome, ADVICE | {Stop.ROOM: no_room})
 
-    def _describe(
-        self, problem: HklProblem, hierarchy: Hierarchy, terms: Terms
-    ) -> None:
+    def _describe(self, problem: HklProblem, dag: Hierarchy, terms: Terms) -> None:
         """Set `terms_` and `feature_importances_`."""
-        on_grid, features = isinstance(problem.basis, VariableBasis), hierarchy.features
+        on_grid, features = isinstance(problem.basis, VariableBasis), dag.features
         names = getattr(self, "feature_names_in_", None) if on_grid else None
         effects: dict[int, Any] = defaultdict(float)
         described = []
@@ -244,15 +229,12 @@ class HierarchicalModel(Estimator):
                 continue
             term = {
                 "variables": tuple(i if names is None else names[i] for i, _ in node),
-                "degrees": tuple(j for _, j in node)
-                if on_grid
-                else (hierarchy.depth(node),),
+                "degrees": tuple(j if on_grid else dag.depth(node) for _, j in node),
                 "weight": problem.unit * float(np.linalg.norm(coef)),
             }
             if on_grid:
-                term["coef"] = problem.unit * (
-                    coef.T if coef.shape[1] > 1 else coef[:, 0]
-                )
+                by_output = coef.T if coef.shape[1] > 1 else coef[:, 0]
+                term["coef"] = problem.unit * by_output
             described.append(term)
         self.terms_ = sorted(described, key=lambda term: -term["weight"])
         variances = np.zeros(len(features.blocks))

@@ -1,6 +1,5 @@
 """The kernel machines inside multiple kernel learning: see `solvers/kernel_learning/mkl.py`."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +13,9 @@ from ...solvers.kernel_learning.mkl import Inner, InnerSolution
 from ...solvers.linalg.definite import Cholesky
 from ...solvers.stopping import Limits
 from ...solvers.svm.choice import solve_dual
-from ...solvers.svm.dual import Dual, DualOptions, DualSolution, certify
+from ...solvers.svm.dual import Dual, DualOptions, certify, nearest_feasible
 from ..common.duplicates import Cases
-from ..svm.formulations import Formulation
+from ..svm.formulations import Costed
 
 _FIRST_SMOOTHING, _LEAST_SMOOTHING = 0.03, 1e-4
 """The proximal term's ridge, in scores per coefficient. A larger one makes J smoother,
@@ -31,11 +30,13 @@ _FEW_POINTS = 32
 _MOST_STEPS_A_SAMPLE = 200
 """SMO steps in one solve. It only guards against a stall, which the gap then shows."""
 
+_TOO_MANY = "use the epsilon-insensitive loss"
 
-def _block(gram: Gram, rows: Indices, advice: str) -> Floats:
-    n = len(rows)
-    require_memory(24 * n * n, f"a system of {n} equations", advice)
-    return gram.block(rows, rows)
+
+def _system(gram: Gram, rows: Indices, advice: str) -> tuple[Floats, Cholesky]:
+    require_memory(24 * len(rows) ** 2, f"a system of {len(rows)} equations", advice)
+    K = gram.block(rows, rows)
+    return K, Cholesky(K, forgiving=True)  # The gap will show what this cost.
 
 
 def _by_point(cases: Cases, values: Floats) -> Floats:
@@ -78,15 +79,11 @@ class RidgeMachine:
     def guess(self) -> list[InnerSolution]:
         return [_centred_targets(self.cases)]
 
-    def _system(self, points: Indices) -> tuple[Floats, Cholesky]:
-        gram = self.mixture.with_ridge(self.ridge)
-        K = _block(gram, points, "use the epsilon-insensitive loss")
-        return K, Cholesky(K, forgiving=True)  # The gap will show what this cost.
-
     def solve(self, stride: int = 1) -> Inner:
         self._last = None
         points, y = self.cases.points[::stride], self.y[::stride]
-        K, factor = self._system(points)
+        gram = self.mixture.with_ridge(self.ridge)
+        K, factor = _system(gram, points, _TOO_MANY)
         for_y, for_ones = factor.solve(np.c_[y, np.ones(len(K))]).T
         b = float(for_y.sum() / for_ones.sum())
         beta = for_y - b * for_ones
@@ -94,7 +91,6 @@ class RidgeMachine:
         if stride == 1:
             scores = K @ beta
         else:
-            gram = self.mixture.with_ridge(self.ridge)
             scores = gram.combine(points, beta, self.cases.points, self.mixture.team)
         dual = float(beta @ (y - scores[::stride] / 2)) + self.constant
         gap = float(self.cost @ (self.y - b - scores) ** 2) / 2
@@ -111,7 +107,9 @@ class RidgeMachine:
     def factor(self, machine: InnerSolution) -> Cholesky:
         if self._last and self._last[0] is machine:
             return self._last[1]
-        return self._system(machine.support)[1]
+        return _system(self.mixture.with_ridge(self.ridge), machine.support, _TOO_MANY)[
+            1
+        ]
 
 
 class SupportVectorMachines:
@@ -122,14 +120,10 @@ class SupportVectorMachines:
     """
 
     def __init__(
-        self,
-        mixture: Mixture,
-        problems: Sequence[Cases],
-        formulation: Formulation,
-        guesses: Sequence[Floats],
+        self, mixture: Mixture, problems: list[Cases], kind: Costed, guesses: Floats
     ) -> None:
         """`guesses` holds coefficients to start near, for every training row."""
-        self.mixture, self.problems, self.formulation = mixture, problems, formulation
+        self.mixture, self.problems, self.formulation = mixture, problems, kind
         n = mixture.grams[0].shape[0]
         self.weights = np.ones(n)
         for cases in problems:  # A point's weight may differ by machine. Any will do.
@@ -140,9 +134,7 @@ class SupportVectorMachines:
         self.limits = Limits(tol * self.unit, _MOST_STEPS_A_SAMPLE * (n + 1000))
         self.options = DualOptions(mixture.cache_bytes)
         self.guesses = [c.gather(g) for c, g in zip(problems, guesses, strict=True)]
-        self.centres = [
-            _by_point(c, g) for c, g in zip(problems, self.guesses, strict=True)
-        ]
+        self.centres = list(map(_by_point, problems, self.guesses))
         self.smoothing = _FIRST_SMOOTHING
         self._set_ridge()
 
@@ -164,21 +156,19 @@ class SupportVectorMachines:
         """Solve a machine, and give its part of each of the four numbers in `Inner`."""
         checkpoint()
         cases, centre, team = self.problems[k], self.centres[k], self.mixture.team
-        ridge, duals = self.ridge[cases.points], []
-
-        def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
-            duals.append(dual)
-            pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
-            settings = self.options, self.limits, team
-            if stride == 1:
-                return solve_dual(gram, pulled, start, *settings)
-            beta, some = np.zeros(len(start)), np.arange(len(start)) % stride == 0
-            found = solve_dual(gram, pulled.restricted(some)[0], beta[some], *settings)
-            beta[some] = found.beta
-            return replace(found, beta=beta)
-
-        fit = self.formulation.fit(cases, self.guesses[k], solve)
-        self.guesses[k], (dual,), variables = fit.coefficients, duals, fit.solution.beta
+        ridge, dual = self.ridge[cases.points], self.formulation.dual(cases)
+        pulled = replace(dual, target=dual.target + (ridge * centre)[dual.column])
+        variables = np.zeros(len(dual.target))
+        if stride == 1:
+            start = nearest_feasible(
+                dual, np.resize(self.guesses[k], len(variables)), [0]
+            )
+        else:
+            keep = np.arange(len(variables)) % stride == 0
+            pulled, start = pulled.restricted(keep)[0], variables[keep]
+        found = solve_dual(gram, pulled, start, self.options, self.limits, team)
+        variables[::stride] = found.beta
+        self.guesses[k] = variables.reshape(-1, len(cases.y)).sum(axis=0)
         beta = dual.by_point(variables)
         free = dual.by_point(dual.interior(variables).astype(float))
         used = np.flatnonzero(beta)
@@ -190,8 +180,7 @@ class SupportVectorMachines:
             b, gap = _best_intercept(dual, variables, scores)
         value = proof.dual - float(ridge @ (beta - centre) ** 2) / 2
         machine = InnerSolution(cases.points[used], beta[used], free[used] > 0, b)
-        doubt = fit.solution.certificate.gap
-        return machine, np.array([value, doubt, proof.dual, gap])
+        return machine, np.array([value, found.certificate.gap, proof.dual, gap])
 
     def solve(self, stride: int = 1) -> Inner:
         gram = self.mixture.with_ridge(self.ridge)
@@ -204,15 +193,14 @@ class SupportVectorMachines:
         return self.limits.tol > _LEAST_TOL * self.unit
 
     def recentre(self, last: Inner) -> bool:
-        for cases, centre, m in zip(
-            self.problems, self.centres, last.machines, strict=True
-        ):
-            centre[:] = 0
-            centre[np.searchsorted(cases.points, m.support)] = m.beta
+        for k, machine in enumerate(last.machines):
+            self.centres[k][:] = 0
+            places = np.searchsorted(self.problems[k].points, machine.support)
+            self.centres[k][places] = machine.beta
         self.smoothing = max(self.smoothing / 3, _LEAST_SMOOTHING)
         self._set_ridge()
         return True
 
     def factor(self, machine: InnerSolution) -> Cholesky:
         gram, rows = self.mixture.with_ridge(self.ridge), machine.support[machine.free]
-        return Cholesky(_block(gram, rows, "lower C"), forgiving=True)
+        return _system(gram, rows, "lower C")[1]

@@ -18,7 +18,7 @@ from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates
 from ..common.grids import build_grid
 from ..svm import voting
-from ..svm.formulations import Classification, Formulation, Regression
+from ..svm.formulations import Classification, Costed, Regression
 from ..svm.schemes import OneVsOne
 from .mkl_base import ADVICE, MultipleKernelModel
 
@@ -82,7 +82,7 @@ class MKLClassifier(MultipleKernelModel, Classifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _formulation(self) -> Formulation:
+    def _formulation(self) -> Costed:
         return Classification(float(self.C))
 
     def _problems(self, y: Any, weights: Floats, duplicates: Duplicates) -> list[Cases]:
@@ -90,9 +90,8 @@ class MKLClassifier(MultipleKernelModel, Classifier):
             check_labels(y, len(weights)), weights, self.class_weight
         )
         k = len(self.classes_)
-        require_memory(
-            8 * k * k * len(codes), f"dual_coef_ for {k} classes", "merge some"
-        )
+        what = f"dual_coef_ for {k} classes"
+        require_memory(8 * k * k * len(codes), what, "merge some")
         scheme = OneVsOne(codes, weights)
         pairs = (scheme.problem(index, None) for index in range(scheme.n_machines))
         return [Cases(duplicates, pair.rows, pair.y, pair.weights) for pair in pairs]
@@ -148,7 +147,7 @@ class MKLRegressor(MultipleKernelModel, Regressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _formulation(self) -> Formulation | None:
+    def _formulation(self) -> Costed | None:
         epsilon = check_real("epsilon", self.epsilon, at_least=0)
         if check_choice("loss", self.loss, _REGRESSION_LOSSES) == "square":
             return None
@@ -185,11 +184,11 @@ def mkl_path(
     """
     check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
     Cs = np.sort(build_grid("Cs", Cs, lambda steps: 10 ** (4 * steps - 2), above=0))
-    model = (
-        MKLClassifier(kernels, float(Cs[0]), **options)
-        if loss == "hinge"
-        else MKLRegressor(kernels, float(Cs[0]), loss=loss, **options)
-    )
+    model: MultipleKernelModel
+    if loss == "hinge":
+        model = MKLClassifier(kernels, float(Cs[0]), **options)
+    else:
+        model = MKLRegressor(kernels, float(Cs[0]), loss=loss, **options)
     limits = model._limits()
     with model._training(X, y, sample_weight, limits.deadline) as training:
         outcomes, models = [model._solve(training, limits, warm=False)], [copy(model)]

@@ -20,18 +20,13 @@ from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed, check_kernel_values, check_symmetric
 from ...solvers.kernel_learning.mixture import Mixture
-from ...solvers.kernel_learning.mkl import (
-    IndefiniteError,
-    InnerSolution,
-    Machines,
-    MklSolver,
-)
+from ...solvers.kernel_learning.mkl import IndefiniteError, InnerProblem, MklSolver
 from ...solvers.linalg.cutoff import abandoned_at
 from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates
 from ..common.kernel_model import is_precomputed
-from ..svm.formulations import Formulation
+from ..svm.formulations import Costed
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 from .machines import RidgeMachine, SupportVectorMachines
 
@@ -93,7 +88,7 @@ class MultipleKernelModel(Estimator):
     def _problems(self, y: Any, weights: Floats, duplicates: Duplicates) -> list[Cases]:
         raise NotImplementedError
 
-    def _formulation(self) -> Formulation | None:
+    def _formulation(self) -> Costed | None:
         """Return None for the square loss."""
         raise NotImplementedError
 
@@ -179,7 +174,7 @@ class MultipleKernelModel(Estimator):
         warn_if_short(type(self).__name__, outcome, ADVICE)
         return self
 
-    def _machines(self, training: MklTraining, warm: bool) -> Machines:
+    def _machines(self, training: MklTraining, warm: bool) -> InnerProblem:
         mixture, problems = training.mixture, training.problems
         C, formulation = check_real("C", self.C, above=0), self._formulation()
         if formulation is None:
@@ -188,7 +183,7 @@ class MultipleKernelModel(Estimator):
         if warm and len(self.dual_coef_) == len(problems):
             present = self.support_ < self._n_samples
             guesses[:, self.support_[present]] = self.dual_coef_[:, present]
-        return SupportVectorMachines(mixture, problems, formulation, list(guesses))
+        return SupportVectorMachines(mixture, problems, formulation, guesses)
 
     def _solve(self, training: MklTraining, limits: Limits, warm: bool) -> Outcome:
         p = check_real("p", self.p, at_least=1, at_most=np.inf)
@@ -202,21 +197,18 @@ class MultipleKernelModel(Estimator):
         except IndefiniteError as error:
             j = error.args[0]
             raise indefinite(f"kernels[{usable[j]}]", mixture.grams[j].kernel) from None
-        self._keep(training, solver.eta, solver.inner.machines)
-        self.objective_, self.dual_gap_ = solver.inner.objective, outcome.error
-        self.n_iter_ = outcome.n_steps + 1
+        self._keep(training, solver, outcome)
         return outcome
 
-    def _keep(
-        self, training: MklTraining, eta: Floats, machines: list[InnerSolution]
-    ) -> None:
+    def _keep(self, training: MklTraining, solver: MklSolver, outcome: Outcome) -> None:
+        machines, X = solver.inner.machines, training.X
+        self.objective_, self.dual_gap_ = solver.inner.objective, outcome.error
+        self.n_iter_ = outcome.n_steps + 1
         self.kernel_weights_ = np.zeros(len(self.kernel_scales_))
-        self.kernel_weights_[training.usable] = eta
+        self.kernel_weights_[training.usable] = solver.eta
         self.kernel_weights_[self.kernel_scales_ == 0] = 0
         self.support_ = np.unique(np.concatenate([m.support for m in machines]))
-        self.support_vectors_ = (
-            None if training.X is None else take(training.X, self.support_)
-        )
+        self.support_vectors_ = None if X is None else take(X, self.support_)
         self.dual_coef_ = np.zeros((len(machines), len(self.support_)))
         for row, machine in zip(self.dual_coef_, machines, strict=True):
             row[np.searchsorted(self.support_, machine.support)] = machine.beta
@@ -241,14 +233,13 @@ class MultipleKernelModel(Estimator):
         if not len(self.support_):
             return scores
         factors = self.kernel_weights_ * self.kernel_scales_
+        rows = self.support_ if precomputed else np.arange(len(self.support_))
+        coefficients, everyone = self.dual_coef_.T, np.arange(n)
         with team_of(thread_count(self.n_jobs)) as team:
             for j in np.flatnonzero(factors):
                 if precomputed:
-                    gram = Gram(Precomputed(X[j].T), np.arange(width), np.arange(n))
+                    gram = Gram(Precomputed(X[j].T), np.arange(width), everyone)
                 else:
                     gram = Gram(as_compiled(self.kernels_[j]), self.support_vectors_, X)
-                rows = self.support_ if precomputed else np.arange(len(self.support_))
-                scores += factors[j] * gram.combine(
-                    rows, self.dual_coef_.T, np.arange(n), team
-                )
+                scores += factors[j] * gram.combine(rows, coefficients, everyone, team)
         return refuse_overflow(scores)

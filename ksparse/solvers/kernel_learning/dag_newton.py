@@ -10,7 +10,6 @@ correlated columns.
 """
 
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -65,18 +64,6 @@ class Descendants:
         return np.where(self.by_column(1.0 * dropped[self.owner]) > 0, 0, w)
 
 
-class Hessian(Protocol):
-    diagonal: Floats
-
-    def times(self, w: Floats) -> Floats: ...
-
-    def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
-        """Find x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
-
-        `shift` is constant within a node.
-        """
-
-
 class TallHessian:
     """A Gram matrix of columns."""
 
@@ -87,6 +74,7 @@ class TallHessian:
         return self.G @ w
 
     def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
+        """Find x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u."""
         _dag_newton.jacobian(self.G, shift, groups.starts, groups.column, u, self._J)
         return Cholesky(self._J, forgiving=True).solve(b)
 
@@ -109,7 +97,10 @@ class WideHessian:
         return self.A @ (w @ self.A)
 
     def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
-        # Woodbury's identity twice: for A, then for U.
+        """Solve as `TallHessian` does, by Woodbury's identity for A and then for U.
+
+        `shift` is constant within a node.
+        """
         U = sp.csr_array((u, groups.column, groups.starts))
         narrow = self.A[self._narrow] / np.sqrt(shift[self._narrow, None])
         K = narrow.T @ narrow
@@ -127,7 +118,7 @@ class WideHessian:
 class Quadratic:
     """q(start + step) = value - g . step + step' H step / 2, a sum of squares."""
 
-    hessian: Hessian
+    hessian: TallHessian | WideHessian
     start: Floats
     value: float
     g: Floats
@@ -139,7 +130,7 @@ class Quadratic:
         return max(0.0, self.value - float(step @ (self.g + g)) / 2), g
 
 
-class _LagrangianSolver:
+class LagrangianSolver:
     def __init__(self, q: Quadratic, groups: Descendants, mu: float) -> None:
         self.q, self.groups, self.mu, self.tau = q, groups, mu, mu * groups.d
         diagonal, node_of = q.hessian.diagonal, groups.node_of
@@ -188,22 +179,19 @@ class _LagrangianSolver:
                 return sparser
         return w
 
+    def minimize(self, xi: Floats, tol: float) -> tuple[Floats, Floats]:
+        """Find w and the split xi, from `q.start`, at a gap of `tol` times the objective.
 
-def minimize(
-    q: Quadratic, groups: Descendants, mu: float, xi: Floats, tol: float
-) -> tuple[Floats, Floats]:
-    """Find w and the split xi, from `q.start`, at a gap of `tol` times the objective.
-
-    If that is out of reach, they are the best that was found.
-    """
-    solver, w = _LagrangianSolver(q, groups, mu), q.start
-    best = np.inf, w, xi
-    for sigma in _SIGMAS:
-        w, xi, inside = solver.descend(w, xi, sigma)
-        sparse = groups.without(w, inside)
-        gap = solver.relative_gap(sparse, xi)
-        if gap <= tol:
-            return solver.sparsest(sparse, xi, tol), xi
-        if gap < best[0]:
-            best = gap, sparse, xi
-    return best[1:]
+        If that is out of reach, they are the best that was found.
+        """
+        w = self.q.start
+        best = np.inf, w, xi
+        for sigma in _SIGMAS:
+            w, xi, inside = self.descend(w, xi, sigma)
+            sparse = self.groups.without(w, inside)
+            gap = self.relative_gap(sparse, xi)
+            if gap <= tol:
+                return self.sparsest(sparse, xi, tol), xi
+            if gap < best[0]:
+                best = gap, sparse, xi
+        return best[1:]

@@ -36,7 +36,7 @@ class Decomposition:
         raise NotImplementedError
 
     def envelope(self, x: Floats) -> Floats:
-        """Level 0, by which the other levels are divided."""
+        """Return level 0, by which the other levels are divided."""
         return np.ones(len(x))
 
 
@@ -67,7 +67,7 @@ class Orthonormal(Decomposition):
 
 
 def _hermite(x: Floats, degree: int, decay: float) -> list[Floats]:
-    """sqrt((decay / 2)^j / j!) H_j(x), for j from 1."""
+    """Compute sqrt((decay / 2)^j / j!) H_j(x), for j from 1."""
     h = [np.zeros_like(x), np.ones_like(x)]
     for j in range(degree):
         h.append((np.sqrt(2) * x * h[-1] - np.sqrt(j) * h[-2]) / np.sqrt(j + 1))
@@ -126,9 +126,8 @@ class _Components(Decomposition):
         factor = plain_factor(gram, _PIVOTS_PER_COMPONENT * self.degree, 0)
         L = factor.G.T
         mean = L @ weights if self.whitened else np.zeros(len(L))
-        U, sizes, _ = np.linalg.svd(
-            (L - mean[:, None]) * np.sqrt(weights), full_matrices=False
-        )
+        centred = (L - mean[:, None]) * np.sqrt(weights)
+        U, sizes, _ = np.linalg.svd(centred, full_matrices=False)
         rank = min(self.degree, np.count_nonzero(sizes > 3e-6 * np.abs(L).max()))
         directions = U[:, :rank].T / (sizes[:rank, None] if self.whitened else 1)
         return {

@@ -48,16 +48,18 @@ class Grid(Hierarchy):
         self._levels = [len(levels) for levels in features.blocks]
         self._p, self._q = len(self._levels), max(1, *self._levels)
         # Each block's variable, and its level from 0.
-        self._variable, self._level = np.nonzero(
-            np.arange(self._q) < np.c_[self._levels]
-        )
+        exists = np.arange(self._q) < np.c_[self._levels]
+        self._variable, self._level = np.nonzero(exists)
         self._flat = [block for levels in features.blocks for block in levels]
         self._widths = [len(block) for block in self._flat]
         self._powers = beta ** np.arange(1.0, self._q + 1)
 
     @cached_property
     def _univariate(self) -> Floats:
-        """All the blocks. They only rank candidates, so float32 does where it is safe."""
+        """All the blocks. They only rank candidates, so float32 does where it is safe.
+
+        That is where squares of products of a few factors stay within its range.
+        """
         root = self.features.root
         safe = len(root) * sum(self._widths) > _LEAST_FOR_FLOAT32 and root.min() > 1e-10
         safe = safe and max(np.abs(block).max() for block in self._flat) < 1e3
@@ -71,15 +73,14 @@ class Grid(Hierarchy):
         return [tuple(pair for pair in each if pair[1]) for each in product(*choices)]
 
     def _squares(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
-        """|g_u|^2 for u = each of some nodes, whose features are `rows`, times each block."""
+        """Compute |g_u|^2 for u = each node whose features are `rows`, times each block."""
         B = self._univariate
-        g: Any = None
+        g: Any = 0
         for part in slices(len(r), max(256, (1 << 24) // len(B))):
             checkpoint()
             scaled = np.empty(rows[:, part].shape, B.dtype)
             np.multiply(rows[:, part], r[part], out=scaled, casting="same_kind")
-            term = scaled @ B[:, part].T
-            g = term if g is None else g + term
+            g += scaled @ B[:, part].T
         g = np.square(g, dtype=np.float64)
         for axis, lengths in enumerate((widths, self._widths)):
             if len(lengths) < g.shape[axis]:
@@ -99,9 +100,8 @@ class Grid(Hierarchy):
             if square:
                 for i, _ in node:
                     promise[i] = max(promise[i], 1 + square)
-        order = [
-            i for i in np.argsort(-promise, kind="stable").tolist() if self._levels[i]
-        ]
+        order = np.argsort(-promise, kind="stable").tolist()
+        order = [i for i in order if self._levels[i]]
         idle: list[Node] = [((i, 1),) for i in order if ((i, 1),) not in W.index]
         room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // len(self._univariate))
         room //= max(map(self.features.width, idle), default=1)
@@ -139,9 +139,8 @@ class Grid(Hierarchy):
                 elif places[0] < n_leaders:
                     sizes[tuple(places)] = 0
         a, b, c = np.nonzero(sizes > floor * self.beta**3)
-        present = (
-            held[a, a] + held[b, b] + held[c, c] + held[a, b] + held[a, c] + held[b, c]
-        )
+        singles = held[a, a] + held[b, b] + held[c, c]
+        present = singles + held[a, b] + held[a, c] + held[b, c]
         scores = sizes[a, b, c] / ((1 + self.beta) ** 3 - 1 - present)
         for t in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > floor)]:
             three = sorted(variables[each[t]] for each in (a, b, c))
@@ -192,13 +191,12 @@ class Grid(Hierarchy):
             scores = np.sqrt(g[row, block]) / np.where(valid, total - present, np.inf)
             return scores[scores > floor], t[scores > floor], block[scores > floor]
 
-        parts = slices(n_held, 128) + [
-            slice(n_held + part.start, n_held + part.stop)
-            for part in slices(len(idle), 128)
+        parts = slices(n_held, 128)
+        parts += [
+            slice(n_held + s.start, n_held + s.stop) for s in slices(len(idle), 128)
         ]
-        scores, ts, blocks = map(
-            np.concatenate, zip(*team.map(scan, parts), strict=True)
-        )
+        found = team.map(scan, parts)
+        scores, ts, blocks = map(np.concatenate, zip(*found, strict=True))
         for best in np.argsort(-scores, kind="stable"):
             pair = self._variable[blocks[best]], self._level[blocks[best]] + 1
             yield float(scores[best]), _with(stems[ts[best]], *map(int, pair))
@@ -224,7 +222,7 @@ class Grid(Hierarchy):
         return found
 
     def sufficient(self, W: NodeSet, r: Floats, team: Team) -> Ranking:
-        """Bach's bound, a sum over all the descendants u of a source t, which factors:
+        """Compute Bach's bound, a sum over all the descendants u of a source t, which factors:
 
         sum of |g_u|^2 / (sum of d_v, t <= v <= u)^2 = r' (entrywise product of M[i, t_i]) r,
         where M[i, j] = sum over k >= j of K_ik / (beta^j + ... + beta^k)^2.
@@ -234,9 +232,8 @@ class Grid(Hierarchy):
             return iter(())
         width = max(self._widths)
         B = np.zeros((p * q, width, len(r)))
-        for slot, block in zip(
-            self._variable * q + self._level, self._flat, strict=True
-        ):
+        slots = self._variable * q + self._level
+        for slot, block in zip(slots, self._flat, strict=True):
             B[slot, : len(block)] = block
         totals = np.r_[0, np.cumsum(self.beta ** np.arange(q + 1.0))]
         spans = totals[None, 1:] - totals[:-1, None]
@@ -244,9 +241,8 @@ class Grid(Hierarchy):
         # A source is a stem in W times a last factor, so one product serves them all.
         stems = sorted({t[:k] for t in sources for k in range(len(t))}, key=len)
         row = {stem: k for k, stem in enumerate(stems)}
-        lasts, last_of = np.unique(
-            [t[-1] for t in sources], axis=0, return_inverse=True
-        )
+        ends = [t[-1] for t in sources]
+        lasts, last_of = np.unique(ends, axis=0, return_inverse=True)
         stem_of, r = [row[t[:-1]] for t in sources], r * self.features.root
 
         def strip(a: slice) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.machine import require_memory
 from ..._core.threads import Team, checkpoint, slices
-from .dag_newton import Hessian, TallHessian, WideHessian
+from .dag_newton import TallHessian, WideHessian
 
 Node = tuple[tuple[int, int], ...]
 """(variable, level) pairs, by variable. Levels start at 1, and the root has no pair."""
@@ -145,7 +145,7 @@ class NodeSet:
         self._renumber([self.nodes[k] for k in np.flatnonzero(keep)])
         return True
 
-    def hessian(self, curvature: Floats, unchanged: bool) -> Hessian:
+    def hessian(self, curvature: Floats, unchanged: bool) -> TallHessian | WideHessian:
         """The loss's Hessian, once the intercept is minimised out.
 
         If the curvature is `unchanged`, only the new columns are computed.

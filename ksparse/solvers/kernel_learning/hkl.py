@@ -16,7 +16,7 @@ from ..._core.aliases import Floats
 from ..._core.threads import Team, checkpoint
 from ..linalg.cutoff import abandoned_at
 from ..stopping import Limits, Outcome, Stop
-from .dag_newton import Descendants, Quadratic, minimize
+from .dag_newton import Descendants, LagrangianSolver, Quadratic
 from .hierarchies import Hierarchy, Node, NodeSet, Ranking
 from .hkl_losses import HklLoss, LossPoint
 
@@ -61,7 +61,7 @@ class HklSolver:
         self._bound = 0.0  # On the dual norm of the gradient, within W.
 
     def first_mu(self) -> float:
-        """About where the solution leaves zero, or less if the time is up."""
+        """Estimate where the solution leaves zero; too low, if the time is up."""
         mu = abs(float(self.W.Phi[0] @ self._point.residual)) / self.W.d[0]
         with abandoned_at(self.limits.deadline):
             mu = max(next(self._violators(0), (0.0,))[0], mu)
@@ -161,18 +161,16 @@ class HklSolver:
             W.add(list(new))
         return bool(new), blocked
 
-    def _evaluate(
-        self, w: Floats, groups: Descendants, mu: float
-    ) -> tuple[LossPoint, float]:
+    def _evaluate(self, w: Floats, penalty: float) -> tuple[LossPoint, float]:
         point = self.loss.at(w @ self.W.Phi)
-        return point, point.value + mu * groups.value(w)
+        return point, point.value + penalty
 
     def _solve_restricted(self, mu: float) -> None:
-        """Proximal Newton steps on W. One is enough for the square loss."""
+        """Take proximal Newton steps on W. One is enough for the square loss."""
         W, tol = self.W, self.limits.tol
         groups, exact = Descendants(W.ancestry, W.node_of, W.d), self.loss.is_quadratic
         xi, accuracy = mu * W.xi[groups.owner, groups.column], np.inf
-        self._point, self._objective = self._evaluate(W.w, groups, mu)
+        self._point, self._objective = self._evaluate(W.w, mu * groups.value(W.w))
         # An exact model gets a second try, in case rounding spoiled the first.
         for models_left in range(2 if exact else _MOST_MODELS, -1, -1):
             g = W.Phi @ self._point.residual
@@ -187,10 +185,10 @@ class HklSolver:
             accuracy = min(accuracy / 2, max(tol / 2, needed))
             hessian = W.hessian(self._point.curvature, exact)
             model = Quadratic(hessian, W.w, self._point.value, g)
-            goal, xi = minimize(model, groups, mu, xi, accuracy)
+            goal, xi = LagrangianSolver(model, groups, mu).minimize(xi, accuracy)
             for t in 0.5 ** np.arange(12):
                 w = goal if t == 1 else W.w + t * (goal - W.w)
-                point, objective = self._evaluate(w, groups, mu)
+                point, objective = self._evaluate(w, mu * groups.value(w))
                 # The model's solution may be worse than the start, by its accuracy.
                 slack = accuracy if t == 1 else 0
                 if objective <= self._objective * (1 + slack):

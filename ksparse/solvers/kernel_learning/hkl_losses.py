@@ -36,12 +36,12 @@ class SquareLoss:
         return LossPoint(intercept, value, errors, residual, self.weights)
 
     def dual(self, point: LossPoint, s: float) -> float:
-        """The dual objective at s times the residual."""
+        """Evaluate the dual objective at s times the residual."""
         return s * float(point.residual @ self.y) - s * s * point.value
 
 
 class LogisticLoss:
-    """y holds 0 and 1, and both occur."""
+    """The logistic loss, where y holds 0 and 1, and both occur."""
 
     is_quadratic = False
 

@@ -1,10 +1,9 @@
 """Weighted sums of many Gram matrices on one sample, within a memory budget."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +14,6 @@ from ...kernels.compiled import _blocks
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed
 from ..linalg.incomplete_cholesky import plain_factor
-
-if TYPE_CHECKING:
-    from ...kernels._blocks import Source
 
 _FEWEST_TO_FACTOR = 400
 """Samples. With fewer, computing a matrix costs less than trying to factor it."""
@@ -53,15 +49,13 @@ class _WeightedSum(Kernel):
     def __init__(self, terms: Sequence[tuple[float, Gram]], ridge: Floats) -> None:
         self.terms, self.ridge = terms, ridge
 
-    def _source(self, a: Indices, b: Indices) -> Source:
+    def _source(self, a: Indices, b: Indices) -> Any:
         sources: list[Any] = [
             _blocks.ScaledSource(gram.source, np.full(len(a), weight), np.ones(len(b)))
             for weight, gram in self.terms
         ]
-        ridge = self.ridge
-        sources.append(
-            _blocks.FunctionSource(lambda i, j: (i[:, None] == j) * ridge[j])
-        )
+        ridge = _blocks.FunctionSource(lambda i, j: (i[:, None] == j) * self.ridge[j])
+        sources.append(ridge)
         while len(sources) > 1:  # A balanced tree keeps the recursion shallow.
             pairs = zip(sources[::2], sources[1::2], strict=False)
             odd = sources[len(sources) // 2 * 2 :]
@@ -110,9 +104,6 @@ class Mixture:
         }
         self._weights = np.zeros(len(grams))
 
-    def __len__(self) -> int:
-        return len(self.grams)
-
     def _factor(self, wanted: list[int]) -> None:
         untried = [j for j in wanted if j not in self._factors]
         self._factors |= dict.fromkeys(untried)
@@ -148,9 +139,8 @@ class Mixture:
         self._factor(used)
         others = [j for j in used if self._factors[j] is None]
         self._make_room(others)
-        factors = [
-            F * np.sqrt(weights[j]) for j in used if (F := self._factors[j]) is not None
-        ]
+        found = [(self._factors[j], np.sqrt(weights[j])) for j in used]
+        factors = [F * root for F, root in found if F is not None]
         L = np.concatenate([np.zeros((0, len(total))), *factors])
 
         def fill(k: int) -> None:
@@ -173,18 +163,15 @@ class Mixture:
         """Mix without holding the sum, for good. Returns a stride for sampling the rows."""
         self._sum, n = None, len(self._rows)
         self.mix(weights)
-        row_cost = n * sum(self.grams[j].cost for j in np.flatnonzero(weights))
-        return math.ceil(
-            n / np.clip(_ROUGH_NANOSECONDS / (1 + row_cost), *_ROUGH_SIZES)
-        )
+        row_cost = n * sum(gram.cost for gram in compress(self.grams, weights))
+        n_rows = np.clip(_ROUGH_NANOSECONDS / (1 + row_cost), *_ROUGH_SIZES)
+        return math.ceil(n / n_rows)
 
     def with_ridge(self, ridge: Floats) -> Gram:
         """Return the combination plus a diagonal, valid until the next call."""
         if self._sum is None:
-            terms = zip(self._weights, self.grams, strict=True)
-            return Gram(
-                _WeightedSum([term for term in terms if term[0]], ridge), self._rows
-            )
+            terms = compress(zip(self._weights, self.grams, strict=True), self._weights)
+            return Gram(_WeightedSum(list(terms), ridge), self._rows)
         np.fill_diagonal(self._sum, self._diagonal + ridge)
         return Gram(Precomputed(self._sum), self._rows)
 

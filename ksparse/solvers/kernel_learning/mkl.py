@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint, slices
@@ -71,8 +71,8 @@ class Inner:
         return self.doubt + 1e-13 * abs(self.value)
 
 
-class Machines(Protocol):
-    """The inner problem, at the mixture's current weights."""
+class InnerProblem(Protocol):
+    """The machines, at the mixture's current weights."""
 
     def guess(self) -> list[InnerSolution]:
         """Give coefficients that point the right way, for ranking the kernels."""
@@ -161,7 +161,7 @@ class _WeightsModel:
         return new / _norm(new, p), -float(move @ (g + H @ move / 2))
 
     def _bend(self) -> Floats:
-        """The sphere's curvature, along the chord to the best weights for this q.
+        """Measure the sphere's curvature, along the chord to the best weights for this q.
 
         The tangent's would be infinite at 0 if p < 2, and a weight could never leave.
         """
@@ -175,17 +175,17 @@ class _WeightsModel:
 
 
 class MklSolver:
-    """Leaves its solution in `eta` and `inner`.
+    """Learns the weights `eta`, and leaves the machines at them in `inner`.
 
     `limits.tol` bounds the gap relative to the objective. A step is a change in the
     weights, or in the accuracy of the machines.
     """
 
     def __init__(
-        self, mixture: Mixture, machines: Machines, p: float, limits: Limits
+        self, mixture: Mixture, machines: InnerProblem, p: float, limits: Limits
     ) -> None:
         self.mixture, self.machines, self.p, self.limits = mixture, machines, p, limits
-        self.eta = np.ones(len(mixture))
+        self.eta: Floats = np.ones(len(mixture.grams))
         self.inner = Inner([], 0, 0, 0, 0)
         self._n_steps, self._damping = 0, _FIRST_DAMPING
         self._floor = 0.0  # The optimum is known to be no lower.
@@ -213,9 +213,9 @@ class MklSolver:
         samples = []
         for machine in self.machines.guess():
             some = slice(None, None, 1 + len(machine.beta) // _SAMPLED_ROWS)
-            beta = machine.beta[some] - machine.beta[some].mean()
+            rows, beta = machine.support[some], machine.beta[some]
             samples.append(
-                InnerSolution(machine.support[some], beta, machine.free[some], 0)
+                InnerSolution(rows, beta - beta.mean(), machine.free[some], 0)
             )
         q = _forms(self.mixture, samples, np.arange(len(self.eta)))[0]
         self.eta[np.argsort(-q, kind="stable")[_FIRST_KERNELS:]] = 0
@@ -231,9 +231,7 @@ class MklSolver:
                 Z = np.asfortranarray(np.c_[np.ones(len(L)), V.T])
                 for part in slices(1 + len(V), 1 + _LONGEST_SOLVE // L.size):
                     checkpoint()
-                    Z[:, part] = solve_triangular(
-                        L, Z[:, part], lower=True, check_finite=False
-                    )
+                    Z[:, part] = lapack.dtrtrs(L.T, Z[:, part], trans=1)[0]
                 one = Z[:, 0] / np.linalg.norm(Z[:, 0])
                 Z = Z[:, 1:] - np.outer(one, one @ Z[:, 1:])
                 H += Z.T @ Z
@@ -261,7 +259,7 @@ class MklSolver:
 
     def _iterate(self) -> Outcome:
         mixture, machines, limits = self.mixture, self.machines, self.limits
-        everyone = np.arange(len(mixture))
+        everyone = np.arange(len(mixture.grams))
         active = np.flatnonzero(self.eta) if self.p == 1 else everyone
         due, least, stuck = np.inf, np.inf, False
         while True:

@@ -17,7 +17,7 @@ _MAX_EPOCHS = 1000
 """Sweeps of one Lasso. Exact steps end it far sooner, so it only guards against a stall."""
 
 _COLUMNS_A_SOLVE = 128
-"""Of an inverse: enough for BLAS, and few enough that Ctrl-C is heard between solves."""
+"""Columns of an inverse: enough for BLAS, and few enough that Ctrl-C is heard."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,7 @@ def solve_graphical_lasso(S: Floats, alpha: float, limits: Limits) -> InverseCov
         limits.progress.advance(1, f"gap {gap:.2g}")
         return gap
 
+    P: Floats
     gap = np.inf
     with abandoned_at(limits.deadline):
         while not history or not limits.verdict(len(history), gap, limits.tol):
@@ -113,9 +114,8 @@ def solve_graphical_lasso(S: Floats, alpha: float, limits: Limits) -> InverseCov
             latest = (rows + rows.T) / 2
             P, gap = latest, record(_objective(S, alpha, latest))
     n_sweeps = len(history)
-    if (
-        gap == np.inf
-    ):  # No sweep has ended, or its rows are too far apart to be definite.
+    # No sweep may have ended, or its rows may disagree too much to be definite.
+    if gap == np.inf:
         P, empty = _inverse(W), np.diag(1 / S.diagonal())
         objective, of_empty = _objective(S, alpha, P), p + np.log(S.diagonal()).sum()
         if of_empty <= objective:
