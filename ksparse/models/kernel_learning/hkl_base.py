@@ -295,4 +295,5 @@ class HierarchicalClassifier(HierarchicalModel, Classifier):
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> Array:
-        return self.classes_[likeliest(self._scores(X))]
+        scores = self._scores(X)
+        return self.classes_[likeliest(scores)]
