@@ -67,14 +67,14 @@ def merge_cases(
 def against_rest(
     codes: Indices, k: int, weights: Floats, by_class: Floats
 ) -> tuple[Floats, Floats]:
-    """Signs and weights for class k. Among many classes, only its own weight applies."""
+    """Return class k's signs and weights. Of many classes' weights, only its own applies."""
     own = codes == k
     rest = by_class[0] if len(by_class) == 2 else 1.0
     return 2.0 * own - 1, weights * np.where(own, by_class[k], rest)
 
 
 def with_constant(X: Matrix, rows: Indices, constant: float) -> Matrix:
-    """Those rows in float64, with one more column unless `constant` is 0."""
+    """Copy those rows to float64, with one more column unless `constant` is 0."""
     n, d = len(rows), X.shape[1]
     if sp.issparse(X):
         X = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]

@@ -95,10 +95,8 @@ class KernelKMeans(ExpansionModel):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        limits, name = (
-            check_limits(0, self.max_iter, self.max_time),
-            type(self).__name__,
-        )
+        limits = check_limits(0, self.max_iter, self.max_time)
+        name = type(self).__name__
         k = check_integer("n_clusters", self.n_clusters, 1)
         n_init = check_integer("n_init", self.n_init, 1)
         X = self._check_training_data(X)
@@ -149,9 +147,7 @@ class KernelKMeans(ExpansionModel):
         if len(others := np.flatnonzero(self.labels_ < 0)):
             self.labels_[others] = self._evaluate(take(X, others)).argmax(axis=1)
         # Any start that the time cut short might have been the best.
-        late = len(runs) < n_starts or any(
-            run.outcome.stop is Stop.TIME for run in runs
-        )
+        late = len(runs) < n_starts or Stop.TIME in {run.outcome.stop for run in runs}
         outcome = Outcome(Stop.TIME) if late else best.outcome
         warn_if_short(name, outcome, {Stop.STEPS: "raise max_iter"})
         return self

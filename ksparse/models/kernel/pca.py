@@ -185,8 +185,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         self, space: Space, origin: Any, k: int, team: Team, rows: Indices
     ) -> None:
         """Keep the components of those rows, and the eigenvectors' entries for all rows."""
-        n, m = space.gram.shape[0], len(rows)
-        width = np.inf if space.Z is None else space.Z.shape[1]
+        n, m, width = space.gram.shape[0], len(rows), space.width
         if space.factor and m < width:  # So small a sample needs no approximation.
             space = replace(space, Z=None, factor=None)
         if space.factor or (

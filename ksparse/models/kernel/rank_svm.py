@@ -114,9 +114,8 @@ class RankSVM(ExpansionModel):
             row_norms(Z)  # Refuses rows that are too large.
             start = self._previous_weights(space, 1) if warm else None
             start = None if start is None else start[:, 0]
-            fit = newton(
-                space.features(rows), PairRisk(pairs, C, squared), limits, start
-            )
+            risk = PairRisk(pairs, C, squared)
+            fit = newton(space.features(rows), risk, limits, start)
             self._keep_weights(space, fit.w[:, None], np.zeros(1))
         self._offsets = np.zeros(1)  # Only differences matter.
         self._publish(0)

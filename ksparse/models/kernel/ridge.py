@@ -49,8 +49,7 @@ class _RidgeProblem:
         """
         space, rows = self.space, np.arange(len(weights))
         whole = len(sample) == np.count_nonzero(weights)
-        width = np.inf if space.Z is None else space.Z.shape[1]
-        if self.origin is None or (len(sample) < width and not whole):
+        if self.origin is None or (len(sample) < space.width and not whole):
             s = weights[sample]
             return DualRidge(space.gram, sample, s, self.intercept, team), sample
         if not whole:
@@ -95,8 +94,7 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
         weights = check_sample_weight(sample_weight, len(y))
         with self._working(X, weights, limits, centre=intercept) as (space, team, _):
             origin = None
-            width = np.inf if space.Z is None else space.Z.shape[1]
-            if space.factor or width <= np.count_nonzero(weights):
+            if space.factor or space.width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)
             Y = y.reshape(len(y), -1)
             yield _RidgeProblem(space, origin, Y, weights, intercept), team, limits

@@ -19,7 +19,9 @@ from ...solvers.linalg.incomplete_cholesky import Factor
 from ...solvers.linalg.panels import Panels, product
 from ..common.kernel_model import looks_definite
 
-_COSTLY = 8  # Nanoseconds for a kernel value that is worth keeping.
+_COSTLY = 8
+"""Nanoseconds for a kernel value that is worth keeping. A cheaper one is computed again
+about as fast as it is gathered from a matrix that is larger than the cache."""
 
 
 def require_definite(gram: Gram, rows: Indices, what: str) -> None:
@@ -38,6 +40,11 @@ class Space:
     gram: Gram
     Z: Matrix | None  # X itself under the linear kernel, or a factor's G.
     factor: Factor | None = None
+
+    @property
+    def width(self) -> float:
+        """The number of explicit features, or infinity if there are none."""
+        return np.inf if self.Z is None else self.Z.shape[1]
 
     def held(self, team: Team, deadline: Deadline) -> Gram:
         """The kernel for a solver that reads it many times: in memory, if that pays."""

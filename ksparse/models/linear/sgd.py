@@ -89,9 +89,7 @@ class SGDClassifier(LinearClassifier):
     t_ : one more than the steps taken.
     """
 
-    _states: list[dict[str, Any]] | None = (
-        None  # Each machine's, once a stream has begun.
-    )
+    _states: list[dict[str, Any]] | None = None  # Of each machine, after any fit.
 
     def __init__(
         self,
@@ -249,9 +247,8 @@ class SGDClassifier(LinearClassifier):
         intercept_init: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        limits = check_limits(
-            0 if self.tol is None else self.tol, self.max_iter, self.max_time
-        )
+        tol = 0 if self.tol is None else self.tol
+        limits = check_limits(tol, self.max_iter, self.max_time)
         if self.tol is None:
             limits = replace(limits, tol=-math.inf)
         given, X = X, check_matrix(X, keep_float32=False)

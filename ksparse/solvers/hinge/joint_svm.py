@@ -88,9 +88,8 @@ class JointProblem:
             )
             if outcome:
                 A = self._coefficients(beta, slice(None))
-                return self._fit(
-                    A, beta, scores, replace(outcome, n_steps=math.ceil(done))
-                )
+                outcome = replace(outcome, n_steps=math.ceil(done))
+                return self._fit(A, beta, scores, outcome)
             block, goal = np.arange(n), limits.tol / 2
             if n > _BLOCK:
                 violations[moved[: _BLOCK // 2]] = np.inf
@@ -101,15 +100,9 @@ class JointProblem:
                 K = refuse_overflow(gram.block(points[block], points[block])) + constant
                 data = K, True, K.diagonal().copy(), self.y[block], self.costs[block]
                 state = (new := beta[block]), scores[block].T.copy()
+                ends, seed = (goal, most, math.inf), int(visits)
                 _, passes = _hinge.joint_descent(
-                    *data,
-                    self.max_form,
-                    *state,
-                    goal,
-                    most,
-                    np.inf,
-                    int(visits),
-                    checkpoint,
+                    *data, self.max_form, *state, *ends, seed, checkpoint
                 )
                 change = self._coefficients(new - beta[block], block)
                 sizes = np.abs(change).max(axis=1)

@@ -57,9 +57,8 @@ def solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> Mar
     solver = ProximalSolver(
         design, Risk(SquaredHinge(), signs[:, None], costs[:, None], 1), L1()
     )
-    fit = solver.solve(
-        1.0, replace(limits, max_steps=_PROXIMAL_STEPS * limits.max_steps)
-    )
+    limits = replace(limits, max_steps=_PROXIMAL_STEPS * limits.max_steps)
+    fit = solver.solve(1.0, limits)
     n_steps = math.ceil(fit.outcome.n_steps / _PROXIMAL_STEPS)
     outcome = replace(fit.outcome, n_steps=n_steps)
     return MarginFit(fit.W[:, 0], fit.objective, fit.gap, outcome)

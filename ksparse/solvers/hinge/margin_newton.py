@@ -44,9 +44,11 @@ _CG_ACCURACY, _MOST_CG_STEPS = 0.1, 500
 """A truncated step cuts its residual to this share, in at most so many products. More
 would be spent on a quadratic model that the next step replaces."""
 
-_MOST_TRIALS = (
-    40  # In a line search. Each after the first cuts a fifth off its bracket.
-)
+_SLOPE_LEFT, _SLOPE_PAST = 0.1, 0.01
+"""Shares of the first slope at which a line search ends, short of the minimum and past
+it. The second is stricter, since only a step that falls short is sure to descend."""
+
+_MOST_TRIALS = 40  # In a line search. Each later one cuts a fifth off its bracket.
 _MOST_IDLE_STEPS = 10  # That improve nothing, before rounding is taken to be the cause.
 
 
@@ -109,9 +111,8 @@ def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
         return bool(d <= _MOST_EXACT_COLUMNS)
     work = (np.diff(Z.indptr).astype(float) ** 2).sum() / 2
     work += d**3 / _CUBED_COLUMNS_A_MULTIPLICATION
-    return bool(
-        work <= min(_PRODUCTS_A_HESSIAN * Z.nnz + _TRIFLING_SPARSE, _MOST_SPARSE_WORK)
-    )
+    allowed = _PRODUCTS_A_HESSIAN * Z.nnz + _TRIFLING_SPARSE
+    return bool(work <= min(allowed, _MOST_SPARSE_WORK))
 
 
 def _exact_step(H: Floats, gradient: Floats) -> Floats:
@@ -149,10 +150,8 @@ def _line_search(
         checkpoint()
         local = risk.at(z + length * dz)
         slope = float((w + length * dw) @ dw + local.gradient @ dz)
-        if (
-            0.1 * first_slope <= slope <= -0.01 * first_slope
-            or turn + 1 == _MOST_TRIALS
-        ):
+        near = _SLOPE_LEFT * first_slope <= slope <= -_SLOPE_PAST * first_slope
+        if near or turn + 1 == _MOST_TRIALS:
             break
         if slope > 0:
             high, high_slope = length, slope

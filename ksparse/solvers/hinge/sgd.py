@@ -17,10 +17,7 @@ from ..._core.threads import checkpoint
 from ..stopping import Limits, Outcome
 from .compiled import _hinge
 
-_SLOWING, _LEAST_RATE = (
-    5,
-    1e-6,
-)  # The divisor and floor of scikit-learn's "adaptive" rate.
+_SLOWING, _LEAST_RATE = 5, 1e-6  # Divisor and floor of scikit-learn's "adaptive" rate.
 _SHRINKINGS = 1, 0.8, 0.5, 0.2, 0.05
 """Factors tried on a dual point. Each gives a true bound, and the best one is kept."""
 
@@ -59,15 +56,12 @@ class SgdState:
     def continued(self, rule: SgdRule) -> SgdState:
         """A copy with the arrays that `rule` needs."""
 
-        state, d = (
-            SgdState(self.w.copy(), np.zeros(0), np.zeros(0), self.t),
-            len(self.w),
-        )
+        state = SgdState(self.w.copy(), np.zeros(0), np.zeros(0), self.t)
         if rule.average_from < np.inf:
-            state.sums = self.sums.copy() if len(self.sums) else np.zeros(d)
+            state.sums = self.sums.copy() if len(self.sums) else np.zeros_like(self.w)
             state.n_summed = self.n_summed
         if rule.l1:
-            state.paid = self.paid.copy() if len(self.paid) else np.zeros(d)
+            state.paid = self.paid.copy() if len(self.paid) else np.zeros_like(self.w)
             state.owed = self.owed
         return state
 

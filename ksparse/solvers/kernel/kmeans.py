@@ -65,9 +65,8 @@ class Lloyd:
                 nearest, n_trials = options[:, best], 2 + int(np.log(self.n_clusters))
                 odds = self.weights * nearest if nearest.any() else self.weights
         if n_missing := self.n_clusters - len(seeds):
-            seeds += list(
-                rng.choice(np.setdiff1d(self.points, seeds), n_missing, False)
-            )
+            others = np.setdiff1d(self.points, seeds)
+            seeds.extend(rng.choice(others, n_missing, replace=False))
         return np.array(seeds)
 
     def _fill_empty(self, labels: Indices, distances: Floats) -> None:
@@ -122,6 +121,5 @@ class Lloyd:
                 labels[stays] = old[stays]
                 self._fill_empty(labels, diagonal + costs[everyone, labels])
                 moved = np.flatnonzero(labels != old)
-        return replace(
-            found, outcome=self.limits.outcome(n_iter, reached=not len(moved))
-        )
+        outcome = self.limits.outcome(n_iter, reached=not len(moved))
+        return replace(found, outcome=outcome)

@@ -8,10 +8,7 @@ from ..._core.threads import Team, slices
 from ...kernels.gram import Gram, refuse_overflow
 from ..linalg.compiled import _dense
 
-_TILE_ROWS, _TILE_COLUMNS = (
-    512,
-    256,
-)  # A megabyte, which is searched while in the cache.
+_TILE_ROWS, _TILE_COLUMNS = 512, 256  # A megabyte, which is searched in the cache.
 
 
 def nearest(

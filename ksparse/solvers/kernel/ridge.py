@@ -23,7 +23,7 @@ from ...kernels.gram import Gram, refuse_overflow
 from ..linalg.definite import Cholesky
 from ..linalg.design import Design
 from ..linalg.eigen import dense_eigenpairs
-from ..linalg.panels import Panels, product
+from ..linalg.panels import HEIGHT, Panels, product
 
 _EPSILON = float(np.finfo(float).eps)
 _RESOLUTION = 16 * _EPSILON  # Of an eigenvalue, relative to the largest.
@@ -42,7 +42,11 @@ operations, and some of them run at the speed of memory."""
 _MOST_DIGITS_APART = 6
 """Powers of ten between diagonal entries. Eigenvalues lose as many of their 16 digits."""
 
-_CHEAP = 10  # Nanoseconds for a kernel value that is computed again rather than kept.
+_CHEAP = 10
+"""Nanoseconds for a kernel value that is computed again rather than kept. A solve reads
+each value only a few times, and keeping them at least doubles its memory."""
+
+_ENTRIES_A_TASK = 1 << 19  # Of the rotated features, or 4 MB, that a thread holds.
 _ROWS_A_TASK = 256  # Enough for BLAS to run at speed, and few enough for Ctrl-C.
 _ADVICE = "set rank= to a few hundred"
 
@@ -86,7 +90,7 @@ class _System:
             M[part, : part.stop] = self._rows_of(part)
             M[: part.start, part] = M[part, : part.start].T
 
-        self.team.map(fill, slices(n, 384))
+        self.team.map(fill, slices(n, HEIGHT))
         return dense_eigenpairs(M, n, self.team)
 
     def _reciprocals(self, alpha: float) -> Floats:
@@ -196,9 +200,8 @@ class PrimalRidge(_System):
             checkpoint()
             T[:, part] = solve_triangular(L, identity[:, part], lower=True)
         values, U = dense_eigenpairs(product(T, T.T), self.size, self.team)
-        return product(T.T, U), 1 / (
-            1 + np.outer(np.maximum(values, 0), alphas - least)
-        )
+        stretches = 1 + np.outer(np.maximum(values, 0), alphas - least)
+        return product(T.T, U), 1 / stretches
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """Leave-one-out residuals, by sample, target and alpha."""
@@ -221,7 +224,7 @@ class PrimalRidge(_System):
             rest = np.maximum(1 - self.weights[part, None] * leverage, _EPSILON)
             out[part] = R / rest[:, None]
 
-        self.team.map(fill, slices(len(Y), 1 + (1 << 19) // self.size))
+        self.team.map(fill, slices(len(Y), 1 + _ENTRIES_A_TASK // self.size))
         return out
 
 

@@ -1,8 +1,8 @@
 """Time limits for direct methods, which have no answer until their last step."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import Context
 from typing import TypeVar
 
@@ -35,18 +35,19 @@ class _Alarm(list[BaseException]):
         # `passed` is itself a checkpoint, which finds no alarm in an empty context.
         return Context().run(lambda: self.deadline.passed)
 
+    def __enter__(self) -> None:
+        self._token = _failures.set((*_failures.get(), self))
 
-@contextmanager
-def abandoned_at(deadline: Deadline) -> Iterator[None]:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        _failures.reset(self._token)
+        if kind is _Cancelled:
+            checkpoint()  # The cause may be Ctrl-C, or an enclosing block's deadline.
+        return kind is _Cancelled
+
+
+def abandoned_at(deadline: Deadline) -> AbstractContextManager[None]:
     """Leave the block at its first checkpoint after the deadline, on all of its threads."""
-    token = _failures.set((*_failures.get(), _Alarm(deadline)))
-    try:
-        yield
-    except _Cancelled:
-        pass
-    finally:
-        _failures.reset(token)
-    checkpoint()  # The cause may have been Ctrl-C, or an enclosing block's deadline.
+    return nullcontext() if deadline.seconds_left == math.inf else _Alarm(deadline)
 
 
 def fit_in_time(
@@ -79,6 +80,5 @@ def fit_in_time(
             break
     for message in messages:
         warn(*message)
-    return result, Outcome(
-        Stop.TIME if n_fitted < len(rows) else Stop.CONVERGED, n_fitted
-    )
+    stop = Stop.TIME if n_fitted < len(rows) else Stop.CONVERGED
+    return result, Outcome(stop, n_fitted)

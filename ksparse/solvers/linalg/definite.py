@@ -7,9 +7,7 @@ from ..._core.aliases import Floats
 from ..._core.threads import Team
 from .panels import Panels
 
-_WHOLE = (
-    2560  # Rows. One call to LAPACK is then 6e9 operations, which Ctrl-C can await.
-)
+_WHOLE = 2560  # Rows. One call to LAPACK, of 6e9 operations, ends in time for Ctrl-C.
 
 
 def _lower_factor(A: Floats) -> Floats:

@@ -126,10 +126,8 @@ def leading_eigenpairs(
         R = R[unsettled]
         if m + len(R) > capacity:
             kept = U[: _BLOCKS_KEPT * width]
-            Q[: len(kept)], AQ[: len(kept)] = (
-                product(kept, Q[:m]),
-                product(kept, AQ[:m]),
-            )
+            for basis in Q, AQ:
+                basis[: len(kept)] = product(kept, basis[:m])
             m = len(kept)
             T[:m, :m] = np.diag(values[:m])
     outcome = limits.outcome(n_steps, reached=not unsettled[:k].any())

@@ -9,6 +9,7 @@ to the residuals, by rejection (Epperly, Tropp and Webber, 2024).
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -27,9 +28,7 @@ _MOST_CANDIDATES = 192
 """Rows a round. More make the round's matrix product faster, and their block dearer."""
 
 _COLUMNS_A_TASK = 1024  # Few enough that a round's new rows stay in the cache.
-_SMALL_FACTOR = (
-    1 << 22
-)  # Entries, or 32 MB: less than is worth asking the system about.
+_SMALL_FACTOR = 1 << 22  # Entries. For 32 MB it does not pay to ask what is free.
 
 
 @dataclass(frozen=True)
@@ -89,30 +88,17 @@ def incomplete_cholesky(
     residual, spent = diagonal.copy(), diagonal <= 0
     error = float(refuse_overflow(weights @ np.abs(residual)))
     goal, noise = tol * error, _ROUNDING
-    stop = Stop.CONVERGED
+    stop, deadline = Stop.CONVERGED, Deadline()
 
-    def extend(new: Indices, L: Floats) -> Floats:
-        def fill(part: slice) -> Floats:
-            return _dense.extend_factor(
-                gram.source,
-                new,
-                L,
-                F,
-                residual,
-                weights,
-                part.start,
-                part.stop,
-                checkpoint,
-            )
-
-        return np.sum(team.map(fill, slices(n, _COLUMNS_A_TASK)), axis=0)
+    def extend(new: Indices, L: Floats, part: slice) -> Floats:
+        arrays = gram.source, new, L, F, residual, weights
+        return _dense.extend_factor(*arrays, part.start, part.stop, checkpoint)
 
     while m < rank and error > goal:
         spent |= residual <= noise * diagonal
         live = np.where(spent, 0, residual)
         if not weights @ live > 0:
             break
-        deadline = limits.deadline if m else Deadline()
         if deadline.passed:
             stop = Stop.TIME
             break
@@ -137,7 +123,8 @@ def incomplete_cholesky(
             continue
         new, L = drawn[taken], np.ascontiguousarray(np.hstack([known[taken], corner]))
         with abandoned_at(deadline):
-            gains = extend(new, L)
+            parts = team.map(partial(extend, new, L), slices(n, _COLUMNS_A_TASK))
+            gains = np.sum(parts, axis=0)
         if gains is None:
             continue
         # What would be left after each new column: keep only as many as `tol` needs.
@@ -146,7 +133,7 @@ def incomplete_cholesky(
             len(new), 1 + int(np.count_nonzero(refuse_overflow(errors) > goal))
         )
         pivots[m : m + n_kept], spent[new] = new[:n_kept], True
-        m, error = m + n_kept, float(errors[n_kept - 1])
+        m, error, deadline = m + n_kept, float(errors[n_kept - 1]), limits.deadline
         # A negative residual shows how much noise the kernel's values carry.
         ratios = np.divide(residual, diagonal, out=np.zeros(n), where=diagonal > 0)
         noise = max(noise, -ratios.min())

@@ -11,7 +11,7 @@ from ..._core.aliases import Floats, Matrix
 from ..._core.threads import Team, checkpoint, slices
 from .compiled import _dense
 
-_HEIGHT = 384
+HEIGHT = 384
 """Rows in a panel. Taller ones suit BLAS better, and leave fewer tasks for the threads."""
 
 _LONGEST_PRODUCT = 4 * 10**9  # Multiplications in a call to BLAS that Ctrl-C can await.
@@ -33,11 +33,11 @@ class Panels:
     """`rows_of(part)` gives the rows `part` of the matrix, up to column `part.stop`."""
 
     def __init__(self, n: int, rows_of: Callable[[slice], Floats], team: Team) -> None:
-        self.parts, self.team = slices(n, _HEIGHT), team
+        self.parts, self.team = slices(n, HEIGHT), team
         self.panels = team.map(rows_of, self.parts[::-1])[::-1]  # Longest first.
 
     def rows_of(self, part: slice) -> Floats:
-        return self.panels[part.start // _HEIGHT].copy()
+        return self.panels[part.start // HEIGHT].copy()
 
     def times(self, V: Floats) -> Floats:
         def add_up(first: int) -> Floats:
