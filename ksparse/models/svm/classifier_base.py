@@ -26,6 +26,10 @@ from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
 _MAX_PAIRWISE_CLASSES = 2000
 """That is two million machines, each of which costs some Python and some memory."""
 
+_MOST_TASKS = 1024
+"""More machines than this go in runs, so that skipping them when late is quick. So many
+tasks still balance any number of threads."""
+
 
 @dataclass(frozen=True)
 class _MachinesJob:
@@ -37,8 +41,6 @@ class _MachinesJob:
 
 
 def _train_machine(job: _MachinesJob, index: int) -> Machine:
-    if index and job.trainer.limits.deadline.passed:
-        return UNTRAINED
     problem = job.scheme.problem(index, job.previous)
     if np.ptp(problem.y) == 0:
         return Machine.constant(float(problem.y[0]), len(problem.y))
@@ -48,6 +50,16 @@ def _train_machine(job: _MachinesJob, index: int) -> Machine:
             return machine
         weights, seed = job.sample_weight[problem.rows], [job.seed, index]
         return calibrate(job.trainer, problem, weights, machine, seed, team)
+
+
+def _train_run(job: _MachinesJob, run: range) -> list[Machine]:
+    """Some machines, as far as time allows. The very first is always begun."""
+    machines = [UNTRAINED] * len(run)
+    for k, index in enumerate(run):
+        if index > 0 and job.trainer.limits.deadline.passed:
+            break
+        machines[k] = _train_machine(job, index)
+    return machines
 
 
 def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
@@ -141,12 +153,15 @@ class SVMClassifier(BaseSVM, Classifier):
         rng = check_random_state(self.random_state)
         seed = int(rng.integers(2**62)) if self.probability else None
 
-        limits, tasks = self._limits(n, deadline), range(scheme.n_machines)
+        limits, indices = self._limits(n, deadline), range(scheme.n_machines)
+        length = 1 + len(indices) // _MOST_TASKS
+        tasks = [indices[start : start + length] for start in indices[::length]]
         with limits.reporting(type(self).__name__, len(tasks), self.verbose) as limits:
             trainer = self._trainer(X, weights, len(tasks), limits)
             job = _MachinesJob(trainer, scheme, weights, previous, seed)
             n_threads = thread_count(self.n_jobs)
-            machines = map_tasks(_train_machine, job, tasks, n_threads, limits.progress)
+            runs = map_tasks(_train_run, job, tasks, n_threads, limits.progress)
+        machines = [machine for run in runs for machine in run]
         self._assemble(X, trainer.gram, machines, scheme)
         self._warn_if_short(machines)
         return machines
@@ -156,14 +171,14 @@ class SVMClassifier(BaseSVM, Classifier):
     ) -> None:
         k, position = len(self.classes_), np.zeros(count(X), np.intp)
         rows = np.concatenate([machine.support for machine in machines])
-        owners = np.repeat(np.arange(len(machines)), [len(m.support) for m in machines])
+        owners = np.arange(len(machines)).repeat([m.support.size for m in machines])
         values = np.concatenate([machine.coefficients for machine in machines])
-        late = np.flatnonzero([machine is UNTRAINED for machine in machines])
-        if late.size:
-            vectors, signs, intercepts = scheme.stand_ins(late, gram)
+        late = [index for index, machine in enumerate(machines) if machine is UNTRAINED]
+        if late:
+            vectors, signs, intercepts = scheme.stand_ins(np.array(late), gram)
             rows, owners = (
                 np.r_[rows, vectors.ravel()],
-                np.r_[owners, late.repeat(len(signs))],
+                np.r_[owners, np.repeat(late, len(signs))],
             )
             values = np.r_[values, np.tile(signs, len(late))]
         position[rows] = 1
@@ -185,7 +200,7 @@ class SVMClassifier(BaseSVM, Classifier):
         if self._is_binary:
             self.probB_ *= -1  # As in scikit-learn, they describe the first class.
         self._keep(X, gram, machines, support, dual_coef)
-        if late.size:
+        if late:
             self.intercept_[late] += intercepts
 
     @property

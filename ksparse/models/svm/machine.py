@@ -56,7 +56,7 @@ UNTRAINED = Machine(
 """In the place of each machine that there was no time to begin."""
 
 
-def _machine_of(cases: Cases, fit: Fit, C: float, n_steps: int) -> Machine:
+def _machine_of(cases: Cases, fit: Fit, C: float, outcome: Outcome) -> Machine:
     support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
     proof = fit.solution.certificate
     return Machine(
@@ -65,7 +65,7 @@ def _machine_of(cases: Cases, fit: Fit, C: float, n_steps: int) -> Machine:
         fit.intercept / fit.margin,
         proof.dual,
         proof.gap,
-        replace(fit.solution.outcome, n_steps=n_steps),
+        outcome,
         n_bounded,
         fit.margin,
         fit.epsilon,
@@ -92,15 +92,18 @@ class Trainer:
 
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             nonlocal n_steps
-            limits = replace(
-                self.limits.after(n_steps), tol=self.limits.tol * tol_factor
-            )
+            limits = self.limits
+            if n_steps or tol_factor != 1:
+                limits = replace(limits.after(n_steps), tol=limits.tol * tol_factor)
             solution = solve_dual(self.gram, dual, start, self.options, limits, team)
             n_steps += solution.outcome.n_steps
             return solution
 
         fit = self.formulation.fit(cases, guess, solve)
-        return _machine_of(cases, fit, self.formulation.C, n_steps)
+        outcome = fit.solution.outcome
+        if n_steps > outcome.n_steps:  # It took several solves.
+            outcome = replace(outcome, n_steps=n_steps)
+        return _machine_of(cases, fit, self.formulation.C, outcome)
 
     def sweep(
         self, problem: Problem, Cs: Floats, block: ResidentBlock | None, team: Team
@@ -112,7 +115,7 @@ class Trainer:
         solutions = sweep(self.gram, block, unit, Cs, self.options, self.limits, team)
         for C, solution in zip(Cs.tolist(), solutions, strict=True):
             fit = self.formulation.read(cases, solution)
-            yield _machine_of(cases, fit, C, solution.outcome.n_steps)
+            yield _machine_of(cases, fit, C, solution.outcome)
 
     def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:
         """The machine's decision values on training rows."""

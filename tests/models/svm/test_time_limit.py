@@ -9,6 +9,7 @@ from support import blobs, gaussian
 from ksparse import SVC, SVCCV, SVR, ConvergenceWarning, NuSVC, OneClassSVM, svm_path
 from ksparse._core import deadline
 from ksparse.kernels.time_limit import kernel_checkpoint
+from ksparse.models.svm import classifier_base
 
 
 class TimedKernel:
@@ -62,6 +63,13 @@ def test_pairs_that_were_not_begun_vote_for_the_nearer_first_sample(name):
     nearer = distances[:, i] < distances[:, j]
     assert np.array_equal((model.decision_function(X + 3) > 0)[:, 1:], nearer[:, 1:])
     assert model.dual_gap_ == np.inf
+
+
+def test_machines_in_runs_are_those_trained_one_by_one(monkeypatch):
+    X, y, _ = blobs(200, 8)
+    expected = SVC().fit(X, y).decision_function(X)
+    monkeypatch.setattr(classifier_base, "_MOST_TASKS", 7)
+    assert np.array_equal(SVC().fit(X, y).decision_function(X), expected)
 
 
 def test_classes_that_were_not_begun_are_denied():
