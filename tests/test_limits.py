@@ -33,7 +33,11 @@ VARIANTS = {
     "SVR by the active set": {"solver": "simplesvm"},
     "KernelRidge of low rank": {"rank": 200},
     "KernelRidgeCV on folds": {"cv": 4},
-    "NMF by a divergence": {"solver": "mu", "beta_loss": "kullback-leibler"},
+    "NMF by a divergence": {
+        "solver": "mu",
+        "beta_loss": "kullback-leibler",
+        "tol": 1e-4,
+    },
     "DictionaryLearning in batches": {"batch_size": 16},
     "PenalizedClassifier of low rank": {"penalty": penalties.TraceNorm()},
 }
@@ -111,11 +115,19 @@ def test_max_time_is_passed_by_a_closing_pass_at_most(case, measured, monkeypatc
             np.testing.assert_allclose(result, output(whole.model, cut.data[0]))
 
 
+def compiled_work(model):
+    """What a solver did within one call: its steps, or the rows that it solved for."""
+    if hasattr(model, "n_iter_"):
+        return np.sum(model.n_iter_)
+    if hasattr(model, "_factors"):
+        return np.count_nonzero(model._factors.any(axis=1))
+    return getattr(model, "rank_", 1)
+
+
 @every_case
 def test_max_time_cuts_the_work_that_grows(case, measured):
     least, whole = measured
-    # A compiled solver makes its steps in one call, and counts them itself.
-    steps = [np.sum(getattr(work.model, "n_iter_", 1)) for work in measured]
+    steps = [compiled_work(work.model) for work in measured]
     cut = least.calls < whole.calls / 2 or steps[0] < steps[1] / 2
     assert cut == (case not in NOTHING_TO_CUT)
 

@@ -1,11 +1,13 @@
 """`max_time`, as a moment that all the tasks of one fit share."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import time as now  # Wall time, which other processes share.
 from typing import Any
 
 from .arguments import check_real
-from .threads import checkpoint
+from .threads import alarm, checkpoint
 
 
 class Deadline:
@@ -28,3 +30,35 @@ class Deadline:
     def share(self, fraction: float) -> "Deadline":
         """A deadline for one stage of the work, at that fraction of the time left."""
         return Deadline(max(0.0, self.seconds_left) * fraction)
+
+
+class OutOfTime(BaseException):
+    """Unwinds a step that is of no use unless it is whole. No user's handler takes it."""
+
+
+@contextmanager
+def cut_off_at(deadline: Deadline) -> Iterator[None]:
+    """Within the block, on all of its threads, a late checkpoint raises `OutOfTime`."""
+    enclosing = alarm.get()
+
+    def ring() -> None:
+        if enclosing:
+            enclosing()
+        if now() >= deadline._moment:
+            raise OutOfTime
+
+    token = alarm.set(ring if deadline._moment < math.inf else enclosing)
+    try:
+        yield
+    finally:
+        alarm.reset(token)
+
+
+@contextmanager
+def abandoned_at(deadline: Deadline) -> Iterator[None]:
+    """Leave the block at its first checkpoint after the deadline."""
+    try:
+        with cut_off_at(deadline):
+            yield
+    except OutOfTime:
+        checkpoint()  # An enclosing block may be out of time too.

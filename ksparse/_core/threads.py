@@ -22,6 +22,8 @@ _R = TypeVar("_R")
 _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar(
     "failures", default=()
 )
+alarm: ContextVar[Callable[[], None] | None] = ContextVar("alarm", default=None)
+"""Raises once the present block is out of time. See `deadline.cut_off_at`."""
 
 
 class _Cancelled(BaseException):
@@ -35,6 +37,8 @@ def checkpoint() -> None:
     """
     if any(_failures.get()):
         raise _Cancelled
+    if ring := alarm.get():
+        ring()
 
 
 @cache

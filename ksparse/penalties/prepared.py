@@ -16,9 +16,8 @@ from .entrywise import shrink
 _FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
 # A user's prox must be accurate. A solver's starts from its last, so it can stop early.
 _FINE_SWEEPS, _ROUGH_SWEEPS = 100_000, 100
-_DUAL_STEPS = (
-    100  # Of Dinkelbach's iteration. It is superlinear, so this only bounds it.
-)
+# Of Dinkelbach's iteration. It is superlinear, so this only bounds it.
+_DUAL_STEPS = 100
 _LARGEST_STEP = 1e150  # Its square is finite.
 
 

@@ -26,9 +26,8 @@ from .tiles import Tile, restore_tiles, tiles
 # Similar patches are sought within so many pixels, and a group has at most so many. More
 # of either finds more support for each patch, and takes longer.
 _RADIUS, _GROUP_SIZE = 16, 128
-_LEADERS_APART = (
-    4  # Pixels between the patches that lead a group: half the default side.
-)
+# Pixels between the patches that lead a group: half the default side.
+_LEADERS_APART = 4
 # The plain result's share of a non-local one. The two err differently, so a mix beats both.
 _PLAIN_SHARE = 0.35
 

@@ -13,9 +13,8 @@ from .._core.progress import Progress
 from .._core.threads import map_tasks, slices
 
 _TILE = 256  # Pixels a side. Smaller tiles spend more of their work on margins.
-_TILES_AT_ONCE = (
-    64  # Enough to keep threads busy, and few enough to hold their results.
-)
+# Enough to keep threads busy, and few enough to hold their results.
+_TILES_AT_ONCE = 64
 
 
 @dataclass(frozen=True)

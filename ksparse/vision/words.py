@@ -7,27 +7,26 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_integer, check_random_state
-from .._core.deadline import Deadline
+from .._core.deadline import Deadline, OutOfTime, cut_off_at
 from .._core.estimator import all_or_nothing
 from .._core.stored import public
-from .._core.threads import slices
+from .._core.threads import checkpoint, slices
 from .._core.transformer import Transformer
 from .._core.validation import check_matrix
 from ..kernels.bins import distinct_rows
 from ..models.common.convergence import warn_if_short
-from ..solvers.sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
 from ..solvers.stopping import Outcome, Stop
 
 _DISTANCES_AT_ONCE = 1 << 20  # 8 MB, and a few milliseconds between two checks.
 
 
-def _nearest(rows: Floats, centers: Floats, deadline: Deadline) -> Indices:
+def _nearest(rows: Floats, centers: Floats) -> Indices:
     """Each row's nearest centre."""
     from scipy.cluster.vq import vq  # Slow to import, and seldom needed.
 
     words = np.empty(len(rows), np.intp)
     for part in slices(len(rows), 1 + _DISTANCES_AT_ONCE // len(centers)):
-        keep_to(deadline)
+        checkpoint()
         words[part] = vq(rows[part], centers)[0]
     return words
 
@@ -120,8 +119,9 @@ class VisualWords(Transformer):
         self.n_iter_, n = 0, len(rows)
         while self.n_iter_ < max_iter:
             try:
-                words = _nearest(rows, centers, deadline)
-            except OutOfTimeError:
+                with cut_off_at(deadline):
+                    words = _nearest(rows, centers)
+            except OutOfTime:
                 warn_if_short(type(self).__name__, Outcome(Stop.TIME))
                 break
             members = sp.csc_matrix(
@@ -147,7 +147,7 @@ class VisualWords(Transformer):
         centers = self._standard(self.cluster_centers_)
         words = np.empty(len(rows), np.intp)
         for part in slices(len(rows), 4096):  # So that no copy of all the rows is made.
-            words[part] = _nearest(self._standard(rows[part]), centers, NO_DEADLINE)
+            words[part] = _nearest(self._standard(rows[part]), centers)
         return words
 
     def predict(self, X: Any) -> Indices:

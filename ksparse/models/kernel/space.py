@@ -9,13 +9,12 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.columns import drop_unused_columns
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.machine import memory_budget
 from ..._core.threads import Team
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
-from ...solvers.linalg.cutoff import abandoned_at
-from ...solvers.linalg.incomplete_cholesky import Factor
+from ...solvers.linalg.incomplete_cholesky import KernelFactor
 from ...solvers.linalg.panels import Panels, product
 from ..common.kernel_model import looks_definite
 
@@ -39,7 +38,7 @@ class Space:
     shift: Floats | None  # Set for dense rows under the linear kernel.
     gram: Gram
     Z: Matrix | None  # X itself under the linear kernel, or a factor's G.
-    factor: Factor | None = None
+    factor: KernelFactor | None = None
 
     @property
     def width(self) -> float:

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_choice, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.machine import require_memory
 from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
@@ -23,8 +23,7 @@ from ...solvers.kernel_learning import decompositions
 from ...solvers.kernel_learning.decompositions import State
 from ...solvers.kernel_learning.grid import Grid
 from ...solvers.kernel_learning.hierarchies import Features, Hierarchy, Listed, Node
-from ...solvers.linalg.cutoff import abandoned_at
-from ...solvers.linalg.incomplete_cholesky import Factor, plain_factor
+from ...solvers.linalg.incomplete_cholesky import KernelFactor, plain_factor
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 
 States = list[State | None]
@@ -137,7 +136,7 @@ def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
     return ancestry, depths
 
 
-def _factored(kernel: Any, X: Items, name: str) -> Factor:
+def _factored(kernel: Any, X: Items, name: str) -> KernelFactor:
     n, gram = count(X), Gram(as_compiled(kernel), X)
     require_memory(24 * n * n, f"the factor of {name}", "use fewer samples")
     refuse_indefinite(gram, np.arange(n), name)

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice, check_real
+from ..._core.deadline import abandoned_at
 from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import checkpoint
-from ...solvers.linalg.cutoff import abandoned_at
 from ...solvers.stopping import Outcome, Stop, worst
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates

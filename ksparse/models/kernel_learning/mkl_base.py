@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items
 from ..._core.arguments import check_choice, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.estimator import Estimator, all_or_nothing
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import memory_budget, thread_count
@@ -21,7 +21,6 @@ from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import Precomputed, check_kernel_values, check_symmetric
 from ...solvers.kernel_learning.mixture import Mixture
 from ...solvers.kernel_learning.mkl import IndefiniteError, InnerProblem, MklSolver
-from ...solvers.linalg.cutoff import abandoned_at
 from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases, Duplicates

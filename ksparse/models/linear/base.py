@@ -11,9 +11,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_flags
-from ..._core.deadline import Deadline
 from ..._core.estimator import Regressor
-from ..._core.exceptions import ConvergenceWarning, warn
 from ..._core.machine import require_memory
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
@@ -120,21 +118,6 @@ def spread(columns: Indices, W: Floats, n_features: int, dtype: type) -> Floats:
     coefficients: Floats = np.zeros((n_features, len(W)), dtype)
     coefficients[columns] = W.T
     return coefficients
-
-
-def warn_short(
-    name: str,
-    gap: float,
-    goal: float,
-    deadline: Deadline,
-    advice: str = "raise max_iter or tol",
-) -> None:
-    advice = "it reached max_time" if deadline.passed else advice
-    warn(
-        f"{name} stopped short, with a duality gap of {gap:.2g} for a goal of "
-        f"{goal:.2g}: {advice}",
-        ConvergenceWarning,
-    )
 
 
 class LinearRegressor(LinearModel, Regressor):

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.deadline import abandoned_at
 from ..._core.estimator import all_or_nothing
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
@@ -20,7 +21,6 @@ from ...solvers.matrices.divergence import TINY, Divergence
 from ...solvers.matrices.factor_rules import Rule
 from ...solvers.matrices.factorization import DenseCodes, alternate
 from ...solvers.matrices.table import Table, leading_singular
-from ...solvers.sparse.coding import OutOfTimeError
 from ...solvers.stopping import UNLIMITED, Limits, Outcome, Stop
 from ..common.convergence import check_limits
 from .base import (
@@ -223,11 +223,9 @@ class NMF(FactorModel):
             problem = CodeProblem(
                 "l1", rules[0].l1, rules[0].l2, True, max_steps=UNLIMITED
             )
-            try:
-                W = problem.solve(X, H, None, team.size, limits.deadline)[0]
-            except OutOfTimeError:
-                return None, Outcome(Stop.TIME)
-            return W.toarray(), Outcome()
+            with abandoned_at(limits.deadline):
+                return problem.solve(X, H, None, team.size)[0].toarray(), Outcome()
+            return None, Outcome(Stop.TIME)
         # No W explains a feature that H lacks, and to try would swamp the others.
         used = H.any(axis=0)
         if not used.any():

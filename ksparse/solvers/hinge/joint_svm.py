@@ -14,10 +14,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram, refuse_overflow
 from ...losses import CrammerSinger, WestonWatkins
-from ..linalg.cutoff import abandoned_at
 from ..linalg.panels import product
 from ..linalg.selection import highest
 from ..stopping import Limits, Outcome

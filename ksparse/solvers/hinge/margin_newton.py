@@ -15,10 +15,9 @@ import scipy.sparse as sp
 from scipy.linalg.lapack import dposv
 
 from ..._core.aliases import Floats, Matrix
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.threads import checkpoint, slices
 from ..linalg.conjugate_gradients import conjugate_gradients
-from ..linalg.cutoff import abandoned_at
 from ..stopping import Limits
 from .compiled import _hinge
 from .margins import MarginFit, squares

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, checkpoint, team_of
 from ...kernels.gram import Gram, refuse_overflow
-from ..linalg.cutoff import abandoned_at
 from ..linalg.panels import product
 from ..stopping import Limits, Outcome, Stop
 

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, checkpoint
-from ..linalg.cutoff import abandoned_at
 from ..stopping import Limits, Outcome, Stop
 from .dag_newton import Descendants, LagrangianSolver, Quadratic
 from .hierarchies import Hierarchy, Node, NodeSet, Ranking

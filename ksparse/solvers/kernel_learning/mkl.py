@@ -19,8 +19,8 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from ..._core.aliases import Floats, Indices, Mask
+from ..._core.deadline import abandoned_at
 from ..._core.threads import checkpoint, slices
-from ..linalg.cutoff import abandoned_at
 from ..linalg.definite import Cholesky
 from ..stopping import Limits, Outcome, Stop
 from .mixture import Mixture

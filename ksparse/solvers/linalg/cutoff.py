@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from contextvars import Context
 from typing import TypeVar
 
 import numpy as np
 
 from ..._core.aliases import Indices
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.exceptions import held_warnings, warn
-from ..._core.threads import _Cancelled, _failures, checkpoint
 from ..stopping import Outcome, Stop
 
 _R = TypeVar("_R")
@@ -23,31 +20,6 @@ _GROWTH = 3
 """Rows in a sample for each row in the one before. The samples then add 1/26 to a cost
 that is cubic in the rows, 1/8 to a quadratic one and 1/2 to a linear one. Faster growth
 would add less, but leave a smaller sample when time runs out."""
-
-
-class _Alarm(list[BaseException]):
-    """To `checkpoint`, this is a list of failures that fills up at the deadline."""
-
-    def __init__(self, deadline: Deadline) -> None:
-        self.deadline = deadline
-
-    def __bool__(self) -> bool:
-        # `passed` is itself a checkpoint, which finds no alarm in an empty context.
-        return Context().run(lambda: self.deadline.passed)
-
-    def __enter__(self) -> None:
-        self._token = _failures.set((*_failures.get(), self))
-
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
-        _failures.reset(self._token)
-        if kind is _Cancelled:
-            checkpoint()  # The cause may be Ctrl-C, or an enclosing block's deadline.
-        return kind is _Cancelled
-
-
-def abandoned_at(deadline: Deadline) -> AbstractContextManager[None]:
-    """Leave the block at its first checkpoint after the deadline, on all of its threads."""
-    return nullcontext() if deadline.seconds_left == math.inf else _Alarm(deadline)
 
 
 def fit_in_time(

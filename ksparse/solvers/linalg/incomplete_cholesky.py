@@ -15,13 +15,12 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.machine import available_memory, require_memory
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram, refuse_overflow
 from ..stopping import Limits, Outcome, Stop
 from .compiled import _dense
-from .cutoff import abandoned_at
 
 _ROUNDING = 1e-13  # Of a residual, relative to k(x, x).
 _MOST_CANDIDATES = 192
@@ -32,7 +31,7 @@ _SMALL_FACTOR = 1 << 22  # Entries. For 32 MB it does not pay to ask what is fre
 
 
 @dataclass(frozen=True)
-class Factor:
+class KernelFactor:
     G: Floats  # In Fortran order.
     pivots: Indices
     L: Floats  # G[pivots], which is lower triangular.
@@ -76,7 +75,7 @@ def incomplete_cholesky(
     rng: np.random.Generator | None,
     team: Team,
     limits: Limits,
-) -> Factor:
+) -> KernelFactor:
     """Stop at `rank`, or when the error is `limits.tol` times the trace.
 
     Without `rng` the pivots are greedy. The first round is made however late it is.
@@ -141,14 +140,14 @@ def incomplete_cholesky(
     outcome = Outcome(stop, m)
     if m == 0:  # The kernel is zero.
         pivot = np.array([weights.argmax()])
-        return Factor(np.zeros((n, 1)), pivot, np.eye(1), error, outcome)
+        return KernelFactor(np.zeros((n, 1)), pivot, np.eye(1), error, outcome)
     F.resize((m, n), refcheck=False)
     L = F.T[pivots[:m]]
     L *= np.tri(m, dtype=bool)
-    return Factor(F.T, pivots[:m].copy(), L, error, outcome)
+    return KernelFactor(F.T, pivots[:m].copy(), L, error, outcome)
 
 
-def plain_factor(gram: Gram, rank: int, tol: float) -> Factor:
+def plain_factor(gram: Gram, rank: int, tol: float) -> KernelFactor:
     """For a caller that is itself a task: no weights, one thread, and a fixed seed."""
     weights, rng = np.ones(gram.shape[0]), np.random.default_rng(0)
     return incomplete_cholesky(gram, weights, rank, rng, Team(1), Limits(tol))

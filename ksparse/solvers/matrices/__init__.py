@@ -14,6 +14,6 @@ entries.py          The same for stored entries alone (`entries.pxi`)
 A *rule* is a penalty or a constraint on each row of a factor, and a *sweep* updates each
 row once. To *revive* an unused atom or component is to point it at what is fitted worst.
 In completion, a *round* is a few sweeps and a *survey*, which *probes* the errors for new
-directions. A step that is of no use in part raises `OutOfTimeError` at the deadline, and
+directions. A step that is of no use in part raises `OutOfTime` at the deadline, and
 its solver then returns the last whole one.
 """

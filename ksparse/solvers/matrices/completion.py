@@ -10,16 +10,14 @@ until then, those that do give Z new directions.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, cg, eigsh
 
 from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
-from ..._core.threads import slices
-from ..sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
+from ..._core.deadline import Deadline, abandoned_at
+from ..._core.threads import checkpoint, slices
 from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
 from .table import whitener
@@ -27,9 +25,8 @@ from .table import whitener
 _KRYLOV_DEPTH = 4  # Products with E'E in a probe. Each starts from the last, so few do.
 _LEAST_PROBES, _MOST_PROBES = 8, 32  # New directions a round. Between, half the rank.
 _SHORT_SIDE = 300  # Columns. Up to here, forming E'E costs no more than Lanczos would.
-_MOST_OVERSHOOT = (
-    1.6  # Of a regression's step. At 2 the objective would no longer fall.
-)
+# Of a regression's step. At 2 the objective would no longer fall.
+_MOST_OVERSHOOT = 1.6
 # While a round adds over this share to the rank, more sweeps would polish what is about
 # to change. So it takes the first number of sweeps, and later rounds take the second.
 _GROWING, _EARLY_SWEEPS, _LATE_SWEEPS = 1 / 8, 2, 4
@@ -146,12 +143,12 @@ class Completer:
         deadline: Deadline,
         rng: np.random.Generator,
     ) -> None:
-        X = replace(X, deadline=Deadline(max(0, deadline.seconds_left + _GRACE)))
+        self._cutoff = Deadline(max(0, deadline.seconds_left + _GRACE))
         self.X, self.ridge, self.max_rank, self.rng = X, ridge, max_rank, rng
         self._ones = X.holding(np.ones(len(X.values)))
         self._probes, self._n_rounds = np.zeros((X.shape[1], 0)), 0
         self.Z = LowRank.zero(*X.shape)
-        with suppress(OutOfTimeError):
+        with abandoned_at(self._cutoff):
             self._settle_offsets()
         self.objective_at_zero = self._objective(self.Z, self._errors(self.Z), 0)
         self.negligible = 1e-20 * float(X.values @ X.values)
@@ -173,7 +170,7 @@ class Completer:
     def largest_alpha(self) -> float:
         """Before any `solve`, the least alpha at which Z is zero, or else a larger one."""
         if self.objective_at_zero > self.negligible:
-            with suppress(OutOfTimeError):
+            with abandoned_at(self._cutoff):
                 return _spectral_norm(self._errors(self.Z), 1e-3, self.rng)[0]
         return float(np.linalg.norm(self.X.values)) or 1.0
 
@@ -181,7 +178,7 @@ class Completer:
         """Make the offsets optimal, as a dual point needs. Says whether they are."""
         if (ridge := self.ridge) is None:
             return True
-        keep_to(self.X.deadline)
+        checkpoint()
         Z, ones, (n, p) = self.Z, self._ones, self.X.shape
         E, diagonal = self._errors(Z), np.r_[ones.counts, ones.T.counts] + ridge
         by_row = E.times(np.ones((p, 1)))[:, 0]
@@ -222,7 +219,7 @@ class Completer:
 
     def _sweep(self, alpha: float, overshoot: float) -> None:
         """Any overshoot under 2 lowers the objective, and speeds up the weak directions."""
-        keep_to(self.X.deadline)
+        checkpoint()
         Z = self.Z
         for X in (self.X, self.X.T):
             new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
@@ -307,14 +304,12 @@ class Completer:
         With `give_up` it stops as soon as the rank is found to need more than its limit.
         """
         goal = max(limits.tol * self.objective_at_zero, self.negligible)
-        try:
+        with abandoned_at(self._cutoff):
             return self._solve(alpha, limits, goal, certify, give_up)
-        except OutOfTimeError:
-            self.X = replace(self.X, deadline=NO_DEADLINE)
-            objective = self._objective(self.Z, self._errors(self.Z), alpha)
-            # No objective is negative, so this one bounds its own gap.
-            outcome = Outcome(Stop.TIME, self._n_rounds, objective, goal)
-            return Completion(self.Z, objective, outcome)
+        objective = self._objective(self.Z, self._errors(self.Z), alpha)
+        # No objective is negative, so this one bounds its own gap.
+        outcome = Outcome(Stop.TIME, self._n_rounds, objective, goal)
+        return Completion(self.Z, objective, outcome)
 
     def _solve(
         self, alpha: float, limits: Limits, goal: float, certify: bool, give_up: bool

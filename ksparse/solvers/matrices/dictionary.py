@@ -13,11 +13,11 @@ from typing import TypeAlias
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask, Matrix
-from ..._core.deadline import Deadline
+from ..._core.deadline import OutOfTime, cut_off_at
 from ..._core.threads import Team, slices
 from ...penalties import Penalty
 from ...penalties.decomposition import product
-from ..sparse.coding import NO_DEADLINE, Coder, OutOfTimeError, dense_signals, encode
+from ..sparse.coding import Coder, dense_signals, encode
 from ..sparse.working_set import Weighting
 from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
@@ -59,12 +59,7 @@ class CodeProblem:
         return convex and not self.max_residual
 
     def solve(
-        self,
-        X: Matrix,
-        D: Floats,
-        mask: Mask | None,
-        n_threads: int,
-        deadline: Deadline = NO_DEADLINE,
+        self, X: Matrix, D: Floats, mask: Mask | None, n_threads: int
     ) -> tuple[Matrix, float, int]:
         """CSR codes, the sum of their penalties, and how many ran out of steps."""
         if isinstance(self.penalty, Penalty):
@@ -72,7 +67,7 @@ class CodeProblem:
                 self.alpha,
                 self.ridge,
                 self.positive,
-                Limits(self.tol, self.max_steps, deadline),
+                Limits(self.tol, self.max_steps),
             )
             return ProximalCoder(self.penalty, *terms).encode(X, D, mask, n_threads)
         by_l1, most = self.penalty == "l1", len(D) + 1.0
@@ -82,7 +77,7 @@ class CodeProblem:
             method, norm, size = "forward", np.inf, min(self.max_norm, most)
         limits = np.tile([self.alpha, norm, self.max_residual, size], (X.shape[0], 1))
         weighting = Weighting(np.ones(len(D)), self.positive)
-        coder = Coder(method, weighting, self.ridge, self.max_steps, deadline)
+        coder = Coder(method, weighting, self.ridge, self.max_steps)
         codes, n_short = encode(X, D, mask, limits, coder, n_threads)
         return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
 
@@ -131,9 +126,8 @@ class Learner:
         for part in reversed(parts):  # So that it ends on a whole block.
             seen = None if mask is None else mask[part]
             signals = dense_signals(X[part], seen)
-            found, size, _ = problem.solve(
-                signals, D, seen, self.team.size, self.limits.deadline
-            )
+            with cut_off_at(self.limits.deadline):
+                found, size, _ = problem.solve(signals, D, seen, self.team.size)
             codes = Entries.of(found, self.team)
             residuals = signals - codes.times(D)
             if seen is not None:
@@ -184,7 +178,7 @@ class Learner:
                 self.limits.progress.advance(1, f"objective {history[-1]:.4g}")
                 report(D, history)
                 learner = self
-        except OutOfTimeError:
+        except OutOfTime:
             stop = Stop.TIME
         return Factorization(D, sums, history, Outcome(stop, len(history)))
 
@@ -209,7 +203,7 @@ class Learner:
         Greedy codes settle in a poor local minimum unless they start near a good one.
         """
         sums, n = Statistics.zero(*D.shape), X.shape[0]
-        with suppress(OutOfTimeError):
+        with suppress(OutOfTime):
             for step, rows in enumerate(batches(n, _WARM_UP_BATCH, rng)):
                 if step >= min(_WARM_UP_STEPS, n // 20):
                     return

@@ -11,9 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
-from ..._core.deadline import Deadline
 from ..._core.threads import Team, checkpoint
-from ..sparse.coding import NO_DEADLINE, keep_to
 from .compiled import _factors
 
 # Multiplications in a task. Fewer do not repay a thread, and more would delay a stop.
@@ -22,14 +20,13 @@ _LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 26
 
 @dataclass(frozen=True)
 class Entries:
-    """CSR arrays, and the threads that work on them. Products keep to the deadline."""
+    """CSR arrays, and the threads that work on them."""
 
     starts: Indices
     columns: Array  # 32 bits.
     values: Floats
     shape: tuple[int, int]
     team: Team
-    deadline: Deadline = NO_DEADLINE
 
     @classmethod
     def of(cls, X: Matrix, team: Team) -> Entries:
@@ -45,7 +42,7 @@ class Entries:
     @cached_property
     def T(self) -> Entries:
         X = sp.csr_matrix((self.values, self.columns, self.starts), self.shape)
-        return replace(Entries.of(X.T.tocsr(), self.team), deadline=self.deadline)
+        return Entries.of(X.T.tocsr(), self.team)
 
     @cached_property
     def counts(self) -> Indices:
@@ -60,7 +57,7 @@ class Entries:
         )
 
         def run(rows: tuple[int, int]) -> None:
-            keep_to(self.deadline)
+            checkpoint()
             function(slice(*rows), self.starts[rows[0] : rows[1] + 1])
 
         self.team.map(run, list(pairwise([0, *cuts, self.shape[0]])))

@@ -1,20 +1,16 @@
 """What the rows of a factor pay or obey, and their descent by `sweep.pxi`."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
-from ..._core.threads import Team, slices
+from ..._core.threads import Team, checkpoint, slices
 from ...penalties import TotalVariation
 from ...penalties.modified import Restricted
-from ..sparse.coding import NO_DEADLINE, OutOfTimeError, keep_to
 from .compiled import _factors
 from .table import shares
 
@@ -34,29 +30,20 @@ class Rule:
         return float(by_l1 + (self.l2 * np.vdot(F, F) / 2 if self.l2 else 0))
 
     def descend(
-        self,
-        F: Floats,
-        A: Floats,
-        B: Floats,
-        n_sweeps: int,
-        team: Team,
-        deadline: Deadline = NO_DEADLINE,
+        self, F: Floats, A: Floats, B: Floats, n_sweeps: int, team: Team
     ) -> None:
         """Lower <F, A F> / 2 - <B, F> + cost(F), in place.
 
-        Give a deadline only if F already obeys the rule, since it may leave rows unvisited.
+        If F already obeys the rule, it does so wherever this is cut off.
         """
         length, constrained = F.shape[1], isinstance(self, Ball)
-        prox, check = self._prox(length), partial(keep_to, deadline)
-        terms = n_sweeps, self.l1, self.l2, self.positive, constrained, prox, check
+        prox = self._prox(length)
+        terms = n_sweeps, self.l1, self.l2, self.positive, constrained, prox, checkpoint
         if constrained or prox:  # These tie a row's entries together.
             parts = [slice(0, length)]
         else:
             parts = shares(length, F.size * len(F) * n_sweeps, team)
-        with suppress(OutOfTimeError):
-            team.map(
-                lambda at: _factors.sweep(F, A, B, at.start, at.stop, *terms), parts
-            )
+        team.map(lambda at: _factors.sweep(F, A, B, at.start, at.stop, *terms), parts)
 
     def _prox(self, length: int) -> Prox | None:
         """The update of one row, where the compiled sweep has none of its own."""

@@ -13,10 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
+from ..._core.deadline import Deadline, OutOfTime, abandoned_at
 from ..._core.threads import Team
 from ...penalties.decomposition import product
-from ..sparse.coding import OutOfTimeError
 from ..stopping import Limits, Outcome, Stop
 from .factor_rules import Rule
 from .table import Table, gram
@@ -80,7 +79,7 @@ def alternate(
     while True:
         try:
             found = code(ahead, kept)
-        except OutOfTimeError:
+        except OutOfTime:
             return Factorization(D, kept, history, Outcome(Stop.TIME, len(history)))
         moved, value = ahead.copy(), found.value
         rule.descend(moved, found.A, found.B, _SWEEPS, team)
@@ -123,7 +122,8 @@ class DenseCodes:
     def __call__(self, D: Floats, last: Statistics) -> Statistics:
         C = (self.start if last.codes is None else last.codes).copy()
         G, targets = gram(D.T), self.table.correlate(D, with_rows=True)
-        self.rule.descend(C, G, targets, _SWEEPS, self.table.team, self.deadline)
+        with abandoned_at(self.deadline):
+            self.rule.descend(C, G, targets, _SWEEPS, self.table.team)
         A, B = gram(C.T), self.table.correlate(C, with_rows=False)
         loss = self.table.energy / 2 - np.vdot(B, D) + np.vdot(A, G) / 2
         return Statistics(A, B, float(loss) + self.rule.cost(C), C)

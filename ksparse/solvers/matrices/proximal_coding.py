@@ -17,12 +17,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
-from ..._core.threads import map_tasks, slices
+from ..._core.threads import checkpoint, map_tasks, slices
 from ...penalties import DAG, L0, L2, ElasticNet, Group, Penalty, SparseGroup
 from ...penalties.groups import Groups, check_dag, check_groups
 from ...penalties.modified import Restricted
 from ..proximal.fista import momentum_after
-from ..sparse.coding import dense_signals, keep_to
+from ..sparse.coding import dense_signals
 from ..stopping import Limits
 
 _ENTRIES_A_TASK = 1 << 14  # Of the codes: 128 kB, so a step's arrays stay in the cache.
@@ -90,7 +90,7 @@ def _encode_part(
     n_accelerated, done = np.zeros(n), np.zeros(n, bool)
     goal = coder.limits.tol**2 * ((X @ scaled.T) ** 2).sum(axis=1)
     for _ in range(coder.limits.max_steps):
-        keep_to(coder.limits.deadline)
+        checkpoint()
         residuals = X - ahead @ D
         U = (residuals if seen is None else seen * residuals) @ scaled.T
         U += ahead * (1 - step * coder.ridge)

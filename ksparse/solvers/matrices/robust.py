@@ -32,9 +32,8 @@ _SPARE_VECTORS = 10  # Tracked beyond the rank, at least, so that the rank can g
 # A step starts only with time for this many like the last. While the rank grows, it can
 # take that much longer, and its gap is still to come.
 _STEPS_IN_HAND = 3
-_PROJECTION_STEPS = (
-    10_000  # For one row. It only keeps `project` from running for ever.
-)
+# For one row. It only keeps `project` from running for ever.
+_PROJECTION_STEPS = 10_000
 
 
 @dataclass(frozen=True)

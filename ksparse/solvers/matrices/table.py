@@ -12,9 +12,8 @@ from .entries import Entries
 
 # Multiplications in a task. Fewer do not repay a thread, and more would delay Ctrl-C.
 _LEAST_WORK, _MOST_WORK = 1 << 20, 1 << 30
-DIRECT_SIDE = (
-    1000  # Rows. Up to here, LAPACK finds eigenvectors soon enough for Ctrl-C.
-)
+# Rows. Up to here, LAPACK finds eigenvectors soon enough for Ctrl-C.
+DIRECT_SIDE = 1000
 # Subspace iteration takes this many more vectors than are wanted, through that many
 # rounds. Halko, Martinsson and Tropp (2011) find about ten and a few enough.
 _SPARE_VECTORS, _ROUNDS = 10, 5

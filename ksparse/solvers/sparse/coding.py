@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
-from ..._core.deadline import Deadline
 from ..._core.progress import Progress
-from ..._core.threads import map_tasks, slices, team_of
+from ..._core.threads import checkpoint, map_tasks, slices, team_of
 from .compiled import _pursuit
 from .working_set import Weighting
 
@@ -26,18 +24,6 @@ _THREADED_GRAM = 2e9
 _CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
 _LEAST_TASK = 16  # Signals. Fewer do not repay the hand-over to a thread.
 
-NO_DEADLINE = Deadline()
-
-
-class OutOfTimeError(Exception):
-    """Abandons a step that is of no use unless it is whole. Its solver catches this."""
-
-
-def keep_to(deadline: Deadline) -> None:
-    """A checkpoint that also raises `OutOfTimeError` once the deadline has passed."""
-    if deadline.passed:
-        raise OutOfTimeError
-
 
 @dataclass(frozen=True)
 class Coder:
@@ -47,7 +33,6 @@ class Coder:
     weighting: Weighting
     ridge: float
     max_steps: int
-    deadline: Deadline = NO_DEADLINE
 
 
 @dataclass(frozen=True)
@@ -67,7 +52,7 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
 
 
 def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
-    keep_to(job.coder.deadline)
+    checkpoint()
     X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
     mask = None if job.mask is None else job.mask[part]
     if mask is not None or not sp.issparse(X):
@@ -104,7 +89,7 @@ def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
         np.sqrt(diagonals),
         np.ascontiguousarray(job.limits[part]),
         None if mask is None else mask.view(np.uint8),
-        partial(keep_to, coder.deadline),
+        checkpoint,
     )
     codes = sp.csr_matrix((values.copy(), indices, starts), (X.shape[0], n_atoms))
     codes.sort_indices()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, checkpoint, slices
-from ..linalg.cutoff import abandoned_at
 from ..linalg.definite import Cholesky
 from ..linalg.eigen import dense_eigenpairs
 from ..linalg.panels import product

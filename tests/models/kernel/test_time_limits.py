@@ -45,15 +45,15 @@ def test_every_thread_leaves_an_abandoned_block(clock):
         checkpoint()
         reached.append(i)
 
-    with team_of(2) as team, cutoff.abandoned_at(deadline.Deadline(5)):
+    with team_of(2) as team, deadline.abandoned_at(deadline.Deadline(5)):
         team.map(task, range(100))
     assert 0 < len(reached) < 10
     checkpoint()
 
 
 def test_an_inner_block_does_not_swallow_the_outer_deadline(clock):
-    with cutoff.abandoned_at(deadline.Deadline(1)):
-        with cutoff.abandoned_at(deadline.Deadline(9)):
+    with deadline.abandoned_at(deadline.Deadline(1)):
+        with deadline.abandoned_at(deadline.Deadline(9)):
             clock.time = 2
             checkpoint()
         pytest.fail("the outer block went on")
