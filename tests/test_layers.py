@@ -150,7 +150,9 @@ def test_no_two_classes_share_a_name():
         name
         for path in SOURCES
         if path.suffix != ".pyi"
-        for name in re.findall(r"(?m)^(?:cdef )?class (\w+)", path.read_text("utf-8"))
+        for name in re.findall(
+            r"(?m)^(?:cdef )?(?:class|struct) (\w+)", path.read_text("utf-8")
+        )
     )
     # The model and its penalty are both public.
     assert [name for name, count in names.items() if count > 1] == ["ElasticNet"]

@@ -22,7 +22,13 @@ X = np.abs(rng.normal(size=(240, 16)) + 2 * rng.normal(size=(240, 1)))
 T = np.sin(X[:, 0]) + X[:, 1:9] @ rng.normal(size=8) + rng.normal(size=240)
 WORDS = ["".join(rng.choice(list("acgt"), 30)) for _ in T]
 
-DEMANDING = {"tol": 1e-7, "alpha": 0.003, "n_components": 6, "n_clusters": 12}
+DEMANDING = {
+    "tol": 1e-7,
+    "alpha": 0.003,
+    "n_components": 6,
+    "n_clusters": 12,
+    "max_nodes": 20,
+}
 # Their fits only store the samples.
 NOTHING_TO_CUT = {"KernelNeighborsClassifier", "KernelNeighborsRegressor"}
 VARIANTS = {
@@ -56,6 +62,8 @@ def model_for(case, **limits):
 
 def data_for(case, model):
     samples = WORDS if "strings" in case else X
+    if isinstance(model, ksparse.GraphicalLasso):  # Its work grows with the columns.
+        return X.reshape(48, 80), None
     if isinstance(model, ksparse.MultiTaskLasso):
         return samples, np.c_[T, T**2]
     if isinstance(model, Classifier):

@@ -3,11 +3,16 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from time import time as now  # Wall time, which other processes share.
 from typing import Any
 
 from .arguments import check_real
 from .threads import alarm, checkpoint
+
+# Seconds past a deadline in which a long pass may still finish. With the work that follows,
+# it must fit in the half second by which a fit may be late.
+_GRACE = 0.2
 
 
 class Deadline:
@@ -26,6 +31,12 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return self.seconds_left <= 0
+
+    @property
+    def with_grace(self) -> "Deadline":
+        later = copy(self)
+        later._moment += _GRACE
+        return later
 
     def share(self, fraction: float) -> "Deadline":
         """A deadline for one stage of the work, at that fraction of the time left."""

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
@@ -17,6 +17,7 @@ from .progress import Progress
 
 _T = TypeVar("_T")
 _R = TypeVar("_R")
+_SECONDS_BETWEEN_CHECKS = 0.02  # As in compiled loops.
 
 # One list for each enclosing `Team.map`. An error in it stops that map's tasks.
 _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar(
@@ -143,6 +144,19 @@ def team_of(n_threads: int) -> Iterator[Team]:
             yield team
         finally:
             team.close()
+
+
+def call_aside(function: Callable[..., _R], *arguments: Any) -> _R:
+    """Make one long call that has no checkpoints, such as LAPACK's, on a thread of its own.
+
+    If the caller must stop, that thread is left to finish, so nothing else may use the arrays.
+    """
+    pool = ThreadPoolExecutor(1, "ksparse")
+    future = pool.submit(function, *arguments)
+    pool.shutdown(wait=False)
+    while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
+        checkpoint()
+    return future.result()
 
 
 def _run_alone(function: Callable[[Any, _T], _R], shared: Any, task: _T) -> _R:

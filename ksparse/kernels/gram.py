@@ -8,10 +8,9 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Items
 from .._core.cluster import on_cluster
 from .._core.machine import require_memory
-from .._core.threads import Team, map_tasks, slices
+from .._core.threads import Team, checkpoint, map_tasks, slices
 from .._core.validation import count
 from .compiled import Source, _blocks
-from .time_limit import kernel_checkpoint
 
 _NANOSECONDS_WORTH_SHARING = 4e5
 """About the time that it takes to start a pool of threads."""
@@ -68,7 +67,7 @@ class Gram:
     def block(self, rows: Indices, cols: Indices) -> Floats:
         rows, cols = self._checked(rows, cols)
         out = np.empty((len(rows), len(cols)))
-        _blocks.fill(self.source, rows, cols, out, kernel_checkpoint)
+        _blocks.fill(self.source, rows, cols, out, checkpoint)
         return out
 
     def _strip(self, rows: slice) -> Floats:
@@ -87,9 +86,7 @@ class Gram:
             if strip.start in received:
                 part[:] = received.pop(strip.start)
             else:
-                _blocks.fill(
-                    self.source, rows[strip], cols[done:], part, kernel_checkpoint
-                )
+                _blocks.fill(self.source, rows[strip], cols[done:], part, checkpoint)
             refuse_overflow(part)
             if self._B is None:
                 square = out[strip, strip]
@@ -130,7 +127,7 @@ class Gram:
                 factors,
                 sums[part],
                 single,
-                kernel_checkpoint,
+                checkpoint,
             )
 
         work = len(rows) * len(cols) * self.cost

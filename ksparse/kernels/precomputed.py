@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Floats, Indices
-from .._core.deadline import Deadline
+from .._core.deadline import Deadline, abandoned_at
 from .._core.threads import Team
 from .._core.validation import check_matrix
 from .base import Kernel
 from .compiled import Source, _blocks
 from .gram import Gram
-from .time_limit import KernelTimeLimit
 
 _ROUNDING = 1e-5  # Allows for float32, and for text with six digits.
 
@@ -48,7 +47,7 @@ def stored_in_time(gram: Gram, team: Team, deadline: Deadline) -> Gram:
     """The symmetric `gram` stored; or as it is, if that would take all the time left."""
     seconds = 1e-9 * gram.cost * gram.shape[0] ** 2 / (2 * team.size)
     if seconds < deadline.seconds_left:
-        with KernelTimeLimit(deadline):
+        with abandoned_at(deadline.with_grace):
             return stored(gram, gram.toarray(team))
     return gram
 

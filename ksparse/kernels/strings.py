@@ -18,7 +18,6 @@ from .base import Kernel, Rescalable
 from .bins import count_bins, distinct_rows, split_bins
 from .compiled import Source, _structured
 from .packing import check_each, starts_of, two_sides
-from .time_limit import kernel_checkpoint
 from .vector import Linear
 
 Strings: TypeAlias = list[str | tuple[str | int, ...]]
@@ -147,9 +146,7 @@ class _OnWords(_OnStrings):
 
     def _pairwise(self, text: _Text) -> _structured.HammingSource:
         weights = np.array(self._weights(), float)
-        return _structured.HammingSource(
-            kernel_checkpoint, text.packed, self.k, weights
-        )
+        return _structured.HammingSource(checkpoint, text.packed, self.k, weights)
 
     def _source(self, a: Strings, b: Strings) -> Source:
         text = _Text(a, b)
@@ -269,7 +266,7 @@ class Subsequence(_OnStrings, Rescalable):
         n_bytes = 128 * (self.k + 2) * int(text.lengths.max())
         require_memory(n_bytes, "comparing subsequences", "lower k")
         return _structured.SubsequenceSource(
-            kernel_checkpoint, text.packed, self.k, self.decay, factor
+            checkpoint, text.packed, self.k, self.decay, factor
         )
 
     def _source(self, a: Strings, b: Strings) -> Source:

@@ -18,7 +18,6 @@ from .compiled import Source, _structured
 from .gram import Gram
 from .graph import Graph, Packed, all_labels, check_graphs, kind_of
 from .series import check_convergence
-from .time_limit import kernel_checkpoint
 
 _MOST_MOVES = 2_000_000  # Rows of `_subset_moves`' table, which Python builds: 48 MB.
 
@@ -161,7 +160,7 @@ class _OnGraphs(Rescalable):
         self._require_memory(a.graphs, b.graphs)
         steps, undirected = self._steps(), a.undirected and b.undirected
         return _structured.WalkSource(
-            kernel_checkpoint, a.graphs, b.graphs, nodes, *steps, undirected
+            checkpoint, a.graphs, b.graphs, nodes, *steps, undirected
         )
 
     def _source(self, a: _Side, b: _Side) -> Source:

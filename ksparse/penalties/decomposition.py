@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dormqr, dtpqrt
 
 from .._core.aliases import Floats
-from .._core.threads import checkpoint, slices
+from .._core.threads import call_aside, checkpoint, slices
 from .compiled import _prox
 
 # Multiplications in one call of BLAS: a fifth of a second at 20 billion a second.
@@ -66,7 +66,7 @@ def _decompose(M: Floats, with_vectors: bool) -> tuple[Floats, Floats]:
         checkpoint()
         _prox.reflect_panel(A, part.start, part.stop - part.start, terms)
     values, above, _, scales = terms
-    V = _prox.bidiagonal_svd(values, above, with_vectors).T
+    V = call_aside(_prox.bidiagonal_svd, values, above, with_vectors).T
     if with_vectors:
         n_work = 4 * _PANEL * (p + 4 * _PANEL)
         for part in slices(p - 1, 4 * _PANEL)[::-1]:

@@ -1,6 +1,7 @@
 """Ctrl-C, fork, fits from several threads, and memory."""
 
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -9,9 +10,9 @@ from support import blobs, run_python
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from ksparse import SVC
-from ksparse._core.deadline import Deadline
+from ksparse._core.deadline import Deadline, abandoned_at
 from ksparse._core.machine import thread_count
-from ksparse._core.threads import checkpoint, map_tasks
+from ksparse._core.threads import call_aside, checkpoint, map_tasks
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
 
@@ -161,3 +162,14 @@ def test_memory_stays_within_the_cache():
     """
     )
     assert float(growth) < 20 + 45  # The Gram matrix would take 400.
+
+
+def test_a_call_aside_gives_its_result_or_its_error_and_can_be_left():
+    assert call_aside(divmod, 7, 2) == (3, 1)
+    with pytest.raises(ZeroDivisionError):
+        call_aside(divmod, 7, 0)
+    release, reached = threading.Event(), []
+    with abandoned_at(Deadline(0)):
+        reached.append(call_aside(release.wait))
+    release.set()
+    assert not reached

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team
-from ...kernels.time_limit import KernelTimeLimit
 from ...solvers.stopping import Stop
 from ...solvers.svm.calibration import fit_sigmoid
 from .formulations import NuError
@@ -32,7 +32,7 @@ def _held_out_scores(
     """The scores, with NaN for folds that were not trained, and whether time ran out."""
     folds = stratified_folds(problem.y, _N_FOLDS, np.random.default_rng(seed))
     scores = np.full(len(folds), np.nan)
-    with KernelTimeLimit(trainer.limits.deadline):
+    with abandoned_at(trainer.limits.deadline.with_grace):
         for fold in np.unique(folds):
             held_out = folds == fold
             if np.ptp(problem.y[~held_out]) == 0:
@@ -71,7 +71,7 @@ def calibrate(
             return replace(cut_short if late else machine, sigmoid=(A, B))
     if late:
         return cut_short
-    with KernelTimeLimit(trainer.limits.deadline):
+    with abandoned_at(trainer.limits.deadline.with_grace):
         scores = trainer.scores(machine, problem.rows, team)
         # On many rows, held-out scores that run against the labels mean no signal,
         # and the training scores would promise far too much.

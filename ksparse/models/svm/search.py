@@ -15,11 +15,11 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_random_state
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, team_of
 from ..._core.validation import count, take
 from ...kernels.gram import Gram
 from ...kernels.precomputed import StoredValues
-from ...kernels.time_limit import KernelTimeLimit
 from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ...solvers.svm.sweep import ResidentBlock
 from ..common.folds import Fold, Scored, weights_on
@@ -107,7 +107,10 @@ def _sweep(
 ) -> _Sweep:
     search, trainer, model = setting.search, setting.trainer, setting.models[fold]
     problem, done, start = setting.problems[fold][index], [], time.perf_counter()
-    with team_of(trainer.n_threads) as team, KernelTimeLimit(trainer.limits.deadline):
+    with (
+        team_of(trainer.n_threads) as team,
+        abandoned_at(trainer.limits.deadline.with_grace),
+    ):
         swept = trainer.sweep(problem, search.Cs, block, team)
         for C, machine in zip(search.Cs.tolist(), swept, strict=True):
             if isinstance(model, SVC) and model.probability:
@@ -219,7 +222,7 @@ def score_folds(
 ) -> Scored:
     """`_score_fold` of each fold, for these parameter values. NaN where time ran out."""
     if not limits.deadline.passed:
-        with KernelTimeLimit(limits.deadline):
+        with abandoned_at(limits.deadline.with_grace):
             setting = _pose(search, values, folds, limits, team)
             indices = range(max(map(len, setting.problems)))
             train = partial(_train_machine, setting, min(team.size, len(indices)))

@@ -5,11 +5,10 @@ from functools import partial
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.threads import Team, slices
+from ..._core.threads import Team, checkpoint, slices
 from ...kernels import ChiSquare, Gaussian
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
-from ...kernels.time_limit import kernel_checkpoint
 
 _WIDEST_RATIO = 1e6
 """Of two gammas that share distances. The ratio multiplies the rounding of the first
@@ -20,13 +19,13 @@ _ROWS_A_TASK = 16
 
 
 def _logarithm(K: Floats, out: Floats, rows: slice) -> None:
-    kernel_checkpoint()
+    checkpoint()
     with np.errstate(divide="ignore"):
         np.log(K[rows], out=out[rows])
 
 
 def _exponentiate(logs: Floats, factor: float, out: Floats, rows: slice) -> None:
-    kernel_checkpoint()
+    checkpoint()
     np.exp(np.multiply(logs[rows], factor, out=out[rows]), out=out[rows])
 
 

@@ -7,7 +7,7 @@ class only on a strictly favourable value, and tied votes go to the earlier clas
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import expit, softmax
+import scipy
 
 from ..._core.aliases import Array, Floats, Indices
 from ...solvers.svm.calibration import couple
@@ -59,16 +59,16 @@ def pairwise_probabilities(
     """P(i over j) = 1 / (1 + exp(A f + B)) for i < j and f positive for i, coupled."""
     if len(order) == 2:
         z = A * -values + B
-        return expit(np.hstack([-z, z]))
+        return scipy.special.expit(np.hstack([-z, z]))
     pair, sign = reorder_pairs(order)
-    coupled = couple(expit(-sign * (A * values + B)[:, pair]), len(order))
+    coupled = couple(scipy.special.expit(-sign * (A * values + B)[:, pair]), len(order))
     return coupled[:, np.argsort(order)]
 
 
 def label_probabilities(A: Floats, B: Floats, values: Floats) -> Floats:
-    return expit(-(A * values + B))
+    return scipy.special.expit(-(A * values + B))
 
 
 def rest_probabilities(A: Floats, B: Floats, values: Floats) -> Floats:
     """Each class's probability against the rest, scaled to sum to 1."""
-    return softmax(-np.logaddexp(0, A * values + B), axis=1)
+    return scipy.special.softmax(-np.logaddexp(0, A * values + B), axis=1)

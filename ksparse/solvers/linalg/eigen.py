@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from ..._core.aliases import Floats
-from ..._core.threads import Team, checkpoint, slices
+from ..._core.threads import Team, call_aside, checkpoint, slices
 from ..stopping import Limits, Outcome
 from .compiled import _dense
 from .panels import product
@@ -49,7 +49,7 @@ def dense_eigenpairs(A: Floats, k: int, team: Team) -> tuple[Floats, Floats]:
         checkpoint()
         _dense.reflect(A, part.start, part.stop - part.start, below, tau)
     values = A.diagonal().copy()
-    rows = _dense.tridiagonal_eigenvectors(values, below)[::-1][:k].copy()
+    rows = call_aside(_dense.tridiagonal_eigenvectors, values, below)[::-1][:k].copy()
 
     def restore(some: slice) -> None:
         for part in slices(n - 1, 128)[::-1]:

@@ -61,6 +61,7 @@ class Panels:
         definite = [_dense.factor_corner(panels[0])]
 
         def advance(task: tuple[int, int]) -> None:
+            checkpoint()
             i, j = task
             _dense.eliminate(panels[i], panels[j])
             if i == j + 1:  # At once, so that no thread waits for it in the next round.

@@ -30,9 +30,6 @@ _MOST_OVERSHOOT = 1.6
 # While a round adds over this share to the rank, more sweeps would polish what is about
 # to change. So it takes the first number of sweeps, and later rounds take the second.
 _GROWING, _EARLY_SWEEPS, _LATE_SWEEPS = 1 / 8, 2, 4
-# Seconds past the deadline in which a round may end and be certified. It is half of
-# what `max_time` allows.
-_GRACE = 0.25
 
 
 @dataclass(frozen=True)
@@ -143,7 +140,7 @@ class Completer:
         deadline: Deadline,
         rng: np.random.Generator,
     ) -> None:
-        self._cutoff = Deadline(max(0, deadline.seconds_left + _GRACE))
+        self._cutoff = deadline.with_grace
         self.X, self.ridge, self.max_rank, self.rng = X, ridge, max_rank, rng
         self._ones = X.holding(np.ones(len(X.values)))
         self._probes, self._n_rounds = np.zeros((X.shape[1], 0)), 0

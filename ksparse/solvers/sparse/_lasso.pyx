@@ -51,14 +51,14 @@ def certificates(const double[:, ::1] W, const Py_ssize_t[::1] columns,
     cdef double[:, ::1] found = np.empty((4, p + 1))  # w, c, weight and norm.
     cdef unsigned char[::1] in_set = np.zeros(p, np.uint8)
     cdef Py_ssize_t[::1] index = np.empty(p + 1, np.intp)
-    cdef Penalty penalty, compact
-    cdef Certificate proof
+    cdef LassoPenalty penalty, compact
+    cdef LassoProof proof
     with nogil:
         for k in range(columns.shape[0]):
             in_set[columns[k]], index[k] = True, columns[k]
         for i in range(W.shape[0]):
             # Only the set and the violators count, and violators are rare.
-            penalty, n = Penalty(l1[i], l2[i], &weights[0], positive), columns.shape[0]
+            penalty, n = LassoPenalty(l1[i], l2[i], &weights[0], positive), columns.shape[0]
             for block in range((p + RUN - 1) // RUN):
                 if any_beyond(&C[i, 0], &weights[0], l1[i], RUN * block, min(p, RUN * block + RUN)):
                     for j in range(RUN * block, min(p, RUN * block + RUN)):
@@ -68,7 +68,7 @@ def certificates(const double[:, ::1] W, const Py_ssize_t[::1] columns,
                 found[0, k] = W[i, k] if k < columns.shape[0] else 0
                 found[1, k], found[2, k] = C[i, index[k]], weights[index[k]]
                 found[3, k] = norms[index[k]]
-            compact = Penalty(l1[i], l2[i], &found[2, 0], positive)
+            compact = LassoPenalty(l1[i], l2[i], &found[2, 0], positive)
             proof = certify(&compact, n, &found[0, 0], &found[1, 0], &found[3, 0], rss[i], y_norm)
             results[0, i], results[1, i] = proof.objective, proof.gap
             results[2, i] = proof.scale
@@ -79,7 +79,7 @@ def count_clear(const double[:, ::1] C, const double[::1] l1, const double[::1] 
                 const double[::1] weights, const double[::1] norms, bint positive):
     """The first row of C in which a column of positive norm passes its bound by more
     than noise * norm; else the number of rows."""
-    cdef Penalty penalty = Penalty(0, 0, NULL, positive)
+    cdef LassoPenalty penalty = LassoPenalty(0, 0, NULL, positive)
     cdef Py_ssize_t p = C.shape[1], i, j, block
     for i in range(C.shape[0]):
         for block in range((p + RUN - 1) // RUN):

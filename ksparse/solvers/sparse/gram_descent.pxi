@@ -26,14 +26,14 @@ cdef class GramDescent:
     cdef readonly double[::1] c  # b - G w.
     cdef double yy, spent  # Multiplications in sweeps since the last exact step.
     cdef double* w
-    cdef Penalty penalty
+    cdef LassoPenalty penalty
     cdef Py_ssize_t m
     cdef Pulse pulse
 
     def __init__(self, G, b, double yy, norms, weights, bint positive):
         self.G, self.b, self.yy, self.norms, self.weights = G, b, yy, norms, weights
         self.m = len(b)
-        self.penalty = Penalty(0, 0, &self.weights[0], positive)
+        self.penalty = LassoPenalty(0, 0, &self.weights[0], positive)
         self.diagonal = G.diagonal() * (norms > 0)
         self.c, self.step, self.slope = np.empty((3, self.m + 1))
         self.A = ActiveSet(GramMatrix(G), self.m)
@@ -63,7 +63,7 @@ cdef class GramDescent:
         """
         cdef double[:, ::1] results = np.empty((2, W.shape[0]))
         cdef double deadline = monotonic() + seconds
-        cdef Certificate proof
+        cdef LassoProof proof
         cdef Py_ssize_t i
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
@@ -88,7 +88,7 @@ cdef class GramDescent:
         self.penalty.l1, self.penalty.l2 = l1, l2
 
     cdef int minimise(self, double target, Py_ssize_t* epochs, Py_ssize_t max_epochs,
-                      double deadline, Certificate* proof) except -1 nogil:
+                      double deadline, LassoProof* proof) except -1 nogil:
         cdef double lowest = INFINITY, rss, value
         cdef int n_idle = 0
         cdef bint exact = self.A.size > 0 and epochs[0] < max_epochs, first = True

@@ -2,24 +2,24 @@
 #     P(w) = |r|^2 / 2 + sum_j weight_j (l1 |w_j| + l2 w_j^2 / 2),   r = y - X w,
 # from the correlations c = X'r.
 
-cdef struct Penalty:
+cdef struct LassoPenalty:
     double l1, l2
     const double* weights
     bint positive
 
 
-cdef struct Certificate:
+cdef struct LassoProof:
     double objective, gap
     double scale  # The dual point is this multiple of r.
 
 
-cdef inline double pull(const Penalty* penalty, double c) noexcept nogil:
+cdef inline double pull(const LassoPenalty* penalty, double c) noexcept nogil:
     """How hard a correlation draws a coefficient away from zero."""
     return c if penalty.positive else fabs(c)
 
 
 cdef inline double best_coordinate(
-    const Penalty* penalty, Py_ssize_t j, double w, double c, double curvature, double noise
+    const LassoPenalty* penalty, Py_ssize_t j, double w, double c, double curvature, double noise
 ) noexcept nogil:
     """The best value of coefficient j, now w, by soft thresholding.
 
@@ -32,8 +32,8 @@ cdef inline double best_coordinate(
     return copysign(excess, c) / (curvature + penalty.l2 * penalty.weights[j])
 
 
-cdef Certificate certify(
-    const Penalty* penalty, Py_ssize_t m, const double* w, const double* c,
+cdef LassoProof certify(
+    const LassoPenalty* penalty, Py_ssize_t m, const double* w, const double* c,
     const double* norms, double rss, double y_norm,
 ) noexcept nogil:
     """The better of two dual points: r shrunk until it is feasible for the Lasso on
@@ -67,7 +67,7 @@ cdef Certificate certify(
             conjugate = INFINITY
     shrunk = (1 - scale) ** 2 * (rss + l2_term) / 2 + l1_term - scale * (aligned - l2_term)
     direct = l1_term + l2_term / 2 + conjugate - aligned
-    return Certificate(
+    return LassoProof(
         (rss + l2_term) / 2 + l1_term,
         max(0, min(shrunk, direct)),
         scale if shrunk <= direct else 1,

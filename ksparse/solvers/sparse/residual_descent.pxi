@@ -22,7 +22,7 @@ cdef class ResidualDescent:
     cdef Py_ssize_t[::1] visit, brief
     cdef double* w
     cdef double shift, unit_squared, y_norm
-    cdef Penalty penalty
+    cdef LassoPenalty penalty
     cdef Py_ssize_t m, n
     cdef Pulse pulse
 
@@ -34,7 +34,7 @@ cdef class ResidualDescent:
         self.m, self.n = len(index), len(y)
         self.unit_squared = dot(self.n, &self.unit[0], &self.unit[0])
         self.y_norm = sqrt(dot(self.n, &self.y[0], &self.y[0]))
-        self.penalty = Penalty(0, 0, &self.weights[0], positive)
+        self.penalty = LassoPenalty(0, 0, &self.weights[0], positive)
         self.seen_w, self.seen_c = np.empty((2, self.m))
         self.past_w, self.past_r = np.empty((DEPTH + 1, self.m)), np.empty((DEPTH + 1, self.n))
         self.visit, self.brief = np.empty((2, self.m + 1), np.intp)

@@ -1,7 +1,7 @@
 """From decision values to probabilities."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from ..._core.aliases import Floats, Mask
 
@@ -33,7 +33,7 @@ def fit_sigmoid(scores: Floats, positive: Mask, weights: Floats) -> tuple[float,
     theta = np.array([0, np.log((n_negative + 1) / (n_positive + 1))])
     value = loss(theta)
     for _ in range(100):
-        p = expit(-(design @ theta))
+        p = scipy.special.expit(-(design @ theta))
         gradient = design.T @ (weights * (target - p))
         hessian = (design.T * (weights * p * (1 - p))) @ design
         step = np.linalg.solve(hessian + 1e-14 * np.eye(2), gradient)

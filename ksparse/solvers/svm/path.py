@@ -12,9 +12,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
-from ..._core.threads import Team
+from ..._core.deadline import abandoned_at
+from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
-from ...kernels.time_limit import KernelTimeLimit, kernel_checkpoint
 from ..stopping import Limits, Outcome, Stop
 from .compiled import _margin, _smo
 from .dual import Dual, DualOptions, nearest_feasible
@@ -115,7 +115,7 @@ def _start(
     state = t, values, rate[part], side[part], pull, float(outside.sum())
     diagonal, few = np.abs(gram.diagonal[points]), family.subset(part)
     tracer = _margin.Tracer(
-        gram.source, points, diagonal, few, basis, *state, kernel_checkpoint
+        gram.source, points, diagonal, few, basis, *state, checkpoint
     )
     return tracer, values
 
@@ -187,7 +187,7 @@ def trace_path(
         start = nearest_feasible(problem, beta, [0])
         solved = solve_active_set(gram, problem, start, options, allowed, team).beta
         if not allowed.deadline.passed:  # Or else that solution may not be exact.
-            with KernelTimeLimit(allowed.deadline):
+            with abandoned_at(allowed.deadline.with_grace):
                 leg, beta = _trace_leg(gram, family, t, problem, solved, end, team)
         if leg is None:
             return legs, Outcome(Stop.TIME)

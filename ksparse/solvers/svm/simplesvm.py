@@ -12,11 +12,11 @@ import numpy as np
 from scipy.linalg.lapack import dpstrf
 
 from ..._core.aliases import Floats, Indices, Mask
+from ..._core.deadline import abandoned_at
 from ..._core.machine import require_memory
-from ..._core.threads import Team
+from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import stored
-from ...kernels.time_limit import KernelTimeLimit, kernel_checkpoint
 from ..linalg.selection import highest
 from ..stopping import Limits, Stop
 from .compiled import _margin, _smo
@@ -145,7 +145,7 @@ def solve_active_set(
     def scores(coefficients: Floats) -> Floats:
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
-    with KernelTimeLimit(limits.deadline):
+    with abandoned_at(limits.deadline.with_grace):
         diagonal = np.abs(gram.diagonal[problem.points])
         f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
         if expected_basis(gram, problem, beta) < len(carried):
@@ -201,7 +201,7 @@ def _solve_block(
     basis = Basis.among(local, block.column, basis_candidates(block, beta, slope))
     diagonal = np.abs(local.diagonal[block.column])
     solver = _margin.MarginDescent(
-        local.source, diagonal, block, beta, slope, basis, kernel_checkpoint
+        local.source, diagonal, block, beta, slope, basis, checkpoint
     )
     most = min(limits.max_steps, 10 * len(beta))  # Then it is time for a fresh factor.
     if not solver.run(tol, most, limits.deadline.seconds_left):

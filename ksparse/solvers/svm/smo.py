@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Mask
-from ..._core.threads import Team
+from ..._core.deadline import abandoned_at
+from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
-from ...kernels.time_limit import KernelTimeLimit, kernel_checkpoint
 from ..stopping import Limits, Outcome, Stop
 from .compiled import _smo
 from .dual import Certificate, Dual, DualOptions, DualSolution, certify, uncertified
@@ -67,7 +67,7 @@ class _SmoDriver:
         """Bring the violation down to `tol` in place, on nested subsets if that pays."""
         while True:
             arrays = problem, beta, f, self.single, self.memory
-            smo = _smo.Smo(self.gram.source, *arrays, self.team, kernel_checkpoint)
+            smo = _smo.Smo(self.gram.source, *arrays, self.team, checkpoint)
             try:
                 stop = self._run(smo, problem, beta, tol)
             finally:  # The time limit may end it, and what it did still counts.
@@ -216,7 +216,7 @@ def solve_smo(
     n, beta = len(problem.points), start.copy()
     patience = _FIRST_PATIENCE + _PATIENCE_A_POINT * n if gives_up else limits.max_steps
     driver = None
-    with KernelTimeLimit(limits.deadline):
+    with abandoned_at(limits.deadline.with_grace):
         if n <= _ONE_BLOCK:  # Every round would compute all of it again.
             memory: Array = gram.block(problem.points, problem.points)
             gram, problem = stored(gram, memory), replace(problem, points=np.arange(n))

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.threads import Team, slices
+from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed
-from ...kernels.time_limit import kernel_checkpoint
 from ..stopping import Limits, Outcome
 from .choice import solve_dual
 from .compiled import _smo
@@ -34,7 +33,7 @@ class ResidentBlock:
     def rounded(self) -> Floats:
         rounded = np.empty(self.K.shape, np.float32)
         for rows in slices(len(rounded), 256):  # In parts, so that it can be stopped.
-            kernel_checkpoint()
+            checkpoint()
             rounded[rows] = self.K[rows]
         return rounded
 
@@ -88,7 +87,7 @@ def sweep(
             f = problem.scores(block.gram, beta)
         rows = block.rounded if single else block.K
         smo = _smo.Smo(
-            block.gram.source, problem, beta, f, single, rows, team, kernel_checkpoint
+            block.gram.source, problem, beta, f, single, rows, team, checkpoint
         )
         smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
         was_single = single

@@ -8,7 +8,7 @@ from support import blobs, gaussian
 
 from ksparse import SVC, SVCCV, SVR, ConvergenceWarning, NuSVC, OneClassSVM, svm_path
 from ksparse._core import deadline
-from ksparse.kernels.time_limit import kernel_checkpoint
+from ksparse._core.threads import checkpoint
 from ksparse.models.svm import classifier_base
 
 
@@ -22,7 +22,7 @@ class TimedKernel:
         return self
 
     def __call__(self, A, B):
-        kernel_checkpoint()
+        checkpoint()
         self.seconds += len(A) * len(B)
         return gaussian(A, B, 0.2)
 
