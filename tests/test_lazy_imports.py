@@ -1,5 +1,6 @@
 """A name costs its import only when it is used."""
 
+import inspect
 import pickle
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import ksparse
 from ksparse import cli
 
 FIXTURE = Path(__file__).parent / "fixtures/format-1/on-graphs"
-LAZY = [ksparse, ksparse.compat, ksparse.io, ksparse.kernels]
+NAMES = [getattr(ksparse, name) for name in ksparse.__all__]
+LAZY = [ksparse, *filter(inspect.ismodule, NAMES)]
 
 
 def loaded_by(code, **options):

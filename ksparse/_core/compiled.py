@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 from .dispatch import load_extension
 
-__all__ = ["_rows"]
-
 if TYPE_CHECKING:
-    from . import _rows
+    from . import _rows as _rows
 else:
     _rows = load_extension("_core._rows")

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from copy import deepcopy
 from functools import wraps
 from typing import Any, Self, TypeVar, cast
@@ -9,10 +10,14 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 
 from .aliases import Array, Floats, Items
-from .arguments import check_flags
+from .arguments import check_flags, check_random_state
+from .dispatch import ROOT
 from .exceptions import NotFittedError, compatible, warn
+from .machine import thread_count
 from .parameters import Parameterized
+from .tags import sklearn_tags
 from .targets import check_labels, check_real_target
+from .threads import Team, team_of
 from .validation import check_sample_weight, feature_names
 
 _NOT_METADATA = ("X", "y", "X_test", "Xy", "check_input")
@@ -39,6 +44,23 @@ class Estimator(Parameterized):
 
     n_features_in_: int
     feature_names_in_: Array
+    # Arguments that mean the same on every estimator that takes them.
+    fit_intercept: bool
+    class_weight: Any
+    warm_start: bool
+    max_time: float | None
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool | int
+
+    _kind: str | None = None
+    _traits: tuple[str, ...] = ()  # Added to those of the bases. See `tags.py`.
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith(f"{ROOT}."):  # A user's own method stays as it is.
+            for name in {"fit", "partial_fit"} & vars(cls).keys():
+                setattr(cls, name, all_or_nothing(vars(cls)[name]))
 
     def __sklearn_is_fitted__(self) -> bool:
         return any(name.endswith("_") for name in vars(self))
@@ -48,7 +70,14 @@ class Estimator(Parameterized):
             message = f"This {type(self).__name__} is not fitted yet: call fit first"
             raise compatible(NotFittedError, message)
 
-    def _starts_warm(self: Any) -> bool:
+    def _team(self) -> AbstractContextManager[Team]:
+        """The threads that `n_jobs` asks for."""
+        return team_of(thread_count(self.n_jobs))
+
+    def _rng(self) -> np.random.Generator:
+        return check_random_state(self.random_state)
+
+    def _starts_warm(self) -> bool:
         """Whether `warm_start` has a last fit to go on from. Ask before setting state."""
         check_flags(warm_start=self.warm_start)
         return bool(self.warm_start and self.__sklearn_is_fitted__())
@@ -89,13 +118,8 @@ class Estimator(Parameterized):
             )
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
-
-        return Tags(
-            estimator_type=None,
-            target_tags=TargetTags(required=False),
-            input_tags=InputTags(sparse=True),
-        )
+        lists = (vars(cls).get("_traits", ()) for cls in type(self).__mro__)
+        return sklearn_tags(self._kind, set().union(*lists))
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone
@@ -146,6 +170,7 @@ class Estimator(Parameterized):
 
 class Classifier(Estimator):
     classes_: Array
+    _kind = "classifier"
 
     def predict(self, X: Any) -> Array:
         raise NotImplementedError
@@ -163,16 +188,10 @@ class Classifier(Estimator):
             np.average(right, weights=check_sample_weight(sample_weight, len(y)))
         )
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        tags.target_tags.required = True
-        return tags
-
 
 class Regressor(Estimator):
+    _kind = "regressor"
+
     def predict(self, X: Any) -> Floats:
         raise NotImplementedError
 
@@ -191,11 +210,3 @@ class Regressor(Estimator):
             residual, total, out=1.0 * (residual > 0), where=total > 0
         )
         return float(1 - unexplained.mean())
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        tags.target_tags.required = True
-        return tags

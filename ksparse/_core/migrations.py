@@ -69,7 +69,7 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
             "KernelNeighborsRegressor KernelRidge KernelRidgeCV vision.VisualWords",
             _added(max_time=None),
         ),
-    ],
+    ]
 }
 
 

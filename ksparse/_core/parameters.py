@@ -2,10 +2,14 @@
 
 import inspect
 from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import KW_ONLY as KW_ONLY, dataclass
 from functools import cache
-from typing import Any, Self
+from typing import Any, Self, TypeVar, dataclass_transform
 
-from .stored import Stored
+from .stored import Stored, public
+
+_C = TypeVar("_C", bound=type["Parameterized"])
 
 
 @cache
@@ -67,3 +71,24 @@ class Parameterized(Stored):
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
+
+
+@dataclass_transform(eq_default=False)
+def public_fields(module: str = "") -> Callable[[_C], _C]:
+    """Make a class `public`, with a constructor that stores each annotated field.
+
+    Fields after `_: KW_ONLY` are keyword-only. The class does not become a dataclass,
+    since Dask would rebuild one of those without its fit.
+    """
+
+    def build(cls: _C) -> _C:
+        fields = inspect.get_annotations(cls)
+        defaults = {name: vars(cls)[name] for name in fields if name != "_"}
+        body = {"__annotations__": fields, "__module__": cls.__module__, **defaults}
+        twin: Any = dataclass(eq=False, repr=False)(type(cls.__name__, (), body))
+        cls.__init__ = twin.__init__  # type: ignore[method-assign]
+        for name in defaults:  # A stored model must never fall back on a later default.
+            delattr(cls, name)
+        return public(module)(cls)
+
+    return build

@@ -35,7 +35,10 @@ def _framed(method: Callable[..., Any]) -> Callable[..., Any]:
 class Transformer(Estimator):
     """Subclasses define `fit`, `transform` and `_n_features_out`."""
 
-    def __init_subclass__(cls) -> None:
+    _traits: tuple[str, ...] = ("transforms",)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
         for name in {"transform", "fit_transform"} & vars(cls).keys():
             setattr(cls, name, _framed(vars(cls)[name]))
 
@@ -82,10 +85,3 @@ class Transformer(Estimator):
             return library.DataFrame(result, schema=list(names), orient="row")
         index = X.index if isinstance(X, library.DataFrame | library.Series) else None
         return library.DataFrame(result, index=index, columns=names, copy=False)
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import TransformerTags
-
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags = TransformerTags()
-        return tags

@@ -11,10 +11,7 @@ from .._core.dispatch import ROOT
 from ..io.files import write_atomically
 
 COMMAND = Command(
-    "link",
-    "[FOLDER]",
-    [Flag("--remove", "remove", "take them away again")],
-    "~/bin",
+    "link", "[FOLDER]", [Flag("--remove", "remove", "take them away again")], "~/bin"
 )
 
 _START = b"#!/bin/sh\n# Written by `ksparse link`.\n"

@@ -18,12 +18,7 @@ from .._core.simd cimport larger, smaller
 from .._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, largest
 from ..capi cimport API_VERSION, Api
 from ..solvers.linalg.cholesky cimport (
-    Factor,
-    factor_append,
-    factor_backward,
-    factor_forward,
-    factor_release,
-    factor_remove,
+    Factor, factor_append, factor_backward, factor_forward, factor_release, factor_remove,
     factor_solve,
 )
 

@@ -121,13 +121,7 @@ class Gram:
 
         def add(part: slice) -> None:
             _blocks.accumulate(
-                self.source,
-                rows,
-                cols[part],
-                factors,
-                sums[part],
-                single,
-                checkpoint,
+                self.source, rows, cols[part], factors, sums[part], single, checkpoint
             )
 
         work = len(rows) * len(cols) * self.cost

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_flags, check_integer, check_random_state
 from .._core.machine import require_memory
-from .._core.stored import public
+from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite, check_weights
 from .base import Kernel
@@ -215,7 +215,7 @@ class _Pyramid(Kernel):
         return True
 
 
-@public("kernels")
+@public_fields("kernels")
 class PyramidMatch(_Pyramid):
     """The number of matched points, each weighted by the finest level that matches it.
 
@@ -231,22 +231,13 @@ class PyramidMatch(_Pyramid):
     Grauman and Darrell (2007), J. Mach. Learn. Res. 8.
     """
 
-    def __init__(
-        self,
-        n_levels: int = 8,
-        *,
-        level_weights: Any = None,
-        weighted: bool = False,
-        bounds: Any = None,
-        shifts: Any = 0,
-        random_state: Any = None,
-    ) -> None:
-        self.n_levels = n_levels
-        self.level_weights = level_weights
-        self.weighted = weighted
-        self.bounds = bounds
-        self.shifts = shifts
-        self.random_state = random_state
+    n_levels: int = 8
+    _: KW_ONLY
+    level_weights: Any = None
+    weighted: bool = False
+    bounds: Any = None
+    shifts: Any = 0
+    random_state: Any = None
 
     def _sides(self, extents: Floats) -> Floats:
         return np.full(len(extents), extents.max())
@@ -272,7 +263,7 @@ class PyramidMatch(_Pyramid):
         return offsets
 
 
-@public("kernels")
+@public_fields("kernels")
 class SpatialPyramid(_Pyramid):
     """`PyramidMatch` on positions, in which only equal words match.
 
@@ -285,15 +276,8 @@ class SpatialPyramid(_Pyramid):
 
     _N_WORDS = 1
 
-    def __init__(
-        self,
-        n_levels: int = 3,
-        *,
-        level_weights: Any = None,
-        weighted: bool = False,
-        bounds: Any = None,
-    ) -> None:
-        self.n_levels = n_levels
-        self.level_weights = level_weights
-        self.weighted = weighted
-        self.bounds = bounds
+    n_levels: int = 3
+    _: KW_ONLY
+    level_weights: Any = None
+    weighted: bool = False
+    bounds: Any = None

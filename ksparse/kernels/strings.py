@@ -12,7 +12,7 @@ from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_integer, check_real
 from .._core.exceptions import InputTypeError
 from .._core.machine import memory_budget, require_memory
-from .._core.stored import public
+from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable
 from .bins import count_bins, distinct_rows, split_bins
@@ -167,21 +167,20 @@ class _OnWords(_OnStrings):
         return counts.power(2) @ factors
 
 
-@public("kernels")
+@public_fields("kernels")
 class Spectrum(_OnWords):
     """The number of pairs of equal substrings of length k.
 
     Leslie, Eskin and Noble (2002), The spectrum kernel.
     """
 
-    def __init__(self, k: int = 3) -> None:
-        self.k = k
+    k: int = 3
 
     def _weights(self) -> list[int]:
         return [1]
 
 
-@public("kernels")
+@public_fields("kernels")
 class Mismatch(_OnWords):
     """As `Spectrum`, but a substring counts for every word within m changes of it.
 
@@ -191,12 +190,10 @@ class Mismatch(_OnWords):
     Leslie, Eskin, Cohen, Weston and Noble (2004), Bioinformatics 20(4).
     """
 
-    def __init__(
-        self, k: int = 5, m: int = 1, *, alphabet_size: int | None = None
-    ) -> None:
-        self.k = k
-        self.m = m
-        self.alphabet_size = alphabet_size
+    k: int = 5
+    m: int = 1
+    _: KW_ONLY
+    alphabet_size: int | None = None
 
     def _fit(self, X: Strings, weights: Floats | None) -> Self:
         fitted = copy(self)
@@ -231,16 +228,15 @@ class Mismatch(_OnWords):
         return None  # It is, unless the strings have more than `alphabet_size` letters.
 
 
-@public("kernels")
+@public_fields("kernels")
 class Subsequence(_OnStrings, Rescalable):
     """The sum, over pairs of equal subsequences of k letters, of decay^(their two spans).
 
     Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002), J. Mach. Learn. Res. 2.
     """
 
-    def __init__(self, k: int = 3, decay: float = 0.5) -> None:
-        self.k = k
-        self.decay = decay
+    k: int = 3
+    decay: float = 0.5
 
     def _root_factor(self) -> float:
         """The weight of a subsequence without gaps."""

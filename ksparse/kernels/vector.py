@@ -10,6 +10,7 @@ from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_choice, check_integer, check_real
 from .._core.columns import drop_unused_columns, is_nearly_full
 from .._core.machine import require_memory
+from .._core.parameters import public_fields
 from .._core.stored import public
 from .._core.threads import checkpoint, slices
 from .._core.validation import check_matrix
@@ -162,7 +163,7 @@ class _WithGamma(_DotProduct):
         return {"gamma": check_real("gamma", self.gamma, at_least=0, at_most=1e307)}
 
 
-@public("kernels")
+@public_fields("kernels")
 class Gaussian(_WithGamma):
     """k(a, b) = exp(-gamma |a - b|^2).
 
@@ -172,8 +173,7 @@ class Gaussian(_WithGamma):
 
     _FORM = "gaussian"
 
-    def __init__(self, gamma: float | str = "scale") -> None:
-        self.gamma = gamma
+    gamma: float | str = "scale"
 
     def _origin(self, A: Floats) -> Floats:
         return _centre(A)
@@ -182,18 +182,15 @@ class Gaussian(_WithGamma):
         return np.ones(a.shape[0])
 
 
-@public("kernels")
+@public_fields("kernels")
 class Polynomial(_WithGamma):
     """k(a, b) = (gamma <a, b> + coef0)^degree, with `gamma` as in `Gaussian`."""
 
     _FORM = "polynomial"
 
-    def __init__(
-        self, degree: int = 3, gamma: float | str = "scale", coef0: float = 0.0
-    ) -> None:
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {
@@ -209,15 +206,14 @@ class Polynomial(_WithGamma):
         return self.coef0 >= 0 or self.degree == 0
 
 
-@public("kernels")
+@public_fields("kernels")
 class Sigmoid(_WithGamma):
     """k(a, b) = tanh(gamma <a, b> + coef0), which is not positive definite."""
 
     _FORM = "sigmoid"
 
-    def __init__(self, gamma: float | str = "scale", coef0: float = 0.0) -> None:
-        self.gamma = gamma
-        self.coef0 = coef0
+    gamma: float | str = "scale"
+    coef0: float = 0.0
 
     def _arguments(self) -> dict[str, Any]:
         return super()._arguments() | {"coef0": check_real("coef0", self.coef0)}
@@ -229,7 +225,7 @@ class Sigmoid(_WithGamma):
         return False
 
 
-@public("kernels")
+@public_fields("kernels")
 class ANOVA(_WithGamma, Rescalable):
     """k(a, b) = the product over j of 1 + exp(-gamma (a_j - b_j)^2).
 
@@ -237,8 +233,7 @@ class ANOVA(_WithGamma, Rescalable):
     is as in `Gaussian`. k(a, a) is 2^n_features, so most uses want `normalized()`.
     """
 
-    def __init__(self, gamma: float | str = "scale") -> None:
-        self.gamma = gamma
+    gamma: float | str = "scale"
 
     def _exponent(self, X: Matrix) -> int:
         if not self._unit and X.shape[1] > 1023:

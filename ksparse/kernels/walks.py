@@ -10,7 +10,7 @@ import numpy as np
 from .._core.aliases import Array, Floats, Indices, Items
 from .._core.arguments import check_integer, check_real
 from .._core.machine import require_memory
-from .._core.stored import public
+from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
 from .bins import distinct_rows
@@ -178,7 +178,7 @@ class _OnGraphs(Rescalable):
         return self.node_kernel is None or self._nodes._is_definite()
 
 
-@public("kernels")
+@public_fields("kernels")
 class Walk(_OnGraphs):
     """The sum, over pairs of walks of `n_steps` edges, of the node kernel along them.
 
@@ -190,18 +190,12 @@ class Walk(_OnGraphs):
     weighted by decay^j. `n_steps=None` then sums the whole series.
     """
 
-    def __init__(
-        self,
-        n_steps: int | None = 3,
-        decay: float | None = None,
-        node_kernel: Any = None,
-    ) -> None:
-        self.n_steps = n_steps
-        self.decay = decay
-        self.node_kernel = node_kernel
+    n_steps: int | None = 3
+    decay: float | None = None
+    node_kernel: Any = None
 
 
-@public("kernels")
+@public_fields("kernels")
 class TreeWalk(_OnGraphs):
     """As `Walk`, but each step may go on to as many as `arity` distinct neighbours.
 
@@ -213,20 +207,12 @@ class TreeWalk(_OnGraphs):
     Harchaoui and Bach (2007), Image classification with segmentation graph kernels.
     """
 
-    def __init__(
-        self,
-        n_steps: int = 3,
-        arity: int = 2,
-        *,
-        decay: float | None = None,
-        node_kernel: Any = None,
-        branch_weight: float = 1.0,
-    ) -> None:
-        self.n_steps = n_steps
-        self.arity = arity
-        self.decay = decay
-        self.node_kernel = node_kernel
-        self.branch_weight = branch_weight
+    n_steps: int = 3
+    arity: int = 2
+    _: KW_ONLY
+    decay: float | None = None
+    node_kernel: Any = None
+    branch_weight: float = 1.0
 
     def _arity(self) -> int:
         return check_integer("arity", self.arity, 1)

@@ -1,18 +1,5 @@
 """Losses of a target y and a score z, each with its derivative and its conjugate."""
 
-from .base import Loss
-from .kinked import CrammerSinger, EpsilonInsensitive, Hinge, WestonWatkins
-from .smooth import Huber, Logistic, Softmax, Square, SquaredHinge
+from .._core.lazy import lazy_names
 
-__all__ = [
-    "CrammerSinger",
-    "EpsilonInsensitive",
-    "Hinge",
-    "Huber",
-    "Logistic",
-    "Loss",
-    "Softmax",
-    "Square",
-    "SquaredHinge",
-    "WestonWatkins",
-]
+__getattr__, __dir__, __all__ = lazy_names(__name__)

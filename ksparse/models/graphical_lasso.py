@@ -8,9 +8,9 @@ import numpy as np
 from .._core.aliases import Floats, Mask
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
 from .._core.deadline import Deadline
-from .._core.estimator import Estimator, all_or_nothing
+from .._core.estimator import Estimator
 from .._core.machine import require_memory
-from .._core.stored import public
+from .._core.parameters import KW_ONLY, public_fields
 from .._core.validation import as_floats, check_matrix
 from ..kernels.precomputed import check_square, check_symmetric
 from ..solvers.linalg.panels import product
@@ -23,7 +23,7 @@ from ..solvers.stopping import Limits
 from .common.convergence import warn_if_short
 
 
-@public()
+@public_fields()
 class GraphicalLasso(Estimator):
     """Minimise tr(S P) - log det P + alpha sum_{i != j} |P_ij|, for the covariance S.
 
@@ -47,34 +47,21 @@ class GraphicalLasso(Estimator):
     objective_, dual_gap_ : of the problem above, or the Lassos' totals.
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.01,
-        *,
-        method: str = "likelihood",
-        rule: str = "or",
-        covariance: str | None = None,
-        assume_centered: bool = False,
-        tol: float = 1e-4,
-        max_iter: int = 100,
-        max_time: float | None = None,
-        verbose: bool | int = False,
-        mode: str = "cd",
-        enet_tol: float = 1e-4,
-        eps: float = 2.220446049250313e-16,
-    ) -> None:
-        self.alpha = alpha
-        self.method = method
-        self.rule = rule
-        self.covariance = covariance
-        self.assume_centered = assume_centered
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
-        self.mode = mode
-        self.enet_tol = enet_tol
-        self.eps = eps
+    alpha: float = 0.01
+    _: KW_ONLY
+    method: str = "likelihood"
+    rule: str = "or"
+    covariance: str | None = None
+    assume_centered: bool = False
+    tol: float = 1e-4
+    max_iter: int = 100
+    max_time: float | None = None
+    verbose: bool | int = False
+    mode: str = "cd"
+    enet_tol: float = 1e-4
+    eps: float = 2.220446049250313e-16
+
+    _traits = ("dense_only",)
 
     def _covariance_of(self, given: Any) -> Floats:
         """Check the data and return S. This sets `location_` too."""
@@ -105,7 +92,6 @@ class GraphicalLasso(Estimator):
             raise ValueError("X is too large or too small to square: scale X")
         return (S + S.T) / 2
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         tol = check_real("tol", self.tol, above=0, at_most=math.inf)
@@ -169,8 +155,3 @@ class GraphicalLasso(Estimator):
         size = np.linalg.norm(other - self.covariance_, 2 if spectral else "fro") ** 2
         size /= len(other) if scaling else 1
         return float(size if squared else np.sqrt(size))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags

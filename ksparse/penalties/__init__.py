@@ -1,24 +1,5 @@
 """Penalties, each with its value, its proximal operator and what a duality gap needs."""
 
-from .base import Penalty
-from .entrywise import L0, L1, L2, ElasticNet, L1Ball
-from .fused import TotalVariation
-from .latent import LatentGroup
-from .spectral import Rank, TraceNorm
-from .structured import DAG, Group, SparseGroup
+from .._core.lazy import lazy_names
 
-__all__ = [
-    "DAG",
-    "L0",
-    "L1",
-    "L2",
-    "ElasticNet",
-    "Group",
-    "L1Ball",
-    "LatentGroup",
-    "Penalty",
-    "Rank",
-    "SparseGroup",
-    "TotalVariation",
-    "TraceNorm",
-]
+__getattr__, __dir__, __all__ = lazy_names(__name__)

@@ -1,7 +1,5 @@
 """A penalty with a ridge, a sign constraint, a free last row, or another shape."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Norms that build something before they can work, and whose dual has no formula."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sums of norms over groups, and over the descendant sets of a DAG."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import Any
 

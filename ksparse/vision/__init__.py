@@ -1,15 +1,5 @@
 """Restore images, and turn them into input for kernels."""
 
-from .denoising import denoise
-from .descriptors import dense_descriptors
-from .inpainting import inpaint
-from .segmentation import segmentation_graph
-from .words import VisualWords
+from .._core.lazy import lazy_names
 
-__all__ = [
-    "VisualWords",
-    "denoise",
-    "dense_descriptors",
-    "inpaint",
-    "segmentation_graph",
-]
+__getattr__, __dir__, __all__ = lazy_names(__name__)

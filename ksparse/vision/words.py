@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices
-from .._core.arguments import check_integer, check_random_state
+from .._core.arguments import check_integer
 from .._core.deadline import Deadline, OutOfTime, cut_off_at
-from .._core.estimator import all_or_nothing
-from .._core.stored import public
+from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint, slices
 from .._core.transformer import Transformer
 from .._core.validation import check_matrix
@@ -68,7 +67,7 @@ def _check_images(X: Any) -> list[tuple[Floats, Floats]]:
     return images
 
 
-@public("vision")
+@public_fields("vision")
 class VisualWords(Transformer):
     """A vocabulary of descriptors, by k-means on at most `max_samples` of them.
 
@@ -81,31 +80,21 @@ class VisualWords(Transformer):
     closing pass only samples the descriptors and picks the first words among them.
     """
 
-    cluster_centers_: Floats
-    n_iter_: int
+    n_words: int = 200
+    _: KW_ONLY
+    max_iter: int = 20
+    max_samples: int = 100_000
+    max_time: float | None = None
+    random_state: Any = None
 
-    def __init__(
-        self,
-        n_words: int = 200,
-        *,
-        max_iter: int = 20,
-        max_samples: int = 100_000,
-        max_time: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_words = n_words
-        self.max_iter = max_iter
-        self.max_samples = max_samples
-        self.max_time = max_time
-        self.random_state = random_state
+    _traits = ("dense_only",)
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         deadline = Deadline(self.max_time)
         n_words = check_integer("n_words", self.n_words, 1)
         max_iter = check_integer("max_iter", self.max_iter, 1)
         max_samples = check_integer("max_samples", self.max_samples, n_words)
-        rng = check_random_state(self.random_state)
+        rng = self._rng()
         rows = np.concatenate([d for _, d in _check_images(X)]) if _is_images(X) else X
         rows = _check_rows(rows, "X")
         self._record_features(X, rows)
@@ -136,7 +125,7 @@ class VisualWords(Transformer):
             if np.array_equal(means, centers):
                 break
             centers = means
-        self.cluster_centers_ = 2 * (centers * self._scale + self._origin / 2)
+        self.cluster_centers_: Floats = 2 * (centers * self._scale + self._origin / 2)
         return self
 
     def _standard(self, rows: Floats) -> Floats:
@@ -171,8 +160,3 @@ class VisualWords(Transformer):
     @property
     def _n_features_out(self) -> int:
         return 1
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = False
-        return tags

@@ -1,7 +1,5 @@
 """Models whose outputs are functions in a kernel's feature space."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,12 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items
-from ..._core.arguments import check_integer, check_random_state
+from ..._core.arguments import check_integer
 from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
-from ..._core.machine import thread_count
 from ..._core.progress import Progress
-from ..._core.threads import Team, team_of
+from ..._core.threads import Team
 from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import refuse_overflow
@@ -40,7 +37,6 @@ class ExpansionModel(KernelModel):
     kernel is linear, and it is X itself. None means that no functions are held.
     """
 
-    n_jobs: int | None
     rank: int | None = None
     random_state: Any = None
     verbose: bool | int = False
@@ -57,7 +53,7 @@ class ExpansionModel(KernelModel):
     ) -> Iterator[tuple[Space, Team, Limits]]:
         """The `_space` of that kind, threads, and the limits with a progress display."""
         with (
-            team_of(thread_count(self.n_jobs)) as team,
+            self._team() as team,
             limits.reporting(type(self).__name__, 1, self.verbose) as limits,
         ):
             progress, deadline = limits.progress, limits.deadline
@@ -91,7 +87,7 @@ class ExpansionModel(KernelModel):
         """Fit the kernel. `centre` says that a shift of the features changes nothing,
         and `explicit` asks for features even without `rank`."""
         rank = None if self.rank is None else check_integer("rank", self.rank, 1)
-        rng = check_random_state(self.random_state)
+        rng = self._rng()
         self._fit_kernel(X, weights)
         linear, shift = type(self.kernel_) is Linear, None
         X = X.toarray() if linear and is_nearly_full(X) else X
@@ -168,7 +164,7 @@ class ExpansionModel(KernelModel):
         if not len(self.support_):
             return np.tile(self._offsets, (count(X), 1))
         gram, rows = self._gram_with(self.X_fit_, self.support_, X)
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             sums = gram.combine(rows, self._factors, np.arange(count(X)), team)
         return refuse_overflow(sums + self._offsets)
 

@@ -1,24 +1,17 @@
 """Explicit features whose products approximate a kernel."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats
-from ..._core.arguments import (
-    check_choice,
-    check_integer,
-    check_random_state,
-    check_real,
-)
+from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
-from ..._core.threads import slices, team_of
+from ..._core.machine import require_memory
+from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.threads import slices
 from ..._core.transformer import Transformer
 from ..._core.validation import count
 from ...kernels.gram import refuse_overflow
@@ -29,7 +22,7 @@ from ..common.kernel_model import KernelModel
 from .space import require_definite
 
 
-@public()
+@public_fields()
 class IncompleteCholesky(KernelModel, Transformer):
     """Features G with G G' close to the kernel matrix K, from m of its rows.
 
@@ -52,32 +45,18 @@ class IncompleteCholesky(KernelModel, Transformer):
     error_ : the trace of K - G G', which bounds its spectral and Frobenius norms.
     """
 
-    def __init__(
-        self,
-        kernel: Any = "rbf",
-        *,
-        rank: int | None = None,
-        tol: float = 0.0,
-        pivoting: str = "random",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        random_state: Any = None,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.kernel = kernel
-        self.rank = rank
-        self.tol = tol
-        self.pivoting = pivoting
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.random_state = random_state
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    kernel: Any = "rbf"
+    _: KW_ONLY
+    rank: int | None = None
+    tol: float = 0.0
+    pivoting: str = "random"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    random_state: Any = None
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(X)
@@ -92,16 +71,13 @@ class IncompleteCholesky(KernelModel, Transformer):
         tol = check_real("tol", self.tol, at_least=0, below=1)
         limits = Limits(tol, deadline=Deadline(self.max_time))
         pivoting = check_choice("pivoting", self.pivoting, ("random", "greedy"))
-        rng = None if pivoting == "greedy" else check_random_state(self.random_state)
+        rng = None if pivoting == "greedy" else self._rng()
         X, name = self._check_training_data(X), type(self).__name__
         weights = np.ones(count(X))
         self._fit_kernel(X, weights)
         gram = self._training_gram(X)
         require_definite(gram, np.arange(count(X)), name)
-        with (
-            team_of(thread_count(self.n_jobs)) as team,
-            limits.reporting(name, 1, self.verbose) as limits,
-        ):
+        with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
             factor = incomplete_cholesky(gram, weights, rank, rng, team, limits)
             limits.progress.advance()
         warn_if_short(name, factor.outcome, where=f"at rank {len(factor.L)}")
@@ -125,7 +101,7 @@ class IncompleteCholesky(KernelModel, Transformer):
             K = refuse_overflow(gram.block(rows, np.arange(part.start, part.stop)))
             G[part] = solve_triangular(self._L, K, lower=True, check_finite=False).T
 
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             team.map(fill, slices(n, 256))
         return G
 

@@ -1,15 +1,12 @@
 """Multi-class SVMs with one loss over all the classes."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.arguments import check_choice, check_flags, check_real
-from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.hinge.joint_svm import JointProblem
@@ -25,7 +22,7 @@ from ..common.margins import (
 from .base import SETUP_SHARE, ExpansionClassifier
 
 
-@public()
+@public_fields()
 class JointSVC(ExpansionClassifier):
     """Minimise sum_k (|f_k|^2 + b_k^2) / 2 + C sum_i weight_i loss_i.
 
@@ -48,42 +45,23 @@ class JointSVC(ExpansionClassifier):
     objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        loss: str = "crammer_singer",
-        kernel: Any = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        tol: float = 1e-3,
-        max_iter: int = 10_000,
-        max_time: float | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float = 1.0
+    loss: str = "crammer_singer"
+    kernel: Any = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-3
+    max_iter: int = 10_000
+    max_time: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)

@@ -1,17 +1,14 @@
 """k-means in a kernel's feature space."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Indices
-from ..._core.arguments import check_choice, check_integer, check_random_state
-from ..._core.estimator import all_or_nothing
+from ..._core.arguments import check_choice, check_integer
 from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import map_tasks
 from ..._core.validation import check_sample_weight, count, take
 from ...kernels import Linear
@@ -25,7 +22,7 @@ from .base import ExpansionModel
 from .space import require_definite
 
 
-@public()
+@public_fields()
 class KernelKMeans(ExpansionModel):
     """Minimise the weighted squared distances to the clusters' means in feature space.
 
@@ -47,36 +44,22 @@ class KernelKMeans(ExpansionModel):
     cluster_centers_ : the means, under the linear kernel.
     """
 
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        kernel: Any = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        init: Any = "k-means++",
-        n_init: int = 4,
-        max_iter: int = 300,
-        max_time: float | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.init = init
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_clusters: int = 8
+    _: KW_ONLY
+    kernel: Any = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    init: Any = "k-means++"
+    n_init: int = 4
+    max_iter: int = 300
+    max_time: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+    _kind = "clusterer"
 
     def _seed_rows(self, n: int, k: int) -> Indices | None:
         if isinstance(self.init, str):
@@ -93,14 +76,13 @@ class KernelKMeans(ExpansionModel):
             )
         return rows.astype(np.intp)
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         limits = check_limits(0, self.max_iter, self.max_time)
         name = type(self).__name__
         k = check_integer("n_clusters", self.n_clusters, 1)
         n_init = check_integer("n_init", self.n_init, 1)
         X = self._check_training_data(X)
-        n, rng = count(X), check_random_state(self.random_state)
+        n, rng = count(X), self._rng()
         weights, seeds = check_sample_weight(sample_weight, n), self._seed_rows(n, k)
         if k > n:
             raise ValueError(f"n_clusters={k} is more than X has: n_samples={n}")
@@ -158,8 +140,3 @@ class KernelKMeans(ExpansionModel):
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Indices:
         return self.fit(X, y, sample_weight).labels_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "clusterer"
-        return tags

@@ -1,15 +1,12 @@
 """Kernel logistic and softmax regression."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.arguments import check_flags, check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
 from ...solvers.sparse.logistic import LogisticSolver
@@ -19,7 +16,7 @@ from ..common.margins import require_coefficients
 from .base import ExpansionModel
 
 
-@public()
+@public_fields()
 class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
     """`LogisticRegression` in a kernel's feature space, by Newton's method.
 
@@ -37,42 +34,23 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
     objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_iter: int = 100,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float = 1.0
+    kernel: Any = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_iter: int = 100
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         warm = self._starts_warm()

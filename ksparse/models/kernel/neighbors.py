@@ -1,7 +1,5 @@
 """Nearest neighbours and nearest means, by distances in a kernel's feature space."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, Self
 
@@ -10,11 +8,12 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags, check_integer
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, Regressor, all_or_nothing
+from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory, thread_count
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.stored import public
 from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..._core.threads import Team, checkpoint, team_of
+from ..._core.threads import Team, checkpoint
 from ..._core.validation import check_sample_weight, count
 from ...kernels.geometry import Distances
 from ...kernels.gram import refuse_overflow
@@ -78,7 +77,7 @@ class _Neighbors(KernelModel):
             )
         else:
             gram, norms = self._gram_with(self.X_fit_, rows, X)[0], self._norms
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             keys, indices = nearest(gram, rows, norms, k, team)
         if not with_distances:
             return None, indices
@@ -118,7 +117,6 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
     checked and has nothing to cut short.
     """
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any) -> Self:
         n = self._keep_samples(X)
         self.classes_, self._codes, _, _ = encode_classes(
@@ -146,7 +144,8 @@ class KernelNeighborsRegressor(_Neighbors, Regressor):
     `fit` only stores the samples, so `max_time` is checked and has nothing to cut short.
     """
 
-    @all_or_nothing
+    _traits = ("multi_output",)
+
     def fit(self, X: Any, y: Any) -> Self:
         self._y = check_real_target(y, self._keep_samples(X), multi_output=True).copy()
         return self
@@ -155,13 +154,8 @@ class KernelNeighborsRegressor(_Neighbors, Regressor):
         votes, indices = self._votes(X)
         return np.einsum("ij,ij...->i...", votes, self._y[indices])
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
-
-@public()
+@public_fields()
 class KernelNearestMean(ExpansionClassifier):
     """The class whose mean is nearest in a kernel's feature space.
 
@@ -174,26 +168,15 @@ class KernelNearestMean(ExpansionClassifier):
     for. The closing pass is the fit to 32 samples and one more of each class.
     """
 
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rule: str = "distance",
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rule = rule
-        self.max_time = max_time
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    kernel: Any = "rbf"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rule: str = "distance"
+    max_time: float | None = None
+    n_jobs: int | None = None
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         centre = check_choice("rule", self.rule, ("distance", "parzen")) == "distance"

@@ -1,7 +1,5 @@
 """The kernel arguments of scikit-learn's `KernelRidge` and `KernelPCA`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Kernel principal component analysis."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -10,19 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
-from ..._core.arguments import (
-    check_choice,
-    check_flags,
-    check_integer,
-    check_random_state,
-    check_real,
-)
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import NotFittedError, compatible, warn
-from ..._core.machine import available_memory, require_memory, thread_count
-from ..._core.stored import public
-from ..._core.threads import Team, team_of
+from ..._core.machine import available_memory, require_memory
+from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.threads import Team
 from ..._core.transformer import Transformer
 from ..._core.validation import count, result_type
 from ...kernels import Gaussian, Linear
@@ -71,7 +63,7 @@ def _significant(values: Floats, noise: float) -> tuple[Floats, Floats]:
     return values, 1 / np.sqrt(np.where(values > 0, values, np.inf))
 
 
-@public()
+@public_fields()
 class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     """The directions of most variance in a kernel's feature space.
 
@@ -97,50 +89,29 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     eigenvalues_, eigenvectors_ : of the centred kernel matrix, largest first.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        kernel: Any = "linear",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 1,
-        kernel_params: Any = None,
-        rank: int | None = None,
-        alpha: float = 1.0,
-        fit_inverse_transform: bool = False,
-        eigen_solver: str = "auto",
-        tol: float = 0,
-        max_iter: int | None = None,
-        iterated_power: Any = "auto",
-        remove_zero_eig: bool = False,
-        random_state: Any = None,
-        copy_X: bool = True,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_components = n_components
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.rank = rank
-        self.alpha = alpha
-        self.fit_inverse_transform = fit_inverse_transform
-        self.eigen_solver = eigen_solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.iterated_power = iterated_power
-        self.remove_zero_eig = remove_zero_eig
-        self.random_state = random_state
-        self.copy_X = copy_X
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | None = None
+    _: KW_ONLY
+    kernel: Any = "linear"
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 1
+    kernel_params: Any = None
+    rank: int | None = None
+    alpha: float = 1.0
+    fit_inverse_transform: bool = False
+    eigen_solver: str = "auto"
+    tol: float = 0
+    max_iter: int | None = None
+    iterated_power: Any = "auto"
+    remove_zero_eig: bool = False
+    random_state: Any = None
+    copy_X: bool = True
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
+    _traits = ("keeps_float32",)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         check_flags(
@@ -273,7 +244,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
         patient = self.max_iter is not None or 24 * n * n > available_memory()
         most = _MOST_PRODUCTS if patient else 20 + n // (2 * block_size(k))
         limits = Limits(self.tol or 1e-9, self.max_iter or most)
-        rng = check_random_state(self.random_state)
+        rng = self._rng()
         values, V, outcome = leading_eigenpairs(
             centred_times, n, k, 8 * _EPSILON * size, limits, rng
         )
@@ -352,7 +323,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
                 )
             return self._inverse.predict(scores)
         starts, samples = _dense(kernel._check(X, "X")), _dense(self.X_fit_)
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             return gaussian_preimages(
                 kernel,
                 samples,
@@ -364,8 +335,3 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -1,15 +1,12 @@
 """Learning to rank from pairs."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_choice, check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
@@ -38,7 +35,7 @@ def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices
     return pairs, rows
 
 
-@public()
+@public_fields()
 class RankSVM(ExpansionModel):
     """Minimise |f|^2 / 2 + C times the sum of max(0, 1 - f(x_i) + f(x_j)) over pairs.
 
@@ -62,40 +59,24 @@ class RankSVM(ExpansionModel):
     objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        loss: str = "hinge",
-        kernel: Any = "linear",
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.loss = loss
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float = 1.0
+    loss: str = "hinge"
+    kernel: Any = "linear"
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    tol: float = 1e-4
+    max_iter: int = 1000
+    max_time: float | None = None
+    warm_start: bool = False
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
+    _traits = ("needs_y",)
+
     def fit(
         self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -140,8 +121,3 @@ class RankSVM(ExpansionModel):
             y, query_id, check_sample_weight(sample_weight, len(scores))
         )
         return pairs.accuracy(scores[rows])
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

@@ -1,7 +1,5 @@
 """Kernel ridge regression, and its choice of alpha by leave-one-out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +14,7 @@ from ..._core.deadline import Deadline
 from ..._core.estimator import Regressor, all_or_nothing
 from ..._core.exceptions import warn
 from ..._core.machine import require_memory
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
@@ -76,9 +74,8 @@ class _RidgeProblem:
 
 
 class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
-    fit_intercept: bool
-    max_time: float | None
     dual_coef_: Floats
+    _traits = ("multi_output",)
 
     @contextmanager
     def _posed(
@@ -156,13 +153,8 @@ class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
         scores = self._scores(X)
         return scores[:, 0] if self.dual_coef_.ndim == 1 else scores
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
-
-@public()
+@public_fields()
 class KernelRidge(_Ridge):
     """Minimise sum_i weight_i (y_i - f(x_i) - b)^2 + alpha |f|^2 for each column of y.
 
@@ -186,36 +178,20 @@ class KernelRidge(_Ridge):
         far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        alpha: Any = 1,
-        *,
-        kernel: Any = "linear",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 1,
-        kernel_params: Any = None,
-        fit_intercept: bool = False,
-        rank: int | None = None,
-        random_state: Any = None,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.rank = rank
-        self.random_state = random_state
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alpha: Any = 1
+    _: KW_ONLY
+    kernel: Any = "linear"
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 1
+    kernel_params: Any = None
+    fit_intercept: bool = False
+    rank: int | None = None
+    random_state: Any = None
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = as_floats(self.alpha, "alpha")
         alpha = given.item() if given.size == 1 else given
@@ -226,7 +202,7 @@ class KernelRidge(_Ridge):
         return self
 
 
-@public()
+@public_fields()
 class KernelRidgeCV(_Ridge):
     """`KernelRidge` at the alpha with the least leave-one-out squared error.
 
@@ -245,40 +221,22 @@ class KernelRidgeCV(_Ridge):
     best_score_ : minus that error at `alpha_`.
     """
 
-    def __init__(
-        self,
-        alphas: Any = (0.1, 1.0, 10.0),
-        *,
-        kernel: Any = "linear",
-        gamma: float | str | None = None,
-        degree: int = 3,
-        coef0: float = 1,
-        kernel_params: Any = None,
-        fit_intercept: bool = False,
-        cv: Any = None,
-        alpha_per_target: bool = False,
-        rank: int | None = None,
-        random_state: Any = None,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.alphas = alphas
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.cv = cv
-        self.alpha_per_target = alpha_per_target
-        self.rank = rank
-        self.random_state = random_state
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    alphas: Any = (0.1, 1.0, 10.0)
+    _: KW_ONLY
+    kernel: Any = "linear"
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 1
+    kernel_params: Any = None
+    fit_intercept: bool = False
+    cv: Any = None
+    alpha_per_target: bool = False
+    rank: int | None = None
+    random_state: Any = None
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:

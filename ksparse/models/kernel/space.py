@@ -1,7 +1,5 @@
 """The training samples in a kernel's feature space, as the solvers read them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -4,17 +4,14 @@ from typing import Any, Self
 
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import team_of
 from .hkl_base import HierarchicalClassifier, HierarchicalModel, HierarchicalRegressor
 
 
 class _AtOneAlpha(HierarchicalModel):
     alpha: float
-    warm_start: bool
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = self._limits()
         start = self._terms if self._starts_warm() else None
@@ -31,7 +28,7 @@ class _AtOneAlpha(HierarchicalModel):
         return self
 
 
-@public()
+@public_fields()
 class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     """Nonlinear variable selection among exponentially many kernels.
 
@@ -64,39 +61,23 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
         and if the time ran out before the certificate.
     """
 
-    def __init__(
-        self,
-        basis: Any = "polynomial",
-        degree: int | None = None,
-        alpha: float = 0.01,
-        *,
-        gamma: float | None = None,
-        beta: float | None = None,
-        edges: Any = None,
-        max_nodes: int = 400,
-        certify: bool = False,
-        tol: float = 1e-4,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.basis = basis
-        self.degree = degree
-        self.alpha = alpha
-        self.gamma = gamma
-        self.beta = beta
-        self.edges = edges
-        self.max_nodes = max_nodes
-        self.certify = certify
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    basis: Any = "polynomial"
+    degree: int | None = None
+    alpha: float = 0.01
+    _: KW_ONLY
+    gamma: float | None = None
+    beta: float | None = None
+    edges: Any = None
+    max_nodes: int = 400
+    certify: bool = False
+    tol: float = 1e-4
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
 
-@public()
+@public_fields()
 class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     """`HKLRegressor` with the mean logistic loss.
 
@@ -106,35 +87,18 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     class that was not begun keeps only its intercept.
     """
 
-    def __init__(
-        self,
-        basis: Any = "polynomial",
-        degree: int | None = None,
-        alpha: float = 0.01,
-        *,
-        gamma: float | None = None,
-        beta: float | None = None,
-        edges: Any = None,
-        max_nodes: int = 400,
-        certify: bool = False,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.basis = basis
-        self.degree = degree
-        self.alpha = alpha
-        self.gamma = gamma
-        self.beta = beta
-        self.edges = edges
-        self.max_nodes = max_nodes
-        self.certify = certify
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    basis: Any = "polynomial"
+    degree: int | None = None
+    alpha: float = 0.01
+    _: KW_ONLY
+    gamma: float | None = None
+    beta: float | None = None
+    edges: Any = None
+    max_nodes: int = 400
+    certify: bool = False
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False

@@ -139,9 +139,6 @@ class HierarchicalModel(Estimator):
     max_nodes: int
     certify: bool
     tol: float
-    max_time: float | None
-    n_jobs: int | None
-    verbose: bool | int
 
     terms_: list[dict[str, Any]]
     feature_importances_: Floats
@@ -253,7 +250,7 @@ class HierarchicalModel(Estimator):
             features = basis.features(self._states, X[part], used)
             return scores_of(features, self._terms, self.intercept_)
 
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             return np.hstack(team.map(score, slices(count(X), 8192)))
 
 
@@ -271,8 +268,6 @@ class HierarchicalRegressor(HierarchicalModel, Regressor):
 
 
 class HierarchicalClassifier(HierarchicalModel, Classifier):
-    class_weight: Any
-
     def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         y = check_labels(y, len(problem.weights))
         self.classes_, codes, _, weights = encode_classes(

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_flags
-from ..._core.estimator import all_or_nothing
 from ..._core.machine import thread_count
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import Team, team_of
 from ...solvers.kernel_learning.hkl_losses import SquareLoss
 from ...solvers.stopping import Limits, Stop, worst
@@ -84,7 +83,6 @@ class _HierarchicalSearch(HierarchicalModel):
                 )
         return folds
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -113,7 +111,7 @@ class _HierarchicalSearch(HierarchicalModel):
         return self
 
 
-@public()
+@public_fields()
 class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     """`HKLRegressor` with alpha chosen by cross-validation.
 
@@ -137,43 +135,25 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     The other parameters and attributes are those of `HKLRegressor`.
     """
 
-    def __init__(
-        self,
-        basis: Any = "polynomial",
-        degree: int | None = None,
-        *,
-        alphas: Any = 26,
-        eps: float = 1e-5,
-        cv: Any = 3,
-        one_standard_error: bool = False,
-        gamma: float | None = None,
-        beta: float | None = None,
-        edges: Any = None,
-        max_nodes: int = 400,
-        certify: bool = False,
-        tol: float = 1e-4,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.basis = basis
-        self.degree = degree
-        self.alphas = alphas
-        self.eps = eps
-        self.cv = cv
-        self.one_standard_error = one_standard_error
-        self.gamma = gamma
-        self.beta = beta
-        self.edges = edges
-        self.max_nodes = max_nodes
-        self.certify = certify
-        self.tol = tol
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    basis: Any = "polynomial"
+    degree: int | None = None
+    _: KW_ONLY
+    alphas: Any = 26
+    eps: float = 1e-5
+    cv: Any = 3
+    one_standard_error: bool = False
+    gamma: float | None = None
+    beta: float | None = None
+    edges: Any = None
+    max_nodes: int = 400
+    certify: bool = False
+    tol: float = 1e-4
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
 
-@public()
+@public_fields()
 class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     """`HKLClassifier` with alpha chosen as in `HKLRegressorCV`.
 
@@ -181,39 +161,20 @@ class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     After `max_time`, the closing pass evaluates each class's terms on the samples.
     """
 
-    def __init__(
-        self,
-        basis: Any = "polynomial",
-        degree: int | None = None,
-        *,
-        alphas: Any = 26,
-        eps: float = 1e-5,
-        cv: Any = 3,
-        one_standard_error: bool = False,
-        gamma: float | None = None,
-        beta: float | None = None,
-        edges: Any = None,
-        max_nodes: int = 400,
-        certify: bool = False,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.basis = basis
-        self.degree = degree
-        self.alphas = alphas
-        self.eps = eps
-        self.cv = cv
-        self.one_standard_error = one_standard_error
-        self.gamma = gamma
-        self.beta = beta
-        self.edges = edges
-        self.max_nodes = max_nodes
-        self.certify = certify
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    basis: Any = "polynomial"
+    degree: int | None = None
+    _: KW_ONLY
+    alphas: Any = 26
+    eps: float = 1e-5
+    cv: Any = 3
+    one_standard_error: bool = False
+    gamma: float | None = None
+    beta: float | None = None
+    edges: Any = None
+    max_nodes: int = 400
+    certify: bool = False
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False

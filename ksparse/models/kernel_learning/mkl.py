@@ -10,7 +10,7 @@ from ..._core.arguments import check_choice, check_real
 from ..._core.deadline import abandoned_at
 from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import checkpoint
 from ...solvers.stopping import Outcome, Stop, worst
@@ -25,7 +25,7 @@ from .mkl_base import ADVICE, MultipleKernelModel
 _REGRESSION_LOSSES = ("square", "epsilon_insensitive")
 
 
-@public()
+@public_fields()
 class MKLClassifier(MultipleKernelModel, Classifier):
     """`SVC` on the kernel sum of eta_j k_j, with the best eta >= 0 of unit p-norm.
 
@@ -53,34 +53,19 @@ class MKLClassifier(MultipleKernelModel, Classifier):
     objective_, dual_gap_, n_iter_ : the gap bounds the distance from the optimum.
     """
 
-    def __init__(
-        self,
-        kernels: Any = None,
-        C: float = 1.0,
-        *,
-        p: float = 1.0,
-        normalize: str | None = "trace",
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_iter: int = 500,
-        max_time: float | None = None,
-        cache_size: float | str = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.kernels = kernels
-        self.C = C
-        self.p = p
-        self.normalize = normalize
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.cache_size = cache_size
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    kernels: Any = None
+    C: float = 1.0
+    _: KW_ONLY
+    p: float = 1.0
+    normalize: str | None = "trace"
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_iter: int = 500
+    max_time: float | None = None
+    cache_size: float | str = "auto"
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Costed:
         return Classification(float(self.C))
@@ -107,7 +92,7 @@ class MKLClassifier(MultipleKernelModel, Classifier):
         return self.classes_[voting.vote(order, scores)]
 
 
-@public()
+@public_fields()
 class MKLRegressor(MultipleKernelModel, Regressor):
     """`MKLClassifier`'s counterpart for a real target, with an unpenalised intercept.
 
@@ -116,36 +101,20 @@ class MKLRegressor(MultipleKernelModel, Regressor):
     evaluates that on all.
     """
 
-    def __init__(
-        self,
-        kernels: Any = None,
-        C: float = 1.0,
-        *,
-        p: float = 1.0,
-        normalize: str | None = "trace",
-        loss: str = "square",
-        epsilon: float = 0.1,
-        tol: float = 1e-4,
-        max_iter: int = 500,
-        max_time: float | None = None,
-        cache_size: float | str = "auto",
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.kernels = kernels
-        self.C = C
-        self.p = p
-        self.normalize = normalize
-        self.loss = loss
-        self.epsilon = epsilon
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.cache_size = cache_size
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    kernels: Any = None
+    C: float = 1.0
+    _: KW_ONLY
+    p: float = 1.0
+    normalize: str | None = "trace"
+    loss: str = "square"
+    epsilon: float = 0.1
+    tol: float = 1e-4
+    max_iter: int = 500
+    max_time: float | None = None
+    cache_size: float | str = "auto"
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Costed | None:
         epsilon = check_real("epsilon", self.epsilon, at_least=0)

@@ -10,10 +10,10 @@ import numpy as np
 from ..._core.aliases import Floats, Indices, Items
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline, abandoned_at
-from ..._core.estimator import Estimator, all_or_nothing
+from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
-from ..._core.machine import memory_budget, thread_count
-from ..._core.threads import checkpoint, team_of
+from ..._core.machine import memory_budget
+from ..._core.threads import checkpoint
 from ..._core.validation import check_matrix, check_sample_weight, count, take
 from ...kernels import Gaussian, Normalized
 from ...kernels.base import as_compiled, fit_kernel
@@ -66,11 +66,7 @@ class MultipleKernelModel(Estimator):
     normalize: str | None
     tol: float
     max_iter: int
-    max_time: float | None
     cache_size: float | str
-    warm_start: bool
-    n_jobs: int | None
-    verbose: bool | int
 
     kernels_: Any
     kernel_scales_: Floats
@@ -144,7 +140,7 @@ class MultipleKernelModel(Estimator):
         self, X: Any, y: Any, sample_weight: Any, deadline: Deadline
     ) -> Iterator[MklTraining]:
         check_choice("normalize", self.normalize, ("trace", "cosine", None))
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             X, weights, grams = self._read(X, sample_weight)
             n = self._n_samples = len(weights)
             duplicates = Duplicates.none(n) if X is None else Duplicates.find(X)
@@ -164,7 +160,6 @@ class MultipleKernelModel(Estimator):
             mixture = Mixture([grams[j] for j in usable], scales, budget, team)
             yield MklTraining(X, mixture, usable, problems)
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits, warm = self._limits(), self._starts_warm()
         with self._training(X, y, sample_weight, limits.deadline) as training:
@@ -234,7 +229,7 @@ class MultipleKernelModel(Estimator):
         factors = self.kernel_weights_ * self.kernel_scales_
         rows = self.support_ if precomputed else np.arange(len(self.support_))
         coefficients, everyone = self.dual_coef_.T, np.arange(n)
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             for j in np.flatnonzero(factors):
                 if precomputed:
                     gram = Gram(Precomputed(X[j].T), np.arange(width), everyone)

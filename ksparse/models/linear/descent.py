@@ -88,7 +88,6 @@ class Descent:
 class DescentModel(LinearRegressor):
     """Fits one alpha, for `ElasticNet` and for the end of cross-validation."""
 
-    n_jobs: int | None
     objective_: Any
     dual_gap_: Any
     n_iter_: Any
@@ -104,7 +103,7 @@ class DescentModel(LinearRegressor):
         name, data, fits = type(self).__name__, descent.data, []
         outcomes = []
         with (
-            team_of(thread_count(self.n_jobs)) as team,
+            self._team() as team,
             limits.reporting(name, data.y[0].size, verbose) as limits,
         ):
             for k, design in enumerate(data.designs(team)):
@@ -149,7 +148,6 @@ class DescentSearch(DescentModel):
     eps: float
     cv: Any
     one_standard_error: bool
-    verbose: bool | int
 
     def _search(
         self, descents: Sequence[Descent], limits: Limits, groups: Any

@@ -4,8 +4,7 @@ from numbers import Integral
 from typing import Any, Self
 
 from ..._core.arguments import check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_vector
 from .base import RegressionData
 from .descent import Descent, DescentModel, check_l1_ratio, descent_limits
@@ -69,7 +68,7 @@ def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
     return enet_path(X, y, l1_ratio=1.0, **options)
 
 
-@public()
+@public_fields()
 class ElasticNet(DescentModel):
     """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j (r |w_j| + (1 - r) w_j^2 / 2).
 
@@ -97,42 +96,25 @@ class ElasticNet(DescentModel):
 
     path = staticmethod(enet_path)
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        l1_ratio: float = 0.5,
-        penalty_weights: Any = None,
-        positive: bool = False,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        precompute: Any = False,
-        copy_X: bool = True,
-        selection: str = "cyclic",
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.penalty_weights = penalty_weights
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.selection = selection
-        self.random_state = random_state
+    alpha: float = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = False
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None
 
-    @all_or_nothing
+    _traits = ("multi_output",)
+
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
     ) -> Self:
@@ -155,13 +137,8 @@ class ElasticNet(DescentModel):
         self._fit_alpha(descent, alpha, limits, data.fitting(starts), self.verbose)
         return self
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
-
-@public()
+@public_fields()
 class Lasso(ElasticNet):
     """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j |w_j|.
 
@@ -172,35 +149,18 @@ class Lasso(ElasticNet):
     l1_ratio = 1.0
     path = staticmethod(lasso_path)
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        penalty_weights: Any = None,
-        positive: bool = False,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        precompute: Any = False,
-        copy_X: bool = True,
-        selection: str = "cyclic",
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.penalty_weights = penalty_weights
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.selection = selection
-        self.random_state = random_state
+    alpha: float = 1.0
+    _: KW_ONLY
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = False
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None

@@ -2,15 +2,14 @@
 
 from typing import Any, Self
 
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..common.grids import build_grid
 from .base import RegressionData
 from .descent import Descent, DescentSearch, descent_limits
 from .elastic_net import enet_path, lasso_path
 
 
-@public()
+@public_fields()
 class ElasticNetCV(DescentSearch):
     """`ElasticNet` with alpha, and `l1_ratio` among a list, chosen by cross-validation.
 
@@ -32,46 +31,25 @@ class ElasticNetCV(DescentSearch):
 
     path = staticmethod(enet_path)
 
-    def __init__(
-        self,
-        *,
-        l1_ratio: Any = 0.5,
-        eps: float = 1e-3,
-        alphas: Any = 100,
-        cv: Any = None,
-        one_standard_error: bool = False,
-        penalty_weights: Any = None,
-        positive: bool = False,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        precompute: Any = "auto",
-        copy_X: bool = True,
-        selection: str = "cyclic",
-        random_state: Any = None,
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.eps = eps
-        self.alphas = alphas
-        self.cv = cv
-        self.one_standard_error = one_standard_error
-        self.penalty_weights = penalty_weights
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.selection = selection
-        self.random_state = random_state
+    _: KW_ONLY
+    l1_ratio: Any = 0.5
+    eps: float = 1e-3
+    alphas: Any = 100
+    cv: Any = None
+    one_standard_error: bool = False
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = "auto"
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -88,7 +66,7 @@ class ElasticNetCV(DescentSearch):
         return self
 
 
-@public()
+@public_fields()
 class LassoCV(ElasticNetCV):
     """`Lasso` with alpha chosen by cross-validation: `ElasticNetCV` with `l1_ratio=1`.
 
@@ -98,39 +76,20 @@ class LassoCV(ElasticNetCV):
     l1_ratio = 1.0
     path = staticmethod(lasso_path)
 
-    def __init__(
-        self,
-        *,
-        eps: float = 1e-3,
-        alphas: Any = 100,
-        cv: Any = None,
-        one_standard_error: bool = False,
-        penalty_weights: Any = None,
-        positive: bool = False,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        precompute: Any = "auto",
-        copy_X: bool = True,
-        selection: str = "cyclic",
-        random_state: Any = None,
-    ) -> None:
-        self.eps = eps
-        self.alphas = alphas
-        self.cv = cv
-        self.one_standard_error = one_standard_error
-        self.penalty_weights = penalty_weights
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.precompute = precompute
-        self.copy_X = copy_X
-        self.selection = selection
-        self.random_state = random_state
+    _: KW_ONLY
+    eps: float = 1e-3
+    alphas: Any = 100
+    cv: Any = None
+    one_standard_error: bool = False
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = "auto"
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None

@@ -4,17 +4,14 @@ from typing import Any, Self
 
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
-from ..._core.estimator import all_or_nothing
-from ..._core.machine import thread_count
-from ..._core.stored import public
-from ..._core.threads import team_of
+from ..._core.parameters import KW_ONLY, public_fields
 from ...solvers.sparse.greedy import select_greedily
 from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
 from .base import LinearRegressor, RegressionData, spread
 
 
-@public()
+@public_fields()
 class GreedyRegressor(LinearRegressor):
     """Least squares on features that are added one at a time.
 
@@ -37,26 +34,15 @@ class GreedyRegressor(LinearRegressor):
     coef_path_, intercept_path_, residual_path_ : the fit after each step, from none.
     """
 
-    def __init__(
-        self,
-        n_nonzero_coefs: int | None = None,
-        *,
-        method: str = "forward",
-        max_residual: float | None = None,
-        fit_intercept: bool = True,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.method = method
-        self.max_residual = max_residual
-        self.fit_intercept = fit_intercept
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_nonzero_coefs: int | None = None
+    _: KW_ONLY
+    method: str = "forward"
+    max_residual: float | None = None
+    fit_intercept: bool = True
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         method = check_choice(
@@ -71,7 +57,7 @@ class GreedyRegressor(LinearRegressor):
         if self.n_nonzero_coefs is not None:
             size = check_integer("n_nonzero_coefs", self.n_nonzero_coefs, 1)
         with (
-            team_of(thread_count(self.n_jobs)) as team,
+            self._team() as team,
             limits.reporting("columns", None, self.verbose) as limits,
         ):
             design = data.design(team)

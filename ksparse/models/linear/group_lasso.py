@@ -6,10 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.machine import thread_count
-from ..._core.stored import public
-from ..._core.threads import team_of
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_weights
 from ...losses import Square
 from ...penalties import Group
@@ -83,7 +80,7 @@ class _GroupDescent(Descent):
         )
 
 
-@public()
+@public_fields()
 class GroupLasso(DescentModel):
     """Minimise |y - X w - b|^2 / (2 n) + alpha sum_g weights_g |w_g|.
 
@@ -98,32 +95,18 @@ class GroupLasso(DescentModel):
     The other parameters and the attributes are those of `ElasticNet`.
     """
 
-    def __init__(
-        self,
-        groups: Any = 1,
-        alpha: float = 1.0,
-        *,
-        weights: Any = None,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 10_000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.groups = groups
-        self.alpha = alpha
-        self.weights = weights
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    groups: Any = 1
+    alpha: float = 1.0
+    _: KW_ONLY
+    weights: Any = None
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 10_000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         starts = self._last_coefficients()
         alpha = check_real("alpha", self.alpha, at_least=0)
@@ -153,43 +136,27 @@ class GroupLasso(DescentModel):
         return descent.path(alphas, eps, limits, self.n_jobs, self.verbose)[:4]
 
 
-@public()
+@public_fields()
 class GroupLassoCV(DescentSearch):
     """`GroupLasso` with alpha chosen by cross-validation, as in `ElasticNetCV`.
 
     `max_time` covers the whole search, and its closing pass reads X a few times.
     """
 
-    def __init__(
-        self,
-        groups: Any = 1,
-        *,
-        weights: Any = None,
-        eps: float = 1e-3,
-        alphas: Any = 100,
-        cv: Any = None,
-        one_standard_error: bool = False,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 10_000,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.groups = groups
-        self.weights = weights
-        self.eps = eps
-        self.alphas = alphas
-        self.cv = cv
-        self.one_standard_error = one_standard_error
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    groups: Any = 1
+    _: KW_ONLY
+    weights: Any = None
+    eps: float = 1e-3
+    alphas: Any = 100
+    cv: Any = None
+    one_standard_error: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 10_000
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -201,7 +168,7 @@ class GroupLassoCV(DescentSearch):
         return self
 
 
-@public()
+@public_fields()
 class MultiTaskLasso(LinearRegressor):
     """Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y.
 
@@ -210,34 +177,21 @@ class MultiTaskLasso(LinearRegressor):
     multiplies X by every task twice, for that gap.
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        copy_X: bool = True,
-        selection: str = "cyclic",
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.copy_X = copy_X
-        self.selection = selection
-        self.random_state = random_state
+    alpha: float = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None
 
-    @all_or_nothing
+    _traits = ("multi_output", "no_single_output")
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         starts = self._last_coefficients()
         alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
@@ -251,10 +205,7 @@ class MultiTaskLasso(LinearRegressor):
             )
         self._record_features(X, data.X)
         p = data.X.shape[1]
-        with (
-            team_of(thread_count(self.n_jobs)) as team,
-            limits.reporting(name, 1, self.verbose) as limits,
-        ):
+        with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
             design = data.design(team)
             Y, means = design.targets(data.y)
             problem = GroupProblem(design, Y, check_groups(1, p), np.ones(p))
@@ -268,8 +219,3 @@ class MultiTaskLasso(LinearRegressor):
         offsets = design.intercepts(path.columns, path.W) - design.y_mean
         self.intercept_ = (means + offsets).astype(data.dtype)
         return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
-        return tags

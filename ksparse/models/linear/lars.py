@@ -8,10 +8,9 @@ import numpy as np
 
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
-from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import warn_stopped_short
 from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import team_of
 from ..._core.validation import check_vector
 from ...kernels.precomputed import check_square, check_symmetric
@@ -176,7 +175,7 @@ def lars_path(
     return (*results, len(points.W) - 1) if return_n_iter else results
 
 
-@public()
+@public_fields()
 class LassoLars(LinearRegressor):
     """Minimise |y - X w - b|^2 / (2 n) + sum_j d_j (alpha |w_j| + ridge w_j^2 / 2), exactly.
 
@@ -202,46 +201,27 @@ class LassoLars(LinearRegressor):
         constraint replaced it.
     """
 
-    def __init__(
-        self,
-        alpha: float = 1.0,
-        *,
-        max_norm: float | None = None,
-        max_residual: float | None = None,
-        ridge: float = 0.0,
-        penalty_weights: Any = None,
-        positive: bool = False,
-        fit_intercept: bool = True,
-        fit_path: bool = True,
-        max_iter: int | None = 500,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        precompute: Any = "auto",
-        eps: float = 2.220446049250313e-16,
-        copy_X: bool = True,
-        jitter: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.max_norm = max_norm
-        self.max_residual = max_residual
-        self.ridge = ridge
-        self.penalty_weights = penalty_weights
-        self.positive = positive
-        self.fit_intercept = fit_intercept
-        self.fit_path = fit_path
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.precompute = precompute
-        self.eps = eps
-        self.copy_X = copy_X
-        self.jitter = jitter
-        self.random_state = random_state
+    alpha: float = 1.0
+    _: KW_ONLY
+    max_norm: float | None = None
+    max_residual: float | None = None
+    ridge: float = 0.0
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    fit_path: bool = True
+    max_iter: int | None = 500
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = "auto"
+    eps: float = 2.220446049250313e-16
+    copy_X: bool = True
+    jitter: float | None = None
+    random_state: Any = None
 
-    @all_or_nothing
+    _traits = ("multi_output",)
+
     def fit(self, X: Any, y: Any, Xy: Any = None, *, sample_weight: Any = None) -> Self:
         """`Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)
@@ -259,7 +239,7 @@ class LassoLars(LinearRegressor):
         alpha = check_real("alpha", self.alpha, at_least=0)
         ends = 0 if self._is_constrained else alpha, self.ridge, self.max_norm
         with (
-            team_of(thread_count(self.n_jobs)) as team,
+            self._team() as team,
             limits.reporting("knots", self.max_iter, self.verbose) as limits,
         ):
             course = _course(data.weights.sum(), *ends, self.max_residual, limits)
@@ -312,8 +292,3 @@ class LassoLars(LinearRegressor):
         if self.fit_path:
             fit["coef_path_"] = spread(points.columns, points.W, p, data.dtype)
         return fit
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags

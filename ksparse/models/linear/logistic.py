@@ -1,7 +1,5 @@
 """Logistic and softmax regression with an l1, l2 or elastic-net penalty."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,11 +8,10 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
+from ..._core.machine import require_memory
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
-from ..._core.threads import Team, team_of
+from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, result_type
 from ...solvers.sparse.logistic import LogisticFit, LogisticSolver
 from ...solvers.stopping import Limits, Outcome, Stop, worst
@@ -85,11 +82,8 @@ def logistic_path(
 
 
 class LogisticModel(SoftmaxClassifier):
-    fit_intercept: bool
-    class_weight: Any
     tol: float
     max_iter: int
-    max_time: float | None
     solver: str
     n_iter_: Array
 
@@ -126,7 +120,7 @@ class LogisticModel(SoftmaxClassifier):
         self.n_iter_ = np.array([fit.outcome.n_steps], np.int32)
 
 
-@public()
+@public_fields()
 class LogisticRegression(LogisticModel):
     """Minimise the mean log loss + (r |W|_1 + (1 - r) |W|^2 / 2) / (C n).
 
@@ -148,40 +142,22 @@ class LogisticRegression(LogisticModel):
     dual_gap_ : a bound on how far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        l1_ratio: float = 0.0,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_iter: int = 100,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        solver: str = "lbfgs",
-        dual: bool = False,
-        intercept_scaling: float = 1,
-        random_state: Any = None,
-    ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.solver = solver
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
-        self.random_state = random_state
+    _: KW_ONLY
+    C: float = 1.0
+    l1_ratio: float = 0.0
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_iter: int = 100
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1
+    random_state: Any = None
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         warm, limits = self._starts_warm(), self._limits()
         C = check_real("C", self.C, above=0, at_most=math.inf)
@@ -189,10 +165,7 @@ class LogisticRegression(LogisticModel):
         data = self._check_data(X, y, sample_weight)
         self._record_features(X, data.X)
         name = type(self).__name__
-        with (
-            team_of(thread_count(self.n_jobs)) as team,
-            limits.reporting(name, 1, self.verbose) as limits,
-        ):
+        with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
             solver = data.solver(team)
             if warm and np.shape(self.coef_) == solver.W.shape:
                 solver.start_from(
@@ -213,7 +186,7 @@ class LogisticRegression(LogisticModel):
         """
         limits, l1_ratio = self._limits(), check_l1_ratio(self.l1_ratio)
         Cs, data = check_Cs(Cs), self._check_data(X, y, sample_weight)
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             fits = logistic_path(data.solver(team), Cs, l1_ratio, limits)
         warn_if_short("The path", data.outcome(fits))
         gaps = np.array([fit.gap for fit in fits]) / data.weights.sum()

@@ -6,9 +6,8 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_flags
-from ..._core.estimator import all_or_nothing
 from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels
 from ..._core.threads import Team, team_of
 from ...solvers.sparse.logistic import LogisticFit
@@ -64,7 +63,7 @@ def _score_fold(
     return np.array(rows), data.outcome(fits)
 
 
-@public()
+@public_fields()
 class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` with C and `l1_ratio` chosen by cross-validation.
 
@@ -91,48 +90,26 @@ class LogisticRegressionCV(LogisticModel):
     The other parameters and attributes are those of `LogisticRegression`.
     """
 
-    def __init__(
-        self,
-        *,
-        Cs: Any = 10,
-        l1_ratios: Any = None,
-        cv: Any = None,
-        scoring: Any = None,
-        one_standard_error: bool = False,
-        refit: bool = True,
-        use_legacy_attributes: bool = True,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        tol: float = 1e-4,
-        max_iter: int = 100,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        solver: str = "lbfgs",
-        dual: bool = False,
-        intercept_scaling: float = 1,
-        random_state: Any = None,
-    ) -> None:
-        self.Cs = Cs
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.one_standard_error = one_standard_error
-        self.refit = refit
-        self.use_legacy_attributes = use_legacy_attributes
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.solver = solver
-        self.dual = dual
-        self.intercept_scaling = intercept_scaling
-        self.random_state = random_state
+    _: KW_ONLY
+    Cs: Any = 10
+    l1_ratios: Any = None
+    cv: Any = None
+    scoring: Any = None
+    one_standard_error: bool = False
+    refit: bool = True
+    use_legacy_attributes: bool = True
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_iter: int = 100
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1
+    random_state: Any = None
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:

@@ -1,7 +1,5 @@
 """Linear models with any loss and any penalty."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +8,9 @@ from scipy.special import expit, log_expit, softmax
 
 from ... import losses
 from ..._core.aliases import Array, Floats
-from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
+from ..._core.machine import require_memory
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..._core.threads import team_of
 from ..common.convergence import check_limits
 from ..common.grids import falling_alphas
 from ..common.linear_model import LinearClassifier
@@ -21,7 +18,7 @@ from .base import LinearRegressor
 from .penalized_base import PenalizedModel, Targets, check_loss
 
 
-@public()
+@public_fields()
 class PenalizedRegressor(PenalizedModel, LinearRegressor):
     """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
 
@@ -50,44 +47,26 @@ class PenalizedRegressor(PenalizedModel, LinearRegressor):
         not convex, or if it or the loss defines no dual.
     """
 
-    def __init__(
-        self,
-        loss: Any = "square",
-        penalty: Any = "l1",
-        alpha: float = 1.0,
-        *,
-        fit_intercept: bool = True,
-        kernel: Any = None,
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        random_state: Any = None,
-        solver: str = "fista",
-        tol: float = 1e-4,
-        max_iter: int = 20_000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    loss: Any = "square"
+    penalty: Any = "l1"
+    alpha: float = 1.0
+    _: KW_ONLY
+    fit_intercept: bool = True
+    kernel: Any = None
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    random_state: Any = None
+    solver: str = "fista"
+    tol: float = 1e-4
+    max_iter: int = 20_000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+    _traits = ("multi_output",)
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
         loss = check_loss(self.loss)
@@ -107,13 +86,8 @@ class PenalizedRegressor(PenalizedModel, LinearRegressor):
             raise ValueError("y is too large or too small to square: scale y")
         return Targets(loss, Y, shares, Y.shape[1], y.ndim == 1)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
-        return tags
 
-
-@public()
+@public_fields()
 class PenalizedClassifier(PenalizedModel, LinearClassifier):
     """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
 
@@ -125,46 +99,27 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
     pass ends the present step, and takes one more for the gap.
     """
 
-    def __init__(
-        self,
-        loss: Any = None,
-        penalty: Any = "l1",
-        alpha: float = 0.01,
-        *,
-        fit_intercept: bool = True,
-        class_weight: Any = None,
-        kernel: Any = None,
-        gamma: float | str = "scale",
-        degree: int = 3,
-        coef0: float = 0.0,
-        rank: int | None = None,
-        random_state: Any = None,
-        solver: str = "fista",
-        tol: float = 1e-4,
-        max_iter: int = 20_000,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.class_weight = class_weight
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.rank = rank
-        self.random_state = random_state
-        self.solver = solver
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    loss: Any = None
+    penalty: Any = "l1"
+    alpha: float = 0.01
+    _: KW_ONLY
+    fit_intercept: bool = True
+    class_weight: Any = None
+    kernel: Any = None
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    random_state: Any = None
+    solver: str = "fista"
+    tol: float = 1e-4
+    max_iter: int = 20_000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+    _traits = ("multi_label",)
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
         y = check_labels(y, len(weights), multi_label=True)
@@ -221,11 +176,6 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
         against_rest = self.loss_.target != "class" and len(self.classes_) > 2
         return softmax(log_expit(scores) if against_rest else scores, axis=1)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
 
 def penalized_path(
     X: Any,
@@ -256,7 +206,7 @@ def penalized_path(
             "a path takes no kernel: pass IncompleteCholesky's features as X"
         )
     limits = check_limits(model.tol, model.max_iter, model.max_time)
-    with team_of(thread_count(model.n_jobs)) as team:
+    with model._team() as team:
         solver, targets = model._set_up(X, y, sample_weight, team)
 
         def largest_alpha() -> float:

@@ -1,7 +1,5 @@
 """The fit that the models with any loss and any penalty share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,10 +8,9 @@ import numpy as np
 from ... import losses, penalties
 from ..._core.aliases import Array, Floats, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
+from ..._core.machine import require_memory
 from ..._core.progress import Progress
-from ..._core.threads import Team, team_of
+from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
 from ...losses import Loss
 from ...penalties import Penalty
@@ -74,14 +71,9 @@ class PenalizedModel(ExpansionModel, LinearModel):
     loss: Any
     penalty: Any
     alpha: float
-    fit_intercept: bool
     solver: str
     tol: float
     max_iter: int
-    max_time: float | None
-    warm_start: bool
-    n_jobs: int | None
-    verbose: bool | int
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
         raise NotImplementedError
@@ -117,12 +109,11 @@ class PenalizedModel(ExpansionModel, LinearModel):
         warn_if_short(name, worst(fit.outcome for fit in fits), advice)
         return fits
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         alpha = check_real("alpha", self.alpha, at_least=0)
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         train = self._fit_linear if self.kernel is None else self._fit_with_kernel
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             fit = train(X, y, sample_weight, alpha, limits, team)
         self.objective_ = fit.objective
         self.dual_gap_ = fit.gap

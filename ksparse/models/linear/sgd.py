@@ -1,7 +1,5 @@
 """Linear classifiers by stochastic gradient descent, in memory or from a stream."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -12,15 +10,8 @@ import scipy.sparse as sp
 from scipy.special import log_expit, log_softmax
 
 from ..._core.aliases import Floats, Indices, Matrix
-from ..._core.arguments import (
-    check_choice,
-    check_flags,
-    check_integer,
-    check_random_state,
-    check_real,
-)
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, class_weights, encode_classes
 from ..._core.validation import (
     as_floats,
@@ -62,7 +53,7 @@ class _Batch:
         return stream.descend(task[1], limits, self.seed, self.is_whole)
 
 
-@public()
+@public_fields()
 class SGDClassifier(LinearClassifier):
     """Minimise the mean of weight_i loss(y_i (<w, x_i> + b)) + alpha penalty(w).
 
@@ -89,62 +80,36 @@ class SGDClassifier(LinearClassifier):
     t_ : one more than the steps taken.
     """
 
-    _states: list[dict[str, Any]] | None = None  # Of each machine, after any fit.
+    loss: str = "hinge"
+    _: KW_ONLY
+    penalty: str | None = "l2"
+    alpha: float = 1e-4
+    l1_ratio: float = 0.15
+    fit_intercept: bool = True
+    average: bool | int = False
+    learning_rate: str = "optimal"
+    eta0: float = 0.01
+    power_t: float = 0.5
+    epsilon: float = 0.1
+    shuffle: bool = True
+    max_iter: int = 1000
+    tol: float | None = 1e-3
+    n_iter_no_change: int = 5
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    class_weight: Any = None
+    warm_start: bool = False
+    max_time: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = 0
 
-    def __init__(
-        self,
-        loss: str = "hinge",
-        *,
-        penalty: str | None = "l2",
-        alpha: float = 1e-4,
-        l1_ratio: float = 0.15,
-        fit_intercept: bool = True,
-        average: bool | int = False,
-        learning_rate: str = "optimal",
-        eta0: float = 0.01,
-        power_t: float = 0.5,
-        epsilon: float = 0.1,
-        shuffle: bool = True,
-        max_iter: int = 1000,
-        tol: float | None = 1e-3,
-        n_iter_no_change: int = 5,
-        early_stopping: bool = False,
-        validation_fraction: float = 0.1,
-        class_weight: Any = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = 0,
-    ) -> None:
-        self.loss = loss
-        self.penalty = penalty
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.average = average
-        self.learning_rate = learning_rate
-        self.eta0 = eta0
-        self.power_t = power_t
-        self.epsilon = epsilon
-        self.shuffle = shuffle
-        self.max_iter = max_iter
-        self.tol = tol
-        self.n_iter_no_change = n_iter_no_change
-        self.early_stopping = early_stopping
-        self.validation_fraction = validation_fraction
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _states = tuple[dict[str, Any], ...]()  # Of each machine, after any fit.
 
     def _rule(self) -> SgdRule:
         check_flags(
             fit_intercept=self.fit_intercept,
             shuffle=self.shuffle,
-            warm_start=self.warm_start,
             early_stopping=self.early_stopping,
         )
         penalty = check_choice(
@@ -208,7 +173,7 @@ class SGDClassifier(LinearClassifier):
         # Of two classes, only the second has a machine.
         tasks = [(1, states[0])] if len(states) == 1 else list(enumerate(states))
         fits = train_machines(self, batch.train, tasks, batch.X, limits)
-        self._states = [vars(fit.state) for fit in fits]
+        self._states = tuple(vars(fit.state) for fit in fits)
         W = np.array([fit.state.estimate for fit in fits])
         self.coef_, self.intercept_ = W[:, :-1].copy(), W[:, -1].copy()
         self.objective_ = sum(fit.objective for fit in fits)
@@ -238,7 +203,6 @@ class SGDClassifier(LinearClassifier):
             raise ValueError("early_stopping needs a class with at least 2 samples")
         return np.setdiff1d(rows, held), held
 
-    @all_or_nothing
     def fit(
         self,
         X: Any,
@@ -252,12 +216,12 @@ class SGDClassifier(LinearClassifier):
         if self.tol is None:
             limits = replace(limits, tol=-math.inf)
         given, X = X, check_matrix(X, keep_float32=False)
-        n, rng = X.shape[0], check_random_state(self.random_state)
+        n, rng = X.shape[0], self._rng()
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
         classes, codes, by_class, _ = encode_classes(y, weights, self.class_weight)
         if (
             self._starts_warm()
-            and self._states is not None
+            and self._states
             and np.array_equal(classes, self.classes_)
             and X.shape[1] == self.n_features_in_
         ):
@@ -273,7 +237,6 @@ class SGDClassifier(LinearClassifier):
         warn_if_short(type(self).__name__, self._train(batch, states, limits))
         return self
 
-    @all_or_nothing
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
@@ -289,7 +252,7 @@ class SGDClassifier(LinearClassifier):
             )
         if classes is not None:
             classes = np.unique(check_labels(classes, np.size(classes)))
-        if self._states is not None:
+        if self._states:
             self._check_features(given, X)
             if classes is not None and not np.array_equal(classes, self.classes_):
                 raise ValueError(

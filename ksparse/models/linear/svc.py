@@ -1,7 +1,5 @@
 """Linear SVMs for many samples or many features."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,10 +7,9 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
-from ..._core.estimator import all_or_nothing
 from ..._core.machine import thread_count
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.progress import Progress
-from ..._core.stored import public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.hinge.joint_svm import JointProblem
@@ -56,7 +53,7 @@ class _Machines:
         return solve_dual(self.Z, self.norms, *data, squared, limits, self.seed)
 
 
-@public()
+@public_fields()
 class LinearSVC(LinearClassifier):
     """Minimise |w|^2 / 2 + C sum_i weight_i loss(y_i <w, x_i>), as LIBLINEAR does.
 
@@ -84,38 +81,21 @@ class LinearSVC(LinearClassifier):
         on how far that is above its minimum.
     """
 
-    def __init__(
-        self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
-        *,
-        dual: bool | str = "auto",
-        tol: float = 1e-4,
-        C: float = 1.0,
-        multi_class: str = "ovr",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: Any = None,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = 0,
-    ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    penalty: str = "l2"
+    loss: str = "squared_hinge"
+    _: KW_ONLY
+    dual: bool | str = "auto"
+    tol: float = 1e-4
+    C: float = 1.0
+    multi_class: str = "ovr"
+    fit_intercept: bool = True
+    intercept_scaling: float = 1
+    class_weight: Any = None
+    max_iter: int = 1000
+    max_time: float | None = None
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: bool | int = 0
 
     def _method(self, n_samples: int, n_features: int) -> str:
         loss = check_choice("loss", self.loss, ("hinge", "squared_hinge"))
@@ -136,7 +116,6 @@ class LinearSVC(LinearClassifier):
             return "l1"
         return loss if dual or loss == "hinge" else "primal"
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)

@@ -77,6 +77,7 @@ class FactorModel(Transformer):
     """X is near `transform(X) @ components_`."""
 
     components_: Floats
+    _traits = ("keeps_float32",)
 
     @property
     def n_components_(self) -> int:
@@ -101,8 +102,3 @@ class FactorModel(Transformer):
     def inverse_transform(self, X: Any) -> Floats:
         """The signals that the codes X stand for."""
         return self._check_codes(X) @ self.components_
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -8,23 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Mask, Matrix
-from ..._core.arguments import (
-    check_flags,
-    check_integer,
-    check_random_state,
-    check_real,
-)
-from ..._core.estimator import all_or_nothing
-from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
-from ..._core.threads import slices, team_of
+from ..._core.arguments import check_flags, check_integer, check_real
+from ..._core.machine import require_memory
+from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.threads import slices
 from ..._core.transformer import Transformer
-from ..._core.validation import (
-    check_finite,
-    check_indices,
-    check_matrix,
-    result_type,
-)
+from ..._core.validation import check_finite, check_indices, check_matrix, result_type
 from ...solvers.matrices.completion import Completer, LowRank, fit_rows
 from ...solvers.matrices.entries import Entries
 from ...solvers.stopping import Limits, Outcome, Stop
@@ -63,7 +52,7 @@ def _subset(X: Entries, chosen: Mask) -> Entries:
     return Entries(starts, X.columns[chosen], X.values[chosen], X.shape, X.team)
 
 
-@public()
+@public_fields()
 class MatrixCompletion(Transformer):
     """Minimise, over the observed entries of X,
 
@@ -95,36 +84,22 @@ class MatrixCompletion(Transformer):
     alphas_, rmse_path_ : the alphas tried, and their held-out errors.
     """
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        alphas: Any = 25,
-        validation_fraction: float = 0.1,
-        fit_offsets: bool = True,
-        offset_ridge: float = 0.0,
-        max_rank: int | None = None,
-        tol: float = 1e-4,
-        max_iter: int = 500,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-    ) -> None:
-        self.alpha = alpha
-        self.alphas = alphas
-        self.validation_fraction = validation_fraction
-        self.fit_offsets = fit_offsets
-        self.offset_ridge = offset_ridge
-        self.max_rank = max_rank
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    alpha: float | None = None
+    _: KW_ONLY
+    alphas: Any = 25
+    validation_fraction: float = 0.1
+    fit_offsets: bool = True
+    offset_ridge: float = 0.0
+    max_rank: int | None = None
+    tol: float = 1e-4
+    max_iter: int = 500
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    random_state: Any = None
+
+    _traits = ("keeps_float32", "allow_nan")
 
     @property
     def _ridge(self) -> float | None:
@@ -206,12 +181,11 @@ class MatrixCompletion(Transformer):
             L, self.singular_values_, R, self.row_offsets_, self.column_offsets_
         )
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         limits, warm = limits_of(self), self._starts_warm()
         check_flags(fit_offsets=self.fit_offsets)
-        rng = check_random_state(self.random_state)
+        rng = self._rng()
         table = _observed(X)
         if not table.nnz:
             raise ValueError("X has no observed entry")
@@ -220,7 +194,7 @@ class MatrixCompletion(Transformer):
             start = self._low_rank().T if wide else self._low_rank()
         self._record_features(X, table)
         self.mean_ = float(table.data.mean()) if self.fit_offsets else 0.0
-        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
+        with self._team() as team, limits.progress:
             entries = Entries.of(table.T.tocsr() if wide else table, team)
             entries = entries.holding(entries.values - self.mean_)
             if self.alpha is None:
@@ -268,7 +242,7 @@ class MatrixCompletion(Transformer):
             8 * n * p, "the whole table", "use predict_entries, or fewer rows"
         )
         Z = replace(self._low_rank(), L=np.zeros((n, self.rank_)), a=np.zeros(n))
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             entries = Entries.of(table, team).holding(table.data - self.mean_)
             Z = fit_rows(entries, Z, self.alpha_, self._ridge, 4 * self.rank_ + 10)
         filled = Z.L @ Z.R.T
@@ -286,9 +260,3 @@ class MatrixCompletion(Transformer):
         p = len(super().get_feature_names_out(input_features))  # Which checks them.
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(p)])
         return np.array(names if input_features is None else input_features, object)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags

@@ -8,18 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats, Mask, Matrix
-from ..._core.arguments import (
-    check_choice,
-    check_flags,
-    check_integer,
-    check_random_state,
-    check_real,
-)
-from ..._core.estimator import all_or_nothing
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
-from ..._core.stored import public
-from ..._core.threads import slices, team_of
+from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.threads import slices
 from ...penalties import L0, L1, Penalty
 from ...solvers.matrices.dictionary import (
     CodeProblem,
@@ -38,7 +31,7 @@ from .base import FactorModel, check_factor, check_n_components, check_scale, li
 _STEPS_A_KNOT = 10  # A proximal step costs, and gains, far less than a homotopy's knot.
 
 
-@public()
+@public_fields()
 class DictionaryLearning(FactorModel):
     """Atoms D, and a code a for each row x, that minimise the sum of
 
@@ -73,72 +66,38 @@ class DictionaryLearning(FactorModel):
     statistics_ : the weighted sums of a'a and a'x, and the number of updates so far.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        alpha: float = 1,
-        penalty: str | Penalty = "l1",
-        max_norm: float | None = None,
-        max_residual: float | None = None,
-        ridge: float = 0.0,
-        positive_code: bool = False,
-        positive_dict: bool = False,
-        atom_l2: float = 1.0,
-        atom_l1: float = 0.0,
-        atom_variation: float = 0.0,
-        batch_size: int | None = None,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        tol: float = 1e-8,
-        forgetting: float = 4.0,
-        replace_atoms: bool = True,
-        dict_init: Any = None,
-        statistics_init: tuple[Any, Any, int] | None = None,
-        warm_start: bool = False,
-        transform_algorithm: str = "auto",
-        transform_n_nonzero_coefs: int | None = None,
-        transform_alpha: float | None = None,
-        transform_max_iter: int = 1000,
-        split_sign: bool = False,
-        callback: Callable[[dict[str, Any]], Any] | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-        fit_algorithm: str = "lars",
-        code_init: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.penalty = penalty
-        self.max_norm = max_norm
-        self.max_residual = max_residual
-        self.ridge = ridge
-        self.positive_code = positive_code
-        self.positive_dict = positive_dict
-        self.atom_l2 = atom_l2
-        self.atom_l1 = atom_l1
-        self.atom_variation = atom_variation
-        self.batch_size = batch_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.tol = tol
-        self.forgetting = forgetting
-        self.replace_atoms = replace_atoms
-        self.dict_init = dict_init
-        self.statistics_init = statistics_init
-        self.warm_start = warm_start
-        self.transform_algorithm = transform_algorithm
-        self.transform_n_nonzero_coefs = transform_n_nonzero_coefs
-        self.transform_alpha = transform_alpha
-        self.transform_max_iter = transform_max_iter
-        self.split_sign = split_sign
-        self.callback = callback
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.fit_algorithm = fit_algorithm
-        self.code_init = code_init
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = 1
+    penalty: str | Penalty = "l1"
+    max_norm: float | None = None
+    max_residual: float | None = None
+    ridge: float = 0.0
+    positive_code: bool = False
+    positive_dict: bool = False
+    atom_l2: float = 1.0
+    atom_l1: float = 0.0
+    atom_variation: float = 0.0
+    batch_size: int | None = None
+    max_iter: int = 1000
+    max_time: float | None = None
+    tol: float = 1e-8
+    forgetting: float = 4.0
+    replace_atoms: bool = True
+    dict_init: Any = None
+    statistics_init: tuple[Any, Any, int] | None = None
+    warm_start: bool = False
+    transform_algorithm: str = "auto"
+    transform_n_nonzero_coefs: int | None = None
+    transform_alpha: float | None = None
+    transform_max_iter: int = 1000
+    split_sign: bool = False
+    callback: Callable[[dict[str, Any]], Any] | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    random_state: Any = None
+    fit_algorithm: str = "lars"
+    code_init: Any = None
 
     def _problem(self, alpha: float) -> CodeProblem:
         penalty, positive = self.penalty, bool(self.positive_code)
@@ -215,7 +174,7 @@ class DictionaryLearning(FactorModel):
         check_scale(X, mask)
         going_on = partial and self.__sklearn_is_fitted__()
         (self._check_features if going_on else self._record_features)(given, X)
-        n, rng = X.shape[0], check_random_state(self.random_state)
+        n, rng = X.shape[0], self._rng()
         size = n
         if self.batch_size is not None:
             size = check_integer("batch_size", self.batch_size, 1)
@@ -224,7 +183,7 @@ class DictionaryLearning(FactorModel):
             raise ValueError("n_components has changed since the last call: call fit")
         if n_steps:  # Or a resumed fit would see the same batches again.
             rng = np.random.default_rng([n_steps, int(rng.integers(2**62))])
-        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
+        with self._team() as team, limits.progress:
             learner = Learner(
                 problem, self._ball(), bool(self.replace_atoms), team, limits
             )
@@ -257,12 +216,10 @@ class DictionaryLearning(FactorModel):
             warn_if_short(type(self).__name__, outcome)
         return self
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
         """`mask` is True where X is observed; other entries may be NaN."""
         return self._warn_if_late(self._learn(X, mask, partial=False))
 
-    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
         """Go on learning, with one pass over X in its order."""
         return self._warn_if_late(self._learn(X, mask, partial=True))

@@ -8,13 +8,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
-from ..._core.arguments import check_choice, check_flags, check_random_state, check_real
+from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.deadline import abandoned_at
 from ..._core.estimator import all_or_nothing
-from ..._core.machine import thread_count
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.progress import Progress
-from ..._core.stored import public
-from ..._core.threads import Team, slices, team_of
+from ..._core.threads import Team, slices
 from ..._core.validation import check_matrix, result_type
 from ...solvers.matrices.dictionary import CodeProblem
 from ...solvers.matrices.divergence import TINY, Divergence
@@ -64,7 +63,7 @@ def _frobenius_loss(table: Table, W: Floats, H: Floats) -> float:
     return sum(float(np.vdot(block, block)) for block in blocks) / 2
 
 
-@public()
+@public_fields()
 class NMF(FactorModel):
     """Non-negative W and H that minimise, for n samples of p features,
 
@@ -91,40 +90,24 @@ class NMF(FactorModel):
     objective_, reconstruction_err_ : the sum above, and sqrt(2 loss).
     """
 
-    def __init__(
-        self,
-        n_components: int | str | None = "auto",
-        *,
-        init: str | None = None,
-        beta_loss: str | float = "frobenius",
-        alpha_W: float = 0.0,
-        alpha_H: float | str = "same",
-        l1_ratio: float = 0.0,
-        tol: float = 1e-4,
-        max_iter: int = 200,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = 0,
-        random_state: Any = None,
-        solver: str = "cd",
-        shuffle: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.init = init
-        self.beta_loss = beta_loss
-        self.alpha_W = alpha_W
-        self.alpha_H = alpha_H
-        self.l1_ratio = l1_ratio
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.solver = solver
-        self.shuffle = shuffle
+    n_components: int | str | None = "auto"
+    _: KW_ONLY
+    init: str | None = None
+    beta_loss: str | float = "frobenius"
+    alpha_W: float = 0.0
+    alpha_H: float | str = "same"
+    l1_ratio: float = 0.0
+    tol: float = 1e-4
+    max_iter: int = 200
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = 0
+    random_state: Any = None
+    solver: str = "cd"
+    shuffle: bool = False
+
+    _traits = ("positive_only",)
 
     @property
     def _beta(self) -> float:
@@ -180,7 +163,7 @@ class NMF(FactorModel):
             raise ValueError(
                 f"init={init!r} needs n_components <= {min(n, p)}, got {k}"
             )
-        rng, size = check_random_state(self.random_state), math.sqrt(table.X.mean() / k)
+        rng, size = self._rng(), math.sqrt(table.X.mean() / k)
         if init == "random" or k > min(n, p):
             W, H = rng.normal(size=(n, k)), rng.normal(size=(k, p))
             return size * np.abs(W), size * np.abs(H)
@@ -248,7 +231,7 @@ class NMF(FactorModel):
         checked = self._check_table(X)
         self._record_features(X, checked)
         on_W, on_H = self._rules(checked.shape)
-        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
+        with self._team() as team, limits.progress:
             table = Table(checked, team)
             W, H = self._start(table, W, H, warm, limits)
             if self._beta == 2:
@@ -288,12 +271,7 @@ class NMF(FactorModel):
             self.components_.astype(float),
             check_limits(self.tol, self.max_iter, None),
         )
-        with team_of(thread_count(self.n_jobs)) as team:
+        with self._team() as team:
             W, outcome = self._weights(checked, H, limits, team)
         warn_unsettled(f"{type(self).__name__}.transform", outcome, limits.tol)
         return W.astype(result_type(X), copy=False)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        return tags

@@ -7,16 +7,15 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
-from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import warn_stopped_short
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ...penalties.decomposition import product
 from ...solvers.matrices.robust import project, split
 from ..common.convergence import warn_if_short
 from .base import FactorModel, check_dense, limits_of
 
 
-@public()
+@public_fields()
 class RobustPCA(FactorModel):
     """Minimise |L|_* + alpha |S|_1 with L + S = X. X is not centred.
 
@@ -34,22 +33,13 @@ class RobustPCA(FactorModel):
     alpha_, objective_, dual_gap_ : of the problem above, at L and X - L.
     """
 
-    def __init__(
-        self,
-        alpha: float | None = None,
-        *,
-        tol: float = 1e-4,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.alpha = alpha
-        self.tol = tol
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.verbose = verbose
+    alpha: float | None = None
+    _: KW_ONLY
+    tol: float = 1e-4
+    max_iter: int = 1000
+    max_time: float | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         limits, table = limits_of(self), check_dense(X, 10)

@@ -5,18 +5,10 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.arguments import (
-    check_choice,
-    check_flags,
-    check_integer,
-    check_random_state,
-    check_real,
-)
-from ..._core.estimator import all_or_nothing
+from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.exceptions import InputTypeError
-from ..._core.machine import thread_count
-from ..._core.stored import public
-from ..._core.threads import Team, team_of
+from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.threads import Team
 from ..._core.validation import check_matrix
 from ...penalties import Penalty
 from ...penalties.decomposition import product
@@ -40,7 +32,7 @@ from .base import (
 )
 
 
-@public()
+@public_fields()
 class SparsePCA(FactorModel):
     """Sparse components V of the centred X, in either of two views.
 
@@ -70,42 +62,23 @@ class SparsePCA(FactorModel):
         half the squared error of that projection after each component.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        alpha: float = 1,
-        penalty: Penalty | None = None,
-        n_nonzero_coefs: Any = None,
-        positive: bool = False,
-        ridge_alpha: float = 0.01,
-        max_iter: int = 1000,
-        max_time: float | None = None,
-        tol: float = 1e-8,
-        U_init: Any = None,
-        V_init: Any = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-        random_state: Any = None,
-        method: str = "lars",
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.penalty = penalty
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.positive = positive
-        self.ridge_alpha = ridge_alpha
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.tol = tol
-        self.U_init = U_init
-        self.V_init = V_init
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
-        self.method = method
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = 1
+    penalty: Penalty | None = None
+    n_nonzero_coefs: Any = None
+    positive: bool = False
+    ridge_alpha: float = 0.01
+    max_iter: int = 1000
+    max_time: float | None = None
+    tol: float = 1e-8
+    U_init: Any = None
+    V_init: Any = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    random_state: Any = None
+    method: str = "lars"
 
     def _rule(self, n_features: int) -> Rule:
         alpha = check_real("alpha", self.alpha, at_least=0)
@@ -144,14 +117,13 @@ class SparsePCA(FactorModel):
         if warm and self.components_.shape == (k, p):
             U, V = None, self.components_ * self._lengths[:, None]
         if U is None and V is None:
-            rng = check_random_state(self.random_state)
+            rng = self._rng()
             U, s, V = leading_singular(Table(X, team), k, limits.deadline, rng)
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
             return signs * U, signs * s[:, None] * V
         U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)
         return U, product(U, X) if V is None else V
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         limits, warm = limits_of(self), self._starts_warm()
@@ -167,7 +139,7 @@ class SparsePCA(FactorModel):
         centred = (
             compressed(centred, limits.deadline) if self.U_init is None else centred
         )
-        with team_of(thread_count(self.n_jobs)) as team, limits.progress:
+        with self._team() as team, limits.progress:
             if self.n_nonzero_coefs is None:
                 rule, start = (
                     self._rule(table.shape[1]),
@@ -177,7 +149,7 @@ class SparsePCA(FactorModel):
                 V, self.error_, outcome = fit.D, fit.history, fit.outcome
             else:
                 sizes = self._sizes(table.shape[1])
-                rng = check_random_state(self.random_state)
+                rng = self._rng()
                 V, outcome = analyse(
                     centred, sizes, bool(self.positive), limits, team, rng
                 )

@@ -54,11 +54,7 @@ class BaseSVM(KernelModel):
     cache_size: float | str
     shrinking: bool
     max_iter: int
-    max_time: float | None
     solver: str
-    warm_start: bool
-    n_jobs: int | None
-    verbose: bool | int
 
     support_: Array
     support_vectors_: Items

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
-from ..._core.arguments import check_choice, check_flags, check_random_state
+from ..._core.arguments import check_choice, check_flags
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, all_or_nothing
+from ..._core.estimator import Classifier
 from ..._core.machine import require_memory, thread_count
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
@@ -67,20 +67,18 @@ def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
 
 
 class SVMClassifier(BaseSVM, Classifier):
-    class_weight: Any
     probability: bool
     multi_class: str
     decision_function_shape: str
     break_ties: bool
-    random_state: Any
 
     class_weight_: Floats
     probA_: Floats
     probB_: Floats
     _scheme: str  # "ovo", "ovr" or "multilabel".
     _order: Indices  # The classes, in the order that breaks ties: see `voting`.
+    _traits = ("multi_label",)
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to class labels, or to a 0/1 matrix with one column for each label."""
         self._fit(X, y, sample_weight)
@@ -150,7 +148,7 @@ class SVMClassifier(BaseSVM, Classifier):
         require_memory(8 * k * n, f"dual_coef_ for {k} classes", "merge some classes")
         if warm:
             previous = self._previous_coefficients((scheme.n_rows, n))
-        rng = check_random_state(self.random_state)
+        rng = self._rng()
         seed = int(rng.integers(2**62)) if self.probability else None
 
         limits, indices = self._limits(n, deadline), range(scheme.n_machines)
@@ -285,8 +283,3 @@ class SVMClassifier(BaseSVM, Classifier):
     def _predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self._predict_proba(X))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags

@@ -4,12 +4,12 @@ import math
 from typing import Any
 
 from ..._core.arguments import check_real
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from .classifier_base import SVMClassifier
 from .formulations import Classification, Formulation, NuClassification
 
 
-@public()
+@public_fields()
 class SVC(SVMClassifier):
     """Minimise |w|^2 / 2 + C sum_i weight_i max(0, 1 - y_i (<w, phi(x_i)> + b)).
 
@@ -48,56 +48,33 @@ class SVC(SVMClassifier):
     The other attributes are scikit-learn's.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        multi_class: str = "ovo",
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        solver: str = "auto",
-        shrinking: bool = True,
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.class_weight = class_weight
-        self.probability = probability
-        self.multi_class = multi_class
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.solver = solver
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float = 1.0
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    class_weight: Any = None
+    probability: bool = False
+    multi_class: str = "ovo"
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return Classification(check_real("C", self.C, above=0, at_most=math.inf))
 
 
-@public()
+@public_fields()
 class NuSVC(SVMClassifier):
     """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - y_i f(x_i)).
 
@@ -108,50 +85,27 @@ class NuSVC(SVMClassifier):
     and stand-ins. The other parameters and the attributes are those of `SVC`.
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        multi_class: str = "ovo",
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        solver: str = "auto",
-        shrinking: bool = True,
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.class_weight = class_weight
-        self.probability = probability
-        self.multi_class = multi_class
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.solver = solver
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    nu: float = 0.5
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    class_weight: Any = None
+    probability: bool = False
+    multi_class: str = "ovo"
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return NuClassification(check_real("nu", self.nu, above=0, at_most=1))

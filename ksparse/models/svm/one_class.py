@@ -6,13 +6,12 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_real
-from ..._core.estimator import all_or_nothing
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from .base import SingleMachineSVM
 from .formulations import Formulation, OneClass
 
 
-@public()
+@public_fields()
 class OneClassSVM(SingleMachineSVM):
     """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>).
 
@@ -22,52 +21,34 @@ class OneClassSVM(SingleMachineSVM):
     attributes are those of `SVC`.
     """
 
-    _density_marks: Floats | None  # LIBSVM's quantiles of the training scores.
+    _: KW_ONLY
+    nu: float = 0.5
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        solver: str = "auto",
-        shrinking: bool = True,
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.solver = solver
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _kind = "outlier_detector"
 
     def _formulation(self) -> Formulation:
         return OneClass(check_real("nu", self.nu, above=0, at_most=1))
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the region that holds most of X. `y` is ignored."""
         self._fit(X, y, sample_weight)
         return self
 
     def _target(self, y: Any, n_samples: int) -> Floats:
-        self._density_marks = None
+        self._density_marks: Floats | None = None  # LIBSVM's quantiles of the scores.
         return np.ones(n_samples)
 
     @property
@@ -88,8 +69,3 @@ class OneClassSVM(SingleMachineSVM):
 
     def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
         return self.fit(X, sample_weight=sample_weight).predict(X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = "outlier_detector"
-        return tags

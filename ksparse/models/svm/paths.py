@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
-from ..._core.machine import require_memory, thread_count
+from ..._core.machine import require_memory
 from ..._core.stored import Stored, public
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team, slices, team_of
@@ -78,7 +78,7 @@ class _Path(Stored):
             for bounds in self._bounds(cases.y, cases.weights)
         ]
         with (
-            team_of(thread_count(model.n_jobs)) as team,
+            model._team() as team,
             model._limits(n, deadline).reporting(
                 "events", None, model.verbose
             ) as limits,
@@ -190,7 +190,7 @@ class _Path(Stored):
             n_bytes, "a score for each knot and sample", "pass fewer samples"
         )
         out = np.empty((len(self.knots), count(X)))
-        with team_of(thread_count(self._model.n_jobs)) as team:
+        with self._model._team() as team:
             for knots, part, scores in self._scores(X, team):
                 out[knots, part] = scores
         return out
@@ -206,7 +206,7 @@ class _Path(Stored):
             )
         weights = marks * check_sample_weight(sample_weight, len(y))[:, None]
         called = np.zeros((len(self.knots), 2))
-        with team_of(thread_count(self._model.n_jobs)) as team:
+        with self._model._team() as team:
             for knots, part, scores in self._scores(X, team):
                 called[knots] += (scores > 0) @ weights[part]
         return called, weights.sum(axis=0)

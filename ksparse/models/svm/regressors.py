@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
-from ..._core.estimator import Regressor, all_or_nothing
-from ..._core.stored import public
+from ..._core.estimator import Regressor
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from .base import SingleMachineSVM
 from .formulations import Formulation, NuRegression, Regression
@@ -14,7 +14,6 @@ from .formulations import Formulation, NuRegression, Regression
 class SVMRegressor(SingleMachineSVM, Regressor):
     _noise_scale: float | None  # Of LIBSVM's Laplace model of the residuals.
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._fit(X, y, sample_weight)
         return self
@@ -27,7 +26,7 @@ class SVMRegressor(SingleMachineSVM, Regressor):
         return self._evaluate(X)[:, 0]
 
 
-@public()
+@public_fields()
 class SVR(SVMRegressor):
     """Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f(x_i)| - epsilon).
 
@@ -36,40 +35,22 @@ class SVR(SVMRegressor):
     those of `SVC`.
     """
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        solver: str = "auto",
-        shrinking: bool = True,
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.solver = solver
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    C: float = 1.0
+    epsilon: float = 0.1
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return Regression(
@@ -78,7 +59,7 @@ class SVR(SVMRegressor):
         )
 
 
-@public()
+@public_fields()
 class NuSVR(SVMRegressor):
     """`SVR`'s objective plus C nu W epsilon, minimised over epsilon too.
 
@@ -88,40 +69,22 @@ class NuSVR(SVMRegressor):
     those of `SVC`.
     """
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        solver: str = "auto",
-        shrinking: bool = True,
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.solver = solver
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    _: KW_ONLY
+    nu: float = 0.5
+    C: float = 1.0
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return NuRegression(

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, Estimator, Regressor, all_or_nothing
+from ..._core.estimator import Classifier, Estimator, Regressor
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import thread_count
-from ..._core.stored import public
+from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, check_real_target
 from ..._core.validation import check_sample_weight, count
 from ...solvers.stopping import Limits
@@ -64,9 +64,6 @@ class _TunedSVM(Estimator):
     kernel: Any
     param_grid: Any
     scoring: Any
-    max_time: float | None
-    n_jobs: int | None
-    verbose: bool | int
     best_estimator_: Any
 
     def _settings(
@@ -187,7 +184,7 @@ class _TunedSVM(Estimator):
         return tags
 
 
-@public()
+@public_fields()
 class SVCCV(_TunedSVM, Classifier):
     """`SVC` with C and gamma chosen by cross-validation, and refitted on all the rows.
 
@@ -214,50 +211,27 @@ class SVCCV(_TunedSVM, Classifier):
     The other parameters are those of `SVC`.
     """
 
-    def __init__(
-        self,
-        Cs: Any = 7,
-        gammas: Any = 5,
-        cv: Any = None,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        param_grid: Any = None,
-        scoring: Any = None,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        multi_class: str = "ovo",
-        random_state: Any = None,
-        solver: str = "auto",
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.tol = tol
-        self.class_weight = class_weight
-        self.probability = probability
-        self.multi_class = multi_class
-        self.random_state = random_state
-        self.solver = solver
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    Cs: Any = 7
+    gammas: Any = 5
+    cv: Any = None
+    _: KW_ONLY
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    param_grid: Any = None
+    scoring: Any = None
+    tol: float = 1e-3
+    class_weight: Any = None
+    probability: bool = False
+    multi_class: str = "ovo"
+    random_state: Any = None
+    solver: str = "auto"
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
@@ -279,7 +253,7 @@ class SVCCV(_TunedSVM, Classifier):
         return self._best().predict_proba(X)
 
 
-@public()
+@public_fields()
 class SVRCV(_TunedSVM, Regressor):
     """`SVR`, tuned as in `SVCCV`.
 
@@ -288,44 +262,24 @@ class SVRCV(_TunedSVM, Regressor):
     fit, but for the closing pass of that `SVR`.
     """
 
-    def __init__(
-        self,
-        Cs: Any = 7,
-        gammas: Any = 5,
-        cv: Any = None,
-        *,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        param_grid: Any = None,
-        scoring: Any = None,
-        tol: float = 1e-3,
-        solver: str = "auto",
-        cache_size: float | str = "auto",
-        max_iter: int = -1,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        verbose: bool | int = False,
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.cv = cv
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.param_grid = param_grid
-        self.scoring = scoring
-        self.tol = tol
-        self.solver = solver
-        self.cache_size = cache_size
-        self.max_iter = max_iter
-        self.max_time = max_time
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    Cs: Any = 7
+    gammas: Any = 5
+    cv: Any = None
+    _: KW_ONLY
+    epsilon: float = 0.1
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    param_grid: Any = None
+    scoring: Any = None
+    tol: float = 1e-3
+    solver: str = "auto"
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:

@@ -6,8 +6,6 @@ The loss is the sum, or the largest, of max(0, 1 + f_k - f_y) over the wrong cla
 `joint_descent.pxi` describes the multipliers beta.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

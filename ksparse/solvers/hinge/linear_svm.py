@@ -3,8 +3,6 @@
 minimise |w|^2 / 2 + sum_i costs_i max(0, 1 - signs_i <z_i, w>)^p,  p = 1 or 2
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

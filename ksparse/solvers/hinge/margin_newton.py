@@ -5,8 +5,6 @@
 The risk is piecewise quadratic, so the last steps are exact (Keerthi and DeCoste, 2005).
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ Samples i and j of one query form a pair if y_i > y_j. Its weight is s_i s_j, an
 shortfall from a margin m is max(0, m - z_i + z_j).
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.aliases import Floats, Indices

@@ -4,8 +4,6 @@ It keeps the product of every point with each cluster's weighted sum, so an iter
 reads only the kernel rows of the points that changed cluster.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -6,8 +6,6 @@ Each form solves one system (M + alpha I) X = B: by Cholesky for a single alpha,
 through the eigenvectors of M for many, or when M + alpha I is not definite.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property

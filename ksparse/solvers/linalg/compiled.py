@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 from ..._core.dispatch import load_extension
 
-__all__ = ["_dense", "_design"]
-
 if TYPE_CHECKING:
-    from . import _dense, _design
+    from . import _dense as _dense, _design as _design
 else:
     _dense = load_extension("solvers.linalg._dense")
     _design = load_extension("solvers.linalg._design")

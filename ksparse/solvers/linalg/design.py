@@ -1,7 +1,5 @@
 """A least-squares problem as the sparse solvers read it: weighted and centred."""
 
-from __future__ import annotations
-
 import math
 from copy import copy
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The largest eigenvalues of a symmetric matrix, with eigenvectors as columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 

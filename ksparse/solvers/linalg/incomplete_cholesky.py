@@ -6,8 +6,6 @@ The rule is the largest residual (Fine and Scheinberg, 2001), or a draw in propo
 to the residuals, by rejection (Epperly, Tropp and Webber, 2024).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

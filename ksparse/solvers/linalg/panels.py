@@ -1,7 +1,5 @@
 """Symmetric systems that hold only a lower triangle, as panels of rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

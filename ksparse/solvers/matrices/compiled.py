@@ -4,9 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..._core.dispatch import load_extension
 
-__all__ = ["_factors"]
-
 if TYPE_CHECKING:
-    from . import _factors
+    from . import _factors as _factors
 else:
     _factors = load_extension("solvers.matrices._factors")

@@ -1,7 +1,5 @@
 """Sparse principal components, by synthesis and by analysis."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.aliases import Floats

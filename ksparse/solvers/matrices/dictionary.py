@@ -3,8 +3,6 @@
 Mairal, Bach, Ponce and Sapiro (2010), J. Mach. Learn. Res. 11.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace

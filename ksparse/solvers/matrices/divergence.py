@@ -4,8 +4,6 @@ Each update starts ahead of the factor, where the factor has just grown (Hien, L
 and Gillis, 2024). X is read a block of rows at a time, so W H is never held whole.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -7,8 +7,6 @@ own momentum and stops on its own, so that no code depends on its neighbours. A
 times as long. The loss is quadratic, so the step is known and never backtracks.
 """
 
-from __future__ import annotations
-
 from copy import copy
 from dataclasses import dataclass
 from typing import Any

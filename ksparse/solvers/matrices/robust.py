@@ -4,8 +4,6 @@ Candes, Li, Ma and Wright (2011), by alternating directions on L + S = X. The mu
 Y never leaves |Y|_inf <= alpha, so Y / |Y|_2 is a dual point, worth <Y, X> / |Y|_2.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The data term of a penalised problem, as a function of the scores."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.optimize import brentq
 

@@ -18,12 +18,7 @@ from ..._core.rows cimport Rows, add_row, dot_row, view_rows
 from ..._core.simd cimport double_bits
 from ..._core.vectors cimport add_rows, axpy, combine_rows, dot
 from ..linalg.cholesky cimport (
-    Factor,
-    factor_append,
-    factor_backward,
-    factor_forward,
-    factor_release,
-    factor_remove,
+    Factor, factor_append, factor_backward, factor_forward, factor_release, factor_remove,
     factor_solve,
 )
 

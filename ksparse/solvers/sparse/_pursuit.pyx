@@ -19,12 +19,7 @@ from ..._core.pulse cimport Pulse, beat, start_pulse
 from ..._core.simd cimport larger
 from ..._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, largest
 from ..linalg.cholesky cimport (
-    Factor,
-    factor_append,
-    factor_backward,
-    factor_forward,
-    factor_release,
-    factor_remove,
+    Factor, factor_append, factor_backward, factor_forward, factor_release, factor_remove,
     factor_solve,
 )
 

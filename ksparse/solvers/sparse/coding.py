@@ -1,7 +1,5 @@
 """Sparse codes of many signals against one dictionary."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from dataclasses import dataclass
 

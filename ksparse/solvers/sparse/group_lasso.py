@@ -3,8 +3,6 @@
 As in `lasso.py`, it is solved on X'X if that is cheap to form, and else by `path_driver.py`.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -9,12 +9,8 @@ from scipy.linalg.lapack import dposv
 
 from ..._core.aliases import Floats, Indices
 
-_LENGTHS = (
-    1,
-    0.5,
-    0.2,
-    0.05,
-)  # Of the step, in turn. Descent does better than a shorter one.
+# Of the step, in turn. Descent does better than a shorter one.
+_LENGTHS = 1, 0.5, 0.2, 0.05
 
 
 def newton_step(

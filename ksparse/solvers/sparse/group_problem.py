@@ -5,8 +5,6 @@
 Y, W, the residuals R and their correlations C = R X have a row for each target.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.aliases import Floats, Indices

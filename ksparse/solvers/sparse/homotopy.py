@@ -5,8 +5,6 @@ then checked against all of X in one matrix product. Correlations are linear bet
 knots, so checking the knots checks the path.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -5,8 +5,6 @@
 It is solved on X'X if that is cheap to form, and else by `path_driver.py`.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask

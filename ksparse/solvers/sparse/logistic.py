@@ -7,8 +7,6 @@ exact steps. In a large one an l1 penalty makes each row's step a weighted Lasso
 conjugate gradients supply the coupling between the classes.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

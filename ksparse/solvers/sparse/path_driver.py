@@ -5,8 +5,6 @@ of blocks, and checks them all against X in one matrix product. The leading cand
 that pass are accepted, and the check says which blocks the next round needs.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any

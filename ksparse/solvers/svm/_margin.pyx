@@ -16,12 +16,7 @@ from ..._core.simd cimport larger
 from ..._core.vectors cimport add_rows, axpy, dot
 from ...kernels.source cimport Source, fill_block, source_of
 from ..linalg.cholesky cimport (
-    Factor,
-    factor_append,
-    factor_backward,
-    factor_forward,
-    factor_release,
-    factor_remove,
+    Factor, factor_append, factor_backward, factor_forward, factor_release, factor_remove,
 )
 
 include "margin_basis.pxi"

@@ -4,10 +4,8 @@ from typing import TYPE_CHECKING
 
 from ..._core.dispatch import load_extension
 
-__all__ = ["_margin", "_smo"]
-
 if TYPE_CHECKING:
-    from . import _margin, _smo
+    from . import _margin as _margin, _smo as _smo
 else:
     _margin = load_extension("solvers.svm._margin")
     _smo = load_extension("solvers.svm._smo")

@@ -1,0 +1,28 @@
+"""An estimator's traits, as the tags that scikit-learn reads."""
+
+from typing import Any
+
+
+def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
+    """`kind` is scikit-learn's estimator type."""
+    from sklearn import utils
+
+    targets = utils.TargetTags(
+        required=kind in ("classifier", "regressor") or "needs_y" in traits,
+        multi_output="multi_output" in traits,
+        single_output="no_single_output" not in traits,
+    )
+    inputs = utils.InputTags(
+        sparse="dense_only" not in traits,
+        allow_nan="allow_nan" in traits,
+        positive_only="positive_only" in traits,
+    )
+    tags = utils.Tags(kind, targets, input_tags=inputs)
+    if kind == "classifier":
+        tags.classifier_tags = utils.ClassifierTags(multi_label="multi_label" in traits)
+    if kind == "regressor":
+        tags.regressor_tags = utils.RegressorTags()
+    if "transforms" in traits:
+        kept = ["float64", "float32"] if "keeps_float32" in traits else ["float64"]
+        tags.transformer_tags = utils.TransformerTags(kept)
+    return tags
