@@ -36,7 +36,7 @@ def milliseconds(engine, names):
     if engine == "ksparse":
         import ksparse
 
-        kinds = vars(ksparse)
+        kinds = {name: getattr(ksparse, name) for name in names}
     else:
         from sklearn.utils import all_estimators
 
