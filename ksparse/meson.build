@@ -54,7 +54,13 @@ ksparse_c_args = meson.get_compiler('c').get_supported_arguments(
   '-fopenmp-simd',
   # Jamming moves the accumulators of our register tiles to memory.
   '-fno-loop-unroll-and-jam',
-) + ['-DCYTHON_CLINE_IN_TRACEBACK=0']
+) + [
+  # No hot loop touches a Python object, so these short cuts only lengthen the build.
+  '-DCYTHON_CLINE_IN_TRACEBACK=0',
+  '-DCYTHON_UNPACK_METHODS=0',
+  '-DCYTHON_USE_PYLIST_INTERNALS=0',
+  '-DCYTHON_USE_PYLONG_INTERNALS=0',
+]
 
 ksparse_link_args = []
 if ksparse_checked
@@ -62,8 +68,10 @@ if ksparse_checked
   ksparse_c_args += ksparse_link_args + ['-O0', '-g1', '-fno-sanitize-recover=all']
 endif
 
+# Cython spends a fifth of its time on looking for garbage, and finds little.
 ksparse_cython = [
-  ksparse_python, '-m', 'cython', '--fast-fail', '--directive', ','.join(ksparse_directives),
+  ksparse_python, '-c', 'import gc, runpy; gc.disable(); runpy.run_module("cython", {}, "__main__")',
+  '--fast-fail', '--directive', ','.join(ksparse_directives),
 ]
 
 # Cython's support code is most of a small module, so it is built once for them all. They
@@ -81,7 +89,7 @@ ksparse_builds = [[
     output: ksparse_shared + '.c',
     command: ksparse_cython + ['--generate-shared', '@OUTPUT@'],
   ),
-  [],
+  ksparse_checked ? [] : ['-O2'],
 ]]
 
 foreach ksparse_path, ksparse_twins : ksparse_extensions

@@ -73,11 +73,17 @@ def public_lines(module):
                 )
 
 
+def with_keywords_in_any_order(line):
+    positional, _, keywords = line.removesuffix(")").partition("*, ")
+    return positional, sorted(keywords.split(", "))
+
+
 def test_the_public_names_and_signatures_are_those_on_record():
-    assert (
-        sorted(public_lines(ksparse))
-        == (FIXTURES / "public_names.txt").read_text().splitlines()
-    )
+    found = sorted(public_lines(ksparse))
+    recorded = (FIXTURES / "public_names.txt").read_text().splitlines()
+    assert [*map(with_keywords_in_any_order, found)] == [
+        *map(with_keywords_in_any_order, recorded)
+    ]
 
 
 def graphs():

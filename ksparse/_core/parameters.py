@@ -9,7 +9,9 @@ from typing import Any, Self, TypeVar, dataclass_transform
 
 from .stored import Stored, public
 
-_C = TypeVar("_C", bound=type["Parameterized"])
+_C = TypeVar("_C", bound=type)
+
+_SHARED: dict[type, dict[str, Any]] = {}  # The defaults of each `shared_fields` class.
 
 
 @cache
@@ -73,6 +75,22 @@ class Parameterized(Stored):
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
+def _take_defaults(cls: type) -> dict[str, Any]:
+    """They leave the class, so that a stored model never falls back on a later one."""
+    names = [name for name in inspect.get_annotations(cls) if name != "_"]
+    defaults = {name: vars(cls)[name] for name in names}
+    for name in names:
+        delattr(cls, name)
+    return defaults
+
+
+@dataclass_transform(eq_default=False, kw_only_default=True)
+def shared_fields(cls: _C) -> _C:
+    """Make each annotated field a keyword argument of every `public_fields` subclass."""
+    _SHARED[cls] = _take_defaults(cls)
+    return cls
+
+
 @dataclass_transform(eq_default=False)
 def public_fields(module: str = "") -> Callable[[_C], _C]:
     """Make a class `public`, with a constructor that stores each annotated field.
@@ -82,13 +100,14 @@ def public_fields(module: str = "") -> Callable[[_C], _C]:
     """
 
     def build(cls: _C) -> _C:
-        fields = inspect.get_annotations(cls)
-        defaults = {name: vars(cls)[name] for name in fields if name != "_"}
+        fields = inspect.get_annotations(cls) | {"_": KW_ONLY}
+        defaults = _take_defaults(cls)
+        for group in filter(_SHARED.__contains__, cls.__mro__):
+            fields |= inspect.get_annotations(group)
+            defaults = _SHARED[group] | defaults
         body = {"__annotations__": fields, "__module__": cls.__module__, **defaults}
         twin: Any = dataclass(eq=False, repr=False)(type(cls.__name__, (), body))
-        cls.__init__ = twin.__init__  # type: ignore[method-assign]
-        for name in defaults:  # A stored model must never fall back on a later default.
-            delattr(cls, name)
+        cls.__init__ = twin.__init__  # type: ignore[misc]
         return public(module)(cls)
 
     return build

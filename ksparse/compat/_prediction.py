@@ -52,7 +52,7 @@ def has_probabilities(model: Any) -> bool:
         return model._density_marks is not None
     if isinstance(model, SVMRegressor):
         return model._noise_scale is not None
-    return bool(model.probability)
+    return isinstance(model, Classifier) and bool(model.probability)
 
 
 def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:

@@ -6,14 +6,27 @@ from typing import Any
 
 from ..._core.arguments import check_choice
 from ..._core.exceptions import InputTypeError
+from ..._core.parameters import shared_fields
 from ...kernels import ChiSquare, Kernel, Linear
 from ..common.kernel_model import NAMES, KernelModel, named_kernel
 
 
-class PairwiseArguments(KernelModel):
-    """Adds `kernel_params`, more names of kernels, and None for `gamma`."""
+@shared_fields
+class PairwiseArguments:
+    kernel: Any = "linear"
+    gamma: float | str | None = None
+    degree: int = 3
+    coef0: float = 1
+    kernel_params: Any = None
+    rank: int | None = None
+    random_state: Any = None
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
-    kernel_params: Any
+
+class PairwiseModel(KernelModel, PairwiseArguments):
+    """Adds `kernel_params`, more names of kernels, and None for `gamma`."""
 
     def _chosen_kernel(self) -> Any:
         kernel, params = self.kernel, self.kernel_params

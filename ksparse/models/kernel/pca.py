@@ -32,7 +32,7 @@ from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
 from ..common.kernel_model import is_precomputed, looks_definite
 from .base import ExpansionModel
-from .pairwise import PairwiseArguments
+from .pairwise import PairwiseModel
 from .ridge import KernelRidge
 from .space import Space
 
@@ -64,7 +64,7 @@ def _significant(values: Floats, noise: float) -> tuple[Floats, Floats]:
 
 
 @public_fields()
-class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
+class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
     """The directions of most variance in a kernel's feature space.
 
     A few components of many samples come from block Lanczos. It keeps half of the kernel
@@ -91,12 +91,6 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
 
     n_components: int | None = None
     _: KW_ONLY
-    kernel: Any = "linear"
-    gamma: float | str | None = None
-    degree: int = 3
-    coef0: float = 1
-    kernel_params: Any = None
-    rank: int | None = None
     alpha: float = 1.0
     fit_inverse_transform: bool = False
     eigen_solver: str = "auto"
@@ -104,11 +98,7 @@ class KernelPCA(PairwiseArguments, ExpansionModel, Transformer):
     max_iter: int | None = None
     iterated_power: Any = "auto"
     remove_zero_eig: bool = False
-    random_state: Any = None
     copy_X: bool = True
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     _traits = ("keeps_float32",)
 

@@ -26,7 +26,7 @@ from ..common.grids import build_grid
 from ..common.kernel_model import looks_definite
 from ..common.scores import choose
 from .base import ExpansionModel
-from .pairwise import PairwiseArguments
+from .pairwise import PairwiseModel
 from .space import Space
 
 
@@ -73,7 +73,7 @@ class _RidgeProblem:
         return fit_in_time(errors_from, np.flatnonzero(weights), limits.deadline)
 
 
-class _Ridge(PairwiseArguments, ExpansionModel, Regressor):
+class _Ridge(PairwiseModel, ExpansionModel, Regressor):
     dual_coef_: Floats
     _traits = ("multi_output",)
 
@@ -180,17 +180,7 @@ class KernelRidge(_Ridge):
 
     alpha: Any = 1
     _: KW_ONLY
-    kernel: Any = "linear"
-    gamma: float | str | None = None
-    degree: int = 3
-    coef0: float = 1
-    kernel_params: Any = None
     fit_intercept: bool = False
-    rank: int | None = None
-    random_state: Any = None
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         given = as_floats(self.alpha, "alpha")
@@ -223,19 +213,9 @@ class KernelRidgeCV(_Ridge):
 
     alphas: Any = (0.1, 1.0, 10.0)
     _: KW_ONLY
-    kernel: Any = "linear"
-    gamma: float | str | None = None
-    degree: int = 3
-    coef0: float = 1
-    kernel_params: Any = None
     fit_intercept: bool = False
     cv: Any = None
     alpha_per_target: bool = False
-    rank: int | None = None
-    random_state: Any = None
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None

@@ -65,16 +65,7 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     degree: int | None = None
     alpha: float = 0.01
     _: KW_ONLY
-    gamma: float | None = None
-    beta: float | None = None
-    edges: Any = None
-    max_nodes: int = 400
-    certify: bool = False
-    tol: float = 1e-4
-    max_time: float | None = None
     warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
 
 @public_fields()
@@ -91,14 +82,5 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     degree: int | None = None
     alpha: float = 0.01
     _: KW_ONLY
-    gamma: float | None = None
-    beta: float | None = None
-    edges: Any = None
-    max_nodes: int = 400
-    certify: bool = False
     class_weight: Any = None
-    tol: float = 1e-4
-    max_time: float | None = None
     warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False

@@ -12,6 +12,7 @@ from ..._core.arguments import check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Estimator, Regressor
 from ..._core.machine import thread_count
+from ..._core.parameters import shared_fields
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
 from ..._core.validation import check_sample_weight, count, take
@@ -130,15 +131,22 @@ def likeliest(scores: Floats) -> Indices:
     return np.where(scores[0] > 0, 1, 0) if len(scores) == 1 else scores.argmax(axis=0)
 
 
-class HierarchicalModel(Estimator):
+@shared_fields
+class HierarchyArguments:
+    gamma: float | None = None
+    beta: float | None = None
+    edges: Any = None
+    max_nodes: int = 400
+    certify: bool = False
+    tol: float = 1e-4
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+
+class HierarchicalModel(Estimator, HierarchyArguments):
     basis: Any
     degree: int | None
-    gamma: float | None
-    beta: float | None
-    edges: Any
-    max_nodes: int
-    certify: bool
-    tol: float
 
     terms_: list[dict[str, Any]]
     feature_importances_: Floats

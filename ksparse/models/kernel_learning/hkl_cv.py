@@ -7,7 +7,7 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.arguments import check_flags
 from ..._core.machine import thread_count
-from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.threads import Team, team_of
 from ...solvers.kernel_learning.hkl_losses import SquareLoss
 from ...solvers.stopping import Limits, Stop, worst
@@ -62,12 +62,15 @@ def _test_errors(
     return errors, worst(outcomes).scaled(whole.unit * whole.unit)
 
 
-class _HierarchicalSearch(HierarchicalModel):
-    alphas: Any
-    eps: float
-    cv: Any
-    one_standard_error: bool
+@shared_fields
+class _GridArguments:
+    alphas: Any = 26
+    eps: float = 1e-5
+    cv: Any = 3
+    one_standard_error: bool = False
 
+
+class _HierarchicalSearch(HierarchicalModel, _GridArguments):
     def _folds(self, problem: HklProblem, groups: Any) -> list[Fold]:
         targets, weights = problem.targets, problem.weights
         if problem.loss is SquareLoss:
@@ -137,20 +140,6 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
 
     basis: Any = "polynomial"
     degree: int | None = None
-    _: KW_ONLY
-    alphas: Any = 26
-    eps: float = 1e-5
-    cv: Any = 3
-    one_standard_error: bool = False
-    gamma: float | None = None
-    beta: float | None = None
-    edges: Any = None
-    max_nodes: int = 400
-    certify: bool = False
-    tol: float = 1e-4
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
 
 @public_fields()
@@ -164,17 +153,4 @@ class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     basis: Any = "polynomial"
     degree: int | None = None
     _: KW_ONLY
-    alphas: Any = 26
-    eps: float = 1e-5
-    cv: Any = 3
-    one_standard_error: bool = False
-    gamma: float | None = None
-    beta: float | None = None
-    edges: Any = None
-    max_nodes: int = 400
-    certify: bool = False
     class_weight: Any = None
-    tol: float = 1e-4
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False

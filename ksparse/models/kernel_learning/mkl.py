@@ -56,16 +56,7 @@ class MKLClassifier(MultipleKernelModel, Classifier):
     kernels: Any = None
     C: float = 1.0
     _: KW_ONLY
-    p: float = 1.0
-    normalize: str | None = "trace"
     class_weight: Any = None
-    tol: float = 1e-4
-    max_iter: int = 500
-    max_time: float | None = None
-    cache_size: float | str = "auto"
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Costed:
         return Classification(float(self.C))
@@ -104,17 +95,8 @@ class MKLRegressor(MultipleKernelModel, Regressor):
     kernels: Any = None
     C: float = 1.0
     _: KW_ONLY
-    p: float = 1.0
-    normalize: str | None = "trace"
     loss: str = "square"
     epsilon: float = 0.1
-    tol: float = 1e-4
-    max_iter: int = 500
-    max_time: float | None = None
-    cache_size: float | str = "auto"
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Costed | None:
         epsilon = check_real("epsilon", self.epsilon, at_least=0)

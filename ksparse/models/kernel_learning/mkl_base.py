@@ -13,6 +13,7 @@ from ..._core.deadline import Deadline, abandoned_at
 from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import memory_budget
+from ..._core.parameters import shared_fields
 from ..._core.threads import checkpoint
 from ..._core.validation import check_matrix, check_sample_weight, count, take
 from ...kernels import Gaussian, Normalized
@@ -59,14 +60,22 @@ class MklTraining:
     problems: list[Cases]
 
 
-class MultipleKernelModel(Estimator):
+@shared_fields
+class MixtureArguments:
+    p: float = 1.0
+    normalize: str | None = "trace"
+    tol: float = 1e-4
+    max_iter: int = 500
+    max_time: float | None = None
+    cache_size: float | str = "auto"
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+
+class MultipleKernelModel(Estimator, MixtureArguments):
     kernels: Any
     C: float
-    p: float
-    normalize: str | None
-    tol: float
-    max_iter: int
-    cache_size: float | str
 
     kernels_: Any
     kernel_scales_: Floats

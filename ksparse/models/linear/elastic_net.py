@@ -4,7 +4,7 @@ from numbers import Integral
 from typing import Any, Self
 
 from ..._core.arguments import check_real
-from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.validation import check_vector
 from .base import RegressionData
 from .descent import Descent, DescentModel, check_l1_ratio, descent_limits
@@ -68,8 +68,23 @@ def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
     return enet_path(X, y, l1_ratio=1.0, **options)
 
 
+@shared_fields
+class ElasticNetArguments:
+    penalty_weights: Any = None
+    positive: bool = False
+    fit_intercept: bool = True
+    tol: float = 1e-4
+    max_iter: int = 1000
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    copy_X: bool = True
+    selection: str = "cyclic"
+    random_state: Any = None
+
+
 @public_fields()
-class ElasticNet(DescentModel):
+class ElasticNet(DescentModel, ElasticNetArguments):
     """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j (r |w_j| + (1 - r) w_j^2 / 2).
 
     r is `l1_ratio`. With sample weights the first term is a weighted mean. Each
@@ -99,19 +114,8 @@ class ElasticNet(DescentModel):
     alpha: float = 1.0
     _: KW_ONLY
     l1_ratio: float = 0.5
-    penalty_weights: Any = None
-    positive: bool = False
-    fit_intercept: bool = True
-    tol: float = 1e-4
-    max_iter: int = 1000
     warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
     precompute: Any = False
-    copy_X: bool = True
-    selection: str = "cyclic"
-    random_state: Any = None
 
     _traits = ("multi_output",)
 
@@ -151,16 +155,5 @@ class Lasso(ElasticNet):
 
     alpha: float = 1.0
     _: KW_ONLY
-    penalty_weights: Any = None
-    positive: bool = False
-    fit_intercept: bool = True
-    tol: float = 1e-4
-    max_iter: int = 1000
     warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
     precompute: Any = False
-    copy_X: bool = True
-    selection: str = "cyclic"
-    random_state: Any = None

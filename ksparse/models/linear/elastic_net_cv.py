@@ -6,11 +6,11 @@ from ..._core.parameters import KW_ONLY, public_fields
 from ..common.grids import build_grid
 from .base import RegressionData
 from .descent import Descent, DescentSearch, descent_limits
-from .elastic_net import enet_path, lasso_path
+from .elastic_net import ElasticNetArguments, enet_path, lasso_path
 
 
 @public_fields()
-class ElasticNetCV(DescentSearch):
+class ElasticNetCV(DescentSearch, ElasticNetArguments):
     """`ElasticNet` with alpha, and `l1_ratio` among a list, chosen by cross-validation.
 
     Parameters
@@ -37,18 +37,7 @@ class ElasticNetCV(DescentSearch):
     alphas: Any = 100
     cv: Any = None
     one_standard_error: bool = False
-    penalty_weights: Any = None
-    positive: bool = False
-    fit_intercept: bool = True
-    tol: float = 1e-4
-    max_iter: int = 1000
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
     precompute: Any = "auto"
-    copy_X: bool = True
-    selection: str = "cyclic"
-    random_state: Any = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -81,15 +70,4 @@ class LassoCV(ElasticNetCV):
     alphas: Any = 100
     cv: Any = None
     one_standard_error: bool = False
-    penalty_weights: Any = None
-    positive: bool = False
-    fit_intercept: bool = True
-    tol: float = 1e-4
-    max_iter: int = 1000
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
     precompute: Any = "auto"
-    copy_X: bool = True
-    selection: str = "cyclic"
-    random_state: Any = None

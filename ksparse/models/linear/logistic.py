@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
-from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, result_type
@@ -81,10 +81,22 @@ def logistic_path(
     return [fits[place] for place in np.argsort(order)]
 
 
-class LogisticModel(SoftmaxClassifier):
-    tol: float
-    max_iter: int
-    solver: str
+@shared_fields
+class LogisticArguments:
+    fit_intercept: bool = True
+    class_weight: Any = None
+    tol: float = 1e-4
+    max_iter: int = 100
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    solver: str = "lbfgs"
+    dual: bool = False
+    intercept_scaling: float = 1
+    random_state: Any = None
+
+
+class LogisticModel(SoftmaxClassifier, LogisticArguments):
     n_iter_: Array
 
     def _limits(self) -> Limits:
@@ -145,18 +157,7 @@ class LogisticRegression(LogisticModel):
     _: KW_ONLY
     C: float = 1.0
     l1_ratio: float = 0.0
-    fit_intercept: bool = True
-    class_weight: Any = None
-    tol: float = 1e-4
-    max_iter: int = 100
     warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
-    solver: str = "lbfgs"
-    dual: bool = False
-    intercept_scaling: float = 1
-    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         warm, limits = self._starts_warm(), self._limits()

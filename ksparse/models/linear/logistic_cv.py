@@ -98,17 +98,6 @@ class LogisticRegressionCV(LogisticModel):
     one_standard_error: bool = False
     refit: bool = True
     use_legacy_attributes: bool = True
-    fit_intercept: bool = True
-    class_weight: Any = None
-    tol: float = 1e-4
-    max_iter: int = 100
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
-    solver: str = "lbfgs"
-    dual: bool = False
-    intercept_scaling: float = 1
-    random_state: Any = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None

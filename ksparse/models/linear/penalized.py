@@ -50,21 +50,6 @@ class PenalizedRegressor(PenalizedModel, LinearRegressor):
     loss: Any = "square"
     penalty: Any = "l1"
     alpha: float = 1.0
-    _: KW_ONLY
-    fit_intercept: bool = True
-    kernel: Any = None
-    gamma: float | str = "scale"
-    degree: int = 3
-    coef0: float = 0.0
-    rank: int | None = None
-    random_state: Any = None
-    solver: str = "fista"
-    tol: float = 1e-4
-    max_iter: int = 20_000
-    warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     _traits = ("multi_output",)
 
@@ -103,21 +88,7 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
     penalty: Any = "l1"
     alpha: float = 0.01
     _: KW_ONLY
-    fit_intercept: bool = True
     class_weight: Any = None
-    kernel: Any = None
-    gamma: float | str = "scale"
-    degree: int = 3
-    coef0: float = 0.0
-    rank: int | None = None
-    random_state: Any = None
-    solver: str = "fista"
-    tol: float = 1e-4
-    max_iter: int = 20_000
-    warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     _traits = ("multi_label",)
 

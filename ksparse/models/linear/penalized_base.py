@@ -9,6 +9,7 @@ from ... import losses, penalties
 from ..._core.aliases import Array, Floats, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
+from ..._core.parameters import shared_fields
 from ..._core.progress import Progress
 from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
@@ -67,13 +68,28 @@ class Targets:
     is_vector: bool = False  # Of a regression, whose `coef_` is then a vector too.
 
 
-class PenalizedModel(ExpansionModel, LinearModel):
+@shared_fields
+class PenalizedArguments:
+    fit_intercept: bool = True
+    kernel: Any = None
+    gamma: float | str = "scale"
+    degree: int = 3
+    coef0: float = 0.0
+    rank: int | None = None
+    random_state: Any = None
+    solver: str = "fista"
+    tol: float = 1e-4
+    max_iter: int = 20_000
+    warm_start: bool = False
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+
+class PenalizedModel(ExpansionModel, LinearModel, PenalizedArguments):
     loss: Any
     penalty: Any
     alpha: float
-    solver: str
-    tol: float
-    max_iter: int
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
         raise NotImplementedError

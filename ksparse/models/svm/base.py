@@ -12,6 +12,7 @@ from ..._core.arguments import check_choice, check_flags, check_integer, check_r
 from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
 from ..._core.machine import memory_budget, thread_count
+from ..._core.parameters import shared_fields
 from ..._core.progress import Progress
 from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
@@ -49,13 +50,24 @@ ADVICE = {
 }
 
 
-class BaseSVM(KernelModel):
-    tol: float
-    cache_size: float | str
-    shrinking: bool
-    max_iter: int
-    solver: str
+@shared_fields
+class SVMArguments:
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    solver: str = "auto"
+    shrinking: bool = True
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    warm_start: bool = False
+    n_jobs: int | None = None
+    verbose: bool | int = False
 
+
+class BaseSVM(KernelModel, SVMArguments):
     support_: Array
     support_vectors_: Items
     n_support_: Array

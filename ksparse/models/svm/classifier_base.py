@@ -12,6 +12,7 @@ from ..._core.arguments import check_choice, check_flags
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier
 from ..._core.machine import require_memory, thread_count
+from ..._core.parameters import shared_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
@@ -66,12 +67,17 @@ def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
     return scores(values).argmax(axis=1)
 
 
-class SVMClassifier(BaseSVM, Classifier):
-    probability: bool
-    multi_class: str
-    decision_function_shape: str
-    break_ties: bool
+@shared_fields
+class ClassArguments:
+    class_weight: Any = None
+    probability: bool = False
+    multi_class: str = "ovo"
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
 
+
+class SVMClassifier(BaseSVM, Classifier, ClassArguments):
     class_weight_: Floats
     probA_: Floats
     probB_: Floats

@@ -1,7 +1,6 @@
 """Support vector classifiers."""
 
 import math
-from typing import Any
 
 from ..._core.arguments import check_real
 from ..._core.parameters import KW_ONLY, public_fields
@@ -50,25 +49,6 @@ class SVC(SVMClassifier):
 
     _: KW_ONLY
     C: float = 1.0
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-3
-    class_weight: Any = None
-    probability: bool = False
-    multi_class: str = "ovo"
-    decision_function_shape: str = "ovr"
-    break_ties: bool = False
-    random_state: Any = None
-    solver: str = "auto"
-    shrinking: bool = True
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return Classification(check_real("C", self.C, above=0, at_most=math.inf))
@@ -87,25 +67,6 @@ class NuSVC(SVMClassifier):
 
     _: KW_ONLY
     nu: float = 0.5
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-3
-    class_weight: Any = None
-    probability: bool = False
-    multi_class: str = "ovo"
-    decision_function_shape: str = "ovr"
-    break_ties: bool = False
-    random_state: Any = None
-    solver: str = "auto"
-    shrinking: bool = True
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return NuClassification(check_real("nu", self.nu, above=0, at_most=1))

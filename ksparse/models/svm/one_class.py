@@ -23,19 +23,6 @@ class OneClassSVM(SingleMachineSVM):
 
     _: KW_ONLY
     nu: float = 0.5
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-3
-    solver: str = "auto"
-    shrinking: bool = True
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     _kind = "outlier_detector"
 

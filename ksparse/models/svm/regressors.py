@@ -38,19 +38,6 @@ class SVR(SVMRegressor):
     _: KW_ONLY
     C: float = 1.0
     epsilon: float = 0.1
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-3
-    solver: str = "auto"
-    shrinking: bool = True
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return Regression(
@@ -72,19 +59,6 @@ class NuSVR(SVMRegressor):
     _: KW_ONLY
     nu: float = 0.5
     C: float = 1.0
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: float | str = "scale"
-    coef0: float = 0.0
-    tol: float = 1e-3
-    solver: str = "auto"
-    shrinking: bool = True
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    warm_start: bool = False
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def _formulation(self) -> Formulation:
         return NuRegression(

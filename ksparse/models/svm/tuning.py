@@ -13,7 +13,7 @@ from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Estimator, Regressor
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import thread_count
-from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.targets import check_labels, check_real_target
 from ..._core.validation import check_sample_weight, count
 from ...solvers.stopping import Limits
@@ -57,13 +57,26 @@ def _check_classes(y: Array, weights: Floats, folds: list[Fold]) -> None:
             )
 
 
-class _TunedSVM(Estimator):
+@shared_fields
+class _SearchArguments:
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    param_grid: Any = None
+    scoring: Any = None
+    tol: float = 1e-3
+    solver: str = "auto"
+    cache_size: float | str = "auto"
+    max_iter: int = -1
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+
+
+class _TunedSVM(Estimator, _SearchArguments):
     Cs: Any
     gammas: Any
     cv: Any
-    kernel: Any
-    param_grid: Any
-    scoring: Any
     best_estimator_: Any
 
     def _settings(
@@ -215,22 +228,10 @@ class SVCCV(_TunedSVM, Classifier):
     gammas: Any = 5
     cv: Any = None
     _: KW_ONLY
-    kernel: Any = "rbf"
-    degree: int = 3
-    coef0: float = 0.0
-    param_grid: Any = None
-    scoring: Any = None
-    tol: float = 1e-3
     class_weight: Any = None
     probability: bool = False
     multi_class: str = "ovo"
     random_state: Any = None
-    solver: str = "auto"
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -267,18 +268,6 @@ class SVRCV(_TunedSVM, Regressor):
     cv: Any = None
     _: KW_ONLY
     epsilon: float = 0.1
-    kernel: Any = "rbf"
-    degree: int = 3
-    coef0: float = 0.0
-    param_grid: Any = None
-    scoring: Any = None
-    tol: float = 1e-3
-    solver: str = "auto"
-    cache_size: float | str = "auto"
-    max_iter: int = -1
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None

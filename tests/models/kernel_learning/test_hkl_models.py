@@ -60,7 +60,7 @@ def test_the_block_bases_approach_their_kernels():
 
 def test_a_large_system_is_factored_in_panels(monkeypatch):
     monkeypatch.setattr("ksparse.solvers.linalg.definite._WHOLE", 20)
-    monkeypatch.setattr("ksparse.solvers.linalg.panels._HEIGHT", 8)
+    monkeypatch.setattr("ksparse.solvers.linalg.panels.HEIGHT", 8)
     A = np.cov(np.random.default_rng(0).normal(size=(51, 90)))
     assert_allclose(Cholesky(np.triu(A)).lower, np.linalg.cholesky(A), atol=1e-12)
     L = Cholesky(np.ones((51, 51)), forgiving=True).lower
