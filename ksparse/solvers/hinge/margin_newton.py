@@ -5,6 +5,7 @@
 The risk is piecewise quadratic, so the last steps are exact (Keerthi and DeCoste, 2005).
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -182,24 +183,24 @@ def newton(
     exact = _suits_exact_steps(Z, local)
     means = np.empty(0) if exact else np.full(len(z), 1 / len(z)) @ squares(Z)
     last: tuple[Local, Floats] | None = None
-    n_iter, n_idle, best = 0, 0, np.full(2, np.inf)
+    n_iter, n_idle, lowest, flattest = 0, 0, np.inf, np.inf
     while True:
         gradient = w + local.gradient @ Z
-        size = float(np.linalg.norm(gradient))
+        size = math.sqrt(gradient @ gradient)
         objective = float(w @ w / 2 + local.value)
         gap = min(size * size / 2 + local.slack, objective)
-        if not np.isfinite(size * size):
+        if not math.isfinite(size * size):
             raise ValueError("the solver overflowed: scale X, or lower C")
         limits.progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
-        n_idle = 0 if (np.array([objective, size]) < best).any() else n_idle + 1
-        best = np.minimum(best, [objective, size])
+        n_idle = 0 if objective < lowest or size < flattest else n_idle + 1
+        lowest, flattest = min(lowest, objective), min(flattest, size)
         test = gap, goal, "duality gap"
         if gap <= goal and size > steepest:
             test = size, steepest, "gradient"
         if outcome := limits.verdict(n_iter, *test, stuck=n_idle >= _MOST_IDLE_STEPS):
             return MarginFit(w, objective, gap, outcome)
         if size * size < local.slack and risk.sharpen():
-            local, best = risk.at(z), best + np.inf
+            local, lowest, flattest = risk.at(z), np.inf, np.inf
             continue
         if exact:
             previous, last = last, None

@@ -21,7 +21,9 @@ _SPARE_VECTORS, _ROUNDS = 10, 5
 
 def shares(length: int, work: float, team: Team) -> list[slice]:
     """`range(length)` in parts that each repay a thread, and end within milliseconds."""
-    n_parts = max(min(team.size, int(work / _LEAST_WORK)), int(work / _MOST_WORK), 1)
+    if work < _LEAST_WORK:
+        return [slice(0, length)]
+    n_parts = max(min(team.size, int(work / _LEAST_WORK)), int(work / _MOST_WORK))
     return slices(length, max(1, -(-length // n_parts)))
 
 
@@ -40,6 +42,8 @@ class Table:
             rows = entries if with_rows else entries.T
             return np.ascontiguousarray(rows.times(F.T).T)
         X, F = self.X.T if with_rows else self.X, F.astype(self.X.dtype, copy=False)
+        if X.size * len(F) < _LEAST_WORK:
+            return (F @ X).astype(float, copy=False)
         out = np.empty((len(F), X.shape[1]), X.dtype)
         self.team.map(
             lambda part: np.matmul(F, X[:, part], out=out[:, part]),
@@ -56,6 +60,8 @@ def unit_rows(F: Floats) -> Floats:
 
 def gram(F: Floats) -> Floats:
     """F'F, in pieces that Ctrl-C can interrupt."""
+    if F.size * F.shape[1] <= _MOST_WORK:
+        return F.T @ F
     G = np.zeros((F.shape[1],) * 2)
     for rows in pieces(len(F), G.size // 2):
         G += F[rows].T @ F[rows]
