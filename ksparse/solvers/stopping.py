@@ -15,6 +15,9 @@ UNLIMITED = 2**62
 """More steps than any fit takes, with room to spare in a C integer."""
 
 _FINEST_GAP = 1e-14  # Of the objective. A sum in float64 resolves no less.
+# The gap must also be this many times `tol` of the objective that is reached. So only a fit
+# that removes over nine tenths of the objective at zero has more work to do.
+_USEFUL_GAP = 10
 
 
 class Stop(IntEnum):
@@ -60,9 +63,18 @@ class Limits:
     deadline: Deadline = field(default_factory=Deadline)
     progress: Progress = field(default_factory=Progress)
 
-    def goal(self, objective: float) -> float:
-        """The gap to reach, where `tol` is relative to that objective."""
-        return max(self.tol, _FINEST_GAP) * objective
+    def useful_gap(self, objective: float) -> float:
+        """A gap that is small beside the objective that a fit has reached."""
+        return max(_USEFUL_GAP * self.tol, _FINEST_GAP) * abs(objective)
+
+    def goal(self, at_zero: float, objective: float = math.inf) -> float:
+        """The gap to reach, where `tol` is relative to the objective `at_zero`.
+
+        That alone is met by a wrong model when one feature explains nearly everything,
+        or when classes separate. So the gap must be useful too, as far as rounding allows.
+        """
+        wanted = min(self.tol * abs(at_zero), self.useful_gap(objective))
+        return max(wanted, _FINEST_GAP * abs(at_zero))
 
     def verdict(
         self,
