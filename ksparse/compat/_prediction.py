@@ -8,8 +8,8 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.columns import take_columns
 from .._core.command import Flag, switch
-from .._core.estimator import Classifier
 from .._core.machine import require_memory
+from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.libsvm_extras import normal_probability
 from ..models.svm.one_class import OneClassSVM
 from ..models.svm.regressors import SVMRegressor
@@ -52,7 +52,7 @@ def has_probabilities(model: Any) -> bool:
         return model._density_marks is not None
     if isinstance(model, SVMRegressor):
         return model._noise_scale is not None
-    return isinstance(model, Classifier) and bool(model.probability)
+    return isinstance(model, SVMClassifier) and bool(model.probability)
 
 
 def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
@@ -67,7 +67,7 @@ def probabilities(model: Any, X: Matrix) -> tuple[Floats, Floats]:
 
 def votes(model: Any, X: Matrix) -> Floats:
     """The predictions, with any probability model set aside."""
-    if isinstance(model, Classifier) and has_probabilities(model):
+    if isinstance(model, SVMClassifier) and model.probability:
         model = copy(model).set_params(probability=False)
     return model.predict(X)
 
