@@ -15,12 +15,18 @@ from .._core.validation import as_floats, check_matrix
 from ..kernels.precomputed import check_square, check_symmetric
 from ..solvers.linalg.panels import product
 from ..solvers.sparse.covariance import (
+    is_semidefinite,
     log_determinant,
     select_neighbourhoods,
     solve_graphical_lasso,
 )
-from ..solvers.stopping import Limits
+from ..solvers.stopping import Limits, Stop
 from .common.convergence import warn_if_short
+
+_ADVICE = {
+    Stop.ROUNDING: "the covariance is so near to singular that rounding error is as "
+    "large as tol: raise alpha or tol"
+}
 
 
 @public_fields()
@@ -33,7 +39,9 @@ class GraphicalLasso(Estimator):
         each variable on the others, exactly; its precision is read from those fits,
         and need not be definite.
     rule : for "neighborhood", whether an edge needs both ends ("and") or one ("or").
-    covariance : "precomputed" if X is S itself.
+    covariance : "precomputed" if X is S itself. For "likelihood" it may be indefinite,
+        if a definite matrix lies within alpha of it off the diagonal. Otherwise the
+        objective has no minimum, which is a ValueError.
     tol : the duality gap to reach. It is absolute, as this objective has no unit.
     max_iter : the most sweeps over the variables.
     max_time : seconds for the whole fit. The closing pass computes S, and inverts and
@@ -69,9 +77,6 @@ class GraphicalLasso(Estimator):
         if check_choice("covariance", self.covariance, (None, "precomputed")):
             X = S = check_symmetric(check_square(given, "X").astype(float), "X")
             self.location_, constant = np.zeros(len(S)), S.diagonal() <= 0
-            allowance = 1e-5 * np.abs(S).max() or 1.0  # For rounding to float32.
-            if log_determinant(S + allowance * np.eye(len(S))) == -np.inf:
-                raise ValueError("X must be a positive semi-definite covariance matrix")
         else:
             X = check_matrix(given, sparse=None, order="A", keep_float32=False)
             if len(X) < 2:
@@ -102,6 +107,11 @@ class GraphicalLasso(Estimator):
         check_choice("rule", self.rule, ("or", "and"))
         method = check_choice("method", self.method, ("likelihood", "neighborhood"))
         S, name = self._covariance_of(X), type(self).__name__
+        if method == "neighborhood" and self.covariance and not is_semidefinite(S):
+            raise ValueError(
+                "the covariance X is not positive semi-definite, so its Lassos are not "
+                "convex: use method='likelihood'"
+            )
         with limits.reporting(name, None, self.verbose) as limits:
             if method == "likelihood":
                 result = solve_graphical_lasso(S, alpha, limits)
@@ -114,7 +124,7 @@ class GraphicalLasso(Estimator):
         self.n_iter_ = len(result.history)
         self.objective_, self.dual_gap_ = result.history[-1]
         self.costs_ = [(objective + offset, gap) for objective, gap in result.history]
-        warn_if_short(name, result.outcome)
+        warn_if_short(name, result.outcome, _ADVICE)
         return self
 
     @property
