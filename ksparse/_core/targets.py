@@ -39,8 +39,9 @@ def _check_rows(y: Any, n_samples: int, allow_2d: bool, flatten: bool) -> Array:
 def check_real_target(
     y: Any, n_samples: int, *, multi_output: bool = False, allow_missing: bool = False
 ) -> Floats:
-    y = as_floats(_check_rows(y, n_samples, multi_output, not multi_output), "y")
-    check_finite(y[~np.isnan(y)] if allow_missing and y.ndim == 2 else y, "y")
+    given, shape = y, _check_rows(y, n_samples, multi_output, not multi_output).shape
+    y = as_floats(given.toarray() if sp.issparse(given) else given, "y").reshape(shape)
+    check_finite(y[~np.isnan(y)] if allow_missing and y.ndim == 2 else y, "y", given)
     return y
 
 

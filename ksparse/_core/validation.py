@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from .aliases import Array, Floats, Indices, Items, Matrix
 from .exceptions import InputTypeError
+from .tables import is_table, name_columns, read_numbers
 
 
 def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
@@ -22,24 +23,39 @@ def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind == "c":
             raise ValueError("Complex data not supported")
-        if array.dtype.kind in "mMV":
+        if array.dtype.kind == "V":
             raise ValueError(f"its dtype is {array.dtype}")
+        if array is not values or array.dtype.kind not in "biuf":
+            array = read_numbers(values, name, array)
         if not (keep_float32 and array.dtype == np.float32):
             array = array.astype(np.float64, copy=False)
+    except InputTypeError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
         raise InputTypeError(f"{name} must hold real numbers: {error}") from None
     return array if array.flags.aligned else array.copy()
 
 
-def check_finite(values: Floats, name: str) -> None:
+def check_finite(values: Matrix, name: str, given: Any = None) -> None:
+    """`given` is what `values` was made from, and may have names for its columns."""
+    entries = values if isinstance(values, np.ndarray | np.generic) else values.data
     # A sum needs no temporary. It can overflow, so look again before refusing.
     with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(values.sum()):
+        if np.isfinite(entries.sum()):
             return
-    if np.isnan(values).any():
-        raise ValueError(f"{name} contains NaN")
-    if np.isinf(values).any():
-        raise ValueError(f"{name} contains infinity")
+    for fault, is_faulty, advice in (
+        ("NaN", np.isnan, "impute what is missing, or leave it out"),
+        ("infinity", np.isinf, "clip it, or leave it out"),
+    ):
+        if not (faulty := is_faulty(entries)).any():
+            continue
+        columns: list[int] = []
+        if sp.issparse(values):
+            columns = np.unique(values.tocoo().col[faulty]).tolist()
+        elif values.ndim == 2:
+            columns = np.flatnonzero(faulty.any(axis=0)).tolist()
+        where = f" in {name_columns(given, columns)}" if columns else ""
+        raise ValueError(f"{name} contains {fault}{where}: {advice}")
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
@@ -94,22 +110,25 @@ def check_matrix(
     sparse: Literal["csr", "csc"] | None = "csr",
     order: Literal["C", "F", "A"] = "C",
     keep_float32: bool = True,
-    finite: bool = True,
+    finite: bool | Literal["later"] = True,
 ) -> Matrix:
     """A finite, non-empty 2-D float array, or a canonical float64 sparse matrix.
 
     `order="A"` keeps either contiguous order; `sparse=None` refuses sparse input.
-    `finite=False` leaves that check of an array to a caller that reads it all anyway.
+    `finite="later"` leaves that check of an array to a caller that reads it all anyway.
     """
     if sp.issparse(X) and sparse:
         _check_shape(X.shape, name)
         X = _canonical_sparse(X, name, sparse)
-        check_finite(X.data, name)
-        return X
-    X = as_floats(X, name, keep_float32)
-    _check_shape(X.shape, name)
-    if finite:
         check_finite(X, name)
+        return X
+    given, X = X, as_floats(X, name, keep_float32)
+    _check_shape(X.shape, name)
+    # A later check would no longer know a table's names.
+    if finite == "later" and is_table(given):
+        finite = True
+    if finite is True:
+        check_finite(X, name, given)
     if order == "F" or (order == "A" and X.flags.f_contiguous):
         return np.asfortranarray(X)
     return np.ascontiguousarray(X)
@@ -164,9 +183,9 @@ def check_items(X: Any, name: str = "X") -> Items:
     if sp.issparse(X):
         return check_matrix(X, name)
     if getattr(X, "ndim", None) == 2:
-        X = np.asarray(X)
+        given, X = X, np.asarray(X)
         if X.dtype.kind in "biufc":
-            return check_matrix(X, name)
+            return check_matrix(given, name)
     if isinstance(X, str | bytes | dict | set) or not hasattr(X, "__len__"):
         raise InputTypeError(
             f"{name} must be an array or a list, got {type(X).__name__}"

@@ -84,6 +84,21 @@ def _from_lists(lists: Any, name: str, n_features: int) -> Groups:
     return groups
 
 
+def _is_column_of_labels(groups: Any, n_features: int, lists_may_repeat: bool) -> bool:
+    """One entry for each feature, unless they name every feature once, as lists would."""
+    if hasattr(groups, "shape"):
+        is_column = groups.shape == (n_features, 1)
+    else:
+        singles = (
+            isinstance(g, list | tuple | np.ndarray) and len(g) == 1 for g in groups
+        )
+        # A mere pair of equal lists is likelier an overlap than two equal labels.
+        is_column = (
+            not lists_may_repeat and len(groups) == n_features > 2 and all(singles)
+        )
+    return is_column and set(np.ravel(groups).tolist()) != set(range(n_features))
+
+
 def check_groups(
     groups: Any, n_features: int, name: str = "groups", labels_are_numbers: bool = False
 ) -> Groups:
@@ -100,6 +115,11 @@ def check_groups(
     if not listed or isinstance(groups, str | dict) or len(groups) == 0:
         raise InputTypeError(
             f"{name} must be a block size, labels or lists of indices, got {groups!r}"
+        )
+    if _is_column_of_labels(groups, n_features, labels_are_numbers):
+        raise ValueError(
+            f"{name} is a column, which reads as {n_features} lists of one index. For a "
+            f"label for each feature, pass np.ravel({name})"
         )
     if np.iterable(first := next(iter(groups))) and not isinstance(first, str | bytes):
         return _from_lists(groups, name, n_features)

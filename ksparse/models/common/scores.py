@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Mask
-from ..._core.exceptions import InputTypeError
+from ..._core.exceptions import InputTypeError, warn
+from ..._core.validation import check_items, take
 
 Scorer = Callable[..., float]
 """`scorer(model, X, y)`, and `sample_weight=` if there are weights. Higher is better."""
+
+# These read a column of probabilities or scores for each class.
+_BY_CLASS = (
+    *("neg_log_loss", "neg_brier_score", "top_k_accuracy"),
+    *("d2_log_loss_score", "d2_brier_score"),
+)
 
 
 def _own_score(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
@@ -21,6 +28,31 @@ def _negative_error(
     power: int, model: Any, X: Any, y: Array, sample_weight: Any = None
 ) -> float:
     return -np.average(np.abs(model.predict(X) - y) ** power, weights=sample_weight)
+
+
+def _on_every_class(
+    scorer: Scorer, model: Any, X: Any, y: Array, sample_weight: Any = None
+) -> float:
+    """scikit-learn matches probabilities to the classes in y, and a fold may lack some.
+
+    So each missing class gets a row of no weight.
+    """
+    missing = np.setdiff1d(model.classes_, y)
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    if len(missing):
+        X = take(check_items(X), np.r_[: len(y), np.zeros(len(missing), int)])
+    weights = np.r_[weights, np.zeros(len(missing))]
+    return scorer(model, X, np.r_[y, missing], sample_weight=weights)
+
+
+def _if_every_class(
+    scorer: Scorer, model: Any, X: Any, y: Array, **weighted: Any
+) -> float:
+    """A class that is absent has no ROC curve, so the fold has no score."""
+    if np.array_equal(np.unique(y), model.classes_):
+        return scorer(model, X, y, **weighted)
+    warn("A fold lacks a class, so it has no area under the ROC curve and is left out")
+    return np.nan
 
 
 def check_scoring(scoring: Any, default: str) -> Scorer:
@@ -45,17 +77,27 @@ def check_scoring(scoring: Any, default: str) -> Scorer:
         raise ValueError(
             f"scoring={scoring!r} needs scikit-learn: or pass a callable"
         ) from None
+    if scoring in _BY_CLASS:
+        return partial(_on_every_class, get_scorer(scoring))
+    if str(scoring).startswith("roc_auc_ov"):
+        return partial(_if_every_class, get_scorer(scoring))
     return get_scorer(scoring)
 
 
 def scored_folds(table: Floats) -> Mask:
     """Which folds, each a column of `table`, have any score."""
-    scored = np.count_nonzero(~np.isnan(table), axis=0) > 0
+    scored = np.count_nonzero(np.isfinite(table), axis=0) > 0
     if not scored.any():
         raise ValueError(
-            "the scorer gave NaN for every candidate: the folds may be too small"
+            "the scorer gave NaN for every candidate, or infinity: the folds may be too small"
         )
     return scored
+
+
+def _mean_errors(errors: Floats) -> Floats:
+    """Of each row, or infinity if it has scores on fewer folds than another row has."""
+    counts = np.count_nonzero(~np.isnan(errors), axis=1)
+    return np.where(counts < counts.max(), np.inf, np.nansum(errors, 1) / counts.max())
 
 
 def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
@@ -64,8 +106,8 @@ def choose(errors: Floats, strengths: Floats, one_standard_error: bool) -> int:
     Or the most strongly penalised row that is within one standard error of it.
     """
     errors = errors[:, scored_folds(errors)]
-    means = errors.mean(axis=1)
-    best = int(np.argmin(np.where(np.isnan(means), np.inf, means)))
+    means = _mean_errors(errors)
+    best = int(np.argmin(means))
     n_folds = errors.shape[1]
     if not one_standard_error or n_folds < 2:
         return best
@@ -104,8 +146,7 @@ def results_table(
     results["params"] = candidates
     results |= {f"split{k}_test_score": column for k, column in enumerate(scores.T)}
     scores = scores[:, scored_folds(scores)]
-    means = scores.mean(axis=1)
-    losses = np.where(np.isnan(means), np.inf, -means)
+    means, losses = scores.mean(axis=1), _mean_errors(-scores)
     ranks = 1 + np.searchsorted(np.sort(losses), losses).astype(np.int32)
     return results | {
         "mean_test_score": means,

@@ -35,7 +35,7 @@ def check_design(X: Any, keep_float32: bool = True) -> Matrix:
             n_bytes, f"a model of {X.shape[-1]} features", "drop X's empty columns"
         )
     return check_matrix(
-        X, sparse="csc", order="A", keep_float32=keep_float32, finite=False
+        X, sparse="csc", order="A", keep_float32=keep_float32, finite="later"
     )
 
 

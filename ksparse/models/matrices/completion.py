@@ -33,8 +33,6 @@ def _observed(given: Any) -> Matrix:
     else:
         if np.ma.isMaskedArray(given):
             given = np.where(given.mask, np.nan, given.data)
-        elif hasattr(given, "isna"):  # pandas has missing values other than NaN.
-            given = np.where(given.isna(), np.nan, given)
         table = check_matrix(given, finite=False)
         seen = ~np.isnan(table)
         starts = np.r_[0, seen.sum(axis=1).cumsum()]
