@@ -8,6 +8,7 @@ import numpy as np
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.columns import take_columns
 from .._core.command import Flag, switch
+from .._core.estimator import Regressor
 from .._core.machine import require_memory
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.libsvm_extras import normal_probability
@@ -105,7 +106,7 @@ def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
 
 
 def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
-    if isinstance(model, SVMRegressor):
+    if isinstance(model, Regressor):
         error, correlation = regression_scores(y, predicted)
         return [
             f"Mean squared error = {error:g} (regression)",

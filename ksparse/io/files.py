@@ -7,6 +7,7 @@ import lzma
 import os
 import re
 import shutil
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -81,8 +82,11 @@ def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only when the block has finished."""
     given = as_path(path)
     if _is_stream(given):
-        with given.open("ab") as file:
+        # It is opened to append, where a writer that seeks back would write in vain.
+        with given.open("ab") as stream, tempfile.TemporaryFile() as file:
             yield file
+            file.seek(0)
+            shutil.copyfileobj(file, stream)
         return
     target = given.resolve()  # Replace what a link points to, not the link.
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")

@@ -4,6 +4,7 @@ A file lists its classes in any order, and signs each pair for the class listed
 first. An estimator sorts them, and signs a lone pair for the second.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
+from .._core.exceptions import warn
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
+from ..kernels.gram import Gram
 from ..models.common.kernel_model import is_precomputed
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.classifiers import SVC, NuSVC
+from ..models.svm.expansion import KernelExpansion
 from ..models.svm.one_class import OneClassSVM
 from ..models.svm.regressors import SVR, NuSVR, SVMRegressor
 from ..models.svm.voting import reorder_pairs
@@ -40,6 +44,8 @@ _KERNELS: dict[type, str] = {
     Gaussian: "rbf",
     Sigmoid: "sigmoid",
 }
+_N_PROBES = 32  # Support vectors at which a file's decision values are tried.
+_LARGEST_ERROR = 1e-4  # Of the margin: a tenth of what the default `tol` leaves.
 
 
 def _reorder_classes(
@@ -69,6 +75,35 @@ def _integer_labels(classes: Array) -> list[int]:
     return classes.astype(int).tolist()
 
 
+def _sums_cancel(model: Any) -> bool:
+    """Whether LIBSVM's sums over a linear model's support vectors would lose its values.
+
+    The model itself predicts from its weights, which it found from centred rows.
+    """
+    vectors, n_machines = model.support_vectors_, len(model.intercept_)
+    probes = vectors[:: 1 + len(model.support_) // _N_PROBES].copy()
+    gram, rows = Gram(model.kernel_, vectors, probes), np.arange(len(model.support_))
+    sums = KernelExpansion(gram, rows, model._dual_coef, model._layout(), n_machines)
+    everything = slice(0, probes.shape[0])
+    right = model._expansion(probes)(everything)
+    # Where there is no margin, the spread of the values stands for it.
+    margin = 1.0 if isinstance(model, SVMClassifier) else np.ptp(right) or np.inf
+    return bool(np.abs(sums(everything) - right).max() > _LARGEST_ERROR * margin)
+
+
+def _with_weights_for_vectors(model: Any) -> Any:
+    """The same linear functions, each with its weight vector as its only support vector."""
+    twin, n_machines = copy(model), len(model.intercept_)
+    twin.support_vectors_, twin.support_ = model.coef_, np.full(n_machines, -1)
+    twin._dual_coef = np.ones((1, 1))
+    if isinstance(model, SVMClassifier):
+        n_classes = len(model.classes_)
+        first, second = np.triu_indices(n_classes, 1)
+        twin.n_support_ = np.bincount(first, minlength=n_classes)
+        twin._dual_coef = np.eye(n_classes - 1)[:, second - 1]
+    return twin
+
+
 def to_file(model: Any) -> ModelFile:
     svm_type = next(
         (name for name, cls in ESTIMATORS.items() if isinstance(model, cls)), None
@@ -79,6 +114,10 @@ def to_file(model: Any) -> ModelFile:
             f"model must be a ksparse kernel SVM, got {type(model).__name__}{hint}"
         )
     model._check_fitted()
+    if isinstance(model, SVMClassifier) and model._scheme != "ovo":
+        raise ValueError("LIBSVM's files hold only one-vs-one models: use io.save")
+    if type(model.kernel_) is Linear and len(model.support_) and _sums_cancel(model):
+        model = _with_weights_for_vectors(model)
     kernel, vectors = model.kernel_, model.support_vectors_
     if is_precomputed(kernel):
         vectors = model.support_[:, None] + 1.0
@@ -100,8 +139,10 @@ def to_file(model: Any) -> ModelFile:
     if not isinstance(model, SVMClassifier):
         return ModelFile(header, model._dual_coef, vectors, model.support_)
 
-    if model._scheme != "ovo":
-        raise ValueError("LIBSVM's files hold only one-vs-one models: use io.save")
+    if model.break_ties and not model._is_binary:
+        warn(
+            "LIBSVM's files do not hold break_ties, so tied votes will differ: use io.save"
+        )
     order, flip = model._order, -1 if model._is_binary else 1
     pair, sign = reorder_pairs(order)
     coefficients, origin = _reorder_classes(

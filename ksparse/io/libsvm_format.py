@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
+from .._core.exceptions import warn
 from .files import FilePath, line_number, read_text, write_text
 from .lines import format_number, parse_lines, write_lines
 from .svmlight import set_width
@@ -36,6 +38,7 @@ _FIELDS: dict[str, type] = {
     "prob_density_marks": float,
     "nr_sv": int,
 }
+_LARGEST_INDEX = 2**31 - 1  # LIBSVM reads an index into a C int.
 _LINE = re.compile(rb"[^\r\n]+")
 
 
@@ -127,14 +130,15 @@ def read_model(path: FilePath, n_features: int | None, base: int) -> ModelFile:
     header, start = _read_header(path, text)
     _check_header(path, header)
     (total,), n_leading = header["total_sv"], header["nr_class"][0] - 1
-    # LIBSVM ends every line, so a last line that is open may have lost its tail.
-    if total and not text.rstrip(b" \t").endswith((b"\n", b"\r")):
-        raise ValueError(
-            f"{path}: the file is incomplete: its last line has no end. "
-            "If it is whole, add a line break"
-        )
     precomputed = header["kernel_type"] == ["precomputed"]
-    lines = parse_lines(path, text, 0 if precomputed else base, n_leading, start)
+    # LIBSVM ends every line, so a last line that is open may have lost its tail.
+    is_open = total and not text.rstrip(b" \t").endswith((b"\n", b"\r"))
+    try:
+        lines = parse_lines(path, text, 0 if precomputed else base, n_leading, start)
+    except ValueError as error:
+        if not is_open:
+            raise
+        raise ValueError(f"{error}. The file may be incomplete") from None
     vectors, found = lines.X, lines.X.shape[0]
     if found != total:
         problem = "incomplete" if found < total else "inconsistent"
@@ -148,10 +152,25 @@ def read_model(path: FilePath, n_features: int | None, base: int) -> ModelFile:
             raise lines.error(int(bad[0]), "expected 0: and a training row's number")
     elif n_features is not None:
         set_width(lines, n_features, base)
+    if is_open:
+        warn(
+            f"{path} may be cut short or incomplete: its last line has no end. If it is "
+            "whole, add a line break"
+        )
     return ModelFile(header, lines.labels.reshape(total, n_leading).T.copy(), vectors)
 
 
+def check_index(largest: int) -> None:
+    if largest > _LARGEST_INDEX:
+        raise ValueError(
+            f"a LIBSVM model holds indices up to {_LARGEST_INDEX}, and the data has "
+            f"{largest}: number the features anew, or use io.save"
+        )
+
+
 def write_model(path: FilePath, model: ModelFile, base: int) -> None:
+    if sp.issparse(model.vectors) and model.vectors.nnz:
+        check_index(int(model.vectors.indices.max()) + base)
     lines = [
         " ".join(
             [key, *map(format_number if kind is float else str, model.header[key])]

@@ -14,6 +14,12 @@ from .files import FilePath, line_number
 
 _LABEL_LISTS = -1  # In place of a count of leading numbers.
 _FIELD = re.compile(rb"[^\s:]*(:[ \t]*[^\s]*)?")
+_LONGEST_FIELD = 60  # Bytes that a message quotes.
+_COUNTS = re.compile(rb"\s*\d+([ \t]+\d+){1,2}[ \t]*[\r\n]")
+_SVMLIGHT_FIELDS = {
+    "cost:": "remove it, and pass the costs to fit as sample_weight",
+    "sid:": "no model here shares a slack between rows, so remove it",
+}
 _ENTRIES_A_WRITE = 1 << 18
 
 
@@ -40,9 +46,9 @@ def _error(path: FilePath, text: bytes, offset: int, cause: str) -> ValueError:
     )
 
 
-def _explain(kind: str, rest: bytes) -> str:
-    """Why the parser stopped at the start of `rest`."""
-    match = _FIELD.match(rest)
+def _explain(kind: str, text: bytes, offset: int) -> str:
+    """Why the parser stopped at `offset`."""
+    match = _FIELD.match(text[offset : offset + _LONGEST_FIELD])
     field = match[0].decode(errors="replace") if match else ""
     if kind == "binary" or "\0" in field or "\ufffd" in field:
         return "this is not text. A compressed file must end in .gz, .bz2 or .xz"
@@ -50,6 +56,15 @@ def _explain(kind: str, rest: bytes) -> str:
         return "index 0, but indices start at 1: pass zero_based=True"
     if field in ("svm_type", "solver_type"):
         return "this is a model file, not data"
+    if (counts := _COUNTS.match(text)) and offset < counts.end():
+        return (
+            "a first line of counts (of rows, features and perhaps labels), as in the "
+            "extreme classification format: remove that header, and pass multilabel=True "
+            "and zero_based=True if they apply"
+        )
+    if field.startswith(tuple(_SVMLIGHT_FIELDS)):
+        key = field.partition(":")[0] + ":"
+        return f"SVMlight's {key} field is not read: {_SVMLIGHT_FIELDS[key]}"
     if re.fullmatch(r"(\d+:\s*)?[+-]?(nan|inf|infinity)", field, re.IGNORECASE):
         return f"{field!r} is not finite"
     if kind == "value" and re.fullmatch(r"\d+:\s*[+-]?\d*,\d+([eE][+-]?\d+)?", field):
@@ -103,7 +118,7 @@ def parse_lines(
             continue
         except _text.BadLine as error:
             kind, offset = error.args
-            cause = _explain(kind, text[offset : offset + 60])
+            cause = _explain(kind, text, offset)
             raise _error(path, text, offset, cause) from None
     arrays = values[: starts[n]], indices[: starts[n]], starts[: n + 1]
     X = sp.csr_matrix(arrays, shape=(n, max(1, largest + 1)))

@@ -1,32 +1,45 @@
 """The text format of the TU Dortmund collection of graph data sets."""
 
 import io
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Array
+from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_flags
+from .._core.exceptions import warn
 from ..kernels import Graph
 from .files import FilePath, as_path, read_text
 
 _INDICATOR = "_graph_indicator.txt"
+_FEW_EDGES = 10  # So few may all be listed both ways by chance.
 
 
-def _parse(lines: list[str], whole: bool, width: int | None) -> Array | None:
-    """A finite table, or None."""
+def _parse(
+    lines: list[str], whole: bool, width: int | None, comma: bool
+) -> Array | None:
+    """A finite table, or None. A whole number may be written as 1.0 or 1e0."""
+    read = partial(
+        np.loadtxt, lines, comments=None, delimiter="," if comma else None, ndmin=2
+    )
     try:
-        table = np.loadtxt(lines, np.int64 if whole else float, None, ",", ndmin=2)
+        table = read(dtype=float)
+        if not np.isfinite(table).all() or width not in (None, table.shape[1]):
+            return None
+        if whole and np.abs(table).max() >= 2**53:  # Floats have rounded these.
+            return read(dtype=np.int64)
     except ValueError:
         return None
-    fits = np.isfinite(table).all() and width in (None, table.shape[1])
-    return table if fits else None
+    if not whole:
+        return table
+    return None if (table % 1).any() else table.astype(np.int64)
 
 
 class _Table:
-    """A file of comma-separated numbers, with as many rows as it should have."""
+    """A file of numbers between commas or blanks, with as many rows as it should have."""
 
     def __init__(
         self,
@@ -41,9 +54,11 @@ class _Table:
         self.lines = {n: line for n, line in enumerate(text, 1) if line.strip()}
         lines = list(self.lines.values())
         empty = np.empty((0, width or 1), int)
-        values = _parse(lines, whole, width) if lines else empty
+        self.comma = bool(lines) and "," in lines[0]
+        values = _parse(lines, whole, width, self.comma) if lines else empty
         if values is None:
-            raise self._first_bad_line(whole, width or lines[0].count(",") + 1)
+            first = lines[0].split("," if self.comma else None)
+            raise self._first_bad_line(whole, width or len(first))
         if n_rows not in (None, len(values)):
             raise ValueError(f"{path}: expected {n_rows} lines, got {len(values)}")
         self.values = values
@@ -51,10 +66,13 @@ class _Table:
     def _first_bad_line(self, whole: bool, width: int) -> ValueError:
         lines = enumerate(self.lines.values())
         row, line = next(
-            pair for pair in lines if _parse([pair[1]], whole, width) is None
+            pair
+            for pair in lines
+            if _parse([pair[1]], whole, width, self.comma) is None
         )
         kind = "whole" if whole else "finite"
-        wanted = f"{width} {kind} numbers with commas between"
+        between = "commas" if self.comma else "commas or blanks"
+        wanted = f"{width} {kind} numbers with {between} between"
         if width == 1:
             wanted = f"a {kind} number"
         return self.error(row, f"expected {wanted}, got {line.strip()!r:.60}")
@@ -72,27 +90,65 @@ class _Table:
         return self.values[:, 0] if self.values.shape[1] == 1 else self.values
 
 
+def _find(path: FilePath) -> Path:
+    """The graph indicator, in that folder or in `raw`, where PyTorch Geometric keeps it."""
+    folder = as_path(path)
+    files = [*folder.iterdir()], [*folder.glob("raw/*")]
+    here, below = (
+        [p for p in some if p.name.endswith(_INDICATOR) and p.name[0] != "."]
+        for some in files
+    )
+    found = here or below
+    if len(found) != 1:
+        raise ValueError(
+            f"{path} must hold one file named NAME{_INDICATOR}, got {len(found)}"
+        )
+    return found[0]
+
+
+def _sign_of_a_cut(
+    ends: Indices, owner: Indices, A: Matrix, by_edge: list[Path]
+) -> str:
+    """Why the list of edges seems to end early, or "". Nothing in the format counts them.
+
+    `owner` gives each node's graph, in the order of the nodes in `ends` and `A`.
+    """
+    for path in filter(Path.exists, by_edge):
+        n_lines = sum(1 for line in read_text(path).splitlines() if line.strip())
+        if n_lines >= len(ends):
+            return f"{path.name} has {n_lines} lines" if n_lines > len(ends) else ""
+    if not len(ends):
+        return ""
+    alone = np.bincount(ends.ravel(), minlength=len(owner)) == 0
+    alone &= np.bincount(owner)[owner] > 1
+    n_last = int(alone[ends.max() :].sum())
+    if n_last > max(1, alone.sum() - n_last):
+        return f"the last {n_last} nodes have no edge"
+    one_way = (A > A.T).nonzero()[0]
+    n_before = np.count_nonzero(owner[ends[:, 0]] < owner[ends[-1, 0]])
+    if (
+        len(one_way)
+        and n_before > _FEW_EDGES
+        and owner[one_way].min() == owner[ends[-1, 0]]
+    ):
+        return "only the last graph has edges that are not listed both ways"
+    return ""
+
+
 def load_tu(
     path: FilePath, *, attributes: bool = False
 ) -> tuple[list[Graph], Array | None]:
     """The graphs in a folder of NAME_A.txt, NAME_graph_indicator.txt and so on, and y.
 
-    Nodes get their discrete labels, if there are any, or with `attributes=True` their
-    attribute vectors. y is the graphs' labels, or else their attributes, or else None.
+    They may also lie in its subfolder `raw`. Nodes get their discrete labels, if there
+    are any, or with `attributes=True` their attribute vectors. y is the graphs' labels,
+    or else their attributes, or else None.
     """
     check_flags(attributes=attributes)
-    found = [
-        p.name
-        for p in as_path(path).iterdir()
-        if p.name.endswith(_INDICATOR) and p.name[0] != "."
-    ]
-    if len(found) != 1:
-        raise ValueError(
-            f"{path} must hold one file named NAME{_INDICATOR}, got {len(found)}"
-        )
+    found = _find(path)
 
     def file(part: str) -> Path:
-        return as_path(path) / f"{found[0].removesuffix(_INDICATOR)}_{part}.txt"
+        return found.with_name(f"{found.name.removesuffix(_INDICATOR)}_{part}.txt")
 
     indicator = _Table(file("graph_indicator"), whole=True, width=1)
     owner, y = indicator.entries - 1, None
@@ -125,10 +181,12 @@ def load_tu(
     )
     edges.refuse(owner[ends[:, 0]] != owner[ends[:, 1]], "the edge joins two graphs")
     order = np.argsort(owner, kind="stable")
-    A = sp.csr_matrix(
-        (np.ones(len(ends)), np.argsort(order)[ends.T]), (n_nodes, n_nodes)
-    )
+    ends = np.argsort(order)[ends]
+    A = sp.csr_matrix((np.ones(len(ends)), ends.T), (n_nodes, n_nodes))
     A.data[:] = 1  # An edge that is listed twice is one edge.
+    by_edge = [file("edge_labels"), file("edge_attributes")]
+    if sign := _sign_of_a_cut(ends, owner[order], A, by_edge):
+        warn(f"{edges.path} may be cut short: it has {len(ends)} edges, and {sign}")
     first = np.searchsorted(owner[order], np.arange(n_graphs + 1))
     spans = map(slice, first[:-1], first[1:])
     graphs = [

@@ -132,9 +132,19 @@ def test_a_model_with_one_class_predicts_it(tmp_path):
 
 
 def test_a_model_cut_anywhere_is_called_incomplete(tmp_path):
+    """Within the last line that is a warning, which these tests raise."""
     for length in range(len(CYCLE)):
-        with pytest.raises(ValueError, match="incomplete"):
+        with pytest.raises((ValueError, UserWarning), match="incomplete") as raised:
             load(tmp_path, CYCLE[:length])
+        assert raised.type is ValueError or "\n" not in CYCLE[length:-1]
+
+
+def test_a_model_without_its_last_line_break_loads_with_a_warning(tmp_path):
+    text = (
+        "svm_type nu_svr\nkernel_type linear\nnr_class 2\ntotal_sv 1\nrho 0\nSV\n1 1:2"
+    )
+    with pytest.warns(UserWarning, match="may be cut"):
+        assert load(tmp_path, text).predict([[3]]) == 6
 
 
 @pytest.mark.parametrize(
