@@ -1,9 +1,12 @@
 """The `ksparse` command."""
 
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 
 from .. import __version__
@@ -48,16 +51,42 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"WARNING: {message}", file=sys.stderr)
 
 
+class _Terminated(BaseException):
+    """Its argument is the number of a signal."""
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default these end the process at once, and would leave its drafts behind."""
+
+    def unwind(number: int, _: object) -> None:
+        raise _Terminated(number)
+
+    with ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) is signal.SIG_DFL:
+                    restore.callback(
+                        signal.signal, number, signal.signal(number, unwind)
+                    )
+        yield
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input prints one line and gives 1."""
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _unwinding_on_signals():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
             _dispatch(sys.argv[1:] if arguments is None else arguments)
         return 0
     except KeyboardInterrupt:
         return 130
+    except _Terminated as ended:
+        signal.raise_signal(
+            ended.args[0]
+        )  # Now the default acts, as the sender expects.
+        raise
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python must not flush to it at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -26,6 +26,7 @@ from ..io.libsvm import load_libsvm
 from ..io.ranges import read_ranges
 from ..io.svmlight import read_data, single_labels
 from ..models.linear.base import LinearRegressor
+from .scaling import warn_if_misfit, warn_if_unscaled
 
 COMMAND = Command(
     "predict",
@@ -87,8 +88,11 @@ def run(options: Options) -> None:
         )
     lines = read_data(options["data"], base=0)
     X, y = lines.X, single_labels(lines)
-    if options["ranges"]:
+    if not options["ranges"]:
+        warn_if_unscaled(model, X, options["model"])
+    else:
         ranges = read_ranges(options["ranges"])
+        warn_if_misfit(model, X, ranges, options["ranges"])
         X, y = ranges.scale(X), ranges.scale_labels(y)
     if isinstance(model, LinearRegressor):
         X = _on_the_models_columns(model, X)

@@ -5,7 +5,7 @@ from pathlib import Path
 from .._core.command import Command, Options
 from ..compat._training import FLAGS, Training
 from ..io.files import check_writable
-from ..io.libsvm_format import write_model
+from ..io.libsvm_format import check_index, write_model
 from ..io.svmlight import read_data, single_labels
 
 COMMAND = Command(
@@ -19,6 +19,8 @@ def run(options: Options) -> None:
         check_writable(target)
     lines = read_data(options["data"], base=0)
     X, y = lines.X, single_labels(lines)
+    if options["folds"] is None:
+        check_index(X.shape[1] - 1)
     training = Training(options, X, y, X.shape[1] - 1, lines.error)
     del lines, X  # The file's text, and a precomputed kernel's sparse form.
     if options["folds"] is not None:

@@ -15,11 +15,13 @@ from ..compat._prediction import summary, votes
 from ..compat._training import class_labels, libsvm_order
 from ..io.files import check_writable
 from ..io.libsvm import save_libsvm
+from ..io.libsvm_format import check_index
 from ..io.ranges import Ranges, write_ranges
 from ..io.svmlight import read_data, single_labels
 from ..models.svm.tuning import SVCCV, SVRCV
 from .figures import PLOT, check_plot, save_plot
 from .folds import FOLDS, shuffled_folds
+from .scaling import range_file_of
 
 
 def powers_of_two(text: str) -> list[float]:
@@ -113,13 +115,14 @@ def _search(options: Options, X: Matrix, y: Array) -> Any:
 
 def run(options: Options) -> None:
     target = options["model"] or f"{Path(options['data']).name}.model"
-    range_file = options["range"] or f"{target.removesuffix('.model')}.range"
+    range_file = options["range"] or range_file_of(target)
     if Path(target).resolve() == Path(range_file).resolve():
         raise ValueError("the model and the range file need different names")
     check_plot(options["plot"])
     for path in (target, range_file):
         check_writable(path)
     lines = read_data(options["data"], base=0)
+    check_index(lines.X.shape[1] - 1)
     y: Array = single_labels(lines)
     if not options["regression"]:
         y = class_labels(y, lines.error)
