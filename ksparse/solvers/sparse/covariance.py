@@ -231,7 +231,8 @@ def solve_graphical_lasso(S: Floats, alpha: float, limits: Limits) -> InverseCov
         limits.progress.advance(1, f"gap {gap:.2g}")
         return gap, limits.tol < noise > gap / 2
 
-    P, gap, stuck = np.eye(p), np.inf, False
+    P: Floats = np.eye(p)
+    gap, stuck = np.inf, False
     with abandoned_at(limits.deadline):
         W = _definite_start(problem, B) if W is None else W
         while W is not None:
