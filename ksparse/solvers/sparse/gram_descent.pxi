@@ -195,7 +195,9 @@ cdef class GramDescent:
         a line, so follow the penalty down that line until a coefficient vanishes."""
         cdef double slope, size, sign, length
         cdef Py_ssize_t k
-        while self.w[j] != 0 and not self.A.add(j):
+        # A coefficient that has overflowed would never come down to zero.
+        while 0 < fabs(self.w[j]) < INFINITY and not self.A.add(j):
+            beat(&self.pulse)
             slope, size = self.descent(j), self.norms[j]
             for k in range(self.A.size):
                 slope -= self.A.expansion[k] * self.descent(self.A.member[k])
