@@ -1,10 +1,12 @@
 """Input is never silently read as something else."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from estimators import CLASSES, fit, make, table
+from estimators import CLASSES, fit, make, output, table
 from numpy.testing import assert_allclose
 
 import ksparse as ks
@@ -157,3 +159,63 @@ def test_a_choice_never_falls_on_the_first_candidate_for_want_of_scores():
     assert choose(np.array([[0, nan], [1, 1]]), strengths, False) == 1
     with pytest.raises(ValueError, match="NaN for every candidate"):
         choose(np.array([[inf, nan], [inf, nan]]), strengths, False)
+
+
+def variants(name):
+    """With each form of fit that the estimator has."""
+    model = make(name)
+    if "kernel" not in model.get_params():
+        return [model]
+    if name.startswith("Penalized"):
+        forms = [{}, *({"penalty": "l2", "kernel": k} for k in ("linear", "rbf"))]
+    else:
+        forms = [{"kernel": "linear"}, {"kernel": "rbf"}]
+    return [make(name).set_params(**form) for form in forms]
+
+
+@quiet
+@pytest.mark.parametrize("name", CLASSES)
+def test_an_assignment_to_coefficients_acts_or_raises(name):
+    for model in variants(name):
+        before = output(fit(model, table()), table())
+        for attribute in ("coef_", "dual_coef_", "intercept_"):
+            if not hasattr(model, attribute):
+                continue
+            edited = pickle.loads(pickle.dumps(model))
+            value = 2 * getattr(model, attribute) + 0.5
+            try:
+                setattr(edited, attribute, value)
+            except AttributeError:
+                continue
+            assert not np.allclose(output(edited, table()), before), attribute
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_assigned_dual_coefficients_give_their_own_function(kernel):
+    model = ks.KernelRidge(kernel=kernel, gamma=0.1).fit(X, t)
+    model.dual_coef_, model.intercept_ = np.eye(100)[7], 3.0
+    column = X @ X[7] if kernel == "linear" else np.exp(-0.1 * ((X - X[7]) ** 2).sum(1))
+    assert_allclose(model.predict(X), column + 3)
+
+
+def test_coefficients_that_a_kernel_model_cannot_use_are_refused():
+    model = ks.KernelLogisticRegression(kernel="linear").fit(X, y)
+    model.coef_ = np.ones((1, 4))
+    with pytest.raises(ValueError, match="coef_ and intercept_ must keep the shapes"):
+        model.predict(X)
+    model.set_params(kernel="rbf").fit(X, y).coef_ = np.ones((1, 9))
+    with pytest.raises(ValueError, match="assign to dual_coef_"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("column", [np.array, list])
+def test_a_column_of_strings_is_not_silently_one_token_each(column):
+    texts = column([["gattaca"], ["cattaga"], ["tacat"]])
+    with pytest.warns(UserWarning, match=r"pass np.ravel\(A\)"):
+        ks.kernels.Spectrum(2)(texts)
+    assert ks.kernels.Spectrum(2)(np.ravel(texts))[0, 0] == 6
+
+
+def test_a_missing_label_among_strings_is_not_a_group():
+    with pytest.raises(ValueError, match="groups contains NaN"):
+        ks.GroupLasso([*"aaabbbcc", np.nan]).fit(X, t)

@@ -35,6 +35,7 @@ class ExpansionModel(KernelModel):
 
     For an "expansion" that is the kernel on the rows `support_`. For "weights" the
     kernel is linear, and it is X itself. None means that no functions are held.
+    A model that shows them as coefficients reads them back from there.
     """
 
     rank: int | None = None
@@ -140,16 +141,38 @@ class ExpansionModel(KernelModel):
 
     def _publish(self, outputs: int | slice = slice(None)) -> None:
         """Show the functions as `coef_` or `dual_coef_`, with a row for each."""
-        name = "dual_coef_" if self._form == "expansion" else "coef_"
-        setattr(self, name, self._factors.T[outputs])
+        setattr(self, self._shown_as, self._factors.T[outputs])
         self.intercept_ = self._offsets[outputs]
+
+    @property
+    def _shown_as(self) -> str:
+        return "dual_coef_" if self._form == "expansion" else "coef_"
+
+    def _shown_factors(self) -> Floats:
+        """The user's view of `_factors`, in their layout."""
+        return np.transpose(vars(self).get(self._shown_as, self._factors.T))
+
+    def _functions(self) -> tuple[Floats, Floats]:
+        """The factors and the offsets, with whatever the user has assigned to them."""
+        if "intercept_" not in vars(self):
+            return self._factors, self._offsets
+        if self._form == "expansion" and "coef_" in vars(self):
+            raise ValueError("coef_ needs a linear kernel: assign to dual_coef_")
+        shown, (n, k) = self._shown_factors(), self._factors.shape
+        factors = shown[:, None] if shown.ndim == 1 else shown
+        if factors.shape != (n, k) or np.size(self.intercept_) not in (1, k):
+            raise ValueError(
+                f"{self._shown_as} and intercept_ must keep the shapes that fit gave them"
+            )
+        offsets = np.zeros(k) + np.ravel(self.intercept_)
+        return np.ascontiguousarray(factors, float), offsets
 
     def _previous_weights(self, space: Space, n_outputs: int) -> Floats | None:
         """The last fit's functions on these features, if they can start this fit."""
         assert space.Z is not None
         if self._form is None or self._factors.shape[1] != n_outputs:
             return None
-        A = self._factors
+        A = self._functions()[0]
         if self._form == "weights":
             return A.copy() if not space.factor and len(A) == space.Z.shape[1] else None
         rows = self.support_
@@ -159,14 +182,15 @@ class ExpansionModel(KernelModel):
         return self._evaluate(self._check_new_data(given))
 
     def _evaluate(self, X: Items) -> Floats:
+        factors, offsets = self._functions()
         if self._form == "weights":
-            return X @ self._factors + self._offsets
+            return X @ factors + offsets
         if not len(self.support_):
-            return np.tile(self._offsets, (count(X), 1))
+            return np.tile(offsets, (count(X), 1))
         gram, rows = self._gram_with(self.X_fit_, self.support_, X)
         with self._team() as team:
-            sums = gram.combine(rows, self._factors, np.arange(count(X)), team)
-        return refuse_overflow(sums + self._offsets)
+            sums = gram.combine(rows, factors, np.arange(count(X)), team)
+        return refuse_overflow(sums + offsets)
 
 
 class ExpansionClassifier(ExpansionModel, LinearClassifier):

@@ -98,7 +98,8 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
         if self._form == "weights":
             self.X_fit_ = X
         if y.ndim == 1:
-            self.dual_coef_, self.intercept_ = self.dual_coef_[:, 0], self.intercept_[0]
+            vars(self)["dual_coef_"] = self.dual_coef_[:, 0]
+            self.intercept_ = self.intercept_[0]
 
     @all_or_nothing
     def _fit_rows(
@@ -138,7 +139,7 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
             if problem.intercept:
                 dual -= np.outer(problem.weights / problem.weights.sum(), A.sum(axis=0))
             dual[space.factor.pivots] += A
-        self.dual_coef_ = dual
+        vars(self)["dual_coef_"] = dual
         self.intercept_ = self._offsets
         whole = len(rows) >= np.count_nonzero(problem.weights)
         bounded = whole and looks_definite(space.gram, rows)
@@ -148,6 +149,17 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
                 "The kernel matrix plus alpha is singular to rounding, so the fit is the "
                 "least-squares solution of least norm: raise alpha, or scale X"
             )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A linear fit predicts from weights, which must follow the user's coefficients.
+        if name == "dual_coef_" and self._form == "weights":
+            self._factors = (self.X_fit_.T @ value).reshape(self._factors.shape)
+        super().__setattr__(name, value)
+
+    def _shown_factors(self) -> Floats:
+        if self._form == "expansion":
+            return np.asarray(self.dual_coef_)  # It has a column for each target.
+        return super()._shown_factors()
 
     def predict(self, X: Any) -> Floats:
         scores = self._scores(X)
