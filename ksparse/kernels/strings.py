@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_integer, check_real
-from .._core.exceptions import InputTypeError
+from .._core.exceptions import InputTypeError, warn
 from .._core.machine import memory_budget, require_memory
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
@@ -51,6 +51,14 @@ def _check_string(item: Any, name: str) -> str | tuple[str | int, ...]:
                 f"{name} must hold strings or integers, got {token!r:.60}"
             )
     return tuple(tokens)
+
+
+def _is_column_of_texts(X: Any, strings: Strings) -> bool:
+    """Whether each sample is one long token. A lone list may be a one-word sentence."""
+    if len(strings) == 1 and not isinstance(X, np.ndarray):
+        return False
+    singles = all(isinstance(each, tuple) and len(each) == 1 for each in strings)
+    return singles and any(isinstance(t, str) and len(t) > 1 for t in chain(*strings))
 
 
 class _Text:
@@ -101,7 +109,13 @@ class _OnStrings(Kernel):
     k: int
 
     def _check(self, X: Any, name: str) -> Strings:
-        return check_each(X, name, _check_string, "strings")
+        strings = check_each(X, name, _check_string, "strings")
+        if _is_column_of_texts(X, strings):
+            warn(
+                f"{name} is a column, so each text in it is read as a single token. To "
+                f"compare their letters, pass np.ravel({name})"
+            )
+        return strings
 
     def _length(self) -> int:
         return check_integer("k", self.k, 1, 10_000)

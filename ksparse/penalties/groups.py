@@ -130,7 +130,9 @@ def check_groups(
         raise InputTypeError(f"{name} mixes labels of different kinds") from None
     if labels.shape != (n_features,):
         raise ValueError(f"{name} has {labels.size} labels for {n_features} features")
-    if labels.dtype.kind == "f" and np.isnan(labels).any():
+    # NumPy has turned a NaN among strings into text, and only NaN differs from itself.
+    as_given = np.asarray(groups, object) if labels.dtype.kind in "US" else labels
+    if (as_given != as_given).any():
         raise ValueError(f"{name} contains NaN")
     if labels_are_numbers:
         codes = check_indices(labels, name, 2**27, "nodes")
