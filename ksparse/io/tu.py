@@ -118,7 +118,7 @@ def _sign_of_a_cut(
         if n_lines >= len(ends):
             return f"{path.name} has {n_lines} lines" if n_lines > len(ends) else ""
     if not len(ends):
-        return ""
+        return "some graphs have several nodes" if np.bincount(owner).max() > 1 else ""
     alone = np.bincount(ends.ravel(), minlength=len(owner)) == 0
     alone &= np.bincount(owner)[owner] > 1
     n_last = int(alone[ends.max() :].sum())

@@ -43,10 +43,16 @@ def test_graphs_are_read(tmp_path, change):
 
 
 def test_optional_files(tmp_path):
-    graphs, y = load_tu(write(tmp_path, A="", node_labels=None, graph_labels=None))
-    assert y is None and graphs[0].labels is None and graphs[0].adjacency.nnz == 0
+    graphs, y = load_tu(write(tmp_path, node_labels=None, graph_labels=None))
+    assert y is None and graphs[0].labels is None
     (tmp_path / "TOY_graph_attributes.txt").write_text("0.5\n1\n2\n")
     assert load_tu(tmp_path)[1].tolist() == [0.5, 1, 2]
+
+
+def test_an_empty_list_of_edges_is_read_with_a_warning(tmp_path):
+    with pytest.warns(UserWarning, match="may be cut short: it has 0 edges"):
+        graphs, _ = load_tu(write(tmp_path, A=""))
+    assert graphs[0].adjacency.nnz == 0
 
 
 @pytest.mark.parametrize(
