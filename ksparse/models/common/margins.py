@@ -14,7 +14,7 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import map_tasks, slices
 from ...solvers.hinge.margins import MarginFit
-from ...solvers.stopping import Limits, Stop, worst
+from ...solvers.stopping import Limits, worst
 from .convergence import warn_if_short
 from .duplicates import Duplicates
 
@@ -102,5 +102,4 @@ def report(model: Any, fits: Sequence[MarginFit]) -> None:
     model.objective_ = sum(fit.objective for fit in fits)
     model.dual_gap_ = sum(fit.gap for fit in fits)
     model.n_iter_ = max(fit.outcome.n_steps for fit in fits)
-    advice = {Stop.STEPS: "scale X, lower C, or raise max_iter or tol"}
-    warn_if_short(type(model).__name__, worst(fit.outcome for fit in fits), advice)
+    warn_if_short(type(model).__name__, worst(fit.outcome for fit in fits))

@@ -9,6 +9,7 @@ from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
+from ...solvers.hinge.joint_kernel import JointKernelSolver
 from ...solvers.hinge.joint_svm import JointProblem
 from ..common.convergence import check_limits
 from ..common.kernel_model import is_precomputed, looks_definite
@@ -80,9 +81,11 @@ class JointSVC(ExpansionClassifier):
         problem = JointProblem(codes[rows], k, C * totals, loss == "crammer_singer")
         given = np.where(weights > 0, given, 0)
         with self._working(X, given, limits, centre=False) as (space, team, limits):
+            definite = looks_definite(space.gram, rows)
             if space.Z is None:
                 gram = space.held(team, limits.deadline.share(SETUP_SHARE))
-                fit = problem.solve_kernel(gram, rows, constant, limits, team)
+                solver = JointKernelSolver(problem, gram, rows, constant, team)
+                fit = solver.solve(limits, definite)
                 used = np.flatnonzero(fit.w.any(axis=1))
                 used = used[np.argsort(rows[used])]
                 self._keep_expansion(
@@ -98,7 +101,5 @@ class JointSVC(ExpansionClassifier):
                 )
         self._publish()
         report(self, [fit])
-        self.dual_gap_ = (
-            space.gap(fit.gap) if looks_definite(space.gram, rows) else np.inf
-        )
+        self.dual_gap_ = space.gap(fit.gap) if definite else np.inf
         return self

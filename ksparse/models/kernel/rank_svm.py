@@ -1,5 +1,6 @@
 """Learning to rank from pairs."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +9,20 @@ from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_choice, check_real
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
+from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
-from ...solvers.hinge.margin_newton import newton
-from ...solvers.hinge.margins import row_norms
+from ...solvers.hinge.margin_newton import newton_or_hand_over
+from ...solvers.hinge.margins import MarginFit, allow_for_rounding, row_norms
 from ...solvers.hinge.ranking import PairRisk, Pairs
+from ...solvers.stopping import Limits, Stop
 from ..common.convergence import check_limits
 from ..common.margins import report, require_coefficients
 from .base import ExpansionModel
+from .space import Space
+
+_EPSILON = float(np.finfo(float).eps)
+_USEFUL_GAP = 1e-3  # Of the objective. Rounding that leaves less in doubt is no news.
 
 
 def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices]:
@@ -89,20 +96,44 @@ class RankSVM(ExpansionModel):
         weights = check_sample_weight(sample_weight, count(X))
         pairs, rows = _check_pairs(y, query_id, weights)
         working = self._working(X, weights, limits, centre=True, explicit=True)
-        with working as (space, _, limits):
+        with working as (space, team, limits):
             Z: Any = space.Z
             require_coefficients(Z, 1)
-            row_norms(Z)  # Refuses rows that are too large.
+            norms = row_norms(Z)
             start = self._previous_weights(space, 1) if warm else None
             start = None if start is None else start[:, 0]
             risk = PairRisk(pairs, C, squared)
-            fit = newton(space.features(rows), risk, limits, start)
+            fit = newton_or_hand_over(space.features(rows), risk, limits, start)
+            fit = allow_for_rounding(fit, Z, norms)
             self._keep_weights(space, fit.w[:, None], np.zeros(1))
+            if space.factor and fit.outcome.stop is not Stop.TIME:
+                fit = self._judged(fit, risk, space, rows, team, limits)
         self._offsets = np.zeros(1)  # Only differences matter.
         self._publish(0)
         report(self, [fit])
         self.dual_gap_ = space.gap(fit.gap)
         return self
+
+    def _judged(
+        self,
+        fit: MarginFit,
+        risk: PairRisk,
+        space: Space,
+        rows: Indices,
+        team: Team,
+        limits: Limits,
+    ) -> MarginFit:
+        """Judge the expansion itself, whose coefficients can dwarf the factor's weights."""
+        A, lengths = self._factors, np.sqrt(np.abs(space.gram.diagonal))
+        size = float(lengths[rows].max() * (lengths[self.support_] @ np.abs(A[:, 0])))
+        z = space.gram.combine(self.support_, A, rows, team)[:, 0]
+        fit = risk.judged(fit, z, float(fit.w @ fit.w) / 2, _EPSILON * size)
+        goal = limits.goal(risk.C * risk.pairs.total, fit.objective)
+        if fit.outcome.converged and fit.gap > max(goal, _USEFUL_GAP * fit.objective):
+            return replace(
+                fit, outcome=limits.outcome(fit.outcome.n_steps, fit.gap, goal)
+            )
+        return fit
 
     def predict(self, X: Any) -> Floats:
         """f(x). A higher score ranks first."""

@@ -14,7 +14,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.hinge.joint_svm import JointProblem
 from ...solvers.hinge.linear_svm import solve_dual, solve_primal, solve_sparse
-from ...solvers.hinge.margins import MarginFit, row_norms
+from ...solvers.hinge.margins import MarginFit, allow_for_rounding, row_norms
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits
 from ..common.linear_model import LinearClassifier
@@ -48,7 +48,8 @@ class _Machines:
         if self.method == "l1":
             return solve_sparse(self.Z, *data, limits)
         if self.method == "primal":
-            return solve_primal(self.Z, *data, limits)
+            fit = solve_primal(self.Z, *data, limits)
+            return allow_for_rounding(fit, self.Z, self.norms)
         squared = self.method == "squared_hinge"
         return solve_dual(self.Z, self.norms, *data, squared, limits, self.seed)
 

@@ -2,8 +2,11 @@
 
 linear_svm.py     Two classes, in the dual (`dual_descent.pxi`) or the primal
 joint_svm.py      All classes at once (`joint_descent.pxi`)
+joint_kernel.py   The same on a kernel
 ranking.py        Pairs within queries, never listed (`pairs.pxi`)
 margin_newton.py  Newton's method for squared and rounded hinges
+handover.py       When those methods give way to the next
+interior.py       An interior-point method for `hinges.py`, with its `step_system.py`
 sgd.py            Stochastic gradient steps (`sgd.pxi`)
 margins.py        The result that they share
 

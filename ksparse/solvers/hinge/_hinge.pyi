@@ -5,19 +5,23 @@ from .sgd import SgdRule, SgdState
 
 SGD_LOSSES: tuple[str, ...]
 
-def sparse_normal_matrix(X: Matrix, weights: Floats) -> Floats: ...
+def sparse_normal_matrix(
+    X: Matrix, weights: Floats, checkpoint: Callable[[], None]
+) -> Floats: ...
 def dual_descent(
     X: Matrix,
     norms: Floats,
     signs: Floats,
     costs: Floats,
     squared: bool,
+    alpha: Floats,
+    w: Floats,
     tol: float,
     max_passes: float,
     seconds: float,
     seed: int,
     checkpoint: Callable[[], None],
-) -> tuple[Floats, Floats, float, float]: ...
+) -> tuple[float, float]: ...
 def joint_violations(
     scores: Floats, y: Indices, beta: Floats, costs: Floats, max_form: bool
 ) -> Floats: ...

@@ -39,9 +39,10 @@ cdef inline void look_ahead(
             prefetch(X.features + start + 8 * line)
 
 
-def sparse_normal_matrix(X, const double[::1] weights):
+def sparse_normal_matrix(X, const double[::1] weights, checkpoint):
     """X' diag(weights) X."""
     cdef Rows rows
+    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
     cdef Py_ssize_t i, a, b
     cdef double value
     cdef double* line
@@ -49,6 +50,8 @@ def sparse_normal_matrix(X, const double[::1] weights):
     _owner = view_rows(X, &rows)
     with nogil:
         for i in range(rows.n_rows):
+            if i % 64 == 0:
+                beat(&pulse)
             if weights[i] == 0:
                 continue
             for a in range(rows.starts[i], rows.starts[i + 1]):

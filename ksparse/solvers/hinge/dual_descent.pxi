@@ -12,20 +12,19 @@ cdef struct Variable:  # Together, so that a visit costs one cache miss.
 
 
 def dual_descent(X, const double[::1] norms, const double[::1] signs,
-                 const double[::1] costs, bint squared, double tol, double max_passes,
-                 double seconds, uint64_t seed, checkpoint):
+                 const double[::1] costs, bint squared, double[::1] alpha, double[::1] w,
+                 double tol, double max_passes, double seconds, uint64_t seed, checkpoint):
     """Minimise |w|^2 / 2 + sum costs_i max(0, 1 - signs_i <x_i, w>), or its square.
 
     Here w = sum alpha_i signs_i x_i, and `norms` are the rows' squared norms. It stops
     when the projected gradients of one whole pass span `tol` at most. Variables that
     are firmly at a bound sit out until the rest have gained a digit.
 
-    Returns w, alpha, that span, and the rows visited, in passes.
+    Improves alpha and w in place. Returns that span, and the rows visited, in passes.
     """
     cdef Rows rows
     cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
     cdef Py_ssize_t n = X.shape[0], n_active = n, k, i
-    cdef double[::1] w = np.zeros(X.shape[1])
     cdef double[:, ::1] table = np.empty((n, sizeof(Variable) // sizeof(double)))
     cdef Py_ssize_t[::1] order = np.arange(n)
     cdef Variable* variables = <Variable*>&table[0, 0]
@@ -37,7 +36,7 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
     with nogil:
         for i in range(n):
             ridge = 0.5 / costs[i] if squared else 0
-            variables[i] = Variable(0, signs[i], INFINITY if squared else costs[i],
+            variables[i] = Variable(alpha[i], signs[i], INFINITY if squared else costs[i],
                                     ridge, OVERSHOOT / max(norms[i] + ridge, 1e-300))
         while span > tol and visits < max_passes * n and monotonic() < end:
             shuffle(&order[0], n_active, &seed)
@@ -70,4 +69,6 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
                 span = high - low
             elif high - low <= max(LAST_RECALL * tol, 0.1 * span):
                 n_active = n
-    return w.base, table.base[:, 0], span, visits / n
+        for i in range(n):
+            alpha[i] = variables[i].alpha
+    return span, visits / n

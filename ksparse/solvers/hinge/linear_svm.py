@@ -18,7 +18,9 @@ from ..proximal.fista import ProximalSolver
 from ..proximal.risk import Risk
 from ..stopping import Limits
 from .compiled import _hinge
-from .margin_newton import Local, MarginRisk, newton
+from .handover import descend_or_hand_over
+from .hinges import SampleHinges, stretched_fit
+from .margin_newton import Local, MarginRisk, newton_or_hand_over
 from .margins import MarginFit
 
 _PROXIMAL_STEPS = 20  # That count as one of `max_iter`, being far weaker than Newton's.
@@ -36,6 +38,13 @@ class _SquaredHinge(MarginRisk):
             float(pull @ shortfall), -2 * self.signs * pull, 2 * self.costs * (pull > 0)
         )
 
+    @property
+    def n_margins(self) -> float:
+        return len(self.signs)
+
+    def listed(self) -> SampleHinges:
+        return SampleHinges(self.signs, self.costs, True)
+
 
 def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
     """Solve for the squared hinge, by Newton's method.
@@ -45,7 +54,9 @@ def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> Mar
     """
     share = float(costs @ (signs > 0) / costs.sum())
     gradient_tol = max(limits.tol * min(share, 1 - share), 1e-13)
-    return newton(Z, _SquaredHinge(signs, costs), limits, None, gradient_tol)
+    return newton_or_hand_over(
+        Z, _SquaredHinge(signs, costs), limits, None, gradient_tol
+    )
 
 
 def solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
@@ -72,18 +83,16 @@ def solve_dual(
     seed: int,
 ) -> MarginFit:
     """Solve by coordinate descent. `norms` are the squared norms of the rows."""
-    ends = limits.tol, limits.max_steps, limits.deadline.seconds_left
-    w, alpha, span, passes = _hinge.dual_descent(
-        Z, norms, signs, costs, squared, *ends, seed, checkpoint
-    )
-    slack = 1 - signs * (Z @ w)
-    if squared:
-        losses = costs * np.maximum(slack, 0) ** 2
-        gaps = losses - alpha * slack + alpha**2 / (4 * costs)
-    else:
-        losses = costs * np.maximum(slack, 0)
-        gaps = losses - alpha * slack
-    objective = float(w @ w / 2 + losses.sum())
-    gap = min(max(0.0, float(gaps.sum())), objective)
-    outcome = limits.outcome(math.ceil(passes), span, limits.tol, "gradient span")
-    return MarginFit(w, objective, gap, outcome)
+    hinges = SampleHinges(signs, costs, squared)
+    alpha, w = np.zeros(Z.shape[0]), np.zeros(Z.shape[1])
+
+    def descend(limits: Limits) -> MarginFit:
+        ends = limits.tol, limits.max_steps, limits.deadline.seconds_left
+        span, passes = _hinge.dual_descent(
+            Z, norms, signs, costs, squared, alpha, w, *ends, seed, checkpoint
+        )
+        outcome = limits.outcome(math.ceil(passes), span, limits.tol, "gradient span")
+        lower = hinges.dual_value(alpha[None], w)
+        return stretched_fit(hinges, w, Z @ w, lower, outcome)
+
+    return descend_or_hand_over(descend, Z, hinges, limits)

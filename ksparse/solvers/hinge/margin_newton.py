@@ -15,11 +15,12 @@ from scipy.linalg.lapack import dposv
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.deadline import Deadline, abandoned_at
-from ..._core.threads import checkpoint, slices
+from ..._core.threads import checkpoint
 from ..linalg.conjugate_gradients import conjugate_gradients
-from ..stopping import Limits
-from .compiled import _hinge
-from .margins import MarginFit, squares
+from ..stopping import Limits, Stop
+from .handover import before_handover, hand_over, is_final, joined, pass_cost, patience
+from .hinges import Hinges
+from .margins import MarginFit, gap_goal, normal_matrix, squares
 
 _PRODUCTS_A_HESSIAN = 60
 """Products with the Hessian that forming it may cost. Conjugate gradients would take some
@@ -48,6 +49,12 @@ it. The second is stricter, since only a step that falls short is sure to descen
 
 _MOST_TRIALS = 40  # In a line search. Each later one cuts a fifth off its bracket.
 _MOST_IDLE_STEPS = 10  # That improve nothing, before rounding is taken to be the cause.
+_CALL_COST, _PAIRED_COST = 1e4, 60
+"""Nanoseconds that Python adds to a product with the Hessian, and that a sample adds to
+it over pairs."""
+
+_PRODUCTS_A_STEP = 6  # What a step's gradient and line search cost.
+_COLUMNS_A_PRODUCT = 16  # Of a Hessian that BLAS forms, for the cost of one product.
 
 
 @dataclass(frozen=True)
@@ -59,27 +66,24 @@ class Local:
     diagonal: Floats  # Of the Hessian.
     times: Callable[[Floats], Floats] | None = None  # The Hessian, if not diagonal.
     slack: float = 0.0  # The part of the duality gap that rounding a kink adds.
+    rounding: float = 0.0  # The error that cancellation may have left in `value`.
 
 
 class MarginRisk:
     def at(self, z: Floats) -> Local:
         raise NotImplementedError
 
+    @property
+    def n_margins(self) -> float:
+        """The hinges in `listed`, or infinity if they are too many to list."""
+        raise NotImplementedError
+
+    def listed(self) -> Hinges:
+        raise NotImplementedError
+
     def sharpen(self) -> bool:
         """Round the kinks less, if that is possible."""
         return False
-
-
-def _normal_matrix(Z: Matrix, weights: Floats) -> Floats:
-    """Z' diag(weights) Z, from the rows whose weight is not 0."""
-    if sp.issparse(Z):
-        return _hinge.sparse_normal_matrix(Z, weights)
-    H, used = np.zeros((Z.shape[1], Z.shape[1])), np.flatnonzero(weights)
-    for part in slices(len(used), 1024):
-        checkpoint()
-        rows = Z[used[part]]
-        H += (rows.T * weights[used[part]]) @ rows
-    return H
 
 
 def _hessian(Z: Matrix, local: Local, last: tuple[Local, Floats] | None) -> Floats:
@@ -94,10 +98,10 @@ def _hessian(Z: Matrix, local: Local, last: tuple[Local, Floats] | None) -> Floa
     if last:
         change = local.diagonal - last[0].diagonal
         if np.count_nonzero(change) < np.count_nonzero(local.diagonal):
-            H = last[1] + _normal_matrix(Z, change)
+            H = last[1] + normal_matrix(Z, change)
             if (H.diagonal() + 1 > 1e-6 * last[1].diagonal()).all():  # No cancellation.
                 return H
-    return _normal_matrix(Z, local.diagonal)
+    return normal_matrix(Z, local.diagonal)
 
 
 def _suits_exact_steps(Z: Matrix, local: Local) -> bool:
@@ -126,7 +130,8 @@ def _exact_step(H: Floats, gradient: Floats) -> Floats:
 
 def _truncated_step(
     Z: Matrix, local: Local, gradient: Floats, means: Floats, deadline: Deadline
-) -> Floats:
+) -> tuple[Floats, int]:
+    """A rough Newton step, and the products with the Hessian that it took."""
     rows, curvature = Z, local.diagonal
     if not local.times and np.count_nonzero(curvature) < _COPY_BELOW * len(curvature):
         rows, curvature = Z[curvature > 0], curvature[curvature > 0]
@@ -134,9 +139,14 @@ def _truncated_step(
     # A small share of the diagonal evens out scales, and spares text (Hsia et al., 2018).
     inverse = 1 / (1 + 0.01 * local.diagonal.sum() * means)
     ends = _CG_ACCURACY, _MOST_CG_STEPS, deadline
-    return conjugate_gradients(
-        lambda v: v + columns @ middle(rows @ v), -gradient, inverse, *ends
-    )
+    n_products = 0
+
+    def times(v: Floats) -> Floats:
+        nonlocal n_products
+        n_products += 1
+        return v + columns @ middle(rows @ v)
+
+    return conjugate_gradients(times, -gradient, inverse, *ends), n_products
 
 
 def _line_search(
@@ -163,44 +173,51 @@ def _line_search(
     return length, local
 
 
-def newton(
+def _newton(
     Z: Matrix,
     risk: MarginRisk,
     limits: Limits,
-    start: Floats | None = None,
-    gradient_tol: float = np.inf,
+    start: Floats | None,
+    gradient_tol: float,
+    effort: float = math.inf,
+    lower: float = 0.0,
 ) -> MarginFit:
-    """Take steps until the gap is `tol` times the objective at 0.
-
-    The gradient's norm must also be `gradient_tol` times its norm at 0.
-    """
+    """Take steps for about `effort` nanoseconds. `lower` is known to bound the minimum."""
     w, z = np.zeros(Z.shape[1]), np.zeros(Z.shape[0])
     local = risk.at(z)
-    goal = limits.goal(local.value)
-    steepest = float(np.linalg.norm(local.gradient @ Z)) * gradient_tol
+    at_zero, gradient = local.value, local.gradient @ Z
+    steepest = math.sqrt(gradient @ gradient) * gradient_tol if gradient_tol else np.inf
     if start is not None:
-        w, local = start, risk.at(z := Z @ start)
+        warm = risk.at(scores := Z @ start)
+        if start @ start / 2 + warm.value < at_zero:
+            w, z, local = start, scores, warm
+            gradient = w + local.gradient @ Z
+    product_cost = _CALL_COST + pass_cost(Z)
+    product_cost += _PAIRED_COST * len(z) if local.times else 0
     exact = _suits_exact_steps(Z, local)
     means = np.empty(0) if exact else np.full(len(z), 1 / len(z)) @ squares(Z)
     last: tuple[Local, Floats] | None = None
     n_iter, n_idle, lowest, flattest = 0, 0, np.inf, np.inf
     while True:
-        gradient = w + local.gradient @ Z
         size = math.sqrt(gradient @ gradient)
         objective = float(w @ w / 2 + local.value)
-        gap = min(size * size / 2 + local.slack, objective)
+        gap = min(size * size / 2 + local.slack, max(0.0, objective - lower))
+        gap += local.rounding
         if not math.isfinite(size * size):
             raise ValueError("the solver overflowed: scale X, or lower C")
         limits.progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
         n_idle = 0 if objective < lowest or size < flattest else n_idle + 1
         lowest, flattest = min(lowest, objective), min(flattest, size)
+        goal = gap_goal(limits, at_zero, objective)
         test = gap, goal, "duality gap"
         if gap <= goal and size > steepest:
             test = size, steepest, "gradient"
-        if outcome := limits.verdict(n_iter, *test, stuck=n_idle >= _MOST_IDLE_STEPS):
+        stuck = n_idle >= _MOST_IDLE_STEPS or effort < 0
+        if outcome := limits.verdict(n_iter, *test, stuck=stuck):
             return MarginFit(w, objective, gap, outcome)
         if size * size < local.slack and risk.sharpen():
             local, lowest, flattest = risk.at(z), np.inf, np.inf
+            gradient = w + local.gradient @ Z
             continue
         if exact:
             previous, last = last, None
@@ -209,9 +226,37 @@ def newton(
             if last is None:
                 continue
             dw = _exact_step(last[1], gradient)
+            n_products = len(w) // (1 if local.times else _COLUMNS_A_PRODUCT)
         else:
-            dw = _truncated_step(Z, local, gradient, means, limits.deadline)
+            dw, n_products = _truncated_step(Z, local, gradient, means, limits.deadline)
         dz, n_iter = Z @ dw, n_iter + 1
+        effort -= (_PRODUCTS_A_STEP + n_products) * product_cost
         if (slope := float(gradient @ dw)) < 0:
             length, local = _line_search(risk, w, z, dw, dz, slope)
             w, z = w + length * dw, z + length * dz
+            gradient = w + local.gradient @ Z
+
+
+def newton_or_hand_over(
+    Z: Matrix,
+    risk: MarginRisk,
+    limits: Limits,
+    start: Floats | None = None,
+    gradient_tol: float = 0.0,
+) -> MarginFit:
+    """Take steps until the gap is useful, and `tol` times the objective at 0.
+
+    The gradient's norm must also be `gradient_tol` times its norm at 0, unless that is 0.
+    """
+    if risk.n_margins == math.inf:
+        return _newton(Z, risk, limits, start, gradient_tol)
+    effort = patience(Z, 1, risk.n_margins)
+    fit = _newton(Z, risk, before_handover(limits), start, gradient_tol, effort)
+    if is_final(fit, limits):
+        return fit
+    fit = hand_over(fit, Z, risk.listed(), limits)
+    if fit.outcome.stop is Stop.TIME or (fit.outcome.converged and not gradient_tol):
+        return fit
+    # This only checks the gradient, unless `tol` was too fine for the other method.
+    rest = limits.after(fit.outcome.n_steps)
+    return joined(fit, _newton(Z, risk, rest, fit.w, gradient_tol, effort, fit.lower))

@@ -1,12 +1,20 @@
-"""What the solvers that visit rows share: their result and the rows' norms."""
+"""What the solvers that visit rows share: their result, and sums over the rows."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
-from ..stopping import Outcome
+from ..._core.threads import checkpoint, slices
+from ..stopping import Limits, Outcome
+from .compiled import _hinge
+
+USEFUL_ANYWAY = 1e-3  # Of the objective: the useful gap at the usual `tol`.
+_EPSILON = float(np.finfo(float).eps)
+_TRIFLING_BLUR = 1e-12  # Of a margin. A closer bound is not worth a pass over the rows.
+_ROWS_A_PRODUCT = 1024  # Few enough for their copy to stay in the cache.
 
 
 @dataclass(frozen=True)
@@ -15,6 +23,20 @@ class MarginFit:
     objective: float
     gap: float
     outcome: Outcome
+
+    @property
+    def lower(self) -> float:
+        """A bound on the minimum, less what rounding this difference could add."""
+        return (1 - 1e-15) * self.objective - self.gap
+
+
+def gap_goal(limits: Limits, at_zero: float, objective: float) -> float:
+    """`limits.goal`, but useful even if the objective is under 1e-14 of that at 0.
+
+    Classes that separate on large columns make it so, and a hinge's gap still resolves it.
+    """
+    useful = max(limits.useful_gap(objective), USEFUL_ANYWAY * objective)
+    return min(limits.goal(at_zero, objective), useful)
 
 
 def squares(Z: Matrix) -> Matrix:
@@ -33,3 +55,27 @@ def row_norms(Z: Matrix) -> Floats:
     if not norms.max() < 1e120:
         raise ValueError("X is too large to square: scale X")
     return norms
+
+
+def allow_for_rounding(fit: MarginFit, Z: Matrix, norms: Floats) -> MarginFit:
+    """Widen the gap by what the rounding of the scores can hide, as under large offsets.
+
+    `norms` are the rows' squared norms. The multipliers sum to twice the objective at most.
+    """
+    blur = _EPSILON * math.sqrt(norms.max() * (fit.w @ fit.w))
+    if blur > _TRIFLING_BLUR:
+        blur = _EPSILON * float((abs(Z) @ np.abs(fit.w)).max())
+    gap = min(fit.gap + 4 * blur * fit.objective, fit.objective)
+    return MarginFit(fit.w, fit.objective, gap, fit.outcome)
+
+
+def normal_matrix(Z: Matrix, weights: Floats) -> Floats:
+    """Z' diag(weights) Z, from the rows whose weight is not 0."""
+    if sp.issparse(Z):
+        return _hinge.sparse_normal_matrix(Z, weights, checkpoint)
+    H, used = np.zeros((Z.shape[1], Z.shape[1])), weights.nonzero()[0]
+    for part in slices(len(used), _ROWS_A_PRODUCT):
+        checkpoint()
+        rows = Z[used[part]]
+        H += (rows.T * weights[used[part]]) @ rows
+    return H

@@ -1,17 +1,27 @@
-"""Losses on all the pairs within queries, which are never listed.
+"""Losses on all the pairs within queries, which Newton's method never lists.
 
 Samples i and j of one query form a pair if y_i > y_j. Its weight is s_i s_j, and its
 shortfall from a margin m is max(0, m - z_i + z_j).
 """
 
-import numpy as np
+import math
+from dataclasses import replace
 
-from ..._core.aliases import Floats, Indices
+import numpy as np
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats, Indices, Matrix
 from .compiled import _hinge
+from .hinges import PairHinges
 from .margin_newton import Local, MarginRisk
+from .margins import MarginFit
 
 _NARROWEST = 1e-7  # Of a margin. A narrower kink is a difference that rounding swamps.
 _NARROWING = 4  # Of the kink at each stage. More means fewer stages, from worse starts.
+_MOST_LISTED = 2e6  # Pairs. The interior-point method takes some 300 bytes for each.
+_ROUNDING = 4 * float(
+    np.finfo(float).eps
+)  # Of a sum over pairs, relative to its terms.
 
 
 class Pairs:
@@ -20,11 +30,19 @@ class Pairs:
     def __init__(self, y: Floats, queries: Indices, weights: Floats) -> None:
         self.queries, self.weights = queries, weights
         self.starts = np.r_[0, np.cumsum(np.bincount(queries))]
-        self._totals = np.bincount(queries, weights)
+        totals = np.bincount(queries, weights)
+        self._halfway = np.cumsum(totals) - totals / 2
         order = np.lexsort((y, queries))
         rises = np.cumsum(np.r_[0, y[order][1:] != y[order][:-1]])
         self.grades = np.empty(len(y), np.intp)
         self.grades[order] = rises - rises[self.starts[queries[order]]]
+        # In that order, a sample's partners below run from the start of its query.
+        self._by_grade, grades = order, self.grades[order]
+        self._firsts = self.starts[queries[order]]
+        places = np.arange(len(y))
+        new = (places == self._firsts) | (grades != np.roll(grades, 1))
+        self._n_below = np.maximum.accumulate(places * new) - self._firsts
+        self.count = int(self._n_below.sum())
         self.total = self.weight_within(np.zeros(len(y)), 1.0)
 
     def order(self, z: Floats) -> Indices:
@@ -48,9 +66,21 @@ class Pairs:
         wrong = self.weight_within(ranks, -0.5) + self.weight_within(ranks, 0.5)
         return 1 - wrong / (2 * self.total)
 
-    def centred(self, z: Floats) -> Floats:
-        means = np.bincount(self.queries, self.weights * z) / self._totals
-        return z - means[self.queries]
+    def centred(self, order: Indices, z: Floats) -> Floats:
+        """Subtract each query's weighted median, which no outlier can drag away."""
+        middles = np.cumsum(self.weights[order]).searchsorted(self._halfway)
+        middles = middles.clip(self.starts[:-1], self.starts[1:] - 1)
+        return z - z[order[middles]][self.queries]
+
+    def listed(self) -> Matrix:
+        """A CSR matrix of the pairs' weights, with a row for the higher grade."""
+        place = np.argsort(self._by_grade)
+        counts, n = self._n_below[place], len(place)
+        starts = np.r_[0, np.cumsum(counts)]
+        offsets = np.repeat(self._firsts[place] - starts[:-1], counts)
+        below = self._by_grade[offsets + np.arange(self.count)]
+        weights = np.repeat(self.weights, counts) * self.weights[below]
+        return sp.csr_matrix((weights, below, starts), (n, n))
 
 
 class _Shortfalls:
@@ -78,6 +108,25 @@ class PairRisk(MarginRisk):
     def __init__(self, pairs: Pairs, C: float, squared: bool) -> None:
         self.pairs, self.C, self.squared, self.width = pairs, C, squared, 1.0
 
+    @property
+    def n_margins(self) -> float:
+        return self.pairs.count if self.pairs.count <= _MOST_LISTED else math.inf
+
+    def listed(self) -> PairHinges:
+        return PairHinges(self.C * self.pairs.listed(), self.squared)
+
+    def judged(
+        self, fit: MarginFit, z: Floats, penalty: float, blur: float
+    ) -> MarginFit:
+        """The fit, for a model whose scores came out as z, with errors up to `blur`."""
+        local = self.at(z)
+        # A margin of 1 + 2 blur bounds the loss of any scores that near.
+        longer = 1 + 2 * blur
+        upper = longer ** (1 + self.squared) * self.at(z / longer).value
+        objective = penalty + local.value
+        gap = max(0.0, penalty + upper - fit.lower) + 4 * blur * objective
+        return replace(fit, objective=objective, gap=min(gap, penalty + upper))
+
     def sharpen(self) -> bool:
         if self.width < _NARROWEST:
             return False
@@ -85,8 +134,8 @@ class PairRisk(MarginRisk):
         return True
 
     def at(self, z: Floats) -> Local:
-        z = self.pairs.centred(z)
         order = self.pairs.order(z)
+        z = self.pairs.centred(order, z)
         outer = _Shortfalls(self.pairs, order, z, 1.0)
         factor = 2 * self.C if self.squared else self.C / self.width
         if self.squared:
@@ -95,6 +144,7 @@ class PairRisk(MarginRisk):
                 factor * outer.gradient,
                 factor * outer.diagonal,
                 lambda v: factor * outer.times(v),
+                rounding=_ROUNDING * factor * float(outer.diagonal @ (1 + z * z)),
             )
         inner = _Shortfalls(self.pairs, order, z, 1 - self.width)
         value = self.C * outer.total
@@ -106,4 +156,5 @@ class PairRisk(MarginRisk):
             factor * np.maximum(outer.diagonal - inner.diagonal, 0),
             lambda v: factor * (outer.times(v) - inner.times(v)),
             max(0.0, value - multipliers - float(gradient @ z)),
+            _ROUNDING * factor * float(outer.diagonal @ (1 + np.abs(z))),
         )

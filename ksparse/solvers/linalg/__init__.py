@@ -8,6 +8,7 @@ incomplete_cholesky.py  A pivoted factor of low rank for a kernel
 eigen.py                Leading eigenpairs, directly or by block Lanczos
 cutoff.py               Abandoning work at a deadline, and fits to growing samples
 conjugate_gradients.py  Truncated Newton steps
+rotation.py             A turn of the axes that leaves the columns far from parallel
 least_squares.py        Refits and roots of Gram matrices, for the coders
 selection.py            The highest of many scores
 

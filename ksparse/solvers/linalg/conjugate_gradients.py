@@ -11,13 +11,17 @@ from ..._core.deadline import Deadline
 def conjugate_gradients(
     times: Callable[[Floats], Floats],
     residual: Floats,
-    inverse: Floats,
+    inverse: Floats | Callable[[Floats], Floats],
     accuracy: float,
     max_steps: int,
     deadline: Deadline,
 ) -> Floats:
-    """Roughly solve times(x) = residual, which is used up. `inverse` preconditions."""
-    step, direction = np.zeros(residual.shape), inverse * residual
+    """Roughly solve times(x) = residual, which is used up.
+
+    `inverse` preconditions. It is a function, or a factor for each entry.
+    """
+    precondition = inverse if callable(inverse) else inverse.__mul__
+    step, direction = np.zeros(residual.shape), precondition(residual)
     size = first_size = np.vdot(residual, direction)
     for _ in range(max_steps):
         response = times(direction)
@@ -26,7 +30,7 @@ def conjugate_gradients(
             break
         step += size / curvature * direction
         residual -= size / curvature * response
-        scaled = inverse * residual
+        scaled = precondition(residual)
         size, previous = np.vdot(residual, scaled), size
         if size <= accuracy**2 * first_size or deadline.passed:
             break

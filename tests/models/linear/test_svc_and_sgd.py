@@ -69,10 +69,13 @@ def test_one_huge_column_does_not_end_the_primal_early(small):
     )
 
 
-def test_a_stalled_dual_warns(small):
-    with pytest.warns(ksparse.ConvergenceWarning, match="scale X"):
-        model = LinearSVC(loss="hinge").fit(small.X * 1e4, small.y)
-    assert model.objective_ - model.dual_gap_ < 18 < model.objective_
+def test_a_stalled_dual_is_finished_or_warns(small):
+    X = small.X * 1e4
+    best = LinearSVC(loss="hinge").fit(X, small.y)
+    assert best.dual_gap_ < 1e-3 * best.objective_
+    with pytest.warns(ksparse.ConvergenceWarning, match="raise max_iter"):
+        model = LinearSVC(loss="hinge", max_iter=4).fit(X, small.y)
+    assert model.objective_ - model.dual_gap_ < best.objective_ < model.objective_
 
 
 @given(
