@@ -49,7 +49,7 @@ class _Point:
         )
 
 
-class _Path:
+class _Iterates:
     """The iterates, with the best weights and the best lower bound among them."""
 
     def __init__(self, Z: Matrix, hinges: Hinges) -> None:
@@ -194,7 +194,7 @@ def interior_point(
     """
     path, n_steps, n_idle = None, 0, 0
     with abandoned_at(limits.deadline), np.errstate(all="ignore"):
-        path = _Path(Z, hinges)
+        path = _Iterates(Z, hinges)
         while True:
             gap, goal = path.objective - path.lower, limits.goal(path.objective)
             limits.progress.advance(0, f"{n_steps} interior steps, gap {gap:.2g}")
