@@ -19,7 +19,6 @@ from .._core.vectors cimport add_rows, axpy, combine_rows, dot, first_reaching, 
 from ..capi cimport API_VERSION, Api
 from ..solvers.linalg.cholesky cimport (
     Factor, factor_append, factor_backward, factor_forward, factor_release, factor_remove,
-    factor_solve,
 )
 
 include "../solvers/sparse/active_set.pxi"

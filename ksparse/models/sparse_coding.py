@@ -173,8 +173,13 @@ def sparse_encode(
         check_integer("max_iter", max_iter, 0) if method == "lasso" else UNLIMITED
     )
     coder = Coder(method, Weighting(np.ones(len(D)), bool(positive)), ridge, max_steps)
-    codes, n_short = encode(X, D, mask, limits, coder, thread_count(n_jobs), verbose)
+    codes, n_short, n_blind = encode(
+        X, D, mask, limits, coder, thread_count(n_jobs), verbose
+    )
     if n_short:
         warn_stopped_short("sparse_encode", f"on {n_short} signals", "raise max_iter")
+    elif n_blind:
+        cause = "the atoms are too nearly dependent for float64 to tell them apart"
+        warn_stopped_short("sparse_encode", f"on {n_blind} signals", cause)
     codes = codes.astype(dtype, copy=False)
     return codes if sparse_output else codes.toarray()

@@ -52,7 +52,7 @@ def _codes(
     mask: Mask | None = None,
 ) -> Matrix:
     rows = None if mask is None else np.ascontiguousarray(mask.T)
-    codes, _ = encode(X.T, np.ascontiguousarray(D.T), rows, limits, coder, n_threads)
+    codes, *_ = encode(X.T, np.ascontiguousarray(D.T), rows, limits, coder, n_threads)
     return sp.csc_matrix(codes.T)
 
 

@@ -15,11 +15,12 @@ from ...solvers.sparse.homotopy import first_knot
 from ...solvers.sparse.lasso import solve_lasso
 from ...solvers.sparse.path_driver import SparsePath
 from ...solvers.stopping import Limits, worst
-from ..common.convergence import check_limits, warn_if_short
+from ..common.convergence import check_limits
 from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import falling_alphas
 from ..common.scores import choose_on_grids
 from .base import LinearRegressor, RegressionData, spread
+from .storing import ROUNDING_ADVICE, round_path, warn_if_inexact
 
 _ROWS_AT_ONCE = 8192  # Of a test fold, whose predictions have a column for each alpha.
 
@@ -79,9 +80,11 @@ class Descent:
             require_memory(8 * p * len(grid), what, "use fewer alphas")
             with limits.reporting("path", len(grid), verbose) as limits:
                 path = self.solve(design, grid, limits, start)
-        warn_if_short("The path", path.outcome.scaled(1 / design.total))
+            path, intercepts = round_path(
+                design, path, limits, self.data.dtype, intercept_type=float
+            )
+        warn_if_inexact("The path", path.outcome.scaled(1 / design.total))
         coefs = spread(path.columns, path.W, p, self.data.dtype)
-        intercepts = design.intercepts(path.columns, path.W)
         return grid, coefs, intercepts, path.gaps / design.total, path.epochs.tolist()
 
 
@@ -109,18 +112,19 @@ class DescentModel(LinearRegressor):
             for k, design in enumerate(data.designs(team)):
                 start = None if starts is None else starts[k]
                 path = descent.solve(design, np.array([alpha]), limits, start)
+                path, intercepts = round_path(design, path, limits, data.dtype)
                 outcomes.append(path.outcome.scaled(1 / design.total))
                 fit = {
                     "coef_": spread(path.columns, path.W, design.n_columns, float)[
                         :, 0
                     ],
-                    "intercept_": design.intercepts(path.columns, path.W)[0],
+                    "intercept_": intercepts[0],
                     "objective_": float(path.objectives[0] / design.total),
                     "dual_gap_": float(path.gaps[0] / design.total),
                     "n_iter_": int(path.epochs[0]),
                 }
                 fits.append(fit)
-        warn_if_short(name, worst(outcomes))
+        warn_if_inexact(name, worst(outcomes))
         self._set_by_target(data, fits)
 
 
@@ -164,7 +168,8 @@ class DescentSearch(DescentModel):
         del design  # It may hold a copy of X.
         runner = CrossValidation(_test_errors, descents, limits, n_threads)
         settings, name = list(enumerate(grids)), type(self).__name__
-        table = runner.run(settings, folds, name, self.verbose).transpose(0, 2, 1)
+        errors = runner.run(settings, folds, name, self.verbose, ROUNDING_ADVICE)
+        table = errors.transpose(0, 2, 1)
         best, row = choose_on_grids(table, grids, self.one_standard_error)
         self.alpha_ = float(grids[best][row])
         several = len(descents) > 1 and np.ndim(self.alphas) == 0

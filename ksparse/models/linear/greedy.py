@@ -2,13 +2,18 @@
 
 from typing import Any, Self
 
+from ..._core.aliases import Floats
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
 from ...solvers.sparse.greedy import select_greedily
-from ...solvers.stopping import Limits
+from ...solvers.stopping import Limits, Stop
 from ..common.convergence import warn_if_short
 from .base import LinearRegressor, RegressionData, spread
+
+_ADVICE = {
+    Stop.ROUNDING: "X is too ill-conditioned for float64 to choose so many features"
+}
 
 
 @public_fields()
@@ -62,9 +67,10 @@ class GreedyRegressor(LinearRegressor):
         ):
             design = data.design(team)
             points = select_greedily(design, method, size, max_rss, limits)
-        warn_if_short(type(self).__name__, points.outcome)
+        warn_if_short(type(self).__name__, points.outcome, _ADVICE)
         self.coef_path_ = spread(points.columns, points.W, p, data.dtype)
-        self.intercept_path_ = design.intercepts(points.columns, points.W)
+        stored: Floats = points.W.astype(data.dtype, copy=False)
+        self.intercept_path_ = design.intercepts(points.columns, stored)
         self.residual_path_ = points.rss
         self.active_, self.n_iter_ = points.entry_order().tolist(), len(points.W) - 1
         fit = {

@@ -18,9 +18,10 @@ from ...solvers.sparse.group_lasso import solve_group_lasso
 from ...solvers.sparse.group_problem import GroupProblem
 from ...solvers.sparse.path_driver import SparsePath
 from ...solvers.stopping import Limits, worst
-from ..common.convergence import check_limits, warn_if_short
+from ..common.convergence import check_limits
 from .base import LinearRegressor, RegressionData, spread
 from .descent import Descent, DescentModel, DescentSearch, descent_limits
+from .storing import round_path, warn_if_inexact
 
 # Columns. Beyond this, a group's eigenbasis costs more than it saves.
 _LARGEST_BLOCK = 1000
@@ -207,15 +208,17 @@ class MultiTaskLasso(LinearRegressor):
         p = data.X.shape[1]
         with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
             design = data.design(team)
-            Y, means = design.targets(data.y)
-            problem = GroupProblem(design, Y, check_groups(1, p), np.ones(p))
+            targets = design.targets(data.y)
+            problem = GroupProblem(design, targets[0], check_groups(1, p), np.ones(p))
             levels = np.array([alpha * design.total])
             path = solve_group_lasso(problem, levels, limits, data.fitting(starts))
+            path, intercepts = round_path(
+                design, path, limits, data.dtype, targets=targets
+            )
         self.objective_ = float(path.objectives[0] / design.total)
         self.dual_gap_ = float(path.gaps[0] / design.total)
         self.eps_, self.n_iter_ = path.outcome.goal / design.total, int(path.epochs[0])
-        warn_if_short(name, path.outcome.scaled(1 / design.total))
+        warn_if_inexact(name, path.outcome.scaled(1 / design.total))
         self.coef_ = spread(path.columns, path.W, p, data.dtype).T
-        offsets = design.intercepts(path.columns, path.W) - design.y_mean
-        self.intercept_ = (means + offsets).astype(data.dtype)
+        self.intercept_ = intercepts
         return self

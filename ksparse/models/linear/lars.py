@@ -17,15 +17,17 @@ from ...kernels.precomputed import check_square, check_symmetric
 from ...solvers.linalg.design import Design, GramDesign
 from ...solvers.sparse.homotopy import Course, Points, follow_path
 from ...solvers.sparse.lasso import certify
+from ...solvers.sparse.path_driver import SparsePath
+from ...solvers.sparse.working_set import Weighting
 from ...solvers.stopping import UNLIMITED, Limits, Outcome, Stop, worst
 from ..common.convergence import warn_if_short
 from .base import LinearRegressor, RegressionData, check_weighting, spread
+from .storing import ROUNDING_ADVICE, round_path, warn_if_inexact
 
 _EXACT = 1e-6  # A larger relative gap means that rounding spoiled the path.
-_ADVICE = {
-    Stop.STEPS: "raise max_iter",
-    Stop.ROUNDING: "X is too ill-conditioned for so small an alpha",
-}
+# Where float64 cannot prove that much, a fit is held to the `tol` that `Lasso` has.
+_USUAL = Limits(1e-4)
+_ADVICE = {**ROUNDING_ADVICE, Stop.STEPS: "raise max_iter"}
 
 
 def _limits(max_iter: Any, max_time: Any) -> Limits:
@@ -159,12 +161,10 @@ def lars_path(
         course = _course(total, alpha_min, ridge, max_norm, max_residual, limits)
         points = follow_path(design, weighting, replace(course, may_leave=not lar))
     _warn_if_unreached(points, max_residual, design)
-    if (
-        points.outcome.stop is Stop.TIME
-    ):  # A path of `max_iter` knots is what was asked for.
-        warn_if_short(
-            "lars_path", points.outcome, where=f"at alpha={points.levels[-1] / total:g}"
-        )
+    # A path of `max_iter` knots is what was asked for.
+    if points.outcome.stop is not Stop.STEPS:
+        where = f"at alpha={points.levels[-1] / total:g}"
+        warn_if_short("lars_path", points.outcome, _ADVICE, where)
     shown, p = slice(None) if return_path else slice(-1, None), design.n_columns
     require_memory(
         8 * p * len(points.W[shown]), "the path's coefficients", "use return_path=False"
@@ -173,6 +173,30 @@ def lars_path(
     coefficients = coefficients if return_path else coefficients[:, 0]
     results = points.levels[shown] / total, points.entry_order().tolist(), coefficients
     return (*results, len(points.W) - 1) if return_n_iter else results
+
+
+def _certify_end(
+    design: Design, weighting: Weighting, course: Course, points: Points, level: float
+) -> tuple[Points, SparsePath]:
+    """Prove the last point, and solve it again if it falls short and was not cut short."""
+    w = spread(points.columns, points.W[-1:], design.n_columns, np.float64)[:, 0]
+    stop = points.outcome.stop
+    arrived = stop in (Stop.CONVERGED, Stop.ROUNDING)
+    limits = replace(course.limits, max_steps=int(arrived))
+    end = certify(design, weighting, w, level, course.ridge, limits)
+    if end.epochs[0]:
+        points = points.ending_at(end.columns, end.W[0])
+    gap = end.gaps[0]
+    goal = min(
+        limits.goal(design.yy / 2), _USUAL.goal(design.yy / 2, end.objectives[0])
+    )
+    if arrived and gap <= goal:
+        stop = Stop.CONVERGED
+    elif arrived:
+        stop = Stop.TIME if limits.deadline.passed else Stop.ROUNDING
+    return points, replace(
+        end, outcome=Outcome(stop, points.outcome.n_steps, gap, goal)
+    )
 
 
 @public_fields()
@@ -244,7 +268,7 @@ class LassoLars(LinearRegressor):
         ):
             course = _course(data.weights.sum(), *ends, self.max_residual, limits)
             fits = [self._fit_target(each, data, course) for each in data.designs(team)]
-        warn_if_short(
+        warn_if_inexact(
             type(self).__name__, worst(fit.pop("outcome") for fit in fits), _ADVICE
         )
         vars(self).pop("coef_path_", None)
@@ -264,24 +288,17 @@ class LassoLars(LinearRegressor):
     ) -> dict[str, Any]:
         weighting = data.weighting
         points, p = follow_path(design, weighting, course), design.n_columns
-        w = spread(points.columns, points.W[-1:], p, np.float64)[:, 0]
         level = course.min_level
         if self._is_constrained and points.outcome.converged:
             level = points.levels[-1]
-        objective, gap = np.divide(
-            certify(design, weighting, w, level, course.ridge), design.total
-        )
+        points, end = _certify_end(design, weighting, course, points, level)
+        end, intercepts = round_path(design, end, _USUAL, data.dtype)
         _warn_if_unreached(points, self.max_residual, design)
-        goal, stop = (
-            course.limits.goal(design.yy / (2 * design.total)),
-            points.outcome.stop,
-        )
-        if points.outcome.converged and gap > goal:
-            stop = Stop.ROUNDING
+        objective, gap = end.objectives[0] / design.total, end.gaps[0] / design.total
         fit = {
-            "outcome": Outcome(stop, points.outcome.n_steps, gap, goal),
-            "coef_": w,
-            "intercept_": design.intercepts(points.columns, points.W[-1]),
+            "outcome": end.outcome.scaled(1 / design.total),
+            "coef_": spread(end.columns, end.W, p, np.float64)[:, 0],
+            "intercept_": intercepts[0],
             "alpha_": points.levels[-1] / design.total,
             "alphas_": points.levels[0 if self.fit_path else -1 :] / design.total,
             "active_": points.entry_order().tolist(),

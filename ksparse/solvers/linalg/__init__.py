@@ -9,7 +9,7 @@ eigen.py                Leading eigenpairs, directly or by block Lanczos
 cutoff.py               Abandoning work at a deadline, and fits to growing samples
 conjugate_gradients.py  Truncated Newton steps
 rotation.py             A turn of the axes that leaves the columns far from parallel
-least_squares.py        Refits and roots of Gram matrices, for the coders
+least_squares.py        Orthogonal factors of some columns; refits, and roots of Gram matrices
 selection.py            The highest of many scores
 
 A panel is a run of rows of a lower triangle, and its corner is the square that it has

@@ -80,20 +80,41 @@ cdef inline int factor_append(Factor* F, const double* z, double root) except -1
 
 cdef inline void factor_remove(Factor* F, Py_ssize_t position) noexcept nogil:
     """Drop a variable's column, and rotate the rows below back into a triangle."""
-    cdef Py_ssize_t i, j, start
-    cdef double length, cosine, sine, above
+    cdef Py_ssize_t i
+    cdef double cosine, sine
+    factor_drop_column(F, position)
+    for i in range(position, F.size):
+        factor_rotate(F, i, &cosine, &sine)
+
+
+cdef inline void factor_drop_column(Factor* F, Py_ssize_t position) noexcept nogil:
+    """Each column from `position` on is left with one entry below the diagonal."""
+    cdef Py_ssize_t i, start
     cdef double* row
-    cdef double* below
     for i in range(F.size):
         row, start = F.R + i * F.capacity, max(position, i - 1)
         memmove(row + start, row + start + 1, (F.size - start - 1) * sizeof(double))
     F.size -= 1
-    for i in range(position, F.size):
-        row, below = F.R + i * F.capacity, F.R + (i + 1) * F.capacity
-        length = hypot(row[i], below[i])
-        cosine, sine = row[i] / length, below[i] / length
-        for j in range(i, F.size):
-            above = row[j]
-            row[j] = cosine * above + sine * below[j]
-            below[j] = cosine * below[j] - sine * above
-        F.reciprocal[i] = 1 / row[i]
+
+
+cdef inline void factor_rotate(
+    Factor* F, Py_ssize_t i, double* cosine, double* sine
+) noexcept nogil:
+    """Clear that entry of column i, and report the rotation of rows i and i + 1."""
+    cdef double* row = F.R + i * F.capacity
+    cdef double* below = row + F.capacity
+    cdef double length = hypot(row[i], below[i])
+    cosine[0], sine[0] = row[i] / length, below[i] / length
+    rotate_pair(F.size - i, cosine[0], sine[0], row + i, below + i)
+    F.reciprocal[i] = 1 / row[i]
+
+
+cdef inline void rotate_pair(
+    Py_ssize_t n, double cosine, double sine, double* row, double* below
+) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef double above
+    for j in range(n):
+        above = row[j]
+        row[j] = cosine * above + sine * below[j]
+        below[j] = cosine * below[j] - sine * above

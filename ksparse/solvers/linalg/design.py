@@ -56,6 +56,9 @@ class GramDesign:
         assert self._gram is not None
         return self._gram
 
+    def gram_of(self, columns: Indices) -> Floats:
+        return self.whole_gram().take(columns, axis=0).take(columns, axis=1)
+
     def exclude(self, columns: Mask) -> None:
         self.norms = np.where(columns, 0, self.norms)
 
@@ -192,6 +195,20 @@ class Design(GramDesign):
         smaller.curvatures = self.curvatures[columns]
         return smaller
 
+    @property
+    def sizes(self) -> Floats:
+        """The columns' norms as they were given, which set the rounding of their entries."""
+        offsets = self.total**0.5 * (self.means + self.shifts)
+        return np.hypot(np.sqrt(self.curvatures), offsets)
+
+    def gram_of(self, columns: Indices) -> Floats:
+        if self._gram is not None:
+            return super().gram_of(columns)
+        if self.sparse:
+            return self.sparse_gram(columns, columns)
+        rows = self.take(columns)
+        return rows @ rows.T
+
     def intercepts(self, columns: Indices, W: Floats) -> Floats:
         """For each row of W, a solution on `columns`."""
         return self.y_mean - W @ (self.means + self.shifts)[columns]
@@ -271,6 +288,13 @@ class Design(GramDesign):
             return self.xy, self.yy
         R = self.y - self.fitted(support, w[None, support])
         return self.correlate(R)[0], float(R[0] @ R[0])
+
+    def beats_zero(self, Y: Floats, W: Floats, penalty: float) -> bool:
+        """Whether W, at that cost, is a better start than 0. One from other data may not be."""
+        support = np.flatnonzero(W.any(axis=0))
+        with np.errstate(over="ignore", invalid="ignore"):
+            R = Y - self.fitted(support, W.take(support, axis=1))
+            return bool(np.vdot(R, R) + 2 * penalty <= np.vdot(Y, Y))
 
     def sparse_gram(self, rows: Indices, cols: Indices) -> Floats:
         columns, out = self.X.T, np.empty((len(rows), len(cols)))

@@ -76,7 +76,7 @@ class CodeProblem:
         limits = np.tile([self.alpha, norm, self.max_residual, size], (X.shape[0], 1))
         weighting = Weighting(np.ones(len(D)), self.positive)
         coder = Coder(method, weighting, self.ridge, self.max_steps)
-        codes, n_short = encode(X, D, mask, limits, coder, n_threads)
+        codes, n_short, _ = encode(X, D, mask, limits, coder, n_threads)
         return codes, float(np.abs(codes.data).sum() if by_l1 else codes.nnz), n_short
 
 

@@ -5,6 +5,8 @@ working_set.py    The few columns in use, with their Gram block
 lasso.py          The elastic net (`gram_descent.pxi`, `residual_descent.pxi`)
 group_lasso.py    Disjoint groups (`block_descent.pxi`), with `group_problem.py` for the
                   gap and `group_newton.py` for the last digits
+finishing.py      What rounding hides from a gap, and the levels that descent cannot prove
+                  (`rounding.pxi`, `orthogonal_lasso.pxi`, `group_finish.py`)
 logistic.py       Logistic and softmax losses, by the steps of `newton.py`
 covariance.py     The graphical Lasso
 homotopy.py       The exact Lasso path (`homotopy.pxi`)
@@ -14,5 +16,7 @@ coding.py         Those two for many signals; `_patches.pyx` codes image patches
 A level is a penalty's strength in the solver's units, alpha times the total weight. A
 block is a column or a group. Its pull is the size of its correlation with the residual,
 which must pass level times its weight for it to leave zero. Its pressure is by how much it
-does, for each unit of the block's norm.
+does, for each unit of the block's norm. A solution's reach is the sum of its columns' norms
+times their coefficients' sizes, which sets its rounding. The slip is the largest error in
+a block's condition of optimality, as a share of its bound.
 """

@@ -4,6 +4,7 @@ from ..._core.aliases import Floats, Indices, Matrix
 
 class GramDescent:
     c: memoryview
+    share: float
     def __init__(
         self,
         G: Floats,
@@ -27,6 +28,7 @@ class GramDescent:
     def inherit(self, other: GramDescent, positions: Indices) -> None: ...
 
 class ResidualDescent:
+    share: float
     def __init__(
         self,
         columns: Matrix,
@@ -63,12 +65,27 @@ def certificates(
     y_norm: float,
     positive: bool,
 ) -> Floats: ...
+def rounding_doubts(
+    W: Floats,
+    columns: Indices,
+    norms: Floats,
+    block_norms: Floats,
+    weights: Floats,
+    l1: Floats,
+    l2: Floats,
+    objectives: Floats,
+    gaps: Floats,
+    y_norm: float,
+    free_gain: float,
+    whole_gain: float,
+    by_gram: bool,
+) -> Floats | None: ...
 def count_clear(
     C: Floats, l1: Floats, noise: Floats, weights: Floats, norms: Floats, positive: bool
 ) -> int: ...
 
 class BlockDescent:
-    gap: float
+    reached: bool
     def __init__(
         self,
         columns: Matrix,
@@ -86,6 +103,7 @@ class BlockDescent:
         W: Floats,
         level: float,
         target: float,
+        share: float,
         max_epochs: int,
         seconds: float,
         checkpoint: Callable[[], None],

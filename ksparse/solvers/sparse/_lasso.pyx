@@ -24,6 +24,7 @@ from ..linalg.cholesky cimport (
 
 include "active_set.pxi"
 include "lasso_gap.pxi"
+include "rounding.pxi"
 include "gram_descent.pxi"
 include "anderson.pxi"
 include "residual_descent.pxi"

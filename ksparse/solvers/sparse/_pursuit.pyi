@@ -13,6 +13,9 @@ class GramMatrix:
 class GramOfAtoms(GramMatrix):
     def __init__(self, D: Floats) -> None: ...
 
+class ExactAtoms(GramOfAtoms):
+    def __init__(self, D: Floats, sizes: Floats, ridged: bool) -> None: ...
+
 class GramOfFunction(GramMatrix):
     def __init__(self, function: Callable[[int], Floats]) -> None: ...
 
@@ -22,6 +25,7 @@ class Pursuit:
     max_rss: float
     max_size: int
     max_steps: int
+    n_doubts: int
     def path(
         self,
         w: Floats,
@@ -43,7 +47,7 @@ class Pursuit:
         limits: Floats,
         masks: Array | None,
         checkpoint: Callable[[], None],
-    ) -> tuple[_Records, int]: ...
+    ) -> tuple[_Records, Array]: ...
 
 class Homotopy(Pursuit):
     def __init__(
@@ -55,6 +59,18 @@ class Homotopy(Pursuit):
         positive: bool,
         may_leave: bool,
     ) -> None: ...
+
+class OrthogonalLasso:
+    def __init__(
+        self, atoms: ExactAtoms, y: Floats, weights: Floats, positive: bool
+    ) -> None: ...
+    def solve(
+        self,
+        w: Floats,
+        l1: float,
+        l2: float,
+        checkpoint: Callable[[], None],
+    ) -> float: ...
 
 class Greedy(Pursuit):
     def __init__(self, gram: GramMatrix, m: int, rank: int, method: str) -> None: ...

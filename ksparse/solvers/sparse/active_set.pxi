@@ -3,6 +3,8 @@
 cdef double ROUNDING = 32 * DBL_EPSILON  # Of an inner product, relative to its norms.
 # Of a squared norm. Rounding cannot account for a larger remainder, so it needs no check.
 cdef double CLEARLY_INDEPENDENT = 1e-5
+# Of a squared norm. G gives a smaller remainder to less than half of float64's digits.
+cdef double FRAGILE = 1e-8
 
 
 cdef class GramMatrix:
@@ -18,8 +20,10 @@ cdef class GramMatrix:
         with gil:
             raise NotImplementedError
 
+    cdef ActiveSet empty_set(self, Py_ssize_t m):
+        return ActiveSet(self, m)
 
-@cython.final
+
 cdef class ActiveSet:
     """Some variables, with the Cholesky factor of G + diag(ridge) among them."""
 
@@ -35,6 +39,8 @@ cdef class ActiveSet:
     cdef bint owns_columns
     cdef double[::1] projection
     cdef double[::1] expansion  # See `remainder`.
+    cdef bint orthogonal  # Whether it is an `OrthogonalSet`.
+    cdef bint strained  # Whether a member has come in that was close to dependent.
 
     def __init__(self, GramMatrix gram, Py_ssize_t m):
         self.gram, self.m = gram, m
@@ -55,7 +61,7 @@ cdef class ActiveSet:
         while self.size:
             self.size -= 1
             self.contains[self.member[self.size]] = False
-        self.factor.size = 0
+        self.factor.size, self.strained = 0, False
 
     cdef double remainder(self, Py_ssize_t j) noexcept nogil:
         """The squared distance from column j to the members' span.
@@ -79,6 +85,10 @@ cdef class ActiveSet:
             reach += fabs(self.expansion[k]) * self.norms[self.member[k]]
         return rest if rest > 4 * DBL_EPSILON * reach * reach else 0
 
+    cdef bint is_unresolved(self, Py_ssize_t j) noexcept nogil:
+        """Whether column j is too near the members' span to say what it would add."""
+        return self.remainder(j) <= FRAGILE * self.diagonal[j]
+
     cdef int add(self, Py_ssize_t j) except -1 nogil:
         """Make j the last member, unless it depends on the others. Says which."""
         cdef double rest = self.remainder(j)
@@ -91,24 +101,32 @@ cdef class ActiveSet:
                 self.columns[self.size] = <double*>allocate(self.m * sizeof(double))
                 self.owns_columns = True
             self.gram.compute(j, <double*>self.columns[self.size])
+        self.strained |= rest < FRAGILE * self.diagonal[j]
+        return self.append(j, rest)
+
+    cdef inline int append(self, Py_ssize_t j, double rest) except -1 nogil:
         factor_append(&self.factor, &self.projection[0], sqrt(rest))
         self.member[self.size], self.contains[j] = j, True
         self.size += 1
         return True
 
     cdef void remove(self, Py_ssize_t position) noexcept nogil:
+        factor_remove(&self.factor, position)
+        self.forget(position)
+
+    cdef inline void forget(self, Py_ssize_t position) noexcept nogil:
         cdef const double* spare = self.columns[position]
         cdef Py_ssize_t k
         self.contains[self.member[position]] = False
-        factor_remove(&self.factor, position)
         self.size -= 1
         for k in range(position, self.size):
             self.member[k], self.columns[k] = self.member[k + 1], self.columns[k + 1]
         self.columns[self.size] = spare
 
-    cdef void multiply(self, const double* values, double* out) noexcept nogil:
-        """out = (G + diag(ridge)) v, where v has these values on the members."""
+    cdef void respond(self, double* z, double* out) noexcept nogil:
+        """Replace z by the members' values v with R v = z. out = (G + diag(ridge)) v."""
         cdef Py_ssize_t k
-        combine_rows(self.columns, values, self.size, self.m, out)
+        factor_backward(&self.factor, z)
+        combine_rows(self.columns, z, self.size, self.m, out)
         for k in range(self.size):
-            out[self.member[k]] += self.ridge[self.member[k]] * values[k]
+            out[self.member[k]] += self.ridge[self.member[k]] * z[k]

@@ -38,11 +38,11 @@ cdef class BlockDescent:
     cdef double[::1] shift, work, old, energy
     cdef Py_ssize_t[::1] base_starts, visit
     cdef double unit_squared, yy, level, noise
-    cdef double scale, cost, aligned, unfinished  # What a sweep saw of the gap.
+    cdef double scale, cost, aligned, unfinished, slip  # What a sweep saw of the gap.
     cdef Py_ssize_t n_groups, m, n, K
     cdef bint by_gram, rotated
     cdef Pulse pulse
-    cdef readonly double gap  # As the last pass over every group saw it.
+    cdef readonly bint reached  # Whether the last pass over every group saw enough.
 
     def __init__(self, columns, Y, starts, spectrum, bases, weights, *, view=None, yy=None):
         cdef Py_ssize_t g, size, largest = 1
@@ -97,12 +97,13 @@ cdef class BlockDescent:
             for g in range(self.n_groups):
                 self.rotate(g, &self.W[k, self.starts[g]], back)
 
-    def solve(self, double[:, ::1] W, double level, double target, Py_ssize_t max_epochs,
-              double seconds, checkpoint):
-        """Improve W in place until the gap seems to reach `target`. Returns the epochs."""
-        cdef double deadline = monotonic() + seconds, gap
+    def solve(self, double[:, ::1] W, double level, double target, double share,
+              Py_ssize_t max_epochs, double seconds, checkpoint):
+        """Improve W in place until it seems to pass `is_enough`. Returns the epochs."""
+        cdef double deadline = monotonic() + seconds
+        cdef LassoProof seen
         cdef Py_ssize_t epochs = 0, n_visited, age, k
-        self.W, self.level, self.gap = W, level, INFINITY
+        self.W, self.level, self.reached = W, level, False
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
             self.rotate_all(False)
@@ -110,18 +111,21 @@ cdef class BlockDescent:
             for k in range(self.K):
                 self.subtract(k, 0, self.m, &W[k, 0])
             while epochs < max_epochs and monotonic() < deadline:
-                self.gap = gap = self.sweep(self.select(False))
-                epochs += 1
-                if gap <= target:
+                self.sweep(self.select(False), &seen)
+                self.reached, epochs = is_enough(&seen, target, share, self.yy), epochs + 1
+                if self.reached:
                     break
                 n_visited, age = self.select(True), 0
-                while gap > target / 2 and epochs + 1 < max_epochs and monotonic() < deadline:
+                while epochs + 1 < max_epochs and monotonic() < deadline:
                     self.remember(age)
                     if age == DEPTH:
                         self.extrapolate()
                         age = 0
                         self.remember(age)
-                    gap, epochs, age = self.sweep(n_visited), epochs + 1, age + 1
+                    self.sweep(n_visited, &seen)
+                    epochs, age = epochs + 1, age + 1
+                    if is_enough(&seen, target / 2, share, self.yy):
+                        break
             self.rotate_all(True)
         return epochs
 
@@ -185,10 +189,11 @@ cdef class BlockDescent:
             n += not support_only or self.norm_of(&self.W[0, 0], g) > 0
         return n
 
-    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
-        """One pass over the listed groups. Returns an estimate of the gap."""
+    cdef int sweep(self, Py_ssize_t n_visited, LassoProof* seen) except -1 nogil:
+        """One pass over the listed groups, which estimates the gap on its way."""
+        cdef double loss
         cdef Py_ssize_t i, k
-        self.scale, self.cost, self.aligned, self.unfinished = 1, 0, 0, 0
+        self.scale, self.cost, self.aligned, self.unfinished, self.slip = 1, 0, 0, 0, 0
         for i in range(n_visited):
             self.update(self.visit[i])
             if i % 32 == 0:
@@ -197,26 +202,36 @@ cdef class BlockDescent:
             if self.shift[k] != 0:
                 axpy(self.n, self.shift[k], &self.unit[0], &self.R[k, 0])
             self.shift[k] = 0
-        return max(0, self.cost - self.scale * self.aligned) + self.unfinished + (
-            (1 - self.scale) ** 2 * self.rss(&self.W[0, 0], &self.R[0, 0]) / 2
+        loss = self.rss(&self.W[0, 0], &self.R[0, 0]) / 2
+        seen.objective, seen.slip = loss + self.cost, self.slip
+        seen.gap = max(0, self.cost - self.scale * self.aligned) + self.unfinished + (
+            (1 - self.scale) ** 2 * loss
         )
+        return 0
 
     cdef void update(self, Py_ssize_t g) noexcept nogil:
         """Add a group's share to the estimate of the gap, and then minimise over it."""
         cdef Py_ssize_t first = self.starts[g], size = self.starts[g + 1] - first, k, i
-        cdef double threshold = self.level * self.weights[g], pull = 0
+        cdef double threshold = self.level * self.weights[g], pull = 0, aligned = 0, error
+        cdef double noise = self.noise * sqrt(self.spectrum[first + size - 1])
         cdef double norm = self.norm_of(&self.W[0, 0], g)
         for k in range(self.K):
             self.correlate(k, first, size, &self.b[k, 0])
             for i in range(size):
                 pull += self.b[k, i] * self.b[k, i]
-                self.aligned += self.b[k, i] * self.W[k, first + i] if threshold else 0
-        pull = sqrt(pull) - self.noise * sqrt(self.spectrum[first + size - 1])
+                aligned += self.b[k, i] * self.W[k, first + i]
+        if threshold and norm:
+            # The distance of the correlations from `threshold` times the group's direction.
+            error = sqrt(max(0, pull + threshold * (threshold - 2 * aligned / norm))) - noise
+            self.slip, self.aligned = max(self.slip, error / threshold), self.aligned + aligned
+        pull = sqrt(pull) - noise
         self.cost += threshold * norm
         if threshold and self.scale * pull > threshold:
             self.scale = threshold / pull
         if norm == 0 and pull <= threshold:
             return
+        if norm == 0 and threshold:
+            self.slip = INFINITY
         if size == 1 and threshold:
             self.shrink_column(first, threshold)
         else:

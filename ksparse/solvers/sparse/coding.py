@@ -1,14 +1,16 @@
 """Sparse codes of many signals against one dictionary."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.aliases import Array, Floats, Mask, Matrix
 from ..._core.progress import Progress
 from ..._core.threads import checkpoint, map_tasks, slices, team_of
+from ..linalg.least_squares import LARGEST_FACTOR
 from .compiled import _pursuit
 from .working_set import Weighting
 
@@ -49,9 +51,9 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
     return X if mask is None else np.where(mask, X, 0)
 
 
-def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
+def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int, int]:
     checkpoint()
-    X, coder, (n_features, n_atoms) = job.X[part], job.coder, job.atoms.shape
+    X, coder, n_features = job.X[part], job.coder, len(job.atoms)
     mask = None if job.mask is None else job.mask[part]
     if mask is not None or not sp.issparse(X):
         X = dense_signals(X, mask)
@@ -71,6 +73,39 @@ def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
     faint = energies < 1e-280
     if not energies.max() < 1e300 or (faint.any() and abs(X[faint]).max()):
         raise ValueError("X is too large or too small to square: scale X")
+    limits = np.ascontiguousarray(job.limits[part])
+    signals = X @ job.atoms, energies, diagonals, np.sqrt(diagonals), limits
+    masks = None if mask is None else mask.view(np.uint8)
+    codes, (short, doubts) = _pursue(gram, coder, job.atoms.shape, signals, masks)
+    if (rows := np.flatnonzero(doubts)).size and _suits_exact_atoms(job):
+        # The Gram matrix was too coarse for these, so they are coded without it.
+        sizes = np.linalg.norm(job.atoms, axis=0)
+        atoms = _pursuit.ExactAtoms(job.atoms, sizes, coder.ridge > 0)
+        # Without masks, all the signals share one row of diagonals and of norms.
+        theirs = [each[rows] if len(each) == len(doubts) else each for each in signals]
+        masks = None if masks is None else masks[rows]
+        again, flags = _pursue(atoms, coder, job.atoms.shape, theirs, masks)
+        order = np.arange(len(doubts))
+        order[rows] = len(doubts) + np.arange(len(rows))
+        codes = sp.vstack([codes, again], "csr")[order]
+        short[rows], doubts[rows] = flags
+    codes.sort_indices()
+    return codes, int(np.count_nonzero(short)), int(np.count_nonzero(doubts > 1))
+
+
+def _suits_exact_atoms(job: _CodingJob) -> bool:
+    return not job.coder.ridge or job.atoms.shape[1] <= LARGEST_FACTOR
+
+
+def _pursue(
+    gram: _pursuit.GramMatrix,
+    coder: Coder,
+    shape: tuple[int, ...],
+    signals: Sequence[Floats],
+    masks: Array | None,
+) -> tuple[Matrix, Array]:
+    """The codes and the flags of `Pursuit.encode`, whose first arguments are `signals`."""
+    n_features, n_atoms = shape
     solver: _pursuit.Pursuit
     if coder.method in ("lasso", "lar"):
         weights, positive = coder.weighting.weights, coder.weighting.positive
@@ -80,18 +115,11 @@ def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int]:
     else:
         solver = _pursuit.Greedy(gram, n_atoms, n_features, coder.method)
     solver.max_steps = coder.max_steps
-    (values, indices, starts, _, _), n_short = solver.encode(
-        X @ job.atoms,
-        energies,
-        diagonals,
-        np.sqrt(diagonals),
-        np.ascontiguousarray(job.limits[part]),
-        None if mask is None else mask.view(np.uint8),
-        checkpoint,
+    C, energies, diagonals, norms, limits = signals
+    (values, indices, starts, _, _), flags = solver.encode(
+        C, energies, diagonals, norms, limits, masks, checkpoint
     )
-    codes = sp.csr_matrix((values.copy(), indices, starts), (X.shape[0], n_atoms))
-    codes.sort_indices()
-    return codes, n_short
+    return sp.csr_matrix((values.copy(), indices, starts), (len(C), n_atoms)), flags
 
 
 def encode(
@@ -102,8 +130,8 @@ def encode(
     coder: Coder,
     n_threads: int,
     verbose: bool | int = False,
-) -> tuple[Matrix, int]:
-    """CSR codes for the rows of X, and the number of rows that ran out of steps.
+) -> tuple[Matrix, int, int]:
+    """CSR codes for the rows of X, and how many fell short: of steps, and of digits.
 
     A row of `limits` is a signal's min_level, max_norm, max_rss and max_size.
     """
@@ -121,5 +149,5 @@ def encode(
     parts = slices(n, size)
     with Progress("sparse_encode", len(parts), verbose) as progress:
         results = map_tasks(_encode_part, job, parts, n_threads, progress)
-    codes, n_short = zip(*results, strict=True)
-    return sp.vstack(codes, format="csr"), sum(n_short)
+    codes, n_short, n_blind = zip(*results, strict=True)
+    return sp.vstack(codes, format="csr"), sum(n_short), sum(n_blind)

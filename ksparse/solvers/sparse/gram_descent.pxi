@@ -25,6 +25,7 @@ cdef class GramDescent:
     cdef double[::1] diagonal, step, slope
     cdef readonly double[::1] c  # b - G w.
     cdef double yy, spent  # Multiplications in sweeps since the last exact step.
+    cdef public double share  # See `is_enough`.
     cdef double* w
     cdef LassoPenalty penalty
     cdef Py_ssize_t m
@@ -32,7 +33,7 @@ cdef class GramDescent:
 
     def __init__(self, G, b, double yy, norms, weights, bint positive):
         self.G, self.b, self.yy, self.norms, self.weights = G, b, yy, norms, weights
-        self.m = len(b)
+        self.m, self.share = len(b), INFINITY
         self.penalty = LassoPenalty(0, 0, &self.weights[0], positive)
         self.diagonal = G.diagonal() * (norms > 0)
         self.c, self.step, self.slope = np.empty((3, self.m + 1))
@@ -91,7 +92,7 @@ cdef class GramDescent:
                       double deadline, LassoProof* proof) except -1 nogil:
         cdef double lowest = INFINITY, rss, value
         cdef int n_idle = 0
-        cdef bint exact = self.A.size > 0 and epochs[0] < max_epochs, first = True
+        cdef bint exact = self.A.size > 0 and epochs[0] < max_epochs, first = True, enough
         while True:
             if exact:
                 self.solve_on_support()
@@ -104,9 +105,10 @@ cdef class GramDescent:
             if epochs[0] >= max_epochs or monotonic() >= deadline or n_idle > MOST_IDLE_ROUNDS:
                 return 0
             # One sweep is cheap, and makes sure that a loose target is not met idly.
-            if proof.gap <= target and not first:
+            enough = is_enough(proof, target, self.share, self.yy)
+            if enough and not first:
                 return 0
-            if not self.sweep(skip_members=exact) and (exact or proof.gap <= target):
+            if not self.sweep(skip_members=exact) and (exact or enough):
                 epochs[0] += first
                 return 0
             epochs[0] += 1

@@ -39,6 +39,8 @@ cdef class Greedy(Pursuit):
         if position >= 0:
             self.move(position, leaving=True)
             return True
+        if self.A.orthogonal:
+            self.measure_small_remainders()
         while True:
             j = self.best_column()
             if j < 0:
@@ -51,6 +53,28 @@ cdef class Greedy(Pursuit):
             if self.A.add(j):
                 self.move(self.A.size - 1, leaving=False)
                 return True
+            self.remainders[j] = 0
+
+    cdef bint hides_a_column(self) noexcept nogil:
+        cdef const double* remainders = &self.remainders[0]
+        cdef const double* diagonal = self.A.diagonal
+        cdef const unsigned char* contains = &self.A.contains[0]
+        cdef double least = DBL_EPSILON ** 2 if self.A.orthogonal else FRAGILE
+        cdef Py_ssize_t j, n_hidden = 0
+        for j in range(self.m):
+            n_hidden += (remainders[j] < least * diagonal[j]) & (contains[j] == 0)
+        return n_hidden > 0
+
+    cdef int measure_small_remainders(self) except -1 nogil:
+        """Updates by subtraction leave nothing of them."""
+        cdef Py_ssize_t j
+        for j in range(self.m):
+            if self.barrier[j] < INFINITY and self.remainders[j] < FRAGILE * self.A.diagonal[j]:
+                self.remainders[j] = self.A.remainder(j)
+                if not self.remainders[j]:
+                    self.barrier[j] = INFINITY
+                beat(&self.pulse)
+        return 0
 
     cdef Py_ssize_t best_column(self) noexcept nogil:
         cdef const double* c = &self.c[0]
@@ -58,13 +82,15 @@ cdef class Greedy(Pursuit):
         cdef const double* diagonal = self.A.diagonal
         cdef const double* length = diagonal if self.by_angle else &self.remainders[0]
         cdef double* score = &self.score[0]
-        cdef double noise = self.y_norm, gain, best
+        cdef double noise = self.y_norm, least = ROUNDING, gain, best
         cdef Py_ssize_t j
         for j in range(self.A.size):
             noise += self.A.norms[self.A.member[j]] * fabs(self.w[self.A.member[j]])
         noise *= ROUNDING
+        if self.A.orthogonal:
+            noise, least = FINE_ROUNDING * self.y_norm, 0
         for j in range(self.m):
-            gain = c[j] / larger(length[j], ROUNDING * diagonal[j]) * c[j]
+            gain = c[j] / larger(length[j], least * diagonal[j]) * c[j]
             score[j] = gain if fabs(c[j]) > noise * barrier[j] else 0
         best = largest(self.m, score)
         return first_reaching(self.m, score, best * (1 - ROUNDING)) if best > 0 else -1
@@ -88,20 +114,24 @@ cdef class Greedy(Pursuit):
         cdef double* response = &self.response[0]
         cdef double* remainders = &self.remainders[0]
         cdef double side = -1 if leaving else 1, scale, length
+        cdef bint more_to_choose = self.may_leave or self.A.size < self.max_size
         memset(direction, 0, self.A.size * sizeof(double))
         direction[position] = 1
         if leaving:
-            factor_solve(&self.A.factor, direction)
-            scale = 1 / sqrt(direction[position])
+            factor_forward(&self.A.factor, direction)
+            scale = 1 / sqrt(dot(self.A.size, direction, direction))
             for k in range(self.A.size):
                 direction[k] *= scale
-            length = -self.w[j] / direction[position]
+        if more_to_choose:
+            self.A.respond(direction, response)
         else:
             factor_backward(&self.A.factor, direction)
+        if leaving:
+            length = -self.w[j] / direction[position]
+        else:
             length, self.leverage[j] = self.c[j] * direction[position], 0
             self.gains[self.A.size] = length * length
-        if self.may_leave or self.A.size < self.max_size:  # Else nothing is left to choose.
-            self.A.multiply(direction, response)
+        if more_to_choose:
             for i in range(self.m):
                 c[i] -= length * response[i]
                 remainders[i] -= side * response[i] * response[i]

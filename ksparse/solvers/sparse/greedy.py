@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, Indices
 from ..._core.threads import checkpoint
 from ..linalg.design import Design
 from ..stopping import Limits
 from .compiled import _pursuit
-from .homotopy import Points, read_points
+from .homotopy import Points, read_points, resolve_doubts
 
 # A step is one product with X, and a solution of the Lasso takes about so many.
 _COLUMNS_A_SOLUTION = 2
@@ -26,12 +26,23 @@ def select_greedily(
         diagonal = design.whole_gram().diagonal()
     else:
         gram, diagonal = _pursuit.GramOfFunction(column), design.curvatures
-    solver = _pursuit.Greedy(gram, design.n_columns, design.rank, method)
-    solver.max_size, solver.max_rss = max_size, max_rss
-    start = np.zeros(design.n_columns), design.xy, design.yy, 0.0, design.yy**0.5
-    diagonal = diagonal * (design.norms > 0)
-    return read_points(
-        *solver.path(
-            *start, diagonal, design.norms, limits.deadline.seconds_left, checkpoint
+
+    def trace(
+        gram: _pursuit.GramMatrix, xy: Floats, diagonal: Floats, norms: Floats
+    ) -> Points:
+        solver = _pursuit.Greedy(gram, len(xy), design.rank, method)
+        solver.max_size, solver.max_rss = max_size, max_rss
+        start = np.zeros(len(xy)), xy, design.yy, 0.0, design.yy**0.5
+        seconds = limits.deadline.seconds_left
+        return read_points(
+            *solver.path(*start, diagonal, norms, seconds, checkpoint), solver.n_doubts
         )
-    )
+
+    def retrace(
+        atoms: _pursuit.ExactAtoms, D: Floats, y: Floats, columns: Indices
+    ) -> Points:
+        norms = np.linalg.norm(D, axis=0)
+        return trace(atoms, y @ D, norms**2, norms)
+
+    points = trace(gram, design.xy, diagonal * (design.norms > 0), design.norms)
+    return resolve_doubts(points, design, limits, False, retrace)

@@ -1,6 +1,7 @@
 """The problem of `group_problem.py` along falling levels, by block descent.
 
 As in `lasso.py`, it is solved on X'X if that is cheap to form, and else by `path_driver.py`.
+Where descent crawls, or rounding keeps it from the goal, `group_finish.py` takes over.
 """
 
 from collections import Counter
@@ -11,11 +12,13 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint
+from ..linalg.least_squares import ROUNDING
 from ..stopping import Limits
 from .compiled import _lasso
+from .group_finish import GroupFinish
 from .group_newton import newton_step
-from .group_problem import ROUNDING, GroupProblem, starts_of
-from .path_driver import TIGHTENING, Ledger, SparsePath, WorkingSetPath
+from .group_problem import GroupProblem, starts_of
+from .path_driver import LEAST_PATIENCE, TIGHTENING, Ledger, SparsePath, WorkingSetPath
 from .working_set import Weighting, WorkingSet, enlist
 
 # Groups that a working set may take in at once, however small it is.
@@ -32,6 +35,9 @@ _LARGEST_NEWTON = 3000  # Columns. One factorisation must not keep Ctrl-C waitin
 # at BLAS's rate, copies and scales a few m x m matrices, and makes some dozens of NumPy calls.
 _NEWTON_CUBIC, _NEWTON_SQUARE, _NEWTON_FIXED = 1 / 25, 15, 10**6
 _EPOCH_A_COLUMN, _EPOCH_FIXED = 100, 10**4  # A group's scalar equation, and the call.
+# A finishing step multiplies the entries by m columns in LAPACK, and makes more calls. Descent
+# may cost as much as so many of them, which is about twice what a level takes.
+_FINISH_PRODUCT, _FINISH_FIXED, _FINISH_STEPS = 1 / 4, 3 * 10**6, 8
 _FEWEST_EPOCHS = 4  # Between Newton steps, for the support to settle.
 # After a slow level Newton steps come early, but for one level in so many.
 _LEVELS_A_TRIAL = 8
@@ -43,17 +49,24 @@ _TALL_RATIO, _TALL_MARGIN = 4, 200
 def solve_group_lasso(
     problem: GroupProblem, levels: Floats, limits: Limits, start: Floats | None = None
 ) -> SparsePath:
-    """`tol` bounds each gap relative to the objective at zero. A step is an epoch."""
+    """Each gap comes down to `Limits.goal`. A step is an epoch, or a finishing step."""
     design, ledger = problem.design, Ledger(levels, limits, problem.yy)
     shape = len(problem.Y), design.n_columns
-    start = np.zeros(shape) if start is None else start.reshape(shape)
+    if start is not None:
+        start = np.ascontiguousarray(start.reshape(shape))
+        with np.errstate(over="ignore", invalid="ignore"):
+            penalty = levels[0] * (problem.weights @ problem.norms_of(start))
+        start = start if design.beats_zero(problem.Y, start, penalty) else None
+    start = np.zeros(shape) if start is None else start
     # The gap needs an exact fit of any unpenalised columns, which X'X is too coarse for.
     penalised = len(problem.weights) and problem.weights.min() * levels[-1] > 0
     if penalised and design.forms_gram(len(levels) // _LEVELS_A_PASS, limits.deadline):
-        return _solve_on_gram(problem, ledger, start)
-    path = _GroupPath(problem, ledger, start)
-    R = problem.Y - path.set.fitted(path.accepted[-1])
-    return path.follow(problem.norms_of(design.correlate(R)))
+        found = _solve_on_gram(problem, ledger, start)
+    else:
+        path = _GroupPath(problem, ledger, start)
+        R = problem.Y - path.set.fitted(path.accepted[-1])
+        found = path.follow(problem.norms_of(design.correlate(R)))
+    return GroupFinish(problem, ledger).conclude(*found)
 
 
 def _eigenbases(
@@ -89,6 +102,10 @@ class _Blocks:
     gram: Callable[[], Floats]
     n_entries: int  # That an epoch reads.
 
+    @property
+    def epoch_cost(self) -> int:
+        return self.n_entries + _EPOCH_A_COLUMN * len(self.xy) + _EPOCH_FIXED
+
 
 class _LevelSolver:
     """Block descent, with a Newton step whenever descent has cost as much as one."""
@@ -102,43 +119,71 @@ class _LevelSolver:
         share = self.ledger.trend(i)
         return last + share * (last - before) * (last != 0) if share else last
 
-    def solve(self, blocks: _Blocks, W: Floats, i: int, target: float) -> None:
-        """Improve W in place, until its gap on these groups seems to reach `target`."""
-        ledger, most = self.ledger, self.ledger.limits.max_steps
-        self._descend(blocks, W, i, target, most)
-        if len(ledger.levels) == 1 and W.shape[1] <= _FEW_COLUMNS:
+    def solve(
+        self, blocks: _Blocks, W: Floats, i: int, target: float, share: float
+    ) -> None:
+        """Improve W in place, until it seems good enough on these groups or descent crawls."""
+        ledger, m = self.ledger, W.shape[1]
+        most = self._patience(blocks, W)
+        reached = self._descend(blocks, W, i, target, share, most)
+        if reached and len(ledger.levels) == 1 and m <= _FEW_COLUMNS:
             most = min(most, ledger.epochs[i] + _FINISHING_EPOCHS)
-            self._descend(blocks, W, i, _FINISHED * min(target, ledger.goal), most)
+            finest = max(
+                _FINISHED * min(target, ledger.loosest), ROUNDING * ledger.yy / 2
+            )
+            reached = self._descend(blocks, W, i, finest, share, most)
+        if not reached and most < ledger.max_epochs:
+            ledger.crawled_at = i
+
+    def _patience(self, blocks: _Blocks, W: Floats) -> int:
+        """The epochs after which `group_finish.py` should take over."""
+        (K, m), most = W.shape, self.ledger.max_epochs
+        if m > _LARGEST_NEWTON or self.ledger.limits.max_steps < LEAST_PATIENCE:
+            return most
+        step = (
+            _FINISH_PRODUCT * blocks.n_entries * m
+            + _NEWTON_CUBIC * m**3
+            + _FINISH_FIXED
+        )
+        worth = int(_FINISH_STEPS * step / (K * blocks.epoch_cost))
+        return min(most // 2, max(LEAST_PATIENCE, worth))
 
     def _descend(
-        self, blocks: _Blocks, W: Floats, i: int, target: float, max_epochs: int
-    ) -> None:
+        self,
+        blocks: _Blocks,
+        W: Floats,
+        i: int,
+        target: float,
+        share: float,
+        max_epochs: int,
+    ) -> bool:
         level, epochs, m = self.ledger.levels[i], self.ledger.epochs, W.shape[1]
         by_newton = len(W) == 1 and m <= _LARGEST_NEWTON
         newton_cost = _NEWTON_CUBIC * m**3 + _NEWTON_SQUARE * m**2 + _NEWTON_FIXED
-        epoch_cost = blocks.n_entries + _EPOCH_A_COLUMN * m + _EPOCH_FIXED
-        price = _FEWEST_EPOCHS + int(newton_cost / epoch_cost)  # In epochs.
+        price = _FEWEST_EPOCHS + int(newton_cost / blocks.epoch_cost)  # In epochs.
         allowed = _FEWEST_EPOCHS - 1 if self.slow and i % _LEVELS_A_TRIAL else price
         self.slow = False
         while (left := max_epochs - epochs[i]) > 0:
             allowed = min(allowed, left) if by_newton else left
-            seconds = self.ledger.limits.deadline.seconds_left
-            spent = blocks.solver.solve(W, level, target, allowed, seconds, checkpoint)
+            ends = target, share, allowed, self.ledger.limits.deadline.seconds_left
+            spent = blocks.solver.solve(W, level, *ends, checkpoint)
             epochs[i] += spent
-            if blocks.solver.gap <= target or spent < allowed or spent == left:
-                return
+            if blocks.solver.reached or spent < allowed or spent == left:
+                return blocks.solver.reached
             self.slow = newton_step(
                 blocks.gram(), blocks.xy, blocks.starts, level * blocks.weights, W[0]
             )
             # A step that helped is soon tried again, and one that did not waits longer.
             allowed = _FEWEST_EPOCHS + price // 4 if self.slow else 2 * allowed + price
+        return False
 
 
-def _solve_on_gram(problem: GroupProblem, ledger: Ledger, start: Floats) -> SparsePath:
-    design, descent = problem.design, _LevelSolver(ledger)
+def _solve_on_gram(
+    problem: GroupProblem, ledger: Ledger, start: Floats
+) -> tuple[Indices, Floats]:
+    design, descent, ledger.by_gram = problem.design, _LevelSolver(ledger), True
     columns, starts, weights = problem.members, problem.starts, problem.weights
-    G = design.whole_gram().take(columns, axis=0).take(columns, axis=1)
-    B = design.correlate(problem.Y).take(columns, axis=1)
+    G, B = design.gram_of(columns), design.correlate(problem.Y).take(columns, axis=1)
     eigenbases = _eigenbases(
         problem.sizes, G.diagonal(), lambda t: G[t[:, :, None], t[:, None]]
     )
@@ -147,9 +192,12 @@ def _solve_on_gram(problem: GroupProblem, ledger: Ledger, start: Floats) -> Spar
     path = np.empty((len(ledger.levels), *B.shape))
     before = last = start.take(columns, axis=1)
     for i, (level, W) in enumerate(zip(ledger.levels.tolist(), path, strict=True)):
-        W[:], target = descent.foresee(i, before, last), ledger.goal
+        if i > ledger.crawled_at:
+            path[i:] = last
+            break
+        W[:], target = descent.foresee(i, before, last), ledger.loosest
         while True:
-            descent.solve(blocks, W, i, target)
+            descent.solve(blocks, W, i, target, ledger.share)
             C = B - W @ G
             aligned = np.vdot(W, C)
             rss = max(0.0, problem.yy - np.vdot(W, B) - aligned)
@@ -157,12 +205,13 @@ def _solve_on_gram(problem: GroupProblem, ledger: Ledger, start: Floats) -> Spar
             pulls = _lasso.group_norms(C, starts)
             proof = problem.certify(level, norm, rss, aligned, pulls)
             ledger.objectives[i], ledger.gaps[i] = proof
-            if ledger.is_finished(i):
+            goal = ledger.goal(i)
+            if proof[1] <= goal or ledger.is_spent(i):
                 break
-            target *= TIGHTENING
+            target = TIGHTENING * min(target, goal)
         before, last = last, W
         ledger.limits.progress.advance()
-    return ledger.path(columns, path.reshape(-1, len(columns)))
+    return columns, path.reshape(-1, len(columns))
 
 
 class _GroupSet(WorkingSet):
@@ -253,7 +302,8 @@ class _GroupPath(WorkingSetPath):
         for row, W in enumerate(self.candidates):
             if row >= n_tried:
                 W[:] = self.descent.foresee(batch.start + row, *self._before(row))
-            self.descent.solve(blocks, W, batch.start + row, targets[row])
+            if (i := batch.start + row) < self.ledger.crawled_at:
+                self.descent.solve(blocks, W, i, targets[row], self._share(rough))
 
     def _check(self, batch: slice) -> Floats:
         """It first refits the unpenalised part, as the gap needs."""

@@ -10,9 +10,8 @@ import numpy as np
 from ..._core.aliases import Floats, Indices
 from ...penalties.groups import Groups
 from ..linalg.design import Design
+from ..linalg.least_squares import ROUNDING, ColumnSpan
 from .compiled import _lasso
-
-ROUNDING = 32 * float(np.finfo(float).eps)
 
 
 def starts_of(sizes: Indices) -> Indices:
@@ -53,7 +52,7 @@ class GroupProblem:
         self.members, self.starts, self.weights = members, starts, weights
         self.sizes = starts[1:] - starts[:-1]
         self.reach = self.norms_of(design.norms[None])
-        self._free_fits: dict[bool, tuple[Indices, Floats, Floats]] = {}
+        self._free_fits: dict[bool, tuple[Indices, ColumnSpan]] = {}
 
     def columns_of(self, groups: Indices) -> Indices:
         sizes = self.sizes[groups]
@@ -69,17 +68,14 @@ class GroupProblem:
 
     def refit_free(self, R: Floats, level: float) -> tuple[Indices, Floats]:
         """Fit the unpenalised columns to R, in place. Returns them, and the amounts."""
+        if level and self.weights.all():
+            return self.members[:0], R[:, :0]
         if (everything := level == 0) not in self._free_fits:
             columns = self.columns_of(self.free_groups(level))
-            norms = np.sqrt(self.design.curvatures[columns, None])
-            rows = self.design.take(columns)
-            inverse = np.linalg.pinv(rows / norms, 1e-13) / norms.T
-            self._free_fits[everything] = columns, rows, inverse
-        columns, rows, inverse = self._free_fits[everything]
-        amounts = R @ inverse
-        if columns.size:
-            R -= amounts @ rows
-        return columns, amounts
+            span = ColumnSpan(self.design.take(columns).T, self.design.sizes[columns])
+            self._free_fits[everything] = columns, span
+        columns, span = self._free_fits[everything]
+        return columns, span.take_from(R)
 
     def largest_level(self) -> float:
         R = self.Y.copy()

@@ -10,6 +10,7 @@
 # bound with them, and need never enter. No threshold here depends on the data's scale.
 
 cdef double TIE = 1e-11  # Relative difference in level below which knots coincide.
+cdef double HARMLESS = 1e-7  # Of a bound. A pull may pass it by so much without a doubt.
 
 
 @cython.final
@@ -51,7 +52,7 @@ cdef class Homotopy(Pursuit):
                     if self.weights[j] > 0 and self.barrier[j] < INFINITY else 0
                 )
             self.level = largest(self.m, &self.score[0])
-        self.any_barred = False
+        self.any_barred, self.noise = False, 0
         self.arrived = norm >= self.max_norm or self.rss <= self.max_rss > 0
         return 0
 
@@ -63,8 +64,8 @@ cdef class Homotopy(Pursuit):
         for k in range(self.A.size):
             j = self.A.member[k]
             self.direction[k] = self.sign[j] * self.weights[j]
-        factor_solve(&self.A.factor, &self.direction[0])
-        self.A.multiply(&self.direction[0], &self.response[0])
+        factor_forward(&self.A.factor, &self.direction[0])
+        self.A.respond(&self.direction[0], &self.response[0])
         self.noise = self.y_norm
         for k in range(self.A.size):
             j = self.A.member[k]
@@ -72,6 +73,21 @@ cdef class Homotopy(Pursuit):
                 fabs(self.w[j]) + self.level * fabs(self.direction[k])
             )
         self.noise *= ROUNDING
+
+    cdef inline double pull_noise(self) noexcept nogil:
+        """Rounding error of a correlation, for a column of norm 1."""
+        return FINE_ROUNDING * self.y_norm if self.A.orthogonal else self.noise
+
+    cdef bint hides_a_column(self) noexcept nogil:
+        cdef const double* c = &self.c[0]
+        cdef double noise = self.pull_noise(), level = self.level * (1 + HARMLESS), pull
+        cdef Py_ssize_t j
+        for j in range(self.m):
+            pull = (c[j] if self.positive else fabs(c[j])) + noise * self.A.norms[j]
+            if pull > level * self.weights[j] and not self.A.contains[j]:
+                if self.A.diagonal[j] > 0 and self.A.is_unresolved(j):
+                    return True
+        return False
 
     cdef void schedule(self) noexcept nogil:
         """Set `score` to the level at which each variable switches, or to 0."""
@@ -81,7 +97,7 @@ cdef class Homotopy(Pursuit):
         cdef const double* barrier = &self.barrier[0]
         cdef double* score = &self.score[0]
         cdef double level = self.level, per_level = 1 / level, final, size, rate
-        cdef double noise = self.noise if self.A.size < self.rank else INFINITY
+        cdef double noise = self.pull_noise() if self.A.size < self.rank else INFINITY
         cdef double lowest = 0 if self.positive else -INFINITY
         cdef Py_ssize_t k, j
         for j in range(self.m):

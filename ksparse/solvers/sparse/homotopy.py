@@ -5,13 +5,17 @@ then checked against all of X in one matrix product. Correlations are linear bet
 knots, so checking the knots checks the path.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
+from ..._core.deadline import abandoned_at
 from ..._core.threads import checkpoint
 from ..linalg.design import Design, GramDesign
+from ..linalg.least_squares import root_fits, root_of_columns
 from ..stopping import Limits, Outcome, Stop
 from .compiled import _pursuit
 from .working_set import Solutions, Weighting, WorkingSet, carry_over
@@ -36,6 +40,21 @@ class Course:
     max_rss: float = 0.0
     limits: Limits = field(default_factory=Limits)  # A step is a knot.
 
+    def solver(
+        self, gram: _pursuit.GramMatrix, rank: int, weighting: Weighting
+    ) -> _pursuit.Homotopy:
+        solver = _pursuit.Homotopy(
+            gram,
+            rank,
+            weighting.weights,
+            self.ridge,
+            weighting.positive,
+            self.may_leave,
+        )
+        solver.min_level, solver.max_norm = self.min_level, self.max_norm
+        solver.max_rss, solver.max_steps = self.max_rss, self.limits.max_steps
+        return solver
+
 
 @dataclass(frozen=True)
 class Points:
@@ -46,6 +65,15 @@ class Points:
     levels: Floats
     rss: Floats
     outcome: Outcome
+    n_doubts: int = 0  # See `Pursuit`.
+
+    def ending_at(self, columns: Indices, w: Floats) -> Self:
+        """With another last solution."""
+        solutions = Solutions()
+        solutions.append(self.columns, self.W[:-1])
+        solutions.append(columns, w[None])
+        columns, W = solutions.compact()
+        return replace(self, columns=columns, W=W)
 
     def entry_order(self) -> Indices:
         """The last solution's columns, in the order in which they last entered."""
@@ -55,13 +83,43 @@ class Points:
 
 
 def read_points(
-    records: tuple[Floats, Indices, Indices, Floats, Floats], ending: str
+    records: tuple[Floats, Indices, Indices, Floats, Floats], ending: str, n_doubts: int
 ) -> Points:
     values, indices, starts, levels, rss = records
     columns, position = np.unique(indices, return_inverse=True)
     W = np.zeros((len(levels), len(columns)))
     W[np.repeat(np.arange(len(levels)), np.diff(starts)), position] = values
-    return Points(columns, W, levels, rss, Outcome(_STOPS[ending], len(W) - 1))
+    return Points(
+        columns, W, levels, rss, Outcome(_STOPS[ending], len(W) - 1), n_doubts
+    )
+
+
+def resolve_doubts(
+    points: Points,
+    design: GramDesign,
+    limits: Limits,
+    ridged: bool,
+    retrace: Callable[[_pursuit.ExactAtoms, Floats, Floats, Indices], Points],
+) -> Points:
+    """A path that X'X may have spoiled is traced again, on orthogonal factors.
+
+    `retrace(atoms, D, y, columns)` does that, where D and y are `root_of_columns`.
+    """
+    if not points.n_doubts:
+        return points
+    columns = np.flatnonzero(design.norms)
+    stop = Stop.ROUNDING if points.n_doubts > 1 else Stop.CONVERGED
+    if isinstance(design, Design) and root_fits(design, len(columns), ridged):
+        stop = Stop.TIME
+        with abandoned_at(limits.deadline):
+            D, Y = root_of_columns(design, columns, design.y[None])
+            atoms = _pursuit.ExactAtoms(D, design.sizes[columns], ridged)
+            again = retrace(atoms, D, Y[0], columns)
+            points = replace(again, columns=columns[again.columns])
+            stop = Stop.ROUNDING if points.n_doubts > 1 else Stop.CONVERGED
+    if points.outcome.converged:
+        return replace(points, outcome=replace(points.outcome, stop=stop))
+    return points
 
 
 def first_knot(
@@ -97,20 +155,15 @@ def _follow(
     level: float,
 ) -> Points:
     """The path on `columns`, whose Gram matrix is G, from the knot (w, c, rss, level)."""
-    weights, norms = weighting.weights[columns], design.norms[columns]
-    solver = _pursuit.Homotopy(
-        _pursuit.GramMatrix(G),
-        design.rank,
-        weights,
-        course.ridge,
-        weighting.positive,
-        course.may_leave,
+    norms = design.norms[columns]
+    solver = course.solver(
+        _pursuit.GramMatrix(G), design.rank, weighting.subset(columns)
     )
-    solver.min_level, solver.max_norm = course.min_level, course.max_norm
-    solver.max_rss, solver.max_steps = course.max_rss, course.limits.max_steps
     diagonal, seconds = G.diagonal() * (norms > 0), course.limits.deadline.seconds_left
     knot = w, c[columns], rss, level, design.yy**0.5
-    return read_points(*solver.path(*knot, diagonal, norms, seconds, checkpoint))
+    return read_points(
+        *solver.path(*knot, diagonal, norms, seconds, checkpoint), solver.n_doubts
+    )
 
 
 def follow_path(design: GramDesign, weighting: Weighting, course: Course) -> Points:
@@ -123,13 +176,25 @@ def follow_path(design: GramDesign, weighting: Weighting, course: Course) -> Poi
     if isinstance(design, Design) and not design.forms_gram(
         limits.max_steps, limits.deadline
     ):
-        return _follow_on_working_sets(design, weighting, course, w, c, rss, level)
-    everything = np.arange(design.n_columns)
-    points = _follow(
-        design.whole_gram(), design, weighting, course, everything, w, c, rss, level
-    )
-    limits.progress.advance(points.outcome.n_steps)
-    return points
+        points = _follow_on_working_sets(design, weighting, course, w, c, rss, level)
+    else:
+        everything = np.arange(design.n_columns)
+        points = _follow(
+            design.whole_gram(), design, weighting, course, everything, w, c, rss, level
+        )
+        limits.progress.advance(points.outcome.n_steps)
+
+    def retrace(
+        atoms: _pursuit.ExactAtoms, D: Floats, y: Floats, columns: Indices
+    ) -> Points:
+        solver = course.solver(atoms, design.rank, weighting.subset(columns))
+        r, norms = y - D @ w[columns], np.linalg.norm(D, axis=0)
+        knot = w[columns], r @ D, float(r @ r), level, design.yy**0.5
+        return read_points(
+            *solver.path(*knot, norms**2, norms, np.inf, checkpoint), solver.n_doubts
+        )
+
+    return resolve_doubts(points, design, limits, course.ridge > 0, retrace)
 
 
 def _follow_on_working_sets(
@@ -147,7 +212,7 @@ def _follow_on_working_sets(
     solutions.append(working.columns, last)
     now = working.pressure(c, level * (1 - 1e-9))
     soon = working.pressure(c, _FIRST_FALL * level)
-    keep, span = last[0] != 0, _DOZEN
+    keep, span, n_doubts = last[0] != 0, _DOZEN, 0
     while True:
         checkpoint()
         stays, _ = working.renew(keep, now, soon)
@@ -177,11 +242,12 @@ def _follow_on_working_sets(
         levels.extend(points.levels[1 : n_good + 1])
         residuals.extend(points.rss[1 : n_good + 1])
         course.limits.progress.advance(n_good, f"{len(working.columns)} columns")
-        stop = points.outcome.stop
+        stop, n_doubts = points.outcome.stop, max(n_doubts, points.n_doubts)
         arrived = stop is Stop.CONVERGED or n_good == steps_left
         if stop is Stop.TIME or (arrived and n_good == len(W)):
             knots = np.array(levels), np.array(residuals)
-            return Points(*solutions.compact(), *knots, Outcome(stop, len(levels) - 1))
+            outcome = Outcome(stop, len(levels) - 1)
+            return Points(*solutions.compact(), *knots, outcome, n_doubts)
         row = min(n_good, len(W) - 1)
         now = working.pressure(C[row], points.levels[row + 1])
         # Foresee the columns that a leg of the same length would meet next.

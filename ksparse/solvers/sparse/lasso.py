@@ -2,18 +2,21 @@
 
     minimise |y - X w|^2 / 2 + sum_j weight_j (l1 |w_j| + l2 w_j^2 / 2)
 
-It is solved on X'X if that is cheap to form, and else by `path_driver.py`.
+It is solved on X'X if that is cheap to form, and else by `path_driver.py`. What rounding
+keeps from the goal goes to `finishing.py`.
 """
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint
-from ..linalg.design import Design, GramDesign
+from ..linalg.design import Design
+from ..linalg.least_squares import ROUNDING
 from ..linalg.sketch import Sketch
 from ..stopping import Limits
 from .compiled import _lasso
-from .path_driver import Ledger, SparsePath, WorkingSetPath
+from .finishing import LassoFinish
+from .path_driver import LEAST_PATIENCE, Ledger, SparsePath, WorkingSetPath
 from .working_set import Weighting, WorkingSet
 
 _LARGEST_GRAM = 4096  # Columns. That is 128 MB, and as much again for the factor.
@@ -29,23 +32,33 @@ _SPARSE_BATCH, _COSTLY_BATCH, _COSTLY_SHARE = 8, 4, 0.15
 _DENSE_RATE, _SPARSE_RATE, _FACTOR_RATE = 12, 6, 24
 _BATCHES_A_GRAM = 3  # A set changes slowly, so its Gram matrix serves about so many.
 _USUAL_SWEEPS = 5.0  # For a penalty on the residual, until some have been counted.
-# Sweeps. A caller that allows fewer does not want the exact solver.
-_LEAST_PATIENCE = 200
+# Entries of a sweep that the exact solver may cost beyond descent, for its exact support.
+# The calls of one round take about as long.
+_EXACT_ON_CREDIT = 200_000
 _SCREENED_SHARE = 1 / 8  # Of the columns. Copying more saves too little to pay.
 
 
 def certify(
-    design: GramDesign, weighting: Weighting, w: Floats, l1: float, l2: float
-) -> tuple[float, float]:
-    """The objective and the duality gap of one solution."""
+    design: Design,
+    weighting: Weighting,
+    w: Floats,
+    l1: float,
+    l2: float,
+    limits: Limits,
+) -> SparsePath:
+    """Prove a solution from elsewhere, and finish it if it falls short."""
+    ledger = Ledger(np.array([l1]), limits, design.yy)
+    ridge, everything = np.array([l2]), np.arange(len(w))
     c, rss = design.evaluate(w)
-    rows = w[None], c[None], *np.array([[rss], [l1], [l2]], float)
-    objective, gap, _ = _certificates(design, weighting, np.arange(len(w)), *rows)[:, 0]
-    return float(objective), float(gap)
+    rows = w[None], c[None], np.array([rss]), ledger.levels, ridge
+    ledger.objectives, ledger.gaps, _ = _certificates(
+        design, weighting, everything, *rows
+    )
+    return LassoFinish(design, weighting, ledger, ridge).conclude(everything, w[None])
 
 
 def _certificates(
-    design: GramDesign,
+    design: Design,
     weighting: Weighting,
     columns: Indices,
     W: Floats,
@@ -71,12 +84,12 @@ def _descend_on_gram(
     limits = ledger.limits
     arrays = W, ledger.levels[at], l2[at], targets, ledger.epochs[at]
     return solver.solve(
-        *arrays, limits.max_steps, limits.deadline.seconds_left, checkpoint
+        *arrays, ledger.max_epochs, limits.deadline.seconds_left, checkpoint
     )
 
 
 def solve_lasso(
-    design: GramDesign,
+    design: Design,
     weighting: Weighting,
     l1: Floats,
     l2: Floats,
@@ -85,7 +98,7 @@ def solve_lasso(
 ) -> SparsePath:
     """Solve for each (l1, l2) in turn. They should fall, and `start` be near the first.
 
-    `tol` bounds each gap relative to the objective at zero. A step is a sweep.
+    Each gap comes down to `Limits.goal`. A step is a sweep.
     """
     ledger, usable = Ledger(l1, limits, design.yy), design.norms > 0
     if not usable.any() or (start is None and limits.deadline.passed):
@@ -95,20 +108,36 @@ def solve_lasso(
         return ledger.path(np.arange(0), np.zeros((len(l1), 0)))
     w = np.zeros(design.n_columns) if start is None else start * usable
     w = np.maximum(w, 0) if weighting.positive else w
+    if start is not None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            penalty = weighting.weights @ (l1[0] * np.abs(w) + l2[0] * w * w / 2)
+        if not design.beats_zero(design.y[None], w[None], penalty):
+            w[:] = 0
+    found = _descend(design, weighting, ledger, l2, w)
+    return LassoFinish(design, weighting, ledger, l2).conclude(*found)
+
+
+def _descend(
+    design: Design, weighting: Weighting, ledger: Ledger, l2: Floats, w: Floats
+) -> tuple[Indices, Floats]:
+    """From w on. Returns a `SparsePath`'s columns and W, and enters the rest."""
+    l1, limits = ledger.levels, ledger.limits
     strong = weighting.pull(design.xy) > _CROWDED_PULL * l1[-1] * weighting.weights
-    work = len(l1) + _CROWDED_SOLUTIONS if strong.mean() > _CROWDED_SHARE else len(l1)
-    if isinstance(design, Design) and not design.forms_gram(work, limits.deadline):
+    is_crowded = np.count_nonzero(strong) > _CROWDED_SHARE * len(w)
+    work = len(l1) + (_CROWDED_SOLUTIONS if is_crowded else 0)
+    if not design.forms_gram(work, limits.deadline):
         path = _ColumnPath(design, weighting, ledger, l2, np.flatnonzero(w), w)
         return path.follow(design.evaluate(w)[0])
     W = np.empty((len(l1), len(w)))
-    W[0], targets = w, np.full(len(l1), ledger.goal)
+    W[0], targets = w, np.full(len(l1), ledger.loosest)
     problem = design.whole_gram(), design.xy, design.yy, design.norms
     solver = _lasso.GramDescent(*problem, weighting.weights, weighting.positive)
+    solver.share, ledger.by_gram = ledger.share, True
     ledger.objectives, ledger.gaps = _descend_on_gram(
         solver, W, ledger, l2, slice(None), targets
     )
     limits.progress.advance(len(l1))
-    return ledger.path(np.arange(len(w)), W)
+    return np.arange(len(w)), W
 
 
 def improve_lasso(
@@ -116,7 +145,7 @@ def improve_lasso(
 ) -> Floats:
     """Work on all the columns at once, without a final check: for inner problems."""
     ledger, p = Ledger(np.array([l1]), limits, design.yy), design.n_columns
-    ledger.goal, start = gap, start * (design.norms > 0)
+    ledger.loosest, ledger.share, start = gap, np.inf, start * (design.norms > 0)
     weighting = Weighting(np.ones(p))
     path = _ColumnPath(design, weighting, ledger, np.array([l2]), np.arange(p), start)
     path.solve_batch(slice(0, 1), rough=False)
@@ -128,6 +157,7 @@ class _ColumnPath(WorkingSetPath):
 
     _residuals: Floats  # Of the candidates.
     _scales: Floats  # Each candidate's dual point is this multiple of its residual.
+    _clear_until: int  # The first level of the batch at which a column was missed.
     _is_exact: bool  # Whether the candidates come from a full solve on the Gram matrix.
 
     def __init__(
@@ -172,13 +202,16 @@ class _ColumnPath(WorkingSetPath):
     def _solve(self, batch: slice, n_tried: int, targets: Floats, rough: bool) -> None:
         cost, self._is_exact = self._gram_cost(len(targets)), False
         n_served = min(_BATCHES_A_GRAM * len(targets), len(self.l1) - self.done)
-        if cost > n_served * self.sweeps_a_penalty:
-            if self._solve_on_residual(batch, n_tried, targets, patience=cost):
+        share = self._share(rough)
+        credit = _EXACT_ON_CREDIT / (self.set.n_entries + 1) if share < np.inf else 0
+        if cost > n_served * self.sweeps_a_penalty + credit:
+            if self._solve_on_residual(batch, n_tried, targets, share, patience=cost):
                 return
         elif not n_tried:
             self.candidates[0] = self.accepted[-1]
         if self.set.form_gram(self.ledger.limits.deadline):
             solver, W = self._gram_solver(), self.candidates
+            solver.share = share
             _descend_on_gram(solver, W, self.ledger, self.l2, batch, targets / 2)
             self._is_exact = not rough
         else:
@@ -200,7 +233,7 @@ class _ColumnPath(WorkingSetPath):
         return solver
 
     def _solve_on_residual(
-        self, batch: slice, n_tried: int, targets: Floats, patience: float
+        self, batch: slice, n_tried: int, targets: Floats, share: float, patience: float
     ) -> bool:
         """False once `patience` sweeps have shown that descent crawls."""
         columns, design, limits = self.set.columns, self.design, self.ledger.limits
@@ -217,12 +250,13 @@ class _ColumnPath(WorkingSetPath):
             self.weighting.weights[columns],
             self.weighting.positive,
         )
+        solver.share, max_epochs = share, self.ledger.max_epochs
         self._residuals, epochs = (
             np.empty((len(targets), len(design.y))),
             self.ledger.epochs,
         )
         if patience < np.inf:  # Leave the exact solver some epochs.
-            patience = min(patience, max(_LEAST_PATIENCE, limits.max_steps / 2))
+            patience = min(patience, max(LEAST_PATIENCE, max_epochs / 2))
         for row, i in enumerate(range(batch.start, batch.stop)):
             w, r = self.candidates[row], self._residuals[row]
             if row >= n_tried:
@@ -230,14 +264,14 @@ class _ColumnPath(WorkingSetPath):
                 earlier, last = self._before(row)
                 guess = last + self.ledger.trend(i) * (last - earlier)
                 w[:] = guess * (guess * last > 0)
-            allowed = int(min(limits.max_steps, patience + 1)) - epochs[i]
+            allowed = int(min(max_epochs, patience + 1)) - epochs[i]
             ends = targets[row], allowed, limits.deadline.seconds_left
             used, reached = solver.solve(
                 w, r, self.l1[i], self.l2[i], *ends, checkpoint
             )
             epochs[i] += used
             self.sweeps_a_penalty += (epochs[i] - self.sweeps_a_penalty) / 2
-            if not reached and patience < epochs[i] < limits.max_steps:
+            if not reached and patience < epochs[i] < max_epochs:
                 self.sweeps_a_penalty = 2 * patience
                 return False
         return True
@@ -254,10 +288,12 @@ class _ColumnPath(WorkingSetPath):
         rows = self.candidates, C, np.einsum("ij,ij->i", R, R), l1, self.l2[batch]
         proof = _certificates(self.design, self.weighting, columns, *rows)
         self.ledger.objectives[batch], self.ledger.gaps[batch], self._scales = proof
+        noise = np.full(len(C), ROUNDING * self.design.yy**0.5)
+        self._clear_until = batch.start + self.set.count_clear(C, l1, noise)
         return C
 
     def _is_clear(self, pulls: Floats, i: int) -> bool:
-        return bool(self.set.count_clear(pulls[None], self.l1[i:], np.zeros(1)))
+        return i < self._clear_until
 
     def _tighten(self, i: int) -> bool:
         if not self._is_exact:
@@ -302,11 +338,11 @@ class _ColumnPath(WorkingSetPath):
         if not 0 < len(columns) < _SCREENED_SHARE * len(alive):
             return
         limits = ledger.limits.after(int(ledger.epochs[rest].max()))
+        inner = Ledger(self.l1[rest], limits, ledger.yy)
         smaller = self.design.subset(columns), self.weighting.subset(columns)
-        path = solve_lasso(
-            *smaller, self.l1[rest], self.l2[rest], limits, start[columns]
-        )
-        self.solutions.append(columns[path.columns], path.W)
-        ledger.objectives[rest], ledger.gaps[rest] = path.objectives, path.gaps
-        ledger.epochs[rest] += path.epochs
+        used, W = _descend(*smaller, inner, self.l2[rest], start[columns])
+        self.solutions.append(columns[used], W)
+        ledger.objectives[rest], ledger.gaps[rest] = inner.objectives, inner.gaps
+        ledger.epochs[rest] += inner.epochs
+        ledger.by_gram = inner.by_gram
         self.done = len(self.l1)

@@ -11,6 +11,27 @@ cdef struct LassoPenalty:
 cdef struct LassoProof:
     double objective, gap
     double scale  # The dual point is this multiple of r.
+    # The largest error in a non-zero coefficient's condition of optimality, as a share of
+    # its bound. It is infinite if a zero coefficient fails its own.
+    double slip
+
+
+cdef double FINEST_SLIP = 1e-5  # A finer goal for the gap needs no help from the slip.
+
+
+cdef inline bint is_enough(
+    const LassoProof* proof, double target, double share, double yy
+) noexcept nogil:
+    """Whether the gap is within `target`, and also the gap and the slip within `share`.
+
+    One large coefficient can make the gap small while the others are still wrong.
+    """
+    if share == INFINITY or not proof.gap <= target:
+        return proof.gap <= target
+    return (
+        proof.gap <= max(share * proof.objective, ROUNDING * yy / 2)
+        and proof.slip <= max(share, FINEST_SLIP)
+    )
 
 
 cdef inline double pull(const LassoPenalty* penalty, double c) noexcept nogil:
@@ -40,10 +61,11 @@ cdef LassoProof certify(
     rows augmented by the ridge, and r itself with the elastic net's conjugate.
 
     A correlation within its rounding error of a bound counts as on it. Otherwise
-    an unpenalised column, whose bound is zero, would admit no dual point at all.
+    an unpenalised column, whose bound is zero, would admit no dual point at all. What
+    that can hide is for `rounding_doubts` to add.
     """
     cdef double l1_term = 0, l2_term = 0, aligned = 0, conjugate = 0, scale = 1
-    cdef double noise = y_norm, bound, ridge, excess, shrunk, direct
+    cdef double noise = y_norm, bound, ridge, excess, shrunk, direct, slip = 0
     cdef Py_ssize_t j
     for j in range(m):
         if w[j] != 0:
@@ -60,6 +82,12 @@ cdef LassoProof certify(
         excess = pull(penalty, c[j] - ridge * w[j]) - noise * norms[j]
         if excess > bound:
             scale = min(scale, bound / excess)
+        if w[j] != 0 and bound > 0:
+            excess = fabs(c[j] - ridge * w[j] - copysign(bound, w[j])) - noise * norms[j]
+            if excess > slip * bound:
+                slip = excess / bound
+        elif w[j] == 0 and excess > bound:
+            slip = INFINITY
         excess = pull(penalty, c[j]) - bound
         if ridge > 0 and excess > 0:
             conjugate += excess * excess / (2 * ridge)
@@ -71,4 +99,5 @@ cdef LassoProof certify(
         (rss + l2_term) / 2 + l1_term,
         max(0, min(shrunk, direct)),
         scale if shrunk <= direct else 1,
+        slip,
     )

@@ -23,6 +23,8 @@ _ROUGH_GAP = 1e-3
 _FURTHEST_FORESIGHT = 4
 # Of a solver's target, when its own estimate of the gap proved too low.
 TIGHTENING = 0.3
+# Epochs. A caller that allows fewer does not want a costlier solver to take over.
+LEAST_PATIENCE = 200
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,34 @@ class SparsePath:
 
 
 class Ledger:
-    """What each level has cost and reached. Every gap is to come down to `goal`."""
+    """What each level has cost and reached."""
 
     def __init__(self, levels: Floats, limits: Limits, yy: float) -> None:
         self.levels, self.limits, self.yy = levels, limits, yy
-        self.goal = limits.goal(yy / 2)
+        # What `tol` alone asks of a gap, and the share of the objective that it may be.
+        self.loosest, self.share = limits.goal(yy / 2), limits.useful_gap(1.0)
         self.objectives, self.gaps = np.full((2, len(levels)), np.inf)
         self.epochs = np.zeros(len(levels), np.intp)
+        # Descent leaves `finishing.py` an epoch, or else the levels from `crawled_at` on.
+        self.max_epochs = limits.max_steps - (limits.max_steps >= LEAST_PATIENCE)
+        self.crawled_at = len(levels)
+        self.by_gram = False  # Whether the objectives come from X'X, or from residuals.
 
-    def is_finished(self, at: int | slice) -> Mask:
-        limits = self.limits
-        spent = (self.epochs[at] >= limits.max_steps) | limits.deadline.passed
-        return (self.gaps[at] <= self.goal) | spent
+    def goal(self, i: int) -> float:
+        return self.limits.goal(self.yy / 2, float(self.objectives[i]))
+
+    def short_levels(self, gaps: Floats) -> list[int]:
+        """Those at which these gaps miss the goal."""
+        lowest = self.goal(int(self.objectives.argmin()))
+        if gaps[gaps.argmax()] <= lowest:
+            return []
+        return [i for i, gap in enumerate(gaps.tolist()) if not gap <= self.goal(i)]
+
+    def is_spent(self, i: int) -> bool:
+        """Whether descent must leave level i as it is."""
+        if i >= self.crawled_at or self.epochs[i] >= self.max_epochs:
+            return True
+        return self.limits.deadline.passed
 
     def trend(self, i: int) -> float:
         """How much of the change between the last two solutions to expect at level i."""
@@ -61,8 +79,9 @@ class Ledger:
         )
 
     def path(self, columns: Indices, W: Floats) -> SparsePath:
-        i = self.gaps.argmax()
-        outcome = self.limits.outcome(int(self.epochs[i]), self.gaps[i], self.goal)
+        short = self.short_levels(self.gaps)
+        i = max(short, key=self.gaps.item) if short else int(self.gaps.argmax())
+        outcome = self.limits.outcome(int(self.epochs[i]), self.gaps[i], self.goal(i))
         return SparsePath(columns, W, self.objectives, self.gaps, self.epochs, outcome)
 
 
@@ -81,7 +100,7 @@ class WorkingSetPath(ABC):
         self.accepted: Floats = np.stack([on_set, on_set])
         self.candidates: Floats = self.accepted[:0]
         self.done = 0
-        self.targets = np.full(len(ledger.levels), ledger.goal)  # For the set's solver.
+        self.targets = np.full(len(ledger.levels), ledger.loosest)  # For its solver.
 
     @abstractmethod
     def _pressure(self, pulls: Floats, level: float) -> Floats:
@@ -107,8 +126,12 @@ class WorkingSetPath(ABC):
 
     def _tighten(self, i: int) -> bool:
         """Ask more of the set's solver at level i. False if it can give no more."""
-        self.targets[i] *= TIGHTENING
+        self.targets[i] = TIGHTENING * min(self.targets[i], self.ledger.goal(i))
         return True
+
+    def _share(self, rough: bool) -> float:
+        """For the set's solver: see `is_enough` in `lasso_gap.pxi`."""
+        return np.inf if rough else self.ledger.share
 
     def _after_round(self, batch: slice, pulls: Floats, n_accepted: int) -> None:  # noqa: B027
         """A chance to change `span`, or to finish the path by other means."""
@@ -118,8 +141,8 @@ class WorkingSetPath(ABC):
         earlier, last = [*self.accepted, *self.candidates[:row]][-2:]
         return earlier, last
 
-    def follow(self, first_pulls: Floats) -> SparsePath:
-        """`first_pulls` are those of the start."""
+    def follow(self, first_pulls: Floats) -> tuple[Indices, Floats]:
+        """A `SparsePath`'s columns and W. `first_pulls` are those of the start."""
         levels, limits = self.ledger.levels, self.ledger.limits
         # The pulls at two checked levels, from which later ones are foreseen.
         earlier = latest = first_pulls, levels[0]
@@ -134,18 +157,18 @@ class WorkingSetPath(ABC):
                 batch = slice(self.done, self.done + 1)
             self.solve_batch(batch, rough=not complete)
             pulls, checked = self._check(batch), levels[batch]
-            n_accepted = self._accept(batch, pulls)
+            n_accepted = self._accept(pulls, rough=not complete)
             middle = len(pulls) // 2 - 1
             earlier = (pulls[middle].copy(), checked[middle]) if middle >= 0 else latest
             latest, advanced = (pulls[-1].copy(), checked[-1]), n_accepted > 0
             if self.done < len(levels):
                 row = min(n_accepted, len(pulls) - 1)
                 now = self._pressure(pulls[row], checked[row])
-                if limits.deadline.passed:
+                if limits.deadline.passed or self.ledger.crawled_at < len(levels):
                     self._abandon()
                 else:
                     self._after_round(batch, pulls, n_accepted)
-        return self.ledger.path(*self.solutions.compact())
+        return self.solutions.compact()
 
     def _renew_set(
         self, now: Floats, soon: Floats, level: float, may_drop: bool
@@ -172,17 +195,28 @@ class WorkingSetPath(ABC):
             targets = np.maximum(targets, _ROUGH_GAP * self.ledger.yy)
         self._solve(batch, len(tried), targets, rough)
 
-    def _accept(self, batch: slice, pulls: Floats) -> int:
-        """Keep the leading candidates that are good, or as good as they will get."""
-        good = self.ledger.is_finished(batch)
-        for row in np.flatnonzero(~good):
-            i = batch.start + row
-            if not self._is_clear(pulls[row], i):
-                break
-            # The set was right, so its solver stopped too soon, or met rounding.
-            good[row] = not self._tighten(i)
-            self.ledger.epochs[i] += 1
-        n_good = len(good) if good.all() else int(good.argmin())
+    def _passes(self, i: int, pulls: Floats, rough: bool) -> bool:
+        """Whether a candidate is good, or as good as it will get."""
+        ledger = self.ledger
+        is_close = ledger.gaps[i] <= ledger.goal(i)
+        if ledger.is_spent(i) or (is_close and not ledger.levels[i]):
+            return True
+        # However small the gap, a block that was missed belongs in the solution.
+        if not self._is_clear(pulls, i):
+            return False
+        if is_close:
+            return not rough
+        # The set was right, so its solver stopped too soon, or met rounding.
+        ledger.epochs[i] += 1
+        return not self._tighten(i)
+
+    def _accept(self, pulls: Floats, rough: bool) -> int:
+        """Keep the leading candidates that pass."""
+        n_good = 0
+        while n_good < len(pulls) and self._passes(
+            self.done + n_good, pulls[n_good], rough
+        ):
+            n_good += 1
         passed, self.candidates = self.candidates[:n_good], self.candidates[n_good:]
         self.solutions.append(self.set.columns, passed)
         self.accepted = np.concatenate([self.accepted, passed[-2:]])[-2:]
@@ -191,7 +225,7 @@ class WorkingSetPath(ABC):
         return n_good
 
     def _abandon(self) -> None:
-        """The levels that there is no time for repeat the last solution, with no bound."""
+        """The levels that are left repeat the last solution, with no bound."""
         n_left = len(self.ledger.levels) - self.done
         self.solutions.append(self.set.columns, self.accepted[-1:].repeat(n_left, 0))
         self.ledger.gaps[self.done :] = np.inf

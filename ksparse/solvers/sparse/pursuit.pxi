@@ -8,6 +8,11 @@ cdef enum Outcome:
 
 cdef tuple OUTCOMES = (None, "finished", "steps", "time")
 
+# Of an inner product with an orthogonal residual, relative to its norms. It can be tight,
+# since a column that passes it by chance is then found to depend on the members.
+cdef double FINE_ROUNDING = 2 * DBL_EPSILON
+cdef double NOTHING_LEFT = 1e-13  # Of y'y. The running rss resolves no less.
+
 
 def aligned_zeros(Py_ssize_t n_rows, Py_ssize_t n_columns):
     """A matrix that starts a cache line: a vector that straddles two loads slowly."""
@@ -27,18 +32,22 @@ cdef class GramOfAtoms(GramMatrix):
         self.D = D
 
     cdef int compute(self, Py_ssize_t j, double* out) except -1 nogil:
+        self.correlate(&self.D[0, j], self.D.shape[1], out)
+        return 0
+
+    cdef void correlate(self, const double* x, Py_ssize_t stride, double* out) noexcept nogil:
+        """out = D'x."""
         cdef const double* rows[64]
         cdef double values[64]
         cdef Py_ssize_t i, n = 0
         memset(out, 0, self.D.shape[1] * sizeof(double))
         for i in range(self.D.shape[0]):
             if not self.observed or self.observed[i]:
-                rows[n], values[n] = &self.D[i, 0], self.D[i, j]
+                rows[n], values[n] = &self.D[i, 0], x[i * stride]
                 n += 1
             if n == 64 or i == self.D.shape[0] - 1:
                 add_rows(rows, values, n, self.D.shape[1], out)
                 n = 0
-        return 0
 
 
 cdef class GramOfFunction(GramMatrix):
@@ -120,10 +129,14 @@ cdef class Pursuit:
     # Limits. Those that a method does not know are ignored.
     cdef public double min_level, max_norm, max_rss
     cdef public Py_ssize_t max_size, max_steps
+    # Of the last path: one if a member was close to dependent, and one if rounding hid
+    # whether another column should enter. Through G, either may have spoiled it. With both,
+    # the rank is unclear, and no method in float64 can vouch for the end.
+    cdef readonly int n_doubts
 
     def __init__(self, GramMatrix gram, Py_ssize_t m, Py_ssize_t rank):
         """No more than `rank` of the m columns are independent."""
-        self.A, self.m, self.rank = ActiveSet(gram, m), m, min(m, rank)
+        self.A, self.m, self.rank = gram.empty_set(m), m, min(m, rank)
         self.w, self.c, self.direction, self.response, self.score, self.barrier = (
             aligned_zeros(6, m + 8 - m % 8)
         )
@@ -176,6 +189,14 @@ cdef class Pursuit:
     cdef bint is_finished(self) noexcept nogil:
         return True
 
+    cdef bint hides_a_column(self) noexcept nogil:
+        return False
+
+    cdef int count_doubts(self) noexcept nogil:
+        if self.A.size >= self.rank or self.rss <= NOTHING_LEFT * self.y_norm * self.y_norm:
+            return self.A.strained
+        return self.A.strained + self.hides_a_column()
+
     def path(self, const double[::1] w, const double[::1] c, double rss, double level,
              double y_norm, const double[::1] diagonal, const double[::1] norms,
              double seconds, checkpoint):
@@ -191,18 +212,20 @@ cdef class Pursuit:
             memcpy(&self.w[0], &w[0], self.m * sizeof(double))
             self.level = level
             outcome = self.run(points, monotonic() + seconds)
+            self.n_doubts = self.count_doubts()
         return points.arrays(), OUTCOMES[outcome]
 
     def encode(self, const double[:, ::1] C, const double[::1] energies,
                const double[:, ::1] diagonals, const double[:, ::1] norms,
                const double[:, ::1] limits, const unsigned char[:, ::1] masks, checkpoint):
-        """The end point for each signal, and how many ran out of steps.
+        """The end point for each signal, whether it ran out of steps, and its `n_doubts`.
 
         A row of `limits` is min_level, max_norm, max_rss and max_size. With `masks`
         the Gram matrix is a `GramOfAtoms`, and `diagonals` has a row for each signal.
         """
         cdef Records codes = Records(C.shape[0])
-        cdef Py_ssize_t i, row = 0, n_short = 0
+        cdef Py_ssize_t i, row = 0
+        cdef unsigned char[:, ::1] flags = np.empty((2, C.shape[0]), np.uint8)
         cdef bint masked = masks is not None
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
@@ -215,7 +238,8 @@ cdef class Pursuit:
                 self.min_level, self.max_norm = limits[i, 0], limits[i, 1]
                 self.max_rss, self.max_size = limits[i, 2], <Py_ssize_t>limits[i, 3]
                 self.level = -1
-                n_short += self.run(None, INFINITY) == OUT_OF_STEPS
+                flags[0, i] = self.run(None, INFINITY) == OUT_OF_STEPS
+                flags[1, i] = self.count_doubts()
                 codes.append(self.A, &self.w[0], self.level, self.rss)
                 beat(&self.pulse)
-        return codes.arrays(), n_short
+        return codes.arrays(), flags.base

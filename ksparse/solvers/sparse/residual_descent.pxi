@@ -20,6 +20,8 @@ cdef class ResidualDescent:
     cdef double[::1] r, seen_w, seen_c
     cdef double[:, ::1] past_w, past_r
     cdef Py_ssize_t[::1] visit, brief
+    cdef public double share  # See `is_enough`.
+    cdef double target
     cdef double* w
     cdef double shift, unit_squared, y_norm
     cdef LassoPenalty penalty
@@ -31,7 +33,7 @@ cdef class ResidualDescent:
         self.owner = view_rows(columns, &self.X)
         self.index, self.means, self.unit, self.y = index, means, unit, y
         self.curvatures, self.norms, self.weights = curvatures, norms, weights
-        self.m, self.n = len(index), len(y)
+        self.m, self.n, self.share = len(index), len(y), INFINITY
         self.unit_squared = dot(self.n, &self.unit[0], &self.unit[0])
         self.y_norm = sqrt(dot(self.n, &self.y[0], &self.y[0]))
         self.penalty = LassoPenalty(0, 0, &self.weights[0], positive)
@@ -46,28 +48,29 @@ cdef class ResidualDescent:
         Returns the epochs used and whether the gap seemed to reach `target`. It is
         judged from the correlations met during a sweep, so the caller must check.
         """
-        cdef double deadline = monotonic() + seconds, gap = INFINITY
+        cdef double deadline = monotonic() + seconds
+        cdef bint enough = False
         cdef Py_ssize_t epochs = 0, n_visited, age
         self.w, self.r, self.pulse = &w[0], r, start_pulse(<PyObject*>checkpoint)
-        self.penalty.l1, self.penalty.l2 = l1, l2
+        self.penalty.l1, self.penalty.l2, self.target = l1, l2, target
         with nogil:
             self.restart()
             while epochs < max_epochs and monotonic() < deadline:
                 # After the support has settled, only the zeros need another look.
-                gap = self.sweep(self.select(zeros=True, support=epochs == 0))
+                enough = self.sweep(self.select(zeros=True, support=epochs == 0))
                 epochs += epochs == 0
-                if gap <= target:
+                if enough:
                     break
                 n_visited, age = self.select(zeros=False, support=True), 0
-                while gap > target and epochs < max_epochs and monotonic() < deadline:
+                while not enough and epochs < max_epochs and monotonic() < deadline:
                     if age == DEPTH:
                         self.remember(age, n_visited)
                         self.extrapolate(n_visited)
                         age = 0
                     self.remember(age, n_visited)
-                    gap = self.sweep(n_visited)
+                    enough = self.sweep(n_visited)
                     epochs, age = epochs + 1, age + 1
-        return epochs, gap <= target
+        return epochs, enough
 
     cdef inline void subtract(self, Py_ssize_t j, double amount) noexcept nogil:
         add_row(&self.X, self.index[j], -amount, &self.r[0])
@@ -119,8 +122,9 @@ cdef class ResidualDescent:
                 beat(&self.pulse)
         return 0
 
-    cdef double sweep(self, Py_ssize_t n_visited) except -1 nogil:
-        """One pass over the listed variables. Returns an estimate of the gap."""
+    cdef int sweep(self, Py_ssize_t n_visited) except -1 nogil:
+        """One pass over the listed variables. Says whether what it saw was enough."""
+        cdef LassoProof seen
         cdef Py_ssize_t k, total = 0, n_short = 0
         if self.X.starts:
             # Short columns are the worst determined and cost least: visit them more.
@@ -133,10 +137,11 @@ cdef class ResidualDescent:
                 self.update(&self.brief[0], n_short)
         self.update(&self.visit[0], n_visited)
         self.settle()
-        return certify(
+        seen = certify(
             &self.penalty, self.m, &self.seen_w[0], &self.seen_c[0], &self.norms[0],
             dot(self.n, &self.r[0], &self.r[0]), self.y_norm,
-        ).gap
+        )
+        return is_enough(&seen, self.target, self.share, self.y_norm * self.y_norm)
 
     cdef void remember(self, Py_ssize_t age, Py_ssize_t n_visited) noexcept nogil:
         cdef Py_ssize_t k
