@@ -60,6 +60,10 @@ class SGDClassifier(LinearClassifier):
     The parameters are scikit-learn's. A step costs the non-zeros of its row, with or
     without averaging. More than two classes are each set against the rest.
 
+    Where the steps diverge, or on large columns do worse than a constant score, `fit`
+    solves the problem on all the rows at once. `partial_fit` and `tol=None` keep to
+    stochastic steps, and cut those that diverge to suit the rows.
+
     Parameters
     ----------
     loss : "hinge" or "log_loss", or another of scikit-learn's names.
@@ -153,21 +157,39 @@ class SGDClassifier(LinearClassifier):
         self, given: Any, X: Matrix, coef: Any = None, intercept: Any = None
     ) -> list[SgdState]:
         self._record_features(given, X)
-        k, d = len(self.classes_), X.shape[1]
-        k = 1 if k == 2 else k
-        require_coefficients(X, k)
+        d = X.shape[1]
+        require_coefficients(X, self._n_machines)
         # The intercept is in every row. Damped, it moves like a typical weight.
         n_entries = np.count_nonzero(X.data if sp.issparse(X) else X)
         self._density = max(_LEAST_DENSITY, float(n_entries / (X.shape[0] * d)))
+        intercept = intercept if self.fit_intercept else None
+        W = self._stacked(coef, intercept, "coef_init", "intercept_init")
+        return [SgdState(w, np.empty(0), np.empty(0)) for w in W]
+
+    @property
+    def _n_machines(self) -> int:
+        return 1 if len(self.classes_) == 2 else len(self.classes_)
+
+    def _stacked(self, coef: Any, intercept: Any, *names: str) -> Floats:
+        """A row for each machine, which ends with its intercept. None stands for zeros."""
+        k, d = self._n_machines, self.n_features_in_
         W = np.zeros((k, d + 1))
         if coef is not None:
-            flat = as_floats(coef, "coef_init").ravel()
-            W[:, :d] = check_vector(
-                flat, "coef_init", k * d, "machine and feature"
-            ).reshape(k, d)
-        if intercept is not None and self.fit_intercept:
-            W[:, d] = check_vector(np.ravel(intercept), "intercept_init", k, "machine")
-        return [SgdState(w, np.empty(0), np.empty(0)) for w in W]
+            flat = as_floats(coef, names[0]).ravel()
+            flat = check_vector(flat, names[0], k * d, "machine and feature")
+            W[:, :d] = flat.reshape(k, d)
+        if intercept is not None:
+            W[:, d] = check_vector(np.ravel(intercept), names[1], k, "machine")
+        return W
+
+    def _as_shown(self, states: list[SgdState]) -> list[SgdState]:
+        """Move the machines whose `coef_` or `intercept_` the user has changed."""
+        names = "coef_", "intercept_"
+        W = self._stacked(*(getattr(self, name, None) for name in names), *names)
+        return [
+            state if np.array_equal(state.estimate, w) else state.moved_to(w)
+            for state, w in zip(states, W, strict=True)
+        ]
 
     def _train(self, batch: _Batch, states: list[SgdState], limits: Limits) -> Outcome:
         # Of two classes, only the second has a machine.
@@ -219,16 +241,16 @@ class SGDClassifier(LinearClassifier):
         n, rng = X.shape[0], self._rng()
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
         classes, codes, by_class, _ = encode_classes(y, weights, self.class_weight)
+        # Coefficients that were assigned before any fit have no data to differ from.
         if (
             self._starts_warm()
-            and self._states
-            and np.array_equal(classes, self.classes_)
-            and X.shape[1] == self.n_features_in_
+            and np.array_equal(classes, getattr(self, "classes_", classes))
+            and X.shape[1] == getattr(self, "n_features_in_", X.shape[1])
         ):
-            coef_init = self.coef_ if coef_init is None else coef_init
-            intercept_init = (
-                self.intercept_ if intercept_init is None else intercept_init
-            )
+            if coef_init is None:
+                coef_init = getattr(self, "coef_", None)
+            if intercept_init is None:
+                intercept_init = getattr(self, "intercept_", None)
         self.classes_ = classes
         states = self._restart(given, X, coef_init, intercept_init)
         rule, seed = self._rule(), draw_seed(rng)
@@ -240,7 +262,10 @@ class SGDClassifier(LinearClassifier):
     def partial_fit(
         self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
     ) -> Self:
-        """One pass over a batch. The first call needs all the `classes` of the stream."""
+        """One pass over a batch. The first call needs all the `classes` of the stream.
+
+        It goes on from `coef_` and `intercept_`, which may be assigned between calls.
+        """
         given, X = X, check_matrix(X, keep_float32=False)
         n = X.shape[0]
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
@@ -266,6 +291,7 @@ class SGDClassifier(LinearClassifier):
         else:
             self.classes_ = classes
             states = self._restart(given, X)
+        states = self._as_shown(states)
         codes, by_class = self._encode(y)
         rows = np.flatnonzero(weights)
         seed = draw_seed(self.random_state) + int(states[0].t)

@@ -8,6 +8,7 @@ margin_newton.py  Newton's method for squared and rounded hinges
 handover.py       When those methods give way to the next
 interior.py       An interior-point method for `hinges.py`, with its `step_system.py`
 sgd.py            Stochastic gradient steps (`sgd.pxi`)
+batch.py          What goes to the proximal solver: l1, and SGD's failures
 margins.py        The result that they share
 
 A pass is as many visits as there are samples. A sample's pull is minus the derivative of

@@ -56,6 +56,7 @@ def sgd_pass(
     order: Indices,
     signs: Floats,
     weights: Floats,
+    longest: Floats,
     rule: SgdRule,
     state: SgdState,
     margins: Floats,

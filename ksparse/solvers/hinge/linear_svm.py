@@ -7,23 +7,17 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
-from ..._core.threads import Team, checkpoint
+from ..._core.threads import checkpoint
 from ...losses import SquaredHinge
-from ...penalties import L1
-from ..linalg.design import Design
-from ..proximal.fista import ProximalSolver
-from ..proximal.risk import Risk
 from ..stopping import Limits
+from .batch import solve_batch
 from .compiled import _hinge
 from .handover import descend_or_hand_over
 from .hinges import SampleHinges, stretched_fit
 from .margin_newton import Local, MarginRisk, newton_or_hand_over
 from .margins import MarginFit
-
-_PROXIMAL_STEPS = 20  # That count as one of `max_iter`, being far weaker than Newton's.
 
 
 @dataclass(frozen=True)
@@ -61,16 +55,8 @@ def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> Mar
 
 def solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
     """Solve for the squared hinge, with |w|_1 as the penalty."""
-    columns = Z.tocsc() if sp.issparse(Z) else Z
-    design = Design(columns, np.zeros(len(signs)), None, False, Team(1))
-    solver = ProximalSolver(
-        design, Risk(SquaredHinge(), signs[:, None], costs[:, None], 1), L1()
-    )
-    limits = replace(limits, max_steps=_PROXIMAL_STEPS * limits.max_steps)
-    fit = solver.solve(1.0, limits)
-    n_steps = math.ceil(fit.outcome.n_steps / _PROXIMAL_STEPS)
-    outcome = replace(fit.outcome, n_steps=n_steps)
-    return MarginFit(fit.W[:, 0], fit.objective, fit.gap, outcome)
+    fit = solve_batch(Z, signs, costs, SquaredHinge(), 1.0, 0.0, False, limits)
+    return replace(fit, w=fit.w[:-1])
 
 
 def solve_dual(

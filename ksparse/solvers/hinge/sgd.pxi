@@ -113,8 +113,12 @@ cdef class Iterate:
 
 
 def sgd_pass(X, const Py_ssize_t[::1] order, const double[::1] signs,
-             const double[::1] weights, rule, state, double[::1] margins, checkpoint):
-    """A step on each row in `order`. Updates `state`, and notes the margins met."""
+             const double[::1] weights, const double[::1] longest, rule, state,
+             double[::1] margins, checkpoint):
+    """A step on each row in `order`. Updates `state`, and notes the margins met.
+
+    `longest` bounds the size of each row's step, unless it is empty.
+    """
     cdef Rows rows
     cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
     cdef Loss loss = SGD_LOSSES.index(rule.loss)
@@ -133,6 +137,8 @@ def sgd_pass(X, const Py_ssize_t[::1] order, const double[::1] signs,
             look_ahead(&rows, &order[turn], n - turn)
             i = order[turn]
             eta = rate / (t + delay if power == 1 else pow(t + delay, power))
+            if longest.shape[0]:
+                eta = min(eta, longest[i])
             margins[i] = signs[i] * (w.scale * dot_row(&rows, i, &w.v[0]) + w.v[d])
             step = eta * weights[i] * signs[i] * pull_at(loss, epsilon, margins[i])
             w.scale *= max(0, 1 - eta * l2)
