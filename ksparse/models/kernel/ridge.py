@@ -18,9 +18,11 @@ from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
-from ...solvers.kernel.ridge import DualRidge, PrimalRidge
+from ...solvers.kernel.ridge import DualRidge, PrimalRidge, affords_copies
+from ...solvers.kernel.turned_ridge import TurnedRidge
 from ...solvers.linalg.cutoff import fit_in_time
-from ...solvers.stopping import Limits
+from ...solvers.stopping import Limits, Outcome, Stop
+from ..common.convergence import warn_if_short
 from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import build_grid
 from ..common.kernel_model import looks_definite
@@ -28,6 +30,12 @@ from ..common.scores import choose
 from .base import ExpansionModel
 from .pairwise import PairwiseModel
 from .space import Space
+
+_USEFUL_GAP = (
+    1e-2  # Of the objective. Rounding that leaves more in doubt needs a warning.
+)
+_NO_LOSS = 1e-14  # Of the objective at 0. A gap under this is that of an exact fit.
+_SINGULAR = "kernel matrix plus alpha is singular to rounding"
 
 
 @dataclass(frozen=True)
@@ -39,28 +47,39 @@ class _RidgeProblem:
     intercept: bool
 
     def form(
-        self, weights: Floats, sample: Indices, team: Team, test: Any = ()
+        self, weights: Floats, sample: Indices, alpha: float, team: Team, test: Any = ()
     ) -> tuple[PrimalRidge | DualRidge, Indices]:
         """The system for a sample of the rows with weight, and the rows of Y that it takes.
 
-        A primal system takes the rows `test` too, without weight, to give their residuals.
+        It is to be solved at `alpha` and above. A primal system takes the rows `test`
+        too, without weight, to give their residuals.
         """
         space, rows = self.space, np.arange(len(weights))
         whole = len(sample) == np.count_nonzero(weights)
-        if self.origin is None or (len(sample) < space.width and not whole):
-            s = weights[sample]
-            return DualRidge(space.gram, sample, s, self.intercept, team), sample
         if not whole:
             rows = np.union1d(sample, test).astype(np.intp)
-        Z, s = space.features(rows), weights_on(sample, weights)[rows]
-        return PrimalRidge(Z, self.origin, s, self.intercept, team), rows
+        s = weights_on(sample, weights)[rows]
+        form: PrimalRidge | DualRidge
+        if self.origin is None or (len(sample) < space.width and not whole):
+            form = DualRidge(space.gram, sample, weights[sample], self.intercept, team)
+        else:
+            form = PrimalRidge(
+                space.features(rows), self.origin, s, self.intercept, team
+            )
+        if space.Z is not None and not form.is_firm(alpha) and affords_copies(space.Z):
+            origin = np.zeros(space.Z.shape[1]) if self.origin is None else self.origin
+            turned = TurnedRidge(space.features(rows), origin, s, self.intercept, team)
+            # Without a penalty, it would fit the rounding errors of dependent columns.
+            form = turned if alpha or turned.has_full_rank else form
+        return form, sample if isinstance(form, DualRidge) else rows
 
     def score(self, alphas: Floats, fold: Fold, limits: Limits, team: Team) -> Scored:
         """The weighted sums of the squared test errors, by alpha and target."""
         weights, test = weights_on(fold[0], self.weights), fold[1]
 
         def errors_from(sample: Indices) -> Floats:
-            (form, rows), errors = self.form(weights, sample, team, test), []
+            form, rows = self.form(weights, sample, alphas.min(), team, test)
+            errors = []
             for fit in form.path(alphas, self.Y[rows]):
                 if isinstance(form, DualRidge):
                     fitted = self.space.gram.combine(rows, fit.coefficients, test, team)
@@ -75,6 +94,8 @@ class _RidgeProblem:
 
 class _Ridge(PairwiseModel, ExpansionModel, Regressor):
     dual_coef_: Floats
+    objective_: float
+    dual_gap_: float
     _traits = ("multi_output",)
 
     @contextmanager
@@ -105,7 +126,8 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
     def _fit_rows(
         self, problem: _RidgeProblem, alphas: Floats, team: Team, sample: Indices
     ) -> None:
-        self._solve(problem, *problem.form(problem.weights, sample, team), alphas)
+        form, rows = problem.form(problem.weights, sample, alphas.min(), team)
+        self._solve(problem, form, rows, alphas)
 
     def _solve(
         self,
@@ -116,7 +138,8 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
     ) -> None:
         """Solve the ridge problem, with one alpha for each target, and keep the fit."""
         space, Y = problem.space, problem.Y
-        W, b = np.empty((form.size, len(alphas))), np.empty(len(alphas))
+        size = int(space.width) if isinstance(form, PrimalRidge) else len(rows)
+        W, b = np.empty((size, len(alphas))), np.empty(len(alphas))
         dual: Floats = np.zeros(Y.shape)
         self.objective_, self.dual_gap_ = 0.0, 0.0
         for alpha in np.unique(alphas).tolist():
@@ -144,10 +167,24 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
         whole = len(rows) >= np.count_nonzero(problem.weights)
         bounded = whole and looks_definite(space.gram, rows)
         self.dual_gap_ = space.gap(self.dual_gap_) if bounded else np.inf
-        if form.singular:
+        self._warn_of_rounding(problem, form.singular, bool(alphas.all()))
+
+    def _warn_of_rounding(
+        self, problem: _RidgeProblem, singular: bool, penalised: bool
+    ) -> None:
+        Y, s = problem.Y, problem.weights
+        levels = np.average(Y, 0, s) if problem.intercept else 0
+        at_zero = float((s @ (Y - levels) ** 2).sum())
+        goal = max(_USEFUL_GAP * self.objective_, _NO_LOSS * at_zero)
+        # Without a penalty, a singular system has no better bound than its objective.
+        if 0 < goal < self.dual_gap_ < np.inf and (penalised or not singular):
+            outcome = Outcome(Stop.ROUNDING, 0, self.dual_gap_, goal)
+            advice = {Stop.ROUNDING: f"the {_SINGULAR}, so raise alpha"}
+            warn_if_short(type(self).__name__, outcome, advice)
+        elif singular:
             warn(
-                "The kernel matrix plus alpha is singular to rounding, so the fit is the "
-                "least-squares solution of least norm: raise alpha, or scale X"
+                f"The {_SINGULAR}, so the fit is the least-squares solution of least "
+                "norm: raise alpha"
             )
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -265,7 +302,7 @@ class KernelRidgeCV(_Ridge):
         self, problem: _RidgeProblem, grid: Floats, team: Team, sample: Indices
     ) -> None:
         """Choose alpha and solve, from one decomposition of the sample's system."""
-        form, rows = problem.form(problem.weights, sample, team)
+        form, rows = problem.form(problem.weights, sample, grid.min(), team)
         squares, s = form.left_out(grid, problem.Y[rows]) ** 2, problem.weights[rows]
         errors = np.tensordot(s / s.sum(), squares, 1).T
         self._solve(problem, form, rows, self._choose(grid, errors))

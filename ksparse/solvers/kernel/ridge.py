@@ -3,7 +3,8 @@
     minimise sum_i s_i (y_i - f(x_i) - b)^2 + alpha |f|^2
 
 Each form solves one system (M + alpha I) X = B: by Cholesky for a single alpha, and
-through the eigenvectors of M for many, or when M + alpha I is not definite.
+through the eigenvectors of M for many, or when M + alpha I is not definite. Forming
+M squares the condition number, so `turned_ridge.py` takes the features that it would blur.
 """
 
 from collections.abc import Iterator
@@ -15,16 +16,24 @@ import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Matrix
-from ..._core.machine import require_memory
+from ..._core.machine import memory_budget, require_memory
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram, refuse_overflow
 from ..linalg.definite import Cholesky
 from ..linalg.design import Design
 from ..linalg.eigen import dense_eigenpairs
 from ..linalg.panels import HEIGHT, Panels, product
+from ..linalg.rotation import dense
+from .leverage import left_out_by_svd
 
 _EPSILON = float(np.finfo(float).eps)
 _RESOLUTION = 16 * _EPSILON  # Of an eigenvalue, relative to the largest.
+_FIRM = 1e-8
+"""The share of its diagonal by which M + alpha I must exceed 0, for a solution to keep
+half of its digits."""
+
+_VERY_FIRM = 1e-3  # The share that columns which are far from parallel can spare.
+_TRIFLING = 1e-10  # Of an objective. Less rounding than this is left out of its gap.
 _LEAST_FOR_FLOAT32, _ROWS_A_TARGET_FOR_FLOAT32 = 2000, 100
 """Rows. Float32 halves the n^3 / 3 operations of a factor, and each refinement then
 costs a pass over the kernel and 4 n^2 operations for each target."""
@@ -37,7 +46,7 @@ _CHOLESKYS_A_SPECTRUM = 20
 """Factors that cost about as much as all the eigenvectors. Those take over ten times the
 operations, and some of them run at the speed of memory."""
 
-_MOST_DIGITS_APART = 6
+_MOST_DIGITS_APART = 4
 """Powers of ten between diagonal entries. Eigenvalues lose as many of their 16 digits."""
 
 _CHEAP = 10
@@ -46,6 +55,8 @@ each value only a few times, and keeping them at least doubles its memory."""
 
 _ENTRIES_A_TASK = 1 << 19  # Of the rotated features, or 4 MB, that a thread holds.
 _ROWS_A_TASK = 256  # Enough for BLAS to run at speed, and few enough for Ctrl-C.
+_COPIES = 6  # Of the dense features, that a turn or an SVD holds at once.
+_MOST_DENSE_ENTRIES = 3e7  # In a dense copy of sparse rows, or 240 MB.
 _ADVICE = "set rank= to a few hundred"
 
 
@@ -60,11 +71,29 @@ class RidgeFit:
     gaps: Floats
 
 
+def affords_copies(Z: Matrix) -> bool:
+    """Whether there is room to work on dense copies of Z."""
+    entries = Z.shape[0] * Z.shape[1]
+    if sp.issparse(Z) and entries > max(_MOST_DENSE_ENTRIES, _COPIES * Z.nnz):
+        return False
+    return bool(memory_budget(8 * _COPIES * entries) >= 8 * _COPIES * entries)
+
+
+def rounding_of(objectives: Floats, blur: Floats) -> Floats:
+    """How far they may be off, if `blur` is the norm of the errors in their residuals."""
+    return _unless_trifling(blur * (2 * np.sqrt(objectives) + blur), objectives)
+
+
+def _unless_trifling(errors: Floats, objectives: Floats) -> Floats:
+    return np.where(errors > _TRIFLING * objectives, errors, 0)
+
+
 class _System:
     """Solves with M + alpha I, for the matrix M that a subclass defines."""
 
     size: int
     team: Team
+    lengths: Floats  # The roots of M's diagonal, which scale its rounding errors.
     singular = False  # Whether a solve has had to leave out directions.
     uses_spectrum = False
 
@@ -77,6 +106,11 @@ class _System:
 
     def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
         return (self.solve(alpha, Y) for alpha in alphas.tolist())
+
+    def is_firm(self, alpha: float, share: float = _FIRM) -> bool:
+        """Whether M + alpha I stays definite without that share of its diagonal."""
+        spare = alpha - share * self.lengths**2
+        return bool(spare.min() > 0 or self._factor(spare, float))
 
     @cached_property
     def spectrum(self) -> tuple[Floats, Floats]:
@@ -109,15 +143,17 @@ class _System:
         part = null @ (v @ null)
         return part if part @ part > 1e-12 * (v @ v) else None
 
-    def _factor(self, alpha: float, dtype: type, scale: float = 1.0) -> Panels | None:
+    def _factor(
+        self, alpha: float | Floats, dtype: type, scale: float = 1.0
+    ) -> Panels | None:
         """Factor (M + alpha I) / scale, or return None if that is not definite."""
-        n = self.size
+        n, shifts = self.size, np.zeros(self.size) + alpha
         n_bytes = np.dtype(dtype).itemsize * n * (n + 1) / 2
         require_memory(n_bytes, f"the triangle of a {n} x {n} matrix", _ADVICE)
 
         def rows_of(part: slice) -> Floats:
             rows = self._rows_of(part)
-            np.einsum("ii->i", rows[:, part])[:] += alpha
+            np.einsum("ii->i", rows[:, part])[:] += shifts[part]
             out = rows if dtype is float else np.empty(rows.shape, dtype)
             return np.multiply(rows, 1 / scale, out=out, casting="same_kind")
 
@@ -135,20 +171,31 @@ class PrimalRidge(_System):
     """The problem on the features Z + origin. M is their centred scatter matrix.
 
     Without an intercept, the mean comes back as a term of rank one, which keeps the
-    digits of data that is far from the origin.
+    digits of data that is far from the origin. Unless `centre`, it is never taken out.
     """
 
     def __init__(
-        self, Z: Matrix, origin: Floats, weights: Floats, intercept: bool, team: Team
+        self,
+        Z: Matrix,
+        origin: Floats,
+        weights: Floats,
+        intercept: bool,
+        team: Team,
+        centre: bool = True,
     ) -> None:
         self.Z, self.origin, self.weights = Z, origin, weights
         self.size, self.intercept, self.team = Z.shape[1], intercept, team
         n_bytes = 8 * (2 + team.size) * self.size**2
         require_memory(n_bytes, f"the products of {self.size} features", _ADVICE)
         columns = Z.tocsc() if sp.issparse(Z) else Z
-        self.design = Design(columns, np.zeros(len(weights)), weights, True, team)
+        self.design = Design(columns, np.zeros(len(weights)), weights, centre, team)
         self.M = self.design.whole_gram()
         self.means = self.design.means + self.design.shifts
+        self._restores_mean = centre and not intercept
+        squares = np.abs(self.M.diagonal())
+        if self._restores_mean:
+            squares += self.design.total * (self.means + origin) ** 2
+        self.lengths = np.sqrt(squares)
 
     def _rows_of(self, part: slice) -> Floats:
         return self.M[part, : part.stop].copy()
@@ -159,19 +206,34 @@ class PrimalRidge(_System):
         B = self.design.correlate(targets).T
         solution = self._solve(alpha, np.c_[B, mean])
         W, along = solution[:, :-1], solution[:, -1]
-        if not self.intercept:
+        if self._restores_mean:
             free = self._null_part(alpha, mean)  # Such as a constant column.
             along, share = (along, 1 / total) if free is None else (free, 0)
             W = W + np.outer(along, levels - mean @ W) / (share + mean @ along)
         b = levels - mean @ W
         R = Y - levels - (product(self.Z, W) - self.means @ W)
         slope = B - product(self.M, W) - alpha * W
-        if not self.intercept:
+        if self._restores_mean:
             R, slope, b = R + b, slope + total * np.outer(mean, b), np.zeros(len(b))
         objectives = s @ R**2 + alpha * (W**2).sum(axis=0)
-        with np.errstate(over="ignore"):
-            gaps = (slope**2).sum(axis=0) / alpha if alpha else objectives
-        return RidgeFit(W, b, R, objectives, np.minimum(gaps, objectives))
+        return RidgeFit(W, b, R, objectives, self._gaps(alpha, W, slope, objectives))
+
+    def _gaps(
+        self, alpha: float, W: Floats, slope: Floats, objectives: Floats
+    ) -> Floats:
+        """Bounds from the slope and the least curvature, which allow for M's rounding."""
+        lengths, roots = self.lengths[:, None], np.sqrt(objectives)
+        blur = _EPSILON * (self.lengths @ np.abs(W) + roots)  # Of the scores.
+        steepest = np.abs(slope) + lengths * blur
+        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+            gaps = np.fmin((steepest**2).sum(axis=0) / alpha, objectives)
+            scaled = (np.where(lengths > 0, steepest / lengths, 0) ** 2).sum(axis=0)
+        for share in _FIRM, _VERY_FIRM:
+            # A proof of firmness costs a factor, so it is asked for only if it helps.
+            if (gaps <= _TRIFLING * objectives).all() or not self.is_firm(alpha, share):
+                break
+            gaps = np.fmin(gaps, scaled / share)
+        return gaps + rounding_of(objectives, blur)
 
     def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
         """Factors on the rows of Z + origin that add up to the fit's weights."""
@@ -203,7 +265,7 @@ class PrimalRidge(_System):
 
     def left_out(self, alphas: Floats, Y: Floats) -> Floats:
         """Leave-one-out residuals, by sample, target and alpha."""
-        (V, D), share = self._inverses(alphas), 1 / self.design.total
+        (V, D), share = self._inverses(alphas), self.design.centred / self.design.total
         targets, levels = self.design.targets(Y)
         W = (self.design.correlate(targets) @ V).T[:, :, None] * D[:, None]
         mean = (self.means + self.origin) @ V
@@ -211,18 +273,24 @@ class PrimalRidge(_System):
         intercepts = levels[:, None] - np.tensordot(mean, W, 1)
         out = np.empty((*Y.shape, len(alphas)))
 
-        def fill(part: slice) -> None:
+        def fill(part: slice) -> float:
             P = self.Z[part] @ V - self.means @ V
             R = (Y[part] - levels)[:, :, None] - np.tensordot(P, W, 1)
             leverage = share + P**2 @ D
-            if not self.intercept:
+            if self._restores_mean:
                 coupling = share - P @ (mean[:, None] * D)
                 R += (coupling / stiffness)[:, None] * intercepts
                 leverage -= coupling * (coupling / stiffness)
             rest = np.maximum(1 - self.weights[part, None] * leverage, _EPSILON)
             out[part] = R / rest[:, None]
+            return float(rest.min())
 
-        self.team.map(fill, slices(len(Y), 1 + _ENTRIES_A_TASK // self.size))
+        rests = self.team.map(fill, slices(len(Y), 1 + _ENTRIES_A_TASK // self.size))
+        if min(rests) < _FIRM and affords_copies(self.Z):
+            rows = np.flatnonzero(self.weights)
+            Z = dense(self.Z[rows]) + (-self.means if self.intercept else self.origin)
+            s = self.weights[rows]
+            out[rows] = left_out_by_svd(Z, s, self.intercept, alphas, Y[rows])
         return out
 
 
@@ -234,6 +302,7 @@ class DualRidge(_System):
     ) -> None:
         self.gram, self.rows, self.intercept, self.team = gram, rows, intercept, team
         self.size, self.u = (n := len(rows)), np.sqrt(weights)[:, None]
+        self.lengths = self.u[:, 0] * np.sqrt(np.abs(gram.diagonal[rows]))
         self._kept: Panels | None = None
         if gram.cost > _CHEAP:
             require_memory(8 * n * n, f"a {n} x {n} kernel matrix", _ADVICE)
@@ -255,7 +324,7 @@ class DualRidge(_System):
 
     def _refined(self, alpha: float, B: Floats) -> Floats | None:
         """The float64 solution from a float32 factor, at half the time and memory."""
-        diagonal = self.u[:, 0] ** 2 * np.abs(self.gram.diagonal[self.rows])
+        diagonal = self.lengths**2
         scale = float(diagonal.max()) + alpha
         fewest = max(_LEAST_FOR_FLOAT32, _ROWS_A_TARGET_FOR_FLOAT32 * B.shape[1])
         safe = alpha > _LEAST_ALPHA_FOR_FLOAT32 * diagonal.sum()
@@ -303,7 +372,11 @@ class DualRidge(_System):
         fitted = self._times(C)
         R = B - fitted - u * b
         objectives = (R**2 + alpha * C * fitted).sum(axis=0)
-        gaps = ((R - alpha * C) ** 2).sum(axis=0)
+        # No kernel value exceeds the product of two lengths, so this bounds the rounding.
+        blur = _EPSILON * np.outer(self.lengths, self.lengths @ np.abs(C))
+        errors = (blur * (2 * np.abs(R) + alpha * np.abs(C))).sum(axis=0)
+        gaps = ((np.abs(R - alpha * C) + blur) ** 2).sum(axis=0)
+        gaps += _unless_trifling(errors, objectives)
         return RidgeFit(u * C, levels + b, R / u, objectives, gaps)
 
     def dual_coefficients(self, alpha: float, fit: RidgeFit) -> Floats:
