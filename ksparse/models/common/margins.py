@@ -14,11 +14,12 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.progress import Progress
 from ..._core.threads import map_tasks, slices
 from ...solvers.hinge.margins import MarginFit
-from ...solvers.stopping import Limits, worst
+from ...solvers.stopping import Limits, Stop, worst
 from .convergence import warn_if_short
 from .duplicates import Duplicates
 
 _ENTRIES_WORTH_SHARING = 20_000  # Of X. On fewer, threads cost more than they save.
+_ADVICE = {Stop.ROUNDING: "rounding error is as large as tol: raise tol, or lower C"}
 
 
 def draw_seed(random_state: Any) -> int:
@@ -102,4 +103,4 @@ def report(model: Any, fits: Sequence[MarginFit]) -> None:
     model.objective_ = sum(fit.objective for fit in fits)
     model.dual_gap_ = sum(fit.gap for fit in fits)
     model.n_iter_ = max(fit.outcome.n_steps for fit in fits)
-    warn_if_short(type(model).__name__, worst(fit.outcome for fit in fits))
+    warn_if_short(type(model).__name__, worst(fit.outcome for fit in fits), _ADVICE)

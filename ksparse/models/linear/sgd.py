@@ -184,8 +184,8 @@ class SGDClassifier(LinearClassifier):
 
     def _as_shown(self, states: list[SgdState]) -> list[SgdState]:
         """Move the machines whose `coef_` or `intercept_` the user has changed."""
-        names = "coef_", "intercept_"
-        W = self._stacked(*(getattr(self, name, None) for name in names), *names)
+        coef, intercept = vars(self).get("coef_"), vars(self).get("intercept_")
+        W = self._stacked(coef, intercept, "coef_", "intercept_")
         return [
             state if np.array_equal(state.estimate, w) else state.moved_to(w)
             for state, w in zip(states, W, strict=True)

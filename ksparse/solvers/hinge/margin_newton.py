@@ -210,7 +210,8 @@ def _newton(
         lowest, flattest = min(lowest, objective), min(flattest, size)
         goal = gap_goal(limits, at_zero, objective)
         test = gap, goal, "duality gap"
-        if gap <= goal and size > steepest:
+        # On huge columns, rounding can keep the gradient of a solved problem large.
+        if gap <= goal and size > steepest and n_idle < _MOST_IDLE_STEPS:
             test = size, steepest, "gradient"
         stuck = n_idle >= _MOST_IDLE_STEPS or effort < 0
         if outcome := limits.verdict(n_iter, *test, stuck=stuck):

@@ -180,10 +180,8 @@ class Stream:
         # A loss that is 0 at w = 0, as the perceptron's is, has no minimum worth finding.
         if not 0 < constant < objective:
             return False
-        if sp.issparse(X):
-            sizes = shares @ squares(X)
-        else:
-            sizes = np.einsum("i,ij,ij->j", shares, X, X)
+        sparse = sp.issparse(X)
+        sizes = shares @ squares(X) if sparse else np.einsum("i,ij,ij->j", shares, X, X)
         return bool(max(sizes.max(), shares.sum()) > _LARGE_COLUMN)
 
     def _take_steps(
