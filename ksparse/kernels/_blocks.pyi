@@ -4,10 +4,12 @@ from typing import Protocol
 from .._core.aliases import Floats, Indices
 
 class Source(Protocol):
+    def rounding(self, single: bool) -> Floats | float: ...
     @property
     def capsule(self) -> object: ...
 
 class BaseSource:
+    def rounding(self, single: bool) -> Floats | float: ...
     @property
     def capsule(self) -> object: ...
 
@@ -38,6 +40,14 @@ def accumulate(
     weights: Floats,
     out: Floats,
     single: bool,
+    checkpoint: Callable[[], None],
+) -> None: ...
+def accumulate_both_ways(
+    owner: Source,
+    points: Indices,
+    weights: Floats,
+    split: int,
+    out: Floats,
     checkpoint: Callable[[], None],
 ) -> None: ...
 def asymmetry(K: Floats) -> float: ...

@@ -10,7 +10,7 @@ from .._core.blas cimport gemm
 from .._core.memory cimport aligned, allocate
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport real
-from .._core.vectors cimport add_rows
+from .._core.vectors cimport add_rows, dot
 from .source cimport (
     MAX_SIDE,
     Block,
@@ -40,6 +40,10 @@ cdef class BaseSource:
     @property
     def capsule(self):
         return capsule_of(&self.source)
+
+    def rounding(self, bint single):
+        """See `Gram.rounding`. Here a value is only rounded once."""
+        return 0.5
 
     cdef int fill(self, const Block* block) except -1 nogil:
         with gil:
@@ -130,6 +134,10 @@ cdef class CombinedSource(BaseSource):
         self.left, self.right = source_of(left), source_of(right)
         self.source.cost = self.left.cost + self.right.cost + PRODUCT_COST
 
+    def rounding(self, bint single):
+        left, right = self.parts[0].rounding(single), self.parts[1].rounding(single)
+        return 0.5 + (left + right if self.multiply else np.maximum(left, right))
+
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c
         cdef Block other = block[0]
@@ -163,6 +171,9 @@ cdef class ScaledSource(BaseSource):
         self.source.cost = self.inner.cost + PRODUCT_COST
         scales = np.concatenate([row_scale, col_scale])
         self.extreme = ((scales > 1e12) | ((scales < 1e-12) & (scales > 0))).any()
+
+    def rounding(self, bint single):
+        return 1 + self.part.rounding(single)
 
     cdef int fill(self, const Block* block) except -1 nogil:
         cdef Py_ssize_t r, c
@@ -202,13 +213,17 @@ def fill(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
                    &out[0, 0], out.strides[0] // sizeof(double), &pulse)
 
 
+cdef inline Py_ssize_t tile_stride(Py_ssize_t n_cols) noexcept nogil:
+    return (n_cols + 15) // 16 * 16 + 16  # Off the 4 KB grid.
+
+
 cdef int add_tile(
     const Source* source, const Py_ssize_t* rows, Py_ssize_t n_rows,
     const Py_ssize_t* cols, Py_ssize_t n_cols, const double* weights,
     Py_ssize_t n_outputs, double* out, real* tile, Pulse* pulse,
 ) except -1 nogil:
     cdef const real* lines[MAX_SIDE]
-    cdef Py_ssize_t r, stride = (n_cols + 15) // 16 * 16 + 16  # Off the 4 KB grid.
+    cdef Py_ssize_t r, stride = tile_stride(n_cols)
     fill_block(source, rows, n_rows, cols, n_cols, tile, stride, pulse)
     if real is double and n_outputs > 1:
         gemm(True, False, n_cols, n_outputs, n_rows, 1.0, <double*>tile, stride,
@@ -251,6 +266,32 @@ def accumulate(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
                 c += width
     finally:
         free(tile)
+
+
+def accumulate_both_ways(owner, const Py_ssize_t[::1] points, const double[::1] weights,
+                         Py_ssize_t split, double[::1] out, checkpoint):
+    """out += K[points, points] @ weights, for the two blocks that `split` cuts off the
+    diagonal. Each entry is computed once, and serves its mirror image too."""
+    cdef const Source* source = source_of(owner)
+    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
+    cdef Py_ssize_t side = tile_side(source), r, c = split, k, n_rows, n_cols
+    cdef Py_ssize_t width = side if source.cost > CHEAP else NARROW
+    cdef void* memory = allocate(side * (width + 32) * sizeof(double))
+    cdef double* tile = <double*>aligned(memory)
+    try:
+        with nogil:
+            while c < points.shape[0]:
+                r, n_cols = 0, min(width, points.shape[0] - c)
+                while r < split:
+                    n_rows = min(side, split - r)
+                    add_tile(source, &points[r], n_rows, &points[c], n_cols,
+                             &weights[r], 1, &out[c], tile, &pulse)
+                    for k in range(n_rows):
+                        out[r + k] += dot(n_cols, tile + k * tile_stride(n_cols), &weights[c])
+                    r += side
+                c += width
+    finally:
+        free(memory)
 
 
 def asymmetry(const real[:, ::1] K):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
@@ -40,6 +40,11 @@ cdef dict FORMS = {
 # A sparse term is dearer once the table of a wide matrix leaves the L1 cache.
 cdef double ENTRY_COST = 0.4, DENSE_COST = 0.035, SPARSE_COST = 0.03, WIDE_COST = 0.08
 cdef Py_ssize_t WIDE = 1000  # Features.
+
+# The gamma |a - shift|^2 above which a Gaussian's exponent has cancelled too many digits.
+cdef double FAR_SINGLE = 32, FAR_DOUBLE = 4096
+# A polynomial's gamma within this factor of 1 keeps inner products in float32's range.
+cdef double GAMMA_RANGE = 1e15
 
 
 cdef struct Formula:
@@ -120,7 +125,7 @@ cdef void gaussian(const Formula* kernel, const Block* block, real* out) noexcep
     The sum cancels for neighbours that are far from the shift, as in an outlying
     cluster. Their distances are computed again, from differences.
     """
-    cdef real far = 32 if real is float else 4096
+    cdef real far = FAR_SINGLE if real is float else FAR_DOUBLE
     cdef real rounding = 1e-5 if real is float else 1e-13
     cdef real negligible = -20 if real is float else -45
     cdef real b_norms[MAX_SIDE]
@@ -239,3 +244,24 @@ cdef class DotProductSource:
     @property
     def capsule(self):
         return capsule_of(&self.source)
+
+    def rounding(self, bint single):
+        """See `Gram.rounding`. An inner product of t terms is off by t + 2 roundings of
+        |a| |b|, which the function of it then magnifies."""
+        cdef const Formula* kernel = &self.kernel
+        cdef const Rows* A = &kernel.pair.a
+        cdef double[::1] units = np.empty(A.n_rows)
+        # Beyond this, a value falls faster than its error grows, or is computed again.
+        cdef double farthest = 1.1 * (FAR_SINGLE if single else FAR_DOUBLE)
+        cdef Py_ssize_t i, n_terms
+        for i in range(A.n_rows):
+            n_terms = A.starts[i + 1] - A.starts[i] if A.starts else A.n_features
+            if kernel.form == GAUSSIAN:  # The exponential itself adds ten roundings.
+                units[i] = (n_terms + 5) * smaller(kernel.a_norms[i], farthest) + 5
+            elif kernel.form == LINEAR:
+                units[i] = (n_terms + 2) / 2.0
+            elif single and not 1 / GAMMA_RANGE < kernel.gamma < GAMMA_RANGE:
+                units[i] = INFINITY
+            else:
+                units[i] = kernel.degree * (n_terms + 7) / 2.0
+        return units.base

@@ -51,6 +51,10 @@ cdef class TileSource:
     cdef int compute(self, const GramTile* tile) except -1 nogil:
         return 0
 
+    def rounding(self, bint single):
+        """See `Gram.rounding`. Tiles are computed in float64, and rounded once."""
+        return 0.5
+
     def diagonal(self, Py_ssize_t n):
         """The first n entries of the diagonal."""
         cdef double[::1] values = np.empty(n)

@@ -22,6 +22,9 @@ more would repeat more of a symmetric matrix's entries."""
 _COSTLY_NANOSECONDS = 100
 """An entry above this dwarfs the reading of its column, so thin strips lose nothing."""
 
+_MOST_STRIPS = 32
+"""Of a symmetric product. Each repeats its square on the diagonal, and holds a vector."""
+
 
 class CompiledKernel(Protocol):
     """What a Gram matrix asks of its kernel. `base.Kernel` describes each method."""
@@ -45,6 +48,7 @@ class Gram:
         other = self._prepared if B is None else kernel._prepare(B)
         self.source = kernel._source(self._prepared, other)
         self.cost, self.depth = _blocks.traits_of(self.source)
+        self._rounding: dict[bool, Floats] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gram, (self.kernel, self._A, self._B)
@@ -53,6 +57,17 @@ class Gram:
     def diagonal(self) -> Floats:
         """k(a, a) for each a in A."""
         return refuse_overflow(self.kernel._diagonal(self._prepared))
+
+    def rounding(self, single: bool) -> Floats:
+        """For each a in A, an r(a) that bounds the error of a semi-definite kernel.
+
+        A computed k(a, b) is within (r(a) + r(b)) u sqrt(k(a, a) k(b, b)) of the truth,
+        where u is the unit roundoff of float32 if `single`, or else of float64.
+        """
+        if single not in self._rounding:
+            units = self.source.rounding(single)
+            self._rounding[single] = np.full(self.shape[0], units)
+        return self._rounding[single]
 
     def _checked(self, rows: Indices, cols: Indices) -> tuple[Indices, Indices]:
         # Sources trust their indices, and these may come from a stored model.
@@ -129,6 +144,31 @@ class Gram:
             add(slice(None))
         else:
             team.map(add, even_slices(len(cols), team.size))
+        return out
+
+    def combine_within(self, points: Indices, weights: Floats, team: Team) -> Floats:
+        """K[points, points] @ weights in float64, from half of a symmetric K."""
+        if len(points) <= _STRIP_ROWS:
+            return self.combine(points, weights, points, team)
+        points = self._checked(points, points)[0]
+
+        def add(strip: slice) -> Floats:
+            sums, own = np.zeros(strip.stop), points[strip]
+            sums[strip] = self.combine(own, weights[strip], own)
+            _blocks.accumulate_both_ways(
+                self.source,
+                points[: strip.stop],
+                weights,
+                strip.start,
+                sums,
+                checkpoint,
+            )
+            return sums
+
+        strips = even_slices(len(points), min(_MOST_STRIPS, 1 + len(points) // 128))
+        out = np.zeros(len(points))
+        for sums in team.map(add, strips[::-1]):  # The longest go first.
+            out[: len(sums)] += sums
         return out
 
 
