@@ -45,8 +45,9 @@ _BASE_STEPS, _STEPS_A_SAMPLE = 20_000_000, 2000
 """What `max_iter=-1` allows: only a guard against a solve that would never end."""
 
 ADVICE = {
-    Stop.STEPS: "it ran out of iterations. Scale X, regularise more or raise max_iter",
-    Stop.ROUNDING: "rounding error is as large as tol. Scale X, regularise more or raise tol",
+    Stop.STEPS: "it ran out of iterations. Regularise more, or raise max_iter",
+    Stop.ROUNDING: "rounding error is as large as tol, since float64 cannot resolve "
+    "sums of so large a kernel and coefficients. Regularise more, or raise tol",
 }
 
 
@@ -93,7 +94,8 @@ class BaseSVM(KernelModel, SVMArguments):
             megabytes = check_real("cache_size", self.cache_size, above=0)
             cache = int(min(megabytes, 2**40) * 2**20)
         solver = check_choice("solver", self.solver, ("auto", "smo", "simplesvm"))
-        return DualOptions(cache // n_at_once, bool(self.shrinking), solver)
+        gap_share = Limits(check_real("tol", self.tol, above=0)).useful_gap(1.0)
+        return DualOptions(cache // n_at_once, bool(self.shrinking), solver, gap_share)
 
     def _limits(self, n_samples: int, deadline: Deadline) -> Limits:
         max_steps = check_integer("max_iter", self.max_iter, -1)

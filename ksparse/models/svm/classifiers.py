@@ -18,7 +18,8 @@ class SVC(SVMClassifier):
     kernel : "rbf", "linear", "poly", "sigmoid", "precomputed", a kernel object, or
         a callable that returns the Gram matrix of two collections of samples.
     degree, gamma, coef0 : the parameters of a kernel that is given by name.
-    tol : the largest violation of the optimality conditions, as in LIBSVM.
+    tol : the largest violation of the optimality conditions, as in LIBSVM. The fit
+        goes on until `dual_gap_` is also within 10 `tol` of `objective_`.
     class_weight : None, "balanced", or a dict of factors on C.
     probability : fit Platt's sigmoids on 5 folds. `predict` is then their argmax.
     multi_class : "ovo" trains a machine for each pair of classes, "ovr" for each

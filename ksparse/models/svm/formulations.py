@@ -1,5 +1,6 @@
 """Each kind of SVM, as an instance of the one dual in `solvers/svm/dual.py`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,6 +17,9 @@ Solve = Callable[[Dual, Floats, float], DualSolution]
 _CLEAR, _TIGHTER = 20, 0.03
 """A margin must be so many times the violation, which leaves the model's values good
 to 5%. Until it is, each solve asks for this share of the last one's violation."""
+
+_OUTLYING = 0.05
+"""The share of the targets, at each end, that does not count in their spread."""
 
 
 class NuError(ValueError):
@@ -47,9 +51,25 @@ def _tube(cases: Cases, C: float, epsilon: float, split: int) -> Dual:
     return _dual(cases, members, signs, cases.y[members] - signs * epsilon, C, split)
 
 
+def middle_and_spread(y: Floats) -> tuple[float, float]:
+    """The median of the distinct values, and their range but for the outliers."""
+    values = np.unique(y)
+    n_cut = min(math.ceil(_OUTLYING * len(values)), (len(values) - 1) // 3)
+    return float(values[len(values) // 2]), float(values[-1 - n_cut] - values[n_cut])
+
+
+def _tube_frame(y: Floats, epsilon: float) -> tuple[float, float]:
+    middle, spread = middle_and_spread(y)
+    return middle, min(1.0, spread + 2 * epsilon) or 1.0
+
+
 class Formulation:
     C: float = 1.0
     ignores_shifts = True  # The coefficients sum to 0.
+
+    def frame(self, y: Floats) -> tuple[float, float]:
+        """An origin from which to measure these targets, and `DualOptions.unit`."""
+        return 0.0, 1.0
 
     def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
         """`guess` holds any coefficients to start near, one for each case."""
@@ -91,6 +111,9 @@ class Regression(Costed):
     C: float
     epsilon: float = 0.1
 
+    def frame(self, y: Floats) -> tuple[float, float]:
+        return _tube_frame(y, self.epsilon)
+
     def dual(self, cases: Cases) -> Dual:
         return _tube(cases, self.C, self.epsilon, 2 * len(cases.y))
 
@@ -102,6 +125,9 @@ class NuRegression(Formulation):
     C: float
     nu: float = 0.5
 
+    def frame(self, y: Floats) -> tuple[float, float]:
+        return _tube_frame(y, 0)
+
     def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
         dual = _tube(cases, self.C, 0, len(cases.y))
         mass = self.nu * cases.weights.sum()
@@ -111,6 +137,16 @@ class NuRegression(Formulation):
         above, below = solution.certificate.multipliers
         coefficients = solution.beta.reshape(2, -1).sum(axis=0)
         intercept, epsilon = (above + below) / 2, (above - below) / 2
+        if solution.outcome.stop is Stop.ROUNDING:
+            # Where the tube has no width, the sums are met by variables that cancel.
+            # If those are huge they blur the rest, which the plain problem spares.
+            plain = Regression(self.C, 0).fit(cases, coefficients, solve)
+            is_feasible = np.abs(plain.solution.beta).sum() <= self.C * mass
+            if (
+                is_feasible
+                and plain.solution.certificate.gap < solution.certificate.gap
+            ):
+                return plain
         return Fit(coefficients, solution, intercept, epsilon=epsilon)
 
 
@@ -175,8 +211,8 @@ def _resolve_margin(
             return solution, max(margin, _CLEAR * blur) or 1.0
         if not solution.outcome.converged or proof.violation <= solution.noise:
             raise NuError(
-                "the optimum has no margin: the classes overlap too much for this nu. "
-                "Raise nu, or use SVC"
+                "the optimum has no margin, to within rounding error: the classes "
+                "overlap too much for this nu. Raise nu, or use SVC"
             )
         beta = solution.beta
         tol_factor *= _TIGHTER * min(1, proof.violation / solution.outcome.goal)

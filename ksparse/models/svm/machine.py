@@ -56,13 +56,15 @@ UNTRAINED = Machine(
 """In the place of each machine that there was no time to begin."""
 
 
-def _machine_of(cases: Cases, fit: Fit, C: float, outcome: Outcome) -> Machine:
+def _machine_of(
+    cases: Cases, origin: float, fit: Fit, C: float, outcome: Outcome
+) -> Machine:
     support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
     proof = fit.solution.certificate
     return Machine(
         support,
         coefficients / fit.margin,
-        fit.intercept / fit.margin,
+        origin + fit.intercept / fit.margin,
         proof.dual,
         proof.gap,
         outcome,
@@ -83,8 +85,15 @@ class Trainer:
     limits: Limits
     n_threads: int  # For each machine.
 
+    def _pose(self, problem: Problem) -> tuple[Cases, float, DualOptions]:
+        """The cases, the origin that their targets are measured from, and the options."""
+        origin, unit = self.formulation.frame(problem.y)
+        y = problem.y - origin if origin else problem.y
+        options = self.options if unit == 1 else replace(self.options, unit=unit)
+        return Cases(self.duplicates, problem.rows, y, problem.weights), origin, options
+
     def train(self, problem: Problem, team: Team) -> Machine:
-        cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
+        cases, origin, options = self._pose(problem)
         guess: Floats = np.zeros(len(cases.y))
         if problem.guess is not None:
             guess = cases.gather(problem.guess)
@@ -95,7 +104,7 @@ class Trainer:
             limits = self.limits
             if n_steps or tol_factor != 1:
                 limits = replace(limits.after(n_steps), tol=limits.tol * tol_factor)
-            solution = solve_dual(self.gram, dual, start, self.options, limits, team)
+            solution = solve_dual(self.gram, dual, start, options, limits, team)
             n_steps += solution.outcome.n_steps
             return solution
 
@@ -103,19 +112,19 @@ class Trainer:
         outcome = fit.solution.outcome
         if n_steps > outcome.n_steps:  # It took several solves.
             outcome = replace(outcome, n_steps=n_steps)
-        return _machine_of(cases, fit, self.formulation.C, outcome)
+        return _machine_of(cases, origin, fit, self.formulation.C, outcome)
 
     def sweep(
         self, problem: Problem, Cs: Floats, block: ResidentBlock | None, team: Team
     ) -> Iterator[Machine]:
         """A machine for each of the rising `Cs`. The formulation has C = 1."""
         assert isinstance(self.formulation, Costed)
-        cases = Cases(self.duplicates, problem.rows, problem.y, problem.weights)
+        cases, origin, options = self._pose(problem)
         unit = self.formulation.dual(cases)
-        solutions = sweep(self.gram, block, unit, Cs, self.options, self.limits, team)
+        solutions = sweep(self.gram, block, unit, Cs, options, self.limits, team)
         for C, solution in zip(Cs.tolist(), solutions, strict=True):
             fit = self.formulation.read(cases, solution)
-            yield _machine_of(cases, fit, C, solution.outcome)
+            yield _machine_of(cases, origin, fit, C, solution.outcome)
 
     def scores(self, machine: Machine, rows: Indices, team: Team) -> Floats:
         """The machine's decision values on training rows."""

@@ -33,7 +33,7 @@ samples a short path would pay for rows that it never reads."""
 _SET_BY_THE_PATH = {"C", "solver", "warm_start", "max_iter"}
 _ADVICE = {
     Stop.ROUNDING: "rounding error in the path's decision values is as large as tol. "
-    "Scale X, or lower the cost"
+    "Lower the cost, or raise tol"
 }
 
 

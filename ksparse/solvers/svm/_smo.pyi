@@ -7,6 +7,7 @@ from .dual import Dual
 
 class Smo:
     active: Mask
+    travel: Floats
     n_steps: int
     violation: float
     stuck: bool
@@ -26,6 +27,13 @@ class Smo:
     ) -> bool: ...
 
 def certificate(
-    problem: Dual, beta: Floats, f: Floats, error: float
+    problem: Dual,
+    beta: Floats,
+    f: Floats,
+    doubt: Floats | None,
+    given: tuple[float, ...],
 ) -> tuple[tuple[float, ...], float, Floats, float, float]: ...
 def slope_noise(problem: Dual, beta: Floats, diagonal: Floats) -> float: ...
+def score_doubt(
+    problem: Dual, beta: Floats, sizes: Floats, units: Floats
+) -> Floats: ...

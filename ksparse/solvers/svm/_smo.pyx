@@ -13,7 +13,7 @@ import numpy as np
 cimport cython
 from cpython.object cimport PyObject
 from cpython.time cimport monotonic
-from libc.float cimport DBL_EPSILON
+from libc.float cimport DBL_EPSILON, DBL_MIN
 from libc.math cimport INFINITY, fabs, isfinite, sqrt
 from libc.stdint cimport INT32_MIN, int32_t
 from libc.stdlib cimport free
@@ -113,6 +113,7 @@ cdef class Smo:
     cdef double repeated_work
 
     cdef readonly object active  # When `run` returns True: a mask of the variables to keep.
+    cdef readonly double[::1] travel  # By point: the sum of the sizes of its changes.
     cdef readonly Py_ssize_t n_steps
     cdef readonly double violation
     cdef readonly bint stuck  # Whether the last round moved nothing.
@@ -131,7 +132,7 @@ cdef class Smo:
         self.update.f, self.update.n_points, self.update.single = &self.f[0], len(f), single
         self.cache = RowCache(self.set_aside_packed(cache_memory, itemsize), len(f), itemsize)
         self.n_uses, self.chosen = np.zeros(len(f), np.uint8), np.zeros(n, np.uint8)
-        self.active = np.empty(n, bool)
+        self.active, self.travel = np.empty(n, bool), np.zeros(len(f))
         self.capacity = n
         if n > SMALL:
             n_free = np.count_nonzero(problem.interior(beta))
@@ -347,6 +348,7 @@ cdef class Smo:
             if change == 0:
                 continue
             self.beta[v] = self.W.beta[k]
+            self.travel[c] += fabs(change)
             row = self.cache.use(c)
             if row:
                 update.cached[update.n_cached] = row

@@ -3,11 +3,16 @@
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from ..._core.aliases import Floats
+from ..._core.deadline import abandoned_at
 from ..._core.threads import Team
 from ...kernels.gram import Gram
-from ..stopping import Limits, Stop
-from .dual import Dual, DualOptions, DualSolution
+from ..stopping import Limits, Outcome, Stop
+from .dual import Dual, DualOptions, DualSolution, certify
+from .goal import conclude, useful_gap
+from .rounding import Rounding
 from .simplesvm import block_capacity, expected_basis, solve_active_set
 from .smo import solve_smo
 
@@ -19,6 +24,10 @@ _CUBE_A_STEP = 3000
 """The active set takes about m steps of m^2 for a basis of m. An SMO step, with its
 share of the kernel rows, is counted as this much of that m^3."""
 
+_BLURS_OF_ROOM, _MOST_ROOM = 2, 0.25
+"""A margin is widened by so many times a score's error, and at most this share of `tol`.
+It widens on both sides, so the violation grows by twice as much."""
+
 
 def _has_stalled(
     gram: Gram, options: DualOptions, problem: Dual, beta: Floats, n_steps: int
@@ -29,7 +38,7 @@ def _has_stalled(
     return fits and n_steps > m**3 / _CUBE_A_STEP
 
 
-def solve_dual(
+def _solve(
     gram: Gram,
     problem: Dual,
     start: Floats,
@@ -37,7 +46,6 @@ def solve_dual(
     limits: Limits,
     team: Team,
 ) -> DualSolution:
-    """Maximise the dual from the feasible `start`, by the solver that `options` names."""
     if options.solver == "simplesvm":
         return solve_active_set(gram, problem, start, options, limits, team)
     gives_up = (
@@ -52,3 +60,52 @@ def solve_dual(
     )
     outcome = replace(last.outcome, n_steps=spent + last.outcome.n_steps)
     return replace(last, outcome=outcome)
+
+
+def _widen_margin(
+    gram: Gram,
+    problem: Dual,
+    found: DualSolution,
+    options: DualOptions,
+    limits: Limits,
+    team: Team,
+) -> DualSolution:
+    """Solve again for a margin that is wider by the scores' rounding error.
+
+    A point that rounding may put inside the margin costs its bound times that error.
+    One that is kept outside costs only its coefficient times as much.
+    """
+    rounding, n_steps = Rounding(gram, problem), found.outcome.n_steps
+    blur = rounding.doubt(found.beta)[problem.column] + found.certificate.violation
+    room = np.minimum(_BLURS_OF_ROOM * blur, _MOST_ROOM * limits.tol)
+    outward = np.where(problem.upper > 0, room, -room)
+    wider = replace(problem, target=problem.target + outward)
+    again = _solve(gram, wider, found.beta, options, limits.after(n_steps), team)
+    if again.outcome.stop > Stop.ROUNDING:
+        return found
+    beta, multipliers = again.beta, again.certificate.multipliers
+    f = problem.scores(gram, beta, team)
+    proof = certify(problem, beta, f, rounding.doubt(beta), multipliers)
+    if proof.gap >= found.certificate.gap or proof.violation > limits.tol:
+        return found
+    outcome = Outcome(Stop.ROUNDING, n_steps + again.outcome.n_steps)
+    better = DualSolution(beta, proof, outcome, again.noise)
+    return conclude(problem, better, limits.tol, options)
+
+
+def solve_dual(
+    gram: Gram,
+    problem: Dual,
+    start: Floats,
+    options: DualOptions,
+    limits: Limits,
+    team: Team,
+) -> DualSolution:
+    """Maximise the dual from the feasible `start`, by the solver that `options` names."""
+    found = _solve(gram, problem, start, options, limits, team)
+    proof = found.certificate
+    is_final = found.outcome.stop <= Stop.ROUNDING and proof.violation <= limits.tol
+    if is_final and proof.gap > useful_gap(proof, options) and not problem.lenient:
+        with abandoned_at(limits.deadline.with_grace):
+            return _widen_margin(gram, problem, found, options, limits, team)
+    return found

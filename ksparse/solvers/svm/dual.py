@@ -40,6 +40,9 @@ class Dual:
     lower: Floats
     upper: Floats
     split: int  # Variables before this form one group, and any others the second.
+    # Whether the multiplier lies above the slope of every variable that may rise, so
+    # that only those at their upper bound can be on the wrong side of it.
+    lenient: bool = False
 
     @property
     def groups(self) -> list[slice]:
@@ -77,8 +80,8 @@ class Dual:
         kept[column] = True
         arrays = self.target[keep], self.lower[keep], self.upper[keep]
         split = int(np.count_nonzero(keep[: self.split]))
-        smaller = Dual(self.points[kept], (np.cumsum(kept) - 1)[column], *arrays, split)
-        return smaller, kept
+        column = (np.cumsum(kept) - 1)[column]
+        return Dual(self.points[kept], column, *arrays, split, self.lenient), kept
 
 
 @dataclass(frozen=True)
@@ -88,8 +91,8 @@ class Certificate:
     multipliers: tuple[float, ...]  # Of each group's sum: the intercept, if one group.
     violation: float  # The largest slope along a feasible pair of variables.
     slack: Floats  # How far each variable's slope is from making it move.
-    dual: float
-    gap: float  # The primal objective at these multipliers, minus `dual`.
+    dual: float  # At most the optimum.
+    gap: float  # The primal objective at these multipliers is at most `dual` plus this.
 
 
 @dataclass(frozen=True)
@@ -100,19 +103,32 @@ class DualOptions:
     cache_bytes: int
     shrinking: bool = True
     solver: str = "auto"
+    # The share of the objective that the gap must come down to as well, if any.
+    gap_share: float | None = None
+    # The size of the targets, if below 1. SMO tries for that multiple of `tol`.
+    unit: float = 1.0
 
 
 @dataclass(frozen=True)
 class DualSolution:
     beta: Floats
     certificate: Certificate
-    outcome: Outcome  # Its error is the violation.
+    outcome: Outcome
     noise: float = 0.0  # The size of the rounding error in a slope.
 
 
-def certify(problem: Dual, beta: Floats, f: Floats, error: float = 0.0) -> Certificate:
-    """The certificate of beta, given scores that may each be off by `error`."""
-    return Certificate(*_smo.certificate(problem, beta, f, error))
+def certify(
+    problem: Dual,
+    beta: Floats,
+    f: Floats,
+    doubt: Floats | None = None,
+    multipliers: tuple[float, ...] = (),
+) -> Certificate:
+    """The certificate of beta, at the `multipliers` if they are given.
+
+    Its dual and gap allow each score to be off by its `doubt`.
+    """
+    return Certificate(*_smo.certificate(problem, beta, f, doubt, multipliers))
 
 
 def uncertified(gram: Gram, problem: Dual, beta: Floats, n_steps: int) -> DualSolution:

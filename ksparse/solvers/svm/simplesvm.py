@@ -19,8 +19,10 @@ from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import stored
 from ..linalg.selection import highest
 from ..stopping import Limits, Stop
-from .compiled import _margin, _smo
+from .compiled import _margin
 from .dual import EPSILON, Dual, DualOptions, DualSolution, certify, uncertified
+from .goal import conclude
+from .rounding import Rounding
 
 _ONE_BLOCK = 400
 """Variables. So few are one block, as rounds on parts of them would cost more."""
@@ -146,16 +148,14 @@ def solve_active_set(
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
     with abandoned_at(limits.deadline.with_grace):
-        diagonal = np.abs(gram.diagonal[problem.points])
-        f, fresh, carried = scores(beta), True, np.flatnonzero(problem.interior(beta))
+        rounding = Rounding(gram, problem)
+        f, carried = scores(beta), np.flatnonzero(problem.interior(beta))
+        travel = np.zeros(len(f))  # Since the scores were fresh.
         if expected_basis(gram, problem, beta) < len(carried):
             carried = carried[:0]
         while True:
             proof = certify(problem, beta, f)
-            violation, noise = (
-                proof.violation,
-                _smo.slope_noise(problem, beta, diagonal),
-            )
+            violation, noise = proof.violation, rounding.noise(beta)
             gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
             n_stale = 0 if gained or violation < best_violation / 2 else n_stale + 1
             best_dual = max(best_dual, proof.dual)
@@ -165,12 +165,14 @@ def solve_active_set(
             if ended := limits.verdict(
                 n_steps, violation, tol, "violation", reached=False, stuck=stuck
             ):
-                if not fresh and ended.stop is not Stop.TIME:
-                    f, fresh = scores(beta), True
+                if travel.any() and ended.stop is not Stop.TIME:
+                    f, travel[:] = scores(beta), 0
                     continue
-                if max(violation, noise) <= tol:
-                    ended = replace(ended, stop=Stop.CONVERGED)
-                return DualSolution(beta, proof, ended, noise)
+                doubt = rounding.doubt(beta) + rounding.drift(travel, False)
+                found = DualSolution(
+                    beta, certify(problem, beta, f, doubt), ended, noise
+                )
+                return conclude(problem, found, tol, options)
             slope = problem.target - f[problem.column]
             chosen = _working_set(
                 problem, beta, slope, carried, block_capacity(options)
@@ -181,7 +183,7 @@ def solve_active_set(
             )
             change, n_steps = np.zeros(len(beta)), n_steps + taken
             change[chosen], beta[chosen] = end - beta[chosen], end
-            f, fresh = f + scores(change), False
+            f, travel = f + scores(change), travel + problem.by_point(np.abs(change))
             members = np.flatnonzero(chosen)[members]
             carried = np.union1d(carried[~chosen[carried]], members)
             note = f"{len(carried)} on the margin, violation {violation:.2g}"

@@ -13,12 +13,23 @@ from ...kernels.precomputed import Precomputed
 from ..stopping import Limits, Outcome
 from .choice import solve_dual
 from .compiled import _smo
-from .dual import Dual, DualOptions, DualSolution, certify, nearest_feasible
-from .smo import float32_suffices
+from .dual import (
+    Certificate,
+    Dual,
+    DualOptions,
+    DualSolution,
+    certify,
+    nearest_feasible,
+)
+from .goal import violation_goal
+from .smo import float32_error, float32_suffices
 
 _FIRST_PATIENCE, _PATIENCE_A_VARIABLE = 2000, 30
 """Steps of bare SMO before `solve_dual` takes over, with its checks and its choice of
 solver. It is more than `smo.py` waits, since steps on a resident block are cheaper."""
+
+_DEEPEST = 1e-9
+"""The share of `tol` below which bare SMO would only chase rounding errors."""
 
 
 class ResidentBlock:
@@ -27,7 +38,8 @@ class ResidentBlock:
     def __init__(self, K: Floats, points: Indices) -> None:
         self.K, self.points = K, points
         self.gram = Gram(Precomputed(K), np.arange(len(K)))
-        self.largest = float(np.abs(K.diagonal()).max())
+        self.diagonal = np.abs(K.diagonal(), dtype=float)
+        self.largest = float(self.diagonal.max())
 
     @cached_property
     def rounded(self) -> Floats:
@@ -47,6 +59,28 @@ def _stretch(problem: Dual, beta: Floats, f: Floats, growth: float) -> float:
     curvature = float(beta @ f[problem.column])
     best = float(beta @ problem.target) / curvature if curvature > 0 else growth
     return min(max(best, 1), growth)
+
+
+def _descend(
+    smo: _smo.Smo,
+    problem: Dual,
+    beta: Floats,
+    f: Floats,
+    patience: int,
+    options: DualOptions,
+    limits: Limits,
+) -> Certificate | None:
+    """Run bare SMO to a useful gap. None if it does not get there."""
+    first = goal = limits.tol * options.unit
+    while goal >= _DEEPEST * first:
+        smo.run(goal, patience, limits.deadline.seconds_left, False)
+        if smo.violation > goal:
+            break
+        proof = certify(problem, beta, f)
+        goal = violation_goal(proof, limits.tol, options)
+        if proof.violation <= goal:
+            return proof
+    return None
 
 
 def sweep(
@@ -80,7 +114,7 @@ def sweep(
             yield solution
             continue
         problem = _scaled(unit, C)
-        single = float32_suffices(problem, block.largest, limits.tol)
+        single = float32_suffices(problem, block.largest, limits.tol, options.unit)
         factor = _stretch(problem, beta, f, C / Cs[max(0, k - 1)])
         beta, f = nearest_feasible(problem, factor * beta, [0]), factor * f
         if was_single and not single:
@@ -89,11 +123,13 @@ def sweep(
         smo = _smo.Smo(
             block.gram.source, problem, beta, f, single, rows, team, checkpoint
         )
-        smo.run(limits.tol, patience, limits.deadline.seconds_left, False)
+        proof = _descend(smo, problem, beta, f, patience, options, limits)
         was_single = single
-        if smo.violation <= limits.tol:
-            outcome = Outcome(n_steps=smo.n_steps)
-            solution = DualSolution(beta, certify(problem, beta, f), outcome)
+        noise = _smo.slope_noise(problem, beta, block.diagonal)
+        if single:  # A few heavy rows may have gone far beyond the usual bound.
+            noise = float32_error(float(np.abs(beta).max()), block.largest)
+        if proof and noise <= limits.tol * options.unit:
+            solution = DualSolution(beta, proof, Outcome(n_steps=smo.n_steps))
         else:
             solution = solve_dual(block.gram, problem, beta, options, limits, team)
             beta = solution.beta
