@@ -166,7 +166,7 @@ class Training:
         elif self.regresses:
             model._noise_scale = noise_scale
         elif self.options["probability"]:
-            model._density_marks = density_marks(model.decision_function(X))
+            model._density_marks = density_marks(model.decision_function(X), model.tol)
             if model._density_marks is None:
                 warn(
                     "no probability model: it needs 5 samples on each side of the boundary"

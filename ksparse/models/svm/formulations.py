@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -160,6 +160,7 @@ class OneClass(Formulation):
     def fit(self, cases: Cases, guess: Floats, solve: Solve) -> Fit:
         n, mass = len(cases.y), self.nu * cases.weights.sum()
         dual = _dual(cases, np.arange(n), np.ones(n), np.zeros(n), 1, n)
+        dual = replace(dual, lenient=True)  # So rows on the boundary count as inside.
         start = dual.upper if self.nu == 1 else nearest_feasible(dual, guess, [mass])
         solution = solve(dual, start, min(1, mass))
         return Fit(solution.beta, solution, solution.certificate.multipliers[0])

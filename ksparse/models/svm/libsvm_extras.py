@@ -52,8 +52,14 @@ def laplace_scale(residuals: Floats) -> float:
     return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())
 
 
-def density_marks(scores: Floats) -> Floats | None:
-    """Midpoints of five equal-count bins each side of 0; None if a side is too small."""
+def density_marks(scores: Floats, tol: float) -> Floats | None:
+    """Midpoints of five equal-count bins each side of 0; None if a side is too small.
+
+    Rows on the boundary score from 0 to `tol`. LIBSVM has about half on each side.
+    """
+    on_boundary = scores[(scores >= 0) & (scores <= tol)]
+    if on_boundary.size:
+        scores = scores - np.median(on_boundary)
     outside, inside = np.sort(scores[scores < 0]), np.sort(scores[scores >= 0])
     if min(len(outside), len(inside)) < _MARKS_A_SIDE:
         return None

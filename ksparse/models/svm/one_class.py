@@ -16,7 +16,8 @@ class OneClassSVM(SingleMachineSVM):
     """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>).
 
     W is the total weight, and at most a share `nu` of it lies outside the boundary.
-    `offset_` is rho. `max_time` limits the fit's seconds, but for a closing pass that
+    `offset_` is rho, which is set just low enough for the training rows on the boundary
+    to count as inside. `max_time` limits the fit's seconds, but for a closing pass that
     prepares the kernel and finds rho from a few rows. The other parameters and
     attributes are those of `SVC`.
     """
