@@ -13,7 +13,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from estimators import CLASSES, fit, fitted, output, table
+from estimators import CLASSES, fit, fitted, make, output, table
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
@@ -188,6 +188,8 @@ CASES |= {
     for kind in (kernels.Kernel, losses.Loss, penalties.Penalty)
 }
 STORED = sorted(FIXTURES.glob("format-*/*.ksparse"))
+# A stored model keeps the default that it was fitted with.
+FORMER_DEFAULTS = {"SVRCV": {"epsilon": 0.1}}
 
 
 def both_forms(path):
@@ -226,7 +228,7 @@ def test_a_stored_model_loads_and_gives_what_it_gave(path):
 )
 @pytest.mark.filterwarnings("ignore::ksparse.ConvergenceWarning")
 def test_a_stored_model_has_every_argument_and_fits_again(path):
-    new = fitted(path.stem)
+    new = fit(make(path.stem).set_params(**FORMER_DEFAULTS.get(path.stem, {})), X)
     for model in both_forms(path):
         assert vars(model).keys() == vars(new).keys()
         assert repr(model) == repr(clone(model)) == repr(new)

@@ -18,6 +18,7 @@ from ..io.libsvm import save_libsvm
 from ..io.libsvm_format import check_index
 from ..io.ranges import Ranges, write_ranges
 from ..io.svmlight import read_data, single_labels
+from ..models.svm.regressors import SVR
 from ..models.svm.tuning import SVCCV, SVRCV
 from .figures import PLOT, check_plot, save_plot
 from .folds import FOLDS, shuffled_folds
@@ -69,7 +70,11 @@ COMMAND = Command(
             5,
         ),
         Flag(
-            "-p EPSILON", "epsilon", "half the width of SVR's tube (0.1)", number, 0.1
+            "-p EPSILON",
+            "epsilon",
+            "half the width of SVR's tube (0.1, or less for small labels)",
+            number,
+            "auto",
         ),
         FOLDS,
         Flag(
@@ -147,6 +152,8 @@ def run(options: Options) -> None:
         results = search.cv_results_
         for point in zip(results["params"], results["mean_test_score"], strict=True):
             print(_line(options, *point))
+        if options["regression"] and model.epsilon < SVR().epsilon:
+            print(f"The tube has p={model.epsilon:.6g}")
     print("Best", _line(options, search.best_params_, search.best_score_))
     if options["test"]:
         print(*summary(model, y_test, votes(model, X_test)), sep="\n")

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
+from ..._core.arguments import check_choice
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Estimator, Regressor
 from ..._core.exceptions import InputTypeError
@@ -23,6 +24,7 @@ from ..common.kernel_model import is_precomputed
 from ..common.scores import check_scoring, results_table
 from .base import ADVICE
 from .classifiers import SVC
+from .formulations import middle_and_spread
 from .regressors import SVR
 from .search import SVMSearch, score_fold, score_folds
 
@@ -39,6 +41,13 @@ def _grid(
         return centre() * reach**powers
 
     return build_grid(name, given, spaced, above=0).tolist()
+
+
+def _natural_epsilon(y: Floats, deviation: float) -> float:
+    """`SVR`'s default, in the targets' own unit if that is below 1."""
+    # A normal sample's spread is 3.3 deviations, so only outliers make it the smaller.
+    robust = middle_and_spread(y)[1] / 2 or 1.0
+    return SVR().epsilon * min(1.0, deviation, robust)
 
 
 def _check_classes(y: Array, weights: Floats, folds: list[Fold]) -> None:
@@ -125,6 +134,9 @@ class _TunedSVM(Estimator, _SearchArguments):
         else:
             deviation = float(np.cov(y, aweights=weights, ddof=0)) ** 0.5 or 1.0
             Cs = _grid("Cs", self.Cs, lambda: 3 * deviation, 30)
+            if isinstance(base, SVR) and isinstance(base.epsilon, str):
+                check_choice("epsilon", base.epsilon, ("auto",))
+                base.epsilon = _natural_epsilon(y[weights > 0], deviation)
         grid = self._settings(base, X, weights)
         folds = make_folds(self.cv, X, y, groups, weights, classifies)
         scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
@@ -258,16 +270,18 @@ class SVCCV(_TunedSVM, Classifier):
 class SVRCV(_TunedSVM, Regressor):
     """`SVR`, tuned as in `SVCCV`.
 
-    A count of Cs runs from 0.1 to 90 times the standard deviation of y. Search the tube
-    too with `param_grid={"epsilon": [...]}`. `max_time` covers the search and the last
-    fit, but for the closing pass of that `SVR`.
+    A count of Cs runs from 0.1 to 90 times the standard deviation of y. `epsilon="auto"`
+    is 0.1, or a tenth of that deviation if it is below 1; outliers do not widen it.
+    `best_estimator_.epsilon` has the number. Search the tube too with
+    `param_grid={"epsilon": [...]}`. `max_time` covers the search and the last fit, but
+    for the closing pass of that `SVR`.
     """
 
     Cs: Any = 7
     gammas: Any = 5
     cv: Any = None
     _: KW_ONLY
-    epsilon: float = 0.1
+    epsilon: float | str = "auto"
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
