@@ -107,9 +107,13 @@ class _System:
     def path(self, alphas: Floats, Y: Floats) -> Iterator[RidgeFit]:
         return (self.solve(alpha, Y) for alpha in alphas.tolist())
 
+    @property
+    def _error_scales(self) -> Floats:
+        return self.lengths
+
     def is_firm(self, alpha: float, share: float = _FIRM) -> bool:
         """Whether M + alpha I stays definite without that share of its diagonal."""
-        spare = alpha - share * self.lengths**2
+        spare = alpha - share * self._error_scales**2
         return bool(spare.min() > 0 or self._factor(spare, float))
 
     @cached_property
@@ -316,6 +320,11 @@ class DualRidge(_System):
             K *= self.u[part]
             K *= self.u[: part.stop].T
         return refuse_overflow(K)
+
+    @property
+    def _error_scales(self) -> Floats:
+        """The longest row blurs all the eigenvalues, and every sum over the rows."""
+        return self.lengths.max(keepdims=True)
 
     def _times(self, V: Floats) -> Floats:
         if self._kept:
