@@ -33,21 +33,14 @@ _CURVATURES = {"squared_hinge": 2, "squared_error": 1, "squared_epsilon_insensit
 """Of the losses whose pull has no bound, so that steps which overshoot feed each other."""
 
 _DIVERGED = 1e6  # A mean loss, where w = 0 has about 1.
+_UNSTABLE = 2  # A step times a curvature, above which an error grows.
 _SAFE_SHARE = 0.1
 """Of the step that takes a typical row to its minimum. The noise of such steps adds about
 half this share to the loss."""
 
 _LARGE_COLUMN = 10  # A weighted mean square. The schedules are made for about 1.
-_PASSES_ON_TRIAL = (
-    30  # Between checks that steps on large columns beat a constant score.
-)
-_CONSTANTS = (
-    0.0,
-    -1.0,
-    1.0,
-    -3.0,
-    3.0,
-)  # Scores, one of which is about the best constant.
+_PASSES_ON_TRIAL = 30  # Between checks that the steps beat a constant score.
+_CONSTANTS = 0.0, -1.0, 1.0, -3.0, 3.0  # One of these scores is about the best.
 
 
 @dataclass(frozen=True)
@@ -152,13 +145,29 @@ class Stream:
                 best = max(best, scale * height - float(excess @ excess) / (2 * l2))
         return max(best, 0.0)
 
+    @cached_property
+    def _curvatures(self) -> tuple[Floats, float]:
+        """Of each row's loss along that row, and their median."""
+        lengths = row_norms(self.X) + self.rule.intercept_rate
+        each = _CURVATURES.get(self.rule.loss, 1) * self.weights * lengths
+        return each, float(np.median(each[each > 0])) if each.any() else 0.0
+
     def _longest_steps(self) -> Floats:
         """For each row, a step that is safe for a typical row and does not overshoot."""
-        lengths = row_norms(self.X) + self.rule.intercept_rate
-        curvatures = _CURVATURES.get(self.rule.loss, 1) * self.weights * lengths
-        typical = np.median(curvatures[curvatures > 0]) if curvatures.any() else 0
+        each, typical = self._curvatures
         with np.errstate(divide="ignore"):
-            return 1 / np.maximum(curvatures, typical / _SAFE_SHARE)
+            return 1 / np.maximum(each, typical / _SAFE_SHARE)
+
+    def _will_diverge(self, state: SgdState) -> bool:
+        """Whether the next step would leave a typical row further from its minimum.
+
+        In small batches, the loss shows that only once the weights are spoilt.
+        """
+        rule = self.rule
+        if state.guarded or rule.loss not in _CURVATURES:
+            return False
+        step = rule.rate / (state.t + rule.delay) ** rule.power
+        return bool(step * self._curvatures[1] > _UNSTABLE)
 
     def _diverged(self, state: SgdState, loss: float) -> bool:
         """Whether shorter steps are called for. It is an error if none would help."""
@@ -247,6 +256,8 @@ class Stream:
         A `tol` of minus infinity asks for all of `max_steps` passes, and no other method.
         There is a gap only if the stream `is_whole`.
         """
+        if not is_whole and self._will_diverge(start):
+            start = replace(start, guarded=True)
         may_hand_over = is_whole and limits.tol >= 0
         fit = self._take_steps(start, limits, seed, is_whole, may_hand_over)
         diverged = fit.objective == np.inf
