@@ -13,7 +13,12 @@ from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
 from ...solvers.hinge.margin_newton import newton_or_hand_over
-from ...solvers.hinge.margins import MarginFit, allow_for_rounding, row_norms
+from ...solvers.hinge.margins import (
+    USEFUL_ANYWAY,
+    MarginFit,
+    allow_for_rounding,
+    row_norms,
+)
 from ...solvers.hinge.ranking import PairRisk, Pairs
 from ...solvers.stopping import Limits, Stop
 from ..common.convergence import check_limits
@@ -22,7 +27,6 @@ from .base import ExpansionModel
 from .space import Space
 
 _EPSILON = float(np.finfo(float).eps)
-_USEFUL_GAP = 1e-3  # Of the objective. Rounding that leaves less in doubt is no news.
 
 
 def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices]:
@@ -129,7 +133,7 @@ class RankSVM(ExpansionModel):
         z = space.gram.combine(self.support_, A, rows, team)[:, 0]
         fit = risk.judged(fit, z, float(fit.w @ fit.w) / 2, _EPSILON * size)
         goal = limits.goal(risk.C * risk.pairs.total, fit.objective)
-        if fit.outcome.converged and fit.gap > max(goal, _USEFUL_GAP * fit.objective):
+        if fit.outcome.converged and fit.gap > max(goal, USEFUL_ANYWAY * fit.objective):
             return replace(
                 fit, outcome=limits.outcome(fit.outcome.n_steps, fit.gap, goal)
             )

@@ -31,9 +31,7 @@ from .base import ExpansionModel
 from .pairwise import PairwiseModel
 from .space import Space
 
-_USEFUL_GAP = (
-    1e-2  # Of the objective. Rounding that leaves more in doubt needs a warning.
-)
+_USEFUL_GAP = 1e-2  # Of the objective. If rounding leaves more in doubt, it warns.
 _NO_LOSS = 1e-14  # Of the objective at 0. A gap under this is that of an exact fit.
 _SINGULAR = "kernel matrix plus alpha is singular to rounding"
 

@@ -11,17 +11,13 @@ from .interior import interior_point
 from .margins import MarginFit
 from .step_system import interior_cost
 
-_RESERVED_STEPS = (
-    100  # Of `max_steps`, and at most half. The handover seldom needs more.
-)
+_RESERVED_STEPS = 100  # Of `max_steps`, for the handover, which seldom needs more.
 _PATIENCE = 1.5
 """The time that the cheap method gets, in units of the other's. It is above 1 since the
 estimates are rough, and a fit that is about to end should not pay for both."""
 
-_VISIT_COST, _ENTRY_COST = (
-    15,
-    0.5,
-)  # Nanoseconds for a score of a row, and for an entry.
+_VISIT_COST = 15  # Nanoseconds for one score of one row, beside its entries.
+_ENTRY_COST = 0.5  # Nanoseconds to multiply by an entry.
 _TIGHTENING = 0.1  # Of descent's `tol`, while the gap is too large to be of use.
 
 

@@ -33,9 +33,7 @@ _FIRST_RANK, _RANK_GROWTH = 128, 3
 each once descent has run for as long as a handover at that rank would take."""
 
 _MOST_FACTOR_ENTRIES = 3e7  # Or 240 MB.
-_VISIT_COST = (
-    500  # Nanoseconds for a sample's step, with its share of the kernel's rows.
-)
+_VISIT_COST = 500  # Nanoseconds for a sample's step, with its share of kernel rows.
 _FINER = 1e-5
 """Of `tol`, for the interior-point method. Its spare multipliers must be small enough to
 drop, and the kernel magnifies their errors."""
@@ -76,12 +74,8 @@ class JointKernelSolver:
     def _descend(self, limits: Limits) -> MarginFit:
         """A round solves a block of the worst violators and of the last round's movers,
         and then computes kernel rows only for the samples that moved."""
-        problem, points, beta, scores = (
-            self.problem,
-            self.points,
-            self.beta,
-            self.scores,
-        )
+        problem, points = self.problem, self.points
+        beta, scores = self.beta, self.scores
         y, costs, max_form = problem.y, problem.costs, problem.max_form
         n, visits, moved = len(points), 0.0, np.empty(0, np.intp)
         while True:
@@ -139,7 +133,7 @@ class JointKernelSolver:
         n_steps, best = inner.outcome.n_steps, fit
         with abandoned_at(limits.deadline):
             for kept in np.where(spare, 0, multipliers), multipliers:
-                beta: Floats = np.maximum(-hinges.pulls(kept), 0)
+                beta = np.maximum(-hinges.pulls(kept), 0).astype(float)
                 rows = np.flatnonzero(beta.any(axis=1))
                 scores = self._scores_of(rows, problem.coefficients(beta[rows], rows))
                 new = self._fit(beta, scores, inner.outcome)
@@ -158,10 +152,9 @@ class JointKernelSolver:
         (n, k), rank = self.beta.shape, _FIRST_RANK
         fit = self._fit(self.beta, self.scores, Outcome(Stop.STEPS))
         while rank * self.gram.shape[0] <= _MOST_FACTOR_ENTRIES:
-            like = np.broadcast_to(0.0, (n, min(rank, n)))
-            first = before_handover(
-                limits, patience(like, k, n * k) / (_VISIT_COST * n)
-            )
+            like_factor = np.broadcast_to(0.0, (n, min(rank, n)))
+            n_passes = patience(like_factor, k, n * k) / (_VISIT_COST * n)
+            first = before_handover(limits, n_passes)
             first = first.after(min(fit.outcome.n_steps, first.max_steps))
             fit = joined(fit, descend_usefully(self._descend, first))
             if is_final(fit, limits):

@@ -19,9 +19,7 @@ from .margins import MarginFit
 _NARROWEST = 1e-7  # Of a margin. A narrower kink is a difference that rounding swamps.
 _NARROWING = 4  # Of the kink at each stage. More means fewer stages, from worse starts.
 _MOST_LISTED = 2e6  # Pairs. The interior-point method takes some 300 bytes for each.
-_ROUNDING = 4 * float(
-    np.finfo(float).eps
-)  # Of a sum over pairs, relative to its terms.
+_ROUNDING = 4 * float(np.finfo(float).eps)  # Of a sum over pairs, beside its terms.
 
 
 class Pairs:

@@ -15,9 +15,7 @@ from ..linalg.rotation import Rotation, dense
 from .ridge import PrimalRidge, RidgeFit, rounding_of
 
 _EPSILON = float(np.finfo(float).eps)
-_NOISE = (
-    100  # Rounding errors. A turned column that is no longer may hold nothing else.
-)
+_NOISE = 100  # Rounding errors. A shorter turned column may hold nothing else.
 
 
 class TurnedRidge(PrimalRidge):
