@@ -30,6 +30,14 @@ def balanced(y: Array, u: Floats) -> Floats:
     return u
 
 
+def laplacians(links: Floats) -> Floats:
+    """For each square of links between classes, minus it, with rows that sum to 0."""
+    H, diagonal = -links, np.arange(links.shape[1])
+    H[:, diagonal, diagonal] = 0
+    H[:, diagonal, diagonal] = -H.sum(axis=2)
+    return H
+
+
 @public("losses")
 class Loss(Parameterized):
     """A convex function of the score z, on arrays.
@@ -62,3 +70,15 @@ class Loss(Parameterized):
         It is the derivative of the loss with its kinks rounded over that width.
         """
         raise NotImplementedError(f"{type(self).__name__} must define dual_step")
+
+    def _hessians(self, y: Array, slopes: Floats, width: float) -> Floats | None:
+        """A square for each row of a "class" loss, where it has those slopes.
+
+        Kinks are rounded over that width. None leaves it to differences.
+        """
+        return None
+
+    def _inherits(self, kind: type) -> bool:
+        """Whether it is still that class's function, which a subclass may have changed."""
+        names = "derivative", "dual_step"
+        return all(getattr(type(self), name) is getattr(kind, name) for name in names)

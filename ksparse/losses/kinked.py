@@ -5,7 +5,7 @@ import numpy as np
 from .._core.aliases import Array, Floats
 from .._core.arguments import check_real
 from .._core.stored import public
-from .base import SLACK, Loss, as_probabilities, balanced, within
+from .base import SLACK, Loss, as_probabilities, balanced, laplacians, within
 
 
 @public("losses")
@@ -86,6 +86,13 @@ class WestonWatkins(Loss):
         # Distances count the wrong classes only, which makes the set a box.
         return balanced(y, np.clip(u + _violations(y, z) / width, 0, 1))
 
+    def _hessians(self, y: Array, slopes: Floats, width: float) -> Floats | None:
+        if not self._inherits(WestonWatkins):
+            return None
+        links = np.zeros((*slopes.shape, slopes.shape[1]))
+        links[np.arange(len(y)), y] = ((slopes > 0) & (slopes < 1)) / width
+        return laplacians(links + links.swapaxes(1, 2))
+
 
 @public("losses")
 class CrammerSinger(Loss):
@@ -111,3 +118,11 @@ class CrammerSinger(Loss):
         sums = np.sort(moved, axis=1)[:, ::-1].cumsum(axis=1)
         levels = ((sums - 1) / np.arange(1, moved.shape[1] + 1)).max(axis=1)
         return balanced(y, np.maximum(moved - levels[:, None], 0))
+
+    def _hessians(self, y: Array, slopes: Floats, width: float) -> Floats | None:
+        if not self._inherits(CrammerSinger):
+            return None
+        tied = as_probabilities(y, slopes)[0] > 0
+        tied[np.arange(len(y)), y] = slopes[np.arange(len(y)), y] > SLACK - 1
+        shares = tied / (width * tied.sum(axis=1, keepdims=True))
+        return laplacians(shares[:, :, None] * tied[:, None])

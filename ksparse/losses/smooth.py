@@ -6,11 +6,16 @@ from scipy.special import expit
 from .._core.aliases import Array, Floats
 from .._core.arguments import check_real
 from .._core.stored import public
-from .base import Loss, as_probabilities, balanced, within
+from .base import Loss, as_probabilities, balanced, laplacians, within
 
 
 def _x_log_x(p: Floats) -> Floats:
     return p * np.log(np.maximum(p, 1e-300))
+
+
+def _x_log_x_below_one(shortfall: Floats) -> Floats:
+    """At 1 - shortfall, so that a tiny shortfall keeps its digits."""
+    return (1 - shortfall) * np.log1p(-np.minimum(shortfall, 1 - 1e-16))
 
 
 @public("losses")
@@ -43,7 +48,7 @@ class Logistic(Loss):
     def conjugate(self, y: Array, u: Floats) -> Floats:
         p = -np.multiply(y, u)
         inside, p = within(p, 0, 1), np.clip(p, 0, 1)
-        return np.where(inside, _x_log_x(p) + _x_log_x(1 - p), np.inf)
+        return np.where(inside, _x_log_x(p) + _x_log_x_below_one(p), np.inf)
 
 
 @public("losses")
@@ -68,7 +73,15 @@ class Softmax(Loss):
 
     def conjugate(self, y: Array, u: Floats) -> Floats:
         P, inside = as_probabilities(y, u)
-        return np.where(inside, _x_log_x(np.maximum(P, 0)).sum(axis=1), np.inf)
+        terms, right = _x_log_x(np.maximum(P, 0)), (np.arange(len(P)), y)
+        terms[right] = _x_log_x_below_one(np.clip(-np.asarray(u, float)[right], 0, 1))
+        return np.where(inside, terms.sum(axis=1), np.inf)
+
+    def _hessians(self, y: Array, slopes: Floats, width: float) -> Floats | None:
+        if not self._inherits(Softmax):
+            return None
+        P = as_probabilities(y, slopes)[0].clip(0)
+        return laplacians(P[:, :, None] * P[:, None])
 
 
 @public("losses")

@@ -11,7 +11,11 @@ from .._core.aliases import Floats, Indices, Mask, Matrix
 from .._core.arguments import check_real
 from .._core.parameters import Parameterized
 from .._core.stored import public
+from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite
+from .terms import Terms
+
+_EPSILON = float(np.finfo(float).eps)
 
 
 def check_shape(shape: tuple[int, ...], name: str = "w") -> None:
@@ -116,3 +120,29 @@ class Penalty(Parameterized):
     def _dual_bound(self, v: Floats) -> float:
         """At least `dual_norm(v)`, and close if v is near the last prox's subgradient."""
         return self.dual_norm(v)
+
+    def _inherits(self, kind: type[Penalty]) -> bool:
+        """Whether it is still that class's function, which a subclass may have changed."""
+        return type(self).prox is kind.prox and type(self).value is kind.value
+
+    def _terms(self, shape: tuple[int, ...]) -> Terms | None:
+        """This penalty as a sum of plain norms, if it is one."""
+        return None
+
+    def _residual_jacobian(self, u: Floats, step: float) -> Floats:
+        """The derivative of u - prox(u, step), between flattened arrays, by differences."""
+
+        def residual(flat: Floats) -> Floats:
+            checkpoint()
+            w = self._rough_prox(flat.reshape(u.shape).copy(), step, 0.0)
+            return flat - check_prox(w, u.shape).ravel()
+
+        flat, size = u.ravel(), float(np.abs(u).max()) or 1.0
+        base, rows = residual(flat), np.tile(flat, (u.size, 1))
+        # Halfway in digits between rounding and the width of a kink, and away from zero.
+        nudge = np.sqrt(_EPSILON * size * (np.abs(base).max() or size))
+        np.fill_diagonal(rows, flat + np.copysign(nudge + _EPSILON * size, flat))
+        J = (np.array([residual(row) for row in rows]) - base).T
+        J /= rows.diagonal() - flat
+        values, vectors = np.linalg.eigh((J + J.T) / 2)
+        return (vectors * values.clip(0, 1)) @ vectors.T

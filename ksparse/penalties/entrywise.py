@@ -1,8 +1,11 @@
 """Penalties that treat every entry alike."""
 
+from dataclasses import replace
+from math import prod
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_real
@@ -10,6 +13,7 @@ from .._core.stored import public
 from .._core.validation import check_weights
 from .base import Penalty, axes_of, check_point, check_step
 from .compiled import _prox
+from .terms import Terms
 
 
 def shrink(w: Floats, thresholds: Floats | float, scale: float = 1.0) -> Floats:
@@ -50,6 +54,11 @@ class L1(Penalty):
     def _blocks(self, n_features: int) -> Indices | None:
         return np.arange(n_features) if type(self).prox is L1.prox else None
 
+    def _terms(self, shape: tuple[int, ...]) -> Terms | None:
+        if not self._inherits(L1):
+            return None
+        return Terms.of_rows(sp.eye(prod(shape)), self._by_entry(np.empty(shape)))
+
 
 @public("penalties")
 class ElasticNet(Penalty):
@@ -82,6 +91,12 @@ class ElasticNet(Penalty):
     def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
         ratio = self._ratio
         return shrink(w / rates, step * ratio) / (1 / rates + step * (1 - ratio))
+
+    def _terms(self, shape: tuple[int, ...]) -> Terms | None:
+        if not self._inherits(ElasticNet):
+            return None
+        terms = Terms.of_rows(sp.eye(prod(shape)), self._ratio)
+        return replace(terms, ridge=1 - self._ratio)
 
     def dual_norm(self, v: Any) -> float:
         return L1().dual_norm(v) if self._is_norm else super().dual_norm(v)
@@ -116,6 +131,12 @@ class L0(Penalty):
         w, threshold = check_point(w), (2 * check_step(step)) ** 0.5
         return _prox.hard_threshold(w.ravel(), threshold).reshape(w.shape)
 
+    def _blocks(self, n_features: int) -> Indices | None:
+        return np.arange(n_features) if self._inherits(L0) else None
+
+    def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
+        return np.where(w * w > 2 * step * rates, w, 0)
+
 
 @public("penalties")
 class L1Ball(Penalty):
@@ -143,3 +164,13 @@ class L1Ball(Penalty):
 
     def conjugate(self, v: Any) -> float:
         return self._radius * float(np.abs(check_point(v, "v")).max())
+
+    def _residual_jacobian(self, u: Floats, step: float) -> Floats:
+        if not self._inherits(L1Ball):
+            return super()._residual_jacobian(u, step)
+        if np.abs(u).sum() <= self._radius:
+            return np.zeros((u.size, u.size))
+        signs = np.sign(self.prox(u, step)).ravel()
+        return np.diag(1.0 * (signs == 0)) + np.outer(signs, signs) / (
+            signs @ signs or 1
+        )

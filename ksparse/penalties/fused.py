@@ -1,19 +1,21 @@
 """Total variation along the features."""
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
 from .._core.stored import public
 from .compiled import _prox
 from .prepared import BuiltPenalty, Operator, WithL1
+from .terms import Terms
 
 
 class _Variation(Operator):
     keeps_zeros, has_exact_dual = False, True
 
-    def __init__(self, n_rows: int) -> None:
-        self.n_rows = n_rows
+    def __init__(self, n_rows: int, width: int) -> None:
+        self.n_rows, self.width = n_rows, width
 
     def value(self, w: Floats) -> float:
         return float(np.abs(np.diff(w.reshape(self.n_rows, -1), axis=0)).sum())
@@ -39,6 +41,10 @@ class _Variation(Operator):
         columns = v.reshape(self.n_rows, -1)
         return (columns - columns.mean(axis=0)).ravel()
 
+    def terms(self) -> Terms:
+        entries = sp.eye(self.n_rows * self.width, format="csr")
+        return Terms.of_rows(entries[self.width :] - entries[: -self.width], 1.0)
+
 
 @public("penalties")
 class TotalVariation(BuiltPenalty):
@@ -49,5 +55,5 @@ class TotalVariation(BuiltPenalty):
 
     def _operator(self, n_rows: int, width: int) -> Operator:
         l1 = check_real("l1", self.l1, at_least=0)
-        variation = _Variation(n_rows)
+        variation = _Variation(n_rows, width)
         return WithL1(variation, l1, 1, l1_first=False) if l1 else variation

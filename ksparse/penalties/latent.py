@@ -1,5 +1,6 @@
 """The latent group Lasso of Jacob, Obozinski and Vert (2009)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from .base import axes_of
 from .compiled import _prox
 from .groups import Groups, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, effort_for, warn_if_unfinished
+from .terms import Terms
 
 _MOST_REWEIGHTINGS = 20_000  # Steps. Each gives an upper bound, so stopping is safe.
 
@@ -66,6 +68,14 @@ class _LatentNorm(Operator):
 
     def unpenalized(self) -> Matrix | None:
         return axes_of(self.free[:: self.width])
+
+    def terms(self) -> Terms:
+        """Each group has its own part, and the free entries follow."""
+        starts, members = index_arrays(self.table.sorted_indices())
+        entries = np.r_[np.flatnonzero(~self.free)[members], np.flatnonzero(self.free)]
+        parts = np.arange(len(members))
+        terms = Terms.of_sets(starts, parts, self.weights, len(entries), "l2")
+        return replace(terms, sources=entries[:: self.width] // self.width)
 
 
 @public("penalties")

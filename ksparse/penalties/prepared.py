@@ -10,6 +10,7 @@ from .._core.validation import as_floats, check_finite
 from .base import Penalty, check_shape, check_step
 from .compiled import _prox
 from .entrywise import shrink
+from .terms import Terms
 
 _FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
 # A user's prox must be accurate. A solver's starts from its last, so it can stop early.
@@ -46,6 +47,10 @@ class Operator:
     def blocks(self) -> Indices | None:
         """A label for each feature, as in `Penalty._blocks`."""
         return None
+
+    def terms(self) -> Terms | None:
+        """None if there are too many."""
+        raise NotImplementedError
 
 
 def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
@@ -94,6 +99,10 @@ class WithL1(Operator):
 
     def blocks(self) -> Indices | None:
         return self.inner.blocks()
+
+    def terms(self) -> Terms | None:
+        inner = self.inner.terms()
+        return inner and inner.with_l1(self.l1, self.factor)
 
 
 class Prepared(Penalty):
@@ -175,6 +184,9 @@ class Prepared(Penalty):
 
     def _blocks(self, n_features: int) -> Indices | None:
         return self.operator.blocks() if self.convex else None
+
+    def _terms(self, shape: tuple[int, ...]) -> Terms | None:
+        return self.operator.terms() if self.convex else None
 
 
 class BuiltPenalty(Penalty):

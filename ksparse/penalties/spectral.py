@@ -29,6 +29,28 @@ def _on_singular_values(penalty: Penalty, w: Any, step: float) -> Floats:
     return (product(V.T, left.T) if wide else product(left, V)).reshape(w.shape)
 
 
+def _clipping_jacobian(M: Floats, level: float) -> Floats:
+    """The derivative of a tall matrix with its singular values clipped at that level.
+
+    In the singular bases it scales the symmetric and the skew part of a change by divided
+    differences, and the part outside the range by ratios (Candes and others, 2013).
+    """
+    U, s, Vt = np.linalg.svd(M, full_matrices=False)
+    clipped, below = np.minimum(s, level), 1.0 * (s < level)
+
+    def ratios(top: Floats, bottom: Floats) -> Floats:
+        limit = np.broadcast_to(below, top.shape).copy()
+        return np.divide(top, bottom, out=limit, where=bottom != 0)
+
+    symmetric = ratios(clipped - clipped[:, None], s - s[:, None])
+    skew = ratios(clipped + clipped[:, None], s + s[:, None])
+    basis = np.einsum("ia,bk->ikab", U, Vt)
+    images = basis * (symmetric + skew) + basis.swapaxes(2, 3) * (symmetric - skew)
+    inside = product(images.reshape(M.size, -1), basis.reshape(M.size, -1).T) / 2
+    outside = np.kron(np.eye(len(M)) - U @ U.T, (Vt.T * ratios(clipped, s)) @ Vt)
+    return (inside + outside).reshape(*M.shape, *M.shape)
+
+
 @public("penalties")
 class TraceNorm(Penalty):
     """The sum of the singular values."""
@@ -41,6 +63,14 @@ class TraceNorm(Penalty):
 
     def dual_norm(self, v: Any) -> float:
         return float(_singular_values(v, "v")[0])
+
+    def _residual_jacobian(self, u: Floats, step: float) -> Floats:
+        if not self._inherits(TraceNorm):
+            return super()._residual_jacobian(u, step)
+        M = u.reshape(len(u), -1)
+        if len(M) >= M.shape[1]:
+            return _clipping_jacobian(M, step).reshape(u.size, -1)
+        return _clipping_jacobian(M.T, step).transpose(1, 0, 3, 2).reshape(u.size, -1)
 
 
 @public("penalties")

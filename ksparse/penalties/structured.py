@@ -15,8 +15,11 @@ from .base import axes_of
 from .compiled import _prox
 from .groups import GroupDag, Groups, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
+from .terms import Terms
 
 _MOST_DESCENDANTS = 200_000_000  # Entries of all the sets: 3.2 GB, with their parts.
+# The same for Newton's method, which holds several copies.
+_MOST_TERM_ENTRIES = 1 << 22
 
 
 class _NodeNorm(Operator):
@@ -55,17 +58,25 @@ class _NodeNorm(Operator):
         """From each node to its children, and to its entries, which are numbered after."""
         return sp.hstack([self.tree.adjacency, self.owned.incidence()], format="csr")
 
-    def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
+    def _sets(self, most_entries: int) -> tuple[Indices, Indices, Floats] | None:
+        """The starts, entries and weights of the descendant sets that have a weight."""
         nodes = self.tree.order[::-1]  # Children first, as is exact in a forest.
         nodes = nodes[self.weights[nodes] > 0]
         arcs, n_entries = index_arrays(self._arcs), self.owned.n_features
-        sets = _prox.leaves_below(nodes, *arcs, n_entries, _MOST_DESCENDANTS)
-        if sets is None:
+        sets = _prox.leaves_below(nodes, *arcs, n_entries, most_entries)
+        return None if sets is None else (*sets, self.weights[nodes])
+
+    def terms(self) -> Terms | None:
+        sets = self._sets(_MOST_TERM_ENTRIES)
+        return sets and Terms.of_sets(*sets, self.owned.n_features, self.norm)
+
+    def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
+        if (sets := self._sets(_MOST_DESCENDANTS)) is None:
             raise MemoryError(
                 f"the descendant sets have over {_MOST_DESCENDANTS} entries: use "
                 "a forest, or norm='linf'"
             )
-        return *sets, self.weights[nodes]
+        return sets
 
     @cached_property
     def _overlap(self) -> tuple[_prox.Overlap, Floats]:

@@ -127,7 +127,7 @@ def _fit(
     risk = Risk(function, targets, weights / total, W.shape[1])
     solver = ProximalSolver(design, risk, penalty, not ista)
     feasible = penalty.prox(W.reshape(solver.shape), 0).reshape(W.shape)
-    solver.start_from(feasible, np.zeros(W.shape[1]))
+    solver.start_from(feasible, np.zeros(W.shape[1]), insist=True)
     scale, n_iter = solver.objective_at_zero, 0
     # SPAMS's tolerance is relative to the objective that it reaches.
     for _ in range(_MOST_RESTARTS):

@@ -18,7 +18,7 @@ from ...penalties import Penalty
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalFit, ProximalSolver
 from ...solvers.proximal.risk import Risk
-from ...solvers.stopping import Limits, Stop, worst
+from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits, warn_if_short
 from ..common.linear_model import LinearModel
 from ..kernel.base import ExpansionModel
@@ -121,8 +121,7 @@ class PenalizedModel(ExpansionModel, LinearModel, PenalizedArguments):
         name = type(self).__name__
         with limits.reporting(name, len(alphas), self.verbose) as limits:
             fits = solver.path(alphas, limits)
-        advice = {Stop.STEPS: "scale X, or raise max_iter or tol"}
-        warn_if_short(name, worst(fit.outcome for fit in fits), advice)
+        warn_if_short(name, worst(fit.outcome for fit in fits))
         return fits
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

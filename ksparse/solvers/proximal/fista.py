@@ -7,25 +7,27 @@ the momentum restart of O'Donoghue and Candes (2015). Scores are carried along w
 coefficients, so an iteration costs one product with X and one with its transpose;
 and while the solution is sparse, only with the columns that can be non-zero.
 Where the penalty splits into blocks, each takes a step that suits its columns' scale.
+A fit that still crawls is handed over to Newton's method (`multipliers.py`).
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+import math
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices
+from ..._core.deadline import abandoned_at
 from ...penalties import Penalty
 from ...penalties.base import check_prox
 from ..linalg.design import Design
 from ..stopping import Limits, Outcome, Stop
-from .risk import FreeDirections, Risk
+from .multipliers import MultiplierSolver, NewtonPlan, plan_newton
+from .problem import Bracket, PenalizedProblem, Point
+from .risk import Risk
 
-# Each check factors their Hessian. With more there is no gap.
-_MOST_FREE_DIRECTIONS = 2000
 _MOST_STALE_CHECKS = 50  # In a row, that improve neither the objective nor its bound.
 # Steps between checks, which cost a few steps each. They thin out as a fit goes on.
 _FIRST_PERIOD, _LONGEST_PERIOD = 10, 40
@@ -42,6 +44,12 @@ _WORTH_RESTRICTING = 100_000
 # Shares of the gap that are due to rounding a kink: from which the anchor moves, and from
 # which the width also narrows, by the last factor.
 _MOVES_ANCHOR, _NARROWS, _NARROWING = 0.5, 0.8, 0.7
+# Descent takes at least so many steps, and this share of the price of Newton's method. That
+# then takes over if descent, at its present rate, would cost more.
+_LEAST_DESCENT, _TRIAL_SHARE = 100, 0.25
+# Without a gap, the cosine between the slopes and any column, beyond what the penalty
+# accounts for, must also come down to so many times `tol`.
+_STATIONARY = 100
 
 _Steps = TypeVar("_Steps", float, Floats)
 
@@ -49,19 +57,6 @@ _Steps = TypeVar("_Steps", float, Floats)
 def momentum_after(n_steps: _Steps) -> _Steps:
     """Nesterov's momentum, so many steps after a restart."""
     return n_steps / (n_steps + 3)
-
-
-@dataclass(frozen=True)
-class Point:
-    W: Floats  # A row for each feature, a column for each output.
-    b: Floats
-    Z: Floats  # The scores, (X - means) W + b.
-
-    def beyond(self, previous: Point, momentum: float) -> Point:
-        if not momentum:
-            return self
-        pairs = (self.W, previous.W), (self.b, previous.b), (self.Z, previous.Z)
-        return Point(*(now + momentum * (now - before) for now, before in pairs))
 
 
 @dataclass(frozen=True)
@@ -86,22 +81,47 @@ def _step_rates(curvatures: Floats, blocks: Indices | None) -> Floats | None:
     return np.exp2(-powers.clip(-200))[:, None]
 
 
-class ProximalSolver:
+@dataclass
+class _Run:
+    """The state of one solve."""
+
+    alpha: float
+    limits: Limits
+    scale: float  # What `tol` is relative to.
+    certify: bool
+    found: Bracket
+    previous: Point
+    goal: float = math.nan
+    converged: bool = False
+    n_iter: int = 0
+    n_accelerated: int = 0  # Steps since the momentum was last dropped.
+    n_stale: int = 0
+    check_time: float = 0.0  # Seconds that the last check took, under a deadline.
+    # At each check, the steps taken and the factor by which the goal was missed.
+    history: list[tuple[int, float]] = field(default_factory=list)
+    tried_newton: bool = False
+
+    def steps_to_go(self) -> float:
+        """At the rate of the latter half of the checks."""
+        (then, before), (now, miss) = (
+            self.history[len(self.history) // 2],
+            self.history[-1],
+        )
+        if not 0 < miss < before < math.inf:
+            return math.inf
+        return (now - then) * math.log(miss) / math.log(before / miss)
+
+
+class ProximalSolver(PenalizedProblem):
     """Keeps its solution between calls, so that a path starts warm."""
 
     def __init__(
         self, design: Design, risk: Risk, penalty: Penalty, accelerate: bool = True
     ) -> None:
-        (n, K), p = risk.anchor.shape, design.n_columns
-        design = design.without_row_weights()
-        self.design, self.risk, self.accelerate = design, risk, accelerate
-        self.shape = (p,) if K == 1 else (p, K)
-        self.penalty = penalty.prepare(self.shape)
-        self._ones = np.ones((n, int(design.centred)))
-        self._free: dict[bool, tuple[Floats, FreeDirections] | None] = {}
-        Z, b, _ = FreeDirections(self._ones).minimise(risk, np.zeros((n, K)))
-        self.x = Point(np.zeros((p, K)), b.sum(axis=0), Z)
-        self.objective_at_zero = risk.value(Z)
+        super().__init__(design, risk, penalty)
+        design, p = self.design, design.n_columns
+        self.x, self.accelerate, self._is_foreign = self.zero, accelerate, False
+        self._plans: dict[bool, NewtonPlan | None] = {}
         # The intercept moves like the coefficient of a typical column.
         variance = float(design.curvatures.mean()) / design.total or 1.0
         self._intercept_rate = variance if design.centred else 0.0
@@ -111,43 +131,18 @@ class ProximalSolver:
         self._part = design
         self._prox_gap = np.inf  # What an iterative prox may leave, by the last step.
 
-    def start_from(self, W: Floats, intercepts: Floats) -> None:
+    def start_from(self, W: Floats, intercepts: Floats, insist: bool = False) -> None:
+        """A start that is worse than zero is dropped, unless the caller insists."""
         design = self.design
         b = np.zeros(W.shape[1])
         if design.centred:
             b = intercepts + (design.means + design.shifts) @ W
-        self.x = Point(W, b, design.times(W) + b)
-
-    def _free_directions(self, alpha: float) -> tuple[Floats, FreeDirections] | None:
-        """The unpenalised directions and their minimiser; None if they are too many."""
-        vanishes, p = alpha == 0 and self.penalty._is_norm, self.design.n_columns
-        if vanishes not in self._free:
-            given: Any = sp.eye(p) if vanishes else self.penalty.unpenalized(p)
-            given = np.empty((p, 0)) if given is None else given
-            self._free[vanishes] = None
-            if np.shape(given)[1] <= _MOST_FREE_DIRECTIONS:
-                U = given.toarray() if sp.issparse(given) else np.asarray(given, float)
-                scores = self.design.times(U * (self.design.norms > 0)[:, None])
-                directions = FreeDirections(np.hstack([scores, self._ones]))
-                self._free[vanishes] = U, directions
-        return self._free[vanishes]
-
-    def _polished(self, x: Point, alpha: float) -> tuple[Point, bool]:
-        """x at its best along the unpenalised directions, and whether that was found."""
-        if not (free := self._free_directions(alpha)):
-            return x, False
-        U, directions = free
-        Z, amounts, found = directions.minimise(self.risk, x.Z)
-        along_U, along_ones = amounts[: U.shape[1]], amounts[U.shape[1] :]
-        return Point(x.W + U @ along_U, x.b + along_ones.sum(axis=0), Z), found
-
-    def _correlations(self, gradient: Floats) -> Floats:
-        return -self.design.transpose_times(gradient) * (self.design.norms > 0)[:, None]
+        self.x, self._is_foreign = self.point(W, b), not insist
 
     def largest_alpha(self) -> float:
         """For a norm, the least alpha that leaves only the unpenalised directions."""
-        gradient = self.risk.gradient(self._polished(self.x, 1.0)[0].Z)
-        return self.penalty.dual_norm(self._correlations(gradient).reshape(self.shape))
+        gradient = self.risk.gradient(self.polished(self.x, 1.0)[0].Z)
+        return self.penalty.dual_norm(self.correlations(gradient).reshape(self.shape))
 
     def _prox(self, U: Floats, step: float, gap: float) -> Floats:
         if self._rates is not None:
@@ -187,7 +182,7 @@ class ProximalSolver:
                 self._prox_gap = _PROX_SHARE * length
                 return x
             step *= _RETREAT if curvature * step < _FAR_TOO_LONG * length else _ROUT
-        raise ValueError("the loss or the penalty gave NaN or infinity: scale X and y")
+        raise ValueError("the loss or the penalty gave NaN or infinity")
 
     def _choose_columns(self, *candidates: Floats) -> None:
         """Work on the rows that these use, if they are few and the rest will stay zero."""
@@ -205,46 +200,6 @@ class ProximalSolver:
         else:
             self._columns, self._part = None, self.design
 
-    def _can_certify(self, alpha: float) -> bool:
-        """Whether the problem has a dual point that bounds it."""
-        penalty = self.penalty
-        if not (self.risk.has_dual and penalty._has_dual):
-            return False
-        if self._free_directions(alpha) is None:
-            return False
-        # At alpha = 0 only a norm, which vanishes, or a constraint, which holds, has one.
-        return bool(
-            alpha > 0
-            or penalty._is_norm
-            or penalty.value(np.full(self.shape, 1e100)) == np.inf
-        )
-
-    def _lower_bound(self, slopes: Floats, c: Floats, alpha: float) -> float:
-        """The dual objective at the loss's slopes, whose correlations with X are c."""
-        if self.penalty._is_norm:
-            norm = self.penalty._dual_bound(c) if alpha else 0
-            return -self.risk.conjugate(slopes * (alpha / norm if norm > alpha else 1))
-        strength = alpha or 1e-100
-        by_penalty = strength * self.penalty.conjugate(c / strength)
-        return -self.risk.conjugate(slopes) - by_penalty
-
-    def _assess(
-        self, previous: Point, alpha: float, certify: bool
-    ) -> tuple[Point, float, float, Floats]:
-        """The point to report, its objective, a lower bound, and the loss's slopes there."""
-        cost = self.penalty.value(self.x.W.reshape(self.shape))
-        x, feasible = self._polished(self.x, alpha)
-        slopes, lower = self.risk.slopes(x.Z), -np.inf
-        c = self._correlations(self.risk.weights * slopes)
-        # A step on all the columns shows which may enter, and gives a subgradient.
-        U = self.x.W + self.step * self._move(c)
-        trial = self._prox(U, self.step * alpha, 0.1 * self._prox_gap)
-        self._choose_columns(trial, self.x.W, previous.W)
-        if certify and feasible:
-            lower = self._lower_bound(slopes, c.reshape(self.shape), alpha)
-        objective = self.risk.value(x.Z) + (alpha * cost if cost < np.inf else cost)
-        return x, objective, lower, slopes
-
     def path(self, alphas: Floats, limits: Limits) -> list[ProximalFit]:
         """Once the time is up, later alphas repeat the last solution, with no bound."""
         fits: list[ProximalFit] = []
@@ -259,53 +214,157 @@ class ProximalSolver:
     def solve(
         self, alpha: float, limits: Limits, scale: float | None = None
     ) -> ProximalFit:
-        """To a gap of `tol` times `scale`, which defaults to the objective at zero.
+        """To a useful gap, of at most `tol` times `scale` or else the objective at zero.
 
         With no bound, until W changes by less than `tol` times its norm.
         """
-        goal = limits.goal(self.objective_at_zero if scale is None else scale)
-        certify, convex = self._can_certify(alpha), self.penalty.convex
-        previous = best = self.x
-        objective, lower = np.inf, -np.inf
-        n_iter = n_accelerated = n_stale = 0
-        while True:
-            x, value, bound, slopes = self._assess(previous, alpha, certify)
-            moved = np.linalg.norm(x.W - best.W)
-            still = moved <= limits.goal(float(np.linalg.norm(x.W)))
-            n_stale = 0 if value < objective or bound > lower else n_stale + 1
-            if value <= objective or not certify:
-                best, objective = x, value
-            lower = max(lower, bound)
-            gap = max(0.0, objective - lower)
-            converged = bool(
-                objective - lower <= goal or (still and n_iter and not certify)
-            )
-            limits.progress.advance(0, f"{n_iter} iterations, gap {gap:.2g}")
-            stuck = n_stale > _MOST_STALE_CHECKS
-            outcome = limits.verdict(n_iter, gap, goal, reached=converged, stuck=stuck)
-            # One step is cheap, and makes sure that a loose goal is not met idly.
-            if outcome and (n_iter or not converged or not limits.max_steps):
-                b = best.b - (self.design.means + self.design.shifts) @ best.W
-                return ProximalFit(best.W, b, objective, gap, outcome)
-            rounded = n_iter and not self.risk.loss.smooth
-            if rounded and self._move_anchor(x, slopes, value - bound):
-                n_accelerated = 0
-            period = min(_FIRST_PERIOD + n_iter // _FIRST_PERIOD, _LONGEST_PERIOD)
-            for _ in range(1 if converged else min(period, limits.max_steps - n_iter)):
-                momentum = momentum_after(n_accelerated) if self.accelerate else 0
-                y, previous = self.x.beyond(previous, momentum), self.x
-                self.x = self._descend(
-                    y, alpha, may_grow=convex or n_iter < _GROWING_STEPS
-                )
-                overshot = self._inner(y.W - self.x.W, self.x.W - previous.W) > 0
-                n_accelerated = 0 if overshot else n_accelerated + 1
-                n_iter += 1
-                if limits.deadline.passed:
-                    break
+        scale = self.objective_at_zero if scale is None else scale
+        # A trial step may overflow a loss, and is then taken back.
+        with np.errstate(over="ignore", invalid="ignore"):
+            cost, found = self._start(alpha)
+            run = _Run(alpha, limits, scale, self.can_certify(alpha), found, self.x)
+            outcome = None
+            with abandoned_at(limits.deadline.with_grace):
+                outcome = self._iterate(run, cost)
+        found = run.found
+        if outcome is None:
+            goal = self.goal(limits, scale, self.ordinary_objective(found))
+            outcome = limits.outcome(run.n_iter, found.gap, goal)
+        b = found.best.b - (self.design.means + self.design.shifts) @ found.best.W
+        return ProximalFit(found.best.W, b, found.objective, found.gap, outcome)
 
-    def _move_anchor(self, x: Point, slopes: Floats, gap: float) -> bool:
+    def _start(self, alpha: float) -> tuple[float, Bracket]:
+        """The penalty at the first point, and that point's bracket."""
+        cost = self.cost(self.x.W)
+        found = self.bracket(self.x, cost, alpha)
+        if self._is_foreign:
+            self._is_foreign, cost_at_zero = False, self.cost(self.zero.W)
+            cold = self.bracket(self.zero, cost_at_zero, alpha)
+            if not found.objective <= cold.objective and found.charge != np.inf:
+                self.x, cost, found = self.zero, cost_at_zero, cold
+        if self.penalty._is_norm and self.can_certify(alpha):
+            found.lower = self.risk.least
+        return cost, found
+
+    def _iterate(self, run: _Run, cost: float) -> Outcome:
+        limits = run.limits
+        while True:
+            seconds = limits.deadline.seconds_left
+            checked, slopes = self._check(run, cost)
+            if seconds < math.inf:
+                run.check_time = seconds - limits.deadline.seconds_left
+            if plan := self._plan_if_crawling(run):
+                self._hand_over(run, plan)
+            gap, stuck = run.found.gap, run.n_stale > _MOST_STALE_CHECKS
+            limits.progress.advance(0, f"{run.n_iter} iterations, gap {gap:.2g}")
+            # The ordinary objective asks for more than is promised, if rounding allows.
+            promised = self.goal(limits, run.scale, run.found.objective)
+            reached = run.converged or (stuck and gap <= promised)
+            outcome = limits.verdict(
+                run.n_iter, gap, run.goal, reached=reached, stuck=stuck
+            )
+            # One step is cheap, and makes sure that a loose goal is not met idly.
+            if outcome and (run.n_iter or not reached or not limits.max_steps):
+                return outcome
+            rounded = run.n_iter and not self.risk.loss.smooth
+            if rounded and self._move_anchor(checked, slopes):
+                run.n_accelerated = 0
+            self._advance(run)
+            cost = self.cost(self.x.W)
+
+    def _check(self, run: _Run, cost: float) -> tuple[Bracket, Floats]:
+        """Add the present point to the run. Returns its own bracket, and the loss's slopes."""
+        alpha, limits, found = run.alpha, run.limits, run.found
+        x, feasible = self.polished(self.x, alpha)
+        checked, slopes = self.bracket(x, cost, alpha), self.risk.slopes(x.Z)
+        moved = float(np.linalg.norm(x.W - found.best.W))
+        gained = found.include(checked)  # At once, in case the time runs out below.
+        c = self.correlations(self.risk.weights * slopes)
+        # A step on all the columns shows which may enter, and gives a subgradient.
+        U = self.x.W + self.step * self._move(c)
+        trial = self._prox(U, self.step * alpha, 0.1 * self._prox_gap)
+        self._choose_columns(trial, self.x.W, run.previous.W)
+        if run.certify and feasible:
+            checked.lower = self.lower_bound(x.Z, slopes, c, alpha)
+        run.n_stale = 0 if found.include(checked) or gained else run.n_stale + 1
+        run.goal = self.goal(limits, run.scale, found.objective)
+        if run.certify:
+            if found.gap <= run.goal:
+                run.goal = self.goal(limits, run.scale, self.ordinary_objective(found))
+            miss = found.gap / run.goal if run.goal else math.inf if found.gap else 0
+        else:
+            run.found = checked
+            allowed = limits.goal(float(np.linalg.norm(x.W)))
+            miss = moved / allowed if allowed else math.inf if moved else 0
+            if self.penalty.convex and self.accelerate:
+                miss = max(miss, self._unrest(trial, limits))
+        run.converged = miss <= 1 and bool(run.certify or run.n_iter)
+        run.history.append((run.n_iter, miss))
+        return checked, slopes
+
+    def _unrest(self, trial: Floats, limits: Limits) -> float:
+        """By what factor a step to `trial` is too long for a stationary point.
+
+        The coefficients of small columns move so slowly that they would seem to be still.
+        """
+        design, risk = self.design, self.risk
+        pulls = np.abs(trial - self.x.W) / (
+            self.step * self._move(np.ones(trial.shape))
+        )
+        spreads = np.sqrt(design.curvatures / design.total)
+        worst = (pulls.max(axis=1) / np.where(spreads > 0, spreads, np.inf)).max()
+        slopes = risk.loss.derivative(risk.y, self.zero.Z)
+        allowed = _STATIONARY * limits.goal(math.sqrt(risk.total(slopes**2)))
+        return float(worst / allowed) if allowed else 0.0
+
+    def _advance(self, run: _Run) -> None:
+        """Take the steps up to the next check."""
+        limits, convex = run.limits, self.penalty.convex
+        period = min(_FIRST_PERIOD + run.n_iter // _FIRST_PERIOD, _LONGEST_PERIOD)
+        for _ in range(
+            1 if run.converged else min(period, limits.max_steps - run.n_iter)
+        ):
+            momentum = momentum_after(run.n_accelerated) if self.accelerate else 0
+            y, run.previous = self.x.beyond(run.previous, momentum), self.x
+            may_grow = convex or run.n_iter < _GROWING_STEPS
+            self.x = self._descend(y, run.alpha, may_grow)
+            overshot = self._inner(y.W - self.x.W, self.x.W - run.previous.W) > 0
+            run.n_accelerated = 0 if overshot else run.n_accelerated + 1
+            run.n_iter += 1
+            # Steps count only once they are checked, so leave time for that.
+            if limits.deadline.seconds_left <= run.check_time:
+                break
+
+    def _plan_if_crawling(self, run: _Run) -> NewtonPlan | None:
+        allowed = self.accelerate and self.penalty.convex and not run.tried_newton
+        in_time = _LEAST_DESCENT <= run.n_iter < run.limits.max_steps
+        if run.converged or not (allowed and in_time):
+            return None
+        if (free := run.alpha == 0) not in self._plans:
+            self._plans[free] = plan_newton(self, run.alpha)
+        if (plan := self._plans[free]) is None:
+            return None
+        if run.n_stale > _MOST_STALE_CHECKS:
+            return plan
+        if run.n_iter < _TRIAL_SHARE * plan.price:
+            return None
+        left = run.limits.max_steps - run.n_iter
+        return plan if run.steps_to_go() > min(plan.price, left) else None
+
+    def _hand_over(self, run: _Run, plan: NewtonPlan) -> None:
+        """If Newton's method fails too, descent goes on from where it was."""
+        newton = MultiplierSolver(self, run.alpha, plan, run.found)
+        run.tried_newton = True
+        try:
+            run.converged = newton.solve(run.limits.after(run.n_iter), run.scale)
+        finally:
+            run.n_iter += newton.n_steps
+        if run.converged:
+            self.x, self.risk.anchor = run.found.best, newton.risk.anchor
+
+    def _move_anchor(self, checked: Bracket, slopes: Floats) -> bool:
         """Move on to the next rounded problem if the rounding is now most of the gap."""
-        risk = self.risk
+        risk, x, gap = self.risk, checked.best, checked.gap
         if risk.has_dual and np.isfinite(gap):
             overlap = np.vdot(risk.weights * slopes, x.Z)
             rounding = risk.value(x.Z) + risk.conjugate(slopes) - overlap
