@@ -23,7 +23,12 @@ DEPTH = {
     folder: depth for depth, layer in enumerate(LAYERS) for folder in layer.split()
 }
 # Beside `linalg` and `stopping`, which every room may use.
-DOORS = {("hinge", "proximal"), ("matrices", "proximal"), ("matrices", "sparse")}
+DOORS = {
+    ("hinge", "proximal"),
+    ("matrices", "proximal"),
+    ("matrices", "sparse"),
+    ("sparse", "proximal"),
+}
 SOURCES = [path for path in PACKAGE.rglob("*.p[yx]*") if path.suffix != ".pyc"]
 REQUIRED = {
     "numpy",

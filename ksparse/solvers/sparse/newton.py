@@ -68,6 +68,7 @@ def exact_step(
     l1: float,
     l2: float,
     objective: float,
+    deadline: Deadline,
 ) -> tuple[Floats, Floats]:
     """The change in W and b that minimises the quadratic model plus the penalty."""
     rows = np.vstack(
@@ -95,7 +96,7 @@ def exact_step(
         unreachable,
         epochs,
         _MOST_EXACT_EPOCHS,
-        np.inf,
+        deadline.seconds_left,
         checkpoint,
     )
     change, dW = end - start, np.zeros_like(W)
@@ -112,9 +113,12 @@ def conjugate_gradient_step(
     l2: float,
     accuracy: float,
     deadline: Deadline,
-) -> tuple[Floats, Floats]:
-    """A truncated Newton step; under an l1 penalty, on the non-zeros with their signs."""
-    dW = np.zeros_like(W)
+) -> tuple[Floats, Floats, int]:
+    """A truncated Newton step; under an l1 penalty, on the non-zeros with their signs.
+
+    Returns the change in W and b, and how many products with the Hessian it took.
+    """
+    dW, n_products = np.zeros_like(W), 0
     if len(columns) < design.n_columns / 2:
         design, W = design.subset(columns), W[:, columns]
     else:
@@ -127,6 +131,8 @@ def conjugate_gradient_step(
         return np.c_[design.transpose_times(U).T, U.sum(axis=0)]
 
     def hessian_times(V: Floats) -> Floats:
+        nonlocal n_products
+        n_products += 1
         scores = design.times(V[:, :-1].T) + V[:, -1]
         return free * (adjoint(local.times(scores)) + ridge * V)
 
@@ -144,4 +150,4 @@ def conjugate_gradient_step(
         hessian_times, residual, inverse, accuracy, most, deadline
     )
     dW[:, columns] = step[:, :-1]
-    return dW, step[:, -1]
+    return dW, step[:, -1], n_products
