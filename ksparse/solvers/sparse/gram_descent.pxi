@@ -6,6 +6,12 @@ cdef enum:
     # serves the rest of the path, and a small one takes no longer than the call from Python.
     SWEEPS_ON_CREDIT = 20
     PRODUCTS_ON_CREDIT = 100000
+    # Members. A smaller factor is sooner made again than corrected for another ridge.
+    FEWEST_TO_KEEP = 48
+    MOST_CORRECTIONS = 8  # Each gains a factor of six at least, so only rounding takes more.
+
+cdef double STALEST_RIDGE = 2  # The factor's ridge may be so many times the problem's.
+cdef double CORRECTED = 1e-6  # Of a step's gain. The last correction may gain this much.
 
 
 @cython.final
@@ -16,13 +22,16 @@ cdef class GramDescent:
     the support's Cholesky factor, a round instead minimises exactly over the support
     with its signs fixed, and lets the violators in. That ends in finitely many
     rounds however correlated the columns are, and the factor serves the rest of a
-    path. A column whose norm is given as 0 is left out.
+    path. Where the ridge falls along that path, it serves several penalties as the
+    preconditioner of conjugate gradients. A column whose norm is given as 0 is left out.
     """
 
     cdef ActiveSet A
     cdef const double[:, ::1] G
     cdef const double[::1] b, norms, weights
     cdef double[::1] diagonal, step, slope
+    cdef double[:, ::1] work  # For `solve_by_stale_factor`.
+    cdef double factored_l2  # The ridge that is in the factor.
     cdef readonly double[::1] c  # b - G w.
     cdef double yy, spent  # Multiplications in sweeps since the last exact step.
     cdef public double share  # See `is_enough`.
@@ -37,6 +46,7 @@ cdef class GramDescent:
         self.penalty = LassoPenalty(0, 0, &self.weights[0], positive)
         self.diagonal = G.diagonal() * (norms > 0)
         self.c, self.step, self.slope = np.empty((3, self.m + 1))
+        self.work = np.empty((4, self.m + 1))
         self.A = ActiveSet(GramMatrix(G), self.m)
         self.A.diagonal, self.A.norms = &self.diagonal[0], &self.norms[0]
 
@@ -46,7 +56,7 @@ cdef class GramDescent:
         for k in range(other.A.size - 1, -1, -1):
             if positions[other.A.member[k]] < 0:
                 other.A.remove(k)
-        self.set_penalty(other.penalty.l1, other.penalty.l2)
+        self.set_penalty(other.penalty.l1, other.factored_l2)
         self.A.factor, other.A.factor = other.A.factor, self.A.factor
         self.A.size, other.A.size, self.spent = other.A.size, 0, other.spent
         for k in range(self.A.size):
@@ -81,9 +91,10 @@ cdef class GramDescent:
 
     cdef void set_penalty(self, double l1, double l2) noexcept nogil:
         cdef Py_ssize_t j
-        if l2 != self.penalty.l2:
+        cdef bint serves = l2 <= self.factored_l2 <= STALEST_RIDGE * l2
+        if l2 != self.factored_l2 and not (serves and self.A.size >= FEWEST_TO_KEEP):
             self.A.clear()
-            self.spent = 0
+            self.factored_l2, self.spent = l2, self.spent / 2
             for j in range(self.m):
                 self.A.ridge[j] = l2 * self.weights[j]
         self.penalty.l1, self.penalty.l2 = l1, l2
@@ -93,6 +104,7 @@ cdef class GramDescent:
         cdef double lowest = INFINITY, rss, value
         cdef int n_idle = 0
         cdef bint exact = self.A.size > 0 and epochs[0] < max_epochs, first = True, enough
+        cdef bint stale = self.factored_l2 != self.penalty.l2
         while True:
             if exact:
                 self.solve_on_support()
@@ -108,7 +120,7 @@ cdef class GramDescent:
             enough = is_enough(proof, target, self.share, self.yy)
             if enough and not first:
                 return 0
-            if not self.sweep(skip_members=exact) and (exact or enough):
+            if not self.sweep(skip_members=exact) and (enough or (exact and not stale)):
                 epochs[0] += first
                 return 0
             epochs[0] += 1
@@ -233,8 +245,44 @@ cdef class GramDescent:
             for k in range(self.A.size):
                 self.slope[self.A.member[k]] *= 1 - length
                 self.step[k] = self.slope[self.A.member[k]]
-            factor_solve(&self.A.factor, &self.step[0])
+            if self.factored_l2 == self.penalty.l2:
+                factor_solve(&self.A.factor, &self.step[0])
+            else:
+                self.solve_by_stale_factor()
             length = self.advance(1)
             self.drop_zeros()
         self.correlate()
         return 0
+
+    cdef void solve_by_stale_factor(self) noexcept nogil:
+        """`factor_solve` on the step, nearly, for a ridge below that of the factor's M.
+
+        The matrix is M less a diagonal, and M p follows from the recurrence for p. So an
+        iteration of conjugate gradients costs one solve, and no product with G.
+        """
+        cdef Py_ssize_t n = self.A.size, k
+        cdef double* x = &self.step[0]
+        cdef double* r = &self.work[0, 0]
+        cdef double* z = &self.work[1, 0]
+        cdef double* p = &self.work[2, 0]
+        cdef double* Mp = &self.work[3, 0]
+        cdef double fall = self.factored_l2 - self.penalty.l2
+        cdef double first = 0, last = INFINITY, gain, curvature
+        for k in range(n):
+            r[k], x[k], p[k], Mp[k] = x[k], 0, 0, 0
+        for _ in range(MOST_CORRECTIONS):
+            memcpy(z, r, n * sizeof(double))
+            factor_solve(&self.A.factor, z)
+            gain = dot(n, r, z)
+            first = max(first, gain)
+            if not gain > CORRECTED * first:
+                axpy(n, 1, z, x)
+                return
+            for k in range(n):
+                p[k], Mp[k] = z[k] + gain / last * p[k], r[k] + gain / last * Mp[k]
+                z[k] = Mp[k] - fall * self.weights[self.A.member[k]] * p[k]
+            last, curvature = gain, dot(n, p, z)
+            if not curvature > 0:
+                return
+            axpy(n, gain / curvature, p, x)
+            axpy(n, -gain / curvature, z, r)
