@@ -31,7 +31,9 @@ _SPARSE_BATCH, _COSTLY_BATCH, _COSTLY_SHARE = 8, 4, 0.15
 # Multiplications of a matrix product that take as long as one entry of a sweep.
 _DENSE_RATE, _SPARSE_RATE, _FACTOR_RATE = 12, 6, 24
 _BATCHES_A_GRAM = 3  # A set changes slowly, so its Gram matrix serves about so many.
-_USUAL_SWEEPS = 5.0  # For a penalty on the residual, until some have been counted.
+# For a penalty on the residual, until some have been counted: to reach a gap, and to settle
+# the support as well.
+_USUAL_SWEEPS = 5.0, 15.0
 # Entries of a sweep that the exact solver may cost beyond descent, for its exact support.
 # The calls of one round take about as long.
 _EXACT_ON_CREDIT = 200_000
@@ -177,7 +179,7 @@ class _ColumnPath(WorkingSetPath):
         self.sketch = Sketch(design) if Sketch.suits(design, len(l2)) else None
         # One array serves every batch, since fresh pages are slow.
         self._C = np.empty((min(len(l2), _LONGEST_BATCH), design.n_columns))
-        self.sweeps_a_penalty = _USUAL_SWEEPS
+        self.sweeps_a_penalty = list(_USUAL_SWEEPS)
         self.exact_solver: tuple[_lasso.GramDescent, Indices] | None = None
 
     def _pressure(self, pulls: Floats, level: float) -> Floats:
@@ -203,8 +205,9 @@ class _ColumnPath(WorkingSetPath):
         cost, self._is_exact = self._gram_cost(len(targets)), False
         n_served = min(_BATCHES_A_GRAM * len(targets), len(self.l1) - self.done)
         share = self._share(rough)
-        credit = _EXACT_ON_CREDIT / (self.set.n_entries + 1) if share < np.inf else 0
-        if cost > n_served * self.sweeps_a_penalty + credit:
+        settles = share < np.inf
+        credit = _EXACT_ON_CREDIT / (self.set.n_entries + 1) if settles else 0
+        if cost > n_served * self.sweeps_a_penalty[settles] + credit:
             if self._solve_on_residual(batch, n_tried, targets, share, patience=cost):
                 return
         elif not n_tried:
@@ -251,6 +254,7 @@ class _ColumnPath(WorkingSetPath):
             self.weighting.positive,
         )
         solver.share, max_epochs = share, self.ledger.max_epochs
+        sweeps, settles = self.sweeps_a_penalty, share < np.inf
         self._residuals, epochs = (
             np.empty((len(targets), len(design.y))),
             self.ledger.epochs,
@@ -270,9 +274,9 @@ class _ColumnPath(WorkingSetPath):
                 w, r, self.l1[i], self.l2[i], *ends, checkpoint
             )
             epochs[i] += used
-            self.sweeps_a_penalty += (epochs[i] - self.sweeps_a_penalty) / 2
+            sweeps[settles] += (epochs[i] - sweeps[settles]) / 2
             if not reached and patience < epochs[i] < max_epochs:
-                self.sweeps_a_penalty = 2 * patience
+                sweeps[:] = 2 * patience, 2 * patience
                 return False
         return True
 
