@@ -8,6 +8,7 @@ components.py       Sparse principal components
 divergence.py       Non-negative factors under a beta-divergence
 completion.py       Trace-norm completion
 robust.py           Principal component pursuit
+robust_interior.py  Its interior point method, for when that crawls
 table.py            Products of a table with thin factors, and its leading singular vectors
 entries.py          The same for stored entries alone (`entries.pxi`)
 

@@ -2,19 +2,22 @@
 
 Candes, Li, Ma and Wright (2011), by alternating directions on L + S = X. The multiplier
 Y never leaves |Y|_inf <= alpha, so Y / |Y|_2 is a dual point, worth <Y, X> / |Y|_2.
+If that crawls, as on columns of unequal scale, `robust_interior.py` takes over.
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 import scipy.linalg
 
-from ..._core.aliases import Floats
-from ..._core.deadline import Deadline
+from ..._core.aliases import Floats, Indices
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.threads import Team, checkpoint
 from ...penalties.decomposition import pieces, product, right_singular
 from ..linalg.eigen import dense_eigenpairs
 from ..stopping import Limits, Outcome
+from .robust_interior import interior_cost, interior_points
 from .table import DIRECT_SIDE, gram, gram_eigenpairs
 
 _PERIOD = 5  # Steps between two gaps, which cost as much as a step.
@@ -30,6 +33,11 @@ _SPARE_VECTORS = 10  # Tracked beyond the rank, at least, so that the rank can g
 # A step starts only with time for this many like the last. While the rank grows, it can
 # take that much longer, and its gap is still to come.
 _STEPS_IN_HAND = 3
+# What a step spends in Python, and on each entry beside its products, in multiplications.
+_STEP_OVERHEAD, _ENTRY_OVERHEAD = 1e6, 150
+# The interior point method starts no sooner than this step, and leaves room for that many.
+_LEAST_BEFORE_INTERIOR, _INTERIOR_STEPS = 200, 100
+_GROSS = 1e3  # Typical sizes. Above it, an entry would magnify any shrinking of Y.
 # For one row. It only keeps `project` from running for ever.
 _PROJECTION_STEPS = 10_000
 
@@ -105,14 +113,78 @@ def _typical_size(X: Floats) -> float:
     return float(np.median(sizes)) if len(sizes) else 1.0
 
 
+def _lower_bound(worth: float, norm: float, x: Floats, y: Floats) -> float:
+    """What is left of a worth <Y, X> once the spectral `norm` of Y is brought down to 1.
+
+    Y is shrunk either as a whole, or with the entries y spared. They meet x in X.
+    """
+    bound = worth / max(1, norm)
+    if norm > 1 > (size := np.linalg.norm(y)):
+        bound = max(bound, worth - (norm - 1) / (norm - size) * (worth - y @ x))
+    return max(0.0, float(bound))
+
+
+def _handover_step(n: int, p: int, max_steps: int) -> float:
+    """The step by which alternating directions have cost as much as interior points would.
+
+    It is earlier if `max_steps` would end the fit before that.
+    """
+    even = interior_cost(n, p) / (_STEP_OVERHEAD + n * p * (_ENTRY_OVERHEAD + 2 * p))
+    latest = max_steps - _INTERIOR_STEPS
+    if even == np.inf or latest < _LEAST_BEFORE_INTERIOR:
+        return np.inf
+    return int(np.clip(even, _LEAST_BEFORE_INTERIOR, latest))
+
+
+@dataclass(frozen=True)
+class _Restart:
+    L: Floats
+    Y: Floats
+    bound: float  # On the optimum, from below.
+    gap: float
+    goal: float
+
+
+def _by_interior_points(
+    X: Floats, alpha: float, rounding: float, gross: Indices, limits: Limits
+) -> tuple[_Restart | None, int]:
+    """Go well within the goal. Returns the best point, and the number of steps."""
+    best, n_steps = None, 0
+    with abandoned_at(limits.deadline):
+        for L, Y in islice(interior_points(X, alpha), _INTERIOR_STEPS - 1):
+            n_steps += 1
+            norm = float(right_singular(L)[0].sum())
+            spared = X.take(gross), Y.take(gross)
+            bound = _lower_bound(float(np.vdot(X, Y)), _spectral_norm(Y), *spared)
+            gap = norm + alpha * float(np.abs(X - L).sum()) - bound
+            limits.progress.advance(1, f"gap {gap:.2g}")
+            if best is None or gap < best.gap:
+                best = _Restart(L, Y, bound, gap, max(limits.tol * norm, rounding))
+            if best.gap <= best.goal / 10:
+                break
+    return best, n_steps
+
+
 def split(X: Floats, alpha: float, limits: Limits) -> Split:
     """Split a tall X, to a gap of `tol` |L|_*, which outliers cannot inflate."""
     level = _typical_size(X) / alpha  # 1 / the augmented Lagrangian's weight.
+    gross = np.flatnonzero(np.abs(X) > _GROSS * alpha * level)
+    handover = _handover_step(*X.shape, limits.max_steps)
+    floor, gap, goal = 0.0, np.inf, 0.0  # The optimum is known to be above the floor.
     rounding, threshold = 1e-13 * alpha * np.abs(X).sum(), _Thresholder(X.shape[1])
     kept = X.clip(-alpha * level, alpha * level)  # level * Y.
     target = 2 * kept  # X - S + level * Y.
     S, n_iter, left = np.empty_like(X), 0, limits.deadline.seconds_left
     while True:
+        restart = None
+        if n_iter == handover:
+            restart, n_steps = _by_interior_points(X, alpha, rounding, gross, limits)
+            n_iter, left = n_iter + n_steps, limits.deadline.seconds_left
+            if restart and restart.gap * goal < gap * restart.goal:
+                # A step at so low a level hardly moves L, and makes the zeros exact.
+                level, floor = max(restart.goal, restart.gap), restart.bound
+                kept = level * restart.Y
+                target = restart.L + kept
         n_iter += 1
         scores, s, V = threshold(target, level)
         L = product(scores, V, out=target)
@@ -120,7 +192,7 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
         if left < _STEPS_IN_HAND * (before - left):
             limits = replace(limits, deadline=Deadline(0))
         final = n_iter >= limits.max_steps or limits.deadline.passed
-        assess = final or n_iter % _PERIOD == 0
+        assess = final or restart is not None or n_iter % _PERIOD == 0
         np.subtract(X, L, out=S)
         by_l1 = alpha * float(np.abs(S).sum()) if assess else 0
         S += kept
@@ -132,10 +204,13 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
             goal = max(limits.tol * s.sum(), rounding)
             image = product(kept, threshold.basis.T)
             # The norm on the tracked subspace tells when the true one is worth its cost.
-            if not final:
-                gap = objective - worth / max(level, _spectral_norm(image))
-            if final or gap <= goal:
-                gap = objective - max(0, worth) / max(level, _spectral_norm(kept))
+            for seen in [kept] if final else [image, kept]:
+                spared = X.take(gross), kept.take(gross) / level
+                bound = _lower_bound(
+                    worth / level, _spectral_norm(seen) / level, *spared
+                )
+                if (gap := objective - max(floor, bound)) > goal:
+                    break
             limits.progress.advance(_PERIOD, f"rank {len(s)}, gap {gap:.2g}")
             if gap <= goal or final:
                 outcome = limits.outcome(n_iter, max(0.0, gap), goal)
