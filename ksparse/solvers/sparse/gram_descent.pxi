@@ -8,10 +8,10 @@ cdef enum:
     PRODUCTS_ON_CREDIT = 100000
     # Members. A smaller factor is sooner made again than corrected for another ridge.
     FEWEST_TO_KEEP = 48
-    MOST_CORRECTIONS = 8  # Each gains a factor of six at least, so only rounding takes more.
+    MOST_CORRECTIONS = 16  # A factor that needs more is made again at the next penalty.
 
-cdef double STALEST_RIDGE = 2  # The factor's ridge may be so many times the problem's.
-cdef double CORRECTED = 1e-6  # Of a step's gain. The last correction may gain this much.
+cdef double STALEST_RIDGE = 100  # The factor's ridge may be so many times the problem's.
+cdef double CORRECTED = 1e-4  # Of a step's gain. The last correction may gain this much.
 
 
 @cython.final
@@ -32,6 +32,7 @@ cdef class GramDescent:
     cdef double[::1] diagonal, step, slope
     cdef double[:, ::1] work  # For `solve_by_stale_factor`.
     cdef double factored_l2  # The ridge that is in the factor.
+    cdef bint worn  # Whether the factor has become a poor preconditioner.
     cdef readonly double[::1] c  # b - G w.
     cdef double yy, spent  # Multiplications in sweeps since the last exact step.
     cdef public double share  # See `is_enough`.
@@ -91,10 +92,10 @@ cdef class GramDescent:
 
     cdef void set_penalty(self, double l1, double l2) noexcept nogil:
         cdef Py_ssize_t j
-        cdef bint serves = l2 <= self.factored_l2 <= STALEST_RIDGE * l2
+        cdef bint serves = l2 <= self.factored_l2 <= STALEST_RIDGE * l2 and not self.worn
         if l2 != self.factored_l2 and not (serves and self.A.size >= FEWEST_TO_KEEP):
             self.A.clear()
-            self.factored_l2, self.spent = l2, self.spent / 2
+            self.factored_l2, self.spent, self.worn = l2, self.spent / 2, False
             for j in range(self.m):
                 self.A.ridge[j] = l2 * self.weights[j]
         self.penalty.l1, self.penalty.l2 = l1, l2
@@ -283,6 +284,7 @@ cdef class GramDescent:
                 z[k] = Mp[k] - fall * self.weights[self.A.member[k]] * p[k]
             last, curvature = gain, dot(n, p, z)
             if not curvature > 0:
-                return
+                break
             axpy(n, gain / curvature, p, x)
             axpy(n, -gain / curvature, z, r)
+        self.worn = True
