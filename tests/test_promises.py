@@ -4,6 +4,7 @@
 """
 
 import inspect
+import json
 import pickle
 import re
 import zipfile
@@ -19,6 +20,7 @@ from sklearn.base import clone
 
 import ksparse
 from ksparse import kernels, losses, penalties
+from ksparse._core.migrations import steps_since
 from ksparse._core.stored import FORMAT_VERSION, PUBLIC_NAMES
 from ksparse.io.libsvm import from_file, to_file
 from ksparse.models.kernel_learning import bases
@@ -200,20 +202,25 @@ def title(path):
     return f"{path.parent.name}-{path.stem}"
 
 
-def test_every_case_has_a_fixture_in_the_present_format():
-    assert {
-        path.stem for path in FIXTURES.glob(f"format-{FORMAT_VERSION}/*.pickle")
-    } == set(CASES)
-
-
-def test_every_public_class_is_in_a_fixture_of_the_present_format():
-    list(public_lines(ksparse))  # Imports them all.
-    stored = set()
-    for path in FIXTURES.glob(f"format-{FORMAT_VERSION}/*.ksparse"):
+def up_to_date():
+    """The classes in each fixture that no migration touches, by case."""
+    found = {}
+    for path in STORED:
         with zipfile.ZipFile(path) as archive:
             manifest = archive.read("model.json").decode()
-        stored.update(re.findall(r'"instance": ."([^"]+)"', manifest))
-    assert stored == set(PUBLIC_NAMES.values())
+        classes = set(re.findall(r'"instance": ."([^"]+)"', manifest))
+        if not steps_since(json.loads(manifest)["format"], classes):
+            found[path.stem] = classes
+    return found
+
+
+def test_every_case_has_a_fixture_as_it_is_stored_today():
+    assert up_to_date().keys() == CASES.keys()
+
+
+def test_every_public_class_is_in_such_a_fixture():
+    list(public_lines(ksparse))  # Imports them all.
+    assert set().union(*up_to_date().values()) == set(PUBLIC_NAMES.values())
 
 
 @pytest.mark.parametrize("path", STORED, ids=title)
@@ -271,8 +278,8 @@ if __name__ == "__main__":
     (FIXTURES / "public_names.txt").write_text(
         "\n".join([*sorted(public_lines(ksparse)), ""])
     )
-    for case, (build, use) in CASES.items():
-        if not (folder / f"{case}.pickle").exists():
-            ksparse.io.save(built := build(), folder / f"{case}.ksparse")
-            np.save(folder / f"{case}.npy", use(built))
-            (folder / f"{case}.pickle").write_bytes(pickle.dumps(built, 5))
+    for case in CASES.keys() - up_to_date().keys():
+        build, use = CASES[case]
+        ksparse.io.save(built := build(), folder / f"{case}.ksparse")
+        np.save(folder / f"{case}.npy", use(built))
+        (folder / f"{case}.pickle").write_bytes(pickle.dumps(built, 5))

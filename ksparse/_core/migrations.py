@@ -7,7 +7,9 @@ no model, so that no later change of a default can reach a stored one.
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
-FORMAT_VERSION = 2
+import numpy as np
+
+FORMAT_VERSION = 3
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -51,6 +53,15 @@ def _mark_any_width(attributes: Attributes) -> None:
     attributes["_any_width"] = sparse and "n_features_in_" not in attributes
 
 
+def _keep_column_units(attributes: Attributes) -> None:
+    """Format 2 completed a table in the units that it came in."""
+    attributes.setdefault("standardize", None)
+    if "column_offsets_" in attributes:
+        p = len(attributes["column_offsets_"])
+        attributes.setdefault("column_means_", np.zeros(p))
+        attributes.setdefault("column_scales_", np.ones(p))
+
+
 # By the format that they lead to: the public classes concerned, and the step.
 _STEPS: dict[int, list[tuple[str, Step]]] = {
     2: [
@@ -69,13 +80,16 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
             "KernelNeighborsRegressor KernelRidge KernelRidgeCV vision.VisualWords",
             _added(max_time=None),
         ),
-    ]
+    ],
+    3: [("MatrixCompletion", _keep_column_units)],
 }
 
 
-def migrate(names: set[str], attributes: Attributes, version: int) -> None:
-    """Update the attributes of an instance of the classes `names`, in place."""
-    for later in range(version + 1, FORMAT_VERSION + 1):
-        for classes, step in _STEPS[later]:
-            if names.intersection(classes.split()):
-                step(attributes)
+def steps_since(version: int, names: set[str]) -> list[Step]:
+    """What an instance of the classes `names` needs, in order."""
+    return [
+        step
+        for later in range(version + 1, FORMAT_VERSION + 1)
+        for classes, step in _STEPS[later]
+        if names.intersection(classes.split())
+    ]

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, SupportsIndex, TypeVar
 
 from .dispatch import ROOT
-from .migrations import FORMAT_VERSION, migrate
+from .migrations import FORMAT_VERSION, steps_since
 
 PUBLIC_NAMES: dict[type, str] = {}
 """Each imported class's name below the package, such as "kernels.Gaussian"."""
@@ -76,4 +76,5 @@ class Stored:
         if state["format"] < FORMAT_VERSION:
             # A user's subclass holds the state of the public classes that it extends.
             names = {PUBLIC_NAMES[c] for c in type(self).__mro__ if c in PUBLIC_NAMES}
-            migrate(names, vars(self), state["format"])
+            for step in steps_since(state["format"], names):
+                step(vars(self))

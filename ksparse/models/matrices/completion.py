@@ -9,12 +9,15 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Mask, Matrix
 from ..._core.arguments import check_flags, check_integer, check_real
+from ..._core.deadline import abandoned_at
+from ..._core.exceptions import warn
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.tables import name_columns
 from ..._core.threads import slices
 from ..._core.transformer import Transformer
 from ..._core.validation import check_finite, check_indices, check_matrix, result_type
-from ...solvers.matrices.completion import Completer, LowRank, fit_rows
+from ...solvers.matrices.completion import Completer, LowRank, exact_steps, fit_rows
 from ...solvers.matrices.entries import Entries
 from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
@@ -24,6 +27,12 @@ from .base import check_scale, limits_of
 _FACTOR_ENTRIES = 12_000_000  # For the default `max_rank`: about 1 GB of work space.
 _PATH_TOL = 1e-3  # A relative gap. The search only compares errors, so it can be rough.
 _PATH_EPS = 1e-3  # The last alpha as a share of the first, as on the Lasso's path.
+# The loss weighs all columns alike, so one whose deviation is this many times below
+# another's may be drowned in that one's errors.
+_UNEQUAL_SCALES = 10
+# To find out, this share of about that many entries is hidden and filled in again.
+_HIDDEN_SHARE, _TRIAL_ENTRIES = 0.1, 100_000
+_LEAST_HIDDEN = 5  # Entries. Fewer may be filled in badly by chance.
 
 
 def _observed(given: Any) -> Matrix:
@@ -31,23 +40,46 @@ def _observed(given: Any) -> Matrix:
     if sp.issparse(given):
         X = check_matrix(given)
     else:
-        if np.ma.isMaskedArray(given):
-            given = np.where(given.mask, np.nan, given.data)
-        table = check_matrix(given, finite=False)
+        masked = np.ma.isMaskedArray(given)
+        table = np.where(given.mask, np.nan, given.data) if masked else given
+        table = check_matrix(table, finite=False)
         seen = ~np.isnan(table)
         starts = np.r_[0, seen.sum(axis=1).cumsum()]
         columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), seen.shape)
         X = sp.csr_matrix(
             (table[seen].astype(float), columns[seen], starts), seen.shape
         )
-        check_finite(X.data, "X")
+        check_finite(X, "X", given)
     check_scale(X)
     return X
+
+
+def _column_moments(X: Matrix, centred: bool) -> tuple[Floats, Floats]:
+    """Each column's mean, or 0 unless `centred`, and its entries' deviation from that."""
+    columns, p = X.indices, X.shape[1]
+    counts, means = np.bincount(columns, minlength=p).clip(1), np.zeros(p)
+    if centred:
+        means += X.data.mean()
+        means[columns] = X.data  # From an entry, so that a constant is met exactly.
+        means += np.bincount(columns, X.data - means[columns], p) / counts
+    squares = np.bincount(columns, (X.data - means[columns]) ** 2, p)
+    return means, np.sqrt(squares / counts)
 
 
 def _subset(X: Entries, chosen: Mask) -> Entries:
     starts = np.flatnonzero(chosen).searchsorted(X.starts)
     return Entries(starts, X.columns[chosen], X.values[chosen], X.shape, X.team)
+
+
+def _trial_errors(
+    X: Entries, Z: LowRank, alpha: float, ridge: float | None
+) -> tuple[Mask, Floats]:
+    """Hide some entries, and fit their rows anew. Returns which, and the errors there."""
+    rng, n_entries = np.random.default_rng(0), len(X.values)
+    tried = (rng.random(X.shape[0]) < _TRIAL_ENTRIES / n_entries).repeat(X.counts)
+    hidden = tried & (rng.random(n_entries) < _HIDDEN_SHARE)
+    Z = fit_rows(_subset(X, tried & ~hidden), Z, alpha, ridge, exact_steps(len(Z.s)))
+    return hidden, X.values[hidden] - Z.at(_subset(X, hidden))
 
 
 @public_fields()
@@ -66,8 +98,12 @@ class MatrixCompletion(Transformer):
     alphas : that path. Or how many, from where Z leaves zero down to a thousandth of it;
         the path then ends once two in a row have not lowered the held-out error.
     fit_offsets : whether there are a mean, and offsets a and b for the rows and columns.
+    standardize : whether X above stands for (X - column_means_) / column_scales_, which
+        suits columns in different units. Predictions are in the units given. None is
+        False, with a warning if columns of small scale are then filled in badly.
     max_rank : a limit on the rank of Z. None allows about 1 GB of work space.
-    tol : the duality gap to reach, relative to the objective at Z = 0.
+    tol : the duality gap to reach, relative to the objective at Z = 0. The fit goes on
+        until the gap is also within 10 `tol` of `objective_`.
     max_iter : the most rounds for each alpha.
     max_time : seconds for the search and the fit. The closing pass reads the entries and
         finds the objective. That is also `dual_gap_`, unless a certificate takes under
@@ -78,6 +114,8 @@ class MatrixCompletion(Transformer):
     scores_, components_ : Z is `scores_ @ components_`, whose rows are orthonormal.
     singular_values_, rank_ : of Z.
     mean_, row_offsets_, column_offsets_ : a row or column with nothing observed has 0.
+    column_means_, column_scales_ : 0 and 1 unless `standardize`. Nothing is centred
+        without `fit_offsets`. A constant column has the scale 0, and keeps its constant.
     alpha_, objective_, dual_gap_ : of the fit.
     alphas_, rmse_path_ : the alphas tried, and their held-out errors.
     """
@@ -88,6 +126,7 @@ class MatrixCompletion(Transformer):
     validation_fraction: float = 0.1
     fit_offsets: bool = True
     offset_ridge: float = 0.0
+    standardize: bool | None = None
     max_rank: int | None = None
     tol: float = 1e-4
     max_iter: int = 500
@@ -179,6 +218,46 @@ class MatrixCompletion(Transformer):
             L, self.singular_values_, R, self.row_offsets_, self.column_offsets_
         )
 
+    def _choose_units(self, X: Matrix) -> None:
+        if self.standardize is not None:
+            check_flags(standardize=self.standardize)
+        units = np.zeros(X.shape[1]), np.ones(X.shape[1])
+        if self.standardize:
+            units = _column_moments(X, self.fit_offsets)
+        self.column_means_, self.column_scales_ = units
+
+    def _warn_if_drowned(
+        self, given: Any, table: Matrix, X: Entries, Z: LowRank
+    ) -> None:
+        """X and Z are as the solver has them: without the mean, and turned to be tall."""
+        means, deviations = _column_moments(table, centred=True)
+        small = (deviations > 0) & (_UNEQUAL_SCALES * deviations < deviations.max())
+        if not small.any():
+            return
+        hidden, ours = _trial_errors(X, Z, self.alpha_, self._ridge)
+        rows = np.arange(X.shape[0]).repeat(X.counts)
+        columns = (X.columns if X.shape == table.shape else rows)[hidden]
+        errors = np.array([ours, X.values[hidden] + self.mean_ - means[columns]])
+        judged = small[columns]
+        sizes = np.linalg.norm(errors[:, judged] / deviations[columns[judged]], axis=1)
+        if judged.sum() >= _LEAST_HIDDEN and sizes[0] > sizes[1]:
+            warn(
+                f"{type(self).__name__} fills in X's "
+                f"{name_columns(given, np.flatnonzero(small).tolist())} with "
+                f"{sizes[0] / (sizes[1] or 1):.2g} times the error of a column's mean. "
+                f"Its {name_columns(given, [int(deviations.argmax())])} varies over "
+                f"{_UNEQUAL_SCALES} times as much: pass standardize=True, or "
+                "standardize=False if the columns share a unit"
+            )
+
+    def _standardized(self, X: Matrix) -> Matrix:
+        scales = self.column_scales_
+        if not self.column_means_.any() and (scales == 1).all():
+            return X
+        values = X.data - self.column_means_[X.indices]
+        values /= np.where(scales > 0, scales, np.inf)[X.indices]
+        return sp.csr_matrix((values, X.indices, X.indptr), X.shape)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
         limits, warm = limits_of(self), self._starts_warm()
@@ -191,6 +270,8 @@ class MatrixCompletion(Transformer):
         if warm and (len(self.scores_), self.n_features_in_) == table.shape:
             start = self._low_rank().T if wide else self._low_rank()
         self._record_features(X, table)
+        self._choose_units(table)
+        table = self._standardized(table)
         self.mean_ = float(table.data.mean()) if self.fit_offsets else 0.0
         with self._team() as team, limits.progress:
             entries = Entries.of(table.T.tocsr() if wide else table, team)
@@ -202,8 +283,11 @@ class MatrixCompletion(Transformer):
                 self.alphas_, self.rmse_path_ = np.empty((2, 0))
             completer = self._completer(entries, limits, rng)
             if start:
-                completer.start_from(start)
+                completer.start_from(start, self.alpha_)
             fit = completer.solve(self.alpha_, limits, certify=True)
+            if self.standardize is None:
+                with abandoned_at(limits.deadline):
+                    self._warn_if_drowned(X, table, entries, fit.Z)
         Z = fit.Z.T if wide else fit.Z
         self.scores_: Floats = Z.L * np.sqrt(Z.s)
         self.components_: Floats = np.ascontiguousarray((Z.R / np.sqrt(Z.s)).T)
@@ -228,6 +312,7 @@ class MatrixCompletion(Transformer):
         values = self.mean_ + self.row_offsets_[i] + self.column_offsets_[j]
         for part in slices(len(i), 1 << 13):
             values[part] += np.einsum("ij,ij->i", self.scores_[i[part]], V[j[part]])
+        values = self.column_means_[j] + self.column_scales_[j] * values
         return values.reshape(rows.shape)
 
     def transform(self, X: Any) -> Floats:
@@ -241,11 +326,14 @@ class MatrixCompletion(Transformer):
         )
         Z = replace(self._low_rank(), L=np.zeros((n, self.rank_)), a=np.zeros(n))
         with self._team() as team:
-            entries = Entries.of(table, team).holding(table.data - self.mean_)
-            Z = fit_rows(entries, Z, self.alpha_, self._ridge, 4 * self.rank_ + 10)
+            values = self._standardized(table).data - self.mean_
+            entries = Entries.of(table, team).holding(values)
+            Z = fit_rows(entries, Z, self.alpha_, self._ridge, exact_steps(self.rank_))
         filled = Z.L @ Z.R.T
         filled += Z.a[:, None]
         filled += Z.b + self.mean_
+        filled *= self.column_scales_
+        filled += self.column_means_
         filled[np.arange(n).repeat(entries.counts), table.indices] = table.data
         return filled.astype(result_type(X), copy=False)
 

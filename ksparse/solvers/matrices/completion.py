@@ -30,6 +30,10 @@ _MOST_OVERSHOOT = 1.6
 # While a round adds over this share to the rank, more sweeps would polish what is about
 # to change. So it takes the first number of sweeps, and later rounds take the second.
 _GROWING, _EARLY_SWEEPS, _LATE_SWEEPS = 1 / 8, 2, 4
+# Steps of conjugate gradients in a regression, which suffice on entries of like size. A row
+# that lacks a dominant column needs more, so they double whenever a round leaves over
+# this share of the gap.
+_FIRST_STEPS, _CRAWLING = 2, 0.7
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,11 @@ def _balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
     root = np.sqrt(s[:rank])
     L, R = L @ (left @ P[:, :rank] * root), R @ (right @ Qt[:rank].T * root)
     return LowRank(L, s[:rank], R, a, b)
+
+
+def exact_steps(rank: int) -> int:
+    """Steps of conjugate gradients that solve a regression in spite of rounding."""
+    return 4 * rank + 10
 
 
 def fit_rows(
@@ -144,17 +153,20 @@ class Completer:
         self.X, self.ridge, self.max_rank, self.rng = X, ridge, max_rank, rng
         self._ones = X.holding(np.ones(len(X.values)))
         self._probes, self._n_rounds = np.zeros((X.shape[1], 0)), 0
-        self.Z = LowRank.zero(*X.shape)
+        self.Z, self._n_steps = LowRank.zero(*X.shape), _FIRST_STEPS
         with abandoned_at(self._cutoff):
             self._settle_offsets()
         self.objective_at_zero = self._objective(self.Z, self._errors(self.Z), 0)
         self.negligible = 1e-20 * float(X.values @ X.values)
 
-    def start_from(self, Z: LowRank) -> None:
+    def start_from(self, Z: LowRank, alpha: float) -> None:
+        """Take up Z, unless zero is the better start."""
         rank = slice(self.max_rank)
-        self.Z = replace(Z, L=Z.L[:, rank], s=Z.s[rank], R=Z.R[:, rank])
+        Z = replace(Z, L=Z.L[:, rank], s=Z.s[rank], R=Z.R[:, rank])
         if self.ridge is None:
-            self.Z = replace(self.Z, a=np.zeros_like(Z.a), b=np.zeros_like(Z.b))
+            Z = replace(Z, a=np.zeros_like(Z.a), b=np.zeros_like(Z.b))
+        if self._objective(Z, self._errors(Z), alpha) < self.objective_at_zero:
+            self.Z = Z
 
     def _errors(self, Z: LowRank) -> Entries:
         values = Z.at(self.X)
@@ -219,7 +231,7 @@ class Completer:
         checkpoint()
         Z = self.Z
         for X in (self.X, self.X.T):
-            new = fit_rows(X, Z, alpha, self.ridge, n_steps=2)
+            new = fit_rows(X, Z, alpha, self.ridge, self._n_steps)
             L, a = Z.L + overshoot * (new.L - Z.L), Z.a + overshoot * (new.a - Z.a)
             Z = replace(Z, L=L, a=a).T
         Z = self._recentred(Z, alpha)
@@ -295,23 +307,27 @@ class Completer:
     def solve(
         self, alpha: float, limits: Limits, certify: bool, give_up: bool = False
     ) -> Completion:
-        """Take rounds of sweeps and new directions, to a gap of `tol` times the objective at zero.
+        """Take rounds of sweeps and new directions, to the gap that `limits.goal` asks for.
 
         Unless `certify`, the gap is an estimate, and a settled objective will do as well.
         With `give_up` it stops as soon as the rank is found to need more than its limit.
         """
-        goal = max(limits.tol * self.objective_at_zero, self.negligible)
         with abandoned_at(self._cutoff):
-            return self._solve(alpha, limits, goal, certify, give_up)
+            return self._solve(alpha, limits, certify, give_up)
         objective = self._objective(self.Z, self._errors(self.Z), alpha)
         # No objective is negative, so this one bounds its own gap.
+        goal = self._goal(limits, objective)
         outcome = Outcome(Stop.TIME, self._n_rounds, objective, goal)
         return Completion(self.Z, objective, outcome)
 
+    def _goal(self, limits: Limits, objective: float) -> float:
+        return max(limits.goal(self.objective_at_zero, objective), self.negligible)
+
     def _solve(
-        self, alpha: float, limits: Limits, goal: float, certify: bool, give_up: bool
+        self, alpha: float, limits: Limits, certify: bool, give_up: bool
     ) -> Completion:
         last, self._n_rounds, close, n_sweeps = np.inf, 0, False, _EARLY_SWEEPS
+        gap = np.inf
         while True:
             self._n_rounds = n_iter = self._n_rounds + 1
             for _ in range(n_sweeps):
@@ -321,13 +337,16 @@ class Completer:
             feasible = not checking or self._settle_offsets()
             Z, seen = self.Z, self._survey(alpha)
             objective = seen.objective
+            goal = self._goal(limits, objective if certify else np.inf)
             gain, last = last - objective, objective
             overlap = float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
             terms = objective, alpha, alpha * Z.s.sum(), overlap
-            gap = _gap(*terms, seen.norm)
+            gap, last_gap = _gap(*terms, seen.norm), gap
             capped = seen.full and (give_up or gain <= goal / 10)
             close, growing = gap <= goal or capped, seen.n_new > _GROWING * len(Z.s)
             n_sweeps = _EARLY_SWEEPS if growing else _LATE_SWEEPS
+            if gap > _CRAWLING * last_gap and not (growing or seen.full):
+                self._n_steps = min(2 * self._n_steps, exact_steps(len(Z.s)))
             if checking and (close or final):
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
                 norm, vector = _spectral_norm(seen.E, accuracy, self.rng)

@@ -44,7 +44,7 @@ def interior_cost(n: int, p: int) -> float:
 
 
 @dataclass(frozen=True)
-class _Point:
+class _PursuitPoint:
     """The variables, or a step in them. `room` is alpha - Y, stacked on alpha + Y."""
 
     Y: Floats
@@ -53,9 +53,9 @@ class _Point:
     Z: Floats
     D: Floats
 
-    def moved(self, step: _Point, t: float) -> _Point:
+    def moved(self, step: _PursuitPoint, t: float) -> _PursuitPoint:
         pairs = zip(vars(self).values(), vars(step).values(), strict=True)
-        return _Point(*(here + t * change for here, change in pairs))
+        return _PursuitPoint(*(here + t * change for here, change in pairs))
 
     @property
     def mu(self) -> float:
@@ -70,7 +70,7 @@ class _NewtonSystem:
     In the basis G, both D and Z are the diagonal matrix of `spectrum`: D = G diag G'.
     """
 
-    def __init__(self, X: Floats, at: _Point) -> None:
+    def __init__(self, X: Floats, at: _PursuitPoint) -> None:
         self.X, self.at, (n, p) = X, at, X.shape
         of_D, of_Z = Cholesky(at.D).lower, Cholesky(at.Z).lower
         U, self.spectrum, Vt = np.linalg.svd(of_Z.T @ of_D)
@@ -98,11 +98,11 @@ class _NewtonSystem:
     def _by_row(self, right: Floats) -> Floats:
         return (self.inverses @ right[:, :, None])[:, :, 0]
 
-    def _scaled(self, step: _Point) -> tuple[Floats, Floats]:
+    def _scaled(self, step: _PursuitPoint) -> tuple[Floats, Floats]:
         """The steps in D and Z, in the basis G."""
         return self.G_inverse @ step.D @ self.G_inverse.T, self.G.T @ step.Z @ self.G
 
-    def step(self, mu: float, guess: _Point | None = None) -> _Point:
+    def step(self, mu: float, guess: _PursuitPoint | None = None) -> _PursuitPoint:
         """Aim at products of `mu`, allowing for the second-order terms of a guessed step."""
         checkpoint()
         at, spectrum, p = self.at, self.spectrum, len(self.spectrum)
@@ -123,9 +123,9 @@ class _NewtonSystem:
         Y = self._by_row(slope - at.Y @ D)
         room, cross = np.array([-Y, Y]), at.Y.T @ Y
         uv = pushes - at.uv - at.uv / at.room * room
-        return _Point(Y, room, uv, -excess - cross - cross.T, D)
+        return _PursuitPoint(Y, room, uv, -excess - cross - cross.T, D)
 
-    def reach(self, step: _Point) -> float:
+    def reach(self, step: _PursuitPoint) -> float:
         """The multiple of the step at which a slack or a multiplier first meets its bound."""
         root = np.sqrt(np.outer(self.spectrum, self.spectrum))
         rates = [np.linalg.eigvalsh(each / root)[0] for each in self._scaled(step)]
@@ -140,7 +140,9 @@ def interior_points(X: Floats, alpha: float) -> Iterator[tuple[Floats, Floats]]:
     """
     size, identity = float(np.abs(X).max()), np.eye(X.shape[1])
     X, room = X / size, np.full((2, *X.shape), alpha)
-    at = _Point(np.zeros_like(X), room, np.ones_like(room), identity, alpha * identity)
+    at = _PursuitPoint(
+        np.zeros_like(X), room, np.ones_like(room), identity, alpha * identity
+    )
     while at.mu > np.finfo(float).eps ** 2:
         try:
             system = _NewtonSystem(X, at)
