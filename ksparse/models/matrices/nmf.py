@@ -77,7 +77,8 @@ class NMF(FactorModel):
         or the number beta of a beta-divergence; these are 2, 1 and 0.
     init : "nndsvd" starts from the singular vectors' larger signed parts; "nndsvda"
         and "nndsvdar" then fill the zeros, evenly or at random. "random" is random,
-        and "custom" takes W and H from `fit`. None is "nndsvda" where that can be.
+        and "custom" takes W and H from `fit`. None is "nndsvda" where that can be. With a
+        component for each feature and no penalty, it is W = X and H = I, which is exact.
     tol : stop when five iterations gain this share of the objective, or of its fall from
         W = 0 if that is less. For the other losses, when one gains so much on average.
     max_time : seconds for the fit. The closing pass is a rough start, one iteration and
@@ -159,6 +160,11 @@ class NMF(FactorModel):
             silent = replace(limits, progress=Progress())
             W = self._weights(table.X, H, silent, table.team)[0]
             return np.zeros((n, k)) if W is None else W, H
+        penalised = any(rule.l1 or rule.l2 for rule in self._rules((n, p)))
+        if init is None and k == p and not penalised:
+            # Descent would only creep towards this loss of zero.
+            X = table.X.toarray() if sp.issparse(table.X) else table.X
+            return X.astype(float), np.eye(p)
         if k > min(n, p) and init not in (None, "random"):
             raise ValueError(
                 f"init={init!r} needs n_components <= {min(n, p)}, got {k}"

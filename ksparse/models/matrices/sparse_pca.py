@@ -16,6 +16,7 @@ from ...penalties.modified import Restricted
 from ...solvers.matrices.components import (
     analyse,
     compressed,
+    one_column_each,
     orthogonal_part,
     synthesise,
 )
@@ -42,6 +43,8 @@ class SparsePCA(FactorModel):
 
     Parameters
     ----------
+    n_components : by default the number of features. With so many, the l1 problem has
+        its global minimum at one feature each, and synthesis starts there.
     penalty : any of `ksparse.penalties`, on the features; l1 if None.
     n_nonzero_coefs : one number, or one for each component.
     positive : keep the components non-negative.
@@ -117,6 +120,8 @@ class SparsePCA(FactorModel):
         if warm and self.components_.shape == (k, p):
             U, V = None, self.components_ * self._lengths[:, None]
         if U is None and V is None:
+            if k == p and self.penalty is None and self.alpha:
+                return one_column_each(X)
             rng = self._rng()
             U, s, V = leading_singular(Table(X, team), k, limits.deadline, rng)
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]

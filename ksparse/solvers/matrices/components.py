@@ -29,6 +29,17 @@ def compressed(X: Floats, deadline: Deadline) -> Floats:
     return np.sqrt(squares.clip(0))[:, None] * V.T
 
 
+def one_column_each(X: Floats) -> tuple[Floats, Floats]:
+    """U' and V with a component for each column, the longest first.
+
+    No U in the unit ball gives a column for less l1 norm than its length. So this U is
+    optimal, and descent would near it only as fast as alpha is large beside the columns.
+    """
+    lengths = np.linalg.norm(X, axis=0)
+    order = np.argsort(-lengths, kind="stable")
+    return unit_rows(X.T[order]), np.diag(lengths)[order]
+
+
 def synthesise(
     X: Floats, rule: Rule, start: tuple[Floats, Floats], limits: Limits, team: Team
 ) -> Factorization:
