@@ -26,6 +26,10 @@ in that step, and makes its Newton systems worse conditioned."""
 _MOST_NEWTON_STEPS = 40
 """Newton steps in one outer step. A few suffice, so it only guards against a stall."""
 
+_RIDGE = 1e-15
+"""Of the Hessian's diagonal: what keeps a Newton system definite in spite of rounding.
+More would drown a small penalty's curvature, and the steps would crawl."""
+
 _WIDE_BLOCK = 64
 """Columns from which a node's n x n kernel is kept. That costs memory, and saves as many
 multiplications per entry in each Newton step."""
@@ -161,7 +165,7 @@ class LagrangianSolver:
             solved = F @ (F / scale) <= 0.01 * moved / sigma
             if solved or stalled or not steps_left:
                 break
-            shift = 1e-12 * scale
+            shift = _RIDGE * scale
             z.linearize(shift, u)
             step = hessian.solve(shift, groups, u, -F)
             curved = hessian.times(step)

@@ -23,6 +23,10 @@ from .hkl_losses import HklLoss, LossPoint
 _MOST_MODELS = 60
 """Quadratic models of a loss on one working set. It only guards against a stall."""
 
+_STEP_LENGTHS = 0.5 ** np.arange(40)
+"""Tried in turn. Under a rare class the loss is so flat at first that a step overshoots
+about as many times as the class is rare."""
+
 _MOST_SWAPS = 2
 """Times that a full set drops its unused nodes for others, which could go on for ever."""
 
@@ -186,7 +190,7 @@ class HklSolver:
             hessian = W.hessian(self._point.curvature, exact)
             model = Quadratic(hessian, W.w, self._point.value, g)
             goal, xi = LagrangianSolver(model, groups, mu).minimize(xi, accuracy)
-            for t in 0.5 ** np.arange(12):
+            for t in _STEP_LENGTHS:
                 w = goal if t == 1 else W.w + t * (goal - W.w)
                 point, objective = self._evaluate(w, mu * groups.value(w))
                 # The model's solution may be worse than the start, by its accuracy.
