@@ -215,7 +215,9 @@ def solve_smo(
     either way. If `gives_up` says so, it stops as for rounding.
     """
     n, beta = len(problem.points), start.copy()
-    patience = _FIRST_PATIENCE + _PATIENCE_A_POINT * n if gives_up else limits.max_steps
+    patience = limits.max_steps
+    if gives_up:  # Whatever takes over needs some steps too.
+        patience = min(_FIRST_PATIENCE + _PATIENCE_A_POINT * n, patience // 2 + 2)
     driver = None
     with abandoned_at(limits.deadline.with_grace):
         rounding = Rounding(gram, problem)
