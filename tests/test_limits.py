@@ -63,7 +63,7 @@ def model_for(case, **limits):
 def data_for(case, model):
     samples = WORDS if "strings" in case else X
     if isinstance(model, ksparse.GraphicalLasso):  # Its work grows with the columns.
-        return X.reshape(48, 80), None
+        return X.reshape(-1, 160 if "neighbours" in case else 80), None
     if isinstance(model, ksparse.MultiTaskLasso):
         return samples, np.c_[T, T**2]
     if isinstance(model, Classifier):

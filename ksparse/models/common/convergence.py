@@ -14,7 +14,7 @@ Advice = Mapping[Stop, str]
 
 _ADVICE: Advice = {
     Stop.ROOM: "the model may grow no larger",
-    Stop.ROUNDING: "rounding error is as large as tol: scale X, or raise tol",
+    Stop.ROUNDING: "rounding error is as large as tol: raise tol, or regularise more",
     Stop.STEPS: "raise max_iter or tol",
     Stop.TIME: "it reached max_time",
 }

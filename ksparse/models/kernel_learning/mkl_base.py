@@ -35,7 +35,7 @@ _MOST_DEFAULT_KERNELS = 10_000
 
 ADVICE = {
     Stop.STEPS: "raise max_iter or tol, or lower C",
-    Stop.ROUNDING: "rounding error is as large as tol: scale X, lower C or raise tol",
+    Stop.ROUNDING: "rounding error is as large as tol: lower C or raise tol",
 }
 
 
