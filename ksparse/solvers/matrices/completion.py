@@ -22,6 +22,7 @@ from ..stopping import Limits, Outcome, Stop
 from .entries import Entries
 from .table import whitener
 
+_RESOLUTION = 1e-11  # Of the largest singular value. A smaller one is only rounding.
 _KRYLOV_DEPTH = 4  # Products with E'E in a probe. Each starts from the last, so few do.
 _LEAST_PROBES, _MOST_PROBES = 8, 32  # New directions a round. Between, half the rank.
 _SHORT_SIDE = 300  # Columns. Up to here, forming E'E costs no more than Lanczos would.
@@ -34,6 +35,9 @@ _GROWING, _EARLY_SWEEPS, _LATE_SWEEPS = 1 / 8, 2, 4
 # that lacks a dominant column needs more, so they double whenever a round leaves over
 # this share of the gap.
 _FIRST_STEPS, _CRAWLING = 2, 0.7
+# A sweep moves the missing entries by about alpha. So one below this share of the table's
+# norm is reached in stages, from that share on, each of which has so many rounds.
+_TINY_ALPHA, _FIRST_STAGE, _STAGE_RATIO, _STAGE_ROUNDS = 1e-4, 1e-2, 10, 50
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def _balanced(L: Floats, R: Floats, a: Floats, b: Floats) -> LowRank:
     (left, left_lengths), (right, right_lengths) = whitener(L), whitener(R)
     core = (left * left_lengths**2).T @ (right * right_lengths**2)
     P, s, Qt = np.linalg.svd(core, full_matrices=False)
-    rank = np.count_nonzero(s > 1e-11 * s.max(initial=0))
+    rank = np.count_nonzero(s > _RESOLUTION * s.max(initial=0))
     root = np.sqrt(s[:rank])
     L, R = L @ (left @ P[:, :rank] * root), R @ (right @ Qt[:rank].T * root)
     return LowRank(L, s[:rank], R, a, b)
@@ -313,7 +317,8 @@ class Completer:
         With `give_up` it stops as soon as the rank is found to need more than its limit.
         """
         with abandoned_at(self._cutoff):
-            return self._solve(alpha, limits, certify, give_up)
+            floor = self._approach(alpha, limits) if certify else 0.0
+            return self._solve(alpha, limits, certify, give_up, floor)
         objective = self._objective(self.Z, self._errors(self.Z), alpha)
         # No objective is negative, so this one bounds its own gap.
         goal = self._goal(limits, objective)
@@ -323,8 +328,28 @@ class Completer:
     def _goal(self, limits: Limits, objective: float) -> float:
         return max(limits.goal(self.objective_at_zero, objective), self.negligible)
 
+    def _approach(self, alpha: float, limits: Limits) -> float:
+        """Come down to a tiny alpha in stages. Returns a bound below its objective.
+
+        The ratio of the minimum to alpha only rises as alpha falls, so each stage gives a bound.
+        """
+        size, bound = float(np.sqrt(2 * self.objective_at_zero)), 0.0
+        if alpha >= _TINY_ALPHA * size:
+            return 0.0
+        start, self.Z, stage = self.Z, LowRank.zero(*self.X.shape), _FIRST_STAGE * size
+        limits = replace(limits, max_steps=min(limits.max_steps, _STAGE_ROUNDS))
+        self._settle_offsets()
+        while stage > max(alpha, _RESOLUTION * size) and not limits.deadline.passed:
+            fit = self._solve(stage, limits, True, False, bound * stage)
+            bound = max(bound, (fit.objective - fit.outcome.error) / stage)
+            stage /= _STAGE_RATIO
+        self.Z = min(
+            self.Z, start, key=lambda Z: self._objective(Z, self._errors(Z), alpha)
+        )
+        return bound * alpha
+
     def _solve(
-        self, alpha: float, limits: Limits, certify: bool, give_up: bool
+        self, alpha: float, limits: Limits, certify: bool, give_up: bool, floor: float
     ) -> Completion:
         last, self._n_rounds, close, n_sweeps = np.inf, 0, False, _EARLY_SWEEPS
         gap = np.inf
@@ -341,7 +366,7 @@ class Completer:
             gain, last = last - objective, objective
             overlap = float(seen.slope.diagonal()[: len(Z.s)] @ Z.s)
             terms = objective, alpha, alpha * Z.s.sum(), overlap
-            gap, last_gap = _gap(*terms, seen.norm), gap
+            gap, last_gap = min(_gap(*terms, seen.norm), objective - floor), gap
             capped = seen.full and (give_up or gain <= goal / 10)
             close, growing = gap <= goal or capped, seen.n_new > _GROWING * len(Z.s)
             n_sweeps = _EARLY_SWEEPS if growing else _LATE_SWEEPS
@@ -351,6 +376,7 @@ class Completer:
                 accuracy = np.clip(goal / (4 * objective + 1e-300), 1e-13, 1e-3)
                 norm, vector = _spectral_norm(seen.E, accuracy, self.rng)
                 gap = _gap(*terms, norm) if feasible else objective
+                gap = max(0.0, min(gap, objective - floor))
                 self._probes = np.hstack([vector, self._probes])
                 final, close = final or gap <= goal or capped or not feasible, False
             elif not certify:

@@ -158,7 +158,7 @@ def test_threads_do_not_change_the_result(model):
     "model",
     [
         DictionaryLearning(100),
-        SparsePCA(tol=0),
+        SparsePCA(200, tol=0),
         NMF(tol=0, beta_loss=1),
         MatrixCompletion(1, tol=0),
         RobustPCA(tol=0),
