@@ -14,6 +14,9 @@ from .._core.progress import Progress
 UNLIMITED = 2**62
 """More steps than any fit takes, with room to spare in a C integer."""
 
+USEFUL_ANYWAY = 1e-3
+"""Of the objective: the useful gap at the usual `tol`."""
+
 _FINEST_GAP = 1e-14  # Of the objective. A sum in float64 resolves no less.
 # The gap must also be this many times `tol` of the objective that is reached. So only a fit
 # that removes over nine tenths of the objective at zero has more work to do.
@@ -75,6 +78,15 @@ class Limits:
         """
         wanted = min(self.tol * abs(at_zero), self.useful_gap(objective))
         return max(wanted, _FINEST_GAP * abs(at_zero))
+
+    def margin_goal(self, at_zero: float, objective: float) -> float:
+        """`goal`, but of use however far the objective falls.
+
+        Classes that separate on large columns bring it under 1e-14 of that at zero. A loss
+        on margins has no target to cancel with, so its gap still resolves it.
+        """
+        useful = max(self.useful_gap(objective), USEFUL_ANYWAY * objective)
+        return min(self.goal(at_zero, objective), useful)
 
     def verdict(
         self,

@@ -118,6 +118,11 @@ def swamped(model, data, faults):
     return EPSILON * (data.w @ diagonal) > 1e-3 * model.alpha
 
 
+def has_heavy_pairs(model, data, faults):
+    """Whether one pair's cost makes the rounding of its margin count."""
+    return EPSILON * model.C * data.w.max() ** 2 > 1e-4
+
+
 def on_sparse(Model):
     class Sparse(Model):
         def fit(self, X, y, sample_weight=None):
@@ -159,7 +164,11 @@ SUBJECTS = [
     replace(machine("joint_rbf", joint, 3, Joint), large=((600, 4),)),
     replace(machine("rank", ranking, "real", Rank), shapes=SMALL),
     machine("rank_squared", ranking, 3, Rank, loss="squared_hinge"),
-    replace(machine("rank_rbf", ranking, 4, Rank, kernel="rbf"), shapes=SMALL),
+    replace(
+        machine("rank_rbf", ranking, 4, Rank, kernel="rbf"),
+        shapes=SMALL,
+        may_warn=has_heavy_pairs,
+    ),
     machine("logistic_rbf", logistic, 3, ks.KernelLogisticRegression),
     machine(
         "logistic_linear", logistic, 2, ks.KernelLogisticRegression, kernel="linear"

@@ -96,7 +96,10 @@ def subject(loss, penalty, target, large=()):
         return mean_loss(loss, X @ W + b, doubt, data) + model.alpha * cost
 
     def rounding(model, data):
-        return objective(model, data, 4 * EPSILON) - objective(model, data)
+        value = objective(model, data)
+        # Unpenalised features may separate the classes, and a latent norm is iterative.
+        blur = 1e-13 * (loss not in BY_ERROR) + 1e-6 * value * (penalty == "latent")
+        return objective(model, data, 4 * EPSILON) - value + blur
 
     return Subject(
         f"{loss} with {penalty}",

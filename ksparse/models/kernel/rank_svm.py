@@ -14,13 +14,12 @@ from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
 from ...solvers.hinge.margin_newton import newton_or_hand_over
 from ...solvers.hinge.margins import (
-    USEFUL_ANYWAY,
     MarginFit,
     allow_for_rounding,
     row_norms,
 )
 from ...solvers.hinge.ranking import PairRisk, Pairs
-from ...solvers.stopping import Limits, Stop
+from ...solvers.stopping import USEFUL_ANYWAY, Limits, Stop
 from ..common.convergence import check_limits
 from ..common.margins import report, require_coefficients
 from .base import ExpansionModel

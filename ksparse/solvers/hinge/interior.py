@@ -17,7 +17,7 @@ from ..linalg.panels import product
 from ..linalg.rotation import Rotation
 from ..stopping import Limits
 from .hinges import Hinges
-from .margins import MarginFit, gap_goal
+from .margins import MarginFit
 from .step_system import StepSystem, suits_dense_rows
 
 _EPSILON = float(np.finfo(float).eps)
@@ -208,6 +208,6 @@ def interior_point(
     W, objective, gap = _certified(
         Z, hinges, path.weights, path.multipliers, path.lower
     )
-    goal = gap_goal(limits, float(hinges.costs.sum()), objective)
+    goal = limits.margin_goal(float(hinges.costs.sum()), objective)
     outcome = limits.outcome(n_steps, gap, goal)
     return MarginFit(W, objective, gap, outcome), path.multipliers

@@ -20,7 +20,7 @@ from .compiled import _hinge
 from .handover import before_handover, descend_usefully, is_final, joined, patience
 from .interior import interior_point
 from .joint_svm import JointProblem
-from .margins import MarginFit, gap_goal
+from .margins import MarginFit
 
 _EPSILON = float(np.finfo(float).eps)
 _BLOCK = 512  # Samples a round. Their 2 MB of kernel values stay in the cache.
@@ -141,7 +141,7 @@ class JointKernelSolver:
                     best, self.beta, self.scores = new, beta, scores
                 if best.gap <= limits.goal(best.objective):
                     break
-        goal = gap_goal(limits, float(hinges.costs.sum()), best.objective)
+        goal = limits.margin_goal(float(hinges.costs.sum()), best.objective)
         outcome = limits.outcome(n_steps, best.gap, goal)
         return joined(fit, replace(best, outcome=outcome))
 

@@ -20,7 +20,7 @@ from ..linalg.conjugate_gradients import conjugate_gradients
 from ..stopping import Limits, Stop
 from .handover import before_handover, hand_over, is_final, joined, pass_cost, patience
 from .hinges import Hinges
-from .margins import MarginFit, gap_goal, normal_matrix, squares
+from .margins import MarginFit, normal_matrix, squares
 
 _PRODUCTS_A_HESSIAN = 60
 """Products with the Hessian that forming it may cost. Conjugate gradients would take some
@@ -208,12 +208,13 @@ def _newton(
         limits.progress.advance(0, f"{n_iter} steps, gap {gap:.2g}")
         n_idle = 0 if objective < lowest or size < flattest else n_idle + 1
         lowest, flattest = min(lowest, objective), min(flattest, size)
-        goal = gap_goal(limits, at_zero, objective)
+        goal = limits.margin_goal(at_zero, objective)
         test = gap, goal, "duality gap"
         # On huge columns, rounding can keep the gradient of a solved problem large.
-        if gap <= goal and size > steepest and n_idle < _MOST_IDLE_STEPS:
-            test = size, steepest, "gradient"
         stuck = n_idle >= _MOST_IDLE_STEPS or effort < 0
+        is_last_try = n_idle >= _MOST_IDLE_STEPS or (stuck and lower > 0)
+        if gap <= goal and size > steepest and not is_last_try:
+            test = size, steepest, "gradient"
         if outcome := limits.verdict(n_iter, *test, stuck=stuck):
             return MarginFit(w, objective, gap, outcome)
         if size * size < local.slack and risk.sharpen():

@@ -8,10 +8,9 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.threads import checkpoint, slices
-from ..stopping import Limits, Outcome
+from ..stopping import Outcome
 from .compiled import _hinge
 
-USEFUL_ANYWAY = 1e-3  # Of the objective: the useful gap at the usual `tol`.
 _EPSILON = float(np.finfo(float).eps)
 _TRIFLING_BLUR = 1e-12  # Of a margin. A closer bound is not worth a pass over the rows.
 _ROWS_A_PRODUCT = 1024  # Few enough for their copy to stay in the cache.
@@ -28,15 +27,6 @@ class MarginFit:
     def lower(self) -> float:
         """A bound on the minimum, less what rounding this difference could add."""
         return (1 - 1e-15) * self.objective - self.gap
-
-
-def gap_goal(limits: Limits, at_zero: float, objective: float) -> float:
-    """`limits.goal`, but useful even if the objective is under 1e-14 of that at 0.
-
-    Classes that separate on large columns make it so, and a hinge's gap still resolves it.
-    """
-    useful = max(limits.useful_gap(objective), USEFUL_ANYWAY * objective)
-    return min(limits.goal(at_zero, objective), useful)
 
 
 def squares(Z: Matrix) -> Matrix:

@@ -62,6 +62,7 @@ class HklSolver:
         self.W = NodeSet(dag)
         self._point = loss.at(np.zeros(len(loss.weights)))
         self._objective = self._point.value
+        self._finest_gap = limits.goal(self._objective, 0)
         self._bound = 0.0  # On the dual norm of the gradient, within W.
 
     def first_mu(self) -> float:
@@ -110,7 +111,7 @@ class HklSolver:
         return self.hierarchy.necessary(self.W, self._point.residual, mu, self.team)
 
     def _outcome(self, mu: float, bound: float) -> Outcome:
-        goal = self.limits.tol * self._objective
+        goal = max(self.limits.tol * self._objective, self._finest_gap)
         return self.limits.outcome(0, self._gap(mu, bound), goal)
 
     def _explore(self, mu: float) -> Outcome:

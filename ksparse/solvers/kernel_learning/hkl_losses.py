@@ -26,14 +26,16 @@ class SquareLoss:
     is_quadratic = True
 
     def __init__(self, y: Floats, weights: Floats) -> None:
-        self.y, self.weights = y, weights
+        # A fold without an outlier is far from the mean of all the targets.
+        self._mean = float(weights @ y)
+        self.y, self.weights = y - self._mean, weights
 
     def at(self, f: Floats) -> LossPoint:
         intercept = float(self.weights @ (self.y - f))
         errors = self.y - f - intercept
         residual = self.weights * errors
         value = float(residual @ errors) / 2
-        return LossPoint(intercept, value, errors, residual, self.weights)
+        return LossPoint(self._mean + intercept, value, errors, residual, self.weights)
 
     def dual(self, point: LossPoint, s: float) -> float:
         """Evaluate the dual objective at s times the residual."""

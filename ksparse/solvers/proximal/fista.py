@@ -50,6 +50,8 @@ _LEAST_DESCENT, _TRIAL_SHARE = 100, 0.25
 # Without a gap, the cosine between the slopes and any column, beyond what the penalty
 # accounts for, must also come down to so many times `tol`.
 _STATIONARY = 100
+# Of the objective at zero. Below it, the drift of the scores that were carried along counts.
+_NEARLY_EXACT = 1e-6
 
 _Steps = TypeVar("_Steps", float, Floats)
 
@@ -230,6 +232,10 @@ class ProximalSolver(PenalizedProblem):
         if outcome is None:
             goal = self.goal(limits, scale, self.ordinary_objective(found))
             outcome = limits.outcome(run.n_iter, found.gap, goal)
+        if abs(found.objective) < _NEARLY_EXACT * abs(self.objective_at_zero):
+            found.objective = found.charge + self.risk.value(
+                self.point(found.best.W, found.best.b).Z
+            )
         b = found.best.b - (self.design.means + self.design.shifts) @ found.best.W
         return ProximalFit(found.best.W, b, found.objective, found.gap, outcome)
 

@@ -226,7 +226,7 @@ class LogisticSolver:
             losses = self.loss.value(self.y, self.Z).ravel()
             if losses[self.weights > 0].max() < np.log(2):
                 return limits.goal(self.objective_at_zero)
-        return limits.goal(self.objective_at_zero, self.objective)
+        return limits.margin_goal(self.objective_at_zero, self.objective)
 
     def _violators(self, pull: Floats) -> Mask:
         """The coefficients that are zero under an l1 penalty, and should not be."""
