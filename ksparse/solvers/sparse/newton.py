@@ -1,5 +1,7 @@
 """Newton steps for the logistic and softmax losses on some columns of a design."""
 
+import math
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -17,6 +19,7 @@ _MOST_EXACT_VARIABLES = 400
 # Sparse columns are made dense for it if that takes at most so many times X's entries, or
 # so many entries in all.
 _MOST_FILL, _FEW_ENTRIES = 8, 1 << 20
+_SPARSE_SHARE = 0.2  # Of the entries. With fewer, a sparse product beats BLAS's.
 _MOST_EXACT_EPOCHS = 200  # The model's exact steps end in far fewer.
 # Steps of conjugate gradients. Under an l1 penalty the signs soon change, so few are of use.
 _MOST_STEPS, _MOST_SIGNED_STEPS = 1000, 50
@@ -60,6 +63,25 @@ def suits_exact_step(design: Design, columns: Indices, n_rows: int) -> bool:
     return affordable and n_rows * (len(columns) + 1) <= _MOST_EXACT_VARIABLES
 
 
+def _weighted_gram(design: Design) -> Callable[[Floats], Floats]:
+    """A function from row weights of one sign to the Gram matrix, with the intercept last."""
+    columns, ones = np.arange(design.n_columns), float(design.centred)
+    if not design.sparse or design.X.nnz > _SPARSE_SHARE * math.prod(design.X.shape):
+        rows = np.vstack([design.take(columns), np.full(len(design.y), ones)])
+        return lambda weights: (rows * weights) @ rows.T
+
+    def gram(weights: Floats) -> Floats:
+        total, G = weights.sum(), np.zeros((len(columns) + 1,) * 2)
+        if not total:
+            return G
+        local = Design(design.X, design.y, weights / total, design.centred, design.team)
+        G[:-1, :-1] = local.sparse_gram(columns, columns)
+        offsets = np.r_[local.means + local.shifts - design.means, ones]
+        return total * (G + np.outer(offsets, offsets))
+
+    return gram
+
+
 def exact_step(
     design: Design,
     columns: Indices,
@@ -71,19 +93,19 @@ def exact_step(
     deadline: Deadline,
 ) -> tuple[Floats, Floats]:
     """The change in W and b that minimises the quadratic model plus the penalty."""
-    rows = np.vstack(
-        [design.take(columns), np.full(len(design.y), float(design.centred))]
-    )
-    K, q = len(W), len(rows)
+    K, q, part = len(W), len(columns) + 1, design.subset(columns)
+    gram = _weighted_gram(part)
     H = np.empty((K, q, K, q))
     for k, other in combinations_with_replacement(range(K), 2):
         checkpoint()
-        H[k, :, other] = H[other, :, k] = (rows * local.entry(k, other)) @ rows.T
+        H[k, :, other] = H[other, :, k] = gram(local.entry(k, other))
     # As in `rows`, each class's intercept comes last.
     start, penalised = np.zeros((K, q)), np.ones((K, q))
     start[:, :-1], penalised[:, -1] = W[:, columns], 0
     G = H.reshape(K * q, -1)
-    b = G @ start.ravel() - (rows @ local.gradient).T.ravel()
+    by_intercept = design.centred * local.gradient.sum(axis=0)
+    gradient = np.c_[part.transpose_times(local.gradient).T, by_intercept]
+    b = G @ start.ravel() - gradient.ravel()
     solver = _lasso.GramDescent(
         G, b, 2 * objective, np.sqrt(G.diagonal()), penalised.ravel(), False
     )
