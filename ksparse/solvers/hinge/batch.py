@@ -87,8 +87,8 @@ def solve_batch(
     if not l1 and not sp.issparse(X) and X.shape[1] > len(X):
         # The solution is in the span of the rows, where Newton's steps keep more digits.
         axes = Rotation(X, whole=True)
-        fit = solve_batch(axes.turned, signs, weights, loss, l1, l2, intercept, limits)
-        return replace(fit, w=np.r_[axes.back(fit.w[:-1]), fit.w[-1]])
+        low = solve_batch(axes.turned, signs, weights, loss, l1, l2, intercept, limits)
+        return replace(low, w=np.r_[axes.back(low.w[:-1]), low.w[-1]])
     penalty = ElasticNet(l1 / (l1 + l2)) if l2 else L1()
     columns = X.tocsc() if sp.issparse(X) else X
     design = Design(columns, 0 * weights, weights / weights.max(), intercept, Team(1))

@@ -133,7 +133,7 @@ class JointKernelSolver:
         n_steps, best = inner.outcome.n_steps, fit
         with abandoned_at(limits.deadline):
             for kept in np.where(spare, 0, multipliers), multipliers:
-                beta = np.maximum(-hinges.pulls(kept), 0).astype(float)
+                beta: Floats = np.maximum(-hinges.pulls(kept), 0).astype(float)
                 rows = np.flatnonzero(beta.any(axis=1))
                 scores = self._scores_of(rows, problem.coefficients(beta[rows], rows))
                 new = self._fit(beta, scores, inner.outcome)

@@ -124,11 +124,12 @@ def _lower_bound(worth: float, norm: float, x: Floats, y: Floats) -> float:
     return max(0.0, float(bound))
 
 
-def _handover_step(n: int, p: int, max_steps: int) -> float:
+def _handover_step(X: Floats, max_steps: int) -> float:
     """The step by which alternating directions have cost as much as interior points would.
 
     It is earlier if `max_steps` would end the fit before that.
     """
+    n, p = X.shape
     even = interior_cost(n, p) / (_STEP_OVERHEAD + n * p * (_ENTRY_OVERHEAD + 2 * p))
     latest = max_steps - _INTERIOR_STEPS
     if even == np.inf or latest < _LEAST_BEFORE_INTERIOR:
@@ -169,7 +170,7 @@ def split(X: Floats, alpha: float, limits: Limits) -> Split:
     """Split a tall X, to a gap of `tol` |L|_*, which outliers cannot inflate."""
     level = _typical_size(X) / alpha  # 1 / the augmented Lagrangian's weight.
     gross = np.flatnonzero(np.abs(X) > _GROSS * alpha * level)
-    handover = _handover_step(*X.shape, limits.max_steps)
+    handover = _handover_step(X, limits.max_steps)
     floor, gap, goal = 0.0, np.inf, 0.0  # The optimum is known to be above the floor.
     rounding, threshold = 1e-13 * alpha * np.abs(X).sum(), _Thresholder(X.shape[1])
     kept = X.clip(-alpha * level, alpha * level)  # level * Y.
