@@ -75,3 +75,19 @@ def patches(n_patches):
         np.random.default_rng(0).choice(len(windows), n_patches, replace=False)
     ]
     return chosen / np.linalg.norm(chosen, axis=1, keepdims=True)
+
+
+def flights(n_rows):
+    """Some flights at random, in 24 columns, and whether each was over 15 minutes late."""
+    import pandas as pd
+
+    frame = pd.read_csv(DATA / "tables/flights.csv.xz")
+    dates = pd.to_datetime(frame[["month", "day"]].assign(year=2013))
+    numbers = frame[["weekday", "sched_dep_time", "sched_arr_time", "distance"]]
+    X = np.c_[
+        8 * standardised(dates.dt.dayofyear.to_numpy(float)),
+        standardised(numbers.to_numpy(float)),
+        pd.get_dummies(frame[["carrier", "origin"]]).to_numpy(float),
+    ]
+    rows = np.random.default_rng(0).permutation(len(X))[:n_rows]
+    return X[rows], 1.0 * (frame["arr_delay"].to_numpy()[rows] > 15)

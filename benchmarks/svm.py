@@ -38,17 +38,19 @@ def easy():
     return rng.normal(size=(len(y), 20)) + 1.4 * y[:, None], y
 
 
-# The data, C and gamma. The first five make the geometric means.
+# The data, C and gamma. The first seven make the geometric means.
 WORKLOADS = {
     "a9a": (lambda: data.svmlight("a9a"), 1, 0.05),
     "w8a": (lambda: data.svmlight("w8a"), 10, 0.05),
     "fashion": (lambda: data.fashion(10_000), 10, 0.01),
     "letter": (letter, 10, 0.2),
     "california": (california, 10, 0.5),
+    "ijcnn1": (lambda: data.svmlight("ijcnn1"), 32, 2.0),
+    "flights": (lambda: data.flights(50_000), 1, 0.2),
     "news20": (data.news20, 10, 1.0),
     "easy": (easy, 1, 0.02),
 }
-MAIN = list(WORKLOADS)[:5]
+MAIN = list(WORKLOADS)[:7]
 PEERS = ("LIBSVM", "scikit-learn", "intelex")
 
 
