@@ -32,6 +32,7 @@ ksparse_extensions = {
   'solvers/sparse/_lasso': ['avx2'],
   'solvers/sparse/_patches': ['avx2'],
   'solvers/sparse/_pursuit': ['avx2'],
+  'solvers/svm/_decisions': ['avx2'],
   'solvers/svm/_margin': ['avx2'],
   'solvers/svm/_smo': ['avx2'],
 }

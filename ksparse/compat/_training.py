@@ -12,7 +12,7 @@ from .._core.exceptions import warn
 from ..io.libsvm import ESTIMATORS, KERNEL_NAMES, to_file
 from ..io.libsvm_format import ModelFile
 from ..models.svm.libsvm_extras import cross_predict, density_marks, laplace_scale
-from ..models.svm.machine import Machine
+from ..models.svm.machine import Machines
 from ..models.svm.voting import reorder_pairs
 from ._prediction import kernel_values, regression_scores
 
@@ -102,19 +102,24 @@ def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     return model
 
 
-def _machine_report(
-    svm_type: str, machine: Machine, rho: float, capacity: float | None
+def _machine_reports(
+    svm_type: str, machines: Machines, order: Indices, rhos: Floats, capacities: Floats
 ) -> Iterator[str]:
-    """`capacity` is C times the number of rows, if they all have one C."""
-    yield f"optimization finished, #iter = {machine.outcome.n_steps}"
-    if svm_type == "nu_svc":
-        yield f"C = {1 / machine.margin:f}"
-    elif svm_type == "nu_svr":
-        yield f"epsilon = {machine.epsilon:f}"
-    elif svm_type != "one_class" and capacity:
-        yield f"nu = {np.abs(machine.coefficients).sum() / capacity:f}"
-    yield f"obj = {-machine.dual / machine.margin**2:f}, rho = {rho:f}"
-    yield f"nSV = {len(machine.support)}, nBSV = {machine.n_bounded}"
+    """A capacity is C times the number of rows, or 0 unless they all have one C."""
+    n, owners = len(machines.indices), machines.owners
+    masses = np.bincount(owners, np.abs(machines.coefficients), n)
+    objectives = -machines.duals / machines.margins**2
+    n_support = np.bincount(owners, minlength=n)
+    for k, rho, capacity in zip(order, rhos, capacities, strict=True):
+        yield f"optimization finished, #iter = {machines.n_steps[k]}"
+        if svm_type == "nu_svc":
+            yield f"C = {1 / machines.margins[k]:f}"
+        elif svm_type == "nu_svr":
+            yield f"epsilon = {machines.epsilons[k]:f}"
+        elif svm_type != "one_class" and capacity:
+            yield f"nu = {masses[k] / capacity:f}"
+        yield f"obj = {objectives[k]:f}, rho = {rho:f}"
+        yield f"nSV = {n_support[k]}, nBSV = {machines.n_bounded[k]}"
 
 
 class Training:
@@ -176,19 +181,19 @@ class Training:
             stored.vectors[:, 0] = self._serials[stored.rows]
         return stored, "\n".join(self._report(machines))
 
-    def _report(self, machines: list[Machine]) -> Iterator[str]:
+    def _report(self, machines: Machines) -> Iterator[str]:
         model, svm_type, C = self.model, self.options["type"], self.options["C"]
         if not self.classifies:
-            rho = -model.intercept_[0]
-            yield from _machine_report(svm_type, machines[0], rho, C * len(self.y))
+            rho, capacity = -model.intercept_, np.array([C * len(self.y)])
+            yield from _machine_reports(svm_type, machines, np.arange(1), rho, capacity)
             return
-        sizes = [np.count_nonzero(self.y == label) for label in model.classes_]
-        first, second = np.triu_indices(len(sizes), 1)
+        sizes = np.array(
+            [np.count_nonzero(self.y == label) for label in model.classes_]
+        )
+        order, signs = reorder_pairs(model._order)
+        i, j = (side[order] for side in np.triu_indices(len(sizes), 1))
         costs, flip = C * model.class_weight_, -1 if model._is_binary else 1
-        for pair, sign in zip(*reorder_pairs(model._order), strict=True):
-            i, j = first[pair], second[pair]
-            n_rows = sizes[i] + sizes[j]
-            capacity = costs[i] * n_rows if costs[i] == costs[j] else None
-            rho = -flip * sign * model.intercept_[pair]
-            yield from _machine_report(svm_type, machines[pair], rho, capacity)
+        capacities = np.where(costs[i] == costs[j], costs[i] * (sizes[i] + sizes[j]), 0)
+        rhos = -flip * signs * model.intercept_[order]
+        yield from _machine_reports(svm_type, machines, order, rhos, capacities)
         yield f"Total nSV = {len(model.support_)}"

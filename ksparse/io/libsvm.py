@@ -18,7 +18,6 @@ from ..kernels.gram import Gram
 from ..models.common.kernel_model import is_precomputed
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.classifiers import SVC, NuSVC
-from ..models.svm.expansion import KernelExpansion
 from ..models.svm.one_class import OneClassSVM
 from ..models.svm.regressors import SVR, NuSVR, SVMRegressor
 from ..models.svm.voting import reorder_pairs
@@ -80,10 +79,10 @@ def _sums_cancel(model: Any) -> bool:
 
     The model itself predicts from its weights, which it found from centred rows.
     """
-    vectors, n_machines = model.support_vectors_, len(model.intercept_)
+    vectors = model.support_vectors_
     probes = vectors[:: 1 + len(model.support_) // _N_PROBES].copy()
     gram, rows = Gram(model.kernel_, vectors, probes), np.arange(len(model.support_))
-    sums = KernelExpansion(gram, rows, model._dual_coef, model._layout(), n_machines)
+    sums = model._kernel_expansion(gram, rows)
     everything = slice(0, probes.shape[0])
     right = model._expansion(probes)(everything)
     # Where there is no margin, the spread of the values stands for it.

@@ -42,12 +42,4 @@ def accumulate(
     single: bool,
     checkpoint: Callable[[], None],
 ) -> None: ...
-def accumulate_both_ways(
-    owner: Source,
-    points: Indices,
-    weights: Floats,
-    split: int,
-    out: Floats,
-    checkpoint: Callable[[], None],
-) -> None: ...
 def asymmetry(K: Floats) -> float: ...

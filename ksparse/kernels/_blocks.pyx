@@ -6,27 +6,15 @@ from cpython.object cimport PyObject
 from libc.math cimport fabs
 from libc.stdlib cimport free
 
-from .._core.blas cimport gemm
-from .._core.memory cimport aligned, allocate
-from .._core.pulse cimport Pulse, beat, start_pulse
+from .._core.memory cimport allocate
+from .._core.pulse cimport Pulse, start_pulse
 from .._core.simd cimport real
-from .._core.vectors cimport add_rows, dot
-from .source cimport (
-    MAX_SIDE,
-    Block,
-    Source,
-    capsule_of,
-    fill_block,
-    source_of,
-    tile_side,
-)
+from .source cimport MAX_SIDE, Block, Source, capsule_of, fill_block, source_of
+from .tiles cimport add_products
 
 # Rough nanoseconds an entry, for `Source.cost`: a scattered read, one product, and a
 # Python function's, which is unknown, and so taken to be worth caching.
 cdef double READ_COST = 2, PRODUCT_COST = 0.3, FUNCTION_COST = 50
-# Entries up to this cost are summed in tiles of this width, while still in the L2 cache.
-cdef double CHEAP = 4
-cdef Py_ssize_t NARROW = 128
 
 
 cdef class BaseSource:
@@ -69,11 +57,27 @@ cdef inline void put(
         (<double*>block.out)[r * block.stride + c] = value
 
 
+cdef inline void gather(const real* K, Py_ssize_t down, Py_ssize_t across,
+                        const Block* block) noexcept nogil:
+    """`down` and `across` are K's strides, in entries."""
+    cdef Py_ssize_t r, c
+    cdef const real* row
+    for r in range(block.n_rows):
+        row = K + block.rows[r] * down
+        if block.single:
+            for c in range(block.n_cols):
+                (<float*>block.out)[r * block.stride + c] = row[block.cols[c] * across]
+        else:
+            for c in range(block.n_cols):
+                (<double*>block.out)[r * block.stride + c] = row[block.cols[c] * across]
+
+
 cdef class MatrixSource(BaseSource):
     """A Gram matrix that is already in memory, as float32 or float64."""
 
     cdef const float[:, :] singles
     cdef const double[:, :] doubles
+    cdef Py_ssize_t down, across
     cdef bint is_single
 
     def __init__(self, K):
@@ -82,17 +86,14 @@ cdef class MatrixSource(BaseSource):
             self.singles = K
         else:
             self.doubles = K
+        self.down, self.across = K.strides[0] // K.itemsize, K.strides[1] // K.itemsize
         self.source.cost = READ_COST
 
     cdef int fill(self, const Block* block) except -1 nogil:
-        cdef Py_ssize_t r, c, i
-        for r in range(block.n_rows):
-            i = block.rows[r]
-            for c in range(block.n_cols):
-                if self.is_single:
-                    put(block, r, c, self.singles[i, block.cols[c]])
-                else:
-                    put(block, r, c, self.doubles[i, block.cols[c]])
+        if self.is_single:
+            gather(&self.singles[0, 0], self.down, self.across, block)
+        else:
+            gather(&self.doubles[0, 0], self.down, self.across, block)
         return 0
 
 
@@ -213,28 +214,6 @@ def fill(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
                    &out[0, 0], out.strides[0] // sizeof(double), &pulse)
 
 
-cdef inline Py_ssize_t tile_stride(Py_ssize_t n_cols) noexcept nogil:
-    return (n_cols + 15) // 16 * 16 + 16  # Off the 4 KB grid.
-
-
-cdef int add_tile(
-    const Source* source, const Py_ssize_t* rows, Py_ssize_t n_rows,
-    const Py_ssize_t* cols, Py_ssize_t n_cols, const double* weights,
-    Py_ssize_t n_outputs, double* out, real* tile, Pulse* pulse,
-) except -1 nogil:
-    cdef const real* lines[MAX_SIDE]
-    cdef Py_ssize_t r, stride = tile_stride(n_cols)
-    fill_block(source, rows, n_rows, cols, n_cols, tile, stride, pulse)
-    if real is double and n_outputs > 1:
-        gemm(True, False, n_cols, n_outputs, n_rows, 1.0, <double*>tile, stride,
-             weights, n_outputs, 1.0, out, n_outputs)
-    else:
-        for r in range(n_rows):
-            lines[r] = tile + r * stride
-        add_rows(lines, weights, n_rows, n_cols, out)
-    return beat(pulse)
-
-
 def accumulate(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
                const double[:, ::1] weights, double[:, ::1] out, bint single,
                checkpoint):
@@ -244,54 +223,9 @@ def accumulate(owner, const Py_ssize_t[::1] rows, const Py_ssize_t[::1] cols,
     """
     cdef const Source* source = source_of(owner)
     cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
-    cdef Py_ssize_t n_outputs = out.shape[1], side = tile_side(source), r, c = 0
-    cdef Py_ssize_t width = side if source.cost > CHEAP else NARROW
-    cdef Py_ssize_t n_rows, n_cols
-    cdef void* tile = allocate(min(side, rows.shape[0]) * (width + 32) * sizeof(double))
-    try:
-        with nogil:
-            while c < cols.shape[0]:
-                r, n_cols = 0, min(width, cols.shape[0] - c)
-                while r < rows.shape[0]:
-                    n_rows = min(side, rows.shape[0] - r)
-                    if single and n_outputs == 1:
-                        add_tile(source, &rows[r], n_rows, &cols[c], n_cols,
-                                 &weights[r, 0], 1, &out[c, 0],
-                                 <float*>aligned(tile), &pulse)
-                    else:
-                        add_tile(source, &rows[r], n_rows, &cols[c], n_cols,
-                                 &weights[r, 0], n_outputs, &out[c, 0],
-                                 <double*>aligned(tile), &pulse)
-                    r += side
-                c += width
-    finally:
-        free(tile)
-
-
-def accumulate_both_ways(owner, const Py_ssize_t[::1] points, const double[::1] weights,
-                         Py_ssize_t split, double[::1] out, checkpoint):
-    """out += K[points, points] @ weights, for the two blocks that `split` cuts off the
-    diagonal. Each entry is computed once, and serves its mirror image too."""
-    cdef const Source* source = source_of(owner)
-    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
-    cdef Py_ssize_t side = tile_side(source), r, c = split, k, n_rows, n_cols
-    cdef Py_ssize_t width = side if source.cost > CHEAP else NARROW
-    cdef void* memory = allocate(side * (width + 32) * sizeof(double))
-    cdef double* tile = <double*>aligned(memory)
-    try:
-        with nogil:
-            while c < points.shape[0]:
-                r, n_cols = 0, min(width, points.shape[0] - c)
-                while r < split:
-                    n_rows = min(side, split - r)
-                    add_tile(source, &points[r], n_rows, &points[c], n_cols,
-                             &weights[r], 1, &out[c], tile, &pulse)
-                    for k in range(n_rows):
-                        out[r + k] += dot(n_cols, tile + k * tile_stride(n_cols), &weights[c])
-                    r += side
-                c += width
-    finally:
-        free(memory)
+    with nogil:
+        add_products(source, &rows[0], rows.shape[0], &cols[0], cols.shape[0], &weights[0, 0],
+                     out.shape[1], &out[0, 0], single, &pulse)
 
 
 def asymmetry(const real[:, ::1] K):

@@ -16,3 +16,12 @@ class DotProductSource:
     def rounding(self, single: bool) -> Floats: ...
     @property
     def capsule(self) -> object: ...
+
+def to_few_rows(
+    A: Matrix,
+    X: Matrix,
+    form: str,
+    gamma: float = ...,
+    coef0: float = ...,
+    degree: int = ...,
+) -> Floats | None: ...

@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 from .._core.blas cimport gemm
 from .._core.memory cimport aligned, allocate, prefetch
-from .._core.rows cimport Rows, dense_entry, view_rows
+from .._core.rows cimport Rows, add_row, dense_entry, dot_row, view_rows
 from .._core.simd cimport (
     VECTOR_BYTES,
     ZERO_DOUBLES,
@@ -17,11 +17,13 @@ from .._core.simd cimport (
     doubles,
     exp_negative,
     floats,
+    larger,
     real,
     smaller,
     vector,
 )
 from .._core.strips cimport STRIP_BYTES, STRIP_ROWS, multiply_strip
+from .._core.vectors cimport dot
 from .source cimport MAX_SIDE, Block, Source, capsule_of
 
 include "inner_products.pxi"
@@ -42,7 +44,7 @@ cdef double ENTRY_COST = 0.4, DENSE_COST = 0.035, SPARSE_COST = 0.03, WIDE_COST 
 cdef Py_ssize_t WIDE = 1000  # Features.
 
 # The gamma |a - shift|^2 above which a Gaussian's exponent has cancelled too many digits.
-cdef double FAR_SINGLE = 32, FAR_DOUBLE = 4096
+cdef double FAR_SINGLE = 128, FAR_DOUBLE = 4096
 # A polynomial's gamma within this factor of 1 keeps inner products in float32's range.
 cdef double GAMMA_RANGE = 1e15
 
@@ -103,6 +105,9 @@ cdef double squared_distance(
     cdef const Rows* B = &pair.b
     cdef double total = 0, step
     cdef Py_ssize_t p, q, p_end, q_end
+    if not (A.starts or A.singles or B.singles) and 1 / GAMMA_RANGE < pair.scale < GAMMA_RANGE:
+        p = A.n_features
+        return square(pair.scale) * squared_difference(p, A.doubles + i * p, B.doubles + j * p)
     if not A.starts:
         for p in range(A.n_features):
             total += square((dense_entry(A, i, p) - dense_entry(B, j, p)) * pair.scale)
@@ -182,6 +187,9 @@ cdef void sigmoid(const Formula* kernel, real* row, Py_ssize_t n) noexcept nogil
             if size < 0.003 else (1 - e) / (1 + e)
         )
         row[c] = <real>(value if x > 0 else -value)
+
+
+include "few_rows.pxi"
 
 
 cdef int evaluate(const Formula* kernel, const Block* block, real* out) except -1 nogil:

@@ -106,6 +106,10 @@ class Kernel(Parameterized):
     def _diagonal(self, a: Any) -> Floats:
         raise NotImplementedError(f"{type(self).__name__} must define __call__")
 
+    def _to_few(self, A: Items, X: Items) -> Floats | None:
+        """k(X, A), if X is so small that there is a quicker way than through a source."""
+        return None
+
     def _is_definite(self) -> bool | None:
         """Whether every Gram matrix is positive semi-definite; None if unknown."""
         return None

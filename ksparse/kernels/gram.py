@@ -22,9 +22,6 @@ more would repeat more of a symmetric matrix's entries."""
 _COSTLY_NANOSECONDS = 100
 """An entry above this dwarfs the reading of its column, so thin strips lose nothing."""
 
-_MOST_STRIPS = 32
-"""Of a symmetric product. Each repeats its square on the diagonal, and holds a vector."""
-
 
 class CompiledKernel(Protocol):
     """What a Gram matrix asks of its kernel. `base.Kernel` describes each method."""
@@ -41,10 +38,13 @@ class Gram:
     Compiled solvers read `source`, the block interface of `source.pxd`.
     """
 
-    def __init__(self, kernel: CompiledKernel, A: Items, B: Items = None) -> None:
+    def __init__(
+        self, kernel: CompiledKernel, A: Items, B: Items = None, prepared: Any = None
+    ) -> None:
+        """`prepared` is what the kernel's `_prepare` gave for A, if that was kept."""
         self.kernel, self._A, self._B = kernel, A, B
         self.shape = (count(A), count(A if B is None else B))
-        self._prepared = kernel._prepare(A)
+        self._prepared = kernel._prepare(A) if prepared is None else prepared
         other = self._prepared if B is None else kernel._prepare(B)
         self.source = kernel._source(self._prepared, other)
         self.cost, self.depth = _blocks.traits_of(self.source)
@@ -69,8 +69,8 @@ class Gram:
             self._rounding[single] = np.full(self.shape[0], units)
         return self._rounding[single]
 
-    def _checked(self, rows: Indices, cols: Indices) -> tuple[Indices, Indices]:
-        # Sources trust their indices, and these may come from a stored model.
+    def checked(self, rows: Indices, cols: Indices) -> tuple[Indices, Indices]:
+        """Sources trust their indices, and these may come from a stored model."""
         rows, cols = (np.ascontiguousarray(each, np.intp) for each in (rows, cols))
         for indices, size in zip((rows, cols), self.shape, strict=True):
             if indices.view(np.uintp).max(initial=0) >= size:
@@ -80,7 +80,7 @@ class Gram:
         return rows, cols
 
     def block(self, rows: Indices, cols: Indices) -> Floats:
-        rows, cols = self._checked(rows, cols)
+        rows, cols = self.checked(rows, cols)
         out = np.empty((len(rows), len(cols)))
         _blocks.fill(self.source, rows, cols, out, checkpoint)
         return out
@@ -130,7 +130,7 @@ class Gram:
         out = np.zeros((len(cols), *weights.shape[1:]))
         if out.size == 0 or len(rows) == 0:
             return out
-        rows, cols = self._checked(rows, cols)
+        rows, cols = self.checked(rows, cols)
         factors = np.ascontiguousarray(weights).reshape(len(rows), out[0].size)
         sums = out.reshape(len(cols), -1)
 
@@ -144,31 +144,6 @@ class Gram:
             add(slice(None))
         else:
             team.map(add, even_slices(len(cols), team.size))
-        return out
-
-    def combine_within(self, points: Indices, weights: Floats, team: Team) -> Floats:
-        """K[points, points] @ weights in float64, from half of a symmetric K."""
-        if len(points) <= _STRIP_ROWS:
-            return self.combine(points, weights, points, team)
-        points = self._checked(points, points)[0]
-
-        def add(strip: slice) -> Floats:
-            sums, own = np.zeros(strip.stop), points[strip]
-            sums[strip] = self.combine(own, weights[strip], own)
-            _blocks.accumulate_both_ways(
-                self.source,
-                points[: strip.stop],
-                weights,
-                strip.start,
-                sums,
-                checkpoint,
-            )
-            return sums
-
-        strips = even_slices(len(points), min(_MOST_STRIPS, 1 + len(points) // 128))
-        out = np.zeros(len(points))
-        for sums in team.map(add, strips[::-1]):  # The longest go first.
-            out[: len(sums)] += sums
         return out
 
 

@@ -13,6 +13,8 @@ from .compiled import Source, _blocks
 from .gram import Gram
 
 _ROUNDING = 1e-5  # Allows for float32, and for text with six digits.
+# For an entry, in fresh memory and from a scattered place.
+_NANOSECONDS_TO_STORE, _NANOSECONDS_TO_READ = 2, 2
 
 
 class Precomputed(Kernel):
@@ -41,6 +43,12 @@ class StoredValues(Precomputed):
 def stored(gram: Gram, K: Floats) -> Gram:
     """K, which holds all of `gram`, in its place."""
     return Gram(StoredValues(K, gram.kernel._is_definite()), np.arange(len(K)))
+
+
+def repays_storing(gram: Gram, n_entries: float) -> bool:
+    """Whether so many entries come sooner from the whole symmetric matrix, once stored."""
+    storing = gram.shape[0] ** 2 * (gram.cost / 2 + _NANOSECONDS_TO_STORE)
+    return storing < n_entries * (gram.cost - _NANOSECONDS_TO_READ)
 
 
 def stored_in_time(gram: Gram, team: Team, deadline: Deadline) -> Gram:

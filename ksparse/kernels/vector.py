@@ -24,6 +24,13 @@ _FEWEST_ROWS, _FEWEST_COLUMNS, _FULLEST = 1024, 64, 0.2
 """A dense matrix is made sparse if it is this large and less full than this share.
 Smaller ones do not repay the copy, and an indexed term costs several dense ones."""
 
+_FEW_ROWS, _TERMS_TO_SET_UP = 6, 1e6
+"""A source costs as much to set up as so many rows do without one, and that many more terms
+of a dense product."""
+
+_TERMS_AN_ENTRY, _SPARSE_TERM = 15, 4
+"""In those terms: the function of one product, and one term of a sparse product."""
+
 
 def _sample_rows(X: Matrix) -> Matrix:
     return X[:: max(1, X.shape[0] // _SAMPLE)]
@@ -104,6 +111,16 @@ class _DotProduct(Kernel):
         origin = np.zeros(1) if sp.issparse(A) else self._origin(A)
         arguments = self._arguments()
         return _dot_products.DotProductSource(A, B, origin, self._FORM, **arguments)
+
+    def _to_few(self, A: Matrix, X: Matrix) -> Floats | None:
+        (n, d), is_dense = A.shape, isinstance(A, np.ndarray)
+        if is_dense and not (X.shape[1] == d and A.flags.c_contiguous):
+            return None
+        terms = _TERMS_AN_ENTRY * n + (A.size if is_dense else _SPARSE_TERM * A.size)
+        work = (X.shape[0] - _FEW_ROWS) * terms + max(d, X.shape[1])
+        if work > _TERMS_TO_SET_UP or A.dtype != np.float64:
+            return None
+        return _dot_products.to_few_rows(A, X, self._FORM, **self._arguments())
 
     def _is_definite(self) -> bool:
         return True

@@ -11,7 +11,6 @@ from svm_oracle import audit
 
 import ksparse as ks
 from ksparse import kernels
-from ksparse._core.threads import team_of
 from ksparse.cli import main
 from ksparse.kernels.base import as_compiled
 from ksparse.kernels.gram import Gram
@@ -53,7 +52,7 @@ def test_38_heavy_rows_reach_the_optimum():
 @pytest.mark.parametrize("kind", [ks.SVC, ks.SVR, ks.OneClassSVM])
 def test_38_the_bracket_holds_in_either_precision(kind, weight, forced, monkeypatch):
     if forced:
-        monkeypatch.setattr(smo, "float32_suffices", lambda *_: True)
+        monkeypatch.setattr(smo, "_SINGLE_ERROR", 0)
     Z, z, s = heavy_cluster(weight)
     K, y = gaussian(Z, Z, 0.2), 1.0 * z
     assert_brackets(kind(gamma=0.2).fit(Z, y, s), K, y, s)
@@ -107,12 +106,12 @@ def test_38_float32_entries_are_within_their_bound(kernel, width, layout):
 
 
 @pytest.mark.parametrize("n_threads", [1, 3])
-def test_38_half_of_a_symmetric_kernel_gives_the_whole_product(n_threads):
-    A, weights = R(0).normal(size=(1500, 3)), R(1).normal(size=1300)
-    points = R(2).permutation(1500)[:1300]
-    with team_of(n_threads) as team:
-        found = Gram(kernels.Gaussian(0.3), A).combine_within(points, weights, team)
-    assert_allclose(found, gaussian(A[points], A[points], 0.3) @ weights, atol=1e-11)
+def test_38_the_objective_rests_on_float64_alone(n_threads):
+    A, z = R(0).normal(size=(3500, 12)), R(1).integers(0, 2, 3500)
+    model = ks.SVC(gamma=0.3, n_jobs=n_threads).fit(A, z)
+    beta, vectors = model.dual_coef_[0], model.support_vectors_
+    dual = np.abs(beta).sum() - beta @ gaussian(vectors, vectors, 0.3) @ beta / 2
+    assert model.objective_ - model.dual_gap_ == pytest.approx(dual, rel=1e-11)
 
 
 def test_40_tiny_targets_are_fitted_as_in_unit_scale():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items
+from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.columns import drop_unused_columns
 from ..._core.compiled import _rows
 from ..._core.validation import count
@@ -77,20 +77,32 @@ class Cases:
         """Each case's total of values given for every training row."""
         return np.add.reduceat(by_row[self._rows], self._starts)
 
-    def scatter(self, coefficients: Floats, C: float) -> tuple[Indices, Floats, int]:
-        """Share the coefficients among as few rows as the bounds C * weight allow.
+    def by_row(self) -> tuple[Indices, Indices]:
+        """The training rows, and the case of each."""
+        return self._rows, self._case
 
-        Returns those rows, their coefficients, and how many are at their bound.
+    def scatter(
+        self, cases: Indices, coefficients: Floats, C: float
+    ) -> tuple[Indices, Indices, Floats, Mask]:
+        """Share some cases' coefficients among as few rows as the bounds C * weight allow.
+
+        For each row that gets a share, it returns the position in `cases`, the row, the
+        share, and whether that is at its bound.
         """
-        places = coefficients.take(self._case).nonzero()[0]
-        case, weights = self._case[places], self._row_weights[places]
-        signed, bound = coefficients[case], C * weights
-        share = size = np.abs(signed)
-        if len(self.y) < len(self._rows):
-            ahead = weights.cumsum() - weights
-            ahead -= ahead[case.searchsorted(case)]
-            taken = np.multiply(C, ahead, out=np.zeros(len(ahead)), where=ahead > 0)
-            full = size >= C * self.weights[case]
-            share = np.where(full, bound, np.minimum(size - taken, bound))
-        used, n_bounded = share > 0, int(np.count_nonzero(share >= bound))
-        return self._rows[places[used]], np.copysign(share, signed)[used], n_bounded
+        entry, places = np.arange(len(cases)), self._starts[cases]
+        if len(self.y) == len(self._rows):
+            is_bounded = np.abs(coefficients) >= C * self.weights[cases]
+            return entry, self._rows[places], coefficients, is_bounded
+        counts = np.bincount(self._case)[cases]
+        entry = entry.repeat(counts)
+        places = (places + counts - counts.cumsum())[entry] + np.arange(len(entry))
+        ahead = self._row_weights.cumsum() - self._row_weights
+        ahead = (ahead - ahead[self._starts][self._case])[places]
+        size, bound = np.abs(coefficients)[entry], C * self._row_weights[places]
+        taken = np.multiply(C, ahead, out=np.zeros(len(ahead)), where=ahead > 0)
+        full = size >= C * self.weights[cases[entry]]
+        share = np.where(full, bound, np.minimum(size - taken, bound))
+        used = share > 0
+        entry, share = entry[used], share[used]
+        signed = np.copysign(share, coefficients[entry])
+        return entry, self._rows[places[used]], signed, share >= bound[used]

@@ -1,6 +1,9 @@
 """What every model with a `kernel` argument shares."""
 
-from typing import Any
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from ..._core.aliases import Floats, Indices, Items
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
+from ..._core.threads import team_of
 from ..._core.validation import count, take
 from ...kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ...kernels.base import as_compiled, fit_kernel
@@ -19,6 +23,7 @@ from ...kernels.precomputed import (
     check_symmetric,
 )
 
+_T = TypeVar("_T")
 NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 _DEFINITENESS_SAMPLE = 256
 """Points. A larger sample finds more indefinite kernels, at a cost that grows as its cube."""
@@ -58,7 +63,8 @@ def looks_definite(gram: Gram, points: Indices) -> bool:
     # The allowance covers values that were rounded to float32.
     allowance = 1e-5 * np.abs(K).max(initial=0) + np.finfo(float).tiny
     try:
-        np.linalg.cholesky(K + allowance * np.eye(len(K)))
+        with team_of(1):  # On a busy machine, BLAS's threads take long to wake.
+            np.linalg.cholesky(K + allowance * np.eye(len(K)))
     except np.linalg.LinAlgError:
         return False
     return True
@@ -66,6 +72,10 @@ def looks_definite(gram: Gram, points: Indices) -> bool:
 
 class KernelModel(Estimator):
     """Reads `kernel`, `gamma`, `degree` and `coef0`, and sets `kernel_`."""
+
+    __slots__ = (
+        "_derived",
+    )  # Outside `vars`, so that it is neither stored nor copied.
 
     kernel: Any
     gamma: Any
@@ -120,12 +130,30 @@ class KernelModel(Estimator):
         kept = take(X, rows)
         return kept.astype(np.float64) if getattr(kept, "dtype", None) == "f4" else kept
 
+    def _kept(self, derive: Callable[[], _T], *sources: Any) -> _T:
+        """What prediction derives from some fitted attributes, made again if one is replaced."""
+        known, derived = getattr(self, "_derived", ((), None))
+        if len(known) != len(sources) or not all(map(operator.is_, known, sources)):
+            derived = derive()
+            self._derived = sources, derived
+        return cast(_T, derived)
+
+    def _to_few(self, kept: Items, X: Items) -> Floats | None:
+        """k(X, kept), if there is a short way for so few samples."""
+        if isinstance(self.kernel_, str):
+            return None
+        return as_compiled(self.kernel_)._to_few(kept, X)
+
     def _gram_with(self, kept: Items, rows: Indices, X: Items) -> tuple[Gram, Indices]:
         """The kernel from training samples to X, and the rows that `kept` has in it."""
         if is_precomputed(self.kernel_):
             sides = np.arange(X.shape[1]), np.arange(X.shape[0])
             return Gram(Precomputed(X.T), *sides), rows.astype(np.intp)
-        return Gram(as_compiled(self.kernel_), kept, X), np.arange(count(kept))
+        kernel = as_compiled(self.kernel_)
+        prepared = None
+        if isinstance(kept, list):  # Strings, sets and graphs are costly to prepare.
+            prepared = self._kept(partial(kernel._prepare, kept), self.kernel_, kept)
+        return Gram(kernel, kept, X, prepared), np.arange(count(kept))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,6 @@
 """What the five kernel SVMs share: set-up, fitted state and evaluation."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
 from typing import Any
 
 import numpy as np
@@ -13,14 +12,14 @@ from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
 from ..._core.machine import memory_budget, thread_count
 from ..._core.parameters import shared_fields
-from ..._core.progress import Progress
 from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
-from ...kernels.gram import Gram
-from ...kernels.precomputed import stored_in_time
+from ...kernels.gram import Gram, refuse_overflow
+from ...kernels.precomputed import repays_storing, stored_in_time
 from ...kernels.vector import CentredLinear
-from ...solvers.stopping import Limits, Stop, worst
+from ...solvers.stopping import Limits, Stop
+from ...solvers.svm.compiled import _decisions
 from ...solvers.svm.dual import DualOptions
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Duplicates
@@ -35,7 +34,7 @@ from .expansion import (
     primal_weights,
 )
 from .formulations import Formulation
-from .machine import Machine, Problem, Trainer
+from .machine import Machines, Problem, Trainer
 
 _COSTLY_NANOSECONDS, _FEW_SAMPLES = 300, 1000
 """A kernel with dearer entries, on no more samples, is stored whole. SMO would need
@@ -43,6 +42,12 @@ nearly every entry, and most of them twice, where symmetry halves the stored for
 
 _BASE_STEPS, _STEPS_A_SAMPLE = 20_000_000, 2000
 """What `max_iter=-1` allows: only a guard against a solve that would never end."""
+
+_DENSE_WEIGHTS, _MOST_FILL = 1 << 22, 8
+"""Sparse weights are kept as an array of up to so many entries, or that many times theirs."""
+
+_SHORT_TERMS = 2e6
+"""Coefficients times samples. Beyond one sample, more than this repay BLAS."""
 
 ADVICE = {
     Stop.STEPS: "it ran out of iterations. Regularise more, or raise max_iter",
@@ -119,21 +124,27 @@ class BaseSVM(KernelModel, SVMArguments):
         return gram, Duplicates.find(X)
 
     def _trainer(
-        self, X: Items, weights: Floats, n_machines: int, limits: Limits
+        self,
+        X: Items,
+        weights: Floats,
+        n_machines: int,
+        limits: Limits,
+        n_entries: float = 0,
     ) -> Trainer:
-        """Fit the kernel, and divide the threads and the cache among the machines."""
+        """Fit the kernel, and divide the threads and the cache among the machines.
+
+        They are expected to read `n_entries` of the kernel in all.
+        """
         formulation, n_threads = self._formulation(), thread_count(self.n_jobs)
         n, n_at_once = count(X), min(n_threads, n_machines)
         options = self._options(n, n_at_once)
         gram, duplicates = self._fit_gram(X, weights)
         costly = gram.cost > _COSTLY_NANOSECONDS and n <= _FEW_SAMPLES
-        if costly and 16 * n * n <= options.cache_bytes:
+        if (
+            costly or repays_storing(gram, n_entries)
+        ) and 16 * n * n <= options.cache_bytes:
             with team_of(n_threads) as team:
                 gram = stored_in_time(gram, team, limits.deadline)
-        if (
-            n_machines > 1
-        ):  # The bar counts machines. Only a lone one reports its steps.
-            limits = replace(limits, progress=Progress())
         each = n_threads // n_at_once
         return Trainer(gram, duplicates, formulation, options, limits, each)
 
@@ -141,7 +152,7 @@ class BaseSVM(KernelModel, SVMArguments):
         self,
         X: Items,
         gram: Gram,
-        machines: Sequence[Machine],
+        machines: Machines,
         support: Indices,
         dual_coef: Floats,
     ) -> None:
@@ -150,24 +161,24 @@ class BaseSVM(KernelModel, SVMArguments):
         self.support_vectors_ = self._samples_to_keep(X, support)
         self._any_width = False
         self.shape_fit_ = getattr(X, "shape", (count(X),))
-        self.intercept_ = np.array([m.intercept for m in machines])
+        self.intercept_ = machines.intercepts.copy()
         if self._centre is not None:
             weights = self._primal_weights(self.support_vectors_)
             self.intercept_ -= weights @ self._centre
-        gap = sum(m.gap for m in machines)
-        self.objective_ = sum(m.dual for m in machines) + gap
+        gap = float(machines.gaps.sum())
+        self.objective_ = float(machines.duals.sum()) + gap
         self.dual_gap_ = np.inf
         if gap < np.inf and looks_definite(gram, support):
             self.dual_gap_ = gap
-        self.fit_status_ = int(not all(m.outcome.converged for m in machines))
+        self.fit_status_ = int(not machines.outcome.converged)
 
-    def _warn_if_short(self, machines: Sequence[Machine]) -> None:
+    def _warn_if_short(self, machines: Machines) -> None:
         advice = ADVICE
-        if self.max_iter < 0 and any(m.margin != 1 for m in machines):
+        if self.max_iter < 0 and (machines.margins != 1).any():
             advice = ADVICE | {
                 Stop.STEPS: "the margin is too thin to resolve. Raise nu"
             }
-        warn_if_short(type(self).__name__, worst(m.outcome for m in machines), advice)
+        warn_if_short(type(self).__name__, machines.outcome, advice)
 
     def _layout(self) -> Layout:
         return [(slice(None), np.arange(len(self.intercept_)))]
@@ -194,26 +205,69 @@ class BaseSVM(KernelModel, SVMArguments):
         weights = self._primal_weights(self.support_vectors_)
         return sp.csr_matrix(weights) if sp.issparse(self.support_vectors_) else weights
 
+    def _pair_counts(self) -> Indices | None:
+        """`n_support_`, if `_dual_coef` is laid out for pairs of classes."""
+        return None
+
+    def _linear_form(self) -> tuple[bool, Matrix]:
+        """Whether a linear kernel predicts from weights, and they or else the centred vectors.
+
+        Many classes have more machines than support vectors.
+        """
+        vectors = self.support_vectors_
+        if len(self.intercept_) > len(self.support_):
+            return False, vectors if self._centre is None else np.asarray(
+                vectors - self._centre
+            )
+        weights = self._primal_weights(vectors)
+        if sp.issparse(weights):
+            if math.prod(weights.shape) > max(_DENSE_WEIGHTS, _MOST_FILL * weights.nnz):
+                return True, weights
+            weights = weights.toarray()
+        return True, np.asfortranarray(weights)
+
+    def _terms(self) -> tuple[bool, Items]:
+        """Whether the machines are weight vectors, and they or the vectors that they weigh."""
+        if type(self.kernel_) is not Linear or not len(self.support_):
+            return False, self.support_vectors_
+        return self._kept(self._linear_form, self.support_vectors_, self._dual_coef)
+
     def _expansion(self, X: Items) -> Expansion:
-        vectors, n_machines = self.support_vectors_, len(self.intercept_)
         if len(self.support_) == 0:
-            return LinearExpansion(np.zeros((count(X), 1)), np.zeros((1, n_machines)))
-        if self._any_width:
-            vectors, X = to_same_width(vectors, X)
-        if type(self.kernel_) is not Linear:
-            gram, rows = self._gram_with(vectors, self.support_, X)
-            layout = self._layout()
-            return KernelExpansion(gram, rows, self._dual_coef, layout, n_machines)
-        if sp.issparse(vectors) and sp.issparse(X) and self._centre is None:
-            vectors, X = drop_unused_columns(vectors, X)
-        weights = self._primal_weights(vectors).T
-        return LinearExpansion(X, weights.tocsr() if sp.issparse(weights) else weights)
+            nothing = np.zeros((1, len(self.intercept_)))
+            return LinearExpansion(np.zeros((count(X), 1)), nothing)
+        are_weights, terms = self._terms()
+        if self._any_width and terms.shape[1] != X.shape[1]:
+            terms, X = to_same_width(terms, X)
+        if not are_weights:
+            return self._kernel_expansion(*self._gram_with(terms, self.support_, X))
+        if not sp.issparse(terms):
+            return LinearExpansion(X, terms.T)
+        if sp.issparse(X):
+            terms, X = drop_unused_columns(terms, X)
+        return LinearExpansion(X, terms.T.tocsr())
+
+    def _kernel_expansion(self, gram: Gram, rows: Indices) -> KernelExpansion:
+        by_vector = np.ascontiguousarray(self._dual_coef.T, float)
+        return KernelExpansion(gram, rows, by_vector, self._pair_counts())
 
     def _evaluate(self, X: Any, finish: Finish = np.asarray) -> Array:
         """`finish` of the machines' decision values, which have one column each."""
-        X = self._check_new_data(X)
-        expansion, n_threads = self._expansion(X), thread_count(self.n_jobs)
-        return evaluate(expansion, self.intercept_, count(X), finish, n_threads)
+        return self._evaluate_checked(self._check_new_data(X), finish)
+
+    def _evaluate_checked(self, X: Items, finish: Finish = np.asarray) -> Array:
+        if (K := self._short_kernel(X)) is not None:
+            values = _decisions.values_of_rows(K, self._dual_coef, self._pair_counts())
+            return finish(refuse_overflow(values + self.intercept_))
+        expansion = self._expansion(X)
+        return evaluate(expansion, self.intercept_, count(X), finish, self.n_jobs)
+
+    def _short_kernel(self, X: Items) -> Floats | None:
+        """The kernel to the support vectors, if X is so small that no tiles are needed."""
+        (are_weights, terms), size = self._terms(), self._dual_coef.size
+        if are_weights or not size or not self._dual_coef.flags.forc:
+            return None
+        return self._to_few(terms, X) if (count(X) - 1) * size < _SHORT_TERMS else None
 
 
 class SingleMachineSVM(BaseSVM):
@@ -225,7 +279,7 @@ class SingleMachineSVM(BaseSVM):
 
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, deadline: Deadline | None = None
-    ) -> list[Machine]:
+    ) -> Machines:
         """`deadline` is that of a search, which this fit ends."""
         deadline, warm = deadline or Deadline(self.max_time), self._starts_warm()
         X = self._check_training_data(X)
@@ -241,14 +295,14 @@ class SingleMachineSVM(BaseSVM):
                     Problem(rows, y[rows], weights[rows], guess), team
                 )
             limits.progress.advance()
-        self._assemble(X, trainer.gram, [machine])
-        self._warn_if_short([machine])
-        return [machine]
+        machines = Machines.of(np.arange(1), [machine])
+        self._assemble(X, trainer.gram, machines)
+        self._warn_if_short(machines)
+        return machines
 
-    def _assemble(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
-        (machine,) = machines
-        order = np.argsort(machine.support)
+    def _assemble(self, X: Items, gram: Gram, machines: Machines) -> None:
+        order = np.argsort(machines.rows)
         self.n_support_ = np.array([len(order)], np.int32)
-        self.n_iter_ = machine.outcome.n_steps
-        support, dual_coef = machine.support[order], machine.coefficients[None, order]
+        self.n_iter_ = int(machines.n_steps[0])
+        support, dual_coef = machines.rows[order], machines.coefficients[None, order]
         self._keep(X, gram, machines, support, dual_coef)

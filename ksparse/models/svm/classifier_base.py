@@ -1,7 +1,7 @@
 """What `SVC` and `NuSVC` share: many classes, many labels and probabilities."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
@@ -20,12 +20,16 @@ from ...kernels.gram import Gram
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
-from .machine import UNTRAINED, Machine, Trainer
-from .platt import calibrate
+from .machine import UNTRAINED, Machine, Machines, Trainer
+from .pairwise import PairTrainer, count_entries, suits_compiled_loop
+from .platt import Calibration
 from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
 
 _MAX_PAIRWISE_CLASSES = 2000
-"""That is two million machines, each of which costs some Python and some memory."""
+"""That is two million machines, each of which costs some time and some memory."""
+
+_FEWEST_BY_VECTOR = 16
+"""With so many rows, prediction reads `dual_coef_` faster a column at a time."""
 
 _MOST_TASKS = 1024
 """More machines than this go in runs, so that skipping them when late is quick. So many
@@ -33,34 +37,46 @@ tasks still balance any number of threads."""
 
 
 @dataclass(frozen=True)
-class _MachinesJob:
+class _OneByOne:
+    """Trains machines singly, each on all the threads that it is given."""
+
     trainer: Trainer
     scheme: Scheme
-    sample_weight: Floats  # Class weights move the boundary, not the probabilities.
+    calibration: Calibration | None
     previous: Floats | None
-    seed: int | None  # None for no probabilities.
+
+    def runs(self) -> list[range]:
+        indices = range(self.scheme.n_machines)
+        length = 1 + len(indices) // _MOST_TASKS
+        return [indices[start : start + length] for start in indices[::length]]
+
+    def train(self, run: range) -> Machines:
+        """As far as time allows. The very first machine is always begun."""
+        machines = [UNTRAINED] * len(run)
+        for k, index in enumerate(run):
+            if index > 0 and self.trainer.limits.deadline.passed:
+                break
+            machines[k] = self._train_machine(index)
+        return Machines.of(np.array(run), machines)
+
+    def _train_machine(self, index: int) -> Machine:
+        problem, calibration = (
+            self.scheme.problem(index, self.previous),
+            self.calibration,
+        )
+        if np.ptp(problem.y) == 0:
+            return Machine.constant(float(problem.y[0]), len(problem.y))
+        with team_of(self.trainer.n_threads) as team:
+            machine = self.trainer.train(problem, team)
+            if calibration is None:
+                return machine
+            if isinstance(self.scheme, OneVsRest) and self.scheme.labels is not None:
+                calibration = calibration.for_label(problem)
+            return calibration.of(machine, self.trainer, problem, team)
 
 
-def _train_machine(job: _MachinesJob, index: int) -> Machine:
-    problem = job.scheme.problem(index, job.previous)
-    if np.ptp(problem.y) == 0:
-        return Machine.constant(float(problem.y[0]), len(problem.y))
-    with team_of(job.trainer.n_threads) as team:
-        machine = job.trainer.train(problem, team)
-        if job.seed is None:
-            return machine
-        weights, seed = job.sample_weight[problem.rows], [job.seed, index]
-        return calibrate(job.trainer, problem, weights, machine, seed, team)
-
-
-def _train_run(job: _MachinesJob, run: range) -> list[Machine]:
-    """Some machines, as far as time allows. The very first is always begun."""
-    machines = [UNTRAINED] * len(run)
-    for k, index in enumerate(run):
-        if index > 0 and job.trainer.limits.deadline.passed:
-            break
-        machines[k] = _train_machine(job, index)
-    return machines
+def _train_run(job: _OneByOne | PairTrainer, run: range) -> Machines:
+    return job.train(run)
 
 
 def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
@@ -139,7 +155,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         sample_weight: Any,
         deadline: Deadline | None = None,
         previous: Floats | None = None,
-    ) -> list[Machine]:
+    ) -> Machines:
         """`deadline` is that of a search, which this fit ends.
 
         `previous` is a `dual_coef_` to start from, with a column for each row.
@@ -154,42 +170,57 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         require_memory(8 * k * n, f"dual_coef_ for {k} classes", "merge some classes")
         if warm:
             previous = self._previous_coefficients((scheme.n_rows, n))
-        rng = self._rng()
-        seed = int(rng.integers(2**62)) if self.probability else None
-
-        limits, indices = self._limits(n, deadline), range(scheme.n_machines)
-        length = 1 + len(indices) // _MOST_TASKS
-        tasks = [indices[start : start + length] for start in indices[::length]]
-        with limits.reporting(type(self).__name__, len(tasks), self.verbose) as limits:
-            trainer = self._trainer(X, weights, len(tasks), limits)
-            job = _MachinesJob(trainer, scheme, weights, previous, seed)
-            n_threads = thread_count(self.n_jobs)
-            runs = map_tasks(_train_run, job, tasks, n_threads, limits.progress)
-        machines = [machine for run in runs for machine in run]
-        self._assemble(X, trainer.gram, machines, scheme)
+        machines, gram = self._train(X, weights, scheme, previous, deadline)
+        self._assemble(X, gram, machines, scheme)
         self._warn_if_short(machines)
         return machines
 
+    def _calibration(self, scheme: Scheme, weights: Floats) -> Calibration | None:
+        rng = self._rng()
+        return (
+            Calibration.drawn(scheme.codes, weights, rng) if self.probability else None
+        )
+
+    def _train(
+        self,
+        X: Items,
+        weights: Floats,
+        scheme: Scheme,
+        previous: Floats | None,
+        deadline: Deadline,
+    ) -> tuple[Machines, Gram]:
+        calibration, name = self._calibration(scheme, weights), type(self).__name__
+        paired = scheme if isinstance(scheme, OneVsOne) and scheme.n_rows > 1 else None
+        n_entries = count_entries(paired) if paired else 0
+        limits = self._limits(count(X), deadline)
+        trainer = self._trainer(X, weights, scheme.n_machines, limits, n_entries)
+        job: _OneByOne | PairTrainer = _OneByOne(trainer, scheme, calibration, previous)
+        if paired and suits_compiled_loop(trainer, paired):
+            job = PairTrainer.of(trainer, paired, calibration, previous)
+        runs, n_threads = job.runs(), thread_count(self.n_jobs)
+        with limits.reporting(name, len(runs), self.verbose) as limits:
+            if scheme.n_machines == 1:  # Only a lone machine reports its steps.
+                job = replace(job, trainer=replace(trainer, limits=limits))
+            parts = map_tasks(_train_run, job, runs, n_threads, limits.progress)
+        return Machines.join(parts), trainer.gram
+
     def _assemble(
-        self, X: Items, gram: Gram, machines: list[Machine], scheme: Scheme
+        self, X: Items, gram: Gram, machines: Machines, scheme: Scheme
     ) -> None:
         k, position = len(self.classes_), np.zeros(count(X), np.intp)
-        rows = np.concatenate([machine.support for machine in machines])
-        owners = np.arange(len(machines)).repeat([m.support.size for m in machines])
-        values = np.concatenate([machine.coefficients for machine in machines])
-        late = [index for index, machine in enumerate(machines) if machine is UNTRAINED]
-        if late:
-            vectors, signs, intercepts = scheme.stand_ins(np.array(late), gram)
-            rows, owners = (
-                np.r_[rows, vectors.ravel()],
-                np.r_[owners, np.repeat(late, len(signs))],
-            )
+        rows, owners, values = machines.rows, machines.owners, machines.coefficients
+        late = np.flatnonzero(~machines.is_trained)
+        if late.size:
+            vectors, signs, intercepts = scheme.stand_ins(late, gram)
+            rows = np.r_[rows, vectors.ravel()]
+            owners = np.r_[owners, late.repeat(len(signs))]
             values = np.r_[values, np.tile(signs, len(late))]
         position[rows] = 1
         support = np.flatnonzero(position)
         support = support[np.argsort(scheme.codes[support], kind="stable")]
         position[support] = np.arange(len(support))
-        dual_coef = np.zeros((scheme.n_rows, len(support)))
+        order: Any = "F" if scheme.n_rows >= _FEWEST_BY_VECTOR else "C"
+        dual_coef = np.zeros((scheme.n_rows, len(support)), order=order)
         dual_coef[scheme.rows_of(owners, rows), position[rows]] = values
 
         if self._scheme == "multilabel":
@@ -197,14 +228,14 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         else:
             counts = np.bincount(scheme.codes[support], minlength=k)
         self.n_support_ = counts.astype(np.int32)
-        self.n_iter_ = np.array([machine.outcome.n_steps for machine in machines])
+        self.n_iter_ = machines.n_steps
         self._order = np.array([1, 0]) if k == 2 else np.arange(k)
-        sigmoids = [machine.sigmoid for machine in machines if self.probability]
-        self.probA_, self.probB_ = np.array(sigmoids).reshape(-1, 2).T.copy()
+        sigmoids = machines.sigmoids if self.probability else np.empty((0, 2))
+        self.probA_, self.probB_ = sigmoids.T.copy()
         if self._is_binary:
             self.probB_ *= -1  # As in scikit-learn, they describe the first class.
         self._keep(X, gram, machines, support, dual_coef)
-        if late:
+        if late.size:
             self.intercept_[late] += intercepts
 
     @property
@@ -215,6 +246,10 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         if self._scheme == "ovo" and not self._is_binary:
             return pairwise_layout(self.n_support_)
         return super()._layout()
+
+    def _pair_counts(self) -> Indices | None:
+        is_paired = self._scheme == "ovo" and not self._is_binary
+        return np.array(self.n_support_, np.intp) if is_paired else None
 
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one value, which is positive for `classes_[1]`.

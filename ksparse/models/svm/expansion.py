@@ -8,14 +8,19 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.columns import combine_rows
-from ..._core.threads import map_tasks, slices
+from ..._core.machine import thread_count
+from ..._core.threads import checkpoint, map_tasks, slices
 from ...kernels.gram import Gram, refuse_overflow
+from ...solvers.svm.compiled import _decisions
 
 Layout = list[tuple[slice, Indices]]
 """Runs of support vectors, each with the machine that each row of `dual_coef_` feeds."""
 
 _NANOSECONDS_A_TASK = 3e5
 """The least that repays handing a task to a thread."""
+
+_NANOSECONDS_UNGUARDED = 5e4
+"""So little work wakes no thread of BLAS, which then need not be held to one."""
 
 _SAMPLES_A_TASK, _VALUES_A_TASK = 1024, 1 << 19
 """The most, so that threads end together, and a task's values take 4 MB at most."""
@@ -28,21 +33,21 @@ _NANOSECONDS_A_TERM = 0.3
 class KernelExpansion:
     gram: Gram  # From training samples to new ones.
     rows: Indices  # The support vectors in `gram`.
-    coefficients: Floats
-    layout: Layout
-    n_machines: int
+    by_vector: Floats  # The transpose of `dual_coef_`.
+    n_support: Indices | None  # By class, if the machines are those of class pairs.
 
     @property
     def cost(self) -> float:
-        return len(self.rows) * self.gram.cost
+        terms = self.by_vector.shape[1]
+        return len(self.rows) * (self.gram.cost + _NANOSECONDS_A_TERM * terms)
 
     def __call__(self, part: slice) -> Floats:
-        cols = np.arange(part.start, part.stop)
-        values = np.zeros((self.n_machines, len(cols)))
-        for run, machines in self.layout:
-            rows, weights = self.rows[run], self.coefficients[:, run].T
-            values[machines] += self.gram.combine(rows, weights, cols).T
-        return values.T
+        rows, cols = self.gram.checked(self.rows, np.arange(part.start, part.stop))
+        if self.n_support is None:
+            return self.gram.combine(rows, self.by_vector, cols)
+        return _decisions.values_of_pairs(
+            self.gram.source, rows, cols, self.by_vector, self.n_support, checkpoint
+        )
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,8 @@ class LinearExpansion:
         return _NANOSECONDS_A_TERM * terms
 
     def __call__(self, part: slice) -> Floats:
-        values = self.X[part] @ self.weights
+        X = self.X if part.stop - part.start == self.X.shape[0] else self.X[part]
+        values = X @ self.weights
         return values.toarray() if sp.issparse(values) else values
 
 
@@ -89,11 +95,15 @@ def evaluate(
     intercepts: Floats,
     n_samples: int,
     finish: Finish,
-    n_threads: int,
+    n_jobs: int | None,
 ) -> Array:
     """`finish` of the decision values, in parts small enough to bound the memory."""
+    shared = expansion, intercepts, finish
+    if n_samples * expansion.cost < _NANOSECONDS_UNGUARDED:
+        return _evaluate_part(shared, slice(0, n_samples))
+    n_threads = thread_count(n_jobs)
     size = min(-(-n_samples // (64 * n_threads)) * 64, _SAMPLES_A_TASK)
     size = max(size, int(_NANOSECONDS_A_TASK / (expansion.cost + 1)))
     size = min(size, 1 + _VALUES_A_TASK // max(1, len(intercepts)))
-    shared, parts = (expansion, intercepts, finish), slices(n_samples, size)
+    parts = slices(n_samples, size)
     return np.concatenate(map_tasks(_evaluate_part, shared, parts, n_threads))

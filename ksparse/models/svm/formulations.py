@@ -9,14 +9,11 @@ import numpy as np
 from ..._core.aliases import Floats, Indices
 from ...solvers.stopping import Stop
 from ...solvers.svm.dual import Dual, DualSolution, nearest_feasible
+from ...solvers.svm.goal import CLEAR_MARGIN, TIGHTER
 from ..common.duplicates import Cases
 
 Solve = Callable[[Dual, Floats, float], DualSolution]
 """Solves a dual from a feasible start, at some multiple of the model's `tol`."""
-
-_CLEAR, _TIGHTER = 20, 0.03
-"""A margin must be so many times the violation, which leaves the model's values good
-to 5%. Until it is, each solve asks for this share of the last one's violation."""
 
 _OUTLYING = 0.05
 """The share of the targets, at each end, that does not count in their spread."""
@@ -206,14 +203,14 @@ def _resolve_margin(
         proof = solution.certificate
         margin = (proof.multipliers[1] - proof.multipliers[0]) / 2
         blur = max(proof.violation, solution.noise)
-        if proof.dual + proof.gap < 0 and margin > _CLEAR * blur:
+        if proof.dual + proof.gap < 0 and margin > CLEAR_MARGIN * blur:
             return solution, margin
         if solution.outcome.stop in (Stop.STEPS, Stop.TIME):
-            return solution, max(margin, _CLEAR * blur) or 1.0
+            return solution, max(margin, CLEAR_MARGIN * blur) or 1.0
         if not solution.outcome.converged or proof.violation <= solution.noise:
             raise NuError(
                 "the optimum has no margin, to within rounding error: the classes "
                 "overlap too much for this nu. Raise nu, or use SVC"
             )
         beta = solution.beta
-        tol_factor *= _TIGHTER * min(1, proof.violation / solution.outcome.goal)
+        tol_factor *= TIGHTER * min(1, proof.violation / solution.outcome.goal)

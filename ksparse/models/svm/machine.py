@@ -1,14 +1,16 @@
 """Train one machine: a two-class, one-class or regression SVM on some rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices, Mask
+from ..._core.aliases import Array, Floats, Indices, Mask
 from ..._core.threads import Team
 from ...kernels.gram import Gram
-from ...solvers.stopping import Limits, Outcome, Stop
+from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ...solvers.svm.choice import solve_dual
 from ...solvers.svm.dual import Dual, DualOptions, DualSolution
 from ...solvers.svm.sweep import ResidentBlock, sweep
@@ -26,7 +28,7 @@ class Problem:
     guess: Floats | None = None  # Coefficients to start near, for all training rows.
 
     def subset(self, keep: Mask) -> "Problem":
-        return Problem(self.rows[keep], self.y[keep], self.weights[keep])
+        return Problem(self.rows[keep], self.y[keep], self.weights[keep], self.guess)
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,81 @@ UNTRAINED = Machine(
 """In the place of each machine that there was no time to begin."""
 
 
+@dataclass(frozen=True)
+class Machines:
+    """Many machines, with an array for each of `Machine`'s numbers."""
+
+    indices: Indices  # Of these among all the fit's machines, rising.
+    intercepts: Floats
+    duals: Floats
+    gaps: Floats
+    n_steps: Array
+    n_bounded: Array
+    margins: Floats
+    epsilons: Floats
+    sigmoids: Floats
+    is_trained: Mask
+    # For each term of each machine's function: that machine's index, a row, and its factor.
+    owners: Indices
+    rows: Indices
+    coefficients: Floats
+    outcome: Outcome  # The worst.
+
+    @classmethod
+    def of(cls, indices: Indices, machines: Sequence[Machine]) -> "Machines":
+        columns = zip(*map(_NUMBERS, machines), strict=True)
+        intercepts, duals, gaps, n_steps, n_bounded, margins, epsilons, sigmoids = map(
+            np.array, columns
+        )
+        return cls(
+            indices,
+            intercepts,
+            duals,
+            gaps,
+            n_steps,
+            n_bounded,
+            margins,
+            epsilons,
+            sigmoids,
+            np.array([each is not UNTRAINED for each in machines]),
+            indices.repeat([each.support.size for each in machines]),
+            np.concatenate([each.support for each in machines]),
+            np.concatenate([each.coefficients for each in machines]),
+            worst(each.outcome for each in machines),
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Machines"]) -> "Machines":
+        if len(parts) == 1:
+            return parts[0]
+        order = np.concatenate([part.indices for part in parts]).argsort(kind="stable")
+        joined: dict[str, Any] = {"outcome": worst(part.outcome for part in parts)}
+        for name in vars(parts[0]).keys() - joined.keys():
+            values = np.concatenate([vars(part)[name] for part in parts])
+            joined[name] = values if name in _TERMS else values[order]
+        return cls(**joined)
+
+
+_NUMBERS = attrgetter(
+    "intercept",
+    "dual",
+    "gap",
+    "outcome.n_steps",
+    "n_bounded",
+    "margin",
+    "epsilon",
+    "sigmoid",
+)
+_TERMS = "owners", "rows", "coefficients"
+
+
 def _machine_of(
     cases: Cases, origin: float, fit: Fit, C: float, outcome: Outcome
 ) -> Machine:
-    support, coefficients, n_bounded = cases.scatter(fit.coefficients, C)
+    used = np.flatnonzero(fit.coefficients)
+    _, support, coefficients, is_bounded = cases.scatter(
+        used, fit.coefficients[used], C
+    )
     proof = fit.solution.certificate
     return Machine(
         support,
@@ -68,7 +141,7 @@ def _machine_of(
         proof.dual,
         proof.gap,
         outcome,
-        n_bounded,
+        np.count_nonzero(is_bounded),
         fit.margin,
         fit.epsilon,
     )
@@ -92,12 +165,12 @@ class Trainer:
         options = self.options if unit == 1 else replace(self.options, unit=unit)
         return Cases(self.duplicates, problem.rows, y, problem.weights), origin, options
 
-    def train(self, problem: Problem, team: Team) -> Machine:
+    def train(self, problem: Problem, team: Team, n_steps: int = 0) -> Machine:
+        """`n_steps` were spent on the problem's guess."""
         cases, origin, options = self._pose(problem)
         guess: Floats = np.zeros(len(cases.y))
         if problem.guess is not None:
             guess = cases.gather(problem.guess)
-        n_steps = 0
 
         def solve(dual: Dual, start: Floats, tol_factor: float) -> DualSolution:
             nonlocal n_steps

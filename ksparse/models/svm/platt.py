@@ -1,6 +1,6 @@
 """Platt scaling of a two-class machine, on cross-validated decision values."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,13 +8,11 @@ from ..._core.aliases import Floats, Indices
 from ..._core.deadline import abandoned_at
 from ..._core.threads import Team
 from ...solvers.stopping import Stop
-from ...solvers.svm.calibration import fit_sigmoid
+from ...solvers.svm.compiled import _smo
 from .formulations import NuError
 from .machine import Machine, Problem, Trainer
 
-_N_FOLDS = 5  # As in LIBSVM.
-_FEW_ROWS = 50  # On so few, held-out scores can run against the labels by chance.
-_FAINT = 1e-3  # Log-odds across the training scores: enough to keep their order.
+N_FOLDS = 5  # As in LIBSVM.
 
 
 def stratified_folds(
@@ -27,10 +25,9 @@ def stratified_folds(
 
 
 def _held_out_scores(
-    trainer: Trainer, problem: Problem, seed: list[int], team: Team
+    trainer: Trainer, problem: Problem, folds: Indices, team: Team
 ) -> tuple[Floats, bool]:
     """The scores, with NaN for folds that were not trained, and whether time ran out."""
-    folds = stratified_folds(problem.y, _N_FOLDS, np.random.default_rng(seed))
     scores = np.full(len(folds), np.nan)
     with abandoned_at(trainer.limits.deadline.with_grace):
         for fold in np.unique(folds):
@@ -48,38 +45,52 @@ def _held_out_scores(
     return scores, True
 
 
-def calibrate(
-    trainer: Trainer,
-    problem: Problem,
-    weights: Floats,
-    machine: Machine,
-    seed: list[int],
-    team: Team,
-) -> Machine:
-    """The machine with A <= 0 and B of P(y = 1) = 1 / (1 + exp(A f + B)).
+@dataclass(frozen=True)
+class Calibration:
+    """Each training row's fold, and its weight in the fit of a sigmoid.
 
-    `weights` are the rows'. If time runs out, the finished folds are used, if any.
+    That is its sample weight: class weights move the boundary, not the probabilities.
     """
-    positive = problem.y > 0
-    scores, late = _held_out_scores(trainer, problem, seed, team)
-    cut_short = replace(machine, outcome=replace(machine.outcome, stop=Stop.TIME))
-    known = ~np.isnan(scores)
-    tested = positive[known].any() and not positive[known].all()
-    if tested:
-        A, B = fit_sigmoid(scores[known], positive[known], weights[known])
+
+    folds: Indices
+    weights: Floats
+    seed: int
+
+    @classmethod
+    def drawn(
+        cls, codes: Indices, weights: Floats, rng: np.random.Generator
+    ) -> "Calibration":
+        seed = int(rng.integers(2**62))
+        folds = stratified_folds(codes, N_FOLDS, np.random.default_rng(seed))
+        return cls(folds, weights, seed)
+
+    def of(
+        self, machine: Machine, trainer: Trainer, problem: Problem, team: Team
+    ) -> Machine:
+        """The machine with A <= 0 and B of P(y = 1) = 1 / (1 + exp(A f + B)).
+
+        If time runs out, the finished folds are used, if any.
+        """
+        guess = np.bincount(machine.support, machine.coefficients, len(self.folds))
+        labels = problem.y, self.weights[problem.rows]
+        scores, late = _held_out_scores(
+            trainer, replace(problem, guess=guess), self.folds[problem.rows], team
+        )
+        cut_short = replace(machine, outcome=replace(machine.outcome, stop=Stop.TIME))
+        A, B = _smo.sigmoid_of(scores, *labels)
         if A < 0:
             return replace(cut_short if late else machine, sigmoid=(A, B))
-    if late:
+        if not late:
+            with abandoned_at(trainer.limits.deadline.with_grace):
+                scores = trainer.scores(machine, problem.rows, team)
+                return replace(
+                    machine, sigmoid=_smo.sigmoid_instead(A, scores, *labels)
+                )
         return cut_short
-    with abandoned_at(trainer.limits.deadline.with_grace):
-        scores = trainer.scores(machine, problem.rows, team)
-        # On many rows, held-out scores that run against the labels mean no signal,
-        # and the training scores would promise far too much.
-        if not tested or len(scores) <= _FEW_ROWS:
-            A, B = fit_sigmoid(scores, positive, weights)
-            if A < 0:
-                return replace(machine, sigmoid=(A, B))
-        A = -_FAINT / max(1.0, float(np.abs(scores).max()))
-        B = fit_sigmoid(0 * scores, positive, weights)[1]
-        return replace(machine, sigmoid=(A, B))
-    return cut_short
+
+    def for_label(self, problem: Problem) -> "Calibration":
+        """With folds of its own, for a label that no class describes."""
+        folds = np.zeros_like(self.folds)
+        rng = np.random.default_rng(self.seed)
+        folds[problem.rows] = stratified_folds(problem.y, N_FOLDS, rng)
+        return replace(self, folds=folds)

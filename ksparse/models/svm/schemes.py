@@ -1,6 +1,7 @@
 """Reductions of many classes, or many labels, to two-class problems."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,11 +31,16 @@ class OneVsOne:
     def __init__(self, codes: Indices, weights: Floats) -> None:
         self.codes, self.weights = codes, weights
         self.n_rows = int(codes.max())  # Of `dual_coef_`.
-        self.members = [np.flatnonzero(codes == c) for c in range(self.n_rows + 1)]
-        self.positive, self.negative = np.array([[1], [0]])  # As scikit-learn signs it.
+        self.pairs = np.array([[1, 0]])  # As scikit-learn signs it.
         if self.n_rows > 1:
-            self.positive, self.negative = np.triu_indices(self.n_rows + 1, 1)
-        self.n_machines = len(self.positive)
+            self.pairs = np.column_stack(np.triu_indices(self.n_rows + 1, 1))
+        self.positive, self.negative = self.pairs.T
+        self.n_machines = len(self.pairs)
+        self.sizes = np.bincount(codes[codes >= 0])[self.pairs].sum(axis=1)
+
+    @cached_property
+    def members(self) -> list[Indices]:
+        return [np.flatnonzero(self.codes == c) for c in range(self.n_rows + 1)]
 
     def rows_of(self, index: Any, rows: Indices) -> Indices:
         """Where `dual_coef_` holds the coefficients of these machines on training `rows`."""

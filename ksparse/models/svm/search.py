@@ -6,6 +6,7 @@ on demand, through SMO's row cache.
 """
 
 import time
+from collections.abc import Sequence
 from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,12 +15,11 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
-from ..._core.arguments import check_random_state
 from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, team_of
 from ..._core.validation import count, take
 from ...kernels.gram import Gram
-from ...kernels.precomputed import StoredValues
+from ...kernels.precomputed import StoredValues, repays_storing
 from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ...solvers.svm.sweep import ResidentBlock
 from ..common.folds import Fold, Scored, weights_on
@@ -29,9 +29,10 @@ from .base import BaseSVM
 from .classifiers import SVC
 from .expansion import Finish
 from .formulations import Classification
-from .machine import Machine, Problem, Trainer
-from .platt import calibrate
+from .machine import Machine, Machines, Problem, Trainer
+from .pairwise import PairTrainer, count_entries
 from .regressors import SVR
+from .schemes import OneVsOne
 from .search_kernels import KernelStore
 
 _NEARLY_ALL = 0.85
@@ -45,6 +46,9 @@ _Values = dict[str, Any]  # Of the parameters other than C.
 _Sweep = list[tuple[Machine, float]]
 """One machine at each C that there was time for, and the seconds that it took."""
 
+_Trained = list[tuple[Machines, float]]
+"""Likewise, all the machines of a fold."""
+
 
 class _OnAFold(BaseSVM):
     """A fitted SVM that already knows its decision values on the held-out samples."""
@@ -57,21 +61,30 @@ class _OnAFold(BaseSVM):
 
 
 class _FoldSVC(_OnAFold, SVC):
-    def _pose(self, y: Array, weights: Floats) -> list[Problem]:
+    def _pose(self, y: Array, weights: Floats) -> None:
         self._check_options()
-        self._posed = scheme = self._choose_scheme(y, weights)
-        return [scheme.problem(index, None) for index in range(scheme.n_machines)]
+        self._posed = self._choose_scheme(y, weights)
+        self.random_state = deepcopy(self.random_state)  # So that all folds draw alike.
+        self._folds = self._calibration(self._posed, weights)
 
-    def _finish(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
+    def _problems(self) -> list[Problem]:
+        return [self._posed.problem(k, None) for k in range(self._posed.n_machines)]
+
+    def _finish(self, X: Items, gram: Gram, machines: Machines) -> None:
         self._assemble(X, gram, machines, self._posed)
 
 
 class _FoldSVR(_OnAFold, SVR):
-    def _pose(self, y: Array, weights: Floats) -> list[Problem]:
-        rows = np.flatnonzero(weights)
-        return [Problem(rows, y[rows], weights[rows])]
+    _folds = None
 
-    def _finish(self, X: Items, gram: Gram, machines: list[Machine]) -> None:
+    def _pose(self, y: Array, weights: Floats) -> None:
+        rows = np.flatnonzero(weights)
+        self._posed = Problem(rows, y[rows], weights[rows])
+
+    def _problems(self) -> list[Problem]:
+        return [self._posed]
+
+    def _finish(self, X: Items, gram: Gram, machines: Machines) -> None:
         self._assemble(X, gram, machines)
 
 
@@ -88,12 +101,12 @@ class SVMSearch:
 
 @dataclass(frozen=True)
 class _Setting:
-    """One choice of everything but C, with a model and its problems for each fold."""
+    """One choice of everything but C, with a model for each fold."""
 
     search: SVMSearch
     trainer: Trainer
     models: list[Any]
-    problems: list[list[Problem]]
+    problems: list[list[Problem]]  # Of each fold; none if its pairs go in one loop.
 
 
 def _in_turn(trainer: Trainer, n_left: int, n_at_once: int) -> Trainer:
@@ -113,12 +126,9 @@ def _sweep(
     ):
         swept = trainer.sweep(problem, search.Cs, block, team)
         for C, machine in zip(search.Cs.tolist(), swept, strict=True):
-            if isinstance(model, SVC) and model.probability:
-                rng = check_random_state(copy(model.random_state))
-                seed = [int(rng.integers(2**62)), index]
+            if model._folds:
                 at_C = replace(trainer, formulation=Classification(C))
-                weights = search.weights[problem.rows]
-                machine = calibrate(at_C, problem, weights, machine, seed, team)
+                machine = model._folds.of(machine, at_C, problem, team)
             if machine.outcome.stop is Stop.TIME:
                 break
             done.append((machine, time.perf_counter() - start))
@@ -152,6 +162,49 @@ def _train_machine(setting: _Setting, n_at_once: int, index: int) -> dict[int, _
         return dict(team.map(sweep, range(len(folds))))
 
 
+def _train_singly(setting: _Setting, team: Team) -> list[_Trained]:
+    indices = range(max(map(len, setting.problems)))
+    train = partial(_train_machine, setting, min(team.size, len(indices)))
+    swept, trained = team.map(train, indices), []
+    for fold in range(len(setting.models)):
+        by_C = zip(*(each[fold] for each in swept if fold in each), strict=False)
+        trained.append(list(map(_gathered, by_C)))
+    return trained
+
+
+def _gathered(timed: Sequence[tuple[Machine, float]]) -> tuple[Machines, float]:
+    machines, seconds = zip(*timed, strict=True)
+    return Machines.of(np.arange(len(timed)), machines), sum(seconds)
+
+
+def _sweep_run(Cs: Floats, task: tuple[int, PairTrainer, range]) -> _Trained:
+    start, (_, trainer, run) = time.perf_counter(), task
+    by_C = trainer.sweep(run, Cs)
+    steps = np.array([machines.n_steps.sum() + 1 for machines in by_C])
+    seconds = (time.perf_counter() - start) * steps / steps.sum()
+    return list(zip(by_C, seconds, strict=True))
+
+
+def _train_pairs(setting: _Setting, team: Team) -> list[_Trained]:
+    """Under a time limit it goes C by C, so that the low ones are finished everywhere."""
+    Cs, deadline = setting.search.Cs, setting.trainer.limits.deadline
+    trainers = [
+        PairTrainer.of(setting.trainer, m._posed, m._folds) for m in setting.models
+    ]
+    tasks = [(k, each, run) for k, each in enumerate(trainers) for run in each.runs()]
+    trained: list[_Trained] = [[] for _ in trainers]
+    for some in [Cs] if deadline.seconds_left == np.inf else Cs[:, None]:
+        swept = team.map(partial(_sweep_run, some), tasks)
+        if deadline.passed:
+            break
+        for fold, done in enumerate(trained):
+            own = (s for task, s in zip(tasks, swept, strict=True) if task[0] == fold)
+            for timed in zip(*own, strict=True):
+                parts, seconds = zip(*timed, strict=True)
+                done.append((Machines.join(parts), sum(seconds)))
+    return trained
+
+
 def _decision_values(models: list[Any], gram: Gram, test: Indices) -> Floats:
     """Of models that have the same machines, from one pass over the kernel."""
     values = np.zeros((len(models), len(test), len(models[0].intercept_)))
@@ -165,30 +218,29 @@ def _decision_values(models: list[Any], gram: Gram, test: Indices) -> Floats:
     return values
 
 
-def _score_fold(setting: _Setting, task: tuple[int, Indices, list[_Sweep]]) -> Scored:
+def _score_fold(setting: _Setting, task: tuple[int, Indices, _Trained]) -> Scored:
     """The score, the seconds to fit and the seconds to score, in a row for each C."""
-    search, gram, (fold, test, sweeps) = setting.search, setting.trainer.gram, task
+    search, gram, (fold, test, trained) = setting.search, setting.trainer.gram, task
     table, start = np.full((len(search.Cs), 3), np.nan), time.perf_counter()
-    models, by_C = [], []
-    for k, finished in enumerate(zip(*sweeps, strict=False)):
-        by_C.append([machine for machine, _ in finished])
+    models = []
+    for k, (machines, seconds) in enumerate(trained):
         models.append(copy(setting.models[fold]).set_params(C=float(search.Cs[k])))
-        models[k]._finish(search.X, gram, by_C[k])
-        table[k, 1] = sum(seconds for _, seconds in finished)
+        models[k]._finish(search.X, gram, machines)
+        table[k, 1] = seconds
     if not models:
         return table, Outcome(Stop.TIME)
     X_test, weighted = take(search.X, test), {}
     if (search.weights != 1).any():
         weighted["sample_weight"] = search.weights[test]
     for k, values in enumerate(_decision_values(models, gram, test)):
-        models[k]._held_out = X_test, values + [m.intercept for m in by_C[k]]
+        models[k]._held_out = X_test, values + trained[k][0].intercepts
         table[k, 0] = float(
             search.scorer(models[k], X_test, search.y[test], **weighted)
         )
     table[: len(models), 2] = (time.perf_counter() - start) / len(models)
     if len(models) < len(search.Cs):
         return table, Outcome(Stop.TIME)
-    return table, worst(machine.outcome for machines in by_C for machine in machines)
+    return table, worst(machines.outcome for machines, _ in trained)
 
 
 def _pose(
@@ -200,16 +252,19 @@ def _pose(
         **values, C=1.0
     )
     gram, duplicates = model._fit_gram(search.X, search.weights)
-    budget = search.base._options(3 * n, 1).cache_bytes
-    # The kernel and its logarithm take 16 bytes an entry, and the blocks as much again.
-    if not is_precomputed(model.kernel) and 32 * n * n <= budget:
-        gram, budget = search.store.hold(gram, team), budget - 16 * n * n
     models = [copy(model) for _ in folds]
-    problems = [
+    for each, (train, _) in zip(models, folds, strict=True):
         each._pose(search.y, weights_on(train, search.weights))
-        for each, (train, _) in zip(models, folds, strict=True)
-    ]
-    n_at_once = min(team.size, max(map(len, problems)))
+    schemes = [m._posed for m in models if isinstance(m._posed, OneVsOne)]
+    in_pairs = len(schemes) == len(folds) and model.solver != "simplesvm"
+    in_pairs &= any(scheme.n_machines > 1 for scheme in schemes)
+    budget = search.base._options(3 * n, 1).cache_bytes
+    pays = not in_pairs or repays_storing(gram, sum(map(count_entries, schemes)))
+    # The kernel and its logarithm take 16 bytes an entry, and the blocks as much again.
+    if pays and not is_precomputed(model.kernel) and 32 * n * n <= budget:
+        gram, budget = search.store.hold(gram, team), budget - 16 * n * n
+    problems = [] if in_pairs else [each._problems() for each in models]
+    n_at_once = min(team.size, max(map(len, problems), default=team.size))
     options = replace(model._options(n, 1), cache_bytes=budget // n_at_once)
     limits = model._limits(n, limits.deadline.share(_TRAINING_SHARE))
     formulation, each = model._formulation(), team.size // n_at_once
@@ -224,12 +279,10 @@ def score_folds(
     if not limits.deadline.passed:
         with abandoned_at(limits.deadline.with_grace):
             setting = _pose(search, values, folds, limits, team)
-            indices = range(max(map(len, setting.problems)))
-            train = partial(_train_machine, setting, min(team.size, len(indices)))
-            trained = team.map(train, indices)
-            tasks = []
-            for k, (_, test) in enumerate(folds):
-                tasks.append((k, test, [each[k] for each in trained if k in each]))
+            trained = (_train_singly if setting.problems else _train_pairs)(
+                setting, team
+            )
+            tasks = [(k, test, trained[k]) for k, (_, test) in enumerate(folds)]
             scored = team.map(partial(_score_fold, setting), tasks)
             tables, outcomes = zip(*scored, strict=True)
             return np.array(tables), worst(outcomes)

@@ -4,45 +4,28 @@
 class only on a strictly favourable value, and tied votes go to the earlier class.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 import scipy
 
-from ..._core.aliases import Array, Floats, Indices
-from ...solvers.svm.calibration import couple
+from ..._core.aliases import Floats, Indices
+from ...solvers.svm.compiled import _decisions
 
 
-def _by_first_class(values: Floats, n_classes: int) -> Iterator[tuple[int, Floats]]:
-    """Each class i with its values against every later class, positive for i."""
-    values, start = -values.T if n_classes == 2 else values.T, 0
-    for i in range(n_classes - 1):
-        yield i, values[start : start + n_classes - 1 - i]
-        start += n_classes - 1 - i
-
-
-def _count_votes(values: Floats, order: Indices) -> Array:
-    k, rank = len(order), np.argsort(order)
-    votes = np.zeros((k, len(values)), np.int32)
-    for i, against in _by_first_class(values, k):
-        wins = against > 0
-        wins |= (against == 0) & (rank[i + 1 :, None] < rank[i])
-        votes[i] += wins.sum(axis=0, dtype=np.int32)
-        votes[i + 1 :] += ~wins
-    return votes
+def _ranks(order: Indices, values: Floats) -> Indices:
+    """Each class's place in `order`. The compiled loops trust the width of `values`."""
+    if values.shape[1] != len(order) * (len(order) - 1) // 2:
+        raise ValueError(f"{values.shape[1]} machines do not pair {len(order)} classes")
+    return order.argsort()
 
 
 def vote(order: Indices, values: Floats) -> Indices:
-    return order[_count_votes(values, order)[order].argmax(axis=0)]
+    values = -values if len(order) == 2 else np.ascontiguousarray(values)
+    return _decisions.winners(values, _ranks(order, values))
 
 
 def class_scores(order: Indices, values: Floats) -> Floats:
-    """Votes, plus a term below 1/3 that grows with the summed decision values."""
-    confidence = np.zeros((len(order), len(values)))
-    for i, against in _by_first_class(values, len(order)):
-        confidence[i] += against.sum(axis=0)
-        confidence[i + 1 :] -= against
-    return (_count_votes(values, order) + confidence / (3 * (np.abs(confidence) + 1))).T
+    """Of more than two classes: votes, plus a term below 1/3 for the decision values."""
+    return _decisions.class_scores(np.ascontiguousarray(values), _ranks(order, values))
 
 
 def reorder_pairs(order: Indices) -> tuple[Indices, Floats]:
@@ -60,9 +43,9 @@ def pairwise_probabilities(
     if len(order) == 2:
         z = A * -values + B
         return scipy.special.expit(np.hstack([-z, z]))
-    pair, sign = reorder_pairs(order)
-    coupled = couple(scipy.special.expit(-sign * (A * values + B)[:, pair]), len(order))
-    return coupled[:, np.argsort(order)]
+    A, B = (np.broadcast_to(each, values.shape[1]).astype(float) for each in (A, B))
+    values = np.ascontiguousarray(values)
+    return _decisions.coupled(values, A, B, _ranks(order, values))
 
 
 def label_probabilities(A: Floats, B: Floats, values: Floats) -> Floats:

@@ -52,7 +52,8 @@ class JointKernelSolver:
     ) -> None:
         self.problem, self.gram, self.points = problem, gram, points
         self.constant, self.team = constant, team
-        self.beta, self.scores = np.zeros((2, len(points), problem.n_classes))
+        self.beta: Floats = np.zeros((len(points), problem.n_classes))
+        self.scores: Floats = np.zeros_like(self.beta)
 
     def _scores_of(self, rows: Indices, A: Floats) -> Floats:
         sums = self.gram.combine(self.points[rows], A, self.points, self.team)
@@ -133,7 +134,7 @@ class JointKernelSolver:
         n_steps, best = inner.outcome.n_steps, fit
         with abandoned_at(limits.deadline):
             for kept in np.where(spare, 0, multipliers), multipliers:
-                beta: Floats = np.maximum(-hinges.pulls(kept), 0).astype(float)
+                beta = np.maximum(-hinges.pulls(kept), 0).astype(float)
                 rows = np.flatnonzero(beta.any(axis=1))
                 scores = self._scores_of(rows, problem.coefficients(beta[rows], rows))
                 new = self._fit(beta, scores, inner.outcome)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, Indices
 from ..._core.deadline import abandoned_at
 from ..._core.threads import Team
 from ...kernels.gram import Gram
@@ -14,7 +14,7 @@ from .dual import Dual, DualOptions, DualSolution, certify
 from .goal import conclude, useful_gap
 from .rounding import Rounding
 from .simplesvm import block_capacity, expected_basis, solve_active_set
-from .smo import solve_smo
+from .smo import GiveUp, solve_smo
 
 _FULLEST_BLOCK = 0.7
 """The share of its block that the active set's basis may fill. The rest is room for
@@ -29,13 +29,16 @@ _BLURS_OF_ROOM, _MOST_ROOM = 2, 0.25
 It widens on both sides, so the violation grows by twice as much."""
 
 
-def _has_stalled(
-    gram: Gram, options: DualOptions, problem: Dual, beta: Floats, n_steps: int
-) -> bool:
+def _has_stalled(gram: Gram, options: DualOptions, free: Indices, n_steps: int) -> bool:
     """Whether SMO has now cost about as much as finishing by the active set would."""
-    m = expected_basis(gram, problem, beta)
+    m = expected_basis(gram, free)
     fits = m <= _FULLEST_BLOCK * block_capacity(options)
     return fits and n_steps > m**3 / _CUBE_A_STEP
+
+
+def stall_test(gram: Gram, options: DualOptions) -> GiveUp | None:
+    """What tells SMO to give way, if the options let it."""
+    return partial(_has_stalled, gram, options) if options.solver == "auto" else None
 
 
 def _solve(
@@ -48,9 +51,7 @@ def _solve(
 ) -> DualSolution:
     if options.solver == "simplesvm":
         return solve_active_set(gram, problem, start, options, limits, team)
-    gives_up = (
-        partial(_has_stalled, gram, options) if options.solver == "auto" else None
-    )
+    gives_up = stall_test(gram, options)
     first = solve_smo(gram, problem, start, options, limits, team, gives_up)
     if not gives_up or first.outcome.stop is not Stop.ROUNDING:
         return first
@@ -75,8 +76,11 @@ def _widen_margin(
     A point that rounding may put inside the margin costs its bound times that error.
     One that is kept outside costs only its coefficient times as much.
     """
-    rounding, n_steps = Rounding(gram, problem), found.outcome.n_steps
-    blur = rounding.doubt(found.beta)[problem.column] + found.certificate.violation
+    rounding, n_steps = Rounding(gram), found.outcome.n_steps
+    blur = (
+        rounding.doubt(problem, found.beta)[problem.column]
+        + found.certificate.violation
+    )
     room = np.minimum(_BLURS_OF_ROOM * blur, _MOST_ROOM * limits.tol)
     outward = np.where(problem.upper > 0, room, -room)
     wider = replace(problem, target=problem.target + outward)
@@ -85,7 +89,7 @@ def _widen_margin(
         return found
     beta, multipliers = again.beta, again.certificate.multipliers
     f = problem.scores(gram, beta, team)
-    proof = certify(problem, beta, f, rounding.doubt(beta), multipliers)
+    proof = certify(problem, beta, f, rounding.doubt(problem, beta), multipliers)
     if proof.gap >= found.certificate.gap or proof.violation > limits.tol:
         return found
     outcome = Outcome(Stop.ROUNDING, n_steps + again.outcome.n_steps)

@@ -90,7 +90,6 @@ class Certificate:
 
     multipliers: tuple[float, ...]  # Of each group's sum: the intercept, if one group.
     violation: float  # The largest slope along a feasible pair of variables.
-    slack: Floats  # How far each variable's slope is from making it move.
     dual: float  # At most the optimum.
     gap: float  # The primal objective at these multipliers is at most `dual` plus this.
 
@@ -128,7 +127,8 @@ def certify(
 
     Its dual and gap allow each score to be off by its `doubt`.
     """
-    return Certificate(*_smo.certificate(problem, beta, f, doubt, multipliers))
+    given = np.array(multipliers) if multipliers else None
+    return Certificate(*_smo.certificate(problem, beta, f, doubt, given))
 
 
 def uncertified(gram: Gram, problem: Dual, beta: Floats, n_steps: int) -> DualSolution:
@@ -150,36 +150,8 @@ def uncertified(gram: Gram, problem: Dual, beta: Floats, n_steps: int) -> DualSo
     return DualSolution(beta, unproved, Outcome(Stop.TIME, n_steps))
 
 
-def _fill_in_order(capacity: Floats, total: float) -> Floats:
-    """Spread `total` over as few leading entries as their `capacity` allows."""
-    before = np.concatenate([[0], capacity[:-1].cumsum()])
-    return np.minimum(np.maximum(total - before, 0), capacity)
-
-
 def nearest_feasible(problem: Dual, guess: Floats, sums: list[float]) -> Floats:
     """`guess` within its bounds, changed in few places to give each group its sum."""
-    beta = np.minimum(np.maximum(guess, problem.lower), problem.upper)
-    if not (any(sums) or beta.any()):
-        return beta
-    blur = 4 * EPSILON * np.abs(guess)
-    for bound in (problem.lower, problem.upper):
-        np.copyto(beta, bound, where=np.abs(beta - bound) <= blur)
-    inside = problem.interior(beta)
-    for group, total in zip(problem.groups, sums, strict=True):
-        values = beta[group]
-        sign = 1.0 if values.sum() < total else -1.0
-        bound = (problem.upper if sign > 0 else problem.lower)[group]
-        # Free variables go first; then undo those of the wrong sign; and only then
-        # create support vectors. Mere rounding must not free a variable.
-        tolerance = 0.0
-        for movable in (inside[group], sign * values < 0, np.True_):
-            if (missing := sign * (total - values.sum())) <= tolerance:
-                break
-            if not movable.any():
-                continue
-            goal = np.where(movable, bound, values)
-            tolerance = 1e-12 * np.abs(values).sum()
-            room = np.abs(goal - values)
-            step = _fill_in_order(room, missing)
-            values[:] = np.where(step == room, goal, values + sign * step)
+    beta = np.array(guess, float)
+    _smo.project(problem, beta, np.array(sums, float))
     return beta

@@ -8,9 +8,9 @@ import math
 from ..stopping import Outcome, Stop
 from .dual import Certificate, Dual, DualOptions, DualSolution
 
-_SAFETY, _LEAST_SHARE = 0.7, 1e-3
-"""The gap falls about as the violation does. The next violation is this share of what
-that suggests, and at least the second share of the present one."""
+CLEAR_MARGIN, TIGHTER = 20, 0.03
+"""A nu problem's margin must be so many times the violation, which leaves the model's
+values good to 5%. Until it is, each solve asks for this share of the last one's violation."""
 
 _TOLERABLE_GAP = 0.01
 """The share of the objective that rounding may leave, however small `tol` is. A large C
@@ -22,15 +22,6 @@ def useful_gap(proof: Certificate, options: DualOptions) -> float:
     if options.gap_share is None or proof.gap == math.inf:  # As with a hard margin.
         return math.inf
     return options.gap_share * abs(proof.dual + proof.gap)
-
-
-def violation_goal(proof: Certificate, tol: float, options: DualOptions) -> float:
-    """`tol` in the targets' unit; or less than the present violation, while the gap is
-    too large to be of use."""
-    goal, useful = tol * options.unit, useful_gap(proof, options)
-    if not proof.gap > useful or proof.violation > goal:
-        return goal
-    return proof.violation * max(_LEAST_SHARE, _SAFETY * useful / proof.gap)
 
 
 def _is_tolerable(problem: Dual, proof: Certificate) -> bool:

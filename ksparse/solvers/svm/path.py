@@ -154,9 +154,7 @@ def _trace_leg(
         beta, rate = solved, share * family.upper_rate + (1 - share) * family.lower_rate
     else:
         beta, rate, slope = 0 * solved, solved, family.y.copy()
-    noise = 4 * _smo.slope_noise(
-        family.at(t), beta, np.abs(gram.diagonal[family.points])
-    )
+    noise = 4 * _smo.slope_noise(family.at(t), beta, np.sqrt(np.abs(gram.diagonal)))
     everyone = np.arange(len(beta))
     tracer, last = _start(gram, family, everyone, basis, (t, beta, rate, side), team)
     most = _EVENTS_A_LEG + _TIES_A_VARIABLE * len(beta)
@@ -180,7 +178,7 @@ def trace_path(
     """
     legs: list[Leg] = []
     t, beta, hop, noise = 0.0, 0 * family.y, 1e-10, 0.0
-    diagonal = np.abs(gram.diagonal[family.points])
+    sizes = np.sqrt(np.abs(gram.diagonal))
     while t < end:
         allowed, leg = limits if legs else Limits(limits.tol, limits.max_steps), None
         problem = family.at(t) if t else _first_rates(family)
@@ -200,7 +198,7 @@ def trace_path(
             t = min(t + hop * max(t, first), (t + end) / 2 if hop < 1e-3 else end)
             hop = hop * 10
         beta = family.settle(t, beta)
-        noise = max(noise, 16 * _smo.slope_noise(family.at(t), beta, diagonal))
+        noise = max(noise, 16 * _smo.slope_noise(family.at(t), beta, sizes))
         limits.progress.advance(len(leg.events), f"at {t:.3g}")
     stop = Stop.CONVERGED if noise <= limits.tol else Stop.ROUNDING
     return legs, Outcome(stop, len(legs), noise, limits.tol, "possible error")

@@ -1,4 +1,6 @@
-"""How far the scores f = K beta can be from the truth, by `Gram.rounding`."""
+"""How far the scores f = K beta can be from the truth (`score_errors.pxi`)."""
+
+from functools import cached_property
 
 import numpy as np
 
@@ -7,46 +9,29 @@ from ...kernels.gram import Gram
 from .compiled import _smo
 from .dual import Dual
 
-_ROUNDOFF = {True: 2.0**-24, False: 2.0**-53}
-"""Of float32 and of float64."""
+_SINGLE_ROUNDOFF, _DOUBLE_ROUNDOFF = 2.0**-24, 2.0**-53
 
 _SUMMING = 3
 """Roundings for each of an entry's two points, as `add_rows` weights and sums it."""
 
-_FIRST_ORDER = 0.01
-"""The relative error of an entry up to which products of errors can be ignored."""
-
 
 class Rounding:
-    """Errors in the scores at a problem's points."""
+    """A computed k(a, b) is within (units[a] + units[b]) sizes[a] sizes[b] of the truth."""
 
-    def __init__(self, gram: Gram, problem: Dual) -> None:
-        self._gram, self._problem = gram, problem
-        self.diagonal = np.abs(gram.diagonal[problem.points])
-        self._sizes = np.sqrt(self.diagonal)
-        self._double_units = self._units(False)
+    def __init__(self, gram: Gram) -> None:
+        self._gram, self.sizes = gram, np.sqrt(np.abs(gram.diagonal))
+        self.double_units = _DOUBLE_ROUNDOFF * (gram.rounding(False) + _SUMMING)
 
-    def _units(self, single: bool) -> Floats:
-        units = self._gram.rounding(single)[self._problem.points]
-        return _ROUNDOFF[single] * (units + _SUMMING)
+    @cached_property
+    def single_units(self) -> Floats:
+        return _SINGLE_ROUNDOFF * (self._gram.rounding(True) + _SUMMING)
 
-    @property
-    def bounds_float32(self) -> bool:
-        return bool(self._units(True).max() < _FIRST_ORDER)
+    def doubt(
+        self, problem: Dual, beta: Floats, travel: Floats | None = None
+    ) -> Floats:
+        """The error of each score in float64, `travel` after it was computed afresh."""
+        return _smo.score_doubt(problem, beta, travel, self.sizes, self.double_units)
 
-    def drift(self, travel: Floats, single: bool) -> Floats:
-        """The most that a score can lose while each point's coefficient travels so far."""
-        units = self._units(True) if single else self._double_units
-        mass = travel * self._sizes
-        return self._sizes * (units * mass.sum() + units @ mass)
-
-    def doubt(self, beta: Floats) -> Floats:
-        """The error of each score, when it is freshly computed in float64.
-
-        Every entry is taken at its worst, and their errors add as squares.
-        """
-        return _smo.score_doubt(self._problem, beta, self._sizes, self._double_units)
-
-    def noise(self, beta: Floats) -> float:
+    def noise(self, problem: Dual, beta: Floats) -> float:
         """The usual size of the largest such error, which no violation can go below."""
-        return _smo.slope_noise(self._problem, beta, self.diagonal)
+        return _smo.slope_noise(problem, beta, self.sizes)

@@ -1,10 +1,9 @@
-# Kernel rows over one fixed list of points, evicted by the clock rule.
+# Kernel rows over one list of points, evicted by the clock rule.
 
 @cython.final
 cdef class RowCache:
     """Rows used since the last `next_round` are never evicted."""
 
-    cdef unsigned char[::1] memory
     cdef char* start
     cdef bint is_whole
     cdef Py_ssize_t row_bytes, n_slots, n_filled, n_pinned, hand, round
@@ -12,19 +11,26 @@ cdef class RowCache:
     cdef Py_ssize_t[::1] tenant     # By slot.
     cdef Py_ssize_t[::1] last_used  # By slot: a round; 0 once the hand has passed.
 
-    def __init__(self, memory, Py_ssize_t n_points, int itemsize):
-        """`memory` is bytes to fill; or the whole matrix, and then nothing ever misses."""
-        self.memory, self.round = memory.reshape(-1).view(np.uint8), 1
-        self.is_whole = memory.ndim == 2
-        if self.is_whole:
-            self.start, self.row_bytes = <char*>&self.memory[0], n_points * itemsize
-            self.slot_of, self.n_slots = np.arange(n_points), n_points
-        else:
-            self.start = <char*>aligned(&self.memory[0])
-            self.row_bytes = padded(n_points) * itemsize
-            self.slot_of = np.full(n_points, -1, np.intp)
-            self.n_slots = min(n_points, (self.memory.shape[0] - 64) // self.row_bytes)
-        self.tenant, self.last_used = np.zeros((2, max(1, self.n_slots)), np.intp)
+    def __init__(self, Py_ssize_t most_points):
+        self.slot_of, self.tenant, self.last_used = np.empty((3, most_points), np.intp)
+
+    cdef void clear(
+        self, char* start, Py_ssize_t n_bytes, Py_ssize_t n_points, Py_ssize_t itemsize
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        self.start, self.row_bytes, self.is_whole = start, padded(n_points) * itemsize, False
+        self.n_slots = min(n_points, n_bytes // self.row_bytes)
+        self.n_filled, self.n_pinned, self.hand, self.round = 0, 0, 0, 1
+        for k in range(n_points):
+            self.slot_of[k], self.last_used[k] = -1, 0
+
+    cdef void hold(self, char* start, Py_ssize_t n_points, Py_ssize_t itemsize) noexcept nogil:
+        """Take the whole matrix, so that nothing ever misses."""
+        cdef Py_ssize_t k
+        self.clear(start, 0, n_points, itemsize)
+        self.row_bytes, self.is_whole = n_points * itemsize, True
+        for k in range(n_points):
+            self.slot_of[k] = k
 
     cdef void next_round(self) noexcept nogil:
         self.round += 1

@@ -96,13 +96,13 @@ def basis_candidates(problem: Dual, beta: Floats, slope: Floats) -> list[Indices
     return candidates
 
 
-def expected_basis(gram: Gram, problem: Dual, beta: Floats) -> int:
-    """The number of free variables; or the kernel's rank, if a sample shows it is lower."""
-    free = np.flatnonzero(problem.interior(beta))
+def expected_basis(gram: Gram, free: Indices) -> int:
+    """The number of free variables, whose points these are; or the kernel's rank, if a
+    sample shows that it is lower."""
     if len(free) <= _SAMPLE:
         return len(free)
-    sample = free[np.linspace(0, len(free) - 1, _SAMPLE).astype(np.intp)]
-    rank = len(Basis.among(gram, problem.points[problem.column], [sample]).others)
+    sample = np.linspace(0, len(free) - 1, _SAMPLE).astype(np.intp)
+    rank = len(Basis.among(gram, free, [sample]).others)
     return rank if rank < 0.9 * _SAMPLE else len(free)
 
 
@@ -148,14 +148,14 @@ def solve_active_set(
         return refuse_overflow(problem.scores(gram, coefficients, team))
 
     with abandoned_at(limits.deadline.with_grace):
-        rounding = Rounding(gram, problem)
+        rounding = Rounding(gram)
         f, carried = scores(beta), np.flatnonzero(problem.interior(beta))
         travel = np.zeros(len(f))  # Since the scores were fresh.
-        if expected_basis(gram, problem, beta) < len(carried):
+        if expected_basis(gram, problem.points[problem.column[carried]]) < len(carried):
             carried = carried[:0]
         while True:
             proof = certify(problem, beta, f)
-            violation, noise = proof.violation, rounding.noise(beta)
+            violation, noise = proof.violation, rounding.noise(problem, beta)
             gained = proof.dual - best_dual > noise * float(np.abs(beta).sum())
             n_stale = 0 if gained or violation < best_violation / 2 else n_stale + 1
             best_dual = max(best_dual, proof.dual)
@@ -168,7 +168,7 @@ def solve_active_set(
                 if travel.any() and ended.stop is not Stop.TIME:
                     f, travel[:] = scores(beta), 0
                     continue
-                doubt = rounding.doubt(beta) + rounding.drift(travel, False)
+                doubt = rounding.doubt(problem, beta, travel)
                 found = DualSolution(
                     beta, certify(problem, beta, f, doubt), ended, noise
                 )

@@ -67,9 +67,10 @@ def test_pairs_that_were_not_begun_vote_for_the_nearer_first_sample(name):
 
 def test_machines_in_runs_are_those_trained_one_by_one(monkeypatch):
     X, y, _ = blobs(200, 8)
-    expected = SVC().fit(X, y).decision_function(X)
+    model = SVC(solver="simplesvm")
+    expected = model.fit(X, y).decision_function(X)
     monkeypatch.setattr(classifier_base, "_MOST_TASKS", 7)
-    assert np.array_equal(SVC().fit(X, y).decision_function(X), expected)
+    assert np.array_equal(model.fit(X, y).decision_function(X), expected)
 
 
 def test_classes_that_were_not_begun_are_denied():

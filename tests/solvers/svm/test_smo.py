@@ -69,21 +69,16 @@ def test_kkt_holds_beyond_one_block(kind, options, layout):
     assert_optimal(model, gaussian(X, X, 1 / d), target_for(kind, y, t), rtol=1e-5)
 
 
-def test_kkt_holds_after_nested_shrinking(monkeypatch):
-    sizes, descend = [], smo._SmoDriver.descend
-    monkeypatch.setattr(
-        smo._SmoDriver,
-        "descend",
-        lambda self, p, *a: sizes.append(len(p.points)) or descend(self, p, *a),
-    )
+def test_kkt_holds_after_nested_shrinking():
     X, _, t = blobs(4000, 2, 3)
-    model = SVR(C=20, gamma=1).fit(X, t)
-    assert len(set(sizes)) > 2
+    model, plain = (SVR(C=20, gamma=1, shrinking=s).fit(X, t) for s in (True, False))
+    assert model.n_iter_ != plain.n_iter_
     assert_optimal(model, gaussian(X, X, 1), t, rtol=1e-5)
 
 
 def test_float32_is_abandoned_when_its_errors_pass_the_tolerance(monkeypatch):
-    monkeypatch.setattr(smo, "float32_suffices", lambda *_: True)
+    monkeypatch.setattr(smo, "_SINGLE_TOL", 0)
+    monkeypatch.setattr(smo, "_SINGLE_ERROR", 0)
     X, y, _ = blobs(700, 2, 3)
     model = SVC(C=100, gamma=0.3, tol=1e-7).fit(X, y)
     assert_optimal(model, gaussian(X, X, 0.3), y)
