@@ -15,6 +15,7 @@ from harness import print_head, print_row, print_setting
 
 HERE = Path(__file__).parent
 SHARED = {"all", "chart", "data", "harness", "hkl_baselines"}
+SHARED |= {"shape_cells", "shape_data", "shape_peers"}
 PEERS = ("libsvm-official", "liblinear-official", "spams-bin", "celer", "skglm")
 PEERS += ("scikit-learn", "scikit-learn-intelex", "grakel", "strkernels")
 VERDICT = re.compile(r"(?m)^(met|MISSED) +(.*?)(?:: (\S+) \(target (\S+)\))?$")

@@ -115,6 +115,9 @@ class Verdicts:
     def at_least(self, what, value, target):
         self.check(f"{what}: {value:.2f} (target {target})", value >= target)
 
+    def at_most(self, what, value, target):
+        self.check(f"{what}: {value:.3g} (target {target})", value <= target)
+
     def exit(self):
         sys.exit(0 if self.all_met else 1)
 
