@@ -29,6 +29,7 @@ ksparse_extensions = {
   'solvers/linalg/_dense': ['avx2'],
   'solvers/linalg/_design': ['avx2', 'avx512'],
   'solvers/matrices/_factors': ['avx2'],
+  'solvers/proximal/_targets': ['avx2'],
   'solvers/sparse/_lasso': ['avx2'],
   'solvers/sparse/_patches': ['avx2'],
   'solvers/sparse/_pursuit': ['avx2'],

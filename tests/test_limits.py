@@ -119,8 +119,9 @@ def test_max_time_is_passed_by_a_closing_pass_at_most(case, measured, monkeypatc
         assert cut.calls <= cut.model.max_time + 1.5 * least.calls
         result = output(cut.model, cut.data[0])
         assert np.isfinite(result).all()
-        if not cut.was_late:
-            np.testing.assert_allclose(result, output(whole.model, cut.data[0]))
+        if not cut.was_late:  # It met its goal, and may only lack the polish beyond it.
+            expected = output(whole.model, cut.data[0])
+            np.testing.assert_allclose(result, expected, atol=1e-5)
 
 
 def compiled_work(model):

@@ -1,8 +1,8 @@
-"""Find the equal rows of a matrix."""
+"""Find the equal rows of a matrix, and check the rows of a sparse one."""
 
 import numpy as np
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int32_t, uint64_t
 
 from .rows cimport Rows, dense_entry, view_rows
 from .simd cimport double_bits
@@ -68,3 +68,26 @@ def distinct_rows(X):
                 n_distinct += 1
             label[i] = n_distinct - 1
     return first.base[:n_distinct], label.base
+
+
+def is_canonical(const int32_t[::1] starts, const int32_t[::1] indices,
+                 const double[::1] values, Py_ssize_t width):
+    """Whether the rows fill the arrays, with rising indices in range and finite values."""
+    cdef Py_ssize_t n = starts.shape[0] - 1, size = values.shape[0], i, k
+    cdef int faults = 0, falls = 0
+    if starts[0] != 0 or starts[n] != size or indices.shape[0] != size or size == 0:
+        return False
+    with nogil:
+        for k in range(size):  # The exponent of NaN and of infinity is all ones.
+            faults |= (<int32_t>(double_bits(values[k]) >> 52) & 0x7FF) == 0x7FF
+        for k in range(1, size):
+            falls += indices[k] <= indices[k - 1]
+        for i in range(n):
+            if not starts[i] <= starts[i + 1] <= size:
+                faults = True
+                break
+            if starts[i] < starts[i + 1]:  # Only from one row to the next may they fall.
+                k = starts[i]
+                falls -= k > 0 and indices[k] <= indices[k - 1]
+                faults |= indices[k] < 0 or indices[starts[i + 1] - 1] >= width
+    return not (faults or falls)

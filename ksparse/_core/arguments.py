@@ -10,6 +10,8 @@ import numpy as np
 from .exceptions import InputTypeError
 
 _T = TypeVar("_T")
+# The plain types go first, since asking an abstract class takes several times as long.
+_REAL, _INTEGRAL, _FLAG = (float, int, Real), (int, Integral), (int, Integral, np.bool_)
 
 
 def check_real(
@@ -22,7 +24,7 @@ def check_real(
     at_most: float | None = None,
 ) -> float:
     """A number within the limits; finite, unless `at_most` is infinity."""
-    if isinstance(value, Real):
+    if isinstance(value, _REAL):
         number = float(value)
         if (
             (math.isfinite(number) or number == at_most)
@@ -43,7 +45,7 @@ def check_real(
 
 
 def check_integer(name: str, value: Any, at_least: int, at_most: int = 2**62) -> int:
-    if not isinstance(value, Integral) or int(value) < at_least:
+    if not isinstance(value, _INTEGRAL) or int(value) < at_least:
         raise InputTypeError(f"{name} must be an integer >= {at_least}, got {value!r}")
     if int(value) > at_most:
         raise ValueError(f"{name} must be at most {at_most}, got {value}")
@@ -52,12 +54,12 @@ def check_integer(name: str, value: Any, at_least: int, at_most: int = 2**62) ->
 
 def check_flags(**flags: Any) -> None:
     for name, value in flags.items():
-        if not isinstance(value, Integral | np.bool_) or value not in (0, 1):
+        if not isinstance(value, _FLAG) or value not in (0, 1):
             raise InputTypeError(f"{name} must be True or False, got {value!r}")
 
 
 def check_choice(name: str, value: _T, choices: Collection[str | None]) -> _T:
-    if not isinstance(value, str | None) or value not in choices:
+    if not (value is None or isinstance(value, str)) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise InputTypeError(f"{name} must be one of {listed}, got {value!r}")
     return value

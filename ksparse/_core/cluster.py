@@ -7,7 +7,6 @@ from typing import Any
 
 from .exceptions import InputTypeError, held_warnings, warn
 from .extras import require
-from .progress import Progress
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
@@ -56,8 +55,9 @@ def map_on_cluster(
     function: Callable[[Any, Any], Any],
     shared: Any,
     tasks: Sequence[Any],
-    progress: Progress | None,
+    finished: Callable[[Any], None],
 ) -> list[Any]:
+    """`finished` is called with each task, as it ends."""
     client, futures = _client.get(), []
     # Every worker gets the data, so losing one loses nothing but its unfinished tasks.
     sent = client.scatter(_Parcel((function, shared)), broadcast=True, hash=False)
@@ -66,14 +66,14 @@ def map_on_cluster(
             _run, [sent] * len(tasks), list(map(_Parcel, tasks)), pure=False
         )
         results = {}
+        task_of = {f.key: task for f, task in zip(futures, tasks, strict=True)}
         for future in require("distributed", "dask").as_completed(
             futures, loop=client.loop
         ):
             results[future.key], held = future.result().content
             for message, kind in held:
                 warn(message, kind)
-            if progress:
-                progress.advance()
+            finished(task_of[future.key])
         return [results[future.key] for future in futures]
     finally:
         client.cancel([*futures, sent])

@@ -63,7 +63,7 @@ class Estimator(Parameterized):
                 setattr(cls, name, all_or_nothing(vars(cls)[name]))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(name.endswith("_") for name in vars(self))
+        return any(name[-1] == "_" for name in reversed(vars(self)))
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

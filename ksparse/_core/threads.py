@@ -170,19 +170,25 @@ def map_tasks(
     tasks: Sequence[_T],
     n_threads: int,
     progress: Progress | None = None,
+    size_of: Callable[[_T], int] | None = None,
 ) -> list[_R]:
     """`function(shared, task)` for each of some independent, coarse tasks.
 
     `function` is a module-level function, everything is picklable, and results
     come back by value, so that within `parallel` the tasks run on a cluster.
+    A task advances `progress` by its `size_of`, or else by 1.
     """
+
+    def finished(task: _T) -> None:
+        if progress:
+            progress.advance(size_of(task) if size_of else 1)
+
     if on_cluster() and len(tasks) > 1:
-        return map_on_cluster(partial(_run_alone, function), shared, tasks, progress)
+        return map_on_cluster(partial(_run_alone, function), shared, tasks, finished)
 
     def run(task: _T) -> _R:
         result = function(shared, task)
-        if progress:
-            progress.advance()
+        finished(task)
         return result
 
     with team_of(n_threads) as team:

@@ -3,18 +3,27 @@
 Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
+from copy import copy
 from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
 
 from .aliases import Array, Floats, Indices, Items, Matrix
+from .compiled import _rows
 from .exceptions import InputTypeError
 from .tables import is_table, name_columns, read_numbers
+
+_FLOAT64 = np.dtype(float)
+# Of a sparse matrix's starts, indices and values.
+_USUAL_TYPES = np.dtype(np.int32), np.dtype(np.int32), _FLOAT64
+_FEW_ENTRIES = 1 << 15  # So few are tested one by one sooner than NumPy can hush a sum.
 
 
 def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
     """`values` as an aligned float array of any shape, not yet known to be finite."""
+    if type(values) is np.ndarray and values.dtype == _FLOAT64 and values.flags.aligned:
+        return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries, which count as NaN")
     if sp.issparse(values):
@@ -39,10 +48,13 @@ def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
 def check_finite(values: Matrix, name: str, given: Any = None) -> None:
     """`given` is what `values` was made from, and may have names for its columns."""
     entries = values if isinstance(values, np.ndarray | np.generic) else values.data
-    # A sum needs no temporary. It can overflow, so look again before refusing.
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(entries.sum()):
+    if entries.size <= _FEW_ENTRIES:
+        if np.count_nonzero(np.isfinite(entries)) == entries.size:
             return
+    else:  # A sum needs no temporary. It can overflow, so look again before refusing.
+        with np.errstate(over="ignore", invalid="ignore"):
+            if np.isfinite(entries.sum()):
+                return
     for fault, is_faulty, advice in (
         ("NaN", np.isnan, "impute what is missing, or leave it out"),
         ("infinity", np.isinf, "clip it, or leave it out"),
@@ -88,6 +100,18 @@ def check_compressed(X: Matrix, name: str) -> None:
         raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range")
 
 
+def _is_canonical(X: Matrix, layout: str) -> bool:
+    """Whether X is as `_canonical_sparse` would make it, and finite, by one compiled pass."""
+    if type(X) is not (sp.csr_matrix if layout == "csr" else sp.csc_matrix):
+        return False
+    n_major, n_minor = X.shape if layout == "csr" else X.shape[::-1]
+    arrays = X.indptr, X.indices, X.data
+    is_plain = all(each.flags.c_contiguous and each.flags.aligned for each in arrays)
+    if not (is_plain and (X.indptr.dtype, X.indices.dtype, X.dtype) == _USUAL_TYPES):
+        return False
+    return len(X.indptr) == n_major + 1 and _rows.is_canonical(*arrays, n_minor)
+
+
 def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:
     if X.format not in ("csr", "csc"):
         X = X.asformat(layout)
@@ -117,8 +141,12 @@ def check_matrix(
     `order="A"` keeps either contiguous order; `sparse=None` refuses sparse input.
     `finite="later"` leaves that check of an array to a caller that reads it all anyway.
     """
-    if sp.issparse(X) and sparse:
+    if sparse and type(X) is not np.ndarray and sp.issparse(X):
         _check_shape(X.shape, name)
+        if _is_canonical(X, sparse):
+            X = copy(X)  # The caller's may carry stale flags about its order.
+            X.has_canonical_format = True
+            return X
         X = _canonical_sparse(X, name, sparse)
         check_finite(X, name)
         return X
@@ -207,6 +235,8 @@ def take(X: Items, rows: Indices) -> Items:
 
 def feature_names(X: Any) -> Array | None:
     """A DataFrame's column names, if they are all strings."""
+    if type(X) is np.ndarray:
+        return None
     names = list(getattr(X, "columns", ()))
     if names and all(isinstance(name, str) for name in names):
         return np.array(names, dtype=object)

@@ -153,6 +153,6 @@ def even_slices(length: int, n_parts: int) -> list[slice]:
 
 
 def refuse_overflow(values: Floats) -> Floats:
-    if not np.isfinite(values).all():
+    if np.count_nonzero(np.isfinite(values)) < values.size:
         raise ValueError("the kernel overflows on X: scale X, or lower gamma or degree")
     return values

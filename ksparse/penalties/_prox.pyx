@@ -14,10 +14,12 @@ from .._core.blas cimport gemm
 from .._core.pulse cimport Pulse, beat, start_pulse
 from .._core.simd cimport larger, smaller
 from .._core.vectors cimport dot
+from .prox cimport VectorProx, capsule_of_prox
 
 include "vectors.pxi"
 include "graphs.pxi"
 include "forest.pxi"
 include "overlap.pxi"
 include "flow.pxi"
+include "recipe.pxi"
 include "bidiagonal.pxi"

@@ -13,6 +13,7 @@ from .._core.parameters import Parameterized
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite
+from .recipes import Recipe
 from .terms import Terms
 
 _EPSILON = float(np.finfo(float).eps)
@@ -127,6 +128,10 @@ class Penalty(Parameterized):
 
     def _terms(self, shape: tuple[int, ...]) -> Terms | None:
         """This penalty as a sum of plain norms, if it is one."""
+        return None
+
+    def _recipe(self) -> Recipe | None:
+        """This penalty on the vectors that it was prepared for, if compiled loops know it."""
         return None
 
     def _residual_jacobian(self, u: Floats, step: float) -> Floats:

@@ -13,6 +13,7 @@ from .._core.stored import public
 from .._core.validation import check_weights
 from .base import Penalty, axes_of, check_point, check_step
 from .compiled import _prox
+from .recipes import Recipe
 from .terms import Terms
 
 
@@ -49,6 +50,8 @@ class L1(Penalty):
         return float((np.abs(v).ravel() / np.where(weights > 0, weights, np.inf)).max())
 
     def unpenalized(self, n_features: int) -> Matrix | None:
+        if self.weights is None:
+            return None
         return axes_of(self._by_entry(np.empty(n_features)) == 0)
 
     def _blocks(self, n_features: int) -> Indices | None:
@@ -58,6 +61,11 @@ class L1(Penalty):
         if not self._inherits(L1):
             return None
         return Terms.of_rows(sp.eye(prod(shape)), self._by_entry(np.empty(shape)))
+
+    def _recipe(self) -> Recipe | None:
+        if np.ndim(self.weights) or not self._inherits(L1):
+            return None
+        return Recipe(l1=float(self._by_entry(np.empty(1))[0]))
 
 
 @public("penalties")
@@ -98,6 +106,11 @@ class ElasticNet(Penalty):
         terms = Terms.of_rows(sp.eye(prod(shape)), self._ratio)
         return replace(terms, ridge=1 - self._ratio)
 
+    def _recipe(self) -> Recipe | None:
+        if not self._inherits(ElasticNet):
+            return None
+        return Recipe(l1=self._ratio, ridge=1 - self._ratio)
+
     def dual_norm(self, v: Any) -> float:
         return L1().dual_norm(v) if self._is_norm else super().dual_norm(v)
 
@@ -137,6 +150,9 @@ class L0(Penalty):
     def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
         return np.where(w * w > 2 * step * rates, w, 0)
 
+    def _recipe(self) -> Recipe | None:
+        return Recipe(core="count") if self._inherits(L0) else None
+
 
 @public("penalties")
 class L1Ball(Penalty):
@@ -164,6 +180,11 @@ class L1Ball(Penalty):
 
     def conjugate(self, v: Any) -> float:
         return self._radius * float(np.abs(check_point(v, "v")).max())
+
+    def _recipe(self) -> Recipe | None:
+        return (
+            Recipe(core="ball", factor=self._radius) if self._inherits(L1Ball) else None
+        )
 
     def _residual_jacobian(self, u: Floats, step: float) -> Floats:
         if not self._inherits(L1Ball):

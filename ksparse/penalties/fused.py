@@ -8,6 +8,7 @@ from .._core.arguments import check_real
 from .._core.stored import public
 from .compiled import _prox
 from .prepared import BuiltPenalty, Operator, WithL1
+from .recipes import Recipe
 from .terms import Terms
 
 
@@ -23,11 +24,8 @@ class _Variation(Operator):
     def prox(self, u: Floats, step: float, gap: float | None) -> tuple[Floats, Floats]:
         # Any larger step gives constants too, and would only cost digits.
         step = min(step, 2 * self.dual_bound(self.penalised_part(u)))
-        columns = [
-            _prox.total_variation(column, step)
-            for column in u.reshape(self.n_rows, -1).T
-        ]
-        w = np.column_stack(columns).ravel()
+        columns = np.ascontiguousarray(u.reshape(self.n_rows, -1).T)
+        w = _prox.total_variation(columns, step).T.ravel()
         return w, w
 
     def dual_bound(self, v: Floats) -> float:
@@ -44,6 +42,9 @@ class _Variation(Operator):
     def terms(self) -> Terms:
         entries = sp.eye(self.n_rows * self.width, format="csr")
         return Terms.of_rows(entries[self.width :] - entries[: -self.width], 1.0)
+
+    def recipe(self) -> Recipe:
+        return Recipe(core="variation")
 
 
 @public("penalties")

@@ -1,14 +1,18 @@
 """A penalty with a ridge, a sign constraint, a free last row, or another shape."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
+from .._core.threads import checkpoint
 from .base import Penalty, check_point, check_prox
+from .compiled import _prox
 from .fused import TotalVariation
+from .recipes import Recipe
 
 
 def _positive_prox(penalty: Penalty, u: Floats, step: float, fused: bool) -> Floats:
@@ -25,7 +29,20 @@ class Restricted:
 
     def __init__(self, penalty: Penalty, length: int, positive: bool) -> None:
         self._prepared, self._positive = penalty.prepare((length,)), positive
-        self._fused = isinstance(penalty, TotalVariation)
+        self._fused, self._length = isinstance(penalty, TotalVariation), length
+
+    @cached_property
+    def _compiled(self) -> _prox.CompiledRecipe | None:
+        recipe = self._prepared._recipe()
+        if recipe is None:
+            return None
+        return replace(recipe, positive=self._positive).compiled(self._length)
+
+    def prox_rows(self, U: Floats, step: float) -> Floats:
+        W = np.empty(U.shape)
+        if self._compiled and self._compiled.rows(U, step, W, checkpoint):
+            return W
+        return np.array([self.prox(u, step) for u in U])
 
     def value(self, w: Floats) -> float:
         return self._prepared.value(w)
@@ -55,7 +72,7 @@ class Modified(Penalty):
     free_last: bool = False
     shape: tuple[int, ...] | None = None
     fused: bool = False  # Whether `inner` is total variation, prepared or not.
-    has_free_part: bool = False  # Set by `prepare`.
+    n_seen: int = 0  # The rows that `inner` sees. Set by `prepare`.
 
     def __post_init__(self) -> None:
         self.convex, self._keeps_zeros = self.inner.convex, self.inner._keeps_zeros
@@ -66,9 +83,16 @@ class Modified(Penalty):
 
     def prepare(self, shape: tuple[int, ...]) -> Penalty:
         seen = self.shape or (self._n_penalised(shape[0]), *shape[1:])
-        inner = self.inner.prepare(seen)
-        has_free_part = inner.unpenalized(seen[0]) is not None
-        return replace(self, inner=inner, has_free_part=has_free_part)
+        return replace(self, inner=self.inner.prepare(seen), n_seen=seen[0])
+
+    def _recipe(self) -> Recipe | None:
+        inner = None if self.shape else self.inner._recipe()
+        return inner and replace(
+            inner,
+            ridge=inner.ridge + self.ridge,
+            positive=self.positive,
+            free_last=self.free_last,
+        )
 
     def _part(self, w: Any) -> Floats:
         part = np.asarray(w)[: self._n_penalised(len(w))]
@@ -106,7 +130,8 @@ class Modified(Penalty):
         if self.ridge:
             return self.convex
         # A sign constraint, or another shape, would change the free directions.
-        if self.has_free_part and (self.positive or self.shape):
+        changes = self.positive or self.shape
+        if changes and self.inner.unpenalized(self.n_seen) is not None:
             return False
         return self.inner._has_dual and not (self.positive and self.fused)
 

@@ -1,5 +1,6 @@
 """Norms that build something before they can work, and whose dual has no formula."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._core.validation import as_floats, check_finite
 from .base import Penalty, check_shape, check_step
 from .compiled import _prox
 from .entrywise import shrink
+from .recipes import Recipe
 from .terms import Terms
 
 _FINE_GAP = 1e-13  # Of a prox, relative to |u|^2 / 2.
@@ -51,6 +53,9 @@ class Operator:
     def terms(self) -> Terms | None:
         """None if there are too many."""
         raise NotImplementedError
+
+    def recipe(self) -> Recipe | None:
+        return None
 
 
 def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
@@ -103,6 +108,10 @@ class WithL1(Operator):
     def terms(self) -> Terms | None:
         inner = self.inner.terms()
         return inner and inner.with_l1(self.l1, self.factor)
+
+    def recipe(self) -> Recipe | None:
+        inner = self.inner.recipe()
+        return inner and replace(inner, l1=self.l1, factor=self.factor)
 
 
 class Prepared(Penalty):
@@ -187,6 +196,9 @@ class Prepared(Penalty):
 
     def _terms(self, shape: tuple[int, ...]) -> Terms | None:
         return self.operator.terms() if self.convex else None
+
+    def _recipe(self) -> Recipe | None:
+        return self.operator.recipe() if len(self.shape) == 1 else None
 
 
 class BuiltPenalty(Penalty):

@@ -15,6 +15,7 @@ from .base import axes_of
 from .compiled import _prox
 from .groups import GroupDag, Groups, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
+from .recipes import Recipe
 from .terms import Terms
 
 _MOST_DESCENDANTS = 200_000_000  # Entries of all the sets: 3.2 GB, with their parts.
@@ -70,6 +71,19 @@ class _NodeNorm(Operator):
         sets = self._sets(_MOST_TERM_ENTRIES)
         return sets and Terms.of_sets(*sets, self.owned.n_features, self.norm)
 
+    def recipe(self) -> Recipe | None:
+        lightest = 0.0
+        if self.norm != "l0":
+            lightest = float(np.r_[0, self.weights][self._carrier].min())
+        if self.is_forest:
+            arguments = self.forest_arguments()
+            return Recipe(core="forest", arguments=arguments, lightest=lightest)
+        if self.norm == "linf":
+            return Recipe(
+                core="flow", arguments=self.flow_arguments(), lightest=lightest
+            )
+        return None
+
     def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
         if (sets := self._sets(_MOST_DESCENDANTS)) is None:
             raise MemoryError(
@@ -103,6 +117,8 @@ class _NodeNorm(Operator):
     @cached_property
     def _carrier(self) -> Indices:
         """For each entry, 1 + one node of positive weight that covers it; else 0."""
+        if self.is_disjoint and self.owned.listed is None:
+            return (self.owned.owners + 1) * (self.weights > 0)[self.owned.owners]
         own = np.where(self.weights > 0, np.arange(1.0, len(self.weights) + 1), 0)
         inherited, carrier = own.copy(), np.zeros(self.owned.n_features, np.intp)
         _prox.spread_maximum(inherited, *self.tree.children, self.tree.order, False)

@@ -93,9 +93,12 @@ cdef void fuse(
         w[k] = min(max(w[k + 1], w[k]), ceiling[k])
 
 
-def total_variation(u, double threshold):
-    cdef const double[::1] point = np.ascontiguousarray(u)
-    cdef double[::1] w = np.empty(len(u)), work = np.empty(7 * len(u))
+def total_variation(const double[:, ::1] U, double threshold):
+    """Of each row."""
+    cdef double[:, ::1] W = np.empty((U.shape[0], U.shape[1]))
+    cdef double[::1] work = np.empty(7 * U.shape[1])
+    cdef Py_ssize_t i
     with nogil:
-        fuse(w.shape[0], &point[0], threshold, &w[0], &work[0])
-    return w.base
+        for i in range(U.shape[0]):
+            fuse(U.shape[1], &U[i, 0], threshold, &W[i, 0], &work[0])
+    return W.base

@@ -82,8 +82,11 @@ def test_the_data_is_sent_once(client, tmp_path):
     assert Counter(log.read_text().split())["True"] <= 2  # Dask may try two picklers.
 
 
-def test_a_worker_may_stop_midway(client, tmp_path):
+def test_a_worker_may_stop_midway(client, tmp_path, monkeypatch):
     home, marker = os.getpid(), str(tmp_path / "stopped")
+
+    # The workers must compute the kernel, which so small a fit would rather store.
+    monkeypatch.setattr("ksparse.models.svm.base.repays_storing", lambda *_: False)
 
     def kernel(A, B):
         time.sleep(0.01)

@@ -3,12 +3,11 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
 from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
-from ..._core.validation import check_weights, result_type
+from ..._core.validation import check_finite, check_weights, result_type
 from ...models.linear.greedy import GreedyRegressor
 from ...models.linear.lars import lars_path
 from ...solvers.linalg.least_squares import refit_supports, root_of_gram
@@ -28,7 +27,8 @@ def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
 
 
 def _limits(n: int, mode: int, lambda1: Any) -> Floats:
-    limits = np.tile([0, np.inf, 0, 2.0**40], (n, 1))
+    limits = np.empty((n, 4))
+    limits[:] = 0, np.inf, 0, 2.0**40
     column = _LIMIT_OF_MODE[check_integer("mode", mode, 0, 2)]
     limits[:, column] = check_real("lambda1", lambda1, at_least=0)
     return limits
@@ -50,10 +50,15 @@ def _codes(
     coder: Coder,
     n_threads: int,
     mask: Mask | None = None,
+    weights: Floats | None = None,
 ) -> Matrix:
-    rows = None if mask is None else np.ascontiguousarray(mask.T)
-    codes, *_ = encode(X.T, np.ascontiguousarray(D.T), rows, limits, coder, n_threads)
-    return sp.csc_matrix(codes.T)
+    mask = None if mask is None else np.ascontiguousarray(mask.T)
+    weights = None if weights is None else np.ascontiguousarray(weights.T)
+    return encode(X.T, D.T, mask, limits, coder, n_threads, weights=weights)[0].T
+
+
+def _in_type_of(X: Any, codes: Matrix) -> Matrix:
+    return codes if result_type(X) is np.float64 else codes.astype(np.float32)
 
 
 def _padded(path: Floats, width: int, dtype: type) -> Floats:
@@ -101,7 +106,7 @@ def lasso(
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps)
     dtype = result_type(X)
     codes = _codes(signals, atoms, limits, coder, thread_count(numThreads))
-    codes = (refit_supports(codes, atoms, signals) if ols else codes).astype(dtype)
+    codes = _in_type_of(X, refit_supports(codes, atoms, signals) if ols else codes)
     if not return_reg_path:
         return codes
     n, (level, norm, residual, _) = len(atoms), limits[0]
@@ -137,12 +142,12 @@ def lassoWeighted(
     check_shape("W", weights.shape, (atoms.shape[1], signals.shape[1]))
     if weights.min() <= 0:
         raise ValueError("W must be positive")
-    limits, steps = _limits(1, mode, lambda1), _most_steps(L)
-    codes = [
-        _codes(x[:, None], atoms, limits, _lasso_coder(w, 0, pos, steps), 1)
-        for x, w in zip(signals.T, weights.T, strict=True)
-    ]
-    return sp.hstack(codes, "csc", result_type(X))
+    limits = _limits(signals.shape[1], mode, lambda1)
+    coder = _lasso_coder(weights[:, 0], 0, pos, _most_steps(L))
+    codes = _codes(
+        signals, atoms, limits, coder, thread_count(numThreads), None, weights
+    )
+    return _in_type_of(X, codes)
 
 
 def lassoMask(
@@ -165,7 +170,7 @@ def lassoMask(
     limits[:, [_LEVEL, _RESIDUAL]] *= mask.mean(axis=0)[:, None]
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, _most_steps(L))
     codes = _codes(signals, atoms, limits, coder, thread_count(numThreads), mask)
-    return codes.astype(result_type(X))
+    return _in_type_of(X, codes)
 
 
 def omp(
@@ -183,7 +188,8 @@ def omp(
         raise ValueError("omp needs L, eps or lambda1")
     signals, atoms = _problem(X, D)
     k, n, dtype = atoms.shape[1], signals.shape[1], result_type(X)
-    limits = np.tile([0, np.inf, 0, k], (n, 1))
+    limits = np.empty((n, 4))
+    limits[:] = 0, np.inf, 0, k
     stops = {_LEVEL: ("lambda1", lambda1), _RESIDUAL: ("eps", eps), _SIZE: ("L", L)}
     for column, (name, given) in stops.items():
         if given is not None:
@@ -192,8 +198,8 @@ def omp(
             limits[:, column] = check_weights(each, name, n, "signal")
     limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
     coder = Coder("forward", Weighting(np.ones(k)), 0, UNLIMITED)
-    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads)).astype(
-        dtype
+    codes = _in_type_of(
+        X, _codes(signals, atoms, limits, coder, thread_count(numThreads))
     )
     if not return_reg_path:
         return codes
@@ -206,7 +212,11 @@ def omp(
 
 def normalize(A: Any) -> Floats:
     """Columns of unit norm. A zero column stays zero."""
-    matrix = columns(A, "A")
+    matrix = columns(A, "A", finite=False)
+    squares = np.einsum("ij,ij->j", matrix, matrix)
+    if squares.min() > 1e-280 and squares.max() < np.inf:
+        return np.asfortranarray(matrix * squares**-0.5, result_type(A))
+    check_finite(matrix, "A")
     peaks = np.abs(matrix).max(axis=0)
     matrix = matrix / np.where(peaks > 0, peaks, 1)
     return np.asfortranarray(

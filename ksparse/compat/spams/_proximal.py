@@ -6,19 +6,22 @@ from typing import Any
 import numpy as np
 
 from ... import losses
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, Floats, Matrix
 from ..._core.arguments import check_choice
 from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite, result_type
 from ...models.common.convergence import check_limits, warn_if_short
+from ...penalties import Penalty
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.proximal.risk import Risk
-from ...solvers.stopping import Limits, Stop
+from ...solvers.proximal.targets import solve_targets, suits_one_loop
+from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ._arguments import check_shape, columns, refuse
 from ._penalties import ON_MATRICES, Regularizer
 
+_OWN = {field.name for field in fields(Regularizer)[2:]}
 _PROX_HINTS = "numThreads resetflow verbose clever eval"
 _FISTA_HINTS = (
     "L0 fixed_step gamma delta a b c it0 max_iter_backtracking compute_gram "
@@ -39,11 +42,23 @@ _MOST_RESTARTS, _FORESEEN_FALL = 3, 0.9
 def _regularizer(
     kind: str | None, structure: Any, options: dict[str, Any], hints: str, lacking: str
 ) -> Regularizer:
-    names = {field.name for field in fields(Regularizer)[2:]}
-    others = {name: value for name, value in options.items() if name not in names}
+    others = {name: value for name, value in options.items() if name not in _OWN}
     refuse(others, hints, lacking)
-    own = {name: options[name] for name in names & options.keys()}
+    own = {name: options[name] for name in _OWN & options.keys()}
     return Regularizer(kind, structure, **own)
+
+
+def _prox_columns(
+    penalty: Penalty, U: Floats, step: float, on_whole: bool, n_jobs: int
+) -> Floats:
+    if not on_whole and (recipe := penalty._recipe()):
+        n_threads = thread_count(n_jobs) if U.shape[1] > 1 else 1
+        if (rows := recipe.prox_rows(U.T, step, n_threads)) is not None:
+            return rows.T
+    check_finite(U, "U")
+    if on_whole:
+        return penalty.prox(U, step)
+    return np.column_stack([penalty.prox(u, step) for u in U.T])
 
 
 def _prox(
@@ -54,15 +69,14 @@ def _prox(
     options: dict[str, Any],
 ) -> Any:
     regularizer = _regularizer(kind, structure, options, _PROX_HINTS, "transpose")
-    U = columns(given, "U")
-    points = [U] if regularizer.regul in ON_MATRICES else list(U.T)
-    penalty, factor = regularizer.penalty(points[0].shape)
-    results = [penalty.prox(u, factor) for u in points]
-    V: Floats = np.asfortranarray(np.column_stack(results), result_type(given))
+    U, on_whole = columns(given, "U", finite=False), regularizer.regul in ON_MATRICES
+    penalty, factor = regularizer.penalty(U.shape if on_whole else U.shape[:1])
+    V = _prox_columns(penalty, U, factor, on_whole, options.get("numThreads", -1))
+    result: Floats = np.asfortranarray(V, result_type(given))
     if not return_val_loss:
-        return V
-    values = [factor * penalty.value(v) / (regularizer.lambda1 or 1) for v in results]
-    return V, np.array(values, V.dtype)
+        return result
+    values = factor * np.array([penalty.value(v) for v in ([V] if on_whole else V.T)])
+    return result, (values / (regularizer.lambda1 or 1)).astype(result.dtype)
 
 
 def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
@@ -92,6 +106,8 @@ def _terms(loss: str, Y: Floats, n_outputs: int) -> tuple[losses.Loss, Array, Fl
     """The loss, its targets, and the weight of each of its terms."""
     if loss == "square-missing":
         check_finite(Y[~np.isnan(Y)], "Y")
+        if np.isnan(Y).all(axis=0).any():
+            raise ValueError("a column of Y has nothing but NaN")
         return losses.Square(), np.nan_to_num(Y), 1.0 * ~np.isnan(Y)
     check_finite(Y, "Y")
     if loss == "square":
@@ -117,11 +133,9 @@ def _fit(
     loss: str,
     limits: Limits,
     ista: bool,
-) -> list[float]:
-    """Updates W. Returns the objective, the dual, the relative gap and the iterations."""
+) -> tuple[list[float], Outcome]:
+    """Updates W. Returns the objective, the gap and the iterations, and how it ended."""
     function, targets, weights = _terms(loss, Y, W.shape[1])
-    if not weights.any(axis=0).all():
-        raise ValueError("a column of Y has nothing but NaN")
     penalty, factor = regularizer.penalty(W.shape if W.shape[1] > 1 else W.shape[:1])
     total = float(weights.sum(axis=0).max())
     risk = Risk(function, targets, weights / total, W.shape[1])
@@ -138,12 +152,28 @@ def _fit(
         ):
             break
     W[:] = fit.W
-    advice = {Stop.STEPS: "raise max_it or tol"}
-    warn_if_short(
-        "FISTA", fit.outcome.scaled(total), advice, f"after {n_iter} iterations"
-    )
-    dual, relative_gap = fit.objective - fit.gap, fit.gap / (fit.objective or 1)
-    return [total * fit.objective, total * dual, relative_gap, n_iter]
+    return [total * fit.objective, total * fit.gap, n_iter], fit.outcome.scaled(total)
+
+
+def _fit_columns(
+    X: Matrix,
+    Y: Floats,
+    W: Floats,
+    regularizer: Regularizer,
+    loss: str,
+    limits: Limits,
+    n_threads: int,
+) -> Floats | None:
+    """`solve_targets` on the columns, if the problem suits it."""
+    if regularizer.regul in ON_MATRICES or loss == "multi-logistic":
+        return None
+    penalty, alpha = regularizer.penalty(W.shape[:1])
+    recipe = penalty._recipe() if penalty.convex else None
+    if not (recipe and suits_one_loop(X, recipe, alpha)):
+        return None
+    _, targets, weights = _terms(loss, Y, 1)
+    problems = X, targets.T, weights.T, loss.endswith("logistic")
+    return solve_targets(*problems, recipe, alpha, W.T, limits, n_threads)
 
 
 def _fista(
@@ -172,19 +202,41 @@ def _fista(
     check_shape("Y", Y.shape, (X.shape[0], Y.shape[1]))
     check_shape("W0", W.shape, (X.shape[1], width * Y.shape[1]))
     n_problems = 1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1]
-    limits = check_limits(tol, max_it, None)
-    with team_of(thread_count(numThreads)) as team:
-        design = Design(X, np.zeros(len(Y)), None, False, team)
-        problems = zip(
-            np.split(Y, n_problems, axis=1),
-            np.split(W, n_problems, axis=1),
-            strict=True,
+    limits, n_threads = check_limits(tol, max_it, None), thread_count(numThreads)
+    report = (
+        None if ista else _fit_columns(X, Y, W, regularizer, loss, limits, n_threads)
+    )
+    if report is None:
+        report = np.tile([0, np.inf, 0], (n_problems, 1))
+    (objectives, gaps, steps), outcomes = report.T, []
+    left = np.flatnonzero(~(gaps <= limits.tol * objectives) | (gaps == np.inf))
+    if left.size:
+        Ys, Ws = (np.split(each, n_problems, axis=1) for each in (Y, W))
+        with team_of(n_threads) as team:
+            design = Design(X, np.zeros(len(Y)), None, False, team)
+            for k in left.tolist():
+                if (spent := int(steps[k])) == limits.max_steps:
+                    outcomes.append(
+                        limits.outcome(spent, gaps[k], limits.tol * objectives[k])
+                    )
+                    continue
+                rest = limits.after(spent)
+                report[k], outcome = _fit(
+                    design, Ys[k], Ws[k], regularizer, loss, rest, ista
+                )
+                steps[k] += spent
+                outcomes.append(outcome)
+        where = f"after {steps.max():.0f} iterations"
+        warn_if_short(
+            "FISTA", worst(outcomes), {Stop.STEPS: "raise max_it or tol"}, where
         )
-        info = [
-            _fit(design, y, w, regularizer, loss, limits, ista) for y, w in problems
-        ]
-    W = W.astype(result_type(given))
-    return (W, np.array(info, W.dtype).T) if return_optim_info else W
+    W = W.astype(result_type(given), copy=False)
+    if not return_optim_info:
+        return W
+    relative = gaps / np.where(objectives == 0, 1, objectives)
+    return W, np.array(
+        [objectives, objectives - gaps, relative, steps], W.dtype, order="F"
+    )
 
 
 def fistaFlat(

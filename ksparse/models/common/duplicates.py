@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items, Mask
+from ..._core.aliases import Array, Floats, Indices, Items, Mask
 from ..._core.columns import drop_unused_columns
 from ..._core.compiled import _rows
 from ..._core.validation import count
@@ -45,7 +45,7 @@ class Cases:
     """
 
     def __init__(
-        self, duplicates: Duplicates, rows: Indices, y: Floats, weights: Floats
+        self, duplicates: Duplicates, rows: Indices, y: Array, weights: Floats
     ) -> None:
         by_target = y.argsort(kind="stable")
         label, by_label = _stable_sort(duplicates.label.take(rows.take(by_target)))

@@ -198,10 +198,10 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         if paired and suits_compiled_loop(trainer, paired):
             job = PairTrainer.of(trainer, paired, calibration, previous)
         runs, n_threads = job.runs(), thread_count(self.n_jobs)
-        with limits.reporting(name, len(runs), self.verbose) as limits:
+        with limits.reporting(name, scheme.n_machines, self.verbose) as limits:
             if scheme.n_machines == 1:  # Only a lone machine reports its steps.
                 job = replace(job, trainer=replace(trainer, limits=limits))
-            parts = map_tasks(_train_run, job, runs, n_threads, limits.progress)
+            parts = map_tasks(_train_run, job, runs, n_threads, limits.progress, len)
         return Machines.join(parts), trainer.gram
 
     def _assemble(

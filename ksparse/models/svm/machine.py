@@ -141,7 +141,7 @@ def _machine_of(
         proof.dual,
         proof.gap,
         outcome,
-        np.count_nonzero(is_bounded),
+        int(np.count_nonzero(is_bounded)),
         fit.margin,
         fit.epsilon,
     )

@@ -71,7 +71,8 @@ class Calibration:
 
         If time runs out, the finished folds are used, if any.
         """
-        guess = np.bincount(machine.support, machine.coefficients, len(self.folds))
+        guess = np.zeros(len(self.folds))
+        guess[machine.support] = machine.coefficients
         labels = problem.y, self.weights[problem.rows]
         scores, late = _held_out_scores(
             trainer, replace(problem, guess=guess), self.folds[problem.rows], team

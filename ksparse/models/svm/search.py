@@ -267,8 +267,8 @@ def _pose(
     n_at_once = min(team.size, max(map(len, problems), default=team.size))
     options = replace(model._options(n, 1), cache_bytes=budget // n_at_once)
     limits = model._limits(n, limits.deadline.share(_TRAINING_SHARE))
-    formulation, each = model._formulation(), team.size // n_at_once
-    trainer = Trainer(gram, duplicates, formulation, options, limits, each)
+    formulation, n_threads = model._formulation(), team.size // n_at_once
+    trainer = Trainer(gram, duplicates, formulation, options, limits, n_threads)
     return _Setting(search, trainer, models, problems)
 
 

@@ -1,6 +1,7 @@
 """Any loss with any penalty.
 
 fista.py        The one accelerated proximal solver, which hands over if it crawls
+targets.py      Its steps in one compiled loop, for a small design with many targets
 multipliers.py  Newton's method on the problem with its kinks rounded off
 problem.py      What both share: the duality gap, and the gap that is small enough
 risk.py         The data term, and its minimum along the unpenalised directions

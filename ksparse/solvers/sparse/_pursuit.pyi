@@ -46,6 +46,7 @@ class Pursuit:
         norms: Floats,
         limits: Floats,
         masks: Array | None,
+        weights: Floats | None,
         checkpoint: Callable[[], None],
     ) -> tuple[_Records, Array]: ...
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Mask, Matrix
+from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
 from ..._core.progress import Progress
 from ..._core.threads import checkpoint, map_tasks, slices, team_of
 from ..linalg.least_squares import LARGEST_FACTOR
@@ -15,13 +16,17 @@ from .compiled import _pursuit
 from .working_set import Weighting
 
 _LARGEST_GRAM = 8192  # Atoms. Their Gram matrix then takes 512 MB.
-# A signal needs only the columns of the Gram matrix for the atoms that it uses. So the
-# whole is formed for up to this many atoms, and that many more for each signal.
-_CHEAP_GRAM, _ATOMS_A_SIGNAL = 256, 100
+# A signal needs only the columns of the Gram matrix for the atoms that it uses. The whole
+# matrix comes so many times faster than that, column for column.
+_GRAM_RATE = 7
+_FEWEST_TO_PROBE = (
+    3  # Signals. With so many, the first is coded to see how many atoms it uses.
+)
 # Multiplications, below which the Gram matrix is formed on one thread. Once woken,
 # BLAS's threads poll for a while, on the cores that ours need.
 _THREADED_GRAM = 2e9
 _CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
+_UNGUARDED = 200_000  # Multiplications. So few wake no thread of BLAS.
 _LEAST_TASK = 16  # Signals. Fewer do not repay the hand-over to a thread.
 
 
@@ -43,6 +48,28 @@ class _CodingJob:
     atoms: Floats  # One a column.
     G: Floats | None  # The atoms' Gram matrix, if it repays forming.
     coder: Coder
+    weights: Floats | None  # A row for each signal, in place of the coder's.
+
+
+class _Codes(NamedTuple):
+    """CSR arrays, and for each signal whether it ran out of steps, and its doubts."""
+
+    values: Floats
+    indices: Indices
+    starts: Indices
+    short: Array
+    doubts: Array
+
+    def matrix(self, n_atoms: int) -> Matrix:
+        return sp.csr_matrix(self[:3], (len(self.short), n_atoms))
+
+
+def _joined(parts: Sequence[_Codes]) -> _Codes:
+    if len(parts) == 1:
+        return parts[0]
+    values, indices, _, short, doubts = map(np.concatenate, zip(*parts, strict=True))
+    sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+    return _Codes(values, indices, sizes.cumsum(), short, doubts)
 
 
 def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
@@ -51,7 +78,7 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
     return X if mask is None else np.where(mask, X, 0)
 
 
-def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int, int]:
+def _encode_part(job: _CodingJob, part: slice) -> _Codes:
     checkpoint()
     X, coder, n_features = job.X[part], job.coder, len(job.atoms)
     mask = None if job.mask is None else job.mask[part]
@@ -70,27 +97,31 @@ def _encode_part(job: _CodingJob, part: slice) -> tuple[Matrix, int, int]:
         energies = X.multiply(X) @ np.ones(n_features)
     else:
         energies = np.einsum("ij,ij->i", X, X)
-    faint = energies < 1e-280
-    if not energies.max() < 1e300 or (faint.any() and abs(X[faint]).max()):
+    has_faint = energies.min() < 1e-280 and abs(X[energies < 1e-280]).max()
+    if has_faint or not energies.max() < 1e300:
         raise ValueError("X is too large or too small to square: scale X")
     limits = np.ascontiguousarray(job.limits[part])
     signals = X @ job.atoms, energies, diagonals, np.sqrt(diagonals), limits
     masks = None if mask is None else mask.view(np.uint8)
-    codes, (short, doubts) = _pursue(gram, coder, job.atoms.shape, signals, masks)
-    if (rows := np.flatnonzero(doubts)).size and _suits_exact_atoms(job):
-        # The Gram matrix was too coarse for these, so they are coded without it.
-        sizes = np.linalg.norm(job.atoms, axis=0)
-        atoms = _pursuit.ExactAtoms(job.atoms, sizes, coder.ridge > 0)
-        # Without masks, all the signals share one row of diagonals and of norms.
-        theirs = [each[rows] if len(each) == len(doubts) else each for each in signals]
-        masks = None if masks is None else masks[rows]
-        again, flags = _pursue(atoms, coder, job.atoms.shape, theirs, masks)
-        order = np.arange(len(doubts))
-        order[rows] = len(doubts) + np.arange(len(rows))
-        codes = sp.vstack([codes, again], "csr")[order]
-        short[rows], doubts[rows] = flags
-    codes.sort_indices()
-    return codes, int(np.count_nonzero(short)), int(np.count_nonzero(doubts > 1))
+    weights = None if job.weights is None else job.weights[part]
+    codes = _pursue(gram, coder, job.atoms.shape, signals, masks, weights)
+    if not (codes.doubts.any() and _suits_exact_atoms(job)):
+        return codes
+    # The Gram matrix was too coarse for these, so they are coded without it.
+    rows, n = np.flatnonzero(codes.doubts), len(energies)
+    sizes = np.linalg.norm(job.atoms, axis=0)
+    atoms = _pursuit.ExactAtoms(job.atoms, sizes, coder.ridge > 0)
+    # Without masks, all the signals share one row of diagonals and of norms.
+    theirs = [each[rows] if len(each) == n else each for each in signals]
+    masks = None if masks is None else masks[rows]
+    weights = None if weights is None else weights[rows]
+    again = _pursue(atoms, coder, job.atoms.shape, theirs, masks, weights)
+    order, both = np.arange(n), _joined([codes, again])
+    order[rows] = n + np.arange(len(rows))
+    kept = both.matrix(len(sizes))[order]
+    return _Codes(
+        kept.data, kept.indices, kept.indptr, both.short[order], both.doubts[order]
+    )
 
 
 def _suits_exact_atoms(job: _CodingJob) -> bool:
@@ -103,23 +134,41 @@ def _pursue(
     shape: tuple[int, ...],
     signals: Sequence[Floats],
     masks: Array | None,
-) -> tuple[Matrix, Array]:
-    """The codes and the flags of `Pursuit.encode`, whose first arguments are `signals`."""
+    weights: Floats | None,
+) -> _Codes:
+    """By `Pursuit.encode`, whose first arguments are `signals`."""
     n_features, n_atoms = shape
     solver: _pursuit.Pursuit
     if coder.method in ("lasso", "lar"):
-        weights, positive = coder.weighting.weights, coder.weighting.positive
+        shared, positive = coder.weighting.weights, coder.weighting.positive
         solver = _pursuit.Homotopy(
-            gram, n_features, weights, coder.ridge, positive, coder.method == "lasso"
+            gram, n_features, shared, coder.ridge, positive, coder.method == "lasso"
         )
     else:
         solver = _pursuit.Greedy(gram, n_atoms, n_features, coder.method)
     solver.max_steps = coder.max_steps
     C, energies, diagonals, norms, limits = signals
     (values, indices, starts, _, _), flags = solver.encode(
-        C, energies, diagonals, norms, limits, masks, checkpoint
+        C, energies, diagonals, norms, limits, masks, weights, checkpoint
     )
-    return sp.csr_matrix((values.copy(), indices, starts), (len(C), n_atoms)), flags
+    return _Codes(values, indices, starts, *flags)
+
+
+def _repays_gram(job: _CodingJob) -> bool:
+    n, n_atoms = job.X.shape[0], job.atoms.shape[1]
+    if job.mask is not None or n_atoms > _LARGEST_GRAM:
+        return False
+    if n_atoms <= _GRAM_RATE * n or n < _FEWEST_TO_PROBE:
+        return n_atoms <= _GRAM_RATE * n
+    with team_of(1):
+        n_used = len(_encode_part(job, slice(0, 1)).values)
+    return n_atoms <= _GRAM_RATE * n * n_used
+
+
+def _gram_of(atoms: Floats) -> Floats:
+    G = _pursuit.aligned_zeros(atoms.shape[1], atoms.shape[1])
+    with team_of(1) if len(G) * atoms.size < _THREADED_GRAM else nullcontext():
+        return np.matmul(atoms.T, atoms, out=G)
 
 
 def encode(
@@ -130,24 +179,24 @@ def encode(
     coder: Coder,
     n_threads: int,
     verbose: bool | int = False,
+    weights: Floats | None = None,
 ) -> tuple[Matrix, int, int]:
     """CSR codes for the rows of X, and how many fell short: of steps, and of digits.
 
-    A row of `limits` is a signal's min_level, max_norm, max_rss and max_size.
+    A row of `limits` is a signal's min_level, max_norm, max_rss and max_size. A row of
+    `weights` is its atoms' weights in the l1 norm.
     """
-    n, n_atoms = X.shape[0], len(dictionary)
-    G, most = None, min(_LARGEST_GRAM, _CHEAP_GRAM + _ATOMS_A_SIGNAL * n)
-    if mask is None and n_atoms <= most:
-        G = _pursuit.aligned_zeros(n_atoms, n_atoms)
-        with (
-            team_of(1) if n_atoms * dictionary.size < _THREADED_GRAM else nullcontext()
-        ):
-            np.matmul(dictionary, dictionary.T, out=G)
-    job = _CodingJob(X, mask, limits, np.ascontiguousarray(dictionary.T), G, coder)
+    n, n_atoms, atoms = X.shape[0], len(dictionary), np.ascontiguousarray(dictionary.T)
+    job = _CodingJob(X, mask, limits, atoms, None, coder, weights)
+    if _repays_gram(job):
+        job = replace(job, G=_gram_of(atoms))
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
     size = min(1 + _CORRELATIONS_A_TASK // width, max(_LEAST_TASK, -(-n // n_threads)))
-    parts = slices(n, size)
-    with Progress("sparse_encode", len(parts), verbose) as progress:
-        results = map_tasks(_encode_part, job, parts, n_threads, progress)
-    codes, n_short, n_blind = zip(*results, strict=True)
-    return sp.vstack(codes, format="csr"), sum(n_short), sum(n_blind)
+    if n * atoms.size < _UNGUARDED and n <= size and not verbose:
+        codes = _encode_part(job, slice(0, n))
+    else:
+        parts = slices(n, size)
+        with Progress("sparse_encode", len(parts), verbose) as progress:
+            codes = _joined(map_tasks(_encode_part, job, parts, n_threads, progress))
+    n_short, n_blind = np.count_nonzero(codes.short), np.count_nonzero(codes.doubts > 1)
+    return codes.matrix(n_atoms), int(n_short), int(n_blind)

@@ -20,19 +20,24 @@ cdef class Homotopy(Pursuit):
     Without `may_leave` it is least-angle regression, and ends at `max_size` too.
     """
 
-    cdef const double[::1] weights
-    cdef double[::1] sign
+    cdef double[::1] weights, sign
+    cdef double ridge
     cdef bint positive, may_leave, arrived, any_barred
     cdef double noise  # Rounding error of X w, from here down to level 0.
 
     def __init__(self, gram, Py_ssize_t rank, weights, double ridge, bint positive,
                  bint may_leave):
-        cdef Py_ssize_t j
+        cdef const double[::1] given = weights
         super().__init__(gram, len(weights), len(weights) if ridge else rank)
-        self.weights, self.positive, self.may_leave = weights, positive, may_leave
-        self.sign = np.zeros(self.m + 1)
+        self.ridge, self.positive, self.may_leave = ridge, positive, may_leave
+        self.weights, self.sign = np.zeros((2, self.m + 1))
+        if self.m:
+            self.reweigh(&given[0])
+
+    cdef void reweigh(self, const double* weights) noexcept nogil:
+        cdef Py_ssize_t j
         for j in range(self.m):
-            self.A.ridge[j] = ridge * self.weights[j]
+            self.weights[j], self.A.ridge[j] = weights[j], self.ridge * weights[j]
 
     cdef int begin(self) except -1 nogil:
         cdef Py_ssize_t j

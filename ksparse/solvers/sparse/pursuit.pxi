@@ -97,6 +97,18 @@ cdef class Records:
         self.starts[self.n_rows] = n
         return 0
 
+    cdef void sort_last(self) noexcept nogil:
+        """By insertion, which costs less than the steps that made the row."""
+        cdef Py_ssize_t first = self.starts[self.n_rows - 1], k, place, index
+        cdef double value
+        for k in range(first + 1, self.starts[self.n_rows]):
+            index, value, place = self.indices[k], self.values[k], k
+            while place > first and self.indices[place - 1] > index:
+                self.indices[place] = self.indices[place - 1]
+                self.values[place] = self.values[place - 1]
+                place -= 1
+            self.indices[place], self.values[place] = index, value
+
     cdef grow(self, Py_ssize_t n_entries):
         if n_entries > self.values.shape[0]:
             self.indices = np.resize(self.indices, 2 * n_entries)
@@ -145,6 +157,9 @@ cdef class Pursuit:
     cdef int begin(self) except -1 nogil:
         """Prepare to step from w, c and rss, with A empty."""
         return 0
+
+    cdef void reweigh(self, const double* weights) noexcept nogil:
+        """Give the columns these weights in the penalty, if there is one."""
 
     cdef int step(self) except -1 nogil:
         """Move to the next point of the path. False if there is none."""
@@ -217,21 +232,25 @@ cdef class Pursuit:
 
     def encode(self, const double[:, ::1] C, const double[::1] energies,
                const double[:, ::1] diagonals, const double[:, ::1] norms,
-               const double[:, ::1] limits, const unsigned char[:, ::1] masks, checkpoint):
+               const double[:, ::1] limits, const unsigned char[:, ::1] masks,
+               const double[:, ::1] weights, checkpoint):
         """The end point for each signal, whether it ran out of steps, and its `n_doubts`.
 
         A row of `limits` is min_level, max_norm, max_rss and max_size. With `masks`
         the Gram matrix is a `GramOfAtoms`, and `diagonals` has a row for each signal.
+        So may `weights`, for a homotopy. Each code is sorted by column.
         """
         cdef Records codes = Records(C.shape[0])
         cdef Py_ssize_t i, row = 0
         cdef unsigned char[:, ::1] flags = np.empty((2, C.shape[0]), np.uint8)
-        cdef bint masked = masks is not None
+        cdef bint masked = masks is not None, weighted = weights is not None
         self.pulse = start_pulse(<PyObject*>checkpoint)
         with nogil:
             for i in range(C.shape[0]):
                 if masked:
                     (<GramOfAtoms>self.A.gram).observed, row = &masks[i, 0], i
+                if weighted:
+                    self.reweigh(&weights[i, 0])
                 self.load(&C[i, 0], energies[i], sqrt(energies[i]), &diagonals[row, 0],
                           &norms[row, 0])
                 memset(&self.w[0], 0, self.m * sizeof(double))
@@ -241,5 +260,6 @@ cdef class Pursuit:
                 flags[0, i] = self.run(None, INFINITY) == OUT_OF_STEPS
                 flags[1, i] = self.count_doubts()
                 codes.append(self.A, &self.w[0], self.level, self.rss)
+                codes.sort_last()
                 beat(&self.pulse)
         return codes.arrays(), flags.base

@@ -85,7 +85,7 @@ cdef class Smo:
     cdef Py_ssize_t n_steps
 
     def __init__(self, source, Py_ssize_t most, Py_ssize_t cache_bytes):
-        cdef Py_ssize_t side = min(most, MAX_SET)
+        cdef Py_ssize_t side = min(most, max(SMALL, working_set_size(most, most, False)))
         self.owner = source
         self.source, self.cache, self.n_threads = source_of(source), RowCache(most), 1
         self.memory = np.empty(cache_bytes + 64, np.uint8)

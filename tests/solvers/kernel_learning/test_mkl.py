@@ -221,5 +221,5 @@ def test_the_memory_budget_holds_and_does_not_change_the_result():
         tracemalloc.stop()
         found.append(model.objective_)
     assert_allclose(found, found[0], rtol=2e-4)
-    assert peaks[0] < 0.5 + 5  # A callable's blocks take the rest.
-    assert peaks[1] < 12 + 5 < peaks[2]
+    assert peaks[0] < 0.5 + 8  # A callable's blocks and SMO's own take the rest.
+    assert peaks[1] < 12 + 8 < peaks[2]
