@@ -35,7 +35,7 @@ ksparse_extensions = {
   'solvers/sparse/_pursuit': ['avx2'],
   'solvers/svm/_decisions': ['avx2'],
   'solvers/svm/_margin': ['avx2'],
-  'solvers/svm/_smo': ['avx2'],
+  'solvers/svm/_smo': ['avx2', 'avx512'],
 }
 
 ksparse_directives = [

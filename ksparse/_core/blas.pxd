@@ -1,6 +1,6 @@
 # SciPy's BLAS for either precision, with arguments by value.
 
-from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, ssyrk
 
 from .simd cimport real
 
@@ -19,6 +19,17 @@ cdef inline void gemm(
     else:
         dgemm(&op_b, &op_a, &n, &m, &k, &alpha, <double*>B, &ldb, <double*>A, &lda,
               &beta, C, &ldc)
+
+
+cdef inline void syrk(
+    int n, int k, const real* A, int lda, real beta, real* C, int ldc
+) noexcept nogil:
+    """The lower triangle of C = A A' + beta C, for a row-major n x k matrix A."""
+    cdef real one = 1
+    if real is float:
+        ssyrk("U", "T", &n, &k, &one, <float*>A, &lda, &beta, C, &ldc)
+    else:
+        dsyrk("U", "T", &n, &k, &one, <double*>A, &lda, &beta, C, &ldc)
 
 
 cdef inline void gemv(

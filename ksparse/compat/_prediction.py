@@ -99,10 +99,17 @@ def notes(model: Any, wants_probabilities: bool) -> list[str]:
 
 def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
     """The mean squared error, and the squared correlation, which may be NaN."""
-    a, b = y - y.mean(), predicted - predicted.mean()
+    n, errors = len(y), y - predicted
+    a, b = y - y.sum() / n, predicted - predicted.sum() / n
     spread = float(a @ a) * float(b @ b)
     correlation = float(a @ b) ** 2 / spread if spread else np.nan
-    return float(np.mean((y - predicted) ** 2)), correlation
+    return float(errors @ errors) / n, correlation
+
+
+def evaluations(y: Floats, predicted: Floats) -> tuple[float, float, float]:
+    """The accuracy in percent, and the `regression_scores`."""
+    accuracy = 100 * (int(np.count_nonzero(y == predicted)) / len(y))
+    return accuracy, *regression_scores(y, predicted)
 
 
 def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:

@@ -2,15 +2,17 @@
 
 import ctypes
 from collections.abc import Mapping
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Matrix
+from .._core.aliases import Array, Floats, Matrix
 from .._core.exceptions import InputTypeError
-from .._core.validation import as_floats, check_matrix
+from .._core.validation import as_floats, check_finite, check_matrix
+
+_FEW_ENTRIES = 1 << 16
 
 
 class svm_node(ctypes.Structure):
@@ -32,28 +34,48 @@ def _entries(row: Any, first: int) -> tuple[Any, Any]:
     raise InputTypeError(f"a row of x must be a dict, a list or an array, got {row!r}")
 
 
-def rows_of(x: Any, is_kernel: bool) -> Matrix:
-    """A dict gives its own indices. Others start at 1; or at 0, with a kernel's serial."""
-    first = int(not is_kernel)
-    if sp.issparse(x) or (isinstance(x, np.ndarray) and x.dtype != object):
-        X = sp.csr_matrix(check_matrix(x, "x", keep_float32=False))
-        shape = X.shape[0], X.shape[1] + first
-        return sp.csr_matrix((X.data, X.indices + first, X.indptr), shape)
+def _compressed(x: Any, first: int) -> tuple[tuple[Floats, Array, Array], int]:
+    """CSR's three arrays, and the width. A list's entries are not yet known to be finite."""
+    if isinstance(x, np.ndarray) and x.dtype != object:
+        x = check_matrix(x, "x", keep_float32=False)
+        rows, columns = x.nonzero()
+        starts = rows.searchsorted(np.arange(len(x) + 1))
+        return (x[rows, columns], columns + first, starts), x.shape[1] + first
+    if sp.issparse(x):
+        X = check_matrix(x, "x", keep_float32=False)
+        return (X.data, X.indices + first, X.indptr), X.shape[1] + first
     if not isinstance(x, list | tuple | np.ndarray):
         raise InputTypeError(
             f"x must be a list, an array or a sparse matrix, got {type(x).__name__}"
         )
-    rows = [_entries(row, first) for row in x]
-    keys = list(chain.from_iterable(keys for keys, _ in rows))
+    entries = [_entries(row, first) for row in x]
+    keys = list(chain.from_iterable(keys for keys, _ in entries))
     indices = np.array(keys) if keys else np.empty(0, int)
-    if indices.dtype.kind not in "iu" or indices.min(initial=0) < 0:
+    if indices.dtype.kind not in "iu" or min(keys, default=0) < 0:
         raise ValueError("x's indices must be whole numbers from 0 on")
-    values = as_floats(list(chain.from_iterable(values for _, values in rows)), "x")
+    values = as_floats(list(chain.from_iterable(values for _, values in entries)), "x")
     if values.shape != indices.shape:
         raise ValueError("a row of x must hold one number for each index")
-    starts = np.cumsum([0] + [len(keys) for keys, _ in rows])
-    shape = len(rows), int(indices.max(initial=0)) + 1
-    return check_matrix(sp.csr_matrix((values, indices, starts), shape), "x")
+    starts = np.array([0, *accumulate(len(keys) for keys, _ in entries)])
+    return (values, indices, starts), int(max(keys, default=0)) + 1
+
+
+def rows_of(x: Any, is_kernel: bool, dense_width: int = 0) -> Matrix:
+    """A dict gives its own indices. Others start at 1; or at 0, with a kernel's serial.
+
+    The result is CSR. But a few rows that fit in `dense_width` columns are an array of that
+    width, since making a sparse matrix takes longer than predicting them.
+    """
+    (values, indices, starts), width = _compressed(x, int(not is_kernel))
+    n = len(starts) - 1
+    if width <= dense_width and 0 < n * dense_width <= _FEW_ENTRIES:
+        check_finite(values, "x")
+        rows = np.arange(0, n * dense_width, dense_width).repeat(
+            starts[1:] - starts[:-1]
+        )
+        entries = np.bincount(rows + indices.astype(np.intp), values, n * dense_width)
+        return entries.reshape(n, dense_width)
+    return check_matrix(sp.csr_matrix((values, indices, starts), (n, width)), "x")
 
 
 def dicts_of(X: sp.csr_matrix) -> list[dict[int, float]]:

@@ -140,8 +140,12 @@ class svm_model(Stored):
         )
         return model
 
-    def _predict(self, X: Matrix, probability: bool) -> tuple[Floats, Floats]:
-        model = self._estimator
+    def _predict(self, x: Any, probability: bool) -> tuple[Floats, Floats]:
+        model, is_kernel = (
+            self._estimator,
+            self.param.kernel_type == kernel_names.PRECOMPUTED,
+        )
+        X = rows_of(x, is_kernel, 0 if is_kernel else self._vectors.shape[1])
         if self.nr_class == 1:
             return np.full(X.shape[0], float(self.label[0])), np.ones((X.shape[0], 1))
         X = _prediction.model_input(model, X)
@@ -209,7 +213,7 @@ class libsvm:
     def _predict(model: svm_model, nodes: Any, out: Any, probability: bool) -> float:
         used = takewhile(lambda node: node.index != -1, nodes)
         row = {node.index: node.value for node in used}
-        labels, values = model._predict(rows_of([row], False), probability)
+        labels, values = model._predict([row], probability)
         for k, value in enumerate(values[0].tolist() if out is not None else ()):
             out[k] = value
         return float(labels[0])

@@ -25,7 +25,7 @@ from ..io.libsvm_format import (
 from ..io.lines import parse_lines
 from ..io.svmlight import read_data, single_labels
 from . import _prediction
-from ._rows import dicts_of, gen_svm_nodearray, rows_of, svm_node
+from ._rows import dicts_of, gen_svm_nodearray, svm_node
 from ._svm_types import (
     PRINT_STRING_FUN,
     kernel_names,
@@ -154,8 +154,7 @@ def svm_predict(
         raise ValueError(
             "Model does not support probability estimates: train with -b 1"
         )
-    X = rows_of(x, m.param.kernel_type == PRECOMPUTED)
-    labels, values = m._predict(X, flags["probability"])
+    labels, values = m._predict(x, flags["probability"])
     if flags["probability"] and isinstance(m._estimator, Regressor):
         values = values[:, :0]
     truth = check_real_target(y, len(labels)) if len(y) else np.zeros(len(labels))
@@ -165,7 +164,7 @@ def svm_predict(
             *_prediction.summary(m._estimator, truth, labels),
             sep="\n",
         )
-    return labels.tolist(), evaluations(truth, labels), values.tolist()
+    return labels.tolist(), _prediction.evaluations(truth, labels), values.tolist()
 
 
 def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
@@ -175,8 +174,7 @@ def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, 
     if not len(ty):
         raise ValueError("there are no samples to evaluate")
     truth, predicted = check_real_target(ty, len(ty)), check_real_target(pv, len(pv))
-    accuracy = 100 * float(np.mean(truth == predicted))
-    return accuracy, *_prediction.regression_scores(truth, predicted)
+    return _prediction.evaluations(truth, predicted)
 
 
 def svm_save_model(model_file_name: FilePath, model: svm_model) -> None:

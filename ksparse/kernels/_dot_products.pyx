@@ -5,9 +5,9 @@ import numpy as np
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
-from .._core.blas cimport gemm
+from .._core.blas cimport gemm, syrk
 from .._core.memory cimport aligned, allocate, prefetch
 from .._core.rows cimport Rows, add_row, dense_entry, dot_row, view_rows
 from .._core.simd cimport (

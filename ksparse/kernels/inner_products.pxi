@@ -48,6 +48,14 @@ cdef inline void prefetch_dense(
         prefetch(data + (i * X.n_features + first) * itemsize + 64 * line)
 
 
+cdef inline bint is_symmetric(const Operands* pair, const Block* block) noexcept nogil:
+    return (
+        pair.a.doubles == pair.b.doubles and pair.a.singles == pair.b.singles
+        and block.n_rows == block.n_cols
+        and not memcmp(block.rows, block.cols, block.n_rows * sizeof(Py_ssize_t))
+    )
+
+
 cdef int products_by_gemm(
     const Operands* pair, const Block* block, real* out
 ) except -1 nogil:
@@ -57,16 +65,23 @@ cdef int products_by_gemm(
     cdef void* scratch = allocate((m + n) * stride * sizeof(real))
     cdef real* left = <real*>aligned(scratch)
     cdef real* right = left + m * stride
+    cdef bint symmetric = is_symmetric(pair, block)
     for p in range(n_passes):
         first = d * p // n_passes
         depth = d * (p + 1) // n_passes - first
         for k in range(m):
             read_dense(pair, &pair.a, block.rows[k], first, depth, left + k * stride)
+        if symmetric:
+            syrk(m, depth, left, stride, <real>(p > 0), out, block.stride)
+            continue
         for k in range(n):
             prefetch_dense(&pair.b, block.cols[min(k + 1, n - 1)], first, depth)
             read_dense(pair, &pair.b, block.cols[k], first, depth, right + k * stride)
         gemm(False, True, m, n, depth, <real>1, left, stride, right, stride,
              <real>(p > 0), out, block.stride)
+    for p in range(m if symmetric else 0):
+        for k in range(p):
+            out[k * block.stride + p] = out[p * block.stride + k]
     free(scratch)
     return 0
 

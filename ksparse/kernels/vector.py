@@ -20,6 +20,9 @@ from .compiled import Source, _dot_products, _structured
 _SAMPLE = 256
 """Rows from which a centre or a density is judged: within about 5% of the truth."""
 
+_SAMPLED_ENTRIES, _LEAST_SAMPLE = 1 << 16, 9
+"""Long rows are sampled more thinly, since a median costs as much as hundreds of products."""
+
 _FEWEST_ROWS, _FEWEST_COLUMNS, _FULLEST = 1024, 64, 0.2
 """A dense matrix is made sparse if it is this large and less full than this share.
 Smaller ones do not repay the copy, and an indexed term costs several dense ones."""
@@ -33,7 +36,8 @@ _TERMS_AN_ENTRY, _SPARSE_TERM = 15, 4
 
 
 def _sample_rows(X: Matrix) -> Matrix:
-    return X[:: max(1, X.shape[0] // _SAMPLE)]
+    n_rows = min(_SAMPLE, max(_LEAST_SAMPLE, _SAMPLED_ENTRIES // X.shape[1]))
+    return X[:: max(1, X.shape[0] // n_rows)]
 
 
 def _mostly_zero(X: Floats) -> bool:
@@ -42,6 +46,11 @@ def _mostly_zero(X: Floats) -> bool:
         return False
     sample = _sample_rows(X)
     return bool(np.count_nonzero(sample) < _FULLEST * sample.size)
+
+
+def _suits_dense_products(X: Matrix) -> bool:
+    n, d = X.shape
+    return is_nearly_full(X) or (d < _FEWEST_COLUMNS and X.nnz > _FULLEST * n * d)
 
 
 def check_same_width(A: Matrix, B: Matrix) -> None:
@@ -54,7 +63,7 @@ def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     check_same_width(A, B)
     matrices = (A,) if B is A else (A, B)
     sparse = [X for X in matrices if sp.issparse(X)]
-    if sparse and all(map(is_nearly_full, sparse)):
+    if sparse and all(map(_suits_dense_products, sparse)):
         matrices = tuple(X.toarray() if sp.issparse(X) else X for X in matrices)
     elif sparse or all(map(_mostly_zero, matrices)):
         as_sparse = (sp.csr_matrix(X, dtype=np.float64) for X in matrices)

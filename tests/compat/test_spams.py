@@ -1,5 +1,7 @@
 """The same calls on SPAMS and on ours."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -293,6 +295,19 @@ def test_nmf_and_a_time_limit():
 def test_what_is_wrong_or_lacking_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_structure_that_is_changed_in_place_is_read_again():
+    tree, options = deepcopy(TREE), {"regul": "tree-l2", "lambda1": 0.5}
+    for factor in 1, 2, 0.5:
+        tree["eta_g"] *= factor
+        assert_same("proximalTree", U, tree, **options)
+        assert_same("proximalTree", U, TREE, **options)
+
+
+@pytest.mark.parametrize("regul", ["l1l2", "l1linf+l1", "l1linf-row-column", "rank"])
+def test_a_penalty_on_matrices_takes_one_column(regul):
+    assert_same("proximalFlat", F(U[:, :1]), regul=regul, **LAMBDAS)
 
 
 def test_malformed_arguments_are_named():

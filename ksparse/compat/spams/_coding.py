@@ -54,7 +54,8 @@ def _codes(
 ) -> Matrix:
     mask = None if mask is None else np.ascontiguousarray(mask.T)
     weights = None if weights is None else np.ascontiguousarray(weights.T)
-    return encode(X.T, D.T, mask, limits, coder, n_threads, weights=weights)[0].T
+    job = X.T, D.T, mask, limits, coder, n_threads
+    return encode(*job, weights=weights, by_column=True)[0]
 
 
 def _in_type_of(X: Any, codes: Matrix) -> Matrix:

@@ -12,13 +12,13 @@ from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite, result_type
 from ...models.common.convergence import check_limits, warn_if_short
-from ...penalties import Penalty
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.proximal.risk import Risk
 from ...solvers.proximal.targets import solve_targets, suits_one_loop
 from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ._arguments import check_shape, columns, refuse
+from ._memory import recipe_of
 from ._penalties import ON_MATRICES, Regularizer
 
 _OWN = {field.name for field in fields(Regularizer)[2:]}
@@ -48,17 +48,18 @@ def _regularizer(
     return Regularizer(kind, structure, **own)
 
 
-def _prox_columns(
-    penalty: Penalty, U: Floats, step: float, on_whole: bool, n_jobs: int
-) -> Floats:
-    if not on_whole and (recipe := penalty._recipe()):
-        n_threads = thread_count(n_jobs) if U.shape[1] > 1 else 1
-        if (rows := recipe.prox_rows(U.T, step, n_threads)) is not None:
-            return rows.T
-    check_finite(U, "U")
-    if on_whole:
-        return penalty.prox(U, step)
-    return np.column_stack([penalty.prox(u, step) for u in U.T])
+def _is_by_column(regularizer: Regularizer, n_columns: int) -> bool:
+    return n_columns == 1 or regularizer.regul not in ON_MATRICES
+
+
+def _compiled_prox(regularizer: Regularizer, U: Floats, n_jobs: int) -> Floats | None:
+    """Of every column in one loop, if the penalty and the columns' sizes allow that."""
+    if not _is_by_column(regularizer, U.shape[1]):
+        return None
+    recipe, factor = recipe_of(regularizer, len(U))
+    n_threads = thread_count(n_jobs) if U.shape[1] > 1 else 1
+    rows = None if recipe is None else recipe.prox_rows(U.T, factor, n_threads)
+    return None if rows is None else rows.T
 
 
 def _prox(
@@ -69,14 +70,21 @@ def _prox(
     options: dict[str, Any],
 ) -> Any:
     regularizer = _regularizer(kind, structure, options, _PROX_HINTS, "transpose")
-    U, on_whole = columns(given, "U", finite=False), regularizer.regul in ON_MATRICES
+    U, dtype = columns(given, "U", finite=False), result_type(given)
+    V = _compiled_prox(regularizer, U, options.get("numThreads", -1))
+    if V is not None and not return_val_loss:
+        return np.asfortranarray(V, dtype)
+    on_whole = regularizer.regul in ON_MATRICES
     penalty, factor = regularizer.penalty(U.shape if on_whole else U.shape[:1])
-    V = _prox_columns(penalty, U, factor, on_whole, options.get("numThreads", -1))
-    result: Floats = np.asfortranarray(V, result_type(given))
+    if V is None:
+        check_finite(U, "U")
+        parts = [penalty.prox(u, factor) for u in ([U] if on_whole else U.T)]
+        V = parts[0] if on_whole else np.column_stack(parts)
+    result: Floats = np.asfortranarray(V, dtype)
     if not return_val_loss:
         return result
     values = factor * np.array([penalty.value(v) for v in ([V] if on_whole else V.T)])
-    return result, (values / (regularizer.lambda1 or 1)).astype(result.dtype)
+    return result, (values / (regularizer.lambda1 or 1)).astype(dtype)
 
 
 def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
@@ -165,10 +173,9 @@ def _fit_columns(
     n_threads: int,
 ) -> Floats | None:
     """`solve_targets` on the columns, if the problem suits it."""
-    if regularizer.regul in ON_MATRICES or loss == "multi-logistic":
+    if loss == "multi-logistic" or not _is_by_column(regularizer, W.shape[1]):
         return None
-    penalty, alpha = regularizer.penalty(W.shape[:1])
-    recipe = penalty._recipe() if penalty.convex else None
+    recipe, alpha = recipe_of(regularizer, len(W))
     if not (recipe and suits_one_loop(X, recipe, alpha)):
         return None
     _, targets, weights = _terms(loss, Y, 1)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax, softmax
 
 from ..._core.aliases import Array, Floats
 from ..._core.estimator import Classifier, Estimator
@@ -36,13 +36,17 @@ class LinearClassifier(LinearModel, Classifier):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def predict(self, X: Any) -> Array:
-        best = self._class_scores(X).argmax(axis=1)
-        return self.classes_[best]
+        scores = self._scores(X)
+        best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
+        return self.classes_.take(best)
 
 
 class SoftmaxClassifier(LinearClassifier):
     def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._class_scores(X), axis=1)
+        scores = self._scores(X)
+        if scores.shape[1] > 1:
+            return softmax(scores, axis=1)
+        return expit(np.hstack([-scores, scores]))
 
     def predict_log_proba(self, X: Any) -> Floats:
         return log_softmax(self._class_scores(X), axis=1)

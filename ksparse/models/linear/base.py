@@ -140,12 +140,10 @@ class LinearRegressor(LinearModel, Regressor):
             else None
         )
 
-    def _set_by_target(self, data: RegressionData, fits: list[dict[str, Any]]) -> None:
+    def _set_by_target(self, data: RegressionData, by_target: dict[str, Any]) -> None:
         """Set attributes to their one value, or to an array with one for each target."""
-        for name, first in fits[0].items():
-            setattr(
-                self, name, np.array([fit[name] for fit in fits]) if fits[1:] else first
-            )
+        for name, values in by_target.items():
+            setattr(self, name, values[0] if len(values) == 1 else np.asarray(values))
         self.coef_ = self.coef_.astype(data.dtype, copy=False)
         intercepts: Floats = np.array(self.intercept_, data.dtype)
         self.intercept_ = intercepts.reshape(data.y.shape[1:])[()]

@@ -14,6 +14,7 @@ from ...solvers.linalg.design import Design
 from ...solvers.sparse.homotopy import first_knot
 from ...solvers.sparse.lasso import solve_lasso
 from ...solvers.sparse.path_driver import SparsePath
+from ...solvers.sparse.targets import TargetFits, solve_on_shared_gram
 from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits
 from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
@@ -48,8 +49,12 @@ class Descent:
         limits: Limits,
         start: Floats | None = None,
     ) -> SparsePath:
-        l1, l2 = np.outer([self.l1_ratio, 1 - self.l1_ratio], alphas * design.total)
+        l1, l2 = self.penalties(design, alphas)
         return solve_lasso(design, self.data.weighting, l1, l2, limits, start)
+
+    def penalties(self, design: Design, alphas: Floats) -> Floats:
+        """A row of the solver's l1, and one of its l2."""
+        return np.outer([self.l1_ratio, 1 - self.l1_ratio], alphas * design.total)
 
     def largest_alpha(self, design: Design) -> float:
         if self.l1_ratio == 0:
@@ -103,29 +108,33 @@ class DescentModel(LinearRegressor):
         starts: Floats | None = None,
         verbose: bool | int = False,
     ) -> None:
-        name, data, fits = type(self).__name__, descent.data, []
-        outcomes = []
-        with (
-            self._team() as team,
-            limits.reporting(name, data.y[0].size, verbose) as limits,
-        ):
-            for k, design in enumerate(data.designs(team)):
+        name, data, outcomes = type(self).__name__, descent.data, []
+        n_targets, fits = data.y[0].size, None
+        with self._team() as team, limits.reporting(name, n_targets, verbose) as limits:
+            first = data.design(team)
+            if n_targets > 1 and starts is None and data.dtype is np.float64:
+                l1, l2 = descent.penalties(first, np.array([alpha]))[:, 0]
+                fits = solve_on_shared_gram(
+                    first, data.y, data.weighting, l1, l2, limits
+                )
+            fits = fits or TargetFits.unsolved(n_targets, first.n_columns)
+            limits.progress.advance(int(fits.is_solved.sum()))
+            for k in np.flatnonzero(~fits.is_solved).tolist():
+                design = first.with_target(data.y[:, k]) if k else first
                 start = None if starts is None else starts[k]
                 path = descent.solve(design, np.array([alpha]), limits, start)
                 path, intercepts = round_path(design, path, limits, data.dtype)
                 outcomes.append(path.outcome.scaled(1 / design.total))
-                fit = {
-                    "coef_": spread(path.columns, path.W, design.n_columns, float)[
-                        :, 0
-                    ],
-                    "intercept_": intercepts[0],
-                    "objective_": float(path.objectives[0] / design.total),
-                    "dual_gap_": float(path.gaps[0] / design.total),
-                    "n_iter_": int(path.epochs[0]),
-                }
-                fits.append(fit)
+                fits.enter(k, path, intercepts[0])
         warn_if_inexact(name, worst(outcomes))
-        self._set_by_target(data, fits)
+        by_target = {
+            "coef_": fits.W,
+            "intercept_": fits.intercepts,
+            "objective_": (fits.objectives / first.total).tolist(),
+            "dual_gap_": (fits.gaps / first.total).tolist(),
+            "n_iter_": fits.epochs.tolist(),
+        }
+        self._set_by_target(data, by_target)
 
 
 def _test_errors(

@@ -74,8 +74,8 @@ class GreedyRegressor(LinearRegressor):
         self.residual_path_ = points.rss
         self.active_, self.n_iter_ = points.entry_order().tolist(), len(points.W) - 1
         fit = {
-            "coef_": self.coef_path_[:, -1].copy(),
-            "intercept_": self.intercept_path_[-1],
+            "coef_": [self.coef_path_[:, -1].copy()],
+            "intercept_": self.intercept_path_[-1:],
         }
-        self._set_by_target(data, [fit])
+        self._set_by_target(data, fit)
         return self

@@ -276,7 +276,9 @@ class LassoLars(LinearRegressor):
         for name in {"alphas_", "active_", "coef_path_"} & fits[0].keys():
             values = [fit.pop(name) for fit in fits]
             setattr(self, name, values[0] if len(values) == 1 else values)
-        self._set_by_target(data, fits)
+        self._set_by_target(
+            data, {name: [fit[name] for fit in fits] for name in fits[0]}
+        )
         return self
 
     @property

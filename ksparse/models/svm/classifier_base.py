@@ -45,10 +45,10 @@ class _OneByOne:
     calibration: Calibration | None
     previous: Floats | None
 
-    def runs(self) -> list[range]:
+    def runs(self, first: int) -> list[range]:
         indices = range(self.scheme.n_machines)
         length = 1 + len(indices) // _MOST_TASKS
-        return [indices[start : start + length] for start in indices[::length]]
+        return [indices[start : start + length] for start in indices[first::length]]
 
     def train(self, run: range) -> Machines:
         """As far as time allows. The very first machine is always begun."""
@@ -197,11 +197,21 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         job: _OneByOne | PairTrainer = _OneByOne(trainer, scheme, calibration, previous)
         if paired and suits_compiled_loop(trainer, paired):
             job = PairTrainer.of(trainer, paired, calibration, previous)
-        runs, n_threads = job.runs(), thread_count(self.n_jobs)
+        n_threads, parts = thread_count(self.n_jobs), []
         with limits.reporting(name, scheme.n_machines, self.verbose) as limits:
             if scheme.n_machines == 1:  # Only a lone machine reports its steps.
                 job = replace(job, trainer=replace(trainer, limits=limits))
-            parts = map_tasks(_train_run, job, runs, n_threads, limits.progress, len)
+            train = partial(
+                map_tasks,
+                _train_run,
+                n_threads=n_threads,
+                progress=limits.progress,
+                size_of=len,
+            )
+            if isinstance(job, PairTrainer) and (probes := job.probes()):
+                parts = train(job, probes)
+                job = job.informed_by(parts, n_threads)
+            parts += train(job, job.runs(len(parts)))
         return Machines.join(parts), trainer.gram
 
     def _assemble(

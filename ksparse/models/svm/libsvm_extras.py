@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Matrix
+from ..._core.columns import is_nearly_full
 from ..._core.estimator import Classifier
 from ..._core.machine import thread_count
 from ..._core.progress import Progress
@@ -13,6 +14,8 @@ from ..._core.threads import map_tasks
 from ..common.kernel_model import is_precomputed
 from .platt import stratified_folds
 
+# On less, a fold is mostly Python's work, and threads would only contend for it.
+_ROWS_WORTH_SHARING, _ENTRIES_WORTH_SHARING = 400, 50_000
 _MARKS_A_SIDE = 5  # Fixed by LIBSVM's model file.
 
 
@@ -31,6 +34,9 @@ def cross_predict(model: Any, X: Matrix, y: Array, n_folds: int) -> Floats:
     if len(y) < 2:
         raise ValueError("cross-validation needs at least 2 samples")
     n_folds, n_threads = min(n_folds, len(y)), thread_count(model.n_jobs)
+    if len(y) < _ROWS_WORTH_SHARING and X.size < _ENTRIES_WORTH_SHARING:
+        n_threads = 1
+    X = X.toarray() if is_nearly_full(X) else X
     strata = y if isinstance(model, Classifier) else np.zeros(len(y))
     folds = stratified_folds(strata, n_folds, np.random.default_rng(0))
     n_at_once = min(n_folds, n_threads)

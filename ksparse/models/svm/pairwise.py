@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.cluster import on_cluster
-from ..._core.threads import Team
+from ..._core.deadline import abandoned_at
+from ..._core.threads import Team, team_of
 from ...solvers.stopping import Outcome
 from ...solvers.svm.pairs import (
     CalibrationFolds,
@@ -33,6 +34,13 @@ _TASKS_ON_A_CLUSTER = 64
 
 _NOT_WORTH_SHARING = 1000
 """Rows of a pair. More threads would not speed up so small a machine."""
+
+_CLASSES_TO_SHARE, _COST_TO_SHARE, _SUPPORT_TO_SHARE = 4, 4, 0.3
+"""From so many classes, nanoseconds an entry and share of support vectors on, pairs share the
+kernel within each class. A quarter of every row in float64 then costs less than the support
+vectors' rows do, in small batches and again for the check."""
+
+_N_PROBES = 2  # Pairs that show what that share is.
 
 
 def count_entries(scheme: OneVsOne) -> float:
@@ -96,14 +104,35 @@ class PairTrainer:
             previous = np.ascontiguousarray(cases.gather(previous.T)[order].T)
         return cls(trainer, scheme, calibration, cases, order, classes, previous)
 
-    def runs(self) -> list[range]:
-        """Tasks, whose overhead grows only as the root of all the work."""
+    def runs(self, first: int = 0) -> list[range]:
+        """Tasks for the pairs from `first` on. Their overhead grows as the root of the work."""
         n = self.scheme.n_machines
         work = count_entries(self.scheme) * self.trainer.gram.cost
         work += n * _NANOSECONDS_A_PAIR
         n_tasks = math.isqrt(int(work / _NANOSECONDS_A_TASK))
         length = math.ceil(n / max(n_tasks, _TASKS_ON_A_CLUSTER if on_cluster() else 1))
-        return [range(n)[start : start + length] for start in range(0, n, length)]
+        return [range(n)[start : start + length] for start in range(first, n, length)]
+
+    def probes(self) -> list[range]:
+        """Tasks to do first, if their share of support vectors could call for `informed_by`."""
+        squares = np.diff(self.classes.starts) ** 2
+        room = 8 * int(squares.sum() + self.scheme.sizes.max() ** 2)
+        may_share = (
+            len(squares) >= _CLASSES_TO_SHARE
+            and self.trainer.gram.cost > _COST_TO_SHARE
+            and room <= self.trainer.options.cache_bytes
+            and not on_cluster()
+        )
+        return [range(k, k + 1) for k in range(_N_PROBES if may_share else 0)]
+
+    def informed_by(self, probed: list[Machines], n_threads: int) -> "PairTrainer":
+        """The trainer for the other pairs: with shared blocks, if they will need most rows."""
+        n_support = sum(len(machines.rows) for machines in probed)
+        if n_support > _SUPPORT_TO_SHARE * self.scheme.sizes[:_N_PROBES].sum():
+            with abandoned_at(self.trainer.limits.deadline), team_of(n_threads) as team:
+                classes = self.classes.with_blocks(self.trainer.gram, team)
+                return replace(self, classes=classes)
+        return self
 
     def train(self, run: range) -> Machines:
         return self._train(run, np.array([self.trainer.formulation.C]), True)[0]

@@ -4,6 +4,8 @@
 class only on a strictly favourable value, and tied votes go to the earlier class.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import scipy
 
@@ -30,10 +32,18 @@ def class_scores(order: Indices, values: Floats) -> Floats:
 
 def reorder_pairs(order: Indices) -> tuple[Indices, Floats]:
     """For each pair of the classes in `order`: its sorted pair, and -1 if swapped."""
-    k = len(order)
-    first, second = (order[side] for side in np.triu_indices(k, 1))
+    return _reordered(tuple(order.tolist()))
+
+
+@lru_cache(4)  # LIBSVM's interface asks again for each row that it predicts.
+def _reordered(classes: tuple[int, ...]) -> tuple[Indices, Floats]:
+    order, k, places = np.array(classes), len(classes), np.arange(len(classes))
+    first, second = (order[side] for side in (places[:, None] < places).nonzero())
     i, j = np.minimum(first, second), np.maximum(first, second)
-    return i * (2 * k - i - 1) // 2 + j - i - 1, np.where(first < second, 1.0, -1.0)
+    pairs = i * (2 * k - i - 1) // 2 + j - i - 1
+    signs = np.where(first < second, 1.0, -1.0)
+    pairs.flags.writeable = signs.flags.writeable = False
+    return pairs, signs
 
 
 def pairwise_probabilities(

@@ -17,6 +17,7 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg.blas import ddot
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.threads import checkpoint
@@ -139,7 +140,12 @@ class Stream:
         height, sizes = float(shares @ heights), np.abs(pulls @ self.X)
         l1, l2 = self.rule.l1, self.rule.l2
         best = height * min(1.0, l1 / sizes.max()) if sizes.any() else height
-        if l2:
+        if l2 and not l1:
+            curvature = float(sizes @ sizes) / l2
+            scale = min(1.0, max(height, 0) / curvature) if curvature else 1.0
+            best = max(best, scale * (height - scale * curvature / 2))
+        elif l2:
+            sizes = sizes[sizes > l1]
             for scale in _SHRINKINGS:
                 excess = np.maximum(scale * sizes - l1, 0)
                 best = max(best, scale * height - float(excess @ excess) / (2 * l2))
@@ -171,7 +177,7 @@ class Stream:
 
     def _diverged(self, state: SgdState, loss: float) -> bool:
         """Whether shorter steps are called for. It is an error if none would help."""
-        overflowed = not (np.abs(state.w).max() < 1e100 and loss < 1e280)
+        overflowed = not (ddot(state.w, state.w) < 1e200 and loss < 1e280)
         if self.rule.loss in _CURVATURES and not state.guarded:
             return overflowed or loss > _DIVERGED * self._shares.sum()
         if overflowed:

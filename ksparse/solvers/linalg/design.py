@@ -170,11 +170,16 @@ class Design(GramDesign):
 
     def targets(self, Y: Floats) -> tuple[Floats, Floats]:
         """The columns of Y as rows that are centred and weighted like y, and their means."""
-        rows, means, other = np.empty(Y.shape[::-1]), np.empty(Y.shape[1]), copy(self)
-        for k, y in enumerate(Y.T):
-            other._centre_target(y)
-            rows[k], means[k] = other.y, other.y_mean
-        return rows, means
+        with np.errstate(over="ignore", invalid="ignore"):
+            origin = Y[self._anchor] if self.centred else np.zeros(Y.shape[1])
+            rows = np.subtract(Y.T, origin[:, None], order="C")
+            excess = rows @ self.weights / self.total if self.centred else origin
+            rows -= excess[:, None]
+            rows *= self.unit
+            yy = np.einsum("ij,ij->i", rows, rows)
+        if not yy.max() < 1e300 or rows[yy < 1e-280].any():
+            raise ValueError("y is too large or too small to square: scale y")
+        return rows, origin + excess
 
     def with_target(self, y: Floats) -> Self:
         """The same columns, and their Gram matrix if it exists, for another target."""

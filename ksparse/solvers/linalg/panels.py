@@ -13,6 +13,8 @@ HEIGHT = 384
 """Rows in a panel. Taller ones suit BLAS better, and leave fewer tasks for the threads."""
 
 _LONGEST_PRODUCT = 4 * 10**9  # Multiplications in a call to BLAS that Ctrl-C can await.
+_PRODUCTS_WORTH_SHARING = 5 * 10**6
+_SIDES_A_TASK = 32  # Right-hand sides. Fewer leave a solve bound by reading the factor.
 
 
 def product(A: Matrix, B: Floats) -> Floats:
@@ -38,19 +40,21 @@ class Panels:
         return self.panels[part.start // HEIGHT].copy()
 
     def times(self, V: Floats) -> Floats:
+        rows = np.ascontiguousarray(V.T).reshape(-1, len(V))
+        work = len(V) * V.size // _PRODUCTS_WORTH_SHARING
+        n_tasks = min(len(self.parts), self.team.size, 1 + work)
+
         def add_up(first: int) -> Floats:
-            out = np.zeros(V.shape)
-            for k in range(first, len(self.parts), self.team.size):
+            out = np.zeros(rows.shape)
+            for k in range(first, len(self.parts), n_tasks):
                 checkpoint()
                 part, panel = self.parts[k], self.panels[k]
-                out[part] += panel @ V[: part.stop]
-                out[: part.start] += (V[part].T @ panel[:, : part.start]).T
+                out[:, part] += rows[:, : part.stop] @ panel.T
+                out[:, : part.start] += rows[:, part] @ panel[:, : part.start]
             return out
 
-        first, *others = self.team.map(
-            add_up, range(min(len(self.parts), self.team.size))
-        )
-        return sum(others, first)
+        first, *others = self.team.map(add_up, range(n_tasks))
+        return sum(others, first).T.reshape(V.shape)
 
     def factor(self) -> bool:
         """Become the Cholesky factor. False if the matrix is singular or indefinite."""
@@ -77,6 +81,13 @@ class Panels:
 
     def solve(self, B: Floats) -> Floats:
         """After `factor`, in the precision of the panels."""
+        if B.ndim == 1 or B.shape[1] <= _SIDES_A_TASK:
+            return self._solve(B)
+        size = max(_SIDES_A_TASK, -(-B.shape[1] // self.team.size))
+        sides = [B[:, part] for part in slices(B.shape[1], size)]
+        return np.hstack(self.team.map(self._solve, sides))
+
+    def _solve(self, B: Floats) -> Floats:
         sizes = np.abs(B).max(axis=0) + np.finfo(float).tiny
         X = (B / sizes).astype(self.panels[0].dtype)
         steps = [

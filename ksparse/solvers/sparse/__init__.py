@@ -3,6 +3,7 @@
 path_driver.py    The one driver of a path: solve on a working set, check against all of X
 working_set.py    The few columns in use, with their Gram block
 lasso.py          The elastic net (`gram_descent.pxi`, `residual_descent.pxi`)
+targets.py        The same for many targets, on one Gram matrix
 group_lasso.py    Disjoint groups (`block_descent.pxi`), with `group_problem.py` for the
                   gap and `group_newton.py` for the last digits
 finishing.py      What rounding hides from a gap, and the levels that descent cannot prove

@@ -25,6 +25,19 @@ class GramDescent:
         seconds: float,
         checkpoint: Callable[[], None],
     ) -> Floats: ...
+    def solve_targets(
+        self,
+        W: Floats,
+        B: Floats,
+        yy: Floats,
+        l1: float,
+        l2: float,
+        targets: Floats,
+        epochs: Indices,
+        max_epochs: int,
+        seconds: float,
+        checkpoint: Callable[[], None],
+    ) -> Floats: ...
     def inherit(self, other: GramDescent, positions: Indices) -> None: ...
 
 class ResidualDescent:
@@ -75,7 +88,7 @@ def rounding_doubts(
     l2: Floats,
     objectives: Floats,
     gaps: Floats,
-    y_norm: float,
+    y_norms: Floats,
     free_gain: float,
     whole_gain: float,
     by_gram: bool,

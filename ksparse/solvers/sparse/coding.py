@@ -19,15 +19,16 @@ _LARGEST_GRAM = 8192  # Atoms. Their Gram matrix then takes 512 MB.
 # A signal needs only the columns of the Gram matrix for the atoms that it uses. The whole
 # matrix comes so many times faster than that, column for column.
 _GRAM_RATE = 7
-_FEWEST_TO_PROBE = (
-    3  # Signals. With so many, the first is coded to see how many atoms it uses.
-)
+# Signals. With so many, the first is coded to see how many atoms it uses.
+_FEWEST_TO_PROBE = 3
 # Multiplications, below which the Gram matrix is formed on one thread. Once woken,
 # BLAS's threads poll for a while, on the cores that ours need.
 _THREADED_GRAM = 2e9
 _CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
 _UNGUARDED = 200_000  # Multiplications. So few wake no thread of BLAS.
-_LEAST_TASK = 16  # Signals. Fewer do not repay the hand-over to a thread.
+# Rough nanoseconds: to hand a task to a thread, and to code a signal, for each atom and beside.
+_A_TASK, _AN_ATOM, _A_SIGNAL = 400_000, 40, 300
+_LEAST_TASK = 16  # Signals, for BLAS to reach its rate.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ class _Codes(NamedTuple):
     short: Array
     doubts: Array
 
-    def matrix(self, n_atoms: int) -> Matrix:
+    def matrix(self, n_atoms: int, by_column: bool = False) -> Matrix:
+        if by_column:
+            return sp.csc_matrix(self[:3], (n_atoms, len(self.short)))
         return sp.csr_matrix(self[:3], (len(self.short), n_atoms))
 
 
@@ -180,18 +183,20 @@ def encode(
     n_threads: int,
     verbose: bool | int = False,
     weights: Floats | None = None,
+    by_column: bool = False,
 ) -> tuple[Matrix, int, int]:
     """CSR codes for the rows of X, and how many fell short: of steps, and of digits.
 
     A row of `limits` is a signal's min_level, max_norm, max_rss and max_size. A row of
-    `weights` is its atoms' weights in the l1 norm.
+    `weights` is its atoms' weights in the l1 norm. `by_column` gives the codes' transpose.
     """
     n, n_atoms, atoms = X.shape[0], len(dictionary), np.ascontiguousarray(dictionary.T)
     job = _CodingJob(X, mask, limits, atoms, None, coder, weights)
     if _repays_gram(job):
         job = replace(job, G=_gram_of(atoms))
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
-    size = min(1 + _CORRELATIONS_A_TASK // width, max(_LEAST_TASK, -(-n // n_threads)))
+    least = max(_LEAST_TASK, _A_TASK // (_A_SIGNAL + _AN_ATOM * n_atoms))
+    size = min(1 + _CORRELATIONS_A_TASK // width, max(least, -(-n // n_threads)))
     if n * atoms.size < _UNGUARDED and n <= size and not verbose:
         codes = _encode_part(job, slice(0, n))
     else:
@@ -199,4 +204,4 @@ def encode(
         with Progress("sparse_encode", len(parts), verbose) as progress:
             codes = _joined(map_tasks(_encode_part, job, parts, n_threads, progress))
     n_short, n_blind = np.count_nonzero(codes.short), np.count_nonzero(codes.doubts > 1)
-    return codes.matrix(n_atoms), int(n_short), int(n_blind)
+    return codes.matrix(n_atoms, by_column), int(n_short), int(n_blind)

@@ -87,7 +87,10 @@ class Finish(ABC):
         by_gram: bool,
     ) -> Floats | None:
         blocks = self.design.norms, self.norms, self.weights
-        penalties, y_norm = (self.ledger.levels[at], self.l2[at]), self.ledger.yy**0.5
+        penalties, y_norm = (
+            (self.ledger.levels[at], self.l2[at]),
+            np.sqrt([self.ledger.yy]),
+        )
         return _lasso.rounding_doubts(
             W, columns, *blocks, *penalties, *proof, y_norm, *gains, by_gram
         )

@@ -90,6 +90,27 @@ cdef class GramDescent:
                 results[0, i], results[1, i] = proof.objective, proof.gap
         return results.base
 
+    def solve_targets(self, double[:, ::1] W, const double[:, ::1] B, const double[::1] yy,
+                      double l1, double l2, const double[::1] targets, Py_ssize_t[::1] epochs,
+                      Py_ssize_t max_epochs, double seconds, checkpoint):
+        """As `solve`, where each row of W is its own start, with its own b and y'y."""
+        cdef double[:, ::1] results = np.empty((2, W.shape[0]))
+        cdef double deadline = monotonic() + seconds
+        cdef double[::1] b = np.empty(self.m)
+        cdef LassoProof proof
+        cdef Py_ssize_t i
+        self.pulse, self.b = start_pulse(<PyObject*>checkpoint), b
+        with nogil:
+            self.set_penalty(l1, l2)
+            for i in range(W.shape[0]):
+                memcpy(&b[0], &B[i, 0], self.m * sizeof(double))
+                self.w, self.yy, self.spent = &W[i, 0], yy[i], 0
+                self.A.clear()
+                self.correlate()
+                self.minimise(targets[i], &epochs[i], max_epochs, deadline, &proof)
+                results[0, i], results[1, i] = proof.objective, proof.gap
+        return results.base
+
     cdef void set_penalty(self, double l1, double l2) noexcept nogil:
         cdef Py_ssize_t j
         cdef bint serves = l2 <= self.factored_l2 <= STALEST_RIDGE * l2 and not self.worn

@@ -12,6 +12,7 @@ from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint
 from ..linalg.design import Design
 from ..linalg.least_squares import ROUNDING
+from ..linalg.selection import highest
 from ..linalg.sketch import Sketch
 from ..stopping import Limits
 from .compiled import _lasso
@@ -23,6 +24,7 @@ _LARGEST_GRAM = 4096  # Columns. That is 128 MB, and as much again for the facto
 # A problem is crowded if this share of the columns pull that many times their bound. Its
 # support will be large, which is as much work as a path of so many solutions.
 _CROWDED_SHARE, _CROWDED_PULL, _CROWDED_SOLUTIONS = 0.25, 4, 50
+_PROBED_COLUMNS, _PROBE_TOL = 32, 1e-2
 # Penalties in a batch. Long ones save passes over X, and waste solves when a column was
 # missed. They stay short where the solves cost most: on the residual, with a set that holds
 # a large share of X's entries. A sparse pass has lanes for 8 residuals.
@@ -119,14 +121,37 @@ def solve_lasso(
     return LassoFinish(design, weighting, ledger, l2).conclude(*found)
 
 
+def _is_crowded(
+    design: Design, weighting: Weighting, ledger: Ledger, l2: Floats
+) -> bool:
+    """Whether many columns pull hard, even after the strongest few have had their turn.
+
+    Columns with a common factor all pull hard at first, however sparse the solution is.
+    """
+    bounds = _CROWDED_PULL * ledger.levels[-1] * weighting.weights
+    excess, many = weighting.pull(design.xy) - bounds, _CROWDED_SHARE * len(bounds)
+    if np.count_nonzero(excess > 0) <= many:
+        return False
+    columns = highest(excess, _PROBED_COLUMNS)
+    few, rough = design.subset(columns), Limits(_PROBE_TOL, LEAST_PATIENCE)
+    probe, w = Ledger(ledger.levels[-1:], rough, ledger.yy), np.zeros(len(bounds))
+    _, (w[columns],) = _descend(
+        few, weighting.subset(columns), probe, l2[-1:], w[columns]
+    )
+    return bool(np.count_nonzero(weighting.pull(design.evaluate(w)[0]) > bounds) > many)
+
+
 def _descend(
     design: Design, weighting: Weighting, ledger: Ledger, l2: Floats, w: Floats
 ) -> tuple[Indices, Floats]:
     """From w on. Returns a `SparsePath`'s columns and W, and enters the rest."""
     l1, limits = ledger.levels, ledger.limits
-    strong = weighting.pull(design.xy) > _CROWDED_PULL * l1[-1] * weighting.weights
-    is_crowded = np.count_nonzero(strong) > _CROWDED_SHARE * len(w)
-    work = len(l1) + (_CROWDED_SOLUTIONS if is_crowded else 0)
+    work, crowded_work = len(l1), len(l1) + _CROWDED_SOLUTIONS
+    in_doubt = design.suits_whole_gram(crowded_work) and not design.suits_whole_gram(
+        work
+    )
+    if in_doubt and _is_crowded(design, weighting, ledger, l2):
+        work = crowded_work
     if not design.forms_gram(work, limits.deadline):
         path = _ColumnPath(design, weighting, ledger, l2, np.flatnonzero(w), w)
         return path.follow(design.evaluate(w)[0])

@@ -11,15 +11,16 @@ def rounding_doubts(
     const double[:, :] W, const Py_ssize_t[::1] columns, const double[::1] norms,
     const double[::1] block_norms, const double[::1] weights, const double[::1] l1,
     const double[::1] l2, const double[::1] objectives, const double[::1] gaps,
-    double y_norm, double free_gain, double whole_gain, bint by_gram,
+    const double[::1] y_norms, double free_gain, double whole_gain, bint by_gram,
 ):
     """The gaps, widened by that and by the objectives' own error. None if none changes.
 
     W is a `SparsePath`'s, and `weights` go with `block_norms`. A gain bounds the reach of
     a fit of norm 1: on the blocks of weight 0, and on all of them. It may be infinite.
+    `y_norms` has one entry, or one for each level.
     """
     cdef Py_ssize_t n_levels = l1.shape[0], n_targets = W.shape[0] // n_levels, i, k, j
-    cdef double steepest = 0, total = 0, reach, noise, furthest, hidden, error, least
+    cdef double steepest = 0, total = 0, reach, noise, furthest, hidden, error, least, y_norm
     cdef double[::1] widened = None
     with nogil:
         for j in range(weights.shape[0]):
@@ -28,7 +29,7 @@ def rounding_doubts(
         for j in range(weights.shape[0] if l2[0] > 0 else 0):
             total += block_norms[j] * block_norms[j] / weights[j] if weights[j] > 0 else 0
     for i in range(n_levels):
-        reach = y_norm
+        reach = y_norm = y_norms[min(i, y_norms.shape[0] - 1)]
         for k in range(i * n_targets, (i + 1) * n_targets):
             for j in range(columns.shape[0]):
                 reach += norms[columns[j]] * fabs(W[k, j])

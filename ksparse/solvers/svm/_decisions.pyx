@@ -134,6 +134,8 @@ def winners(const double[:, ::1] values, const Py_ssize_t[::1] rank):
     cdef Py_ssize_t m = values.shape[0], k = rank.shape[0], row, j, best
     cdef Py_ssize_t[::1] found = np.empty(m + k, np.intp)
     cdef Py_ssize_t* votes = &found[m]
+    if k == 1:  # LIBSVM writes such models, which have no pairs.
+        return np.zeros(m, np.intp)
     with nogil:
         for row in range(m):
             count_votes(&values[row, 0], &rank[0], k, votes)

@@ -15,6 +15,9 @@ cdef enum Field:  # Of a machine's row in `pairs.PairFits.table`.
     SIGMOID_A
     SIGMOID_B
 
+cdef enum:
+    MIRRORED_ROWS = 32  # Read together, so that each line of the cache is used whole.
+
 
 @cython.final
 cdef class PairSolver:
@@ -32,6 +35,8 @@ cdef class PairSolver:
     cdef const double[:, ::1] fold_weights
     cdef const Py_ssize_t[::1] row_starts, row_case, row_fold
     cdef const double[::1] row_weights
+    cdef const double[::1] blocks  # Each class's own kernel, if those are shared.
+    cdef const Py_ssize_t[::1] block_starts
 
     cdef DualView P
     cdef Py_ssize_t positive, negative
@@ -41,7 +46,7 @@ cdef class PairSolver:
     cdef double intercept, margin
 
     def __init__(self, DualSolver solver, classes, double nu, bint strict, margin_rule):
-        """A `nu` of 0 asks for costs."""
+        """A `nu` of 0 asks for costs. With `classes.blocks`, the cache must hold a whole pair."""
         cdef Py_ssize_t most = solver.beta.shape[0]
         self.solver, self.nu, self.strict = solver, nu, strict
         self.clear, self.tighter = margin_rule
@@ -50,7 +55,10 @@ cdef class PairSolver:
         self.cases, self.points = np.empty((2, most), np.intp)
         self.column = np.arange(most)
         self.target, self.lower, self.upper, self.kept_beta, self.kept_f = np.empty((5, most))
-        self.calibrates = folds is not None
+        self.blocks, self.calibrates = classes.blocks, folds is not None
+        if self.blocks is not None:
+            self.block_starts = np.r_[0, np.cumsum(np.diff(classes.starts) ** 2)]
+            solver.may_round = False
         if self.calibrates:
             self.fold_weights, self.row_starts = folds.case_weights, folds.starts
             self.row_case, self.row_fold, self.row_weights = folds.case, folds.fold, folds.weights
@@ -86,7 +94,7 @@ cdef class PairSolver:
                 first += self.P.n
                 beat(&solver.smo.pulse)
 
-    cdef void pose(self, Py_ssize_t positive, Py_ssize_t negative) noexcept nogil:
+    cdef int pose(self, Py_ssize_t positive, Py_ssize_t negative) except -1 nogil:
         """For now, the split is between the classes."""
         cdef Py_ssize_t split = self.starts[positive + 1] - self.starts[positive], v
         cdef Py_ssize_t n = split + self.starts[negative + 1] - self.starts[negative]
@@ -101,6 +109,28 @@ cdef class PairSolver:
         self.P = DualView(n, n, &self.points[0], &self.column[0], &self.target[0],
                           &self.lower[0], &self.upper[0], split, False)
         self.solver.smo.forget()
+        return 0 if self.blocks is None else self.assemble_kernel()
+
+    cdef int assemble_kernel(self) except -1 nogil:
+        """All of the pair's, in place of the row cache. Only a quarter of it is new."""
+        cdef double* K = <double*>aligned(&self.solver.smo.memory[0])
+        cdef Py_ssize_t n = self.P.n, m = self.P.split, top = 0, i, j
+        fill_block(self.solver.smo.source, &self.points[0], m, &self.points[m], n - m, K + m, n,
+                   &self.solver.smo.pulse)
+        while top < m:
+            for j in range(m, n):
+                for i in range(top, min(top + MIRRORED_ROWS, m)):
+                    K[j * n + i] = K[i * n + j]
+            top += MIRRORED_ROWS
+        self.copy_block(self.positive, K)
+        self.copy_block(self.negative, K + m * n + m)
+        self.solver.whole = K
+        return 0
+
+    cdef void copy_block(self, Py_ssize_t own, double* out) noexcept nogil:
+        cdef Py_ssize_t m = self.starts[own + 1] - self.starts[own], i
+        for i in range(m):
+            memcpy(out + i * self.P.n, &self.blocks[self.block_starts[own] + i * m], 8 * m)
 
     cdef bint set_bounds(self, const double* weights, double C) noexcept nogil:
         """Says whether these weights leave a problem: two classes, and a feasible nu."""

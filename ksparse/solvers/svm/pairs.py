@@ -4,15 +4,15 @@ It finishes the usual machine. One that stalls, or that rounding or a limit stop
 to `choice.py`, which can go on from where it was.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.deadline import abandoned_at
-from ..._core.threads import checkpoint
-from ...kernels.gram import Gram
+from ..._core.threads import Team, checkpoint
+from ...kernels.gram import Gram, refuse_overflow
 from ..stopping import Limits
 from .choice import stall_test
 from .compiled import _smo
@@ -55,6 +55,13 @@ class ClassCases:
     points: Indices
     weights: Floats
     folds: CalibrationFolds | None = None
+    blocks: Floats | None = None  # The kernel within each class, one after another.
+
+    def with_blocks(self, gram: Gram, team: Team) -> "ClassCases":
+        """Each pair then holds its whole kernel, in float64, and computes only its corner."""
+        by_class = np.split(self.points, self.starts[1:-1])
+        blocks = team.map(lambda own: gram.block(own, own).ravel(), by_class)
+        return replace(self, blocks=refuse_overflow(np.concatenate(blocks)))
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,8 @@ def solve_pairs(
     table = np.zeros((len(Cs), len(pairs), _FIELDS.itemsize // 8))
     table[..., -2] = -1  # Until a machine is calibrated.
     settings = SmoSettings(gram, most, options, limits, stall_test(gram, options))
+    if classes.blocks is not None:
+        settings.cache_bytes = 8 * most * most
     solver = _smo.DualSolver(settings, most, checkpoint)
     loop = _smo.PairSolver(solver, classes, nu, strict, (CLEAR_MARGIN, TIGHTER))
     with abandoned_at(limits.deadline.with_grace):

@@ -11,6 +11,7 @@ from lasso_oracle import (
     tied_design,
 )
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 
 from ksparse import ConvergenceWarning, ElasticNet, Lasso, enet_path, lasso_path
 from ksparse.solvers.linalg import sketch
@@ -157,3 +158,26 @@ def test_threads_change_nothing():
             for n in (1, 3)
         )
         assert_allclose(many, one, atol=1e-8)
+
+
+@pytest.mark.parametrize("l1_ratio", [1, 0.4])
+@pytest.mark.parametrize("positive", [False, True])
+def test_many_targets_get_the_fits_that_they_would_get_alone(l1_ratio, positive):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(60, 12)) + 3, rng.uniform(0, 2, 60)
+    Y = X[:, :6] * [1, 1e-3, 1e9, 0, 1, 1] + rng.normal(size=(60, 6)) * [
+        1,
+        1,
+        1,
+        0,
+        0,
+        9,
+    ]
+    model = ElasticNet(0.05, l1_ratio=l1_ratio, positive=positive, tol=1e-8)
+    together = clone(model).fit(X, Y, weights)
+    for k, y in enumerate(Y.T):
+        model.fit(X, y, weights)
+        assert_allclose(together.coef_[k], model.coef_, rtol=1e-6, atol=1e-5)
+        assert together.intercept_[k] == pytest.approx(model.intercept_, abs=1e-4)
+        excess = together.objective_[k] - model.objective_
+        assert excess <= together.dual_gap_[k] + 1e-12 * model.objective_

@@ -11,6 +11,7 @@ from support import blobs, dense, gaussian
 
 from ksparse import SVC, SVCCV, ConvergenceWarning, NuSVC
 from ksparse.models.svm import pairwise
+from ksparse.solvers.svm.pairs import ClassCases
 
 
 def exact(model, *data):
@@ -28,6 +29,23 @@ def assert_same_machines(model, other, X, atol):
 @pytest.fixture
 def no_fallback(monkeypatch):
     monkeypatch.delattr(pairwise.PairTrainer, "_finish")
+
+
+@pytest.mark.parametrize("n", [100, 1100])
+@pytest.mark.parametrize("model", [SVC(C=3), NuSVC(nu=0.5)], ids=["C", "nu"])
+def test_shared_blocks_give_the_same_machines(model, n, monkeypatch):
+    rng, made, make = np.random.default_rng(0), [], ClassCases.with_blocks
+    X, y = sp.random(n, 3000, 0.02, "csr", rng=rng), rng.integers(5, size=n)
+    model = clone(model).set_params(probability=True, tol=1e-5, random_state=0)
+    monkeypatch.setattr("ksparse.models.svm.base.repays_storing", lambda *_: False)
+    monkeypatch.setattr(
+        ClassCases, "with_blocks", lambda *a: made.append(1) or make(*a)
+    )
+    shared = clone(model).fit(X, y)
+    monkeypatch.setattr(pairwise, "_SUPPORT_TO_SHARE", 1)
+    assert_same_machines(shared, model.fit(X, y), X, 1e-3)
+    assert_allclose(shared.predict_proba(X), model.predict_proba(X), atol=1e-2)
+    assert len(made) == 1
 
 
 @given(
