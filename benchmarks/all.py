@@ -11,10 +11,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness import print_head, print_row, print_setting
+from harness import print_setting
+from results import Table
 
 HERE = Path(__file__).parent
-SHARED = {"all", "chart", "data", "harness", "hkl_baselines"}
+SHARED = {"all", "data", "glmnet", "harness", "hkl_baselines", "publish", "results"}
 SHARED |= {"shape_cells", "shape_data", "shape_peers"}
 PEERS = ("libsvm-official", "liblinear-official", "spams-bin", "celer", "skglm")
 PEERS += ("scikit-learn", "scikit-learn-intelex", "grakel", "strkernels")
@@ -36,7 +37,7 @@ def report_of(script, folder):
 def main(folder):
     folder.mkdir(exist_ok=True)
     print_setting(*PEERS)
-    print_head("Script", "Quantity", "Measured", "Target", "Verdict")
+    table = Table(None, "Script", "Quantity", "Measured", "Target", "Verdict")
     outcomes = set()
     for script in sorted(path for path in HERE.glob("*.py") if path.stem not in SHARED):
         report = report_of(script, folder)
@@ -46,7 +47,7 @@ def main(folder):
             else VERDICT.findall(report)
         )
         for outcome, *cells in rows:
-            print_row(script.stem, *cells, outcome)
+            table.add(script.stem, *cells, outcome)
             outcomes.add(outcome)
     sys.exit(outcomes != {"met"})
 

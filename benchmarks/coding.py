@@ -5,7 +5,8 @@ python benchmarks/coding.py
 
 import data
 import numpy as np
-from harness import Verdicts, best_time, isolated, print_head, print_row, print_setting
+from harness import Verdicts, best_time, isolated, print_setting
+from results import Table
 
 ALPHA, N_NONZERO = 0.15, 10
 
@@ -53,21 +54,22 @@ def run(engine, algorithm, D):
 if __name__ == "__main__":
     print_setting("spams-bin")
     dictionary, rows = isolated(learn_dictionary), {}
-    print_head("Codes", "ksparse", "SPAMS", "Ratio", "Objective / SPAMS's - 1")
+    table = Table(
+        "codes", "Codes", "ksparse", "SPAMS", "Ratio", "Objective / SPAMS's - 1"
+    )
     for algorithm in ("lasso_lars", "forward"):
         ours, theirs = (
             isolated(run, engine, algorithm, dictionary)
             for engine in ("ksparse", "SPAMS")
         )
         rows[algorithm] = theirs[0] / ours[0], ours[1] / theirs[1] - 1
-        print_row(
+        table.add(
             algorithm,
             ours[0],
             theirs[0],
             rows[algorithm][0],
             f"{rows[algorithm][1]:.0e}",
         )
-    print()
     verdicts = Verdicts()
     for algorithm, (ratio, excess) in rows.items():
         verdicts.check(f"{algorithm}: objective within 1e-6", excess <= 1e-6)

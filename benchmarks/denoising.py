@@ -12,11 +12,10 @@ from harness import (
     Verdicts,
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
 )
+from results import Table
 
 
 def psnr(result, image):
@@ -41,8 +40,9 @@ def run_denoise(name, sigma):
     return *row, psnr(denoise(noisy), image)
 
 
-def denoising_rows(names, sigmas):
-    print_head(
+def denoising_rows(title, names, sigmas):
+    table = Table(
+        title,
         "Photo",
         "Sigma",
         "Plain, dB",
@@ -54,21 +54,21 @@ def denoising_rows(names, sigmas):
     for name in names:
         for sigma in sigmas:
             row = isolated(run_denoise, name, sigma)
-            print_row(
+            table.add(
                 name, sigma, *(f"{x:.{1 if i % 2 else 2}f}" for i, x in enumerate(row))
             )
     return row
 
 
 def camera(verdicts):
-    plain, _, joint, seconds, _ = denoising_rows(["camera"], [25])
+    plain, _, joint, seconds, _ = denoising_rows("camera", ["camera"], [25])
     verdicts.at_least("plain, dB", plain, 29.45)
     verdicts.at_least("non-local, dB", joint, 29.8)
     verdicts.check("non-local within two minutes", seconds <= 120)
 
 
 def others(verdicts):
-    denoising_rows(["brick", "coins", "chelsea"], [15, 25, 50])
+    denoising_rows("others", ["brick", "coins", "chelsea"], [15, 25, 50])
 
 
 def inpainting(verdicts):
@@ -76,7 +76,9 @@ def inpainting(verdicts):
 
     from ksparse.vision import inpaint
 
-    print_head("Photo, 256 x 256", "Missing", "dB", "s", "Biharmonic, dB", "s")
+    table = Table(
+        "inpainting", "Photo, 256 x 256", "Missing", "dB", "s", "Biharmonic, dB", "s"
+    )
     for name in ("camera", "brick", "chelsea"):
         image = photo(name)[40:296, 130:386]
         lines = np.arange(256) % 24 < 3
@@ -94,7 +96,7 @@ def inpainting(verdicts):
                     partial(function, image, mask, **options), most=1
                 )
                 row += [f"{psnr(result, image):.2f}", f"{seconds:.1f}"]
-            print_row(name, label, *row)
+            table.add(name, label, *row)
 
 
 def run_large(task):
@@ -118,10 +120,10 @@ def run_large(task):
 
 
 def large(verdicts):
-    print_head("24 megapixels", "Seconds", "MB")
+    table = Table("large", "24 megapixels", "Seconds", "MB")
     rows = {task: isolated(run_large, task) for task in ("denoise", "inpaint")}
     for task, row in rows.items():
-        print_row(task, *row)
+        table.add(task, *row)
     verdicts.check("within 2 GB", max(row[1] for row in rows.values()) <= 2000)
 
 
@@ -131,5 +133,4 @@ if __name__ == "__main__":
     for part in (camera, others, inpainting, large):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part(verdicts)
-            print()
     verdicts.exit()

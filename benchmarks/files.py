@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 
 import data
-from harness import Verdicts, best_time, isolated, print_head, print_row, print_setting
+from harness import Verdicts, best_time, isolated, print_setting
+from results import Table
 
 FLAGS = "-c 1 -g 0.05 -m 2000 -q"
 LIBSVM_JOB = f"""
@@ -47,21 +48,21 @@ def main(folder):
         (folder / name).write_bytes(data.text_of(name))
     dump_svmlight(*data.news20(), folder / "news20 as tf-idf, 17 digits")
     print_setting("libsvm-official", "scikit-learn")
-    print_head("Job", "ksparse, s", "Peer, s", "Ratio")
+    table = Table("files", "Job", "ksparse, s", "Peer, s", "Ratio")
     ratios = []
     for name in ("news20", "a9a", "news20 as tf-idf, 17 digits"):
         ours, theirs = (
             isolated(parse, e, str(folder / name)) for e in ("ksparse", "sklearn")
         )
         ratios.append(theirs / ours)
-        print_row(f"Read {name} (scikit-learn)", ours, theirs, ratios[-1])
+        table.add(f"Read {name} (scikit-learn)", ours, theirs, ratios[-1])
     ours, our_accuracy = command_line(
         folder,
         f"-m ksparse train {FLAGS} a9a ours".split(),
         ["-m", "ksparse", "predict", "a9a.t", "ours", "out"],
     )
     theirs, their_accuracy = command_line(folder, ["-c", LIBSVM_JOB])
-    print_row("Train on a9a, predict a9a.t (LIBSVM)", ours, theirs, theirs / ours)
+    table.add("Train on a9a, predict a9a.t (LIBSVM)", ours, theirs, theirs / ours)
     print(f"\nksparse: {our_accuracy}\nLIBSVM:  {their_accuracy}")
     verdicts = Verdicts()
     verdicts.at_least("reading, worst ratio", min(ratios), 5)

@@ -1,4 +1,4 @@
-"""Run each engine in a process of its own, and print tables."""
+"""Run each engine in a process of its own, time it, and judge the targets."""
 
 import inspect
 import os
@@ -79,27 +79,7 @@ def print_setting(*packages):
         f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores", end=""
     )
     print(f", BLAS kernels {', '.join(sorted(blas))}")
-    print(", ".join(map(described, ("ksparse", "numpy", "scipy", *packages))), "\n")
-
-
-def print_row(*cells):
-    """One line of a Markdown table."""
-    shown = (
-        "-"
-        if cell is None
-        else f"{cell:.3g}"
-        if isinstance(cell, float) and cell < 999
-        else f"{cell:.0f}"
-        if isinstance(cell, float)
-        else str(cell)
-        for cell in cells
-    )
-    print("|", " | ".join(shown), "|", flush=True)
-
-
-def print_head(*titles):
-    print_row(*titles)
-    print("|" + "---|" * len(titles))
+    print(", ".join(map(described, ("ksparse", "numpy", "scipy", *packages))))
 
 
 class Verdicts:

@@ -7,7 +7,8 @@ import warnings
 
 import data
 import numpy as np
-from harness import Verdicts, best_time, isolated, print_head, print_row, print_setting
+from harness import Verdicts, best_time, isolated, print_setting
+from results import Table
 
 N = 4096
 
@@ -42,20 +43,24 @@ def run(engine, *setting):
 
 if __name__ == "__main__":
     print_setting("scikit-learn")
-    print_head(
-        "Data", "HKLRegressorCV", "Error", "KernelRidge search", "Error", "Ratio"
+    table = Table(
+        "search",
+        "Data",
+        "HKLRegressorCV",
+        "Error",
+        "KernelRidge search",
+        "Error",
+        "Ratio",
     )
     ratios = []
     for name in ("pumadyn-32nm", "pumadyn-32fh"):
         ours, theirs = (isolated(run, each, name) for each in ("ksparse", "sklearn"))
         ratios.append(theirs[0] / ours[0])
-        print_row(name, *ours, *theirs, ratios[-1])
-    print()
-    print_head("Variables", "Kernels", "Seconds", "Error")
+        table.add(name, *ours, *theirs, ratios[-1])
+    table = Table("variables", "Variables", "Kernels", "Seconds", "Error")
     for p in (32, 64, 160, 320):
         found = isolated(run, "ksparse", "pumadyn-32nm", p)
-        print_row(p, f"10^{p * np.log10(5):.0f}", *found)
-    print()
+        table.add(p, f"10^{p * np.log10(5):.0f}", *found)
     verdicts = Verdicts()
     verdicts.at_least("worst ratio to the search", min(ratios), 1)
     verdicts.exit()

@@ -15,7 +15,8 @@ from pathlib import Path
 import data
 import hkl_baselines
 import numpy as np
-from harness import Verdicts, print_head, print_row
+from harness import Verdicts
+from results import Table
 
 from ksparse import ConvergenceWarning, HKLRegressorCV
 from ksparse._core.deadline import Deadline
@@ -89,7 +90,7 @@ if __name__ == "__main__":
     print(
         "HKL's default bases and beta were chosen on other splits of these same sets.\n"
     )
-    print_head("Data", "Kernel", *METHODS, "HKL fits at the cap")
+    table = Table("errors", "Data", "Kernel", *METHODS, "HKL fits at the cap")
     ours, excess = {}, []
     for row, published in PUBLISHED.items():
         shown = []
@@ -98,7 +99,7 @@ if __name__ == "__main__":
             digits = 1 + int(errors.mean() < 10)
             mean, spread = errors.mean(), errors.std(ddof=1)
             shown.append(f"{mean:.{digits}f}±{spread:.{digits}f} ({theirs})")
-        print_row(*row, *shown, int(capped.sum()))
+        table.add(*row, *shown, int(capped.sum()))
         their_mean, their_spread = map(float, theirs.split("±"))
         ours[row] = mean
         excess.append([mean > their_mean + k * their_spread for k in (0, 1, 2)])

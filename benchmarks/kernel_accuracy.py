@@ -7,7 +7,7 @@ import sys
 
 import data
 import numpy as np
-from harness import print_head, print_row
+from results import Table
 from sklearn.model_selection import StratifiedKFold
 
 from ksparse import SVC, io, kernels as k, vision
@@ -115,18 +115,24 @@ def regions():
         for g in X
     ]
     nodes = k.ChiSquare()
-    yield "Walk", [k.Walk(n, None, nodes) for n in (1, 2, 3)], X, y
-    yield "TreeWalk", [k.TreeWalk(n, node_kernel=nodes) for n in (1, 2)], X, y
+    yield "Walk on 12 regions", [k.Walk(n, None, nodes) for n in (1, 2, 3)], X, y
+    yield (
+        "TreeWalk on 12 regions",
+        [k.TreeWalk(n, node_kernel=nodes) for n in (1, 2)],
+        X,
+        y,
+    )
 
 
 if __name__ == "__main__":
-    print_head("Data", "Kernel", "Accuracy, %", "Standard error")
-    for study in (mutag, enzymes, splice, points, regions):
+    table = Table("accuracy", "Data", "Kernel", "Accuracy, %", "Standard error")
+    titles = {mutag: "MUTAG", enzymes: "ENZYMES", splice: "splice"}
+    for study, title in (titles | dict.fromkeys((points, regions), "Images")).items():
         if study.__name__ in sys.argv or len(sys.argv) == 1:
             for name, *problem in study():
                 scores = 100 * np.fromiter(accuracies(*problem), float)
-                print_row(
-                    study.__name__,
+                table.add(
+                    title,
                     name,
                     f"{scores.mean():.1f}",
                     f"{scores.std() / 2:.1f}",

@@ -11,11 +11,10 @@ from harness import (
     Verdicts,
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
 )
+from results import Table
 
 DECAY = 0.1
 
@@ -102,25 +101,23 @@ WORKLOADS = {
 if __name__ == "__main__":
     chosen, verdicts, results = sys.argv[1:] or [*WORKLOADS, "pyramid"], Verdicts(), []
     print_setting("scikit-learn", "grakel", "strkernels")
-    print_head("Gram matrix", "ksparse", "Peer", "Ratio", "Largest relative difference")
+    table = Table("speed", "Gram matrix", "ksparse", "Peer", "Ratio")
     for name, target, *call in (w for part in chosen for w in WORKLOADS.get(part, ())):
         ours, theirs = (isolated(call[0], side, *call[1:]) for side in (True, False))
         difference = np.abs(ours[1] / theirs[1] - 1).max()
         results.append((name, theirs[0] / ours[0], target, difference))
-        print_row(name, ours[0], theirs[0], theirs[0] / ours[0], f"{difference:.0e}")
-    print()
+        table.add(name, ours[0], theirs[0], theirs[0] / ours[0])
     growth = []
     if "pyramid" in chosen:
-        print_head("Dimensions", "Points a set", "Seconds", "MB")
+        table = Table("pyramid", "Dimensions", "Points a set", "Seconds", "Peak MB")
         for d, n in ((2, 10_000), (128, 1000)):
             small, large = (isolated(pyramid, size, d) for size in (n, 10 * n))
-            print_row(d, n, *small)
-            print_row(d, 10 * n, *large)
+            table.add(d, n, *small)
+            table.add(d, 10 * n, *large)
             for what, ratio in zip(
                 ("time", "memory"), np.divide(large, small), strict=True
             ):
                 growth.append((f"{what} in {d} dimensions", ratio))
-        print()
     for name, ratio, target, difference in results:
         verdicts.check(f"{name}: equal within 1e-9", difference <= 1e-9)
         verdicts.at_least(name, ratio, target)

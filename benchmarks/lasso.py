@@ -1,4 +1,4 @@
-"""Lasso paths against SPAMS, scikit-learn, celer, skglm and adelie.
+"""Lasso paths against SPAMS, scikit-learn, celer, skglm, adelie and glmnet.
 
 python benchmarks/lasso.py [WORKLOAD ...]
 
@@ -11,17 +11,17 @@ import sys
 import data
 import numpy as np
 import scipy.sparse as sp
+from glmnet import Glmnet
 from harness import (
     Verdicts,
     best_time,
     geometric_mean,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
     time_at_accuracy,
 )
+from results import Table, headline
 
 ACCURACY = 1e-6  # Of every objective, relative to the one at zero.
 
@@ -40,14 +40,23 @@ def news20():
     return X.tocsc(), data.standardised(1.0 * (labels <= 10))
 
 
+def news4():
+    """The four groups on science, with the words that two of their messages have."""
+    X, labels = data.news20()
+    rows = (labels >= 12) & (labels <= 15)
+    X = X[rows].tocsc()
+    return X[:, np.diff(X.indptr) > 1], data.standardised(1.0 * (labels[rows] <= 13))
+
+
 HOMOTOPIES = ("ksparse LARS", "SPAMS", "scikit-learn LARS")
-DESCENTS = ("scikit-learn", "celer", "skglm", "adelie")
+DESCENTS = ("scikit-learn", "celer", "skglm", "adelie", "glmnet")
 # The data, the last alpha over the first, and the engines that would take minutes.
 WORKLOADS = {
     "leukemia": (leukemia, 1e-2, ()),
     "fashion-wide": (data.fashion_wide, 1e-2, ("scikit-learn", "skglm")),
     "fashion-tall": (fashion_tall, 1e-3, ("celer", "skglm", "adelie")),
     "news20": (news20, 1e-2, HOMOTOPIES),
+    "news4": (news4, 1e-2, HOMOTOPIES),
 }
 
 
@@ -95,6 +104,9 @@ def descent(engine, X, y, alphas):
         return lambda tol: Lasso(tol=tol / 10, fit_intercept=False).path(X, y, alphas)[
             1
         ]
+    if engine == "glmnet":
+        peer = Glmnet(X, y, alphas)
+        return lambda tol: peer(tol * 1e-4)
     import adelie
 
     def solve(tol):
@@ -153,6 +165,7 @@ def run(engine, name, bounds):
     X, y, alphas = problem(name)
 
     def is_accurate(coefs):
+        coefs = coefs.solutions()[0] if engine == "glmnet" else coefs
         coefs = coefs.toarray() if sp.issparse(coefs) else coefs
         excess = objectives(X, y, alphas, coefs) - bounds
         return excess.max() <= ACCURACY * np.mean(y**2) / 2
@@ -172,40 +185,77 @@ def run_wide(n_columns):
     return seconds, X.nbytes / 2**20, path[1].nbytes / 2**20, megabytes
 
 
+def run_gram():
+    """The float64 product that no path on tall data can do without."""
+    X, _ = fashion_tall()
+    return best_time(lambda: X.T @ X)[0]
+
+
+def measure(name):
+    bounds, seconds = isolated(lower_bounds, name).tolist(), {}
+    for engine in "ksparse", *HOMOTOPIES, *DESCENTS:
+        python = os.environ.get("ADELIE_PYTHON") if engine == "adelie" else None
+        seconds[engine] = None
+        if engine not in WORKLOADS[name][2]:
+            call = run, engine, name, bounds
+            seconds[engine] = isolated(*call, python=python or sys.executable)
+    return seconds
+
+
+def tabulate(name, results, ours, shown, classic, peers):
+    """By workload, and for the geometric mean: the ratios to the classic and fastest peers."""
+    titles = "ksparse", *shown, f"x {classic}", "x fastest"
+    table, ratios = Table(name, "Workload", *titles), {}
+    for workload, seconds in results.items():
+        if seconds[ours]:
+            fastest = min(filter(None, (seconds[peer] for peer in peers)))
+            pair = seconds[classic], fastest
+            ratios[workload] = [each and each / seconds[ours] for each in pair]
+            table.add(workload, *map(seconds.get, (ours, *shown)), *ratios[workload])
+    if len(results) == len(WORKLOADS):
+        ratios["mean"] = [
+            geometric_mean(list(filter(None, column)))
+            for column in zip(*ratios.values(), strict=True)
+        ]
+        table.add("Geometric mean", *[None] * (1 + len(shown)), *ratios["mean"])
+    return ratios
+
+
 def main(names):
     print_setting("spams-bin", "scikit-learn", "celer", "skglm")
-    engines = ("ksparse", *HOMOTOPIES, *DESCENTS)
-    print_head("Workload", *engines, "x fastest peer", "LARS x SPAMS")
-    ratios, lars_ratios = [], []
-    for name in names:
-        bounds, seconds = isolated(lower_bounds, name), dict.fromkeys(engines)
-        for engine in [
-            engine for engine in engines if engine not in WORKLOADS[name][2]
-        ]:
-            python = os.environ.get("ADELIE_PYTHON") if engine == "adelie" else None
-            seconds[engine] = isolated(
-                run, engine, name, bounds.tolist(), python=python or sys.executable
-            )
-        ratios.append(
-            min(filter(None, list(seconds.values())[2:])) / seconds["ksparse"]
-        )
-        lars_ratios.append(
-            seconds["SPAMS"] and seconds["SPAMS"] / seconds["ksparse LARS"]
-        )
-        print_row(name, *seconds.values(), ratios[-1], lars_ratios[-1])
-    print()
-    print_head(
-        "Columns of fashion-wide", "Seconds", "X, MB", "Output, MB", "Peak above X, MB"
-    )
+    results, exact = {name: measure(name) for name in names}, HOMOTOPIES[1:]
+    paths = tabulate("paths", results, "ksparse", DESCENTS, "glmnet", exact + DESCENTS)
+    lars = tabulate("exact", results, HOMOTOPIES[0], exact, "SPAMS", exact)
+    titles = "Seconds", "X, MB", "Output, MB", "Peak above X, MB"
+    table, verdicts = Table("width", "Columns of fashion-wide", *titles), Verdicts()
     for n_columns in (5_999, 59_990):
-        print_row(n_columns, *isolated(run_wide, n_columns))
-    print()
-    verdicts = Verdicts()
-    verdicts.at_least("lasso_path, worst ratio to a peer", min(ratios), 1)
-    if len(names) == len(WORKLOADS):
-        verdicts.at_least("lasso_path against the fastest", geometric_mean(ratios), 3)
-        verdicts.at_least("the same, by the higher aim", geometric_mean(ratios), 5)
-        verdicts.at_least("lars_path against SPAMS", geometric_mean(lars_ratios[:3]), 3)
+        table.add(n_columns, *isolated(run_wide, n_columns))
+    if "fashion-tall" in results:
+        ours, floor = results["fashion-tall"]["ksparse"], isolated(run_gram)
+        table = Table("floor", "Workload", "The path", "The product alone", "Ratio")
+        table.add("fashion-tall", ours, floor, ours / floor)
+        verdicts.at_most("fashion-tall over its Gram product", ours / floor, 1.2)
+    if "mean" in paths:
+        headline(
+            (
+                "Lasso path",
+                "glmnet",
+                paths["mean"][0],
+                "best of seven",
+                paths["mean"][1],
+            ),
+            (
+                "Exact Lasso path",
+                "SPAMS",
+                lars["mean"][0],
+                "best of two",
+                lars["mean"][1],
+            ),
+        )
+        verdicts.at_least("lars_path against SPAMS", lars["mean"][0], 3)
+    for name in names:
+        target = 1 if name == "fashion-tall" else 5
+        verdicts.at_least(f"{name} against the fastest", paths[name][1], target)
     verdicts.exit()
 
 

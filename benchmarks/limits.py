@@ -13,10 +13,12 @@ import warnings
 from functools import partial
 
 import numpy as np
-from harness import Verdicts, print_head, print_row, print_setting
+from harness import Verdicts, print_setting
+from results import Table
 
 import ksparse as ks
 
+N_LONGEST = 4
 MAX_TIMES = 0.5, 2.0
 INTERRUPT_AFTER = 4.0
 TICK = 0.02
@@ -191,23 +193,29 @@ def longest_wait(model, data):
 def main(words):
     warnings.simplefilter("ignore", ks.ConvergenceWarning)
     print_setting()
-    print_head("Case", "Closing pass, s", "Beyond `max_time`, s", "Ctrl-C waits, s")
-    overruns, waits = [], []
+    table = Table(
+        None, "Case", "Closing pass, s", "Beyond `max_time`, s", "Ctrl-C waits, s"
+    )
+    closings, overruns, waits = {}, [], []
     for name, (kind, make_data, *sizes) in CASES.items():
         if words and not any(word in name for word in words):
             continue
         data = make_data(*sizes)
-        closing = seconds_to_fit(kind(max_time=0), data)
+        closings[name] = closing = seconds_to_fit(kind(max_time=0), data)
         late = max(seconds_to_fit(kind(max_time=t), data) - t for t in MAX_TIMES)
         overruns.append(late - closing)
         waits.append(longest_wait(kind(), data))
-        print_row(name, *(f"{seconds:.2f}" for seconds in (closing, late, waits[-1])))
-    verdicts = Verdicts()
+        table.add(name, *(f"{seconds:.2f}" for seconds in (closing, late, waits[-1])))
+    table = Table("closing", "The longest closing passes", "Seconds")
+    for name in sorted(closings, key=closings.get, reverse=True)[:N_LONGEST]:
+        table.add(name, closings[name])
+    table, verdicts = Table("worst", "Worst case", "Measured", "Aim"), Verdicts()
     for what, worst, most in [
-        ("seconds beyond the closing pass", max(overruns), 0.5),
-        ("seconds that Ctrl-C waits", max(waits), 1),
+        ("Seconds beyond the closing pass", max(overruns), 0.5),
+        ("Seconds that Ctrl-C waits", max(waits), 1),
     ]:
-        verdicts.check(f"{what}: {worst:.2f} (target {most})", worst <= most)
+        table.add(what, worst, most)
+        verdicts.at_most(what, worst, most)
     verdicts.exit()
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from harness import (
     Verdicts,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_at_accuracy,
 )
+from results import Table
 
 ACCURACY = 1e-6  # Of the objective, relative to the one at zero.
 ENGINES = ("ksparse", "LIBLINEAR", "celer", "skglm")
@@ -71,14 +70,13 @@ def run(engine, C, best):
 
 if __name__ == "__main__":
     print_setting("liblinear-official", "celer", "skglm")
-    print_head("C", "Non-zeros", *ENGINES, "x fastest peer")
+    table = Table("l1", "C", "Non-zeros", *ENGINES, "x fastest peer")
     ratios = []
     for C in (1, 10):
         best, n_nonzero = isolated(optimum, C)
         ours, *theirs = (isolated(run, engine, C, best) for engine in ENGINES)
         ratios.append(min(filter(None, theirs)) / ours)
-        print_row(C, n_nonzero, ours, *theirs, ratios[-1])
-    print()
+        table.add(C, n_nonzero, ours, *theirs, ratios[-1])
     verdicts = Verdicts()
     verdicts.at_least("worst ratio to a peer", min(ratios), 1)
     verdicts.exit()

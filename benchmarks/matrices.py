@@ -16,11 +16,10 @@ from harness import (
     Verdicts,
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
 )
+from results import Table, headline
 
 SLACK = 1e-6  # Of an objective that counts as equal.
 
@@ -40,7 +39,7 @@ def timed(fit, objective):
     return seconds, objective(result)
 
 
-def run_dictionary(target=None):
+def run_dictionary(engine, target=None):
     import spams
 
     X, alpha = data.patches(100_000), 0.15
@@ -49,7 +48,15 @@ def run_dictionary(target=None):
         codes = spams.lasso(X.T, np.asfortranarray(D.T), lambda1=alpha).T
         return (np.sum((X - codes @ D) ** 2) / 2 + alpha * abs(codes).sum()) / len(X)
 
-    if target is None:
+    if engine == "scikit-learn":
+        from sklearn.decomposition import MiniBatchDictionaryLearning
+
+        # One pass is 196 batches. Descent is the faster of its two coders.
+        options = {"batch_size": 512, "max_iter": 1, "fit_algorithm": "cd"}
+        options |= {"tol": 0, "max_no_improvement": None, "random_state": 0}
+        model = MiniBatchDictionaryLearning(256, alpha=alpha, **options)
+        return timed(lambda: model.fit(X).components_, objective)
+    if engine == "SPAMS":
         options = {"K": 256, "iter": 200, "batchsize": 512, "verbose": False}
         return timed(lambda: spams.trainDL(X.T, lambda1=alpha, **options).T, objective)
     from ksparse import DictionaryLearning
@@ -122,65 +129,62 @@ def run_nmf(name, k, loss, target=None):
     )
 
 
-def compare(verdicts, label, theirs, ours, wanted):
+def comparison(name, peer):
+    times = f"{peer}, s", "ksparse, s", "Ratio"
+    return Table(name, "Workload", *times, "Its objective", "Ours", "Iterations")
+
+
+def compare(figures, label, theirs, ours):
+    """Returns the label and the ratio."""
     ratio = theirs[0] / ours[0] if ours[0] else 0.0
-    print_row(
-        label, theirs[0], ours[0], ratio, f"{theirs[1]:.7g}", f"{ours[1]:.7g}", ours[2]
-    )
-    verdicts.append((label, ratio, wanted))
-
-
-def print_comparison_head(peer):
-    print_head(
-        "Workload",
-        f"{peer}, s",
-        "ksparse, s",
-        "Ratio",
-        "Its objective",
-        "Ours",
-        "Iterations",
-    )
+    objectives = f"{theirs[1]:.7g}", f"{ours[1]:.7g}"
+    figures.add(label, theirs[0], ours[0], ratio, *objectives, ours[2])
+    return label, ratio
 
 
 def dictionary(results):
-    print_comparison_head("SPAMS")
-    theirs = isolated(run_dictionary)
-    compare(
-        results,
-        "camera patches, 256 atoms",
-        theirs,
-        isolated(run_dictionary, theirs[1]),
-        2,
+    figures, ratios = comparison("dictionary", "Peer"), {}
+    for peer in "SPAMS", "scikit-learn":
+        theirs = isolated(run_dictionary, peer)
+        ours = isolated(run_dictionary, "ksparse", theirs[1])
+        label, ratios[peer] = compare(figures, f"Against {peer}", theirs, ours)
+        results.append((label, ratios[peer], 2))
+    fastest = min(ratios, key=ratios.get)
+    headline(
+        ("Dictionary learning", "SPAMS", ratios["SPAMS"], fastest, ratios[fastest])
     )
 
 
 def sparse_pca(results):
-    print_comparison_head("scikit-learn")
+    figures = comparison("sparse-pca", "scikit-learn")
     for case in ("fashion-500", 10, 1), ("satimage", 6, 50), ("leukemia", 5, 3):
         theirs = isolated(run_sparse_pca, *case, "cd")  # The faster of its two methods.
         ours = isolated(run_sparse_pca, *case, None, theirs[1])
-        compare(results, "{}, {} components, alpha {}".format(*case), theirs, ours, 5)
+        label = "{}, {} components, alpha {}".format(*case)
+        results.append((*compare(figures, label, theirs, ours), 5))
 
 
-def nmf(results, cases=(("fashion-10000", 20), ("satimage", 6), ("news20", 20))):
-    print_comparison_head("scikit-learn")
+def compare_nmf(results, name, cases):
+    figures = comparison(name, "scikit-learn")
     for case in cases:
-        case = (*case, "frobenius")[:3]
         theirs = isolated(run_nmf, *case)
         ours = isolated(run_nmf, *case, theirs[1])
-        compare(results, "{}, {} components, {}".format(*case), theirs, ours, 1)
+        label = "{}, {} components, {}".format(*case)
+        results.append((*compare(figures, label, theirs, ours), 1))
+
+
+def nmf(results):
+    cases = ("fashion-10000", 20), ("satimage", 6), ("news20", 20)
+    compare_nmf(results, "nmf", [(*case, "frobenius") for case in cases])
 
 
 def divergences(results):
-    by_counts, by_ratios = "kullback-leibler", "itakura-saito"
-    nmf(
-        results,
-        [
-            ("fashion-2000", 20, by_counts),
-            ("news20", 10, by_counts),
-            ("fashion-2000", 10, by_ratios),
-        ],
-    )
+    cases = [
+        ("fashion-2000", 20, "kullback-leibler"),
+        ("news20", 10, "kullback-leibler"),
+        ("fashion-2000", 10, "itakura-saito"),
+    ]
+    compare_nmf(results, "divergences", cases)
 
 
 def rmse(errors):
@@ -207,10 +211,15 @@ def run_jester():
 
 def jester(results):
     seconds, rank, ours, baseline = isolated(run_jester)
-    print_head(
-        "Workload", "Seconds", "Rank", "Held-out RMSE", "Of row and column means"
+    figures = Table(
+        "jester",
+        "Workload",
+        "Seconds",
+        "Rank",
+        "Held-out RMSE",
+        "Of row and column means",
     )
-    print_row("jester5k", seconds, rank, f"{ours:.3f}", f"{baseline:.3f}")
+    figures.add("jester5k", seconds, rank, f"{ours:.3f}", f"{baseline:.3f}")
     results.append(("jester5k, the baseline's RMSE over ours", baseline / ours, 1))
 
 
@@ -234,10 +243,12 @@ def run_large(alpha, n=100_000, p=20_000, n_entries=5_000_000):
 
 
 def large(results):
-    print_head("100,000 x 20,000", "Seconds", "MB", "Alpha", "Rank", "Relative error")
+    figures = Table(
+        "large", "100,000 x 20,000", "Seconds", "MB", "Alpha", "Rank", "Relative error"
+    )
     for label, alpha in ("alpha given", 20), ("alpha chosen", None):
         row = isolated(run_large, alpha)
-        print_row(label, *row)
+        figures.add(label, *row)
         results.append((f"{label}, 2 GB over the memory used", 2000 / row[1], 1))
 
 
@@ -247,7 +258,6 @@ if __name__ == "__main__":
     for part in everything:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part(measured)
-            print()
     verdicts = Verdicts()
     for result in measured:
         verdicts.at_least(*result)

@@ -12,11 +12,10 @@ from harness import (
     Verdicts,
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
 )
+from results import Table
 
 N, C, GAP = 2000, 1.0, 1e-3
 PATIENCE = 80  # Seconds for the loop, whose time is then a lower bound.
@@ -114,7 +113,8 @@ def alternating(name):
 
 if __name__ == "__main__":
     print_setting("scikit-learn")
-    print_head(
+    table = Table(
+        "loop",
         *("Workload", "ksparse", "Peak MB", "Kernels", "Gap"),
         *("Loop", "Rounds", "Loop's gap", "x loop"),
     )
@@ -123,8 +123,7 @@ if __name__ == "__main__":
         found, theirs = isolated(ours, name), isolated(alternating, name)
         ratios.append(theirs[0] / found[0])
         gaps.append(found[-1])
-        print_row(name, *found, *theirs, ratios[-1])
-    print()
+        table.add(name, *found, *theirs, ratios[-1])
     verdicts = Verdicts()
     verdicts.check(f"every recomputed gap is at most {GAP}", max(gaps) <= GAP)
     verdicts.at_least("worst ratio to the loop", min(ratios), 10)

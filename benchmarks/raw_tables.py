@@ -13,7 +13,8 @@ import warnings
 import data
 import numpy as np
 import pandas as pd
-from harness import Verdicts, print_head, print_row, print_setting
+from harness import Verdicts, print_setting
+from results import Table
 
 import ksparse as ks
 
@@ -94,9 +95,9 @@ def cases(name, tables, most_rows):
 
 def main(words):
     print_setting()
-    print_head("Estimator", "Tables", "Stopped short", "Slowest, s", "On")
+    figures = Table(None, "Estimator", "Tables", "Stopped short", "Slowest, s", "On")
     names = set(words) - set(ANY)
-    n_short = 0
+    short = []
     for tables, most_rows, family in FAMILIES:
         chosen = [each for each in tables if each in words or names == set(words)]
         for name in (each for each in family.split() if each in names or not names):
@@ -108,15 +109,17 @@ def main(words):
                 seconds[table] = time.perf_counter() - start
             for table, complaint in complaints.items():
                 print(f"{table}: {complaint}", file=sys.stderr)
-            n_short += len(complaints)
+            if complaints:
+                short.append((f"`{name}`", len(seconds), len(complaints)))
             if slowest := max(seconds, key=seconds.get, default=None):
-                print_row(
+                figures.add(
                     name, len(seconds), len(complaints), seconds[slowest], slowest
                 )
+    figures = Table("short", "Estimator", "Tables", "Fits that stop short")
+    for row in short:
+        figures.add(*row)
     verdicts = Verdicts()
-    verdicts.check(
-        f"Fits on raw tables that stop short: {n_short} (target 0)", not n_short
-    )
+    verdicts.at_most("fits that stop short", sum(row[2] for row in short), 0)
     verdicts.exit()
 
 

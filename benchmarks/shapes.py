@@ -13,26 +13,39 @@ import re
 import sys
 import time
 import warnings
+from statistics import median
 
-from harness import Verdicts, best_time, print_head, print_row, print_setting
+from harness import Verdicts, best_time, print_setting
+from results import Table
 from shape_cells import CELLS
 
-BUDGET, MOST_RUNS = (
-    0.15,
-    30,
-)  # Seconds and runs, for the best time of one side of a cell.
+# Seconds and runs, for the best time of one side of a cell.
+BUDGET, MOST_RUNS = 0.15, 30
 # A peer is cut off after the first number of seconds, or that many times ksparse's time.
 LEAST_PATIENCE, PATIENCE = 0.7, 2.5
 # A peer's call that takes fewer seconds may be that many times faster.
 INSTANT, ALLOWANCE = 1e-4, 3
 TIGHTER_TOLS = 1e-5, 1e-6, 1e-8
-N_WORST = 25
+N_WORST = 12
+# A cell belongs to the first whose pattern its label matches.
+FAMILIES = {
+    "Predictions and transforms": r"[A-Z].* of \d",
+    "Kernel SVM fits": "SV|NuSV|OneClass",
+    "Linear classifier fits": "Linear|SGD|Logistic",
+    "Lasso family fits and paths": "Lasso|Elastic|MultiTask|.*_path",
+    "Other fits, and `sparse_encode`": "[A-Z]|sparse_encode",
+    "`compat.spams`": "spams",
+    "`compat.svmutil`": "svm_",
+}
 
 
 def serve(is_ours, pipe):
     warnings.simplefilter("ignore")
     while True:
-        index, tol = pipe.recv()
+        try:
+            index, tol = pipe.recv()
+        except EOFError:  # The sweep is over.
+            return
         call, objective = CELLS[index].prepare(is_ours, tol)
         pipe.send(None)
         seconds, result = best_time(call, most=1)
@@ -84,6 +97,17 @@ def compare(ours, theirs, index):
     return our_time, their_time, False
 
 
+def summarise(rows):
+    table = Table(
+        "families", "Calls", "Cells", "Slower", "Lowest ratio", "Median ratio"
+    )
+    for title, pattern in FAMILIES.items():
+        if own := [row for row in rows if re.match(pattern, row[1])]:
+            ratios, n_slower = [row[4] for row in own], sum(row[0] < 1 for row in own)
+            table.add(title, len(own), n_slower, min(ratios), median(ratios))
+            rows = [row for row in rows if row not in own]
+
+
 def main(words):
     print_setting("scikit-learn", "libsvm-official", "spams-bin")
     shows_all, patterns = "--all" in words, [w for w in words if w != "--all"] or [""]
@@ -100,10 +124,10 @@ def main(words):
             )
             if standing < 1:
                 print(*rows[-1][1:], file=sys.stderr, flush=True)
-    print_head("Cell", "ksparse, ms", "Peer, ms", "Ratio", "")
+    table = Table("worst", "Cell", "ksparse, ms", "Peer, ms", "Ratio", "")
     for row in rows if shows_all else sorted(rows)[:N_WORST]:
-        print_row(*row[1:])
-    print()
+        table.add(*row[1:])
+    summarise(rows)
     verdicts, n_slower = Verdicts(), sum(row[0] < 1 for row in rows)
     verdicts.at_most(f"cells slower than their peer, of {len(rows)}", n_slower, 0)
     verdicts.exit()

@@ -10,7 +10,8 @@ import tempfile
 import time
 
 import data
-from harness import Verdicts, print_head, print_row, print_setting
+from harness import Verdicts, print_setting
+from results import Table
 
 N_RUNS = 30
 PAIRS = {
@@ -33,7 +34,7 @@ def seconds_of(arguments, folder):
 
 def main(folder):
     print_setting()
-    print_head("Job", "Seconds", "Against", "Seconds", "Ratio")
+    table = Table("start", "Job", "Seconds", "Against", "Seconds", "Ratio")
     ratios = {}
     for name, (arguments, baseline, _) in PAIRS.items():
         # In turns, so that a slow spell of the machine falls on both.
@@ -43,11 +44,11 @@ def main(folder):
         ]
         ours, theirs = map(min, zip(*runs, strict=True))
         ratios[name] = ours / theirs
-        print_row(f"`{name}`", ours, f"`{baseline}`", theirs, ratios[name])
+        table.add(f"`{name}`", ours, f"`{baseline}`", theirs, ratios[name])
     verdicts = Verdicts()
     for name, ratio in ratios.items():
         most = PAIRS[name][2]
-        verdicts.check(f"{name}: {ratio:.2f} (target {most})", ratio <= most)
+        verdicts.at_most(name, ratio, most)
     verdicts.exit()
 
 

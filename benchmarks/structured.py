@@ -17,11 +17,10 @@ from harness import (
     best_time,
     geometric_mean,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_at_accuracy,
 )
+from results import Table, headline
 
 ACCURACY = 1e-6  # Of every objective, relative to the one at zero.
 GROUP_SIZE = 10
@@ -109,15 +108,7 @@ def run_prox(engine, structure, norm, p, step):
 
 
 def proxes(verdicts):
-    print_head(
-        "Prox",
-        "Variables",
-        "Step",
-        "ksparse",
-        "SPAMS",
-        "x SPAMS",
-        "Objective / SPAMS's - 1",
-    )
+    table = Table("proxes", "Prox", "Variables", "Step", "ksparse", "SPAMS", "Ratio")
     ratios, excesses = [], []
     for case in PROXES:
         (ours, value), (theirs, reference) = (
@@ -125,13 +116,12 @@ def proxes(verdicts):
         )
         ratios.append(theirs / ours)
         excesses.append(value / reference - 1)
-        print_row(
+        table.add(
             " ".join(case[:2]),
             *case[2:],
             ours,
             theirs,
             ratios[-1],
-            f"{excesses[-1]:.0e}",
         )
     verdicts.at_least("prox, worst ratio to SPAMS", min(ratios), 1)
     verdicts.check("prox objectives match", max(excesses) < 1e-9)
@@ -148,12 +138,12 @@ def tall():
 
 # The data, the loss, the structure and the norm. Alpha is a tenth of its largest value.
 FITS = {
-    "group, wide": (wide, "square", "group", "l2"),
-    "group, tall": (tall, "logistic", "group", "l2"),
-    "tree, wide": (wide, "square", "tree", "l2"),
-    "tree, tall": (tall, "logistic", "tree", "linf"),
-    "grid, square": (tall, "square", "grid", "linf"),
-    "grid, logistic": (tall, "logistic", "grid", "linf"),
+    "Groups l2, wide, square": (wide, "square", "group", "l2"),
+    "Groups l2, tall, logistic": (tall, "logistic", "group", "l2"),
+    "Tree l2, wide, square": (wide, "square", "tree", "l2"),
+    "Tree linf, tall, logistic": (tall, "logistic", "tree", "linf"),
+    "Grid linf, tall, square": (tall, "square", "grid", "linf"),
+    "Grid linf, tall, logistic": (tall, "logistic", "grid", "linf"),
 }
 
 
@@ -228,7 +218,7 @@ def run_fit(engine, name, alpha, bound):
 
 
 def fits(verdicts):
-    print_head("Fit", "ksparse", "SPAMS", "x SPAMS")
+    table = Table("fits", "Fit", "ksparse", "SPAMS", "x SPAMS")
     ratios = []
     for name in FITS:
         setting = isolated(alpha_and_bound, name)
@@ -236,7 +226,10 @@ def fits(verdicts):
             isolated(run_fit, e, name, *setting) for e in ("ksparse", "SPAMS")
         )
         ratios.append(theirs / ours)
-        print_row(name, ours, theirs, ratios[-1])
+        table.add(name, ours, theirs, ratios[-1])
+    table.add("Geometric mean", None, None, geometric_mean(ratios))
+    overlapping = geometric_mean(ratios[2:])  # No other peer has these.
+    headline(("Tree and graph norms", "SPAMS", overlapping, "SPAMS", overlapping))
     verdicts.at_least("fits against SPAMS", geometric_mean(ratios), 3)
 
 
@@ -320,7 +313,7 @@ def run_path(engine, name, bounds):
 
 def paths(verdicts):
     engines = ("ksparse", "adelie", "celer", "skglm")
-    print_head("Group Lasso path", *engines, "x fastest peer")
+    table = Table("paths", "Group Lasso path", *engines, "x fastest peer")
     ratios = []
     for name in ("leukemia", "fashion-wide"):
         bounds = isolated(path_bounds, name)
@@ -330,7 +323,7 @@ def paths(verdicts):
             for e in engines
         )
         ratios.append(min(filter(None, theirs)) / ours)
-        print_row(name, ours, *theirs, ratios[-1])
+        table.add(name, ours, *theirs, ratios[-1])
     verdicts.at_least("group Lasso path, worst ratio to a peer", min(ratios), 1.5)
 
 
@@ -339,5 +332,4 @@ if __name__ == "__main__":
     all_verdicts, parts = Verdicts(), {"prox": proxes, "fits": fits, "paths": paths}
     for part in sys.argv[1:] or parts:
         parts[part](all_verdicts)
-        print()
     all_verdicts.exit()

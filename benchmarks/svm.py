@@ -14,10 +14,9 @@ from harness import (
     best_time,
     geometric_mean,
     isolated,
-    print_head,
-    print_row,
     print_setting,
 )
+from results import Table, headline
 
 CACHE_MB, TOL, EPSILON, N_PREDICTED = 2000, 1e-3, 0.1, 4000
 
@@ -143,57 +142,51 @@ def measure(name):
     return fit, predict, ours / theirs - 1, gemm_seconds(X, y, results["ksparse"][2])
 
 
+def ratios_of(seconds):
+    """To LIBSVM, and to the fastest peer."""
+    fastest = min(filter(None, (seconds[peer] for peer in PEERS)))
+    return seconds["LIBSVM"] / seconds["ksparse"], fastest / seconds["ksparse"]
+
+
+def tabulate(name, seconds, more_titles, more):
+    """Returns the ratios, by workload and for the geometric mean."""
+    titles = "Workload", "ksparse", *PEERS, "x LIBSVM", "x fastest"
+    table = Table(name, *titles, *more_titles)
+    ratios = {workload: ratios_of(each) for workload, each in seconds.items()}
+    for workload, each in seconds.items():
+        table.add(workload, *each.values(), *ratios[workload], *more.get(workload, ()))
+    if ratios.keys() >= set(MAIN):
+        ratios["mean"] = [geometric_mean([ratios[w][k] for w in MAIN]) for k in (0, 1)]
+        blanks = [None] * (1 + len(PEERS)), [None] * len(more_titles)
+        table.add("Mean of the first seven", *blanks[0], *ratios["mean"], *blanks[1])
+    return ratios
+
+
 def main(names):
     print_setting("libsvm-official", "scikit-learn", "scikit-learn-intelex")
-    print_head(
-        *(
-            "Workload",
-            "Fit",
-            "Dense GEMM",
-            *PEERS,
-            "x LIBSVM",
-            "x fastest",
-            "Dual / LIBSVM's - 1",
-        ),
-        *("Predict", "LIBSVM", "intelex"),
-    )
-    rows = {}
+    fits, predictions, excesses, more = {}, {}, [], {}
     for name in names:
-        fit, predict, difference, gemm = measure(name)
-        fastest = min(filter(None, (fit[peer] for peer in PEERS)))
-        ratios = fit["LIBSVM"] / fit["ksparse"], fastest / fit["ksparse"]
-        rows[name] = (*ratios, predict["LIBSVM"] / predict["ksparse"], difference)
-        print_row(
+        fits[name], predictions[name], excess, gemm = measure(name)
+        excesses.append(abs(excess))
+        more[name] = gemm, f"{excess:.0e}"
+    fit = tabulate("fit", fits, ("Dense GEMM", "Dual / LIBSVM's - 1"), more)
+    predict, verdicts = tabulate("predict", predictions, (), {}), Verdicts()
+    if "mean" in fit:
+        headline(
             *(
-                name,
-                fit["ksparse"],
-                float(gemm),
-                *(fit[peer] for peer in PEERS),
-                *ratios,
-            ),
-            *(
-                f"{difference:.0e}",
-                predict["ksparse"],
-                predict["LIBSVM"],
-                predict["intelex"],
-            ),
-        )
-    print()
-    verdicts = Verdicts()
-    verdicts.check(
-        "objectives within 1e-4", all(abs(r[3]) <= 1e-4 for r in rows.values())
-    )
-    verdicts.at_least("fit, worst ratio to a peer", min(r[1] for r in rows.values()), 1)
-    if rows.keys() >= set(MAIN):
-        targets = (
-            ("fit against LIBSVM", 20),
-            ("fit against the fastest", 5),
-            ("predict against LIBSVM", 8),
-        )
-        for k, (what, target) in enumerate(targets):
-            verdicts.at_least(
-                what, geometric_mean([rows[name][k] for name in MAIN]), target
+                (job, "LIBSVM", ratios["mean"][0], "best of three", ratios["mean"][1])
+                for job, ratios in (("SVM fit", fit), ("SVM prediction", predict))
             )
+        )
+        verdicts.at_least("fit against LIBSVM", fit["mean"][0], 40)
+        verdicts.at_least("fit against the fastest", fit["mean"][1], 15)
+        verdicts.at_least("predict against LIBSVM", predict["mean"][0], 8)
+    for name, k, target in ("letter", 0, 25), ("news20", 1, 6):
+        if name in fit:
+            against = "the fastest" if k else "LIBSVM"
+            verdicts.at_least(f"{name} against {against}", fit[name][k], target)
+    verdicts.at_most("objectives apart", max(excesses), 1e-4)
+    verdicts.at_least("fit, worst ratio to a peer", min(r[1] for r in fit.values()), 1)
     verdicts.exit()
 
 

@@ -4,10 +4,12 @@ python benchmarks/svm_exact.py [stalls | paths | search ...]
 """
 
 import sys
+from importlib import import_module
 
 import data
 import numpy as np
-from harness import Verdicts, best_time, isolated, print_head, print_row, print_setting
+from harness import Verdicts, best_time, geometric_mean, isolated, print_setting
+from results import Table, headline
 
 
 def soil():
@@ -57,13 +59,15 @@ def run_stall(engine, name):
 
 
 def stalls(verdicts):
-    print_head("Workload", "ksparse", "LIBSVM", "x LIBSVM", "Objective", "LIBSVM's")
+    table = Table(
+        "stalls", "Workload", "ksparse", "LIBSVM", "x LIBSVM", "Objective", "LIBSVM's"
+    )
     rows = []
     for name in ("california, raw, linear", "satimage, Gaussian, C = 1e6"):
         (ours, value), (theirs, reference) = (
             isolated(run_stall, e, name) for e in ("ksparse", "LIBSVM")
         )
-        print_row(name, ours, theirs, theirs / ours, f"{value:.7g}", f"{reference:.7g}")
+        table.add(name, ours, theirs, theirs / ours, f"{value:.7g}", f"{reference:.7g}")
         rows.append((name, theirs / ours, value <= reference))
     for name, ratio, as_good in rows:
         verdicts.at_least(f"{name} against LIBSVM", ratio, 20)
@@ -105,7 +109,8 @@ def run_fits(name):
 
 
 def paths(verdicts):
-    print_head(
+    table = Table(
+        "paths",
         "Path",
         "ksparse",
         "Knots",
@@ -118,14 +123,20 @@ def paths(verdicts):
     for name in ("a9a", "satimage"):
         ours, theirs = isolated(run_path, name), isolated(run_fits, name)
         ratios.append(theirs / ours[0])
-        print_row(name, *ours, theirs, ratios[-1])
+        table.add(name, *ours, theirs, ratios[-1])
     verdicts.at_least("paths, worst ratio to 50 fits", min(ratios), 1)
 
 
-def run_search(engine):
-    X, y = data.table("satimage")
-    X = data.standardised(X)
-    Cs = np.geomspace(1e-2, 1e4, 7)
+def search_data(name):
+    if name == "satimage":
+        return data.table(name)
+    X, y = data.table("letter")
+    return X[y < 10][:4000], y[y < 10][:4000]
+
+
+def run_search(engine, name):
+    X, y = search_data(name)
+    X, Cs = data.standardised(X), np.geomspace(1e-2, 1e4, 7)
     gammas = np.geomspace(1e-3, 1, 5)
     if engine == "ksparse":
         from ksparse import SVCCV
@@ -133,24 +144,31 @@ def run_search(engine):
         search = SVCCV(Cs, gammas, 5)
     else:
         from sklearn.model_selection import GridSearchCV
-        from sklearn.svm import SVC
 
-        search = GridSearchCV(SVC(), {"C": Cs, "gamma": gammas}, cv=5, n_jobs=2)
+        model = import_module(f"{engine}.svm").SVC()
+        search = GridSearchCV(model, {"C": Cs, "gamma": gammas}, cv=5, n_jobs=2)
     seconds, _ = best_time(lambda: search.fit(X, y), 8)
     return seconds, search.cv_results_["mean_test_score"]
 
 
 def searches(verdicts):
-    print_head(
-        "Search", "SVCCV", "GridSearchCV", "Ratio", "Largest difference in accuracy"
-    )
-    (ours, scores), (theirs, reference) = (
-        isolated(run_search, e) for e in ("ksparse", "scikit-learn")
-    )
-    difference = float(np.abs(scores - reference).max())
-    print_row("satimage", ours, theirs, theirs / ours, difference)
-    verdicts.at_least("SVCCV against GridSearchCV", theirs / ours, 10)
-    verdicts.check("the scores match", difference < 2e-3)
+    titles = "`SVCCV`", "`GridSearchCV`", "With intelex", "Ratio", "x fastest"
+    table = Table("search", "Data", *titles, "Largest difference in accuracy")
+    rows = {}
+    for name in "satimage", "ten letters":
+        (ours, scores), (theirs, reference), intelex = (
+            isolated(run_search, e, name) for e in ("ksparse", "sklearn", "sklearnex")
+        )
+        seconds = intelex and intelex[0]
+        ratios = theirs / ours, min(theirs, seconds or theirs) / ours
+        rows[name] = *ratios, float(np.abs(scores - reference).max())
+        table.add(name, ours, theirs, seconds, *rows[name])
+    means = [geometric_mean([row[k] for row in rows.values()]) for k in (0, 1)]
+    job = "Search over C and gamma"
+    headline((job, "`GridSearchCV`", means[0], "best of two", means[1]))
+    for name, (ratio, _, difference) in rows.items():
+        verdicts.at_least(f"SVCCV against GridSearchCV on {name}", ratio, 15)
+        verdicts.at_most("scores apart", difference, 2e-3)
 
 
 if __name__ == "__main__":
@@ -159,5 +177,4 @@ if __name__ == "__main__":
     parts = {"stalls": stalls, "paths": paths, "search": searches}
     for part in sys.argv[1:] or parts:
         parts[part](all_verdicts)
-        print()
     all_verdicts.exit()

@@ -7,11 +7,10 @@ import data
 from harness import (
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
 )
+from results import Table
 
 
 def run(cache_size):
@@ -33,7 +32,8 @@ def run(cache_size):
 
 if __name__ == "__main__":
     print_setting()
-    print_head(
+    table = Table(
+        "fashion",
         "cache_size",
         "Fit, s",
         "Data, MB",
@@ -43,4 +43,4 @@ if __name__ == "__main__":
         "Test accuracy",
     )
     for cache_size in ("auto", 100):
-        print_row(cache_size, *isolated(run, cache_size))
+        table.add(cache_size, *isolated(run, cache_size))

@@ -11,12 +11,11 @@ from harness import (
     Verdicts,
     best_time,
     isolated,
-    print_head,
-    print_row,
     print_setting,
     time_and_memory,
     time_at_accuracy,
 )
+from results import Table
 
 GAMMA = 0.05
 ACCURACY = 1e-4  # Of a linear SVM's objective, relative to the optimum.
@@ -44,7 +43,9 @@ def run_ridge(engine, alpha):
 
 
 def ridge(verdicts):
-    print_head("alpha", "ksparse", "MB", "scikit-learn", "MB", "Ratio", "Difference")
+    table = Table(
+        "ridge", "alpha", "ksparse", "MB", "scikit-learn", "MB", "Ratio", "Difference"
+    )
     rows = []
     for alpha in (1.0, 1e-4):
         ours, theirs = (
@@ -52,7 +53,7 @@ def ridge(verdicts):
         )
         difference = float(np.abs(ours[2] - theirs[2]).max() / np.abs(theirs[2]).max())
         rows.append((alpha, *ours[:2], *theirs[:2], theirs[0] / ours[0], difference))
-        print_row(*rows[-1])
+        table.add(*rows[-1])
     verdicts.at_least("KernelRidge, times scikit-learn", min(row[5] for row in rows), 2)
     verdicts.check(
         "at most one n x n matrix", max(row[2] for row in rows) <= 8 * 8192**2 / 2**20
@@ -76,12 +77,12 @@ def pca(verdicts):
     runs = {
         s: isolated(run_pca, s) for s in ("ksparse", "auto", "arpack", "randomized")
     }
-    print_head("Solver", "Seconds", "MB", "Difference from auto")
+    table = Table("pca", "Solver", "Seconds", "MB", "Difference from auto")
     differences = {
         s: float(np.abs(run[2] - runs["auto"][2]).max()) for s, run in runs.items()
     }
     for solver, run in runs.items():
-        print_row(solver, *run[:2], differences[solver])
+        table.add(solver, *run[:2], differences[solver])
     ours, *theirs = (run[0] for run in runs.values())
     verdicts.at_least("KernelPCA, times the default solver", theirs[0] / ours, 10)
     verdicts.at_least("KernelPCA, times the best solver", min(theirs) / ours, 1)
@@ -141,8 +142,14 @@ def run_linear(engine, name, loss, floor):
 
 
 def linear(verdicts):
-    print_head(
-        "Workload", "Loss", "ksparse", "LIBLINEAR dual", "LIBLINEAR primal", "Ratio"
+    table = Table(
+        "linear",
+        "Workload",
+        "Loss",
+        "ksparse",
+        "LIBLINEAR dual",
+        "LIBLINEAR primal",
+        "Ratio",
     )
     ratios = []
     for name in ("a9a", "news20", "news20, 20 classes"):
@@ -153,7 +160,7 @@ def linear(verdicts):
                 for e in ("ksparse", *peers)
             )
             ratios.append(min(filter(None, theirs), default=np.inf) / ours)
-            print_row(name, loss, ours, *theirs, ratios[-1])
+            table.add(name, loss, ours, *theirs, ratios[-1])
     verdicts.at_least("LinearSVC, worst ratio to LIBLINEAR", min(ratios), 1)
 
 
@@ -172,9 +179,9 @@ def run_large(n):
 
 
 def large(verdicts):
-    print_head("Rows", "Seconds", "Peak GB", "Test R2")
+    table = Table("large", "Rows", "Seconds", "Peak GB", "Test R2")
     for n in (100_000, 1_000_000):
-        print_row(n, *(result := isolated(run_large, n)))
+        table.add(n, *(result := isolated(run_large, n)))
     verdicts.check("a million rows within 6 GB", result[1] <= 6)
 
 
@@ -184,5 +191,4 @@ if __name__ == "__main__":
     for part in (ridge, pca, linear, large):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part(outcome)
-            print()
     outcome.exit()

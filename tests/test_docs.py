@@ -24,6 +24,17 @@ def test_a_snippet_runs_and_prints(name, tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out
 
 
+def test_the_tables_of_figures_are_those_of_the_results_file(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    publish = runpy.run_path(str(ROOT / "benchmarks/publish.py"))
+    texts = [page.read_text("utf-8") for page in publish["PAGES"]]
+    assert [publish["redrawn"](text) for text in texts] == texts
+    shown = {
+        n for t in texts for _, ns in publish["PLACE"].findall(t) for n in ns.split()
+    }
+    assert shown == publish["load"]().keys()
+
+
 def test_the_simulation_shows_when_sparsity_pays(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "Agg")
