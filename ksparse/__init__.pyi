@@ -88,3 +88,13 @@ from .models.svm.regressors import SVR as SVR, NuSVR as NuSVR
 from .models.svm.tuning import SVCCV as SVCCV, SVRCV as SVRCV
 
 __version__: str
+from .models.linear.cox import (
+    CoxRegressor as CoxRegressor,
+    CoxRegressorCV as CoxRegressorCV,
+)
+from .models.linear.penalized_cv import (
+    PenalizedClassifierCV as PenalizedClassifierCV,
+    PenalizedRegressorCV as PenalizedRegressorCV,
+)
+from .models.linear.stability import StabilitySelection as StabilitySelection
+from .models.linear.svr import LinearSVR as LinearSVR

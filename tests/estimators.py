@@ -15,6 +15,7 @@ CLASSES = {
     for name, kind in inspect.getmembers(module)
     if inspect.isclass(kind) and issubclass(kind, Estimator)
 }
+NEED_Y = Regressor, ksparse.RankSVM, ksparse.StabilitySelection
 QUICK = {
     "Cs": 3,
     "gammas": 2,
@@ -46,9 +47,11 @@ def fit(model, X):
     t = table()[:n] @ [2, -1, 0, 1] + np.sin(np.arange(n)) / 4
     if isinstance(model, ksparse.MultiTaskLasso):
         return model.fit(X, np.c_[t, t**2])
+    if hasattr(model, "predict_survival"):
+        return model.fit(X, np.c_[t, np.arange(n) % 4 < 3])
     if isinstance(model, Classifier):
         return model.fit(X, np.digitize(t, [0.3, 1]))
-    return model.fit(X, t if isinstance(model, Regressor | ksparse.RankSVM) else None)
+    return model.fit(X, t if isinstance(model, NEED_Y) else None)
 
 
 def output(model, X):

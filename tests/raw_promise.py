@@ -40,6 +40,8 @@ class Subject:
     rounding: Callable | None = None
     # (model, data, faults) -> whether the problem is beyond float64, so a warning is due.
     may_warn: Callable | None = None
+    # data -> the same, with y as this model takes it.
+    recast: Callable = lambda data: data
 
 
 def trials(subjects):
@@ -73,14 +75,14 @@ def fit_and_listen(model, data):
 
 def check_promise(subject, faults, shape, seed):
     rng = np.random.default_rng(seed)
-    data = draw(rng, shape, subject.target, faults)
+    data = subject.recast(draw(rng, shape, subject.target, faults))
     model = subject.make(data, rng)
     if "sample_weight" not in inspect.signature(model.fit).parameters:
         data = type(data)(data.X, data.t, data.y)
     cold = clone(model)
     if "warm_start" in faults and "warm_start" in model.get_params():
         other = draw(rng, shape, subject.target, rng.choice(list(FAULTS), 2))
-        fit_and_listen(model.set_params(warm_start=True), other)
+        fit_and_listen(model.set_params(warm_start=True), subject.recast(other))
     complaints = fit_and_listen(model, data)
 
     value = subject.objective(model, data)

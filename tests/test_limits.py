@@ -10,12 +10,12 @@ import warnings
 
 import numpy as np
 import pytest
-from estimators import CLASSES, make, output
+from estimators import CLASSES, NEED_Y, make, output
 
 import ksparse
 from ksparse import kernels, penalties
 from ksparse._core import deadline, threads
-from ksparse._core.estimator import Classifier, Regressor
+from ksparse._core.estimator import Classifier
 
 rng = np.random.default_rng(0)
 X = np.abs(rng.normal(size=(240, 16)) + 2 * rng.normal(size=(240, 1)))
@@ -66,9 +66,11 @@ def data_for(case, model):
         return X.reshape(-1, 160 if "neighbours" in case else 80), None
     if isinstance(model, ksparse.MultiTaskLasso):
         return samples, np.c_[T, T**2]
+    if hasattr(model, "predict_survival"):
+        return samples, np.c_[T, np.arange(len(T)) % 4 < 3]
     if isinstance(model, Classifier):
         return samples, T.argsort().argsort() * (24 if "many" in case else 3) // len(T)
-    return samples, T if isinstance(model, Regressor | ksparse.RankSVM) else None
+    return samples, T if isinstance(model, NEED_Y) else None
 
 
 class Work:

@@ -172,6 +172,13 @@ CASES = {
     "with-squared-hinge": penalised(losses.SquaredHinge(), penalties.L2()),
     "with-tube": regularised(penalties.ElasticNet(0.3), losses.EpsilonInsensitive(0.2)),
     "with-square": regularised(penalties.Group(2), losses.Square()),
+    "with-counts": regularised(penalties.L2([1, 2, 0, 1]), losses.Poisson()),
+    "with-amounts": regularised(penalties.L1(), losses.Tweedie(1.3)),
+    "with-quantile": regularised(penalties.L1(), losses.Quantile(0.3)),
+    "survival-curves": (
+        lambda: ksparse.CoxRegressor().fit(X, np.c_[X[:, 0], Y], strata=X[:, 1] > 0),
+        lambda model: model.predict_survival(X, strata=X[:, 1] > 0),
+    ),
     "with-l0": regularised(penalties.L0()),
     "with-ball": regularised(penalties.L1Ball(0.5)),
     "with-latent-groups": regularised(penalties.LatentGroup([[0, 1, 2], [2, 3]])),
@@ -190,8 +197,10 @@ CASES |= {
     for kind in (kernels.Kernel, losses.Loss, penalties.Penalty)
 }
 STORED = sorted(FIXTURES.glob("format-*/*.ksparse"))
-# A stored model keeps the default that it was fitted with.
-FORMER_DEFAULTS = {"SVRCV": {"epsilon": 0.1}}
+# A stored model keeps the default that it was fitted with, if that was before format 4.
+FORMER_DEFAULTS = {"SVRCV": {"epsilon": 0.1}} | {
+    name: {"solver": "fista"} for name in ("PenalizedRegressor", "PenalizedClassifier")
+}
 
 
 def both_forms(path):
@@ -235,7 +244,8 @@ def test_a_stored_model_loads_and_gives_what_it_gave(path):
 )
 @pytest.mark.filterwarnings("ignore::ksparse.ConvergenceWarning")
 def test_a_stored_model_has_every_argument_and_fits_again(path):
-    new = fit(make(path.stem).set_params(**FORMER_DEFAULTS.get(path.stem, {})), X)
+    former = FORMER_DEFAULTS.get(path.stem, {}) if path.parent.name < "format-4" else {}
+    new = fit(make(path.stem).set_params(**former), X)
     for model in both_forms(path):
         assert vars(model).keys() == vars(new).keys()
         assert repr(model) == repr(clone(model)) == repr(new)

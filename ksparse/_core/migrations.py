@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -62,6 +62,18 @@ def _keep_column_units(attributes: Attributes) -> None:
         attributes.setdefault("column_scales_", np.ones(p))
 
 
+def _mark_no_path(attributes: Attributes) -> None:
+    """In format 3, a search did not keep the path of all its data."""
+    if "alpha_" in attributes:
+        attributes["_path"] = None
+
+
+def _mark_identity_link(attributes: Attributes) -> None:
+    """Format 3 had no loss with a log link."""
+    if "objective_" in attributes:
+        attributes["_log_link"] = False
+
+
 # By the format that they lead to: the public classes concerned, and the step.
 _STEPS: dict[int, list[tuple[str, Step]]] = {
     2: [
@@ -82,6 +94,20 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ),
     ],
     3: [("MatrixCompletion", _keep_column_units)],
+    4: [
+        (
+            "ElasticNet ElasticNetCV GroupLasso GroupLassoCV LassoLars MultiTaskLasso "
+            "Lasso LassoCV",
+            _added(standardize=False),
+        ),
+        ("ElasticNetCV GroupLassoCV LassoCV", _mark_no_path),
+        (
+            "LogisticRegression LogisticRegressionCV PenalizedClassifier PenalizedRegressor",
+            _added(standardize=False, penalty_weights=None),
+        ),
+        ("PenalizedRegressor", _mark_identity_link),
+        ("penalties.ElasticNet penalties.L2", _added(weights=None)),
+    ],
 }
 
 

@@ -99,3 +99,21 @@ cdef inline real exp_negative(real x) noexcept nogil:
             <uint64_t>double_bits(p) + (<uint64_t>double_bits(shifted) << 52)
         )
         return p if x > -700 else 0
+
+
+cdef inline double log_one_plus(double x) noexcept nogil:
+    """log(1 + x) for a finite x >= 0, to a few ulp.
+
+    Writes 1 + x = 2^n m, with m within a factor of sqrt(2) of 1, and sums the series of
+    2 atanh((m - 1) / (m + 1)). While n is 0, m - 1 is x itself, which keeps its digits.
+    """
+    cdef uint64_t bits = <uint64_t>double_bits(1 + x)
+    cdef uint64_t exponent = (bits - <uint64_t>double_bits(0.7071067811865476)) >> 52
+    # The exponent is put in the low bits of 2^52, which converts it without a slow instruction.
+    cdef double n = bits_double(exponent | <uint64_t>double_bits(4503599627370496.0))
+    n -= 4503599627370496.0
+    cdef double excess = bits_double(bits - (exponent << 52)) - 1 if n > 0 else x
+    cdef double f = excess / (2 + excess), s = f * f, p
+    p = ((s * (1.0 / 19) + 1.0 / 17) * s + 1.0 / 15) * s + 1.0 / 13
+    p = (((p * s + 1.0 / 11) * s + 1.0 / 9) * s + 1.0 / 7) * s + 1.0 / 5
+    return n * 0.6931471805599453 + 2 * f * ((p * s + 1.0 / 3) * s + 1)

@@ -71,6 +71,26 @@ class Loss(Parameterized):
         """
         raise NotImplementedError(f"{type(self).__name__} must define dual_step")
 
+    # What the solvers and the models may ask besides.
+
+    _log_link = False  # Whether exp(z) is the mean of y.
+
+    @property
+    def _by_residual(self) -> bool:
+        """Whether it is known to be a function of y - z."""
+        return False
+
+    @property
+    def _has_dual(self) -> bool:
+        return type(self).conjugate is not Loss.conjugate
+
+    def _check_target(self, y: Floats) -> None:
+        """Refuse a real y that the loss is not defined for."""
+
+    def _compiled(self) -> tuple[str, float] | None:
+        """Its name and its parameter in `smooth_losses.pxi`, if it is one of those."""
+        return None
+
     def _hessians(self, y: Array, slopes: Floats, width: float) -> Floats | None:
         """A square for each row of a "class" loss, where it has those slopes.
 
@@ -80,5 +100,5 @@ class Loss(Parameterized):
 
     def _inherits(self, kind: type) -> bool:
         """Whether it is still that class's function, which a subclass may have changed."""
-        names = "derivative", "dual_step"
+        names = "value", "derivative", "dual_step"
         return all(getattr(type(self), name) is getattr(kind, name) for name in names)

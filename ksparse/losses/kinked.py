@@ -55,6 +55,60 @@ class EpsilonInsensitive(Loss):
         moved, tube = u + (z - y) / width, self._epsilon / width
         return np.clip(moved - np.clip(moved, -tube, tube), -1, 1)
 
+    @property
+    def _by_residual(self) -> bool:
+        return self._inherits(EpsilonInsensitive)
+
+
+@public("losses")
+class Quantile(Loss):
+    """The pinball loss, whose minimiser is that quantile of y.
+
+    It is quantile * (y - z) where z is below y, and (1 - quantile) * (z - y) above.
+
+    Parameters
+    ----------
+    quantile : float, default=0.5
+        Strictly between 0 and 1.
+
+    References
+    ----------
+    Koenker and Bassett (1978), Regression quantiles. Econometrica 46(1).
+
+    Examples
+    --------
+    >>> from ksparse.losses import Quantile
+    >>> Quantile(0.75).value([1.0, -1.0], [0.0, 0.0])
+    array([0.75, 0.25])
+    """
+
+    smooth = False
+
+    def __init__(self, quantile: float = 0.5) -> None:
+        self.quantile = quantile
+
+    @property
+    def _slopes(self) -> tuple[float, float]:
+        quantile = check_real("quantile", self.quantile, above=0, below=1)
+        return -quantile, 1 - quantile
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        return self.derivative(y, z) * np.subtract(z, y)
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        low, high = self._slopes
+        return np.where(np.less(z, y), low, np.where(np.greater(z, y), high, 0.0))
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        return np.where(within(u, *self._slopes), np.multiply(u, y), np.inf)
+
+    def dual_step(self, y: Array, z: Floats, u: Floats, width: float) -> Floats:
+        return np.clip(u + (z - y) / width, *self._slopes)
+
+    @property
+    def _by_residual(self) -> bool:
+        return self._inherits(Quantile)
+
 
 def _violations(y: Array, z: Floats) -> Floats:
     """1 + z_k - z_y for the wrong classes k, and 0 for the right one."""

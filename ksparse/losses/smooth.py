@@ -31,6 +31,13 @@ class Square(Loss):
     def conjugate(self, y: Array, u: Floats) -> Floats:
         return np.multiply(u, y) + np.square(u) / 2
 
+    def _compiled(self) -> tuple[str, float] | None:
+        return ("square", np.inf) if self._inherits(Square) else None
+
+    @property
+    def _by_residual(self) -> bool:
+        return self._inherits(Square)
+
 
 @public("losses")
 class Logistic(Loss):
@@ -49,6 +56,9 @@ class Logistic(Loss):
         p = -np.multiply(y, u)
         inside, p = within(p, 0, 1), np.clip(p, 0, 1)
         return np.where(inside, _x_log_x(p) + _x_log_x_below_one(p), np.inf)
+
+    def _compiled(self) -> tuple[str, float] | None:
+        return ("logistic", 0) if self._inherits(Logistic) else None
 
 
 @public("losses")
@@ -83,6 +93,9 @@ class Softmax(Loss):
         P = as_probabilities(y, slopes)[0].clip(0)
         return laplacians(P[:, :, None] * P[:, None])
 
+    def _compiled(self) -> tuple[str, float] | None:
+        return ("softmax", 0) if self._inherits(Softmax) else None
+
 
 @public("losses")
 class Huber(Loss):
@@ -107,6 +120,13 @@ class Huber(Loss):
             within(u, -self._delta, self._delta), Square().conjugate(y, u), np.inf
         )
 
+    def _compiled(self) -> tuple[str, float] | None:
+        return ("huber", self._delta) if self._inherits(Huber) else None
+
+    @property
+    def _by_residual(self) -> bool:
+        return self._inherits(Huber)
+
 
 @public("losses")
 class SquaredHinge(Loss):
@@ -123,3 +143,6 @@ class SquaredHinge(Loss):
     def conjugate(self, y: Array, u: Floats) -> Floats:
         size = -np.multiply(y, u)
         return np.where(within(size, 0, np.inf), size**2 / 4 - size, np.inf)
+
+    def _compiled(self) -> tuple[str, float] | None:
+        return ("squared_hinge", 0) if self._inherits(SquaredHinge) else None

@@ -14,6 +14,7 @@ from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite
 from .recipes import Recipe
+from .split import SplitPenalty
 from .terms import Terms
 
 _EPSILON = float(np.finfo(float).eps)
@@ -132,6 +133,10 @@ class Penalty(Parameterized):
 
     def _recipe(self) -> Recipe | None:
         """This penalty on the vectors that it was prepared for, if compiled loops know it."""
+        return None
+
+    def _split(self, n_features: int) -> SplitPenalty | None:
+        """This penalty by column or by disjoint group, if it has that form."""
         return None
 
     def _residual_jacobian(self, u: Floats, step: float) -> Floats:

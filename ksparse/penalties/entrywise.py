@@ -14,6 +14,7 @@ from .._core.validation import check_weights
 from .base import Penalty, axes_of, check_point, check_step
 from .compiled import _prox
 from .recipes import Recipe
+from .split import SplitPenalty
 from .terms import Terms
 
 
@@ -67,15 +68,29 @@ class L1(Penalty):
             return None
         return Recipe(l1=float(self._by_entry(np.empty(1))[0]))
 
+    def _split(self, n_features: int) -> SplitPenalty | None:
+        weights = self._by_entry(np.empty(n_features))
+        return SplitPenalty(weights, 1.0) if self._inherits(L1) else None
+
 
 @public("penalties")
 class ElasticNet(Penalty):
-    """l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2."""
+    """sum_j weights_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2).
+
+    Parameters
+    ----------
+    l1_ratio : float, default=0.5
+        From 0 to 1.
+    weights : array of shape (n_features,), default=None
+        1 for each by default. 0 leaves a feature unpenalised.
+    """
 
     _keeps_zeros = True
+    weights: Any = None  # For a subclass whose constructor does not know it.
 
-    def __init__(self, l1_ratio: float = 0.5) -> None:
+    def __init__(self, l1_ratio: float = 0.5, weights: Any = None) -> None:
         self.l1_ratio = l1_ratio
+        self.weights = weights
 
     @property
     def _ratio(self) -> float:
@@ -85,50 +100,72 @@ class ElasticNet(Penalty):
     def _is_norm(self) -> bool:
         return self._ratio == 1
 
+    def _by_entry(self, w: Floats) -> Floats:
+        return L1(self.weights)._by_entry(w)
+
     def value(self, w: Any) -> float:
         w, ratio = check_point(w), self._ratio
-        return float(ratio * np.abs(w).sum() + (1 - ratio) * np.vdot(w, w) / 2)
+        sizes = np.abs(w).ravel()
+        weighted = sizes if self.weights is None else self._by_entry(w) * sizes
+        return float(ratio * weighted.sum() + (1 - ratio) * (weighted @ sizes) / 2)
 
     def prox(self, w: Any, step: float) -> Floats:
-        step, ratio = check_step(step), self._ratio
-        return shrink(check_point(w), step * ratio, 1 / (1 + step * (1 - ratio)))
+        w, step, ratio = check_point(w), check_step(step), self._ratio
+        if self.weights is None:
+            return shrink(w, step * ratio, 1 / (1 + step * (1 - ratio)))
+        steps = step * self._by_entry(w)
+        return shrink(w, steps * ratio) / (1 + steps * (1 - ratio)).reshape(w.shape)
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        return L1(self.weights).unpenalized(n_features)
 
     def _blocks(self, n_features: int) -> Indices | None:
         return np.arange(n_features) if type(self).prox is ElasticNet.prox else None
 
     def _prox_by_block(self, w: Floats, step: float, rates: Floats) -> Floats:
-        ratio = self._ratio
-        return shrink(w / rates, step * ratio) / (1 / rates + step * (1 - ratio))
+        ratio, steps = self._ratio, step * self._by_entry(w)
+        ridges = (1 - ratio) * steps.reshape(w.shape)
+        return shrink(w / rates, steps * ratio) / (1 / rates + ridges)
 
     def _terms(self, shape: tuple[int, ...]) -> Terms | None:
         if not self._inherits(ElasticNet):
             return None
-        terms = Terms.of_rows(sp.eye(prod(shape)), self._ratio)
-        return replace(terms, ridge=1 - self._ratio)
+        weights = self._by_entry(np.empty(shape))
+        terms = Terms.of_rows(sp.eye(prod(shape)), self._ratio * weights)
+        return replace(terms, ridge=(1 - self._ratio) * weights)
 
     def _recipe(self) -> Recipe | None:
-        if not self._inherits(ElasticNet):
+        if self.weights is not None or not self._inherits(ElasticNet):
             return None
         return Recipe(l1=self._ratio, ridge=1 - self._ratio)
 
+    def _split(self, n_features: int) -> SplitPenalty | None:
+        split = SplitPenalty(
+            self._by_entry(np.empty(n_features)), self._ratio, 1 - self._ratio
+        )
+        return split if self._inherits(ElasticNet) else None
+
     def dual_norm(self, v: Any) -> float:
-        return L1().dual_norm(v) if self._is_norm else super().dual_norm(v)
+        return L1(self.weights).dual_norm(v) if self._is_norm else super().dual_norm(v)
 
     def conjugate(self, v: Any) -> float:
         if self._is_norm:
             return super().conjugate(v)
-        excess = shrink(check_point(v, "v"), self._ratio)
-        return float(np.vdot(excess, excess) / (2 * (1 - self._ratio)))
+        v = check_point(v, "v")
+        weights = self._by_entry(v)
+        squares = shrink(v, self._ratio * weights).ravel() ** 2
+        total = (squares / np.where(weights > 0, weights, np.inf)).sum()
+        return float(total / (2 * (1 - self._ratio)))
 
 
 @public("penalties")
 class L2(ElasticNet):
-    """|w|^2 / 2."""
+    """sum_j weights_j w_j^2 / 2, with `weights` as in `ElasticNet`."""
 
     l1_ratio = 0.0
 
-    def __init__(self) -> None:
-        pass
+    def __init__(self, weights: Any = None) -> None:
+        self.weights = weights
 
 
 @public("penalties")

@@ -16,6 +16,7 @@ from .compiled import _prox
 from .groups import GroupDag, Groups, check_dag, check_groups, index_arrays
 from .prepared import BuiltPenalty, Operator, WithL1, effort_for, warn_if_unfinished
 from .recipes import Recipe
+from .split import SplitPenalty
 from .terms import Terms
 
 _MOST_DESCENDANTS = 200_000_000  # Entries of all the sets: 3.2 GB, with their parts.
@@ -191,6 +192,21 @@ class Group(BuiltPenalty):
         weights = check_weights(self.weights, "weights", len(groups), "group")
         return _NodeNorm(groups, width, no_edges, weights, norm)
 
+    def _split(self, n_features: int) -> SplitPenalty | None:
+        is_own = type(self)._operator in (Group._operator, SparseGroup._operator)
+        if not (is_own and self._inherits(Group) and self.norm == "l2"):
+            return None
+        groups, ratio = check_groups(self.groups, n_features), self._l1_share
+        weights = check_weights(self.weights, "weights", len(groups), "group")
+        split = SplitPenalty(
+            np.ones(n_features), ratio, 0.0, groups, (1 - ratio) * weights
+        )
+        return None if groups.overlap else split
+
+    @property
+    def _l1_share(self) -> float:
+        return 0.0
+
 
 @public("penalties")
 class SparseGroup(Group):
@@ -202,9 +218,12 @@ class SparseGroup(Group):
         super().__init__(groups, weights, norm)
         self.l1_ratio = l1_ratio
 
+    @property
+    def _l1_share(self) -> float:
+        return check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
+
     def _operator(self, n_rows: int, width: int) -> Operator:
-        ratio = check_real("l1_ratio", self.l1_ratio, at_least=0, at_most=1)
-        groups = super()._operator(n_rows, width)
+        ratio, groups = self._l1_share, super()._operator(n_rows, width)
         return WithL1(groups, ratio, 1 - ratio, l1_first=True) if ratio else groups
 
 

@@ -23,7 +23,7 @@ class Terms:
     starts: Indices
     weights: Floats
     norm: str = "l2"
-    ridge: float = 0.0
+    ridge: Floats | float = 0.0  # One for each entry of v, or for all.
     sources: Indices | None = None
 
     @classmethod

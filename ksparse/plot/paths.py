@@ -4,9 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from .._core.aliases import Floats
 from .._core.validation import as_floats, check_vector
 from ..models.svm.paths import AsymmetryPath, SVMPath
-from .canvas import FAINT, axes, check_names, legend_above
+from .canvas import (
+    ACCENT,
+    FAINT,
+    axes,
+    check_names,
+    count_above,
+    fitted,
+    last_step,
+    legend_above,
+)
+from .searches import logistic_paths
 
 _NAMED, _MOST_LINES = 7, 400  # Lines that a legend, and a figure, can tell apart.
 
@@ -27,15 +38,58 @@ def _svm_path(traced: SVMPath | AsymmetryPath, ax: Any) -> Any:
     return ax
 
 
+def _of_model(model: Any) -> tuple[Any, Floats, str]:
+    """The grid, the coefficients with a last axis along it, and its name."""
+    if hasattr(model, "coefs_paths_"):  # It keeps its folds' paths, which are averaged.
+        return (
+            model.Cs_,
+            np.nanmean(logistic_paths(model), axis=0).transpose(1, 2, 0),
+            "C",
+        )
+    W = fitted(model, "coef_path_", "a path, or a fitted model that keeps one")
+    if isinstance(W, list):
+        raise ValueError(
+            "the model has a path for each target: pass one's alphas and coefs"
+        )
+    if hasattr(model, "residual_path_"):
+        return np.arange(W.shape[-1]), W, "step"
+    return model._path[0] if hasattr(model, "_path") else model.alphas_, W, "alpha"
+
+
+def _of_arrays(
+    grid: Any, coefs: Any, intercepts: Any = None
+) -> tuple[Any, Floats, str]:
+    """`LogisticRegression.path` stacks along the first axis, and the others along the last."""
+    W, n = as_floats(coefs, "coefs"), np.size(grid)
+    if W.ndim == 3 and len(W) == n:
+        by_C = W.shape[-1] != n or np.shape(intercepts) == W.shape[:2] != W.shape[::2]
+        if by_C:
+            return grid, W.transpose(1, 2, 0), "C"
+    return grid, W, "alpha"
+
+
+def _read(given: Any, coefs: Any) -> tuple[Any, Floats, str]:
+    if coefs is not None:
+        return _of_arrays(given, coefs)
+    if not isinstance(given, tuple):
+        return _of_model(given)
+    is_homotopy = len(given) > 2 and isinstance(given[1], list)
+    return _of_arrays(given[0], given[2]) if is_homotopy else _of_arrays(*given[:3])
+
+
 def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -> Any:
-    """Draw coefficients against alpha, from `lasso_path` or `lars_path`; or an SVM's path.
+    """Draw coefficients along a path, with the number of features in use above them.
+
+    Pass the alphas and the coefficients; or just what a path function returned, or a fitted
+    CV model, `LassoLars` or `GreedyRegressor`, which may end a Pipeline; or an SVM's path.
 
     The seven largest are named. Several outputs are shown by each feature's norm. An SVM
     path is drawn for up to 200 of its samples.
     """
     if isinstance(alphas, SVMPath | AsymmetryPath):
         return _svm_path(alphas, axes(ax))
-    W = as_floats(coefs, "coefs")
+    given, known_names = last_step(alphas)
+    alphas, W, label = _read(given, coefs)
     if W.ndim not in (2, 3) or not W.size:
         raise ValueError(
             f"coefs must have a column for each alpha, got shape {W.shape}"
@@ -43,6 +97,7 @@ def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -
     if W.ndim == 3:
         W = W[0] if len(W) == 1 else np.linalg.norm(W, axis=0)
     alphas = check_vector(alphas, "alphas", W.shape[1], "column")
+    names = known_names if names is None else names
     names = check_names(names, len(W), "features")
     sizes = np.abs(W).max(axis=1)
     n_lines = min(_MOST_LINES, np.count_nonzero(sizes))
@@ -56,6 +111,9 @@ def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -
         ax.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     # A homotopy ends at 0, and is straight between knots only on a linear scale.
     scale = "log" if alphas.min() > 0 else "linear"
-    ax.set(xscale=scale, xlabel="alpha", ylabel="coefficient")
-    ax.xaxis.set_inverted(True)
+    ax.set(xscale=scale, xlabel=label, ylabel="coefficient")
+    ax.xaxis.set_inverted(label == "alpha")
+    if np.size(chosen := getattr(given, f"{label}_", ())) and hasattr(given, "cv"):
+        ax.axvline(np.ravel(chosen)[0], color=ACCENT, linestyle="--")
+    count_above(ax, alphas, np.count_nonzero(W, axis=0))
     return ax

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.aliases import Floats
 from .._core.exceptions import InputTypeError
-from .canvas import ACCENT, axes, fitted
+from .canvas import ACCENT, axes, count_above, fitted, last_step
 
 _ERRORS = {
     "mse_path_": "mean squared error",
@@ -84,30 +84,60 @@ def _svm_search(model: Any, ax: Any) -> Any:
     return _map(ax, Cs, column(f"param_{gamma}"), by_fold.mean(axis=1), chosen)
 
 
-def _logistic_search(model: Any, ax: Any) -> Any:
-    """Draw the best `l1_ratio`'s curve. `scores_` has two layouts, as in scikit-learn."""
+def _logistic_scores(model: Any) -> tuple[Floats, int]:
+    """The best `l1_ratio`'s by C and fold, and its place. scikit-learn has two layouts."""
     if isinstance(model.scores_, dict):
         table = next(iter(model.scores_.values()))
     else:
         table = model.scores_.swapaxes(1, 2)
     tables = table.reshape(len(table), len(model.Cs_), -1).T
-    best = tables.mean(axis=2).max(axis=1).argmax()
+    best = int(np.nanargmax(np.nanmax(tables.mean(axis=2), axis=1, initial=-np.inf)))
+    return tables[best], best
+
+
+def logistic_paths(model: Any) -> Floats:
+    """The best `l1_ratio`'s coefficients, by fold, C, class and feature."""
+    paths, best = model.coefs_paths_, _logistic_scores(model)[1]
+    if isinstance(paths, dict):
+        paths = np.stack(list(paths.values()), axis=-2)
+        paths = paths.reshape(*paths.shape[:2], -1, *paths.shape[-2:]).swapaxes(1, 2)
+    return paths[:, best, :, :, : model.n_features_in_]
+
+
+def _logistic_search(model: Any, ax: Any) -> Any:
     chosen = float(np.ravel(model.C_)[0])
-    return _curve(axes(ax), model.Cs_, tables[best], chosen, "C", "score")
+    ax = _curve(axes(ax), model.Cs_, _logistic_scores(model)[0], chosen, "C", "score")
+    counts = np.count_nonzero(np.abs(logistic_paths(model)).sum(axis=2) > 0, axis=-1)
+    count_above(ax, model.Cs_, np.median(counts, axis=0))
+    return ax
 
 
 def cv_results(model: Any, *, ax: Any = None) -> Any:
-    """Draw a fitted CV model's curve; or, if it searched both C and gamma, their map."""
+    """Draw a fitted CV model's curve; or, if it searched both C and gamma, their map.
+
+    The model may end a Pipeline. A linear one gets the number of features in use on top.
+    """
+    model = last_step(model)[0]
     if hasattr(model, "best_params_"):
         return _svm_search(model, ax)
     if hasattr(model, "Cs_"):
         return _logistic_search(model, ax)
+    if hasattr(model, "scores_") and hasattr(model, "alphas_"):
+        curve = model.alphas_, model.scores_, model.alpha_, "alpha", "score"
+    else:
+        curve = _errors_by_alpha(model)
+    ax = _curve(axes(ax), *curve)
+    ax.xaxis.set_inverted(True)
+    if (kept := getattr(model, "_path", None)) and len(kept[0]):
+        count_above(ax, kept[0], np.count_nonzero(kept[2].any(axis=1), axis=1))
+    return ax
+
+
+def _errors_by_alpha(model: Any) -> tuple[Floats, Floats, float, str, str]:
     name = next((name for name in _ERRORS if hasattr(model, name)), "mse_path_")
     errors = fitted(model, name, "a fitted CV model")
     grids = np.atleast_2d(model.alphas_ if hasattr(model, "alphas_") else model.alphas)
     tables = errors.reshape(np.size(getattr(model, "l1_ratio", 1)), grids.shape[1], -1)
     best = int(np.nanmin(tables.mean(axis=2), axis=1).argmin())
-    alphas, chosen = grids[best % len(grids)], float(np.ravel(model.alpha_)[0])
-    ax = _curve(axes(ax), alphas, tables[best], chosen, "alpha", _ERRORS[name])
-    ax.xaxis.set_inverted(True)
-    return ax
+    chosen = float(np.ravel(model.alpha_)[0])
+    return grids[best % len(grids)], tables[best], chosen, "alpha", _ERRORS[name]

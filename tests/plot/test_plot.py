@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from support import blobs, run_python
 
 import ksparse
@@ -80,6 +82,7 @@ def test_svm_path(make):
             ksparse.LogisticRegressionCV(),
             ksparse.LogisticRegressionCV(l1_ratios=[0, 1]),
             ksparse.SVCCV(kernel="linear"),
+            ksparse.PenalizedClassifierCV(),
         ),
     ],
     ids=lambda model: type(model).__name__,
@@ -92,6 +95,52 @@ def test_cv_curve(model):
     assert means[values == chosen.get_xdata()[0]] == (
         np.nanmax if classifies else np.nanmin
     )(means)
+
+
+def counts_above(ax):
+    return [int(text.get_text()) for text in ax.child_axes[0].get_xticklabels()]
+
+
+@pytest.mark.parametrize(
+    ("result", "axis"),
+    [
+        (lambda: ksparse.lasso_path(X, t), "alpha"),
+        (lambda: ksparse.lars_path(X, t), "alpha"),
+        (lambda: ksparse.GroupLasso(2).path(X, t), "alpha"),
+        (lambda: ksparse.penalized_path(X, y, loss="logistic", alphas=12), "alpha"),
+        (lambda: ksparse.CoxRegressor().path(X, np.c_[t, y]), "alpha"),
+        (lambda: ksparse.LogisticRegression(l1_ratio=1).path(X, y, "auto"), "C"),
+        (lambda: ksparse.LogisticRegression(l1_ratio=1).path(X, y, 12), "C"),
+        (lambda: ksparse.LassoLars(0.01).fit(X, t), "alpha"),
+        (lambda: ksparse.GreedyRegressor(8).fit(X, t), "step"),
+    ],
+)
+def test_a_path_is_drawn_as_it_comes(result, axis):
+    ax = plot.path(result())
+    assert ax.get_xlabel() == axis
+    assert counts_above(ax)[0] == 0 < 4 < counts_above(ax)[-1] <= 12
+
+
+@pytest.mark.parametrize(
+    ("model", "target", "axis"),
+    [
+        (ksparse.LassoCV(), t, "alpha"),
+        (ksparse.GroupLassoCV(2), t, "alpha"),
+        (ksparse.PenalizedRegressorCV("poisson"), np.exp(t), "alpha"),
+        (ksparse.PenalizedClassifierCV(), np.digitize(t, [-0.5, 0.5]), "alpha"),
+        (ksparse.CoxRegressorCV(), np.c_[t, y], "alpha"),
+        (ksparse.LogisticRegressionCV(Cs="auto", l1_ratios=[1]), t > 0, "C"),
+    ],
+    ids=lambda given: type(given).__name__,
+)
+@pytest.mark.parametrize("draw", [plot.path, plot.cv_results])
+def test_a_search_is_drawn_from_its_pipeline(draw, model, target, axis):
+    frame = pd.DataFrame(X, columns=list("abcdefghijkl"))
+    ax = draw(make_pipeline(StandardScaler(), model).fit(frame, target))
+    assert ax.get_xlabel() == axis
+    assert ax.lines[-1].get_xdata()[0] == np.ravel(getattr(model, f"{axis}_"))[0]
+    assert counts_above(ax)[0] <= 1 < counts_above(ax)[-1]
+    assert draw is plot.cv_results or {"a", "l"} <= set(labels(ax))
 
 
 def test_cv_map():

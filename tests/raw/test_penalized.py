@@ -41,6 +41,7 @@ BY_ERROR = {
     "square": lambda e: e**2 / 2,
     "huber": lambda e: np.where(abs(e) < 1, e**2 / 2, abs(e) - 0.5),
     "epsilon_insensitive": lambda e: np.maximum(abs(e) - 0.1, 0),
+    "quantile": lambda e: abs(e) / 2,
     "expectile": lambda e: (2 + np.sign(e)) * e**2 / 2,
 }
 BY_MARGIN = {
@@ -120,6 +121,7 @@ SUBJECTS = [
     subject("huber", "ball", "real"),
     subject("huber", "kernel", "real"),
     subject("epsilon_insensitive", "l1", "real", large=((60, 1800),)),
+    subject("quantile", "l1", "real", large=((14000, 4),) * 3),
     subject("expectile", "own", "real"),
     subject("logistic", "dag_linf", 2),
     subject("hinge", "elastic_net", 2),

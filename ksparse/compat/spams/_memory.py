@@ -21,7 +21,7 @@ _N_KEPT, _LONGEST = 8, 20_000  # Recipes, and variables in each.
 
 def _contents(value: Any) -> Hashable:
     """Equal only for equal values. Raises TypeError on a kind that it does not know."""
-    kind = type(value)
+    kind: Any = type(value)
     if value is None or kind in (str, float, int, bool) or isinstance(value, np.number):
         return kind, value
     if kind is np.ndarray and not value.dtype.hasobject:

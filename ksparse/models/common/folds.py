@@ -55,9 +55,18 @@ def _check_fold(pair: Any, n: int) -> Fold:
 
 
 def make_folds(
-    cv: Any, X: Items, y: Array, groups: Any, weights: Floats, stratify: bool
+    cv: Any,
+    X: Items,
+    y: Array,
+    groups: Any,
+    weights: Floats,
+    stratify: bool,
+    shuffle: bool = False,
 ) -> list[Fold]:
-    """`cv` is None for 5 folds, their number, a splitter, or (train, test) pairs."""
+    """`cv` is None for 5 folds, their number, a splitter, or (train, test) pairs.
+
+    A number of folds are runs of rows: with `shuffle`, in a random order that never changes.
+    """
     n = len(y)
     if cv is None or isinstance(cv, Integral):
         if groups is not None:
@@ -65,7 +74,11 @@ def make_folds(
                 "groups needs a splitter that reads it as cv, such as GroupKFold"
             )
         n_folds = 5 if cv is None else check_integer("cv", cv, 2)
-        pairs: Any = _consecutive_folds(y if stratify else np.zeros(n), n_folds)
+        order = np.random.default_rng(0).permutation(n) if shuffle else np.arange(n)
+        runs = _consecutive_folds(y[order] if stratify else np.zeros(n), n_folds)
+        pairs: Any = [
+            (np.sort(order[train]), np.sort(order[test])) for train, test in runs
+        ]
     elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise InputTypeError(
             f"cv must be a number of folds, a splitter or (train, test) pairs, got {cv!r}"

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax
 
 from ..._core.aliases import Array, Floats
 from ..._core.estimator import Classifier, Estimator
@@ -45,7 +45,10 @@ class SoftmaxClassifier(LinearClassifier):
     def predict_proba(self, X: Any) -> Floats:
         scores = self._scores(X)
         if scores.shape[1] > 1:
-            return softmax(scores, axis=1)
+            # In place, since fresh memory costs more than the exponentials do.
+            scores -= scores.max(axis=1, keepdims=True)
+            scores /= np.exp(scores, out=scores).sum(axis=1, keepdims=True)
+            return scores
         return expit(np.hstack([-scores, scores]))
 
     def predict_log_proba(self, X: Any) -> Floats:

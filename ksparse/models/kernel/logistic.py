@@ -9,10 +9,12 @@ from ..._core.arguments import check_flags, check_real
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.validation import check_sample_weight, count
-from ...solvers.sparse.logistic import LogisticSolver
+from ...penalties import L2
+from ...solvers.sparse.row_losses import log_loss
 from ..common.convergence import check_limits, warn_if_short
 from ..common.linear_model import SoftmaxClassifier
 from ..common.margins import require_coefficients
+from ..common.task import Task
 from .base import ExpansionModel
 
 
@@ -66,18 +68,19 @@ class KernelLogisticRegression(ExpansionModel, SoftmaxClassifier):
             Z: Any = space.Z
             require_coefficients(Z, n_classes)
             Z = Z.tocsc() if sp.issparse(Z) else Z
-            solver = LogisticSolver(
-                Z, np.maximum(codes, 0), n_classes, weights, intercept, team
+            term = log_loss(codes, n_classes, weights)
+            task = Task(Z, term, float(weights.sum()), L2(), intercept)
+            last = self._previous_weights(space, term.n_outputs) if warm else None
+            start = None if last is None else (last.T, self._offsets)
+            path = task.solver(team).solve(
+                np.array([1 / (C * task.total)]), limits, start
             )
-            start = self._previous_weights(space, len(solver.W)) if warm else None
-            if start is not None:
-                solver.start_from(start.T, self._offsets)
-            fit = solver.solve(0, 1 / C, limits)
-            self._keep_weights(space, fit.W.T, fit.b)
+            self._keep_weights(
+                space, path.coefficients(Z.shape[1], 0).T, path.intercepts[0]
+            )
         self._publish()
-        total = float(weights.sum())
-        self.objective_ = fit.objective / total
-        self.dual_gap_ = space.gap(fit.gap / total)
-        self.n_iter_ = fit.outcome.n_steps
-        warn_if_short(type(self).__name__, fit.outcome.scaled(1 / total))
+        self.objective_ = float(path.objectives[0])
+        self.dual_gap_ = space.gap(float(path.gaps[0]))
+        self.n_iter_ = int(path.steps[0])
+        warn_if_short(type(self).__name__, path.outcome)
         return self

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_flags
 from ..._core.estimator import Regressor
 from ..._core.machine import require_memory
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import (
-    as_floats,
     check_matrix,
     check_sample_weight,
-    check_weights,
+    feature_names,
     result_type,
 )
 from ...solvers.linalg.design import Design
 from ...solvers.sparse.working_set import Weighting
-from ..common.linear_model import LinearModel
+from .named import check_offset, check_penalty_weights
+from .selecting import SelectingModel
 
 
 def check_design(X: Any, keep_float32: bool = True) -> Matrix:
@@ -40,18 +40,11 @@ def check_design(X: Any, keep_float32: bool = True) -> Matrix:
 
 
 def check_weighting(
-    penalty_weights: Any, positive: bool, n_features: int
+    penalty_weights: Any, positive: bool, n_features: int, names: Array | None = None
 ) -> tuple[Weighting, Mask]:
     """The weighting, and the features that an infinite weight leaves out."""
     check_flags(positive=positive)
-    given = as_floats(
-        1 if penalty_weights is None else penalty_weights, "penalty_weights"
-    )
-    given = np.full(n_features, given) if given.ndim == 0 else given
-    excluded = given == np.inf
-    weights = check_weights(
-        np.where(excluded, 1, given), "penalty_weights", n_features, "feature"
-    )
+    weights, excluded = check_penalty_weights(penalty_weights, names, n_features)
     return Weighting(weights, bool(positive)), excluded
 
 
@@ -66,6 +59,8 @@ class RegressionData:
     weighting: Weighting
     excluded: Mask
     dtype: type
+    standardize: bool
+    names: Array | None
 
     @classmethod
     def check(
@@ -77,27 +72,32 @@ class RegressionData:
         penalty_weights: Any = None,
         positive: bool = False,
         multi_output: bool = False,
+        standardize: bool = False,
+        offset: Any = None,
     ) -> RegressionData:
-        check_flags(fit_intercept=fit_intercept)
+        check_flags(fit_intercept=fit_intercept, standardize=standardize)
         X = check_design(given)
         n, p = X.shape
         y = check_real_target(y, n, multi_output=multi_output)
-        weights = check_sample_weight(sample_weight, n)
+        if (shift := check_offset(offset, n, y[0].size)) is not None:
+            y = y - shift.reshape(y.shape)
+        weights, names = check_sample_weight(sample_weight, n), feature_names(given)
         return cls(
             X,
             y,
             weights,
             bool(fit_intercept),
-            *check_weighting(penalty_weights, positive, p),
+            *check_weighting(penalty_weights, positive, p, names),
             result_type(given),
+            bool(standardize),
+            names,
         )
 
     def design(self, team: Team, weights: Floats | None = None) -> Design:
         """For the first target, with these weights or else the samples' own."""
         y = self.y if self.y.ndim == 1 else self.y[:, 0]
-        design = Design(
-            self.X, y, self.weights if weights is None else weights, self.centre, team
-        )
+        weights = self.weights if weights is None else weights
+        design = Design(self.X, y, weights, self.centre, team, self.standardize)
         design.exclude(self.excluded)
         return design
 
@@ -120,11 +120,12 @@ def spread(columns: Indices, W: Floats, n_features: int, dtype: type) -> Floats:
     return coefficients
 
 
-class LinearRegressor(LinearModel, Regressor):
+class LinearRegressor(SelectingModel, Regressor):
     _first_index = 1  # Of column 0 in a data file, where the command line made the fit.
 
-    def predict(self, X: Any) -> Floats:
-        return self._scores(X)
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """X w + b, plus `offset` if that is given."""
+        return self._given(offset)._scores(X)
 
     @property
     def sparse_coef_(self) -> Matrix:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory, thread_count
 from ..._core.threads import Team, slices, team_of
@@ -17,10 +17,12 @@ from ...solvers.sparse.path_driver import SparsePath
 from ...solvers.sparse.targets import TargetFits, solve_on_shared_gram
 from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits
-from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
+from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import falling_alphas
 from ..common.scores import choose_on_grids
+from ..common.task import LinearPath
 from .base import LinearRegressor, RegressionData, spread
+from .selecting import KeepsPath
 from .storing import ROUNDING_ADVICE, round_path, warn_if_inexact
 
 _ROWS_AT_ONCE = 8192  # Of a test fold, whose predictions have a column for each alpha.
@@ -67,6 +69,25 @@ class Descent:
             alphas, eps, lambda: self.largest_alpha(design), at_least=0
         )
 
+    def largest_on(self, team: Team) -> float:
+        return self.largest_alpha(self.data.design(team))
+
+    def path_on(
+        self, factors: Array, alphas: Floats, limits: Limits, team: Team
+    ) -> LinearPath:
+        """With a factor on each sample's weight, as for a fold."""
+        design = self.data.design(team, self.data.weights * factors)
+        path, total = self.solve(design, alphas, limits), design.total
+        return LinearPath(
+            path.columns,
+            design.in_given_units(path.columns, path.W)[:, None],
+            design.intercepts(path.columns, path.W)[:, None],
+            path.objectives / total,
+            path.gaps / total,
+            path.epochs,
+            path.outcome.scaled(1 / total),
+        )
+
     def path(
         self,
         alphas: Any,
@@ -84,6 +105,7 @@ class Descent:
             what = f"a path of {p} x {len(grid)} coefficients"
             require_memory(8 * p * len(grid), what, "use fewer alphas")
             with limits.reporting("path", len(grid), verbose) as limits:
+                start = None if start is None else design.in_own_units(start)
                 path = self.solve(design, grid, limits, start)
             path, intercepts = round_path(
                 design, path, limits, self.data.dtype, intercept_type=float
@@ -121,7 +143,7 @@ class DescentModel(LinearRegressor):
             limits.progress.advance(int(fits.is_solved.sum()))
             for k in np.flatnonzero(~fits.is_solved).tolist():
                 design = first.with_target(data.y[:, k]) if k else first
-                start = None if starts is None else starts[k]
+                start = None if starts is None else design.in_own_units(starts[k])
                 path = descent.solve(design, np.array([alpha]), limits, start)
                 path, intercepts = round_path(design, path, limits, data.dtype)
                 outcomes.append(path.outcome.scaled(1 / design.total))
@@ -147,16 +169,17 @@ def _test_errors(
     """One fold's mean squared error at each alpha, for one of the penalties."""
     (index, alphas), (train, test) = setting, fold
     data = descents[index].data
-    design = data.design(team, weights_on(train, data.weights))
-    path = descents[index].solve(design, alphas, limits)
-    intercepts, total = design.intercepts(path.columns, path.W), np.zeros(len(alphas))
+    factors, total = np.bincount(train, minlength=len(data.y)), np.zeros(len(alphas))
+    path = descents[index].path_on(factors, alphas, limits, team)
     for rows in (test[part] for part in slices(len(test), _ROWS_AT_ONCE)):
-        predicted = data.X[np.ix_(rows, path.columns)] @ path.W.T + intercepts
+        predicted = (
+            data.X[np.ix_(rows, path.columns)] @ path.W[:, 0].T + path.intercepts.T
+        )
         total += data.weights[rows] @ (predicted - data.y[rows, None]) ** 2
-    return total / data.weights[test].sum(), path.outcome.scaled(1 / design.total)
+    return total / data.weights[test].sum(), path.outcome
 
 
-class DescentSearch(DescentModel):
+class DescentSearch(KeepsPath, DescentModel):
     alphas: Any
     eps: float
     cv: Any
@@ -185,4 +208,21 @@ class DescentSearch(DescentModel):
         self.alphas_ = np.array(grids) if several else grids[0]
         self.mse_path_ = np.squeeze(table)
         self._fit_alpha(descents[best], self.alpha_, limits)
+        self._keep_path(descents[best], grids[best], limits)
         return descents[best]
+
+    def _keep_path(self, descent: Descent, alphas: Floats, limits: Limits) -> None:
+        """It comes last, so that a limit takes nothing from the fit itself."""
+        self._path = alphas[:0], np.arange(0), np.zeros((0, 1, 0))
+        if not limits.deadline.passed:
+            with self._team() as team:
+                path = descent.path_on(
+                    np.ones(len(descent.data.y)), alphas, limits, team
+                )
+            n_solved = np.count_nonzero(np.logical_and.accumulate(path.gaps < np.inf))
+            used = path.W.any(axis=(0, 1))
+            self._path = (
+                alphas[:n_solved],
+                path.columns[used],
+                path.W[:n_solved, :, used],
+            )

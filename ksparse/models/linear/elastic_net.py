@@ -6,6 +6,7 @@ from typing import Any, Self
 from ..._core.arguments import check_real
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.validation import check_vector
+from ...solvers.stopping import Limits
 from .base import RegressionData
 from .descent import Descent, DescentModel, check_l1_ratio, descent_limits
 
@@ -22,6 +23,8 @@ def enet_path(
     penalty_weights: Any = None,
     sample_weight: Any = None,
     fit_intercept: bool = False,
+    standardize: bool = False,
+    offset: Any = None,
     coef_init: Any = None,
     tol: float = 1e-4,
     max_iter: int = 1000,
@@ -50,7 +53,15 @@ def enet_path(
     limits = descent_limits(tol, max_iter, max_time, selection)
     l1_ratio = check_l1_ratio(l1_ratio)
     data = RegressionData.check(
-        X, y, sample_weight, fit_intercept, penalty_weights, positive
+        X,
+        y,
+        sample_weight,
+        fit_intercept,
+        penalty_weights,
+        positive,
+        False,
+        standardize,
+        offset,
     )
     p = data.X.shape[1]
     if coef_init is not None:
@@ -73,6 +84,7 @@ class ElasticNetArguments:
     penalty_weights: Any = None
     positive: bool = False
     fit_intercept: bool = True
+    standardize: bool = False
     tol: float = 1e-4
     max_iter: int = 1000
     max_time: float | None = None
@@ -93,7 +105,10 @@ class ElasticNet(DescentModel, ElasticNetArguments):
     Parameters
     ----------
     penalty_weights : d, one for each feature. 0 leaves it unpenalised, and infinity
-        leaves it out, so `1 / abs(first_fit)` gives the adaptive Lasso.
+        leaves it out, so `1 / abs(first_fit)` gives the adaptive Lasso. A dict gives some
+        by column name.
+    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
+        own units, and X is not copied.
     positive : keep every coefficient non-negative.
     tol : the duality gap to reach, relative to the objective at w = 0.
     max_iter : the most sweeps over the working set.
@@ -120,9 +135,15 @@ class ElasticNet(DescentModel, ElasticNetArguments):
     _traits = ("multi_output",)
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        offset: Any = None,
     ) -> Self:
-        """Input is always checked; `check_input` is scikit-learn's hint."""
+        """`offset` is a known part of y. `check_input` is scikit-learn's hint."""
         starts = self._last_coefficients()
         alpha = check_real("alpha", self.alpha, at_least=0)
         l1_ratio = check_l1_ratio(self.l1_ratio)
@@ -135,11 +156,25 @@ class ElasticNet(DescentModel, ElasticNetArguments):
             self.penalty_weights,
             self.positive,
             multi_output=True,
+            standardize=self.standardize,
+            offset=offset,
         )
         self._record_features(X, data.X)
         descent = Descent(data, l1_ratio)
         self._fit_alpha(descent, alpha, limits, data.fitting(starts), self.verbose)
         return self
+
+    def _resampled(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Descent, float, Limits]:
+        """For `StabilitySelection`: the problem, its own alpha, and its limits."""
+        options = self.fit_intercept, self.penalty_weights, self.positive
+        data = RegressionData.check(
+            X, y, sample_weight, *options, standardize=self.standardize
+        )
+        limits = descent_limits(self.tol, self.max_iter, None, self.selection)
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        return Descent(data, check_l1_ratio(self.l1_ratio)), alpha, limits
 
 
 @public_fields()

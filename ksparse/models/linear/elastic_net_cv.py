@@ -25,6 +25,7 @@ class ElasticNetCV(DescentSearch, ElasticNetArguments):
     ----------
     alpha_, l1_ratio_ : the choice.
     alphas_, mse_path_ : the grid, and each fold's error on it.
+    coef_path_ : the coefficients on all the data, with a column for each alpha.
 
     The other parameters and attributes are those of `ElasticNet`.
     """
@@ -40,13 +41,26 @@ class ElasticNetCV(DescentSearch, ElasticNetArguments):
     precompute: Any = "auto"
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
     ) -> Self:
-        """`groups` goes to the splitter."""
+        """`groups` goes to the splitter, and `offset` is a known part of y."""
         ratios = build_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
         limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
         data = RegressionData.check(
-            X, y, sample_weight, self.fit_intercept, self.penalty_weights, self.positive
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            self.penalty_weights,
+            self.positive,
+            standardize=self.standardize,
+            offset=offset,
         )
         self._record_features(X, data.X)
         best = self._search([Descent(data, ratio) for ratio in ratios], limits, groups)

@@ -48,12 +48,16 @@ class GreedyRegressor(LinearRegressor):
     n_jobs: int | None = None
     verbose: bool | int = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         method = check_choice(
             "method", self.method, ("forward", "omp", "forward-backward")
         )
-        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(
+            X, y, sample_weight, self.fit_intercept, offset=offset
+        )
         self._record_features(X, data.X)
         p = data.X.shape[1]
         size, max_rss = max(1, p // 10), 0.0

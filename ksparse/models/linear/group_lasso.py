@@ -21,6 +21,7 @@ from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits
 from .base import LinearRegressor, RegressionData, spread
 from .descent import Descent, DescentModel, DescentSearch, descent_limits
+from .named import groups_by_name
 from .storing import round_path, warn_if_inexact
 
 # Columns. Beyond this, a group's eigenbasis costs more than it saves.
@@ -32,13 +33,12 @@ class _GroupDescent(Descent):
 
     def __init__(self, model: Any, data: RegressionData) -> None:
         super().__init__(data, 1.0)
-        self.groups = check_groups(model.groups, data.X.shape[1])
-        self.weights = check_weights(
-            model.weights, "weights", len(self.groups), "group"
-        )
+        groups, weights = groups_by_name(model.groups, model.weights, data.names)
+        self.groups = check_groups(groups, data.X.shape[1])
+        self.weights = check_weights(weights, "weights", len(self.groups), "group")
         largest = np.diff(self.groups.starts).max()
         self.by_blocks = not self.groups.overlap and largest <= _LARGEST_BLOCK
-        self.penalty = Group(model.groups, self.weights)
+        self.penalty = Group(groups, self.weights)
 
     def _problem(self, design: Design) -> GroupProblem:
         return GroupProblem(design, design.y[None], self.groups, self.weights)
@@ -88,9 +88,10 @@ class GroupLasso(DescentModel):
     Parameters
     ----------
     groups : a block size, a label for each feature, or a list of index lists, which
-        may overlap. A feature in no group is unpenalised.
+        may overlap. A feature in no group is unpenalised. Lists may hold column names, and
+        a dict maps a label to its columns or a column to its label.
     weights : one for each group, in the order of the lists or of the sorted labels;
-        1 by default. A group of weight 0 is unpenalised.
+        1 by default. A dict gives some by label. A group of weight 0 is unpenalised.
     max_time : seconds. The closing pass reads X twice, for the gap.
 
     The other parameters and the attributes are those of `ElasticNet`.
@@ -101,6 +102,7 @@ class GroupLasso(DescentModel):
     _: KW_ONLY
     weights: Any = None
     fit_intercept: bool = True
+    standardize: bool = False
     tol: float = 1e-4
     max_iter: int = 10_000
     warm_start: bool = False
@@ -108,11 +110,21 @@ class GroupLasso(DescentModel):
     n_jobs: int | None = None
     verbose: bool | int = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """`offset` is a known part of y."""
         starts = self._last_coefficients()
         alpha = check_real("alpha", self.alpha, at_least=0)
         limits = check_limits(self.tol, self.max_iter, self.max_time)
-        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            standardize=self.standardize,
+            offset=offset,
+        )
         self._record_features(X, data.X)
         descent = _GroupDescent(self, data)
         self._fit_alpha(descent, alpha, limits, data.fitting(starts), self.verbose)
@@ -125,6 +137,8 @@ class GroupLasso(DescentModel):
         alphas: Any = 100,
         eps: float = 1e-3,
         sample_weight: Any = None,
+        *,
+        offset: Any = None,
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """This model's solutions for falling alphas, chosen as in `enet_path`.
 
@@ -132,9 +146,30 @@ class GroupLasso(DescentModel):
         the duality gaps. The model is unchanged.
         """
         limits = check_limits(self.tol, self.max_iter, self.max_time)
-        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            standardize=self.standardize,
+            offset=offset,
+        )
         descent = _GroupDescent(self, data)
         return descent.path(alphas, eps, limits, self.n_jobs, self.verbose)[:4]
+
+    def _resampled(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Descent, float, Limits]:
+        """For `StabilitySelection`: the problem, its own alpha, and its limits."""
+        data = RegressionData.check(
+            X, y, sample_weight, self.fit_intercept, standardize=self.standardize
+        )
+        alpha = check_real("alpha", self.alpha, at_least=0)
+        return (
+            _GroupDescent(self, data),
+            alpha,
+            check_limits(self.tol, self.max_iter, None),
+        )
 
 
 @public_fields()
@@ -152,6 +187,7 @@ class GroupLassoCV(DescentSearch):
     cv: Any = None
     one_standard_error: bool = False
     fit_intercept: bool = True
+    standardize: bool = False
     tol: float = 1e-4
     max_iter: int = 10_000
     max_time: float | None = None
@@ -159,11 +195,24 @@ class GroupLassoCV(DescentSearch):
     verbose: bool | int = False
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
     ) -> Self:
         """Here `groups` labels the samples, and goes to the splitter."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)
-        data = RegressionData.check(X, y, sample_weight, self.fit_intercept)
+        data = RegressionData.check(
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            standardize=self.standardize,
+            offset=offset,
+        )
         self._record_features(X, data.X)
         self._search([_GroupDescent(self, data)], limits, groups)
         return self
@@ -181,6 +230,7 @@ class MultiTaskLasso(LinearRegressor):
     alpha: float = 1.0
     _: KW_ONLY
     fit_intercept: bool = True
+    standardize: bool = False
     tol: float = 1e-4
     max_iter: int = 1000
     warm_start: bool = False
@@ -193,12 +243,21 @@ class MultiTaskLasso(LinearRegressor):
 
     _traits = ("multi_output", "no_single_output")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """`offset` is a known part of y."""
         starts = self._last_coefficients()
         alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
         limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
         data = RegressionData.check(
-            X, y, sample_weight, self.fit_intercept, multi_output=True
+            X,
+            y,
+            sample_weight,
+            self.fit_intercept,
+            multi_output=True,
+            standardize=self.standardize,
+            offset=offset,
         )
         if data.y.ndim != 2:
             raise ValueError(
@@ -211,7 +270,9 @@ class MultiTaskLasso(LinearRegressor):
             targets = design.targets(data.y)
             problem = GroupProblem(design, targets[0], check_groups(1, p), np.ones(p))
             levels = np.array([alpha * design.total])
-            path = solve_group_lasso(problem, levels, limits, data.fitting(starts))
+            starts = data.fitting(starts)
+            start = None if starts is None else design.in_own_units(starts)
+            path = solve_group_lasso(problem, levels, limits, start)
             path, intercepts = round_path(
                 design, path, limits, data.dtype, targets=targets
             )

@@ -107,6 +107,8 @@ def lars_path(
     penalty_weights: Any = None,
     sample_weight: Any = None,
     fit_intercept: bool = False,
+    standardize: bool = False,
+    offset: Any = None,
     max_iter: int | None = None,
     max_time: float | None = None,
     return_path: bool = True,
@@ -144,6 +146,8 @@ def lars_path(
         if X is None:
             if fit_intercept or sample_weight is not None:
                 raise ValueError("fit_intercept and sample_weight need X")
+            if standardize or offset is not None:
+                raise ValueError("standardize and offset need X")
             design, total = _from_gram(Gram, Xy, y, n_samples, max_residual is not None)
             dtype = np.float64
             weighting, excluded = check_weighting(
@@ -152,7 +156,15 @@ def lars_path(
             design.exclude(excluded)
         else:
             data = RegressionData.check(
-                X, y, sample_weight, fit_intercept, penalty_weights, positive
+                X,
+                y,
+                sample_weight,
+                fit_intercept,
+                penalty_weights,
+                positive,
+                False,
+                standardize,
+                offset,
             )
             design = data.design(team)
             total = data.weights.sum()
@@ -169,7 +181,9 @@ def lars_path(
     require_memory(
         8 * p * len(points.W[shown]), "the path's coefficients", "use return_path=False"
     )
-    coefficients = spread(points.columns, points.W[shown], p, dtype)
+    coefficients = spread(
+        points.columns, design.in_given_units(points.columns, points.W[shown]), p, dtype
+    )
     coefficients = coefficients if return_path else coefficients[:, 0]
     results = points.levels[shown] / total, points.entry_order().tolist(), coefficients
     return (*results, len(points.W) - 1) if return_n_iter else results
@@ -210,7 +224,7 @@ class LassoLars(LinearRegressor):
     max_norm : in place of alpha, the best fit with sum_j d_j |w_j| at most this.
     max_residual : in place of alpha, the smallest such norm with |y - X w - b|^2 at
         most this. 0 is basis pursuit.
-    penalty_weights, positive : as in `ElasticNet`. `alpha=0, positive=True` is
+    penalty_weights, standardize, positive : as in `ElasticNet`. `alpha=0, positive=True` is
         non-negative least squares.
     max_iter : the most knots, or None.
     max_time : seconds. The closing pass reads X a few times for each target.
@@ -233,6 +247,7 @@ class LassoLars(LinearRegressor):
     penalty_weights: Any = None
     positive: bool = False
     fit_intercept: bool = True
+    standardize: bool = False
     fit_path: bool = True
     max_iter: int | None = 500
     max_time: float | None = None
@@ -246,8 +261,16 @@ class LassoLars(LinearRegressor):
 
     _traits = ("multi_output",)
 
-    def fit(self, X: Any, y: Any, Xy: Any = None, *, sample_weight: Any = None) -> Self:
-        """`Xy` is scikit-learn's hint."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        Xy: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+    ) -> Self:
+        """`offset` is a known part of y. `Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)
         limits = _limits(self.max_iter, self.max_time)
         data = RegressionData.check(
@@ -258,6 +281,8 @@ class LassoLars(LinearRegressor):
             self.penalty_weights,
             self.positive,
             multi_output=True,
+            standardize=self.standardize,
+            offset=offset,
         )
         self._record_features(X, data.X)
         alpha = check_real("alpha", self.alpha, at_least=0)
@@ -309,5 +334,6 @@ class LassoLars(LinearRegressor):
             "dual_gap_": gap,
         }
         if self.fit_path:
-            fit["coef_path_"] = spread(points.columns, points.W, p, data.dtype)
+            W = design.in_given_units(points.columns, points.W)
+            fit["coef_path_"] = spread(points.columns, W, p, data.dtype)
         return fit

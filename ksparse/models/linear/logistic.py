@@ -1,25 +1,30 @@
 """Logistic and softmax regression with an l1, l2 or elastic-net penalty."""
 
 import math
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import Team
-from ..._core.validation import check_sample_weight, result_type
-from ...solvers.sparse.logistic import LogisticFit, LogisticSolver
-from ...solvers.stopping import Limits, Outcome, Stop, worst
+from ..._core.validation import check_sample_weight, feature_names, result_type
+from ...penalties import ElasticNet
+from ...solvers.sparse.row_losses import log_loss
+from ...solvers.stopping import Limits
 from ..common.convergence import check_limits, warn_if_short
 from ..common.grids import build_grid
 from ..common.linear_model import SoftmaxClassifier
+from ..common.task import LinearPath, Start, Task
 from .base import check_design
 from .descent import check_l1_ratio
+from .named import check_offset, resolve_penalty
+from .selecting import SelectingClassifier
 
 _SOLVER_HINTS = (
     "auto",
@@ -32,8 +37,15 @@ _SOLVER_HINTS = (
 )
 
 
-def check_Cs(Cs: Any) -> Floats:
-    """Those given, or so many from 1e-4 to 1e4."""
+_USEFUL_CS = np.geomspace(1, 100, 100)  # Times the largest C that selects nothing.
+
+
+def check_Cs(Cs: Any, task: Task, l1_ratio: float, team: Team) -> Floats:
+    """Those given; or so many from 1e-4 to 1e4; or for "auto", the useful ones at that ratio."""
+    if isinstance(Cs, str) and Cs == "auto":
+        penalty = copy(task.penalty).set_params(l1_ratio=l1_ratio)
+        largest = replace(task, penalty=penalty).largest_on(team) * task.total
+        return _USEFUL_CS / (largest or 1)
     given = [Cs] if isinstance(Cs, float | np.floating) else Cs
     return build_grid(
         "Cs", given, lambda steps: 10 ** (8 * steps - 4), above=0, at_most=math.inf
@@ -42,48 +54,35 @@ def check_Cs(Cs: Any) -> Floats:
 
 @dataclass(frozen=True)
 class ClassificationData:
-    """Checked data for one fit."""
+    """Checked data for one fit. The task's penalty is an elastic net."""
 
-    X: Matrix
+    task: Task
     y: Array
     classes: Array
-    codes: Indices
     sample_weight: Floats
-    weights: Floats  # Times the class weights.
-    intercept: bool
     dtype: type
-
-    def solver(self, team: Team, weights: Floats | None = None) -> LogisticSolver:
-        weights = self.weights if weights is None else weights
-        return LogisticSolver(
-            self.X, self.codes, len(self.classes), weights, self.intercept, team
-        )
-
-    def outcome(self, fits: list[LogisticFit]) -> Outcome:
-        """The worst, for the mean loss."""
-        return worst(fit.outcome for fit in fits).scaled(1 / self.weights.sum())
 
 
 def logistic_path(
-    solver: LogisticSolver, Cs: Floats, l1_ratio: float, limits: Limits
-) -> list[LogisticFit]:
-    """A fit for each of Cs, made in rising order.
-
-    Once the time is up, later ones repeat the last solution, with no bound.
-    """
-    order, fits = np.argsort(Cs), list[LogisticFit]()
-    for C in Cs[order].tolist():
-        if fits and limits.deadline.passed:
-            fits.append(replace(fits[-1], gap=np.inf, outcome=Outcome(Stop.TIME)))
-        else:
-            fits.append(solver.solve(l1_ratio / C, (1 - l1_ratio) / C, limits))
-        limits.progress.advance()
-    return [fits[place] for place in np.argsort(order)]
+    task: Task,
+    Cs: Floats,
+    l1_ratio: float,
+    limits: Limits,
+    team: Team,
+    start: Start | None = None,
+) -> LinearPath:
+    """A fit for each of Cs, made in rising order."""
+    order, penalty = np.argsort(Cs), copy(task.penalty).set_params(l1_ratio=l1_ratio)
+    solver = replace(task, penalty=penalty).solver(team)
+    path = solver.solve(1 / Cs[order] / task.total, limits, start)
+    return path if len(Cs) == 1 else path.take(np.argsort(order))
 
 
 @shared_fields
 class LogisticArguments:
+    penalty_weights: Any = None
     fit_intercept: bool = True
+    standardize: bool = False
     class_weight: Any = None
     tol: float = 1e-4
     max_iter: int = 100
@@ -96,40 +95,48 @@ class LogisticArguments:
     random_state: Any = None
 
 
-class LogisticModel(SoftmaxClassifier, LogisticArguments):
+class LogisticModel(SelectingClassifier, SoftmaxClassifier, LogisticArguments):
     n_iter_: Array
 
     def _limits(self) -> Limits:
         return check_limits(self.tol, self.max_iter, self.max_time, least_iter=0)
 
-    def _check_data(self, given: Any, y: Any, sample_weight: Any) -> ClassificationData:
-        check_flags(fit_intercept=self.fit_intercept)
+    def _check_data(
+        self, given: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> ClassificationData:
+        check_flags(fit_intercept=self.fit_intercept, standardize=self.standardize)
         check_choice("solver", self.solver, _SOLVER_HINTS)
         X = check_design(given, keep_float32=False)
         y = check_labels(y, X.shape[0])
         sample_weight = check_sample_weight(sample_weight, X.shape[0])
         classes, codes, _, weights = encode_classes(y, sample_weight, self.class_weight)
         require_memory(
-            80 * len(classes) * max(X.shape),
+            140 * len(classes) * max(X.shape),
             f"a fit to {len(classes)} classes",
             "merge some classes",
         )
-        return ClassificationData(
-            X,
-            y,
-            classes,
-            np.maximum(codes, 0),
-            sample_weight,
-            weights,
-            bool(self.fit_intercept),
-            result_type(given),
+        term = log_loss(codes, len(classes), weights)
+        term = replace(term, offset=check_offset(offset, len(y), term.n_outputs))
+        penalty, excluded = resolve_penalty(
+            ElasticNet(), self.penalty_weights, feature_names(given), X.shape[1]
         )
+        flags = bool(self.fit_intercept), bool(self.standardize)
+        task = Task(X, term, float(weights.sum()), penalty, *flags, excluded)
+        return ClassificationData(task, y, classes, sample_weight, result_type(given))
 
-    def _keep(self, data: ClassificationData, fit: LogisticFit) -> None:
-        self.classes_, total = data.classes, float(data.weights.sum())
-        self.coef_, self.intercept_ = fit.W.astype(data.dtype), fit.b.astype(data.dtype)
-        self.objective_, self.dual_gap_ = fit.objective / total, fit.gap / total
-        self.n_iter_ = np.array([fit.outcome.n_steps], np.int32)
+    def _keep(self, data: ClassificationData, path: LinearPath, i: int = 0) -> None:
+        self.classes_, W = data.classes, path.coefficients(data.task.X.shape[1], i)
+        self.coef_ = W.astype(data.dtype)
+        self.intercept_ = path.intercepts[i].astype(data.dtype)
+        self.objective_, self.dual_gap_ = float(path.objectives[i]), float(path.gaps[i])
+        self.n_iter_ = path.steps[i : i + 1].astype(np.int32)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        """A probability for each class. `offset` is added to the scores."""
+        return SoftmaxClassifier.predict_proba(self._given(offset), X)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+        return SoftmaxClassifier.predict_log_proba(self._given(offset), X)
 
 
 @public_fields()
@@ -142,6 +149,10 @@ class LogisticRegression(LogisticModel):
     Parameters
     ----------
     C : the inverse of the penalty's strength. Infinity is no penalty.
+    penalty_weights : factors on the penalty, one for each feature or a dict by column name. 0
+        leaves a feature unpenalised, and infinity leaves it out.
+    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
+        own units.
     class_weight : None, "balanced", or a dict of factors on the sample weights.
     tol : the duality gap to reach, relative to the objective at W = 0.
     max_iter : the most Newton steps.
@@ -159,37 +170,55 @@ class LogisticRegression(LogisticModel):
     l1_ratio: float = 0.0
     warm_start: bool = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        warm, limits = self._starts_warm(), self._limits()
-        C = check_real("C", self.C, above=0, at_most=math.inf)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+    ) -> Self:
+        """`offset` is added to the scores: for more than two classes, a row for each sample."""
+        warm, limits, start = self._starts_warm(), self._limits(), None
+        Cs = np.array([check_real("C", self.C, above=0, at_most=math.inf)])
         l1_ratio = check_l1_ratio(self.l1_ratio)
-        data = self._check_data(X, y, sample_weight)
-        self._record_features(X, data.X)
-        name = type(self).__name__
+        data = self._check_data(X, y, sample_weight, offset)
+        task, name = data.task, type(self).__name__
+        self._record_features(X, task.X)
+        if warm and np.shape(self.coef_) == (task.term.n_outputs, task.X.shape[1]):
+            start = self.coef_.astype(float), self.intercept_.astype(float)
         with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
-            solver = data.solver(team)
-            if warm and np.shape(self.coef_) == solver.W.shape:
-                solver.start_from(
-                    self.coef_.astype(float), self.intercept_.astype(float)
-                )
-            fits = logistic_path(solver, np.array([C]), l1_ratio, limits)
-        warn_if_short(name, data.outcome(fits))
-        self._keep(data, fits[0])
+            path = logistic_path(task, Cs, l1_ratio, limits, team, start)
+        warn_if_short(name, path.outcome)
+        self._keep(data, path)
         return self
 
     def path(
-        self, X: Any, y: Any, Cs: Any = 10, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any,
+        Cs: Any = 10,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """This model's solutions for several values of C, each started from the last.
 
-        `Cs` is a list, or how many from 1e-4 to 1e4. Returns the Cs, and `coef_`,
+        `Cs` is a list, or how many from 1e-4 to 1e4. "auto" is 100 from the largest that leaves
+        every penalised coefficient at zero to 100 times that. Returns the Cs, and `coef_`,
         `intercept_` and `dual_gap_` stacked along a first axis. The model is unchanged.
         """
         limits, l1_ratio = self._limits(), check_l1_ratio(self.l1_ratio)
-        Cs, data = check_Cs(Cs), self._check_data(X, y, sample_weight)
+        data = self._check_data(X, y, sample_weight, offset)
         with self._team() as team:
-            fits = logistic_path(data.solver(team), Cs, l1_ratio, limits)
-        warn_if_short("The path", data.outcome(fits))
-        gaps = np.array([fit.gap for fit in fits]) / data.weights.sum()
-        coefs: Floats = np.array([fit.W for fit in fits], data.dtype)
-        return Cs, coefs, np.array([fit.b for fit in fits], data.dtype), gaps
+            grid = check_Cs(Cs, data.task, l1_ratio, team)
+            path = logistic_path(data.task, grid, l1_ratio, limits, team)
+        warn_if_short("The path", path.outcome)
+        coefs: Floats = path.coefficients(data.task.X.shape[1]).astype(
+            data.dtype, copy=False
+        )
+        return grid, coefs, path.intercepts.astype(data.dtype), path.gaps
+
+    def _resampled(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Task, float, Limits]:
+        """For `StabilitySelection`: the problem, its own alpha, and its limits."""
+        task = self._check_data(X, y, sample_weight, None).task
+        task.penalty.set_params(l1_ratio=check_l1_ratio(self.l1_ratio))
+        C = check_real("C", self.C, above=0, at_most=math.inf)
+        return task, 1 / (C * task.total), self._limits()

@@ -10,12 +10,12 @@ from ..._core.machine import require_memory, thread_count
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels
 from ..._core.threads import Team, team_of
-from ...solvers.sparse.logistic import LogisticFit
 from ...solvers.stopping import Limits, Outcome
 from ..common.convergence import warn_if_short
-from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
+from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import build_grid
 from ..common.scores import Scorer, check_scoring, choose_on_grids, scored_folds
+from ..common.task import LinearPath
 from .logistic import (
     ClassificationData,
     LogisticModel,
@@ -50,17 +50,18 @@ def _score_fold(
 ) -> Scored:
     """A row for each C: the score, the Newton steps, then each class's w and b."""
     (data, Cs, scorer), (train, test) = shared, fold
-    solver = data.solver(team, weights_on(train, data.weights))
-    fits = logistic_path(solver, Cs, l1_ratio, limits)
-    test = test[data.weights[test] > 0]
-    X, y, weights = data.X[test], data.y[test], data.sample_weight[test]
+    task = data.task.reweighted(np.bincount(train, minlength=len(data.y)))
+    path, offset = logistic_path(task, Cs, l1_ratio, limits, team), task.term.offset
+    test = test[data.task.term.row_weights[test] > 0]
+    X, y, weights = task.X[test], data.y[test], data.sample_weight[test]
     options = {"sample_weight": weights} if (weights != 1).any() else {}
-    model, rows = LogisticRegression(), []
-    for fit in fits:
-        model._keep(data, fit)
+    model = LogisticRegression()._given(None if offset is None else offset[test])
+    rows = []
+    for i, W in enumerate(path.coefficients(X.shape[1])):
+        model._keep(data, path, i)
         score = float(scorer(model, X, y, **options))
-        rows.append(np.r_[score, fit.outcome.n_steps, np.c_[fit.W, fit.b].ravel()])
-    return np.array(rows), data.outcome(fits)
+        rows.append(np.r_[score, path.steps[i], np.c_[W, path.intercepts[i]].ravel()])
+    return np.array(rows), path.outcome
 
 
 @public_fields()
@@ -69,7 +70,8 @@ class LogisticRegressionCV(LogisticModel):
 
     Parameters
     ----------
-    Cs : a list, or how many from 1e-4 to 1e4.
+    Cs : a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path`
+        at the highest of `l1_ratios`.
     l1_ratios : a list; None is the l2 penalty alone.
     cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
     scoring : None for the log loss, a scikit-learn name, or `scorer(model, X, y)`.
@@ -100,9 +102,15 @@ class LogisticRegressionCV(LogisticModel):
     use_legacy_attributes: bool = True
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        offset: Any = None,
     ) -> Self:
-        """`groups` goes to the splitter."""
+        """`groups` goes to the splitter, and `offset` is added to the scores."""
         check_flags(
             one_standard_error=self.one_standard_error,
             refit=self.refit,
@@ -110,39 +118,49 @@ class LogisticRegressionCV(LogisticModel):
         )
         limits = self._limits()
         given = [0.0] if self.l1_ratios is None else self.l1_ratios
-        Cs = check_Cs(self.Cs)
         ratios = build_grid("l1_ratios", given, at_least=0, at_most=1)
-        data = self._check_data(X, y, sample_weight)
-        self._record_features(X, data.X)
-        folds = make_folds(self.cv, data.X, data.y, groups, data.weights, stratify=True)
+        data = self._check_data(X, y, sample_weight, offset)
+        task, p = data.task, data.task.X.shape[1]
+        self._record_features(X, task.X)
+        with self._team() as team:
+            Cs = check_Cs(self.Cs, task, float(ratios.max()), team)
+        weights = task.term.row_weights
+        folds = make_folds(self.cv, task.X, data.y, groups, weights, stratify=True)
         shape, name = (len(folds), len(ratios), len(Cs)), type(self).__name__
-        n_bytes = 16 * int(np.prod(shape)) * (len(data.classes) - 1) * data.X.shape[1]
+        n_bytes = 16 * int(np.prod(shape)) * (len(data.classes) - 1) * p
         require_memory(n_bytes, "coefs_paths_", "use fewer Cs, l1_ratios or folds")
 
         n_threads, shared = thread_count(self.n_jobs), (data, Cs, _scorer(self.scoring))
         runner = CrossValidation(_score_fold, shared, limits, n_threads)
         table = runner.run(ratios.tolist(), folds, name, self.verbose).swapaxes(0, 1)
         scores, n_steps = table[..., 0].copy(), np.nan_to_num(table[..., 1]).astype(int)
-        paths = table[..., 2:].reshape(*shape, -1, data.X.shape[1] + 1)
+        paths = table[..., 2:].reshape(*shape, -1, p + 1)
         if self.refit:
             errors, strengths = -scores.transpose(1, 2, 0), [-Cs] * len(ratios)
             r, c = choose_on_grids(errors, strengths, self.one_standard_error)
             C, ratio, start = Cs[c], ratios[r], np.nanmean(paths[:, r, c], axis=0)
             with team_of(n_threads) as team:
-                solver = data.solver(team)
-                solver.start_from(start[:, :-1], start[:, -1])
-                (fit,) = logistic_path(solver, Cs[[c]], ratio, limits)
-            warn_if_short(name, data.outcome([fit]))
+                given_start = start[:, :-1], start[:, -1]
+                fit = logistic_path(task, Cs[[c]], ratio, limits, team, given_start)
+            warn_if_short(name, fit.outcome)
         else:
             by_fold = scores.reshape(len(folds), -1)
             scored = np.flatnonzero(scored_folds(by_fold.T))
             rs, cs = np.unravel_index(np.nanargmax(by_fold[scored], axis=1), shape[1:])
             C, ratio = Cs[cs].mean(), ratios[rs].mean()
             mean = paths[scored, rs, cs].mean(axis=0)
-            fit = LogisticFit(mean[:, :-1], mean[:, -1], np.nan, np.inf, Outcome())
+            unproved = (
+                np.array([np.nan]),
+                np.array([np.inf]),
+                np.zeros(1, int),
+                Outcome(),
+            )
+            fit = LinearPath(
+                np.arange(p), mean[None, :, :-1], mean[None, :, -1], *unproved
+            )
         self._keep(data, fit)
         self.Cs_, self.l1_ratios_ = Cs, ratios
-        paths = paths if data.intercept else paths[..., :-1]
+        paths = paths if task.has_intercept else paths[..., :-1]
         self._keep_search(float(C), float(ratio), scores, paths, n_steps)
         return self
 

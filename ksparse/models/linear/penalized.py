@@ -13,43 +13,13 @@ from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..common.convergence import check_limits
 from ..common.grids import falling_alphas
-from ..common.linear_model import LinearClassifier
 from .base import LinearRegressor
-from .penalized_base import PenalizedModel, Targets, check_loss
+from .penalized_base import PenalizedBase, PenalizedModel, Targets, check_loss
+from .selecting import SelectingClassifier
 
 
-@public_fields()
-class PenalizedRegressor(PenalizedModel, LinearRegressor):
-    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
-
-    With a 2-D y the loss is summed over its columns, NaN marks a missing target, and
-    the penalty sees a matrix with a row for each feature. `Group(1)` then selects
-    features for all the tasks, and `TraceNorm()` learns features that they share.
-
-    Parameters
-    ----------
-    loss : a `ksparse.losses` object, or its name in snake case, such as "huber".
-    penalty : a `ksparse.penalties` object, or "l1", "l2", "l0", "total_variation",
-        "trace_norm" or "rank".
-    kernel : with the "l2" penalty, fit a function in this kernel's feature space. It is
-        then `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
-    solver : "fista", or "ista" for no acceleration.
-    tol : the duality gap to reach, relative to the objective at w = 0. Where there is
-        no gap, the relative change in w between two checks.
-    max_iter : the most iterations.
-    max_time : seconds. The closing pass ends the present step, and takes one more for the gap.
-
-    Attributes
-    ----------
-    objective_ : the objective above.
-    dual_gap_ : a bound on how far that is above its minimum; infinite if the penalty is
-        not convex, or if it or the loss defines no dual.
-    """
-
-    loss: Any = "square"
-    penalty: Any = "l1"
-    alpha: float = 1.0
+class RegressorLosses(PenalizedBase, LinearRegressor):
+    _log_link: bool
 
     _traits = ("multi_output",)
 
@@ -61,35 +31,29 @@ class PenalizedRegressor(PenalizedModel, LinearRegressor):
             )
         y = check_real_target(y, len(weights), multi_output=True, allow_missing=True)
         Y, shares = y.reshape(len(y), -1), weights[:, None] / weights.sum()
-        if (missing := np.isnan(Y)).any():
-            Y, shares = np.where(missing, 0, Y), shares * ~missing
+        loss._check_target(Y[~(missing := np.isnan(Y))])
+        self._log_link = loss._log_link
+        if missing.any():  # Any loss can take what stands in for them.
+            Y, shares = np.where(missing, float(loss._log_link), Y), shares * ~missing
         if not shares.any(axis=0).all():
             raise ValueError(
                 f"y is NaN in every sample of column {shares.any(axis=0).argmin()}"
             )
+        if loss._log_link and self.fit_intercept and not (shares * Y).any(axis=0).all():
+            raise ValueError(
+                "y is 0 in every sample, so the log of its mean has no value"
+            )
         if not (largest := np.abs(Y).max()) < 1e140 or 0 < largest < 1e-140:
             raise ValueError("y is too large or too small to square: scale y")
-        return Targets(loss, Y, shares, Y.shape[1], y.ndim == 1)
+        return Targets(loss, Y, shares, Y.shape[1], y, y.ndim == 1)
+
+    def predict(self, X: Any, offset: Any = None) -> Floats:
+        """The mean of y, or its quantile. Under a log link it is exp(X w + b + offset)."""
+        scores = super().predict(X, offset)
+        return np.exp(scores) if self._log_link else scores
 
 
-@public_fields()
-class PenalizedClassifier(PenalizedModel, LinearClassifier):
-    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
-
-    "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
-    other loss sets each class, or each column of a 0/1 matrix of labels, against the
-    rest as 1 against -1. The penalty sees a column for each. `loss=None` is "logistic"
-    for two classes or a matrix of labels, and else "softmax"; these two give
-    probabilities. The rest is as in `PenalizedRegressor`: after `max_time`, the closing
-    pass ends the present step, and takes one more for the gap.
-    """
-
-    loss: Any = None
-    penalty: Any = "l1"
-    alpha: float = 0.01
-    _: KW_ONLY
-    class_weight: Any = None
-
+class ClassifierLosses(PenalizedBase, SelectingClassifier):
     _traits = ("multi_label",)
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
@@ -116,36 +80,99 @@ class PenalizedClassifier(PenalizedModel, LinearClassifier):
         self.loss_ = loss = check_loss(default if self.loss is None else self.loss)
         if loss.target != "class":
             signs = 2.0 * (marks if joint or self._multilabel else marks[:, 1:]) - 1
-            return Targets(loss, signs, shares / total, signs.shape[1])
+            return Targets(loss, signs, shares / total, signs.shape[1], y)
         if self._multilabel:
             raise ValueError(f"loss={self.loss!r} needs one class for each sample")
-        return Targets(loss, marks.argmax(axis=1), shares / total, len(self.classes_))
+        return Targets(
+            loss, marks.argmax(axis=1), shares / total, len(self.classes_), y
+        )
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any, offset: Any = None) -> Floats:
         """A score for each class or label; for two classes, the second's lead."""
         self._check_fitted()
-        return self._scores(X) if self._multilabel else super().decision_function(X)
+        if self._multilabel:
+            return self._given(offset)._scores(X)
+        return super().decision_function(X, offset)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         self._check_fitted()
         if self._multilabel:
-            return (self._scores(X) > 0).astype(int)
-        return super().predict(X)
+            return (self.decision_function(X, offset) > 0).astype(int)
+        return super().predict(X, offset)
 
     @property
-    def predict_proba(self) -> Callable[[Any], Floats]:
-        """`predict_proba(X)`: a probability for each class or label."""
+    def predict_proba(self) -> Callable[..., Floats]:
+        """`predict_proba(X, offset=None)`: a probability for each class or label."""
         given = self.loss in (None, "logistic", "softmax")
         if not (given or isinstance(self.loss, losses.Logistic | losses.Softmax)):
             raise AttributeError("probabilities need the logistic or the softmax loss")
         return self._predict_proba
 
-    def _predict_proba(self, X: Any) -> Floats:
-        scores = self._class_scores(X)
+    def _predict_proba(self, X: Any, offset: Any = None) -> Floats:
+        scores = self._given(offset)._class_scores(X)
         if self._multilabel:
             return expit(scores)
         against_rest = self.loss_.target != "class" and len(self.classes_) > 2
         return softmax(log_expit(scores) if against_rest else scores, axis=1)
+
+
+@public_fields()
+class PenalizedRegressor(PenalizedModel, RegressorLosses):
+    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
+
+    With a 2-D y the loss is summed over its columns, NaN marks a missing target, and
+    the penalty sees a matrix with a row for each feature. `Group(1)` then selects
+    features for all the tasks, and `TraceNorm()` learns features that they share.
+
+    Parameters
+    ----------
+    loss : a `ksparse.losses` object, or its name in snake case, such as "huber", "quantile" or
+        "poisson". "gamma" is `Tweedie(2)`.
+    penalty : a `ksparse.penalties` object, or "l1", "l2", "elastic_net", "l0",
+        "total_variation", "trace_norm" or "rank". Its groups and weights may name columns.
+    penalty_weights : factors on an l1, l2 or elastic-net penalty, one for each feature or a
+        dict by column name. 0 leaves a feature unpenalised, and infinity leaves it out.
+    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
+        own units.
+    kernel : with the "l2" penalty, fit a function in this kernel's feature space. It is
+        then `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+    solver : "auto" is proximal Newton for a smooth built-in loss with an l1, l2, elastic-net or
+        disjoint group penalty, and otherwise "fista". "ista" is that without acceleration.
+    tol : the duality gap to reach, relative to the objective at w = 0. Where there is
+        no gap, the relative change in w between two checks.
+    max_iter : the most iterations.
+    max_time : seconds. The closing pass ends the present step, and takes one more for the gap.
+
+    Attributes
+    ----------
+    objective_ : the objective above.
+    dual_gap_ : a bound on how far that is above its minimum; infinite if the penalty is
+        not convex, or if it or the loss defines no dual.
+    """
+
+    loss: Any = "square"
+    penalty: Any = "l1"
+    alpha: float = 1.0
+
+
+@public_fields()
+class PenalizedClassifier(PenalizedModel, ClassifierLosses):
+    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
+
+    "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
+    other loss sets each class, or each column of a 0/1 matrix of labels, against the
+    rest as 1 against -1. The penalty sees a column for each. `loss=None` is "logistic"
+    for two classes or a matrix of labels, and else "softmax"; these two give
+    probabilities. The rest is as in `PenalizedRegressor`: after `max_time`, the closing
+    pass ends the present step, and takes one more for the gap.
+    """
+
+    loss: Any = None
+    penalty: Any = "l1"
+    alpha: float = 0.01
+    _: KW_ONLY
+    class_weight: Any = None
 
 
 def penalized_path(
@@ -157,13 +184,15 @@ def penalized_path(
     alphas: Any = 50,
     eps: float = 1e-2,
     sample_weight: Any = None,
+    offset: Any = None,
     **options: Any,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Solutions for falling alphas, each started from the last.
 
     The model is `PenalizedClassifier` if the loss is for classes, and else
     `PenalizedRegressor`; `options` are its other parameters. `alphas` is a list or, for a
-    norm, how many to space geometrically from where w leaves zero to `eps` times that.
+    norm or an elastic net, how many to space geometrically from where w leaves zero to `eps`
+    times that. `offset` is added to the scores.
 
     Returns the alphas; `coef_` and `intercept_`, stacked along a last axis; and the gaps.
     """
@@ -178,20 +207,13 @@ def penalized_path(
         )
     limits = check_limits(model.tol, model.max_iter, model.max_time)
     with model._team() as team:
-        solver, targets = model._set_up(X, y, sample_weight, team)
-
-        def largest_alpha() -> float:
-            if not (solver.penalty.convex and solver.penalty._is_norm):
-                raise ValueError(
-                    "alphas must be a list, since the penalty is not a norm"
-                )
-            return solver.largest_alpha()
-
-        grid = falling_alphas(alphas, eps, largest_alpha, at_least=0)
-        n_bytes = 16 * solver.x.W.size * len(grid)
+        task, targets = model._pose_linear((X, y, sample_weight, offset))
+        solver, p = task.solver(team), task.X.shape[1]
+        grid = falling_alphas(alphas, eps, solver.largest_alpha, at_least=0)
+        n_bytes = 16 * p * targets.n_outputs * len(grid)
         require_memory(n_bytes, "the path's coefficients", "use fewer alphas")
-        fits = model._solve(solver, grid, limits)
+        path = model._solve(solver, grid, limits)
+    coefs = np.zeros((targets.n_outputs, p, len(grid)))
+    coefs[:, path.columns] = path.W.transpose(1, 2, 0)
     rows = 0 if targets.is_vector else slice(None)
-    coefs = np.stack([fit.W.T[rows] for fit in fits], axis=-1)
-    intercepts = np.stack([fit.intercepts[rows] for fit in fits], axis=-1)
-    return grid, coefs, intercepts, np.array([fit.gap for fit in fits])
+    return grid, coefs[rows], path.intercepts.T[rows].copy(), path.gaps

@@ -33,18 +33,20 @@ def round_path(
     intercept_type: type | None = None,
     targets: tuple[Floats, Floats] | None = None,
 ) -> tuple[SparsePath, Floats]:
-    """The path as it will be in `dtype`, and its intercepts, by default of that type too.
+    """The path in `dtype` and in X's own units, and its intercepts, by default of that type too.
 
     Far from the origin, or where columns cancel, rounding to float32 moves the predictions.
     The objective is level at its minimum, so it rises by half the square of that move.
     `targets` are `Design.targets`, if there are several.
     """
-    W: Floats = path.W.astype(dtype, copy=False)
+    given = design.in_given_units(path.columns, path.W)
+    stored: Floats = given.astype(dtype, copy=False)
+    W = design.in_own_units(stored, path.columns)
     exact = design.intercepts(path.columns, W)
     if targets is not None:
         exact = exact - design.y_mean + targets[1]
     if dtype is not np.float32:
-        return path, exact
+        return replace(path, W=given), exact
     intercepts: Floats = exact.astype(intercept_type or dtype)
     errors = W - path.W
     yy = design.yy if targets is None else float(np.vdot(targets[0], targets[0]))
@@ -59,7 +61,9 @@ def round_path(
     goal = max(limits.goal(yy / 2, path.objectives[i]), path.gaps[i])
     if outcome.converged and gaps[i] > goal + _FLOAT32_FLOOR * yy:
         outcome = Outcome(Stop.ROUNDING, outcome.n_steps, gaps[i], goal, _IN_FLOAT32)
-    return replace(path, objectives=objectives, gaps=gaps, outcome=outcome), intercepts
+    return replace(
+        path, W=given, objectives=objectives, gaps=gaps, outcome=outcome
+    ), intercepts
 
 
 def warn_if_inexact(who: str, outcome: Outcome, advice: Advice | None = None) -> None:

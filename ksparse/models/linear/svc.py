@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.arguments import check_choice, check_flags, check_real
@@ -11,10 +12,14 @@ from ..._core.machine import thread_count
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.progress import Progress
 from ..._core.targets import check_labels, encode_classes
+from ..._core.threads import Team
 from ..._core.validation import check_matrix, check_sample_weight
+from ...losses import SquaredHinge
+from ...penalties import L1
 from ...solvers.hinge.joint_svm import JointProblem
-from ...solvers.hinge.linear_svm import solve_dual, solve_primal, solve_sparse
+from ...solvers.hinge.linear_svm import solve_dual, solve_primal
 from ...solvers.hinge.margins import MarginFit, allow_for_rounding, row_norms
+from ...solvers.sparse.row_losses import RowLosses
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits
 from ..common.linear_model import LinearClassifier
@@ -26,8 +31,23 @@ from ..common.margins import (
     train_machines,
     with_constant,
 )
+from ..common.task import Task
 
 _FEW_FEATURES = 100  # Columns. Up to here Newton's exact steps are cheap on any rows.
+
+
+def _solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
+    """For the squared hinge, with |w|_1 as the penalty. A sparse Z is CSC."""
+    task = Task(
+        Z,
+        RowLosses(SquaredHinge(), signs[:, None], costs[:, None], 1),
+        1.0,
+        L1(),
+        False,
+    )
+    path = task.solver(Team(1)).solve(np.ones(1), limits)
+    w = path.coefficients(Z.shape[1], 0)[0]
+    return MarginFit(w, float(path.objectives[0]), float(path.gaps[0]), path.outcome)
 
 
 @dataclass(frozen=True)
@@ -46,7 +66,7 @@ class _Machines:
             total = float(data[1].sum())
             return MarginFit(np.zeros(self.Z.shape[1]), total, total, late)
         if self.method == "l1":
-            return solve_sparse(self.Z, *data, limits)
+            return _solve_sparse(self.Z, *data, limits)
         if self.method == "primal":
             fit = solve_primal(self.Z, *data, limits)
             return allow_for_rounding(fit, self.Z, self.norms)
@@ -143,7 +163,9 @@ class LinearSVC(LinearClassifier):
                 progress.advance()
             W = fits[0].w.T if k > 2 else np.diff(fits[0].w).T
         else:
-            machines = _Machines(Z, row_norms(Z), codes, costs, by_class, method, seed)
+            norms = row_norms(Z)
+            Z = Z.tocsc() if method == "l1" and sp.issparse(Z) else Z
+            machines = _Machines(Z, norms, codes, costs, by_class, method, seed)
             classes = [1] if k == 2 else list(range(k))
             fits = train_machines(self, machines.train, classes, Z, limits)
             W = np.array([fit.w for fit in fits])

@@ -1,6 +1,7 @@
 """Margin losses on explicit features, or on a kernel without an equality constraint.
 
 linear_svm.py     Two classes, in the dual (`dual_descent.pxi`) or the primal
+linear_svr.py     Regression, by the same methods
 joint_svm.py      All classes at once (`joint_descent.pxi`)
 joint_kernel.py   The same on a kernel
 ranking.py        Pairs within queries, never listed (`pairs.pxi`)
@@ -8,7 +9,7 @@ margin_newton.py  Newton's method for squared and rounded hinges
 handover.py       When those methods give way to the next
 interior.py       An interior-point method for `hinges.py`, with its `step_system.py`
 sgd.py            Stochastic gradient steps (`sgd.pxi`)
-batch.py          What goes to the proximal solver: l1, and SGD's failures
+batch.py          SGD's failures, which go to the proximal solver
 margins.py        The result that they share
 
 A pass is as many visits as there are samples. A sample's pull is minus the derivative of

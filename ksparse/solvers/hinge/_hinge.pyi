@@ -21,6 +21,8 @@ def dual_descent(
     seconds: float,
     seed: int,
     checkpoint: Callable[[], None],
+    y: Floats | None = None,
+    epsilon: float = 0,
 ) -> tuple[float, float]: ...
 def joint_violations(
     scores: Floats, y: Indices, beta: Floats, costs: Floats, max_form: bool

@@ -1,6 +1,6 @@
 """Two-class problems that the proximal solver takes, on all the rows at once.
 
-They are the linear SVM with an l1 penalty, and SGD's problem where its steps fail.
+They are SGD's, where its steps fail.
 """
 
 import math

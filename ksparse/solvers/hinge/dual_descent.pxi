@@ -1,4 +1,4 @@
-# Dual coordinate descent for two-class linear SVMs (Hsieh et al., 2008).
+# Dual coordinate descent for two-class linear SVMs (Hsieh et al., 2008), and for regression.
 
 cdef double OVERSHOOT = 1.3  # Over-relaxation, which saves about a fifth of the passes.
 cdef double FIRMNESS = 0.2   # The slope that holds a bound, as a share of the worst one.
@@ -8,17 +8,21 @@ cdef double LAST_RECALL = 0.7
 
 
 cdef struct Variable:  # Together, so that a visit costs one cache miss.
-    double alpha, sign, upper, ridge, step
+    double alpha, sign, target, upper, ridge, step
 
 
-def dual_descent(X, const double[::1] norms, const double[::1] signs,
+def dual_descent(X, const double[::1] norms, double[::1] signs,
                  const double[::1] costs, bint squared, double[::1] alpha, double[::1] w,
-                 double tol, double max_passes, double seconds, uint64_t seed, checkpoint):
+                 double tol, double max_passes, double seconds, uint64_t seed, checkpoint,
+                 const double[::1] y=None, double epsilon=0):
     """Minimise |w|^2 / 2 + sum costs_i max(0, 1 - signs_i <x_i, w>), or its square.
 
     Here w = sum alpha_i signs_i x_i, and `norms` are the rows' squared norms. It stops
     when the projected gradients of one whole pass span `tol` at most. Variables that
     are firmly at a bound sit out until the rest have gained a digit.
+
+    Given y, the hinge is at signs_i y_i - epsilon in place of 1, and a variable that is 0
+    takes the sign of its residual. That is the tube of regression.
 
     Improves alpha and w in place. Returns that span, and the rows visited, in passes.
     """
@@ -31,13 +35,15 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
     cdef Variable* v
     cdef double ceiling = INFINITY, floor = -INFINITY, span = INFINITY, visits = 0
     cdef double high, low, slope, new, ridge, end = monotonic() + seconds
-    cdef bint whole
+    cdef bint whole, regresses = y is not None
+    cdef const double[::1] targets = y if regresses else signs
     _owner = view_rows(X, &rows)
     with nogil:
         for i in range(n):
             ridge = 0.5 / costs[i] if squared else 0
-            variables[i] = Variable(alpha[i], signs[i], INFINITY if squared else costs[i],
-                                    ridge, OVERSHOOT / max(norms[i] + ridge, 1e-300))
+            variables[i] = Variable(alpha[i], signs[i], targets[i],
+                                    INFINITY if squared else costs[i], ridge,
+                                    OVERSHOOT / max(norms[i] + ridge, 1e-300))
         while span > tol and visits < max_passes * n and monotonic() < end:
             shuffle(&order[0], n_active, &seed)
             whole, high, low, k = n_active == n, 0, 0, 0
@@ -49,7 +55,10 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
                 prefetch(variables + order[min(k + 4, n - 1)])
                 i = order[k]
                 v = variables + i
-                slope = v.sign * dot_row(&rows, i, &w[0]) - 1 + v.ridge * v.alpha
+                slope = dot_row(&rows, i, &w[0]) - v.target
+                if regresses and v.alpha == 0:
+                    v.sign = 1 if slope < 0 else -1
+                slope = v.sign * slope + epsilon + v.ridge * v.alpha
                 if (v.alpha == 0 and slope > ceiling) or (
                     v.alpha == v.upper and slope < floor
                 ):
@@ -70,5 +79,5 @@ def dual_descent(X, const double[::1] norms, const double[::1] signs,
             elif high - low <= max(LAST_RECALL * tol, 0.1 * span):
                 n_active = n
         for i in range(n):
-            alpha[i] = variables[i].alpha
+            alpha[i], signs[i] = variables[i].alpha, variables[i].sign
     return span, visits / n

@@ -16,6 +16,10 @@ _PATIENCE = 1.5
 """The time that the cheap method gets, in units of the other's. It is above 1 since the
 estimates are rough, and a fit that is about to end should not pay for both."""
 
+_TRIAL_SHARE, _LEAST_TRIAL, _HOPELESS_GAP = 0.1, 30, 0.9
+"""After that share of its time, and so many passes, descent gives up if its gap is still
+this share of the objective."""
+
 _VISIT_COST = 15  # Nanoseconds for one score of one row, beside its entries.
 _ENTRY_COST = 0.5  # Nanoseconds to multiply by an entry.
 _TIGHTENING = 0.1  # Of descent's `tol`, while the gap is too large to be of use.
@@ -87,7 +91,12 @@ def descend_or_hand_over(
     """Descend for about as long as the interior-point method would take, and then use it."""
     k = math.prod(hinges.outputs)
     n_passes = patience(Z, k, Z.shape[0] * k) / pass_cost(Z, k)
-    fit = descend_usefully(descend, before_handover(limits, n_passes))
+    share = before_handover(limits, n_passes)
+    n_tried = max(_LEAST_TRIAL, _TRIAL_SHARE * n_passes)
+    fit = descend_usefully(descend, before_handover(limits, min(n_tried, n_passes)))
+    is_hopeful = fit.gap < _HOPELESS_GAP * fit.objective
+    if is_hopeful and not is_final(fit, share):
+        fit = joined(fit, descend_usefully(descend, share.after(fit.outcome.n_steps)))
     if is_final(fit, limits):
         return fit
     fit = hand_over(fit, Z, hinges, limits)

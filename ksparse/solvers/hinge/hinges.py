@@ -2,7 +2,7 @@
 
     minimise |W|^2 / 2 + sum_i costs_i max(0, shortfalls_1i, ..., shortfalls_qi)^p
 
-A shortfall is 1 less a margin, and a margin is linear in the scores Z W. Arrays of
+A shortfall is what is wanted less a margin, which is linear in the scores Z W. Arrays of
 margins, and of their multipliers beta, have q rows and a column for each hinge.
 """
 
@@ -30,6 +30,7 @@ class Hinges:
 
     costs: Floats
     squared = False
+    wanted: Floats | float = 1.0  # An array has one for each hinge.
     outputs: tuple[int, ...] = ()  # The shape of one sample's scores.
 
     def margins(self, scores: Floats) -> Floats:
@@ -52,12 +53,16 @@ class Hinges:
         raise NotImplementedError
 
     def risk(self, margins: Floats) -> float:
-        shortfalls = np.maximum(1 - margins.min(axis=0), 0)
+        shortfalls = np.maximum(self.wanted - margins.min(axis=0), 0)
         return float(self.costs @ (shortfalls**2 if self.squared else shortfalls))
+
+    @property
+    def at_zero(self) -> float:
+        return self.risk(np.zeros((1, len(self.costs))))
 
     def dual_value(self, beta: Floats, W: Floats) -> float:
         """A lower bound on the minimum, if beta is feasible and W is what it adds up to."""
-        value = beta.sum() - np.vdot(W, W) / 2
+        value = (beta * self.wanted).sum() - np.vdot(W, W) / 2
         if self.squared:
             value -= beta[0] @ (beta[0] / self.costs) / 4
         return float(value)
@@ -103,6 +108,30 @@ class SampleHinges(Hinges):
 
     def hessian(self, Z: Matrix, stiffness: Floats) -> Floats:
         return normal_matrix(Z, _in_series(stiffness))
+
+
+class TubeHinges(Hinges):
+    """Regression. A sample has a hinge below its tube and one above, of which one at most bends."""
+
+    def __init__(self, y: Floats, epsilon: float, costs: Floats, squared: bool) -> None:
+        self.wanted = np.r_[y, -y] - epsilon
+        self.costs = np.tile(costs, 2)
+        self.squared = squared
+
+    def margins(self, scores: Floats) -> Floats:
+        return np.r_[scores, -scores][None]
+
+    def pulls(self, beta: Floats) -> Floats:
+        return np.subtract(*beta.reshape(2, -1))
+
+    def blur(self, errors: Floats) -> Floats:
+        return np.tile(errors, (1, 2))
+
+    def diagonal(self, stiffness: Floats) -> Floats:
+        return np.add(*_in_series(stiffness).reshape(2, -1))
+
+    def hessian(self, Z: Matrix, stiffness: Floats) -> Floats:
+        return normal_matrix(Z, self.diagonal(stiffness))
 
 
 class PairHinges(Hinges):

@@ -64,10 +64,11 @@ class _Iterates:
         room = np.tile(costs.max() / costs, (n_pieces, 1))
         if hinges.squared:
             room = np.sqrt(room)
-        room[0] += 1
+        room[0] += np.maximum(hinges.wanted, 0)
+        room[1:] += np.maximum(-hinges.wanted, 0)
         share = 2 * room[0] if hinges.squared else 1 / n_pieces
         self.x = _Point(W, room, np.tile(share * costs, (n_pieces, 1)))
-        self.objective, self.lower = float(costs.sum()), 0.0
+        self.objective, self.lower = hinges.at_zero, 0.0
         self.weights, self.multipliers = self._rotation.back(W), self.x.beta[1:]
 
     def _turn(self, lengths: Floats | None) -> None:
@@ -175,7 +176,7 @@ def _certified(
     margins = hinges.margins(product(Z, W))
     blur = hinges.blur(_EPSILON * product(abs(Z), np.abs(W)))
     penalty = float(np.vdot(W, W)) / 2
-    near = np.abs(1 - margins) < 2 * blur
+    near = np.abs(hinges.wanted - margins) < 2 * blur
     stretches = 1.0, 1 + 4 * float(blur.max(where=near, initial=0))
     upper, stretch = min(
         (s * s * penalty + hinges.risk(s * margins - blur), s) for s in stretches
@@ -208,6 +209,6 @@ def interior_point(
     W, objective, gap = _certified(
         Z, hinges, path.weights, path.multipliers, path.lower
     )
-    goal = limits.margin_goal(float(hinges.costs.sum()), objective)
+    goal = limits.margin_goal(hinges.at_zero, objective)
     outcome = limits.outcome(n_steps, gap, goal)
     return MarginFit(W, objective, gap, outcome), path.multipliers

@@ -4,15 +4,13 @@ minimise |w|^2 / 2 + sum_i costs_i max(0, 1 - signs_i <z_i, w>)^p,  p = 1 or 2
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.threads import checkpoint
-from ...losses import SquaredHinge
 from ..stopping import Limits
-from .batch import solve_batch
 from .compiled import _hinge
 from .handover import descend_or_hand_over
 from .hinges import SampleHinges, stretched_fit
@@ -51,12 +49,6 @@ def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> Mar
     return newton_or_hand_over(
         Z, _SquaredHinge(signs, costs), limits, None, gradient_tol
     )
-
-
-def solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
-    """Solve for the squared hinge, with |w|_1 as the penalty."""
-    fit = solve_batch(Z, signs, costs, SquaredHinge(), 1.0, 0.0, False, limits)
-    return replace(fit, w=fit.w[:-1])
 
 
 def solve_dual(

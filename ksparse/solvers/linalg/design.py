@@ -38,6 +38,8 @@ _FAR = 100  # Standard deviations from 0, beyond which implicit centring loses d
 class GramDesign:
     """|y - X w|^2, known only through X'X, X'y and y'y."""
 
+    scales: Floats | None = None  # See `Design`.
+
     def __init__(self, gram: Floats, xy: Floats, yy: float, rank: int) -> None:
         self._gram: Floats | None = gram
         self.xy, self.yy, self.rank = xy, yy, rank
@@ -58,6 +60,13 @@ class GramDesign:
 
     def gram_of(self, columns: Indices) -> Floats:
         return self.whole_gram().take(columns, axis=0).take(columns, axis=1)
+
+    def in_given_units(self, columns: Indices, W: Floats) -> Floats:
+        """Coefficients on those columns, for X as it was given."""
+        return W if self.scales is None else W * self.scales[columns]
+
+    def in_own_units(self, W: Floats, columns: Indices | slice = slice(None)) -> Floats:
+        return W if self.scales is None else W / self.scales[columns]
 
     def exclude(self, columns: Mask) -> None:
         self.norms = np.where(columns, 0, self.norms)
@@ -80,10 +89,23 @@ class Design(GramDesign):
 
     That matrix is never formed. An array stays as it is, in either order and either
     precision. A CSC matrix is kept multiplied by `unit`, but not centred.
+
+    With `standardize`, each column is also multiplied by its entry of `scales`, which gives it
+    a weighted variance of 1. Everything else here is of those columns. A CSC matrix is kept
+    so scaled, and an array is scaled as it is read.
     """
 
+    means: Floats
+    curvatures: Floats
+
     def __init__(
-        self, X: Matrix, y: Floats, weights: Floats | None, centre: bool, team: Team
+        self,
+        X: Matrix,
+        y: Floats,
+        weights: Floats | None,
+        centre: bool,
+        team: Team,
+        standardize: bool = False,
     ) -> None:
         X = X.toarray(order="F") if is_nearly_full(X) else X
         self.team, self.centred, self.sparse = team, centre, sp.issparse(X)
@@ -99,8 +121,34 @@ class Design(GramDesign):
         far = np.abs(self.means) > _FAR * np.sqrt(self.curvatures / self.total)
         if (far & (self.curvatures > 0)).any():
             self._measure(self._shifted(X, far))
+        self._owed: Floats | None = None  # The scales that `X` does not have in it.
+        if standardize:
+            self._standardize()
         spread = self.curvatures + self.total * self.means**2
         self.norms = np.sqrt(spread) * (self.curvatures > 0)
+
+    def _standardize(self) -> None:
+        """As in glmnet, a deviation is from the mean even without an intercept."""
+        squares = self.curvatures
+        if not self.centred:
+            centred = Design(self._unscaled, self.y, self.weights, True, self.team)
+            squares = np.where(centred.curvatures > 0, centred.curvatures, squares)
+        scales = self.scales = np.sqrt(
+            self.total / np.where(squares > 0, squares, self.total)
+        )
+        self.shifts = self.shifts * scales
+        if self.sparse:
+            X = self._unscaled
+            data = X.data * scales.repeat(np.diff(X.indptr))
+            self._measure(sp.csc_matrix((data, X.indices, X.indptr), X.shape))
+        else:
+            self.means, self.xy = self.means * scales, self.xy * scales
+            self.curvatures, self._owed = self.curvatures * scales**2, scales
+
+    @property
+    def column_scales(self) -> Floats:
+        """What each column of `X` must be multiplied by."""
+        return np.ones(self.n_columns) if self._owed is None else self._owed
 
     def _centre_target(self, y: Floats) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -196,7 +244,8 @@ class Design(GramDesign):
     def subset(self, columns: Indices) -> Self:
         smaller = super().subset(columns)
         smaller.X, smaller.shifts = self.raw_columns(columns), self.shifts[columns]
-        smaller.means = self.means[columns]
+        smaller.means, smaller._owed = self.means[columns], None
+        smaller.scales = None if self.scales is None else self.scales[columns]
         smaller.curvatures = self.curvatures[columns]
         return smaller
 
@@ -220,7 +269,13 @@ class Design(GramDesign):
 
     def raw_columns(self, columns: Indices) -> Matrix:
         by_row = not self.sparse and self.X.flags.c_contiguous
-        return self.X.take(columns, axis=1) if by_row else self.X[:, columns]
+        raw = self.X.take(columns, axis=1) if by_row else self.X[:, columns]
+        return raw if self._owed is None else raw * self._owed[columns]
+
+    def centred_rows(self, rows: slice) -> Floats:
+        """As an array, without the rows' weights if X is one."""
+        X = self.X[rows].toarray() if self.sparse else self.X[rows]
+        return (X if self._owed is None else X * self._owed) - self.means
 
     def take(self, columns: Indices) -> Floats:
         """Those columns, as the rows of a float64 array."""
@@ -247,7 +302,7 @@ class Design(GramDesign):
                 _design.dense_correlations(self.X, R, out, part.start, part.stop)
 
         self.team.map(multiply, self._column_parts(self.X))
-        return out
+        return out if self._owed is None else np.multiply(out, self._owed, out=out)
 
     def _correlate_sparse(self, R: Floats, out: Floats) -> None:
         lanes, columns = np.zeros((R.shape[1], _design.sparse_lanes(len(R)))), self.X.T
@@ -278,7 +333,8 @@ class Design(GramDesign):
 
     def times(self, W: Floats) -> Floats:
         """X W, with a column for each of W's."""
-        return self.X @ W - self.means @ W
+        scaled = W if self._owed is None else (W.T * self._owed).T
+        return self.X @ scaled - self.means @ W
 
     def transpose_times(self, U: Floats) -> Floats:
         """X'U, for columns of U that need not be centred."""
@@ -354,7 +410,8 @@ class Design(GramDesign):
         height = _ENTRIES_A_PIECE // p
         if as_it_is:  # With no copy to keep small, longer products run faster.
             height *= 4
-        unfinished = []
+        unfinished, scales = [], self.column_scales
+        means = self.means / scales
 
         def add_up(part: slice) -> Floats:
             total = np.zeros((p, p))
@@ -364,9 +421,9 @@ class Design(GramDesign):
                     break
                 rows, unit = self.X[part][piece], self.unit[part][piece]
                 if self.weighted:
-                    rows = (rows[unit > 0] - self.means) * unit[unit > 0, None]
+                    rows = (rows[unit > 0] - means) * unit[unit > 0, None]
                 elif not as_it_is:
-                    rows = rows - self.means
+                    rows = rows - means
                 total += rows.T @ rows
             return total
 
@@ -374,4 +431,7 @@ class Design(GramDesign):
             self.team.size, 1 + n // (2 * p), 1 + n * p * p // _PRODUCTS_WORTH_SHARING
         )
         first, *others = self.team.map(add_up, slices(n, -(-n // n_parts)))
-        return None if unfinished else sum(others, first)
+        G = sum(others, first)
+        if self._owed is not None:
+            G *= np.outer(scales, scales)
+        return None if unfinished else G

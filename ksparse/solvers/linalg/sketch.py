@@ -32,7 +32,8 @@ class Sketch:
         steps, errors, norms = self.columns
         norms[:] = np.sqrt(design.curvatures) * (design.norms > 0)
         per_norm = np.divide(1, norms, out=np.zeros(p), where=norms > 0)
-        given = design.X, design.means, design.unit, per_norm
+        scales = design.column_scales
+        given = design.X, design.means / scales, design.unit, per_norm * scales
 
         def encode(part: slice) -> None:
             checkpoint()
@@ -72,6 +73,8 @@ class Sketch:
             first, last = np.array([part.start, part.stop]) * _design.STRIP_WIDTH
             doubtful = first + in_doubt[first:last].nonzero()[0]
             _design.correlate_columns(design.X, doubtful, R, out)
+            if design.scales is not None:
+                out[:, doubtful] *= design.scales[doubtful]
 
         design.team.map(check, self.parts)
         self.pays = in_doubt.mean() < _MOST_IN_DOUBT[design.X.flags.f_contiguous]

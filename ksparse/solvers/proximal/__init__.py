@@ -2,6 +2,8 @@
 
 fista.py        The one accelerated proximal solver, which hands over if it crawls
 targets.py      Its steps in one compiled loop, for a small design with many targets
+vertices.py     The simplex method, for a quantile under an l1 penalty
+bands.py        Quantiles of many rows, from those near the fit
 multipliers.py  Newton's method on the problem with its kinks rounded off
 problem.py      What both share: the duality gap, and the gap that is small enough
 risk.py         The data term, and its minimum along the unpenalised directions

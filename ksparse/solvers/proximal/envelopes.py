@@ -135,8 +135,10 @@ class TermsEnvelope(Envelope):
         def root() -> Floats:
             rows = self.table.toarray() * roots[:, None]
             rows -= normals[:, None] * (by_term(normals) @ rows)[owners]
-            ridge = np.sqrt(self.ridge) * np.eye(len(v) * (self.ridge > 0), len(v))
-            return np.vstack([rows[rates > 0], ridge])
+            ridge = np.sqrt(np.broadcast_to(self.ridge, len(v)))
+            return np.vstack(
+                [rows[rates > 0], sp.diags(ridge, format="csr")[ridge > 0].toarray()]
+            )
 
         if self.selects:
             H = sp.diags(self.squares @ rates + self.ridge, format="csr")

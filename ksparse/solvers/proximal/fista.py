@@ -69,6 +69,11 @@ class ProximalFit:
     gap: float  # Infinite if there is no bound.
     outcome: Outcome
 
+    def after(self, n_steps: int) -> ProximalFit:
+        """With so many earlier steps counted."""
+        n_steps += self.outcome.n_steps
+        return replace(self, outcome=replace(self.outcome, n_steps=n_steps))
+
 
 def _step_rates(curvatures: Floats, blocks: Indices | None) -> Floats | None:
     """A column of factors that even out the blocks' curvatures; None if they are alike."""
@@ -105,10 +110,8 @@ class _Run:
 
     def steps_to_go(self) -> float:
         """At the rate of the latter half of the checks."""
-        (then, before), (now, miss) = (
-            self.history[len(self.history) // 2],
-            self.history[-1],
-        )
+        (then, before) = self.history[len(self.history) // 2]
+        (now, miss) = self.history[-1]
         if not 0 < miss < before < math.inf:
             return math.inf
         return (now - then) * math.log(miss) / math.log(before / miss)

@@ -86,8 +86,7 @@ class NewtonSystem:
 
     def _rows(self, part: slice) -> Floats:
         design = self.design
-        X = design.X[part].toarray() if design.sparse else design.X[part]
-        rows = ((X - design.means) * (design.norms > 0))[:, self.sources]
+        rows = (design.centred_rows(part) * (design.norms > 0))[:, self.sources]
         return np.c_[rows, np.ones(len(rows))] if design.centred else rows
 
     def _risk_root(self, part: slice) -> Floats:

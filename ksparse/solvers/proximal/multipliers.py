@@ -23,7 +23,7 @@ from .hessian import MOST_ENTRIES, NewtonSystem, Solve, curvature_times
 from .problem import Bracket, PenalizedProblem, Point
 from .risk import line_search, median_size
 
-_LARGEST_SYSTEM = 3000  # Unknowns. Their matrix takes 72 MB.
+LARGEST_SYSTEM = 3000  # Unknowns. Their matrix takes 72 MB.
 # Seconds, of which only the ratios count: Python's work in a step of Newton's and of descent
 # and in a call of a prox, a multiplication in a product of matrices, and a read of an entry.
 _NEWTON_CALLS, _DESCENT_CALLS, _PROX_CALLS = 1e-3, 7e-5, 2e-5
@@ -66,7 +66,7 @@ class NewtonPlan:
 def plan_newton(problem: PenalizedProblem, alpha: float) -> NewtonPlan | None:
     """None if the problem is too large."""
     (n, K), p, penalty = problem.zero.Z.shape, problem.shape[0], problem.penalty
-    if min(n, p) * K > _LARGEST_SYSTEM:
+    if min(n, p) * K > LARGEST_SYSTEM:
         return None
     if alpha == 0 and penalty._is_norm:
         penalty = L1(np.zeros(p))
@@ -74,7 +74,7 @@ def plan_newton(problem: PenalizedProblem, alpha: float) -> NewtonPlan | None:
     q = p if terms is None or terms.sources is None else len(terms.sources)
     m, coupled = q * K, problem.risk.loss.target == "class"
     products = n * m * m / (2 if coupled else 2 * K) + m**3 / 3
-    fits, by_samples = m <= _LARGEST_SYSTEM and n * K * K <= MOST_ENTRIES, False
+    fits, by_samples = m <= LARGEST_SYSTEM and n * K * K <= MOST_ENTRIES, False
     calls = _NEWTON_CALLS
     if terms is None:
         calls += _PROX_CALLS * m

@@ -43,7 +43,7 @@ class Risk:
         self.loss, self.y, self.weights = loss, y, weights
         self.anchor: Floats = np.zeros((len(y), n_outputs))
         self.scale = 1.0  # Of the scores.
-        if loss.target == "real":
+        if loss.target == "real" and not loss._log_link:
             shares = weights / weights.sum(axis=0)
             deviations = np.abs(y - (shares * y).sum(axis=0))
             middles = np.partition(y, len(y) // 2, axis=0)[len(y) // 2]
@@ -53,7 +53,7 @@ class Risk:
 
     @property
     def has_dual(self) -> bool:
-        return type(self.loss).conjugate is not Loss.conjugate
+        return self.loss._has_dual
 
     def total(self, values: Floats) -> float:
         return float((self.weights * values.reshape(len(values), -1)).sum())
@@ -134,6 +134,8 @@ class Risk:
     def caution(self, Z: Floats, slopes: Floats) -> Floats:
         """A curvature that would stop each score at about the distance of its kink."""
         sizes = np.abs(slopes) + self.total(np.abs(slopes)) / self.total(1 + 0 * slopes)
+        if self.loss._log_link:
+            return sizes
         if self.loss.target != "class":
             return sizes / (np.abs(Z - self.y) + self.width)
         K = Z.shape[1]

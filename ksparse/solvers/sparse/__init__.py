@@ -8,7 +8,9 @@ group_lasso.py    Disjoint groups (`block_descent.pxi`), with `group_problem.py`
                   gap and `group_newton.py` for the last digits
 finishing.py      What rounding hides from a gap, and the levels that descent cannot prove
                   (`rounding.pxi`, `orthogonal_lasso.pxi`, `group_finish.py`)
-logistic.py       Logistic and softmax losses, by the steps of `newton.py`
+newton_path.py    Any smooth loss, by proximal Newton steps (`newton_solver.pxi`), on a
+                  `smooth_problem.py` of `row_losses.py` or of Cox's `risk_sets.py`
+row_space.py      A start for it on wide data under a ridge
 covariance.py     The graphical Lasso
 homotopy.py       The exact Lasso path (`homotopy.pxi`)
 greedy.py         Forward selection and matching pursuit (`greedy.pxi`)

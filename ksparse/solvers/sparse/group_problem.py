@@ -21,7 +21,7 @@ def starts_of(sizes: Indices) -> Indices:
     return starts
 
 
-def _regroup(
+def regroup(
     groups: Groups, weights: Floats, usable: Indices
 ) -> tuple[Indices, Indices, Floats]:
     """The members, starts and weights of `GroupProblem`'s groups."""
@@ -48,7 +48,7 @@ class GroupProblem:
         self.design, self.Y, self.yy = design, Y, float(np.vdot(Y, Y))
         (members,), starts = design.norms.nonzero(), groups.starts
         if groups.listed is not None or len(members) < design.n_columns:
-            members, starts, weights = _regroup(groups, weights, members)
+            members, starts, weights = regroup(groups, weights, members)
         self.members, self.starts, self.weights = members, starts, weights
         self.sizes = starts[1:] - starts[:-1]
         self.reach = self.norms_of(design.norms[None])

@@ -167,18 +167,6 @@ def _descend(
     return np.arange(len(w)), W
 
 
-def improve_lasso(
-    design: Design, l1: float, l2: float, gap: float, limits: Limits, start: Floats
-) -> Floats:
-    """Work on all the columns at once, without a final check: for inner problems."""
-    ledger, p = Ledger(np.array([l1]), limits, design.yy), design.n_columns
-    ledger.loosest, ledger.share, start = gap, np.inf, start * (design.norms > 0)
-    weighting = Weighting(np.ones(p))
-    path = _ColumnPath(design, weighting, ledger, np.array([l2]), np.arange(p), start)
-    path.solve_batch(slice(0, 1), rough=False)
-    return path.candidates[0]
-
-
 class _ColumnPath(WorkingSetPath):
     """Each block is a column, and its pull is its correlation with the residual."""
 
@@ -280,10 +268,8 @@ class _ColumnPath(WorkingSetPath):
         )
         solver.share, max_epochs = share, self.ledger.max_epochs
         sweeps, settles = self.sweeps_a_penalty, share < np.inf
-        self._residuals, epochs = (
-            np.empty((len(targets), len(design.y))),
-            self.ledger.epochs,
-        )
+        self._residuals = np.empty((len(targets), len(design.y)))
+        epochs = self.ledger.epochs
         if patience < np.inf:  # Leave the exact solver some epochs.
             patience = min(patience, max(LEAST_PATIENCE, max_epochs / 2))
         for row, i in enumerate(range(batch.start, batch.stop)):
@@ -350,11 +336,9 @@ class _ColumnPath(WorkingSetPath):
         dual point lies within sqrt(2 gap) of the present one. The smaller problem
         has the same optimum, so its gaps hold for this one.
         """
-        rest, weights, ledger = (
-            slice(self.done, None),
-            self.weighting.weights,
-            self.ledger,
-        )
+        rest = slice(self.done, None)
+        weights = self.weighting.weights
+        ledger = self.ledger
         alive = np.zeros(self.design.n_columns, bool)
         for c, scale, gap, l1, l2 in zip(
             C, scales, ledger.gaps[rest], self.l1[rest], self.l2[rest], strict=True

@@ -57,11 +57,8 @@ def solve_on_shared_gram(
     solver = _lasso.GramDescent(
         design.whole_gram(), B[0], yy[0], design.norms, weights, weighting.positive
     )
-    solver.share, W, epochs = (
-        limits.useful_gap(1.0),
-        np.zeros((k, p)),
-        np.zeros(k, np.intp),
-    )
+    solver.share, epochs = limits.useful_gap(1.0), np.zeros(k, np.intp)
+    W: Floats = np.zeros((k, p))
     loosest = limits.goal(0.5) * yy
     ends = min(limits.max_steps, LEAST_PATIENCE), limits.deadline.seconds_left
     proof = solver.solve_targets(W, B, yy, l1, l2, loosest, epochs, *ends, checkpoint)
@@ -69,11 +66,12 @@ def solve_on_shared_gram(
     blocks = np.arange(p), design.norms, design.norms, weights
     levels = np.full(k, l1), np.full(k, l2)
     widened = _lasso.rounding_doubts(
-        W, *blocks, *levels, *proof, yy**0.5, 0, np.inf, True
+        W, *blocks, *levels, objectives, gaps, yy**0.5, 0, np.inf, True
     )
     gaps = gaps if widened is None else widened
     is_solved = (gaps <= np.minimum(loosest, solver.share * objectives)) & (
         epochs < ends[0]
     )
     intercepts = means - W @ (design.means + design.shifts)
+    W = design.in_given_units(np.arange(p), W)
     return TargetFits(W, intercepts, objectives, gaps, epochs, is_solved)

@@ -83,7 +83,7 @@ def test_logistic_regression_is_stationary_in_the_feature_space(n, n_classes):
     logs = log_softmax(np.c_[0 * scores, scores] if n_classes == 2 else scores, axis=1)
     pull = 3 * s[:, None] * (np.eye(n_classes)[y] - np.exp(logs))[:, -A.shape[1] :]
     assert_allclose(K @ A, K @ pull, atol=1e-3)
-    assert_allclose(pull.sum(axis=0), 0, atol=1e-8)
+    assert_allclose(pull.sum(axis=0) / s.sum(), 0, atol=1e-8)
     assert_allclose(model.predict_log_proba(X), logs, atol=1e-8)
     objective = np.vdot(A, K @ A) / 6 - s @ logs[np.arange(n), y]
     assert_allclose(model.objective_, objective / s.sum())

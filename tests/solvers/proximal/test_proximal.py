@@ -59,7 +59,11 @@ def test_the_gap_is_a_bound_long_before_convergence(name, loss):
     X, _, t = blobs(40, n_features=30)
     X = X.cumsum(axis=1)
     model = PenalizedRegressor(
-        loss, make_penalty(name, np.random.default_rng(0), 30)[0], 0.01, tol=1e-3
+        loss,
+        make_penalty(name, np.random.default_rng(0), 30)[0],
+        0.01,
+        tol=1e-3,
+        solver="fista",
     )
     best = model.fit(X, t).objective_
     with pytest.warns(ksparse.ConvergenceWarning, match="gap"):

@@ -7,13 +7,6 @@ from numpy.testing import assert_allclose
 from support import blobs, dense
 
 from ksparse import ConvergenceWarning, LogisticRegression
-from ksparse.solvers.sparse import newton
-
-
-@pytest.fixture(params=["exact steps", "large-scale steps"])
-def method(request, monkeypatch):
-    if request.param != "exact steps":
-        monkeypatch.setattr(newton, "_MOST_EXACT_VARIABLES", 0)
 
 
 def kkt_error(model, X, y, weights=None):
@@ -33,9 +26,7 @@ def kkt_error(model, X, y, weights=None):
 @pytest.mark.parametrize("n_classes", [2, 4])
 @pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
-def test_objective_equals_cvxpy_and_a_rough_gap_bounds_it(
-    method, n_classes, l1_ratio, layout
-):
+def test_objective_equals_cvxpy_and_a_rough_gap_bounds_it(n_classes, l1_ratio, layout):
     X, y, _ = blobs(60, n_classes, 8, spread=0.6)
     X, s = X * (X > -0.2) * (np.arange(8) + 1), 1.0 + np.arange(60) % 3
     rows = 1 if n_classes == 2 else n_classes
@@ -98,7 +89,7 @@ def test_kkt_holds_on_wide_data(n_classes, l1_ratio, C, layout):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_no_penalty_is_maximum_likelihood_or_a_vanishing_loss(method, n_classes):
+def test_no_penalty_is_maximum_likelihood_or_a_vanishing_loss(n_classes):
     X, y, _ = blobs(200, n_classes, 4, spread=0.5)
     assert kkt_error(LogisticRegression(C=np.inf).fit(X, y), X, y) < 1e-10
     separable = LogisticRegression(C=np.inf).fit(X + 30 * y[:, None], y)
@@ -106,7 +97,7 @@ def test_no_penalty_is_maximum_likelihood_or_a_vanishing_loss(method, n_classes)
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
-def test_offsets_and_scales_need_no_preprocessing(method, l1_ratio):
+def test_offsets_and_scales_need_no_preprocessing(l1_ratio):
     X, y, _ = blobs(200, 3, 4)
     X = X * [1e-2, 1, 1e2, 1e4]
     near, far = (
@@ -123,7 +114,7 @@ def test_stopping_short_warns(limit, cause):
         LogisticRegression(**limit).fit(*blobs(100)[:2])
 
 
-def test_a_path_and_warm_starts_equal_separate_fits(method):
+def test_a_path_and_warm_starts_equal_separate_fits():
     X, y, _ = blobs(100, 3, 6)
     model = LogisticRegression(l1_ratio=0.8, tol=1e-11, warm_start=True)
     Cs, coefs, intercepts, gaps = model.path(X + 5, y, [1, 0.01, 10])
