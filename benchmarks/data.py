@@ -78,7 +78,13 @@ def patches(n_patches):
 
 
 def flights(n_rows):
-    """Some flights at random, in 24 columns, and whether each was over 15 minutes late."""
+    """Some flights, and whether each was over 15 minutes late."""
+    X, minutes = flight_delays(n_rows)
+    return X, 1.0 * (minutes > 15)
+
+
+def flight_delays(n_rows=None):
+    """Some flights at random, in 24 columns, and their delays in minutes."""
     import pandas as pd
 
     frame = pd.read_csv(DATA / "tables/flights.csv.xz")
@@ -90,4 +96,28 @@ def flights(n_rows):
         pd.get_dummies(frame[["carrier", "origin"]]).to_numpy(float),
     ]
     rows = np.random.default_rng(0).permutation(len(X))[:n_rows]
-    return X[rows], 1.0 * (frame["arr_delay"].to_numpy()[rows] > 15)
+    return X[rows], frame["arr_delay"].to_numpy(float)[rows]
+
+
+def claims():
+    """Every column one-hot, with the exposure to one decimal; and the number of claims."""
+    import pandas as pd
+
+    frame = pd.read_csv(DATA / "tables/claims.csv.xz").round({"expo": 1})
+    counts = frame.pop("nclaims").to_numpy(float)
+    marks = pd.get_dummies(frame.astype("category"), sparse=True, dtype=float)
+    return marks.sparse.to_coo().tocsc(), counts
+
+
+def flchain():
+    """With medians for what is missing; and the time and the event."""
+    import pandas as pd
+
+    frame = pd.get_dummies(pd.read_csv(DATA / "tables/flchain.csv.xz"), drop_first=True)
+    y, X = frame[["time", "event"]], frame.drop(columns=["time", "event"]).astype(float)
+    return X.fillna(X.median()).to_numpy(), y.to_numpy(float)
+
+
+def dlbcl():
+    with np.load(DATA / "dlbcl.npz") as arrays:
+        return arrays["X"].astype(float), 1.0 * np.c_[arrays["time"], arrays["event"]]

@@ -5,11 +5,13 @@ import os
 import pickle
 import platform
 import re
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -17,13 +19,20 @@ import numpy as np
 
 
 def isolated(function, *arguments, python=sys.executable):
-    """`function(*arguments)` in a new interpreter; None if an import is missing."""
+    """`function(*arguments)` in a new interpreter. None if an import fails; inf at an alarm."""
     module = Path(inspect.getfile(function)).stem
     with tempfile.TemporaryDirectory() as folder:
         exchange = Path(folder) / "call.pickle"
         exchange.write_bytes(pickle.dumps((module, function.__name__, arguments)))
-        subprocess.run([python, __file__, exchange], check=True)
-        return pickle.loads(exchange.read_bytes())
+        child = subprocess.Popen([python, __file__, exchange], process_group=0)
+        try:
+            status = child.wait()
+        finally:
+            with suppress(ProcessLookupError):  # It may leave R running.
+                os.killpg(child.pid, signal.SIGKILL)
+        if status not in (0, -signal.SIGALRM):
+            raise subprocess.CalledProcessError(status, child.args)
+        return np.inf if status else pickle.loads(exchange.read_bytes())
 
 
 def best_time(call, budget=4.0, most=7):
@@ -36,12 +45,18 @@ def best_time(call, budget=4.0, most=7):
     return min(times), result
 
 
-def time_at_accuracy(solve, is_accurate, loosest=1e-1):
-    """The time of `solve(tol)` at the loosest tol, by half decades, that is accurate."""
+def time_at_accuracy(solve, is_accurate, loosest=1e-1, patience=0):
+    """The time of `solve(tol)` at the loosest tol, by half decades, that is accurate.
+
+    With `patience`, a try of more seconds ends the process. The first may compile, and gets more.
+    """
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for tol in loosest * 10 ** (-np.arange(25) / 2):
-            if is_accurate(solve(tol)):
+            signal.alarm(patience * (3 if tol == loosest else 1))
+            result = solve(tol)
+            signal.alarm(0)
+            if is_accurate(result):
                 return best_time(lambda tol=tol: solve(tol))[0]
     return None
 

@@ -44,6 +44,11 @@ def tasks(n, p, k):
     )
 
 
+def survival(n, p):
+    X, t = table(n, p)
+    return X, np.c_[t, np.arange(n) % 4 < 3]
+
+
 def unlabelled(n, p):
     return (np.abs(table(n, p)[0]),)
 
@@ -105,6 +110,11 @@ CASES = {
         40_000,
         30,
     ),
+    "CoxRegressor": (partial(ks.CoxRegressor, alpha=1e-4), survival, 6000, 3000),
+    "CoxRegressorCV": (ks.CoxRegressorCV, survival, 4000, 4000),
+    "PenalizedClassifierCV": (ks.PenalizedClassifierCV, classes, 20_000, 500, 10),
+    "StabilitySelection": (ks.StabilitySelection, table, 4000, 8000),
+    "LinearSVR": (ks.LinearSVR, table, 200_000, 200),
     "Lasso": (partial(ks.Lasso, 1e-4), table, 4000, 8000),
     "Lasso, tall": (partial(ks.Lasso, 1e-4), table, 50_000, 1000),
     "Lasso, many targets": (partial(ks.Lasso, 1e-3), tasks, 2000, 3000, 300),

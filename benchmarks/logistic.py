@@ -1,4 +1,4 @@
-"""l1-penalised logistic regression on news20 against LIBLINEAR, celer and skglm.
+"""Single logistic fits: l1 against LIBLINEAR, celer and skglm, and l2 against scikit-learn.
 
 python benchmarks/logistic.py
 """
@@ -7,6 +7,7 @@ import data
 import numpy as np
 from harness import (
     Verdicts,
+    best_time,
     isolated,
     print_setting,
     time_at_accuracy,
@@ -68,6 +69,45 @@ def run(engine, C, best):
     )
 
 
+def letter():
+    X, y = data.table("letter")
+    return data.standardised(X), y
+
+
+def blobs(n, p, n_classes):
+    rng = np.random.default_rng(0)
+    y = np.arange(n) % n_classes
+    return rng.normal(size=(n, p)) + 3 * rng.normal(size=(n_classes, p))[y] / p**0.5, y
+
+
+SMOOTH = {
+    "letter": (letter, 1),
+    "200 classes, 4000 x 30": (lambda: blobs(4000, 30, 200), 1),
+    "a9a, no penalty": (lambda: data.svmlight("a9a"), np.inf),
+    "10,000 x 500": (lambda: blobs(10_000, 500, 2), 1),
+}
+
+
+def run_smooth(module, name, goal=None):
+    """scikit-learn's time and objective at its defaults; or our time to reach that goal."""
+    from sklearn.metrics import log_loss
+
+    kind = __import__(module, fromlist=["LogisticRegression"]).LogisticRegression
+    (X, y), C = SMOOTH[name][0](), SMOOTH[name][1]
+
+    def value(model):
+        return log_loss(y, model.predict_proba(X), normalize=False) + np.sum(
+            model.coef_**2
+        ) / (2 * C)
+
+    if goal is None:
+        seconds, model = best_time(lambda: kind(C=C).fit(X, y))
+        return seconds, value(model)
+    return time_at_accuracy(
+        lambda tol: kind(C=C, tol=tol).fit(X, y), lambda m: value(m) <= goal, 1e-4
+    )
+
+
 if __name__ == "__main__":
     print_setting("liblinear-official", "celer", "skglm")
     table = Table("l1", "C", "Non-zeros", *ENGINES, "x fastest peer")
@@ -77,6 +117,12 @@ if __name__ == "__main__":
         ours, *theirs = (isolated(run, engine, C, best) for engine in ENGINES)
         ratios.append(min(filter(None, theirs)) / ours)
         table.add(C, n_nonzero, ours, *theirs, ratios[-1])
+    table = Table("l2", "Workload", "ksparse", "scikit-learn", "Ratio")
+    for name in SMOOTH:
+        theirs, goal = isolated(run_smooth, "sklearn.linear_model", name)
+        ours = isolated(run_smooth, "ksparse", name, goal)
+        ratios.append(theirs / ours)
+        table.add(name, ours, theirs, ratios[-1])
     verdicts = Verdicts()
     verdicts.at_least("worst ratio to a peer", min(ratios), 1)
     verdicts.exit()

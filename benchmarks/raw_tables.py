@@ -28,13 +28,14 @@ ANY = REAL + CLASSES + TASKS
 # The tables, the most rows, and the estimators.
 FAMILIES = [
     (REAL, None, "Lasso ElasticNet LassoCV ElasticNetCV LassoLars GreedyRegressor"),
-    (REAL, None, "GroupLasso GroupLassoCV PenalizedRegressor"),
+    (REAL, None, "GroupLasso GroupLassoCV PenalizedRegressor PenalizedRegressorCV"),
+    (REAL, None, "LinearSVR StabilitySelection"),
     (REAL, 5000, "SVR NuSVR KernelRidge KernelNeighborsRegressor"),
     (REAL, 1000, "SVRCV KernelRidgeCV MKLRegressor HKLRegressor RankSVM"),
     (REAL, 500, "HKLRegressorCV"),
     (TASKS, None, "MultiTaskLasso"),
     (CLASSES, None, "LogisticRegression LogisticRegressionCV LinearSVC SGDClassifier"),
-    (CLASSES, None, "PenalizedClassifier"),
+    (CLASSES, None, "PenalizedClassifier PenalizedClassifierCV"),
     (CLASSES, 5000, "SVC NuSVC KernelNearestMean KernelNeighborsClassifier"),
     (CLASSES, 1000, "SVCCV JointSVC KernelLogisticRegression MKLClassifier"),
     (CLASSES, 500, "HKLClassifier HKLClassifierCV"),

@@ -78,6 +78,13 @@ def linear_svm(model, X, y):
     return model.C * losses.sum() + linear_penalty(W, model.penalty == "l1")
 
 
+def linear_svr(model, X, y):
+    losses = np.abs(y - model.predict(X)) ** (2 if "squared" in model.loss else 1)
+    return model.C * losses.sum() + linear_penalty(
+        np.r_[model.coef_, model.intercept_], 0
+    )
+
+
 def likelihood(model, X, y):
     P, S = model.precision_, np.cov(X.T, bias=True)
     edges = np.abs(P).sum() - P.trace()
@@ -164,6 +171,8 @@ for loss in "squared_hinge", "hinge":
     shapes = LINEAR + PENALTIES + CLASSES
     fits(f"LinearSVC {loss}", "classes", also(costs, loss=loss), shapes, linear_svm)
 fits("LinearSVC l1", "classes", fixed(penalty="l1"), LINEAR + CLASSES[:3], linear_svm)
+for loss in "epsilon_insensitive", "squared_epsilon_insensitive":
+    fits(f"LinearSVR {loss}", "real", also(costs, loss=loss), LINEAR, linear_svr)
 fits("SGDClassifier", "classes", fixed(random_state=0), LINEAR + CLASSES)
 fits("LogisticRegression", "classes", costs, LINEAR + PENALTIES + CLASSES, logistic)
 fits("LogisticRegressionCV", "classes", fixed(scoring="neg_log_loss"), DENSE[:3])

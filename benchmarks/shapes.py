@@ -31,7 +31,7 @@ N_WORST = 12
 FAMILIES = {
     "Predictions and transforms": r"[A-Z].* of \d",
     "Kernel SVM fits": "SV|NuSV|OneClass",
-    "Linear classifier fits": "Linear|SGD|Logistic",
+    "Linear SVM, SGD and logistic fits": "Linear|SGD|Logistic",
     "Lasso family fits and paths": "Lasso|Elastic|MultiTask|.*_path",
     "Other fits, and `sparse_encode`": "[A-Z]|sparse_encode",
     "`compat.spams`": "spams",
