@@ -189,7 +189,9 @@ def test_max_time_ends_a_fit_with_a_warning(model):
     ids=repr,
 )
 def test_ctrl_c_stops_a_fit_and_leaves_it_unfitted(model):
-    X, y, _ = blobs(7000, 3, 20, spread=0)
+    # A linear SVM needs many classes and columns to outlast the timer.
+    classes, columns = (20, 400) if isinstance(model, ksparse.LinearSVC) else (3, 20)
+    X, y, _ = blobs(7000, classes, columns, spread=0)
     main = threading.get_ident()
     timer = threading.Timer(0.2, signal.pthread_kill, (main, signal.SIGINT))
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
