@@ -24,10 +24,12 @@ cdef class Overlap:
 
     def norms(self, const double[::1] w):
         cdef double[::1] out = np.empty(self.weights.shape[0])
+        # There are no entries when every feature is free.
+        cdef const double* entries = &w[0] if w.shape[0] else NULL
         cdef Py_ssize_t g
         with nogil:
             for g in range(out.shape[0]):
-                out[g] = self.norm_on(&w[0], g)
+                out[g] = self.norm_on(entries, g)
         return out.base
 
     cdef void subtract_parts(self, double* rest, double rescale) noexcept nogil:

@@ -218,6 +218,26 @@ def test_a_bad_structure_is_named(penalty, message):
         penalty.prox(np.ones(4), 1)
 
 
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        penalties.L1(np.zeros(4)),
+        penalties.LatentGroup([[0, 1, 2], [2, 3]], [0, 0]),
+        penalties.LatentGroup([[0, 1, 2, 3], [2, 3]], [0, 1]),
+        Group(2, [0, 0]),
+        Group([[0, 1, 2], [2, 3]], [0, 0]),
+        Group([[0, 1, 2], [2, 3]], [0, 0], norm="linf"),
+        DAG([(0, 1), (0, 2)], np.zeros(4)),
+        DAG([(0, 2), (1, 2)], np.zeros(4)),
+    ],
+    ids=repr,
+)
+def test_every_feature_may_be_free(penalty):
+    u = np.array([1.0, -2, 3, 4])
+    assert_array_equal(penalty.prox(u, 1), u)
+    assert penalty.value(u) == penalty.dual_norm(np.zeros(4)) == 0
+
+
 @pytest.mark.parametrize("name", CONVEX)
 def test_bad_points_are_named_and_good_ones_left_alone(name):
     penalty = make_penalty(name, np.random.default_rng(0), 6)[0]

@@ -213,6 +213,8 @@ cdef class BlockPenalty:
         """
         cdef double[:, ::1] results = np.empty((3, W.shape[0]))
         cdef double[:, ::1] whole = np.zeros((self.K, self.stride))
+        # There are no blocks when every column is constant.
+        cdef const unsigned char* is_held = &held[0] if self.n_blocks else NULL
         cdef SmoothProof proof
         cdef DualPoint u
         cdef Py_ssize_t i, k, j
@@ -222,7 +224,7 @@ cdef class BlockPenalty:
                     for j in range(columns.shape[0]):
                         whole[k, columns[j]] = W[i, k, j]
                 u = DualPoint(points[i, 0], points[i, 1], points[i, 2], points[i, 3])
-                proof = self.certify(&whole[0, 0], &C[i, 0], levels[i], u, False, &held[0])
+                proof = self.certify(&whole[0, 0], &C[i, 0], levels[i], u, False, is_held)
                 results[0, i], results[1, i] = proof.penalty, proof.gap
                 results[2, i] = proof.n_missed
         return results.base
