@@ -1,10 +1,14 @@
 """Run the tasks of `map_tasks` on a Dask cluster. Dask schedules them, and retries."""
 
+import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
 from typing import Any
 
+import numpy as np
+
+from .aliases import Array
 from .exceptions import InputTypeError, held_warnings, warn
 from .extras import require
 
@@ -42,6 +46,18 @@ class _Parcel:
 
     def __init__(self, content: Any) -> None:
         self.content = content
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        buffers: list[pickle.PickleBuffer] = []
+        outline = require("cloudpickle", "dask").dumps(
+            self.content, buffer_callback=buffers.append
+        )
+        return _unpack, (outline, [np.asarray(each.raw()) for each in buffers])
+
+
+def _unpack(outline: bytes, buffers: list[Array]) -> _Parcel:
+    """Dask leaves arrays at any offset of its message. Compiled loops need them aligned."""
+    return _Parcel(pickle.loads(outline, buffers=[each.copy() for each in buffers]))
 
 
 def _run(shared: _Parcel, task: _Parcel) -> _Parcel:

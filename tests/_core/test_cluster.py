@@ -52,6 +52,18 @@ def test_tasks_run_on_the_workers_with_the_same_results(client, name):
     assert_allclose(result, JOBS[name](), atol=1e-10)
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_arrays_arrive_aligned_and_in_their_order(client, order):
+    def describe(data, _):
+        return data[1].flags.aligned, data[1].strides, data[1].tolist()
+
+    # Each label puts the array at another offset of the message.
+    for label in ("a", "ab", "abc"):
+        data = label, np.array(X, order=order)
+        with ksparse.parallel(client):
+            assert map_tasks(describe, data, range(2), 1) == [describe(data, 0)] * 2
+
+
 def test_errors_and_warnings_come_home(client):
     with ksparse.parallel(client):
         with pytest.raises(ValueError, match="infeasible"):
