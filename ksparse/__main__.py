@@ -2,6 +2,6 @@
 
 import sys
 
-from .cli import main
+from .cli import _as_process
 
-sys.exit(main())
+sys.exit(_as_process())

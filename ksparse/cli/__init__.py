@@ -1,5 +1,6 @@
 """The `ksparse` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -99,3 +100,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message = str(error) or "out of memory"
     print(f"ksparse: {message}", file=sys.stderr)
     return 1
+
+
+def _as_process() -> int:
+    """`main`, for a process that ends with it."""
+    status = main()
+    # Every file is closed by now. Python would search all that was imported for garbage
+    # as it exits, which takes longer than a small fit.
+    gc.freeze()
+    return status
