@@ -12,12 +12,12 @@ from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
 from ...metrics.ranking import check_queries
-from ...solvers.hinge.margin_newton import newton_or_hand_over
 from ...solvers.hinge.margins import (
     MarginFit,
     allow_for_rounding,
     row_norms,
 )
+from ...solvers.hinge.pair_newton import solve_pairs
 from ...solvers.hinge.ranking import PairRisk, Pairs
 from ...solvers.stopping import USEFUL_ANYWAY, Limits, Stop
 from ..common.convergence import check_limits
@@ -106,7 +106,7 @@ class RankSVM(ExpansionModel):
             start = self._previous_weights(space, 1) if warm else None
             start = None if start is None else start[:, 0]
             risk = PairRisk(pairs, C, squared)
-            fit = newton_or_hand_over(space.features(rows), risk, limits, start)
+            fit = solve_pairs(space.features(rows), risk, limits, start)
             fit = allow_for_rounding(fit, Z, norms)
             self._keep_weights(space, fit.w[:, None], np.zeros(1))
             if space.factor and fit.outcome.stop is not Stop.TIME:

@@ -19,6 +19,7 @@ from ...penalties import L1
 from ...solvers.hinge.joint_svm import JointProblem
 from ...solvers.hinge.linear_svm import solve_dual, solve_primal
 from ...solvers.hinge.margins import MarginFit, allow_for_rounding, row_norms
+from ...solvers.hinge.samples import Samples
 from ...solvers.sparse.row_losses import RowLosses
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits
@@ -67,11 +68,10 @@ class _Machines:
             return MarginFit(np.zeros(self.Z.shape[1]), total, total, late)
         if self.method == "l1":
             return _solve_sparse(self.Z, *data, limits)
+        samples = Samples(self.Z, *data, squared=self.method != "hinge")
         if self.method == "primal":
-            fit = solve_primal(self.Z, *data, limits)
-            return allow_for_rounding(fit, self.Z, self.norms)
-        squared = self.method == "squared_hinge"
-        return solve_dual(self.Z, self.norms, *data, squared, limits, self.seed)
+            return allow_for_rounding(solve_primal(samples, limits), self.Z, self.norms)
+        return solve_dual(samples, self.norms, limits, self.seed)
 
 
 @public_fields()

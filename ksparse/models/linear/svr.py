@@ -10,8 +10,9 @@ from ..._core.estimator import Regressor
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from ..._core.validation import check_matrix, check_sample_weight
-from ...solvers.hinge.linear_svr import Tube, solve_tube
+from ...solvers.hinge.linear_svm import solve_tube
 from ...solvers.hinge.margins import row_norms
+from ...solvers.hinge.samples import Samples
 from ..common.convergence import check_limits
 from ..common.linear_model import LinearModel
 from ..common.margins import draw_seed, report, require_coefficients, with_constant
@@ -102,11 +103,11 @@ class LinearSVR(LinearModel, Regressor):
         require_coefficients(X, 1)
         rows = np.flatnonzero(weights)
         Z = with_constant(X, rows, constant)
-        tube = Tube(y[rows], epsilon, C * weights[rows], squared)
+        tube = Samples(Z, y[rows], C * weights[rows], squared, epsilon)
         norms = row_norms(Z)
         in_primal = squared and (n >= d if is_auto else not self.dual)
         with limits.reporting(type(self).__name__, 1, self.verbose) as limits:
-            fit = solve_tube(Z, norms, tube, in_primal, limits, seed)
+            fit = solve_tube(tube, norms, in_primal, limits, seed)
             limits.progress.advance()
         self.coef_ = fit.w[:d]
         self.intercept_ = constant * fit.w[d:] if constant else 0.0

@@ -1,12 +1,12 @@
 """Margin losses on explicit features, or on a kernel without an equality constraint.
 
-linear_svm.py     Two classes, in the dual (`dual_descent.pxi`) or the primal
-linear_svr.py     Regression, by the same methods
+linear_svm.py     Two classes or regression, in the dual (`dual_descent.pxi`) or the primal
+samples.py        Newton's method for those (`sample_newton.pxi`, `sample_hessian.pxi`)
 joint_svm.py      All classes at once (`joint_descent.pxi`)
 joint_kernel.py   The same on a kernel
 ranking.py        Pairs within queries, never listed (`pairs.pxi`)
-margin_newton.py  Newton's method for squared and rounded hinges
-handover.py       When those methods give way to the next
+pair_newton.py    Newton's method for those
+handover.py       When those methods stop, or give way to the next
 interior.py       An interior-point method for `hinges.py`, with its `step_system.py`
 sgd.py            Stochastic gradient steps (`sgd.pxi`)
 batch.py          SGD's failures, which go to the proximal solver

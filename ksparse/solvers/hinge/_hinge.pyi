@@ -4,6 +4,41 @@ from ..._core.aliases import Floats, Indices, Matrix
 from .sgd import SgdRule, SgdState
 
 SGD_LOSSES: tuple[str, ...]
+WORK_BY_BLAS: float
+WORK_A_VISIT: float
+
+class SampleNewton:
+    w: Floats
+    shares: Floats
+    centres: Floats
+    gradient_size: float
+    drift: float
+    work: float
+    is_settled: bool
+    def __init__(
+        self,
+        X: Matrix,
+        targets: Floats,
+        costs: Floats,
+        regresses: bool,
+        squared: bool,
+        exact: bool,
+    ) -> None: ...
+    def pose(
+        self,
+        stiffness: float,
+        epsilon: float,
+        moved: bool,
+        checkpoint: Callable[[], None],
+    ) -> None: ...
+    def descend(
+        self,
+        goal: float,
+        drift_share: float,
+        max_steps: int,
+        work: float,
+        checkpoint: Callable[[], None],
+    ) -> int: ...
 
 def sparse_normal_matrix(
     X: Matrix, weights: Floats, checkpoint: Callable[[], None]

@@ -5,13 +5,18 @@ import numpy as np
 cimport cython
 from cpython.object cimport PyObject
 from cpython.time cimport monotonic
-from libc.math cimport INFINITY, exp, fabs, log1p, pow
+from libc.math cimport INFINITY, exp, fabs, log1p, pow, sqrt
 from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+from scipy.linalg.cython_blas cimport dsyrk
+from scipy.linalg.cython_lapack cimport dpotrf, dpotrs
 
 from ..._core.memory cimport prefetch
 from ..._core.pulse cimport Pulse, beat, start_pulse
 from ..._core.rows cimport Rows, add_row, dot_row, view_rows
 from ..._core.shuffle cimport shuffle
+from ..._core.simd cimport larger, smaller
+from ..._core.vectors cimport axpy, dot
 
 
 cdef inline void look_ahead(
@@ -32,29 +37,9 @@ cdef inline void look_ahead(
             prefetch(X.features + start + 8 * line)
 
 
-def sparse_normal_matrix(X, const double[::1] weights, checkpoint):
-    """X' diag(weights) X."""
-    cdef Rows rows
-    cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
-    cdef Py_ssize_t i, a, b
-    cdef double value
-    cdef double* line
-    cdef double[:, ::1] H = np.zeros((X.shape[1], X.shape[1]))
-    _owner = view_rows(X, &rows)
-    with nogil:
-        for i in range(rows.n_rows):
-            if i % 64 == 0:
-                beat(&pulse)
-            if weights[i] == 0:
-                continue
-            for a in range(rows.starts[i], rows.starts[i + 1]):
-                line, value = &H[rows.features[a], 0], weights[i] * rows.doubles[a]
-                for b in range(rows.starts[i], a + 1):
-                    line[rows.features[b]] += value * rows.doubles[b]
-    return H.base + np.tril(H.base, -1).T
-
-
 include "dual_descent.pxi"
 include "joint_descent.pxi"
 include "pairs.pxi"
+include "sample_hessian.pxi"
+include "sample_newton.pxi"
 include "sgd.pxi"

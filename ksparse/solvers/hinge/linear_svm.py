@@ -1,76 +1,79 @@
-"""Two-class linear SVMs without an intercept, in the dual or the primal.
-
-minimise |w|^2 / 2 + sum_i costs_i max(0, 1 - signs_i <z_i, w>)^p,  p = 1 or 2
-"""
+"""Linear SVMs without an intercept, for two classes or regression, in the dual or the primal."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from ..._core.aliases import Floats, Matrix
+from ..._core.aliases import Floats
 from ..._core.threads import checkpoint
-from ..stopping import Limits
+from ..stopping import Limits, Outcome
 from .compiled import _hinge
-from .handover import descend_or_hand_over
-from .hinges import SampleHinges, stretched_fit
-from .margin_newton import Local, MarginRisk, newton_or_hand_over
+from .handover import Shortcut, descend_or_hand_over, newton_or_hand_over
 from .margins import MarginFit
+from .samples import Multipliers, Samples
 
 
-@dataclass(frozen=True)
-class _SquaredHinge(MarginRisk):
-    signs: Floats
-    costs: Floats
+def solve_primal(samples: Samples, limits: Limits) -> MarginFit:
+    """Solve for a squared loss, by Newton's method.
 
-    def at(self, z: Floats) -> Local:
-        shortfall = np.maximum(1 - self.signs * z, 0)
-        pull = self.costs * shortfall
-        return Local(
-            float(pull @ shortfall), -2 * self.signs * pull, 2 * self.costs * (pull > 0)
-        )
-
-    @property
-    def n_margins(self) -> float:
-        return len(self.signs)
-
-    def listed(self) -> SampleHinges:
-        return SampleHinges(self.signs, self.costs, True)
-
-
-def solve_primal(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
-    """Solve for the squared hinge, by Newton's method.
-
-    The gap applies beside LIBLINEAR's rule on the gradient, since one column of large
-    values can meet that rule alone.
+    For classes, the gap applies beside LIBLINEAR's rule on the gradient, since one column
+    of large values can meet that rule alone.
     """
-    share = float(costs @ (signs > 0) / costs.sum())
-    gradient_tol = max(limits.tol * min(share, 1 - share), 1e-13)
-    return newton_or_hand_over(
-        Z, _SquaredHinge(signs, costs), limits, None, gradient_tol
-    )
+    costs, gradient_tol, n_margins = samples.costs, 0.0, 2 * len(samples.costs)
+    if samples.epsilon is None:
+        share, n_margins = (
+            float(costs @ (samples.targets > 0) / costs.sum()),
+            len(costs),
+        )
+        gradient_tol = max(limits.tol * min(share, 1 - share), 1e-13)
+    problem = samples.Z, n_margins, lambda: samples.hinges
+    return newton_or_hand_over(samples.by_newton, *problem, limits, None, gradient_tol)
 
 
-def solve_dual(
-    Z: Matrix,
-    norms: Floats,
-    signs: Floats,
-    costs: Floats,
-    squared: bool,
-    limits: Limits,
-    seed: int,
-) -> MarginFit:
+def solve_dual(samples: Samples, norms: Floats, limits: Limits, seed: int) -> MarginFit:
     """Solve by coordinate descent. `norms` are the squared norms of the rows."""
-    hinges = SampleHinges(signs, costs, squared)
+    Z, epsilon = samples.Z, samples.epsilon
     alpha, w = np.zeros(Z.shape[0]), np.zeros(Z.shape[1])
+    signs = samples.targets if epsilon is None else np.ones(len(alpha))
+    problem = Z, norms, signs, samples.costs, samples.squared, alpha, w
+    tube = () if epsilon is None else (samples.targets, epsilon)
 
     def descend(limits: Limits) -> MarginFit:
         ends = limits.tol, limits.max_steps, limits.deadline.seconds_left
-        span, passes = _hinge.dual_descent(
-            Z, norms, signs, costs, squared, alpha, w, *ends, seed, checkpoint
-        )
+        span, passes = _hinge.dual_descent(*problem, *ends, seed, checkpoint, *tube)
         outcome = limits.outcome(math.ceil(passes), span, limits.tol, "gradient span")
-        lower = hinges.dual_value(alpha[None], w)
-        return stretched_fit(hinges, w, Z @ w, lower, outcome)
+        return samples.fit(w, signs * alpha, w, outcome)
 
-    return descend_or_hand_over(descend, Z, hinges, limits)
+    def by_multipliers(effort: float) -> Callable[[Limits], MarginFit]:
+        return Multipliers(samples, w, signs * alpha, effort).descend
+
+    shortcut = None
+    if not samples.squared:
+        shortcut = Shortcut(samples.multipliers_cost, by_multipliers)
+    return descend_or_hand_over(descend, Z, samples.hinges, limits, shortcut)
+
+
+def solve_tube(
+    tube: Samples, norms: Floats, in_primal: bool, limits: Limits, seed: int
+) -> MarginFit:
+    """Regression, where `tol` is relative to the size of y beyond the tube."""
+    assert tube.epsilon is not None
+    excess = np.maximum(np.abs(tube.targets) - tube.epsilon, 0)
+    if not (unit := float(np.average(excess, weights=tube.costs))):
+        return MarginFit(np.zeros(tube.Z.shape[1]), 0.0, 0.0, Outcome())
+    # In this unit the losses at w = 0 average about 1, as those of a classifier do.
+    tube = replace(
+        tube,
+        targets=tube.targets / unit,
+        costs=tube.costs if tube.squared else tube.costs / unit,
+        epsilon=tube.epsilon / unit,
+    )
+    fit = (
+        solve_primal(tube, limits)
+        if in_primal
+        else solve_dual(tube, norms, limits, seed)
+    )
+    outcome = fit.outcome.scaled(unit**2 if fit.outcome.measure == "duality gap" else 1)
+    return MarginFit(unit * fit.w, unit**2 * fit.objective, unit**2 * fit.gap, outcome)

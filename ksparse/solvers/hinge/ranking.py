@@ -5,7 +5,8 @@ shortfall from a margin m is max(0, m - z_i + z_j).
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,13 +14,24 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Indices, Matrix
 from .compiled import _hinge
 from .hinges import PairHinges
-from .margin_newton import Local, MarginRisk
 from .margins import MarginFit
 
 _NARROWEST = 1e-7  # Of a margin. A narrower kink is a difference that rounding swamps.
 _NARROWING = 4  # Of the kink at each stage. More means fewer stages, from worse starts.
 _MOST_LISTED = 2e6  # Pairs. The interior-point method takes some 300 bytes for each.
 _ROUNDING = 4 * float(np.finfo(float).eps)  # Of a sum over pairs, beside its terms.
+
+
+@dataclass(frozen=True)
+class Local:
+    """A risk near the scores z. Minus `gradient` is a dual point."""
+
+    value: float
+    gradient: Floats
+    diagonal: Floats  # Of the Hessian.
+    times: Callable[[Floats], Floats]  # The product with the Hessian.
+    slack: float = 0.0  # The part of the duality gap that rounding a kink adds.
+    rounding: float = 0.0  # The error that cancellation may have left in `value`.
 
 
 class Pairs:
@@ -96,7 +108,7 @@ class _Shortfalls:
         return self.diagonal * v - self._pairs.sums(*self._place, v).sum(axis=0)
 
 
-class PairRisk(MarginRisk):
+class PairRisk:
     """C times the sum of the shortfalls from 1, or of their squares.
 
     A hinge that is rounded over a width h is the difference of two squared hinges, at
@@ -108,6 +120,7 @@ class PairRisk(MarginRisk):
 
     @property
     def n_margins(self) -> float:
+        """The hinges in `listed`, or infinity if they are too many to list."""
         return self.pairs.count if self.pairs.count <= _MOST_LISTED else math.inf
 
     def listed(self) -> PairHinges:
@@ -126,6 +139,7 @@ class PairRisk(MarginRisk):
         return replace(fit, objective=objective, gap=min(gap, penalty + upper))
 
     def sharpen(self) -> bool:
+        """Round the kinks less, if that is possible."""
         if self.width < _NARROWEST:
             return False
         self.width /= _NARROWING

@@ -42,11 +42,21 @@ def suits_dense_rows(Z: Matrix, n_outputs: int) -> bool:
     return bool(Z.nnz > _DENSE_ENOUGH * n * d or n < min(d, _MOST_UNKNOWNS / n_outputs))
 
 
+def _n_unknowns(Z: Matrix, n_outputs: int) -> int:
+    return int(
+        n_outputs * (min(Z.shape) if suits_dense_rows(Z, n_outputs) else Z.shape[1])
+    )
+
+
+def ambition(Z: Matrix, n_outputs: int) -> float:
+    """The share of the goal for the gap that the interior-point method would aim for."""
+    return _AMBITION if _n_unknowns(Z, n_outputs) <= _MOST_UNKNOWNS else 1.0
+
+
 def interior_cost(Z: Matrix, n_outputs: int, n_margins: float) -> float:
     """Roughly the nanoseconds that the interior-point method would take."""
     (n, d), entries = Z.shape, Z.size
-    whole = suits_dense_rows(Z, n_outputs)
-    size = n_outputs * (min(n, d) if whole else d)
+    whole, size = suits_dense_rows(Z, n_outputs), _n_unknowns(Z, n_outputs)
     if size > _MOST_UNKNOWNS:
         solves = _TYPICAL_CG_STEPS * 2 * (entries * n_outputs + 10 * n_margins)
     elif whole or n_outputs > 1:
