@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from libc.stdint cimport int32_t, uint64_t
+from libc.math cimport isfinite
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 from .rows cimport Rows, dense_entry, view_rows
 from .simd cimport double_bits
@@ -91,3 +92,33 @@ def is_canonical(const int32_t[::1] starts, const int32_t[::1] indices,
                 falls -= k > 0 and indices[k] <= indices[k - 1]
                 faults |= indices[k] < 0 or indices[starts[i + 1] - 1] >= width
     return not (faults or falls)
+
+
+def checked_product(const int32_t[::1] starts, const int32_t[::1] indices,
+                    const double[::1] values, const double[::1] w):
+    """X w for unchecked CSR arrays. None if they are corrupt, or a sum is not finite."""
+    cdef Py_ssize_t n = starts.shape[0] - 1, i, k, end
+    cdef Py_ssize_t size = min(values.shape[0], indices.shape[0])
+    cdef uint32_t width = min(w.shape[0], 2**31 - 1), a, b
+    cdef double[::1] out = np.empty(n)
+    cdef double even, odd
+    cdef bint is_sound = starts[0] == 0
+    with nogil:
+        for i in range(n):
+            k, end, even, odd = starts[i], starts[i + 1], 0, 0
+            is_sound &= k <= end <= size
+            if not is_sound:
+                break
+            while k + 1 < end:
+                a, b = indices[k], indices[k + 1]
+                if a >= width or b >= width:
+                    break
+                even, odd, k = even + values[k] * w[a], odd + values[k + 1] * w[b], k + 2
+            if k + 1 == end and <uint32_t>indices[k] < width:
+                even, k = even + values[k] * w[indices[k]], k + 1
+            is_sound = k == end
+            out[i] = even + odd
+            if not (is_sound and isfinite(out[i])):
+                is_sound = False
+                break
+    return out.base if is_sound else None

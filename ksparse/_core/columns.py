@@ -1,4 +1,7 @@
-"""The width of sparse matrices: add and remove empty columns."""
+"""The shape of sparse matrices: give it to their arrays, and add and remove empty columns."""
+
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -7,6 +10,24 @@ from .aliases import Array, Matrix
 
 _ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
 _NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
+_SMALL = 1 << 13  # Rows or columns, and entries, that SciPy takes longer to check than to copy.
+
+
+@lru_cache(16)
+def _blank(kind: Any, shape: tuple[int, int]) -> dict[str, Any]:
+    return dict(vars(kind(shape)))
+
+
+def compressed(
+    kind: Any, values: Array, indices: Array, starts: Array, shape: tuple[int, int]
+) -> Matrix:
+    """A `csr_matrix` or a `csc_matrix` of arrays that are known to be in order."""
+    if max(len(values), *shape) > _SMALL:
+        return kind((values, indices, starts), shape)
+    X = kind.__new__(kind)
+    vars(X).update(_blank(kind, shape))
+    X.data, X.indices, X.indptr = values, indices.astype(np.int32), starts.astype(np.int32)
+    return X
 
 
 def to_same_width(*matrices: Matrix) -> list[Matrix]:

@@ -14,7 +14,7 @@ from .compiled import _rows
 from .exceptions import InputTypeError
 from .tables import is_table, name_columns, read_numbers
 
-_FLOAT64 = np.dtype(float)
+_FLOAT64, _DENSE = np.dtype(float), (np.ndarray, np.generic)
 # Of a sparse matrix's starts, indices and values.
 _USUAL_TYPES = np.dtype(np.int32), np.dtype(np.int32), _FLOAT64
 _FEW_ENTRIES = 1 << 15  # So few are tested one by one sooner than NumPy can hush a sum.
@@ -34,7 +34,7 @@ def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
             raise ValueError("Complex data not supported")
         if array.dtype.kind == "V":
             raise ValueError(f"its dtype is {array.dtype}")
-        if array is not values or array.dtype.kind not in "biuf":
+        if array.dtype.kind not in "biuf" or not (array is values or type(values) is list):
             array = read_numbers(values, name, array)
         if not (keep_float32 and array.dtype == np.float32):
             array = array.astype(np.float64, copy=False)
@@ -47,7 +47,7 @@ def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
 
 def check_finite(values: Matrix, name: str, given: Any = None) -> None:
     """`given` is what `values` was made from, and may have names for its columns."""
-    entries = values if isinstance(values, np.ndarray | np.generic) else values.data
+    entries = values if isinstance(values, _DENSE) else values.data
     if entries.size <= _FEW_ENTRIES:
         if np.count_nonzero(np.isfinite(entries)) == entries.size:
             return
@@ -100,16 +100,29 @@ def check_compressed(X: Matrix, name: str) -> None:
         raise ValueError(f"{name} is a corrupt sparse matrix: an index is out of range")
 
 
-def _is_canonical(X: Matrix, layout: str) -> bool:
-    """Whether X is as `_canonical_sparse` would make it, and finite, by one compiled pass."""
+def _plain_arrays(X: Matrix, layout: str) -> tuple[Array, Array, Floats] | None:
+    """The starts, indices and values, if compiled loops can read them as they are."""
     if type(X) is not (sp.csr_matrix if layout == "csr" else sp.csc_matrix):
-        return False
-    n_major, n_minor = X.shape if layout == "csr" else X.shape[::-1]
+        return None
     arrays = X.indptr, X.indices, X.data
     is_plain = all(each.flags.c_contiguous and each.flags.aligned for each in arrays)
     if not (is_plain and (X.indptr.dtype, X.indices.dtype, X.dtype) == _USUAL_TYPES):
-        return False
-    return len(X.indptr) == n_major + 1 and _rows.is_canonical(*arrays, n_minor)
+        return None
+    return arrays if len(X.indptr) == X.shape[layout == "csc"] + 1 else None
+
+
+def _is_canonical(X: Matrix, layout: str) -> bool:
+    """Whether X is as `_canonical_sparse` would make it, and finite, by one compiled pass."""
+    arrays = _plain_arrays(X, layout)
+    return arrays is not None and _rows.is_canonical(*arrays, X.shape[layout == "csr"])
+
+
+def checked_product(X: Any, w: Any) -> Floats | None:
+    """X w in the pass that checks a usual CSR matrix. None leaves both to the usual way."""
+    arrays = _plain_arrays(X, "csr")
+    if arrays is None or not X.shape[0] or np.shape(w) != X.shape[1:]:
+        return None
+    return _rows.checked_product(*arrays, np.require(w, float, "CA"))
 
 
 def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:

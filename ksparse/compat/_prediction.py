@@ -10,11 +10,14 @@ from .._core.columns import take_columns
 from .._core.command import Flag, switch
 from .._core.estimator import Regressor
 from .._core.machine import require_memory
+from .._core.threads import slices
 from ..models.svm.classifier_base import SVMClassifier
 from ..models.svm.libsvm_extras import normal_probability
 from ..models.svm.one_class import OneClassSVM
 from ..models.svm.regressors import SVMRegressor
 from ..models.svm.voting import reorder_pairs, vote
+
+_VALUES_AT_ONCE = 1 << 16  # Many classes have too many values to copy them all.
 
 FLAGS = [
     Flag(
@@ -81,8 +84,12 @@ def decision_values(model: Any, X: Matrix) -> tuple[Floats, Floats]:
     if isinstance(model, OneClassSVM):
         return np.where(values[:, 0] > 0, 1.0, -1.0), values
     pair, sign = reorder_pairs(model._order)
-    flip = -1 if model._is_binary else 1
-    return model.classes_[vote(model._order, values)], flip * sign * values[:, pair]
+    labels = model.classes_[vote(model._order, values)]
+    if model._is_binary:
+        return labels, -sign[0] * values
+    for part in slices(len(values), 1 + _VALUES_AT_ONCE // len(pair)):
+        np.multiply(values[part].take(pair, axis=1), sign, out=values[part])
+    return labels, values
 
 
 def notes(model: Any, wants_probabilities: bool) -> list[str]:
@@ -100,6 +107,8 @@ def notes(model: Any, wants_probabilities: bool) -> list[str]:
 def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
     """The mean squared error, and the squared correlation, which may be NaN."""
     n, errors = len(y), y - predicted
+    if n == 1:
+        return float(errors @ errors), np.nan
     a, b = y - y.sum() / n, predicted - predicted.sum() / n
     spread = float(a @ a) * float(b @ b)
     correlation = float(a @ b) ** 2 / spread if spread else np.nan

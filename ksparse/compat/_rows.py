@@ -60,12 +60,26 @@ def _compressed(x: Any, first: int) -> tuple[tuple[Floats, Array, Array], int]:
     return (values, indices, starts), int(max(keys, default=0)) + 1
 
 
+def _lone_row(x: Any, width: int) -> Floats | None:
+    """One list of numbers, as a server passes it, if it fits in that many columns."""
+    if not (type(x) is list and len(x) == 1 and type(x[0]) is list):
+        return None
+    if not len(x[0]) < width <= _FEW_ENTRIES or (values := as_floats(x[0], "x")).ndim > 1:
+        return None
+    check_finite(values, "x")
+    row = np.zeros((1, width))
+    row[0, 1 : len(values) + 1] = values
+    return row
+
+
 def rows_of(x: Any, is_kernel: bool, dense_width: int = 0) -> Matrix:
     """A dict gives its own indices. Others start at 1; or at 0, with a kernel's serial.
 
     The result is CSR. But a few rows that fit in `dense_width` columns are an array of that
     width, since making a sparse matrix takes longer than predicting them.
     """
+    if (row := _lone_row(x, dense_width)) is not None:
+        return row
     (values, indices, starts), width = _compressed(x, int(not is_kernel))
     n = len(starts) - 1
     if width <= dense_width and 0 < n * dense_width <= _FEW_ENTRIES:

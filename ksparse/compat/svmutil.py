@@ -2,6 +2,7 @@
 
 import os
 from ctypes import c_double
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -144,12 +145,16 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     return svm_model._of(stored, param)
 
 
+_flags = partial(parse_flags, "predict", _prediction.FLAGS)
+_flags_of_text = lru_cache(8)(_flags)  # A server passes the same ones with each row.
+
+
 def svm_predict(
     y: Any, x: Any, m: svm_model, options: Any = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
     """The labels, their `evaluations` against y, and decision values or probabilities."""
     _check_model("m", m)
-    flags = parse_flags("predict", _prediction.FLAGS, options)
+    flags = _flags_of_text(options) if type(options) is str else _flags(options)
     if flags["probability"] and not m.is_probability_model():
         raise ValueError(
             "Model does not support probability estimates: train with -b 1"

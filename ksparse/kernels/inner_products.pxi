@@ -70,6 +70,7 @@ cdef int products_by_gemm(
         first = d * p // n_passes
         depth = d * (p + 1) // n_passes - first
         for k in range(m):
+            prefetch_dense(&pair.a, block.rows[min(k + 1, m - 1)], first, depth)
             read_dense(pair, &pair.a, block.rows[k], first, depth, left + k * stride)
         if symmetric:
             syrk(m, depth, left, stride, <real>(p > 0), out, block.stride)

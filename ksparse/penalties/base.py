@@ -111,6 +111,10 @@ class Penalty(Parameterized):
         """`prox`, where a duality gap of `gap` is good enough."""
         return self.prox(w, step)
 
+    def _prox_as_laid_out(self, W: Floats, step: float) -> Floats | None:
+        """`prox` of an unchecked matrix in either order, if that needs no copy. Else None."""
+        return None
+
     def _blocks(self, n_features: int) -> Indices | None:
         """A label for each feature, if this is a sum of terms that each see one block."""
         return None

@@ -114,7 +114,16 @@ class Modified(Penalty):
             return _positive_prox(self.inner, part, step, self.fused)
         return self.inner.prox(part, step)
 
+    @property
+    def _changes_nothing(self) -> bool:
+        return not (self.ridge or self.positive or self.free_last or self.shape)
+
+    def _prox_as_laid_out(self, W: Floats, step: float) -> Floats | None:
+        return self.inner._prox_as_laid_out(W, step) if self._changes_nothing else None
+
     def prox(self, w: Any, step: float) -> Floats:
+        if self._changes_nothing:
+            return self.inner.prox(w, step)
         out, factor = check_point(w).copy(), 1 / (1 + step * self.ridge)
         rows = out[: self._n_penalised(len(out))]
         part = self._inner_prox(factor * self._part(out), factor * step)

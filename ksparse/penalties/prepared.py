@@ -57,6 +57,10 @@ class Operator:
     def recipe(self) -> Recipe | None:
         return None
 
+    def row_weights(self) -> Floats | None:
+        """The weights, if this is a weighted sum of the lengths of a matrix's rows."""
+        return None
+
 
 def effort_for(u: Floats, gap: float | None) -> tuple[float, int]:
     """The gap and the most sweeps of an iterative prox."""
@@ -148,6 +152,16 @@ class Prepared(Penalty):
         flat, unit = self._flat(w)
         x = self._prox(flat, min(check_step(step) / unit, _LARGEST_STEP), None)
         return x if unit == 1 else x * unit
+
+    def _prox_as_laid_out(self, W: Floats, step: float) -> Floats | None:
+        weights = self.operator.row_weights()
+        if weights is None:
+            return None
+        squares = np.einsum("ij,ij->i", W, W)
+        if not (step * weights.min() > 1e-100 and squares.max() < 1e100):
+            return None
+        thresholds = np.minimum(step * weights, _LARGEST_STEP)
+        return W * (1 - thresholds / np.maximum(np.sqrt(squares), thresholds))[:, None]
 
     def _rough_prox(self, w: Floats, step: float, gap: float) -> Floats:
         return self._prox(w.ravel(), step, gap)

@@ -9,10 +9,11 @@ from .._core.aliases import Floats
 from .._core.threads import checkpoint, slices, team_of
 from .compiled import _prox
 
-_ENTRIES_A_THREAD = {None: 150_000, "count": 150_000, "flow": 2000}
+_ENTRIES_A_THREAD = {None: 400_000, "count": 400_000, "flow": 2000}
 """By core: about as many as take the time of starting a thread."""
 
 _USUAL_ENTRIES_A_THREAD = 30_000
+_MOST_JOINED = 1 << 24  # Entries that go as one row, between two looks for Ctrl-C.
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,13 @@ class Recipe:
         """The prox of each row. None if one is not finite, or too large or small to square."""
         U, W = np.ascontiguousarray(U), np.empty(U.shape)
 
+        is_entrywise = self.core in (None, "count") and not self.free_last
+
         def apply(part: slice) -> bool:
-            return self.compiled(U.shape[1]).rows(U[part], step, W[part], checkpoint)
+            u, w = U[part], W[part]
+            if is_entrywise and len(u) > 1 and u.size <= _MOST_JOINED:
+                u, w = u.reshape(1, -1), w.reshape(1, -1)
+            return self.compiled(u.shape[1]).rows(u, step, w, checkpoint)
 
         enough = _ENTRIES_A_THREAD.get(self.core, _USUAL_ENTRIES_A_THREAD)
         n_parts = min(n_threads, len(U), U.size // enough)

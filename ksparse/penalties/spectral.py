@@ -11,6 +11,32 @@ from .decomposition import product, right_singular, singular_values
 from .entrywise import L0, L1
 
 
+_TALL, _MOST_GRAM_WORK = 4, 1 << 30
+"""With that many rows for each column, the Gram matrix saves most of a decomposition. It is
+formed in one call, so its multiplications are capped."""
+
+_WIDEST_SPREAD = 100
+"""The largest singular value over the least that outlasts the threshold. The Gram matrix
+loses that factor of the prox's accuracy."""
+
+
+def _shrunk_by_gram(M: Floats, step: float) -> Floats | None:
+    """The trace norm's prox of a tall matrix in either order, or None if it would be rough."""
+    n, p = M.shape
+    if n < _TALL * p or n * p * p > _MOST_GRAM_WORK:
+        return None
+    with np.errstate(all="ignore"):
+        G = M.T @ M
+    if not (1e-100 < G.trace() < 1e100 and step < 1e100):
+        return None
+    squares, V = np.linalg.eigh(G)
+    sizes = np.sqrt(np.maximum(squares, step * step))
+    if sizes[-1] > _WIDEST_SPREAD * sizes[0]:
+        return None
+    shrinking = (V * np.where(squares > step * step, 1 - step / sizes, 0)) @ V.T
+    return np.matmul(M, shrinking, out=np.empty_like(M))
+
+
 def _singular_values(w: Any, name: str = "w") -> Floats:
     w = check_point(w, name)
     return singular_values(w.reshape(len(w), -1))
@@ -60,6 +86,11 @@ class TraceNorm(Penalty):
 
     def prox(self, w: Any, step: float) -> Floats:
         return _on_singular_values(L1(), w, step)
+
+    def _prox_as_laid_out(self, W: Floats, step: float) -> Floats | None:
+        if len(W) >= W.shape[1]:
+            return _shrunk_by_gram(W, step)
+        return None if (shrunk := _shrunk_by_gram(W.T, step)) is None else shrunk.T
 
     def dual_norm(self, v: Any) -> float:
         return float(_singular_values(v, "v")[0])

@@ -13,7 +13,9 @@ from ..._core.validation import check_matrix
 
 def columns(given: Any, name: str, sparse: bool = False, finite: bool = True) -> Matrix:
     """A float64 matrix in any order. A vector is one column."""
-    if sp.issparse(given):
+    if type(given) is np.ndarray:
+        given = given[:, None] if given.ndim == 1 else given
+    elif sp.issparse(given):
         given = given if sparse else given.toarray()
     elif np.ndim(given) == 1:
         given = np.asarray(given)[:, None]

@@ -48,12 +48,13 @@ def _codes(
     D: Floats,
     limits: Floats,
     coder: Coder,
-    n_threads: int,
+    n_jobs: int,
     mask: Mask | None = None,
     weights: Floats | None = None,
 ) -> Matrix:
     mask = None if mask is None else np.ascontiguousarray(mask.T)
     weights = None if weights is None else np.ascontiguousarray(weights.T)
+    n_threads = thread_count(n_jobs) if X.shape[1] > 1 else 1
     job = X.T, D.T, mask, limits, coder, n_threads
     return encode(*job, weights=weights, by_column=True)[0]
 
@@ -106,7 +107,7 @@ def lasso(
         steps = min(steps, max_length_path - 1)
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps)
     dtype = result_type(X)
-    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads))
+    codes = _codes(signals, atoms, limits, coder, numThreads)
     codes = _in_type_of(X, refit_supports(codes, atoms, signals) if ols else codes)
     if not return_reg_path:
         return codes
@@ -146,7 +147,7 @@ def lassoWeighted(
     limits = _limits(signals.shape[1], mode, lambda1)
     coder = _lasso_coder(weights[:, 0], 0, pos, _most_steps(L))
     codes = _codes(
-        signals, atoms, limits, coder, thread_count(numThreads), None, weights
+        signals, atoms, limits, coder, numThreads, None, weights
     )
     return _in_type_of(X, codes)
 
@@ -166,11 +167,12 @@ def lassoMask(
     """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2."""
     (signals, atoms), mask = _problem(X, D, finite=False), columns(B, "B") != 0
     check_shape("B", mask.shape, signals.shape)
-    signals = columns(np.where(mask, signals, 0), "X")
+    check_finite(signals := np.where(mask, signals, 0), "X")
     limits = _limits(mask.shape[1], mode, lambda1)
-    limits[:, [_LEVEL, _RESIDUAL]] *= mask.mean(axis=0)[:, None]
+    if mode:
+        limits[:, _LIMIT_OF_MODE[mode]] *= mask.sum(axis=0) / len(mask)
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, _most_steps(L))
-    codes = _codes(signals, atoms, limits, coder, thread_count(numThreads), mask)
+    codes = _codes(signals, atoms, limits, coder, numThreads, mask)
     return _in_type_of(X, codes)
 
 
@@ -193,14 +195,16 @@ def omp(
     limits[:] = 0, np.inf, 0, k
     stops = {_LEVEL: ("lambda1", lambda1), _RESIDUAL: ("eps", eps), _SIZE: ("L", L)}
     for column, (name, given) in stops.items():
-        if given is not None:
+        if isinstance(given, int | float):
+            limits[:, column] = check_real(name, given, at_least=0)
+        elif given is not None:
             values = np.ravel(given)
             each = values[0] if len(values) == 1 else values
             limits[:, column] = check_weights(each, name, n, "signal")
     limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
     coder = Coder("forward", Weighting(np.ones(k)), 0, UNLIMITED)
     codes = _in_type_of(
-        X, _codes(signals, atoms, limits, coder, thread_count(numThreads))
+        X, _codes(signals, atoms, limits, coder, numThreads)
     )
     if not return_reg_path:
         return codes

@@ -1,6 +1,7 @@
 """Proximal operators, and the fits that use them."""
 
 from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..._core.machine import thread_count
 from ..._core.threads import team_of
 from ..._core.validation import check_finite, result_type
 from ...models.common.convergence import check_limits, warn_if_short
+from ...penalties.recipes import Recipe
 from ...solvers.linalg.design import Design
 from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.proximal.risk import Risk
@@ -40,7 +42,7 @@ _MOST_RESTARTS, _FORESEEN_FALL = 3, 0.9
 
 
 def _regularizer(
-    kind: str | None, structure: Any, options: dict[str, Any], hints: str, lacking: str
+    hints: str, lacking: str, kind: str | None, structure: Any, options: dict[str, Any]
 ) -> Regularizer:
     others = {name: value for name, value in options.items() if name not in _OWN}
     refuse(others, hints, lacking)
@@ -48,16 +50,23 @@ def _regularizer(
     return Regularizer(kind, structure, **own)
 
 
-def _is_by_column(regularizer: Regularizer, n_columns: int) -> bool:
-    return n_columns == 1 or regularizer.regul not in ON_MATRICES
+_for_prox = partial(_regularizer, _PROX_HINTS, "transpose")
+_for_fit = partial(
+    _regularizer,
+    f"{_PROX_HINTS} {_FISTA_HINTS}",
+    "transpose admm lin_admm subgrad log is_inner_weights",
+)
 
 
-def _compiled_prox(regularizer: Regularizer, U: Floats, n_jobs: int) -> Floats | None:
+def _compiled_prox(
+    U: Floats, kind: str | None, structure: Any, options: dict[str, Any]
+) -> Floats | None:
     """Of every column in one loop, if the penalty and the columns' sizes allow that."""
-    if not _is_by_column(regularizer, U.shape[1]):
+    length, n_columns = U.shape
+    if n_columns > 1 and options.get("regul") in ON_MATRICES:
         return None
-    recipe, factor = recipe_of(regularizer, len(U))
-    n_threads = thread_count(n_jobs) if U.shape[1] > 1 else 1
+    recipe, factor = recipe_of(_for_prox, kind, structure, options, length)
+    n_threads = thread_count(options.get("numThreads")) if n_columns > 1 else 1
     rows = None if recipe is None else recipe.prox_rows(U.T, factor, n_threads)
     return None if rows is None else rows.T
 
@@ -69,13 +78,15 @@ def _prox(
     return_val_loss: bool,
     options: dict[str, Any],
 ) -> Any:
-    regularizer = _regularizer(kind, structure, options, _PROX_HINTS, "transpose")
     U, dtype = columns(given, "U", finite=False), result_type(given)
-    V = _compiled_prox(regularizer, U, options.get("numThreads", -1))
+    V = _compiled_prox(U, kind, structure, options)
     if V is not None and not return_val_loss:
         return np.asfortranarray(V, dtype)
+    regularizer = _for_prox(kind, structure, options)
     on_whole = regularizer.regul in ON_MATRICES
     penalty, factor = regularizer.penalty(U.shape if on_whole else U.shape[:1])
+    if V is None:
+        V = penalty._prox_as_laid_out(U, factor) if on_whole else None
     if V is None:
         check_finite(U, "U")
         parts = [penalty.prox(u, factor) for u in ([U] if on_whole else U.T)]
@@ -167,15 +178,13 @@ def _fit_columns(
     X: Matrix,
     Y: Floats,
     W: Floats,
-    regularizer: Regularizer,
+    recipe: Recipe | None,
+    alpha: float,
     loss: str,
     limits: Limits,
     n_threads: int,
 ) -> Floats | None:
     """`solve_targets` on the columns, if the problem suits it."""
-    if loss == "multi-logistic" or not _is_by_column(regularizer, W.shape[1]):
-        return None
-    recipe, alpha = recipe_of(regularizer, len(W))
     if not (recipe and suits_one_loop(X, recipe, alpha)):
         return None
     _, targets, weights = _terms(loss, Y, 1)
@@ -198,9 +207,7 @@ def _fista(
     numThreads: int = -1,
     **options: Any,
 ) -> Any:
-    hints = f"{_PROX_HINTS} {_FISTA_HINTS}"
-    lacking = "transpose admm lin_admm subgrad log is_inner_weights"
-    regularizer = _regularizer(kind, structure, options, hints, lacking)
+    regularizer = _for_fit(kind, structure, options)
     loss = check_choice("loss", loss, _LOSSES)
     Y = columns(given, "Y", finite=False)
     X = columns(X, "X", sparse=True)
@@ -210,9 +217,10 @@ def _fista(
     check_shape("W0", W.shape, (X.shape[1], width * Y.shape[1]))
     n_problems = 1 if regularizer.regul in ON_MATRICES and width == 1 else Y.shape[1]
     limits, n_threads = check_limits(tol, max_it, None), thread_count(numThreads)
-    report = (
-        None if ista else _fit_columns(X, Y, W, regularizer, loss, limits, n_threads)
-    )
+    report = None
+    if not ista and n_problems == W.shape[1]:
+        recipe, alpha = recipe_of(_for_fit, kind, structure, options, len(W))
+        report = _fit_columns(X, Y, W, recipe, alpha, loss, limits, n_threads)
     if report is None:
         report = np.tile([0, np.inf, 0], (n_problems, 1))
     (objectives, gaps, steps), outcomes = report.T, []

@@ -89,11 +89,11 @@ class Cases:
         For each row that gets a share, it returns the position in `cases`, the row, the
         share, and whether that is at its bound.
         """
-        entry, places = np.arange(len(cases)), self._starts[cases]
+        entry = np.arange(len(cases))
         if len(self.y) == len(self._rows):
-            is_bounded = np.abs(coefficients) >= C * self.weights[cases]
-            return entry, self._rows[places], coefficients, is_bounded
-        counts = np.bincount(self._case)[cases]
+            is_bounded = np.abs(coefficients) >= (C * self.weights).take(cases)
+            return entry, self._rows.take(cases), coefficients, is_bounded
+        counts, places = np.bincount(self._case)[cases], self._starts[cases]
         entry = entry.repeat(counts)
         places = (places + counts - counts.cumsum())[entry] + np.arange(len(entry))
         ahead = self._row_weights.cumsum() - self._row_weights

@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax
 
 from ..._core.aliases import Array, Floats
 from ..._core.estimator import Classifier, Estimator
-from ..._core.validation import check_matrix
+from ..._core.validation import check_matrix, checked_product
 
 
 class LinearModel(Estimator):
@@ -16,13 +16,19 @@ class LinearModel(Estimator):
 
     def _scores(self, given: Any) -> Floats:
         self._check_fitted()
+        coef = self.coef_
+        if type(coef) is np.ndarray and (coef.ndim == 1 or len(coef) == 1):
+            scores = checked_product(given, coef.ravel())
+            if scores is not None:
+                self._check_features(given, given)
+                return (scores if coef.ndim == 1 else scores[:, None]) + self.intercept_
         X = check_matrix(
             given,
             sparse="csc" if getattr(given, "format", "") == "csc" else "csr",
             order="A",
         )
         self._check_features(given, X)
-        return X @ self.coef_.T + self.intercept_
+        return X @ coef.T + self.intercept_
 
 
 class LinearClassifier(LinearModel, Classifier):

@@ -21,7 +21,7 @@ from . import voting
 from .base import BaseSVM
 from .expansion import Layout
 from .machine import UNTRAINED, Machine, Machines, Trainer
-from .pairwise import PairTrainer, count_entries, suits_compiled_loop
+from .pairwise import PairTrainer, count_entries, suits_compiled_loop, suits_lone_pair
 from .platt import Calibration
 from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
 
@@ -190,8 +190,10 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         deadline: Deadline,
     ) -> tuple[Machines, Gram]:
         calibration, name = self._calibration(scheme, weights), type(self).__name__
-        paired = scheme if isinstance(scheme, OneVsOne) and scheme.n_rows > 1 else None
-        n_entries = count_entries(paired) if paired else 0
+        paired = scheme if isinstance(scheme, OneVsOne) else None
+        if paired and scheme.n_machines == 1 and not suits_lone_pair(paired, calibration):
+            paired = None
+        n_entries = count_entries(paired) if paired and scheme.n_machines > 1 else 0
         limits = self._limits(count(X), deadline)
         trainer = self._trainer(X, weights, scheme.n_machines, limits, n_entries)
         job: _OneByOne | PairTrainer = _OneByOne(trainer, scheme, calibration, previous)

@@ -70,6 +70,11 @@ def primal_weights(
     vectors: Matrix, coefficients: Floats, layout: Layout, n_machines: int
 ) -> Matrix:
     """Each machine's combination of the support vectors; sparse if they are."""
+    if isinstance(vectors, np.ndarray):
+        weights = np.zeros((n_machines, vectors.shape[1]))
+        for run, machines in layout:
+            weights[machines] += coefficients[:, run] @ vectors[run]
+        return weights
     machine_of = np.empty(coefficients.shape, np.intp)
     for run, machines in layout:
         machine_of[:, run] = machines[:, None]

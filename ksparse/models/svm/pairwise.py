@@ -54,6 +54,11 @@ def suits_compiled_loop(trainer: Trainer, scheme: OneVsOne) -> bool:
     return trainer.options.solver != "simplesvm" and bool(is_alone)
 
 
+def suits_lone_pair(scheme: OneVsOne, calibration: Calibration | None) -> bool:
+    """Whether the loop repays setting it up for two classes, as it does for small folds."""
+    return calibration is not None and scheme.sizes[0] <= _NOT_WORTH_SHARING
+
+
 def _class_cases(
     cases: Cases, scheme: OneVsOne, calibration: Calibration | None
 ) -> tuple[Indices, ClassCases]:
@@ -172,16 +177,14 @@ class PairTrainer:
     def _read(self, found: PairFits, k: int, C: float, indices: Indices) -> Machines:
         """The machines that the loop solved at the k-th C."""
         table, places = found.table[k], np.flatnonzero(found.coefficients[k])
-        solved, pair = (
-            table["fate"] == Fate.SOLVED,
-            found.ends.searchsorted(places, "right"),
-        )
+        solved, sizes = table["fate"] == Fate.SOLVED, np.diff(found.ends, prepend=0)
+        pair = np.arange(len(sizes)).repeat(sizes).take(places)
         if not solved.all():
             places, pair = places[solved[pair]], pair[solved[pair]]
         entry, rows, coefficients, is_bounded = self.cases.scatter(
-            self.order[found.cases[places]], found.coefficients[k, places], C
+            self.order.take(found.cases.take(places)), found.coefficients[k].take(places), C
         )
-        pair, done = pair[entry], table[solved]
+        pair, done = pair.take(entry), table if solved.all() else table[solved]
         return Machines(
             indices[solved],
             intercepts=done["intercept"],
@@ -193,9 +196,9 @@ class PairTrainer:
             epsilons=np.zeros(len(done)),
             sigmoids=done["sigmoid"],
             is_trained=np.ones(len(done), bool),
-            owners=indices[pair],
+            owners=pair + indices[0],
             rows=rows,
-            coefficients=coefficients / table["margin"][pair],
+            coefficients=coefficients / table["margin"].take(pair),
             outcome=Outcome(),
         )
 

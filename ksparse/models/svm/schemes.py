@@ -16,11 +16,15 @@ StandIns = tuple[Indices, Floats, Floats]
 """For some machines: a row of support vectors each, their signs, and the intercepts."""
 
 
+def _pairs(n_classes: int) -> tuple[Array, ...]:
+    classes = np.arange(n_classes)
+    return (classes[:, None] < classes).nonzero()
+
+
 def pairwise_layout(n_support: Array) -> Layout:
     """LIBSVM's: row r of a class's coefficients faces the r-th of the other classes."""
     k = len(n_support)
-    machine = np.empty((k, k), np.intp)
-    i, j = np.triu_indices(k, 1)
+    machine, (i, j) = np.empty((k, k), np.intp), _pairs(k)
     machine[i, j] = machine[j, i] = np.arange(len(i))
     faced = machine[~np.eye(k, dtype=bool)].reshape(k, k - 1)
     ends = np.cumsum(n_support).tolist()
@@ -33,10 +37,10 @@ class OneVsOne:
         self.n_rows = int(codes.max())  # Of `dual_coef_`.
         self.pairs = np.array([[1, 0]])  # As scikit-learn signs it.
         if self.n_rows > 1:
-            self.pairs = np.column_stack(np.triu_indices(self.n_rows + 1, 1))
+            self.pairs = np.ascontiguousarray(np.transpose(_pairs(self.n_rows + 1)))
         self.positive, self.negative = self.pairs.T
-        self.n_machines = len(self.pairs)
-        self.sizes = np.bincount(codes[codes >= 0])[self.pairs].sum(axis=1)
+        self._sums, self.n_machines = self.positive + self.negative, len(self.pairs)
+        self.sizes = np.add(*np.bincount(codes[codes >= 0]).take(self.pairs.T))
 
     @cached_property
     def members(self) -> list[Indices]:
@@ -44,9 +48,10 @@ class OneVsOne:
 
     def rows_of(self, index: Any, rows: Indices) -> Indices:
         """Where `dual_coef_` holds the coefficients of these machines on training `rows`."""
-        own = self.codes[rows]
-        other = self.positive[index] + self.negative[index] - own
-        return other - (other > own)
+        own = self.codes.take(rows)
+        other = self._sums.take(index) - own
+        other -= other > own
+        return other
 
     def problem(self, index: int, previous: Floats | None) -> Problem:
         """`previous` is an earlier `dual_coef_`, with a column for each training row."""

@@ -12,9 +12,60 @@ from scipy.linalg.cython_lapack cimport dlatrd, dormqr, dpotrf, dstedc, spotrf
 
 from ..._core.blas cimport gemm
 from ..._core.pulse cimport Pulse, start_pulse
-from ..._core.simd cimport real
+from ..._core.simd cimport VECTOR_BYTES, ZERO_DOUBLES, doubles, real
 from ..._core.vectors cimport axpy, dot
 from ...kernels.source cimport Source, fill_block, source_of
+
+cdef enum:
+    RUN = 512  # Columns of four rows, which stay in the L1 cache while each vector meets them.
+
+
+cdef inline void add_four_rows(
+    const double* A, Py_ssize_t stride, Py_ssize_t n, const double* x, const double* own,
+    double* sums, double* mirrored,
+) noexcept nogil:
+    """sums += A x and mirrored += A' own, for a 4 x n matrix A."""
+    cdef Py_ssize_t lanes = VECTOR_BYTES // 8, c = 0, r
+    cdef doubles s0 = ZERO_DOUBLES, s1 = ZERO_DOUBLES, s2 = ZERO_DOUBLES, s3 = ZERO_DOUBLES
+    cdef doubles a0, a1, a2, a3, v
+    cdef double w0 = own[0], w1 = own[1], w2 = own[2], w3 = own[3]
+    while c + lanes <= n:
+        a0, a1 = (<const doubles*>(A + c))[0], (<const doubles*>(A + stride + c))[0]
+        a2 = (<const doubles*>(A + 2 * stride + c))[0]
+        a3, v = (<const doubles*>(A + 3 * stride + c))[0], (<const doubles*>(x + c))[0]
+        s0, s1, s2, s3 = s0 + a0 * v, s1 + a1 * v, s2 + a2 * v, s3 + a3 * v
+        v = (<doubles*>(mirrored + c))[0]
+        (<doubles*>(mirrored + c))[0] = v + a0 * w0 + a1 * w1 + a2 * w2 + a3 * w3
+        c += lanes
+    for r in range(lanes):
+        sums[0], sums[1] = sums[0] + (<double*>&s0)[r], sums[1] + (<double*>&s1)[r]
+        sums[2], sums[3] = sums[2] + (<double*>&s2)[r], sums[3] + (<double*>&s3)[r]
+    for r in range(4 if c < n else 0):
+        sums[r] += dot(n - c, A + r * stride + c, x + c)
+        axpy(n - c, own[r], A + r * stride + c, mirrored + c)
+
+
+def add_symmetric(const double[:, ::1] panel, const double[:, ::1] V, double[:, ::1] out):
+    """Add to each row of `out` that row of V times a panel and its mirror image.
+
+    Both products share one pass over the lower triangle, which BLAS would copy twice.
+    """
+    cdef Py_ssize_t end = panel.shape[1], start = end - panel.shape[0], top = start
+    cdef Py_ssize_t first, n, done, i, j
+    with nogil:
+        while top < end:
+            first, done = 0, top if top + 4 <= end else 0
+            while first < done:
+                n = min(<Py_ssize_t>RUN, done - first)
+                for j in range(V.shape[0]):
+                    add_four_rows(&panel[top - start, first], end, n, &V[j, first], &V[j, top],
+                                  &out[j, top], &out[j, first])
+                first += n
+            for i in range(top, min(top + 4, end)):
+                for j in range(V.shape[0]):
+                    out[j, i] += dot(i + 1 - done, &panel[i - start, done], &V[j, done])
+                    axpy(i - done, V[j, i], &panel[i - start, done], &out[j, done])
+            top += 4
 
 
 def eliminate(real[:, ::1] panel, real[:, ::1] above):

@@ -14,6 +14,7 @@ HEIGHT = 384
 
 _LONGEST_PRODUCT = 4 * 10**9  # Multiplications in a call to BLAS that Ctrl-C can await.
 _PRODUCTS_WORTH_SHARING = 5 * 10**6
+_FEW_VECTORS = 16  # With more, BLAS repays its copies of a panel.
 _SIDES_A_TASK = 32  # Right-hand sides. Fewer leave a solve bound by reading the factor.
 
 
@@ -40,15 +41,22 @@ class Panels:
         return self.panels[part.start // HEIGHT].copy()
 
     def times(self, V: Floats) -> Floats:
-        rows = np.ascontiguousarray(V.T).reshape(-1, len(V))
+        rows = np.ascontiguousarray(V.T, float).reshape(-1, len(V))
         work = len(V) * V.size // _PRODUCTS_WORTH_SHARING
         n_tasks = min(len(self.parts), self.team.size, 1 + work)
+        # The panels grow longer, so they are dealt out back and forth from the last.
+        turns: list[list[int]] = [[] for _ in range(n_tasks)]
+        for turn, k in enumerate(reversed(range(len(self.parts)))):
+            turns[min(turn % (2 * n_tasks), ~turn % (2 * n_tasks))].append(k)
 
         def add_up(first: int) -> Floats:
             out = np.zeros(rows.shape)
-            for k in range(first, len(self.parts), n_tasks):
+            for k in turns[first]:
                 checkpoint()
                 part, panel = self.parts[k], self.panels[k]
+                if len(rows) <= _FEW_VECTORS:
+                    _dense.add_symmetric(panel, rows, out)
+                    continue
                 out[:, part] += rows[:, : part.stop] @ panel.T
                 out[:, : part.start] += rows[:, part] @ panel[:, : part.start]
             return out

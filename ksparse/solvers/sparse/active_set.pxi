@@ -45,7 +45,8 @@ cdef class ActiveSet:
     def __init__(self, GramMatrix gram, Py_ssize_t m):
         self.gram, self.m = gram, m
         self.member, self.contains = np.empty(m + 1, np.intp), np.zeros(m + 1, np.uint8)
-        self.ridge, self.projection, self.expansion = np.zeros((3, m + 1))
+        cdef double[:, ::1] block = np.zeros((3, m + 1))
+        self.ridge, self.projection, self.expansion = block[0], block[1], block[2]
         self.columns = <const double**>allocate((m + 1) * sizeof(double*))
         memset(self.columns, 0, (m + 1) * sizeof(double*))
 

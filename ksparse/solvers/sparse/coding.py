@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.columns import compressed
 from ..._core.progress import Progress
 from ..._core.threads import checkpoint, map_tasks, slices, team_of
 from ..linalg.least_squares import LARGEST_FACTOR
@@ -62,9 +63,10 @@ class _Codes(NamedTuple):
     doubts: Array
 
     def matrix(self, n_atoms: int, by_column: bool = False) -> Matrix:
+        kind, shape = sp.csr_matrix, (len(self.short), n_atoms)
         if by_column:
-            return sp.csc_matrix(self[:3], (n_atoms, len(self.short)))
-        return sp.csr_matrix(self[:3], (len(self.short), n_atoms))
+            kind, shape = sp.csc_matrix, shape[::-1]
+        return compressed(kind, self.values, self.indices, self.starts, shape)
 
 
 def _joined(parts: Sequence[_Codes]) -> _Codes:
@@ -84,8 +86,9 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
 def _encode_part(job: _CodingJob, part: slice) -> _Codes:
     checkpoint()
     X, coder, n_features = job.X[part], job.coder, len(job.atoms)
+    is_sparse = not isinstance(X, np.ndarray) and job.mask is None
     mask = None if job.mask is None else job.mask[part]
-    if mask is not None or not sp.issparse(X):
+    if not is_sparse:
         X = dense_signals(X, mask)
     gram = (
         _pursuit.GramOfAtoms(job.atoms) if job.G is None else _pursuit.GramMatrix(job.G)
@@ -96,19 +99,19 @@ def _encode_part(job: _CodingJob, part: slice) -> _Codes:
         diagonals = np.einsum("ij,ij->j", job.atoms, job.atoms)[None]
     else:
         diagonals = job.G.diagonal()[None].copy()
-    if sp.issparse(X):
+    if is_sparse:
         energies = X.multiply(X) @ np.ones(n_features)
     else:
         energies = np.einsum("ij,ij->i", X, X)
-    has_faint = energies.min() < 1e-280 and abs(X[energies < 1e-280]).max()
-    if has_faint or not energies.max() < 1e300:
+    has_faint = energies[energies.argmin()] < 1e-280 and abs(X[energies < 1e-280]).max()
+    if has_faint or not energies[energies.argmax()] < 1e300:
         raise ValueError("X is too large or too small to square: scale X")
     limits = np.ascontiguousarray(job.limits[part])
     signals = X @ job.atoms, energies, diagonals, np.sqrt(diagonals), limits
     masks = None if mask is None else mask.view(np.uint8)
     weights = None if job.weights is None else job.weights[part]
     codes = _pursue(gram, coder, job.atoms.shape, signals, masks, weights)
-    if not (codes.doubts.any() and _suits_exact_atoms(job)):
+    if not (np.count_nonzero(codes.doubts) and _suits_exact_atoms(job)):
         return codes
     # The Gram matrix was too coarse for these, so they are coded without it.
     rows, n = np.flatnonzero(codes.doubts), len(energies)

@@ -22,7 +22,8 @@ cdef class Greedy(Pursuit):
     def __init__(self, gram, Py_ssize_t m, Py_ssize_t rank, str method):
         super().__init__(gram, m, rank)
         self.by_angle, self.may_leave = method == "omp", method == "forward-backward"
-        self.remainders, self.leverage, self.gains = aligned_zeros(3, m + 8 - m % 8)
+        cdef double[:, ::1] block = aligned_zeros(3, m + 8 - m % 8)
+        self.remainders, self.leverage, self.gains = block[0], block[1], block[2]
 
     cdef int begin(self) except -1 nogil:
         memcpy(&self.remainders[0], self.A.diagonal, self.m * sizeof(double))

@@ -30,7 +30,7 @@ cdef class Homotopy(Pursuit):
         cdef const double[::1] given = weights
         super().__init__(gram, len(weights), len(weights) if ridge else rank)
         self.ridge, self.positive, self.may_leave = ridge, positive, may_leave
-        self.weights, self.sign = np.zeros((2, self.m + 1))
+        self.weights, self.sign = np.zeros(self.m + 1), np.zeros(self.m + 1)
         if self.m:
             self.reweigh(&given[0])
 

@@ -78,9 +78,9 @@ cdef class Records:
 
     def __init__(self, Py_ssize_t n_rows):
         self.starts = np.zeros(n_rows + 1, np.intp)
-        self.indices = np.empty(8 * n_rows, np.intp)
-        self.values = np.empty(8 * n_rows)
-        self.levels, self.residuals = np.empty((2, n_rows + 1))
+        self.indices = np.empty(8 * n_rows + 128, np.intp)
+        self.values = np.empty(8 * n_rows + 128)
+        self.levels, self.residuals = np.empty(n_rows + 1), np.empty(n_rows + 1)
 
     cdef int append(self, ActiveSet A, const double* w, double level,
                     double rss) except -1 nogil:
@@ -149,9 +149,9 @@ cdef class Pursuit:
     def __init__(self, GramMatrix gram, Py_ssize_t m, Py_ssize_t rank):
         """No more than `rank` of the m columns are independent."""
         self.A, self.m, self.rank = gram.empty_set(m), m, min(m, rank)
-        self.w, self.c, self.direction, self.response, self.score, self.barrier = (
-            aligned_zeros(6, m + 8 - m % 8)
-        )
+        cdef double[:, ::1] block = aligned_zeros(6, m + 8 - m % 8)
+        self.w, self.c, self.direction = block[0], block[1], block[2]
+        self.response, self.score, self.barrier = block[3], block[4], block[5]
         self.max_norm, self.max_size, self.max_steps = INFINITY, m + 1, 2**62
 
     cdef int begin(self) except -1 nogil:
@@ -262,4 +262,4 @@ cdef class Pursuit:
                 codes.append(self.A, &self.w[0], self.level, self.rss)
                 codes.sort_last()
                 beat(&self.pulse)
-        return codes.arrays(), flags.base
+        return codes.arrays(), (flags.base[0], flags.base[1])

@@ -90,7 +90,7 @@ def solve_pairs(
     Unless `nu` is 0, the one C is 1. `guesses` has a column for each case, laid out as
     `dual_coef_` is. Certificates are proved only if `strict`, which takes a single C.
     """
-    sizes = np.diff(classes.starts)[pairs].sum(axis=1)
+    sizes = np.add(*np.diff(classes.starts).take(pairs.T))
     ends, most = sizes.cumsum(), int(sizes.max())
     cases, coefficients = np.empty(ends[-1], np.intp), np.zeros((len(Cs), ends[-1]))
     table = np.zeros((len(Cs), len(pairs), _FIELDS.itemsize // 8))

@@ -256,8 +256,9 @@ cdef class Smo:
         self.W.size = 0
         if self.capacity == self.P.n:
             for v in range(self.capacity):
-                self.choose(v)
-        for group in range(self.n_groups):
+                self.W.variable[v] = v
+            self.W.size, n_previous = self.capacity, 0
+        for group in range(self.n_groups if self.W.size < self.capacity else 0):
             self.choose_worst(&self.risers[group], self.bottom[group])
             self.choose_worst(&self.fallers[group], -self.top[group])
         for k in range(n_previous):
