@@ -62,7 +62,11 @@ def fista(on_tree, is_ours, rng):
     suffix, tree, options = "Flat", (), {"regul": "l1"}
     if on_tree:
         suffix, tree, options = their_penalty("tree", "l2", 10)
-    arrays = rng.normal(size=(100, 200)), rng.normal(size=(100, 10)), np.zeros((10, 200))
+    arrays = (
+        rng.normal(size=(100, 200)),
+        rng.normal(size=(100, 10)),
+        np.zeros((10, 200)),
+    )
     fit = getattr(spams_module(is_ours), f"fista{suffix}")
     return partial(fit, *map(F, arrays), *tree, loss="square", lambda1=5.0, **options)
 
@@ -90,7 +94,10 @@ def seconds(name, is_ours):
 
 def main():
     print_setting("scikit-learn", "libsvm-official", "spams-bin")
-    table, ratios = Table("calls", "Call", "ksparse, ms", "Peer, ms", "Ratio", "Aim"), {}
+    table, ratios = (
+        Table("calls", "Call", "ksparse, ms", "Peer, ms", "Ratio", "Aim"),
+        {},
+    )
     for name, (_, aim) in CALLS.items():
         ours, theirs = (isolated(seconds, name, is_ours) for is_ours in (True, False))
         ratios[name] = theirs / ours

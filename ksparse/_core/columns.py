@@ -10,7 +10,9 @@ from .aliases import Array, Matrix
 
 _ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
 _NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
-_SMALL = 1 << 13  # Rows or columns, and entries, that SciPy takes longer to check than to copy.
+_SMALL = (
+    1 << 13
+)  # Rows or columns, and entries, that SciPy takes longer to check than to copy.
 
 
 @lru_cache(16)
@@ -26,7 +28,11 @@ def compressed(
         return kind((values, indices, starts), shape)
     X = kind.__new__(kind)
     vars(X).update(_blank(kind, shape))
-    X.data, X.indices, X.indptr = values, indices.astype(np.int32), starts.astype(np.int32)
+    X.data, X.indices, X.indptr = (
+        values,
+        indices.astype(np.int32),
+        starts.astype(np.int32),
+    )
     return X
 
 

@@ -34,7 +34,9 @@ def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
             raise ValueError("Complex data not supported")
         if array.dtype.kind == "V":
             raise ValueError(f"its dtype is {array.dtype}")
-        if array.dtype.kind not in "biuf" or not (array is values or type(values) is list):
+        if array.dtype.kind not in "biuf" or not (
+            array is values or type(values) is list
+        ):
             array = read_numbers(values, name, array)
         if not (keep_float32 and array.dtype == np.float32):
             array = array.astype(np.float64, copy=False)
@@ -122,7 +124,7 @@ def checked_product(X: Any, w: Any) -> Floats | None:
     arrays = _plain_arrays(X, "csr")
     if arrays is None or not X.shape[0] or np.shape(w) != X.shape[1:]:
         return None
-    return _rows.checked_product(*arrays, np.require(w, float, "CA"))
+    return _rows.checked_product(*arrays, np.require(w, float, ["C", "A"]))
 
 
 def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:

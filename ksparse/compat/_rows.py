@@ -64,7 +64,10 @@ def _lone_row(x: Any, width: int) -> Floats | None:
     """One list of numbers, as a server passes it, if it fits in that many columns."""
     if not (type(x) is list and len(x) == 1 and type(x[0]) is list):
         return None
-    if not len(x[0]) < width <= _FEW_ENTRIES or (values := as_floats(x[0], "x")).ndim > 1:
+    if (
+        not len(x[0]) < width <= _FEW_ENTRIES
+        or (values := as_floats(x[0], "x")).ndim > 1
+    ):
         return None
     check_finite(values, "x")
     row = np.zeros((1, width))

@@ -10,7 +10,6 @@ from .base import Penalty, check_point
 from .decomposition import product, right_singular, singular_values
 from .entrywise import L0, L1
 
-
 _TALL, _MOST_GRAM_WORK = 4, 1 << 30
 """With that many rows for each column, the Gram matrix saves most of a decomposition. It is
 formed in one call, so its multiplications are capped."""

@@ -89,7 +89,11 @@ class _NodeNorm(Operator):
         owned = self.owned
         is_by_row = owned.listed is None and len(owned) * self.width == owned.n_features
         is_by_row = is_by_row and (np.diff(owned.starts) == self.width).all()
-        return self.weights if is_by_row and self.is_disjoint and self.norm == "l2" else None
+        return (
+            self.weights
+            if is_by_row and self.is_disjoint and self.norm == "l2"
+            else None
+        )
 
     def overlap_arguments(self) -> tuple[Indices, Indices, Floats]:
         if (sets := self._sets(_MOST_DESCENDANTS)) is None:

@@ -1,10 +1,14 @@
 """The short paths of validation agree with the long ones."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, strategies as st
 
+import ksparse
+from ksparse._core.columns import compressed
 from ksparse._core.validation import _is_canonical, check_finite
 
 
@@ -29,3 +33,42 @@ def test_huge_numbers_are_finite_and_one_nan_is_not(n):
     values[-1] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         check_finite(values, "X")
+
+
+@pytest.mark.parametrize("Model", [ksparse.Lasso, ksparse.LinearSVC])
+@pytest.mark.parametrize("place", range(6))
+@pytest.mark.parametrize(
+    ("array", "value", "cause"),
+    [
+        ("data", np.nan, "NaN"),
+        ("data", np.inf, "infinity"),
+        ("indices", 4, "out of range"),
+        ("indices", -1, "out of range"),
+        ("indptr", 7, "inconsistent"),
+        ("indptr", -1, "inconsistent"),
+    ],
+)
+def test_a_sparse_product_checks_what_it_reads(Model, place, array, value, cause):
+    model = Model().fit(np.eye(4), [0, 1, 0, 1])
+    model.coef_[...] = [0, 2, -3, 5]
+    scores = getattr(model, "decision_function", model.predict)
+    # Out of order, with a repeat, an empty row and rows of odd lengths.
+    X = sp.csr_matrix(
+        (np.arange(1.0, 7), [3, 0, 3, 1, 2, 1], [0, 3, 3, 5, 6, 6]), (5, 4)
+    )
+    np.testing.assert_allclose(scores(X), scores(X.toarray()))
+    getattr(X, array)[place] = value
+    with pytest.raises(ValueError, match=cause):
+        scores(X)
+
+
+@pytest.mark.parametrize("kind", [sp.csr_matrix, sp.csc_matrix])
+def test_a_matrix_made_of_its_arrays_is_like_any_other(kind):
+    X = kind(np.arange(12.0).reshape(3, 4) % 3)
+    arrays = X.data, X.indices.astype(np.intp), X.indptr.astype(np.intp)
+    first, second = (compressed(kind, *map(np.copy, arrays), X.shape) for _ in range(2))
+    first.resize(2, 2)
+    second.check_format()
+    assert type(second) is kind
+    assert (pickle.loads(pickle.dumps(second)) != X).nnz == 0
+    np.testing.assert_array_equal((second @ second.T).toarray(), (X @ X.T).toarray())

@@ -320,3 +320,37 @@ def test_malformed_arguments_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("spread", [1, 30, 1e9])
+@pytest.mark.parametrize("level", [0, 1e-7, 0.3, 2])
+@pytest.mark.parametrize("shape", [(200, 6), (6, 200), (40, 1)])
+def test_the_trace_norm_of_a_long_matrix_keeps_its_digits(shape, level, spread, order):
+    U, s, Vt = np.linalg.svd(np.random.default_rng(0).normal(size=shape), False)
+    s = np.geomspace(1, 1 / spread, len(s))
+    M = np.array(U * s @ Vt, order=order)
+    found = ours.proximalFlat(M, regul="trace-norm", lambda1=level)
+    assert found.flags.f_contiguous
+    np.testing.assert_allclose(found, U * np.maximum(s - level, 0) @ Vt, 0, 1e-13)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e200])
+def test_rows_are_shrunk_in_any_unit(unit):
+    U = np.asfortranarray([[3, 4], [0, 0], [0.3, -0.4]])
+    found = ours.proximalFlat(unit * U, regul="l1l2", lambda1=unit)
+    np.testing.assert_allclose(found / unit, [[2.4, 3.2], [0, 0], [0, 0]])
+
+
+@pytest.mark.parametrize("regul", ["l1", "l1l2", "trace-norm"])
+def test_a_prox_of_many_columns_refuses_nan(regul):
+    U = np.ones((40, 3), order="F")
+    U[7, 1] = np.nan
+    with pytest.raises(ValueError, match="U contains NaN"):
+        ours.proximalFlat(U, regul=regul)
+
+
+def test_a_remembered_penalty_does_not_pass_an_equal_value_of_the_wrong_type():
+    ours.proximalFlat(np.ones(4), regul="group-lasso-l2", size_group=2)
+    with pytest.raises(ValueError, match="size_group"):
+        ours.proximalFlat(np.ones(4), regul="group-lasso-l2", size_group=2.0)

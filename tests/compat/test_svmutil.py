@@ -209,3 +209,17 @@ def test_a_print_function_gets_the_report(capfd):
         if module is ours:
             assert pickle.loads(pickle.dumps(model)).rho == model.rho
     real.svm_parameter()  # LIBSVM would go on calling the function, once it is freed.
+
+
+@pytest.mark.parametrize("row", [[], [0.5], [1, -2, 0.5], [1, 2, 3, 4, 5]], ids=len)
+def test_one_list_of_any_length_is_predicted_as_libsvm_does(row, tmp_path):
+    rng = np.random.default_rng(0)
+    model = real.svm_train([2, 0, 1] * 10, rng.normal(size=(30, 3)), "-q")
+    real.svm_save_model(str(tmp_path / "model"), model)
+    theirs, mine = (
+        each.svm_predict([1], [row], each.svm_load_model(str(tmp_path / "model")), "-q")
+        for each in (real, ours)
+    )
+    assert mine[0] == theirs[0]
+    assert_allclose(mine[1], theirs[1])
+    assert_allclose(mine[2], theirs[2], atol=1e-12)

@@ -146,9 +146,7 @@ def lassoWeighted(
         raise ValueError("W must be positive")
     limits = _limits(signals.shape[1], mode, lambda1)
     coder = _lasso_coder(weights[:, 0], 0, pos, _most_steps(L))
-    codes = _codes(
-        signals, atoms, limits, coder, numThreads, None, weights
-    )
+    codes = _codes(signals, atoms, limits, coder, numThreads, None, weights)
     return _in_type_of(X, codes)
 
 
@@ -203,9 +201,7 @@ def omp(
             limits[:, column] = check_weights(each, name, n, "signal")
     limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
     coder = Coder("forward", Weighting(np.ones(k)), 0, UNLIMITED)
-    codes = _in_type_of(
-        X, _codes(signals, atoms, limits, coder, numThreads)
-    )
+    codes = _in_type_of(X, _codes(signals, atoms, limits, coder, numThreads))
     if not return_reg_path:
         return codes
     size = int(codes.indptr[1])

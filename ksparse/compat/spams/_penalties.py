@@ -91,7 +91,9 @@ class Regularizer:
                 return _Term(penalties.TotalVariation(b / a), a, ridge=c)
             case "fused-lasso":
                 return _Term(penalties.L1(), b, ridge=c)
-            case "trace-norm" if k == 1 and not self.pos:  # That is the vector's length.
+            case "trace-norm" if (
+                k == 1 and not self.pos
+            ):  # That is the vector's length.
                 return _Term(Group(p), a)
             case "trace-norm" | "trace-norm-vec":
                 return self._spectral(penalties.TraceNorm(), a, p)

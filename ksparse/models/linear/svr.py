@@ -9,6 +9,7 @@ from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import Regressor
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
+from ..._core.threads import team_of
 from ..._core.validation import check_matrix, check_sample_weight
 from ...solvers.hinge.linear_svm import solve_tube
 from ...solvers.hinge.margins import row_norms
@@ -106,7 +107,11 @@ class LinearSVR(LinearModel, Regressor):
         tube = Samples(Z, y[rows], C * weights[rows], squared, epsilon)
         norms = row_norms(Z)
         in_primal = squared and (n >= d if is_auto else not self.dual)
-        with limits.reporting(type(self).__name__, 1, self.verbose) as limits:
+        # Woken by one long sum, the threads of BLAS would poll beside the whole descent.
+        with (
+            team_of(1),
+            limits.reporting(type(self).__name__, 1, self.verbose) as limits,
+        ):
             fit = solve_tube(tube, norms, in_primal, limits, seed)
             limits.progress.advance()
         self.coef_ = fit.w[:d]

@@ -191,7 +191,11 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
     ) -> tuple[Machines, Gram]:
         calibration, name = self._calibration(scheme, weights), type(self).__name__
         paired = scheme if isinstance(scheme, OneVsOne) else None
-        if paired and scheme.n_machines == 1 and not suits_lone_pair(paired, calibration):
+        if (
+            paired
+            and scheme.n_machines == 1
+            and not suits_lone_pair(paired, calibration)
+        ):
             paired = None
         n_entries = count_entries(paired) if paired and scheme.n_machines > 1 else 0
         limits = self._limits(count(X), deadline)

@@ -182,7 +182,9 @@ class PairTrainer:
         if not solved.all():
             places, pair = places[solved[pair]], pair[solved[pair]]
         entry, rows, coefficients, is_bounded = self.cases.scatter(
-            self.order.take(found.cases.take(places)), found.coefficients[k].take(places), C
+            self.order.take(found.cases.take(places)),
+            found.coefficients[k].take(places),
+            C,
         )
         pair, done = pair.take(entry), table if solved.all() else table[solved]
         return Machines(

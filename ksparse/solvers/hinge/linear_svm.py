@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -46,12 +47,15 @@ def solve_dual(samples: Samples, norms: Floats, limits: Limits, seed: int) -> Ma
         outcome = limits.outcome(math.ceil(passes), span, limits.tol, "gradient span")
         return samples.fit(w, signs * alpha, w, outcome)
 
-    def by_multipliers(effort: float) -> Callable[[Limits], MarginFit]:
-        return Multipliers(samples, w, signs * alpha, effort).descend
+    def by_multipliers(exact: bool, effort: float) -> Callable[[Limits], MarginFit]:
+        return Multipliers(samples, w, signs * alpha, exact, effort).descend
 
     shortcut = None
     if not samples.squared:
-        shortcut = Shortcut(samples.multipliers_cost, by_multipliers)
+        cost, exact = min(
+            (samples.multipliers_cost(each), each) for each in (True, False)
+        )
+        shortcut = Shortcut(cost, partial(by_multipliers, exact))
     return descend_or_hand_over(descend, Z, samples.hinges, limits, shortcut)
 
 

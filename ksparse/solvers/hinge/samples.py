@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Matrix
 from ..._core.deadline import abandoned_at
 from ..._core.threads import checkpoint
-from ..stopping import Limits, Outcome
+from ..stopping import Limits, Outcome, Stop
 from .compiled import _hinge
 from .handover import GradientTest
 from .hinges import Hinges, SampleHinges, TubeHinges, stretched_fit
@@ -25,7 +25,9 @@ _PRODUCTS_A_HESSIAN, _TRIFLING_WORK = 30, 1e5
 Conjugate gradients would take some dozens, and give a rougher step."""
 
 _MOST_EXACT_COLUMNS = 2000  # Their factor takes about 0.1 s, which Ctrl-C must await.
-_TYPICAL_STEPS, _TYPICAL_HESSIANS = 30, 2  # Of the method of multipliers.
+_TYPICAL_STEPS, _TYPICAL_HESSIANS, _TYPICAL_PRODUCTS = 30, 2, 5000
+"""Of the method of multipliers. The last is for rough steps."""
+
 _FIRST_STIFFNESS, _STIFFENING, _MOST_STIFFNESS = 2.0, 4, 1e7
 """A hinge is rounded over one part in the stiffness. To raise that faster saves rounds, and
 starts each from further away."""
@@ -73,10 +75,11 @@ class Samples:
         factoring = blas * d**3 / 3 if d <= _MOST_EXACT_COLUMNS else math.inf
         return 2 * (self.Z.size + _hinge.WORK_A_VISIT * n), forming, factoring
 
-    @property
-    def multipliers_cost(self) -> float:
-        """Roughly the nanoseconds that `Multipliers` take."""
+    def multipliers_cost(self, exact: bool) -> float:
+        """Roughly the nanoseconds that `Multipliers` take, with exact steps or rough ones."""
         product, forming, factoring = self._work
+        if not exact:
+            return _WORK_COST * _TYPICAL_PRODUCTS * product
         steps = _TYPICAL_STEPS * (product + factoring)
         return _WORK_COST * (steps + _TYPICAL_HESSIANS * forming)
 
@@ -116,13 +119,14 @@ class Multipliers:
     """The method of multipliers for the plain losses, from a point of the dual.
 
     Each round minimises the augmented Lagrangian. After an exact step, the multipliers' move
-    bounds the span of the dual's projected gradients, which `tol` is for.
+    bounds the span of the dual's projected gradients, which `tol` is for. Without
+    `exact` steps, `tol` bounds the gap over the objective.
     """
 
     def __init__(
-        self, samples: Samples, w: Floats, pulls: Floats, effort: float
+        self, samples: Samples, w: Floats, pulls: Floats, exact: bool, effort: float
     ) -> None:
-        self._samples, self._solver = samples, samples.solver(True)
+        self._samples, self._solver, self._exact = samples, samples.solver(exact), exact
         self._solver.w[:] = w
         self._solver.shares[:] = np.clip(pulls / samples.costs, -1, 1)
         self._stiffness, self._most_work = _FIRST_STIFFNESS, effort / _WORK_COST
@@ -136,7 +140,7 @@ class Multipliers:
             stiffness, self._samples.epsilon or 0.0, not solver.work, checkpoint
         )
         # Near the end, only an exact step is of use.
-        share = 0 if self._least_move <= limits.tol else _DRIFT_SHARE
+        share = 0 if self._exact and self._least_move <= limits.tol else _DRIFT_SHARE
         ends = limits.max_steps, self._most_work - solver.work
         n_steps = solver.descend(0, share, *ends, checkpoint)
         move = 2 * float(np.abs(solver.shares - solver.centres).max()) / stiffness
@@ -145,15 +149,24 @@ class Multipliers:
         self._stiffness = min(_STIFFENING * stiffness, _MOST_STIFFNESS)
         return n_steps, move if solver.is_settled else math.inf
 
+    def _fit(self, outcome: Outcome) -> MarginFit:
+        pulls = self._samples.costs * self._solver.shares
+        return self._samples.fit(
+            self._solver.w, pulls, pulls @ self._samples.Z, outcome
+        )
+
     def descend(self, limits: Limits) -> MarginFit:
         """Go on from the last call."""
-        samples, solver, n_steps, span = self._samples, self._solver, 0, math.inf
+        n_steps, span = 0, math.inf
         while True:
-            stuck = self._n_idle >= _MOST_IDLE_ROUNDS or solver.work > self._most_work
+            is_spent = self._solver.work > self._most_work
+            stuck = self._n_idle >= _MOST_IDLE_ROUNDS or is_spent
             test = span, limits.tol, "gradient span"
+            if not self._exact:
+                fit = self._fit(Outcome(Stop.STEPS))
+                test = fit.gap / fit.objective, limits.tol, "relative gap"
             if outcome := limits.verdict(n_steps, *test, stuck=stuck):
-                pulls = samples.costs * solver.shares
-                return samples.fit(solver.w, pulls, pulls @ samples.Z, outcome)
+                return self._fit(outcome)
             with abandoned_at(limits.deadline):
                 more, span = self._round(limits.after(n_steps))
                 n_steps += more

@@ -99,10 +99,11 @@ def _encode_part(job: _CodingJob, part: slice) -> _Codes:
         diagonals = np.einsum("ij,ij->j", job.atoms, job.atoms)[None]
     else:
         diagonals = job.G.diagonal()[None].copy()
-    if is_sparse:
-        energies = X.multiply(X) @ np.ones(n_features)
-    else:
-        energies = np.einsum("ij,ij->i", X, X)
+    energies = (
+        X.multiply(X) @ np.ones(n_features)
+        if is_sparse
+        else np.einsum("ij,ij->i", X, X)
+    )
     has_faint = energies[energies.argmin()] < 1e-280 and abs(X[energies < 1e-280]).max()
     if has_faint or not energies[energies.argmax()] < 1e300:
         raise ValueError("X is too large or too small to square: scale X")

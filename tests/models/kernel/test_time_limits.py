@@ -159,7 +159,7 @@ def test_enough_time_changes_nothing(model):
 @pytest.mark.parametrize("Model", [ksparse.LinearSVC, ksparse.SGDClassifier])
 def test_every_class_gets_some_of_the_time(Model, monkeypatch):
     monkeypatch.setattr(deadline, "now", count().__next__)
-    model = Model(tol=0, max_time=60, n_jobs=1)
+    model = Model(loss="hinge", tol=0, max_time=60, n_jobs=1)
     assert late(model, X, T.argsort().argsort() // 80).coef_.any(axis=1).all()
 
 

@@ -80,9 +80,11 @@ def test_classes_that_were_not_begun_are_denied():
 
 
 def test_probabilities_without_a_finished_fold_follow_the_decision_values(kernel):
-    X, y, _ = blobs(200)
-    plain = SVC(kernel=kernel).fit(X, y)
-    model = SVC(kernel=kernel, probability=True, max_time=1.2 * 200**2, n_jobs=1)
+    X, y, _ = blobs(1100)  # On fewer rows, the folds need no more of the kernel.
+    plain = SVC(kernel=kernel, n_jobs=1).fit(X, y)
+    model = SVC(
+        kernel=kernel, probability=True, max_time=1.2 * kernel.seconds, n_jobs=1
+    )
     late(model, X, y)
     assert_allclose(model.predict_proba(X)[:, 1], expit(plain.decision_function(X)))
 
