@@ -1,11 +1,32 @@
 """Progress on standard error: a tqdm bar if tqdm is installed, else plain lines."""
 
+import math
 import sys
 import threading
 import time
 from typing import Any, Self
 
 _SECONDS_BETWEEN_LINES = 1.0
+
+
+class Forecast:
+    """The time that an iteration still needs, if its error keeps falling at its rate so far."""
+
+    def __init__(self) -> None:
+        self._started, self._highest, self._lowest = time.monotonic(), 0.0, math.inf
+
+    def seconds_left(self, error: float, goal: float, n_more: int = 0) -> float | None:
+        """With `n_more` such iterations to follow. None until the error has halved."""
+        if not 0 < error < math.inf or not goal > 0:
+            return None
+        if error > self._highest:
+            self._highest = self._lowest = error
+        self._lowest = min(self._lowest, error)
+        if 2 * self._lowest > self._highest:
+            return None
+        spent = time.monotonic() - self._started
+        left = max(0.0, math.log(self._lowest / goal)) / math.log(self._highest / self._lowest)
+        return spent * (left + n_more * (1 + left))
 
 
 class Progress:
@@ -39,12 +60,18 @@ class Progress:
         elif self._verbose:
             self._print()
 
-    def advance(self, n_done: int = 1, note: str = "") -> None:
+    def advance(
+        self, n_done: int = 1, note: str = "", seconds_left: float | None = None
+    ) -> None:
         """Count `n_done` more tasks, and say how the current one is going."""
         if not self._verbose:
             return
+        if seconds_left is not None:
+            note += f", about {seconds_left:.0f} s left"
         with self._lock:
             self._done, self._note = self._done + n_done, note or self._note
+            if self._done == self._total:
+                self._note = self._note.partition(", about ")[0]
             if self._bar is not None:
                 self._bar.set_postfix_str(self._note, refresh=False)
                 self._bar.update(n_done)
@@ -56,4 +83,6 @@ class Progress:
         seconds = self._shown - self._started
         out_of = f"/{self._total}" if self._total else ""
         line = f"{self._label}: {self._done}{out_of} in {seconds:.1f} s"
+        if self._total and 0 < self._done < self._total:
+            line += f", about {seconds * (self._total / self._done - 1):.0f} s left"
         print(f"{line}, {self._note}" if self._note else line, file=sys.stderr)

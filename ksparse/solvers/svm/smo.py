@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..._core.aliases import Floats, Indices
 from ..._core.deadline import abandoned_at
+from ..._core.progress import Forecast
 from ..._core.threads import Team, checkpoint
 from ...kernels.gram import Gram
 from ..stopping import Limits, Outcome, Stop
@@ -49,7 +50,7 @@ class SmoSettings:
         self.source, self.options, self.limits = gram.source, options, limits
         self.gives_up, self.n_threads, self.resident = gives_up, n_threads, resident
         self.rounding, self.single_error = Rounding(gram), _SINGLE_ERROR
-        self.cache_bytes, self.may_round = 0, False
+        self.cache_bytes, self.may_round, self._forecast = 0, False, Forecast()
         if n_points <= _ONE_BLOCK:
             return
         if resident is None:
@@ -64,7 +65,9 @@ class SmoSettings:
             self.may_round = bool(error < _FIRST_ORDER and not is_kept)
 
     def report(self, n_steps: int, violation: float) -> None:
-        self.limits.progress.advance(0, f"{n_steps} steps, violation {violation:.2g}")
+        seconds = self._forecast.seconds_left(violation, self.limits.tol)
+        note = f"{n_steps} steps, violation {violation:.2g}"
+        self.limits.progress.advance(0, note, seconds)
 
 
 def solution_of(

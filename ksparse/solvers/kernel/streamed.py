@@ -1,0 +1,113 @@
+"""The streamed solver: machines that share passes over the rows, in O(m^2) memory.
+
+Passes are in float32 where its error is small beside the penalty. Each gap is then checked in
+float64, and a machine that fails the check goes on in float64.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._core.aliases import Items
+from ..._core.deadline import abandoned_at
+from ..._core.progress import Forecast
+from ..._core.threads import slices
+from ..stopping import Limits
+from .curvature import preconditioners
+from .quasi_newton import Evaluate, Fit, Machine, Problem, Refresh
+from .stream import Stream
+
+_GROUP_BYTES = 1 << 28  # For the preconditioners of the machines that run together.
+_FLOP_COST = 0.033  # Nanoseconds for an operation of BLAS in float32, in `Gram.cost`'s units.
+_PASSES_A_SAMPLE = 2.0
+"""A sample costs about so many passes. A larger one saves steps, but ever fewer."""
+
+_LEAST_BENT, _MOST_ROWS = 2, 100  # For each centre. The first is where curvature varies.
+_DAMPING = 0.15
+"""Of one sampled row's curvature, for a hinge. The sample says little of weaker directions, and
+long steps along them would move many rows across their kinks."""
+
+_LEAST_INTERCEPT_CURVATURE = 1e-3  # Of a row's, in case none in the sample has any.
+
+
+def solver_bytes(rank: int) -> int:
+    """The centres' factor in both precisions, a preconditioner, and a run of features."""
+    return 10 * rank * rank + 32_000 * rank
+
+
+class _Group:
+    """Machines that run together, and what each is waiting for."""
+
+    def __init__(self, stream: Stream, machines: list[Machine], noise: float) -> None:
+        self._stream, self._noise = stream, noise
+        self._runs = {machine: machine.run() for machine in machines}
+        self.waiting: dict[Machine, Any] = {m: next(run) for m, run in self._runs.items()}
+        self._curvatures = dict.fromkeys(machines, 0.0)
+
+    def _answer(self, machine: Machine, answer: Any) -> None:
+        try:
+            self.waiting[machine] = self._runs[machine].send(answer)
+        except StopIteration:
+            del self.waiting[machine]
+
+    def _may_round(self, machine: Machine) -> bool:
+        blur = self._noise * self._curvatures[machine]
+        return not self.waiting[machine].exact and blur < machine.problem.strength
+
+    def _penalty(self, machine: Machine, size: float) -> tuple[float, float, bool]:
+        """As `preconditioners` takes it, for a sample of that size."""
+        asked, strength = self.waiting[machine], machine.problem.strength
+        totals = asked.local.totals
+        if asked.term.is_kinked and totals.n_bent > size:
+            unseen = totals.curvature / size - totals.curvature / totals.n_bent
+            strength += _DAMPING * unseen * self._stream.squared_length
+        typical = totals.squares / totals.curvature if totals.curvature else 1.0
+        return _LEAST_INTERCEPT_CURVATURE * typical, strength, machine.problem.has_intercept
+
+    def _refresh(self, machines: list[Machine]) -> None:
+        stream, m = self._stream, len(self._stream.centres)
+        terms, found, _, budgets = zip(*map(self.waiting.__getitem__, machines), strict=True)
+        # What a row of the sample costs, in passes.
+        row = _FLOP_COST * m * m * (1 + len(machines)) / stream.pass_cost(len(machines))
+        size = max(_PASSES_A_SAMPLE, *budgets) / row
+        is_quadratic = all(term.is_quadratic for term in terms)
+        size = min(size + m if is_quadratic else max(size, _LEAST_BENT * m), _MOST_ROWS * m)
+        single = all(map(self._may_round, machines))
+        sample = stream.draw_bent(terms, found, size, single)
+        # A sample of all the bent rows gives Newton's own step, which is worth its digits.
+        single &= all(local.totals.n_bent > size for local in found)
+        penalties = [self._penalty(machine, size) for machine in machines]
+        inverses = preconditioners(stream.centres, sample, penalties, single, stream.team)
+        for machine, inverse in zip(machines, inverses, strict=True):
+            self._answer(machine, (inverse, row * (len(sample) + m / 6)))
+
+    def advance(self) -> None:
+        """Those that need float64 wait for the rest, so that they share those passes."""
+        if stale := [m for m, asked in self.waiting.items() if isinstance(asked, Refresh)]:
+            self._refresh(stale)
+            return
+        rough = list(filter(self._may_round, self.waiting))
+        machines = rough or list(self.waiting)
+        asked: list[Evaluate] = [self.waiting[machine] for machine in machines]
+        terms, points, _ = zip(*asked, strict=True)
+        found = self._stream.evaluate(terms, points, bool(rough))
+        for machine, local in zip(machines, found, strict=True):
+            self._curvatures[machine] = local.totals.curvature
+            self._answer(machine, local)
+
+
+def solve_streamed(
+    stream: Stream, problems: Sequence[Problem], probes: Items, limits: Limits
+) -> list[Fit]:
+    """`probes` are some samples other than the centres, if there are any."""
+    machines = [Machine(problem, limits) for problem in problems]
+    noise = stream.single_noise(probes)
+    groups = slices(len(machines), 1 + _GROUP_BYTES // (4 * len(stream.centres) ** 2))
+    for k, part in enumerate(groups):
+        group, forecast = _Group(stream, machines[part], noise), Forecast()
+        with abandoned_at(limits.deadline.share(1 / (len(groups) - k))):
+            while group.waiting:
+                group.advance()
+                worst = max(m.error / (m.goal or 1) for m in machines[part])
+                seconds = forecast.seconds_left(worst, 1, len(groups) - k - 1)
+                limits.progress.advance(0, f"{stream.n_passes} passes", seconds)
+    return [machine.fit for machine in machines]
