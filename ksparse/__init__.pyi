@@ -20,6 +20,9 @@ from .models.kernel.cholesky import IncompleteCholesky as IncompleteCholesky
 from .models.kernel.joint_svc import JointSVC as JointSVC
 from .models.kernel.kmeans import KernelKMeans as KernelKMeans
 from .models.kernel.logistic import KernelLogisticRegression as KernelLogisticRegression
+from .models.kernel.logistic_cv import (
+    KernelLogisticRegressionCV as KernelLogisticRegressionCV,
+)
 from .models.kernel.neighbors import (
     KernelNearestMean as KernelNearestMean,
     KernelNeighborsClassifier as KernelNeighborsClassifier,
@@ -27,10 +30,8 @@ from .models.kernel.neighbors import (
 )
 from .models.kernel.pca import KernelPCA as KernelPCA
 from .models.kernel.rank_svm import RankSVM as RankSVM
-from .models.kernel.ridge import (
-    KernelRidge as KernelRidge,
-    KernelRidgeCV as KernelRidgeCV,
-)
+from .models.kernel.ridge import KernelRidge as KernelRidge
+from .models.kernel.ridge_cv import KernelRidgeCV as KernelRidgeCV
 from .models.kernel_learning.hkl import (
     HKLClassifier as HKLClassifier,
     HKLRegressor as HKLRegressor,

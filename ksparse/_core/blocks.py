@@ -17,10 +17,13 @@ from .validation import count, take
 
 _R = TypeVar("_R")
 _BLOCKS_A_WAVE = 16  # For each thread. More would hold more results at once.
-_MOST_ENTRIES, _FEWEST_ROWS = 1 << 21, 240  # Of X in a block, which may have to be copied.
+_MOST_ENTRIES, _FEWEST_ROWS = (
+    1 << 21,
+    240,
+)  # Of X in a block, which may have to be copied.
 
-Targets = Callable[[Any, Any, int], tuple[Any, Any]]
-"""From the targets and the weights of so many rows, others."""
+Targets = Callable[[Any, Any, range], tuple[Any, Any]]
+"""From the targets and the weights of the rows with those numbers, others."""
 
 
 def lots(rows: Indices, seed: int) -> Floats:
@@ -96,6 +99,10 @@ class Blocks:
     def with_targets(self, function: Targets) -> Self:
         raise NotImplementedError
 
+    def summaries(self, function: Callable[[Any, Any, range], _R]) -> list[_R]:
+        """Of the targets and the weights of some runs of rows, without a look at X."""
+        raise NotImplementedError
+
     def sample(self, share: float, seed: int) -> Block:
         """`Block.drawn`, of them all."""
         return Block.joined(self.gather(_drawn, None, (share, seed), self.n_rows))
@@ -122,12 +129,16 @@ class LocalBlocks(Blocks):
         def run(part: slice) -> _R:
             checkpoint()
             X = self.check(self.X[part]) if self.check else self.X[part]
-            y, weights = (None if v is None else v[part] for v in (self.y, self.weights))
+            y, weights = (
+                None if v is None else v[part] for v in (self.y, self.weights)
+            )
             numbers = np.arange(self.first + part.start, self.first + part.stop)
             return function(fixed, changing, Block(X, y, weights, numbers))
 
         width = 1 + getattr(self.X, "size", 0) // max(1, self.n_rows)
-        parts = slices(self.n_rows, max(_FEWEST_ROWS, min(height, _MOST_ENTRIES // width)))
+        parts = slices(
+            self.n_rows, max(_FEWEST_ROWS, min(height, _MOST_ENTRIES // width))
+        )
         for wave in slices(len(parts), _BLOCKS_A_WAVE * self.team.size):
             yield self.team.map(run, parts[wave])
 
@@ -146,5 +157,11 @@ class LocalBlocks(Blocks):
         return sums[0]
 
     def with_targets(self, function: Targets) -> Self:
-        y, weights = function(self.y, self.weights, self.n_rows)
+        y, weights = function(self.y, self.weights, range(self.n_rows))
         return replace(self, y=y, weights=weights)
+
+    def summaries(self, function: Callable[[Any, Any, range], _R]) -> list[_R]:
+        return [
+            function(self.y[part], self.weights[part], range(part.start, part.stop))
+            for part in slices(self.n_rows, _MOST_ENTRIES)
+        ]

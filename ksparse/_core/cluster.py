@@ -20,7 +20,8 @@ def parallel(client: Any) -> Iterator[None]:
     """Within this block, independent tasks run on a `dask.distributed.Client`'s workers.
 
     Those are grid points and folds, class pairs, blocks of a Gram matrix, batches of
-    signals and chunks of predictions. The workers need the same ksparse. It holds for
+    signals and chunks of predictions. Models with `rank=`, and the Lasso family, also take a
+    Dask array, whose rows stay where they are. The workers need the same ksparse. It holds for
     the calling thread only.
     """
     if (
@@ -37,11 +38,15 @@ def parallel(client: Any) -> Iterator[None]:
         _client.reset(token)
 
 
+def current_client() -> Any:
+    return _client.get()
+
+
 def on_cluster() -> bool:
     return _client.get() is not None
 
 
-class _Parcel:
+class Parcel:
     """Dask looks into tuples, lists and dataclasses for tasks of its own, but not into this."""
 
     def __init__(self, content: Any) -> None:
@@ -55,16 +60,16 @@ class _Parcel:
         return _unpack, (outline, [np.asarray(each.raw()) for each in buffers])
 
 
-def _unpack(outline: bytes, buffers: list[Array]) -> _Parcel:
+def _unpack(outline: bytes, buffers: list[Array]) -> Parcel:
     """Dask leaves arrays at any offset of its message. Compiled loops need them aligned."""
-    return _Parcel(pickle.loads(outline, buffers=[each.copy() for each in buffers]))
+    return Parcel(pickle.loads(outline, buffers=[each.copy() for each in buffers]))
 
 
-def _run(shared: _Parcel, task: _Parcel) -> _Parcel:
+def _run(shared: Parcel, task: Parcel) -> Parcel:
     (function, data), held = shared.content, list[tuple[str, type[Warning]]]()
     context = Context()  # An empty one, in which nested tasks stay on this worker.
     context.run(held_warnings.set, held)
-    return _Parcel((context.run(function, data, task.content), held))
+    return Parcel((context.run(function, data, task.content), held))
 
 
 def map_on_cluster(
@@ -76,10 +81,10 @@ def map_on_cluster(
     """`finished` is called with each task, as it ends."""
     client, futures = _client.get(), []
     # Every worker gets the data, so losing one loses nothing but its unfinished tasks.
-    sent = client.scatter(_Parcel((function, shared)), broadcast=True, hash=False)
+    sent = client.scatter(Parcel((function, shared)), broadcast=True, hash=False)
     try:
         futures = client.map(
-            _run, [sent] * len(tasks), list(map(_Parcel, tasks)), pure=False
+            _run, [sent] * len(tasks), list(map(Parcel, tasks)), pure=False
         )
         results = {}
         task_of = {f.key: task for f, task in zip(futures, tasks, strict=True)}

@@ -54,6 +54,7 @@ class Estimator(Parameterized):
     verbose: bool | int
 
     _kind: str | None = None
+    _reads_blocks = False  # See `blockwise.py`.
     _traits: tuple[str, ...] = ()  # Added to those of the bases. See `tags.py`.
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -177,7 +178,7 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. A sample with several labels counts when all are right."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         y = check_labels(y, len(predicted), multi_label=predicted.ndim == 2)
         if y.shape != predicted.shape:
             raise ValueError(f"y has shape {y.shape}, not {predicted.shape}")
@@ -197,7 +198,7 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The coefficient of determination, averaged over the targets."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         n = len(predicted)
         y = check_real_target(y, n, multi_output=True).reshape(n, -1)
         if y.size != predicted.size:

@@ -66,16 +66,21 @@ def _system_memory() -> int:
 
 
 def _memory_under_limits() -> list[int]:
-    """What is left of a container's limit and of `ulimit -v`, where they are set."""
+    """What is left of a container's limit and of `ulimit -v` and `-d`, where they are set."""
     container = _numbers(_CGROUP / "memory.max") or _numbers(
         _CGROUP / "memory/memory.limit_in_bytes"
     )
-    address_space = _numbers(Path("/proc/self/limits"), r"Max address space\s+(\d+)")
-    virtual, resident = [*_numbers(Path("/proc/self/statm")), 0, 0][:2]
+    virtual, resident, of_files, _, _, data = [
+        *_numbers(Path("/proc/self/statm")),
+        *[0] * 6,
+    ][:6]
     page = os.sysconf("SC_PAGE_SIZE") if virtual else 0
-    return [limit - resident * page for limit in container] + [
-        limit - virtual * page for limit in address_space
-    ]
+    # The pages of a memory map are dropped when room is needed.
+    left = [limit - (resident - of_files) * page for limit in container]
+    for name, used in ("address space", virtual), ("data size", data):
+        limits = _numbers(Path("/proc/self/limits"), rf"Max {name}\s+(\d+)")
+        left += [limit - used * page for limit in limits]
+    return left
 
 
 def available_memory() -> int:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -74,6 +74,12 @@ def _mark_identity_link(attributes: Attributes) -> None:
         attributes["_log_link"] = False
 
 
+def _mark_no_centres(attributes: Attributes) -> None:
+    """In format 4, every SVM had support vectors of its own."""
+    if "support_" in attributes:
+        attributes["_on_centres"] = False
+
+
 # By the format that they lead to: the public classes concerned, and the step.
 _STEPS: dict[int, list[tuple[str, Step]]] = {
     2: [
@@ -107,6 +113,13 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ),
         ("PenalizedRegressor", _mark_identity_link),
         ("penalties.ElasticNet penalties.L2", _added(weights=None)),
+    ],
+    5: [
+        ("OneClassSVM SVC SVCCV SVR SVRCV", _added(rank=None)),
+        ("OneClassSVM SVR SVRCV", _added(random_state=None)),
+        ("NuSVC NuSVR OneClassSVM SVC SVR", _mark_no_centres),
+        ("KernelRidge KernelRidgeCV", _added(tol=0.0)),
+        ("KernelRidgeCV", _added(gammas=None)),
     ],
 }
 

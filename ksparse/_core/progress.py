@@ -25,7 +25,9 @@ class Forecast:
         if 2 * self._lowest > self._highest:
             return None
         spent = time.monotonic() - self._started
-        left = max(0.0, math.log(self._lowest / goal)) / math.log(self._highest / self._lowest)
+        left = max(0.0, math.log(self._lowest / goal)) / math.log(
+            self._highest / self._lowest
+        )
         return spent * (left + n_more * (1 + left))
 
 

@@ -95,17 +95,22 @@ def class_weights(class_weight: Any, classes: Array, totals: Floats) -> Floats:
 
 
 def encode_classes(
-    y: Array, sample_weight: Floats, class_weight: Any, *, allow_one: bool = False
+    y: Array,
+    sample_weight: Floats,
+    class_weight: Any,
+    *,
+    allow_one: bool = False,
+    n_rows: int = 0,
 ) -> tuple[Array, Indices, Floats, Floats]:
     """The sorted classes, each row's class, each class's weight and each row's.
 
     A weight of zero removes a row, and a class with no row left is dropped. Such
-    rows get class -1.
+    rows get class -1. If y sums up more rows than it has, `n_rows` counts them.
     """
     classes, codes = np.unique(y, return_inverse=True)
-    if len(classes) > max(_MANY_CLASSES, len(y) / 2):
+    if len(classes) > max(_MANY_CLASSES, (n_rows or len(y)) / 2):
         raise ValueError(
-            f"y has {len(classes)} classes in {len(y)} samples: it looks like a "
+            f"y has {len(classes)} classes in {n_rows or len(y)} samples: it looks like a "
             "regression target"
         )
     totals = np.bincount(codes, sample_weight).astype(float)

@@ -171,11 +171,13 @@ def map_tasks(
     n_threads: int,
     progress: Progress | None = None,
     size_of: Callable[[_T], int] | None = None,
+    stay_here: bool = False,
 ) -> list[_R]:
     """`function(shared, task)` for each of some independent, coarse tasks.
 
     `function` is a module-level function, everything is picklable, and results
-    come back by value, so that within `parallel` the tasks run on a cluster.
+    come back by value, so that within `parallel` the tasks run on a cluster,
+    unless they must `stay_here`.
     A task advances `progress` by its `size_of`, or else by 1.
     """
 
@@ -183,7 +185,7 @@ def map_tasks(
         if progress:
             progress.advance(size_of(task) if size_of else 1)
 
-    if on_cluster() and len(tasks) > 1:
+    if on_cluster() and len(tasks) > 1 and not stay_here:
         return map_on_cluster(partial(_run_alone, function), shared, tasks, finished)
 
     def run(task: _T) -> _R:

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .aliases import Array
 from .arguments import check_choice
+from .dask_blocks import is_dask_array
 from .estimator import Estimator
 
 _inside = ContextVar("inside_a_transformer", default=False)
@@ -76,7 +77,7 @@ class Transformer(Estimator):
         sklearn = sys.modules.get("sklearn")
         default = sklearn.get_config()["transform_output"] if sklearn else "default"
         kind = getattr(self, "_sklearn_output_config", {}).get("transform", default)
-        if kind == "default":
+        if kind == "default" or is_dask_array(result):
             return result
         if sp.issparse(result):
             raise ValueError(f"{kind} output does not support sparse data")

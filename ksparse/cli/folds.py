@@ -1,4 +1,4 @@
-"""The `-v FOLDS` flag of the commands that search."""
+"""The `-v FOLDS` and `--rank M` flags, which several commands take."""
 
 import numpy as np
 
@@ -7,6 +7,7 @@ from .._core.command import Flag, integer
 from ..models.common.folds import Fold, make_folds
 
 FOLDS = Flag("-v FOLDS", "folds", "for cross-validation (5)", integer, 5)
+RANK = Flag("--rank M", "rank", "fit on M centres, for very many rows (exact)", integer)
 
 
 def shuffled_folds(n_folds: int, X: Matrix, y: Array, stratify: bool) -> list[Fold]:

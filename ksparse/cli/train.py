@@ -7,9 +7,10 @@ from ..compat._training import FLAGS, Training
 from ..io.files import check_writable
 from ..io.libsvm_format import check_index, write_model
 from ..io.svmlight import read_data, single_labels
+from .folds import RANK
 
 COMMAND = Command(
-    "train", "DATA [MODEL]", FLAGS, "-c 10 -g 0.05 -w-1 2 train.txt my.model"
+    "train", "DATA [MODEL]", [*FLAGS, RANK], "-c 10 -g 0.05 -w-1 2 train.txt my.model"
 )
 
 

@@ -21,7 +21,7 @@ from ..io.svmlight import read_data, single_labels
 from ..models.svm.regressors import SVR
 from ..models.svm.tuning import SVCCV, SVRCV
 from .figures import PLOT, check_plot, save_plot
-from .folds import FOLDS, shuffled_folds
+from .folds import FOLDS, RANK, shuffled_folds
 from .scaling import range_file_of
 
 
@@ -77,6 +77,7 @@ COMMAND = Command(
             "auto",
         ),
         FOLDS,
+        RANK,
         Flag(
             "-b 0|1",
             "probability",
@@ -109,7 +110,7 @@ def _measure_ranges(X: Matrix, y: Array) -> Ranges:
 
 
 def _search(options: Options, X: Matrix, y: Array) -> Any:
-    shared = {key: options[key] for key in ("Cs", "gammas", "kernel")}
+    shared = {key: options[key] for key in ("Cs", "gammas", "kernel", "rank")}
     shared["cv"] = shuffled_folds(options["folds"], X, y, not options["regression"])
     shared["verbose"] = sys.stderr.isatty() and not options["quiet"]
     if options["regression"]:

@@ -93,6 +93,8 @@ def _class_weight(options: Options, y: Array) -> dict[int, float]:
 
 def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     model = ESTIMATORS[options["type"]]()
+    if options.get("rank") is not None and "rank" not in model.get_params():
+        raise ValueError("--rank is for the types 0, 2 and 3")
     shared = options.keys() & model.get_params()
     model.set_params(**{key: options[key] for key in shared})
     model.gamma = options["gamma"] or 1 / max(1, largest_index)
@@ -179,6 +181,9 @@ class Training:
         stored = to_file(model)
         if self._serials is not None:
             stored.vectors[:, 0] = self._serials[stored.rows]
+        if machines is None:
+            summary = f"obj = {model.objective_:f}, gap = {model.dual_gap_:f}"
+            return stored, f"{summary}\nTotal centres = {len(model.support_)}"
         return stored, "\n".join(self._report(machines))
 
     def _report(self, machines: Machines) -> Iterator[str]:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from .._core.exceptions import warn
+from .._core.validation import take
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ..kernels.gram import Gram
 from ..models.common.kernel_model import is_precomputed
@@ -94,12 +95,25 @@ def _with_weights_for_vectors(model: Any) -> Any:
     """The same linear functions, each with its weight vector as its only support vector."""
     twin, n_machines = copy(model), len(model.intercept_)
     twin.support_vectors_, twin.support_ = model.coef_, np.full(n_machines, -1)
-    twin._dual_coef = np.ones((1, 1))
+    twin._dual_coef, twin._on_centres = np.ones((1, 1)), False
     if isinstance(model, SVMClassifier):
         n_classes = len(model.classes_)
         first, second = np.triu_indices(n_classes, 1)
         twin.n_support_ = np.bincount(first, minlength=n_classes)
         twin._dual_coef = np.eye(n_classes - 1)[:, second - 1]
+    return twin
+
+
+def _with_centres_by_class(model: Any) -> Any:
+    """The same functions, where each class but the last has a copy of all the centres."""
+    twin, k, m = copy(model), len(model.classes_), len(model.support_)
+    copies = np.tile(np.arange(m), k - 1)
+    twin.support_, twin.n_support_ = model.support_[copies], np.r_[np.full(k - 1, m), 0]
+    if not is_precomputed(model.kernel_):
+        twin.support_vectors_ = take(model.support_vectors_, copies)
+    coefficients, (first, second) = np.zeros((k - 1, k - 1, m)), np.triu_indices(k, 1)
+    coefficients[second - 1, first] = model._dual_coef
+    twin._dual_coef, twin._on_centres = coefficients.reshape(k - 1, -1), False
     return twin
 
 
@@ -115,6 +129,8 @@ def to_file(model: Any) -> ModelFile:
     model._check_fitted()
     if isinstance(model, SVMClassifier) and model._scheme != "ovo":
         raise ValueError("LIBSVM's files hold only one-vs-one models: use io.save")
+    if isinstance(model, SVMClassifier) and model._on_centres:
+        model = _with_centres_by_class(model)
     if type(model.kernel_) is Linear and len(model.support_) and _sums_cancel(model):
         model = _with_weights_for_vectors(model)
     kernel, vectors = model.kernel_, model.support_vectors_
@@ -189,6 +205,7 @@ def from_file(stored: ModelFile) -> Any:
     estimator = ESTIMATORS[header["svm_type"][0]]
     model = estimator(kernel=KERNEL_NAMES[kernel_type], **stored.kernel_parameters)
     model.kernel_, model._centre = model._chosen_kernel(), None
+    model._on_centres = False
     model._dual_coef, model.intercept_ = stored.coefficients, -np.array(header["rho"])
     model.n_support_, model.n_iter_ = np.array([total], np.int32), 0
     model.objective_, model.dual_gap_, model.fit_status_ = np.nan, np.inf, 0

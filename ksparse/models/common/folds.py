@@ -111,6 +111,7 @@ class CrossValidation:
     n_threads: int
     most_at_once: float = math.inf  # Tasks, where each takes much memory.
     score_together: Callable[[Any, Any, list[Fold], Limits, Team], Scored] | None = None
+    stays_here: bool = False  # Whether each task uses the cluster itself.
 
     def run(
         self,
@@ -134,7 +135,9 @@ class CrossValidation:
             for i, (setting, some) in enumerate(cells)
         ]
         with Progress(name, len(tasks), verbose) as progress:
-            results = map_tasks(_score_cell, self, tasks, at_once, progress)
+            results = map_tasks(
+                _score_cell, self, tasks, at_once, progress, stay_here=self.stays_here
+            )
         unscored = np.full_like(results[0][0], np.nan), Outcome(Stop.TIME)
         scores, outcomes = zip(*(each or unscored for each in results), strict=True)
         warn_if_short(f"A fold of {name}", worst(outcomes), advice)

@@ -37,6 +37,18 @@ def build_grid(
         raise InputTypeError(f"{name} must be a valid grid: {error}") from None
 
 
+def centred_grid(
+    name: str, given: Any, centre: Callable[[], float], reach: float
+) -> list[float]:
+    """A list as it is; or that many values from `centre` / `reach` to `centre` * `reach`."""
+
+    def spaced(steps: Floats) -> Floats:
+        powers = np.linspace(-1, 1, len(steps)) if len(steps) > 1 else steps
+        return centre() * reach**powers
+
+    return list(build_grid(name, given, spaced, above=0).tolist())
+
+
 def falling_alphas(
     alphas: Any, eps: Any, largest: Callable[[], float], **limits: float
 ) -> Floats:

@@ -70,6 +70,13 @@ def looks_definite(gram: Gram, points: Indices) -> bool:
     return True
 
 
+def require_definite(gram: Gram, rows: Indices, what: str) -> None:
+    if not looks_definite(gram, rows):
+        raise ValueError(
+            f"the kernel is indefinite, and {what} needs a positive semi-definite one"
+        )
+
+
 class KernelModel(Estimator):
     """Reads `kernel`, `gamma`, `degree` and `coef0`, and sets `kernel_`."""
 

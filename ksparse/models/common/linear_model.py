@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import expit, log_softmax
 
 from ..._core.aliases import Array, Floats
+from ..._core.blockwise import blockwise
 from ..._core.estimator import Classifier, Estimator
 from ..._core.validation import check_matrix, checked_product
 
@@ -36,11 +37,13 @@ class LinearClassifier(LinearModel, Classifier):
         scores = self._scores(X)
         return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """A score for each class; for two classes, the second's lead over the first."""
         scores = self._class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         scores = self._scores(X)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
@@ -48,6 +51,7 @@ class LinearClassifier(LinearModel, Classifier):
 
 
 class SoftmaxClassifier(LinearClassifier):
+    @blockwise
     def predict_proba(self, X: Any) -> Floats:
         scores = self._scores(X)
         if scores.shape[1] > 1:
@@ -57,5 +61,6 @@ class SoftmaxClassifier(LinearClassifier):
             return scores
         return expit(np.hstack([-scores, scores]))
 
+    @blockwise
     def predict_log_proba(self, X: Any) -> Floats:
         return log_softmax(self._class_scores(X), axis=1)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Mask
+from ..._core.estimator import Classifier
 from ..._core.exceptions import InputTypeError, warn
 from ..._core.validation import check_items, take
 
@@ -82,6 +83,28 @@ def check_scoring(scoring: Any, default: str) -> Scorer:
     if str(scoring).startswith("roc_auc_ov"):
         return partial(_if_every_class, get_scorer(scoring))
     return get_scorer(scoring)
+
+
+def _neg_log_loss(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
+    """Rows of a class that the model has not seen are left out, having no finite loss."""
+    codes = np.searchsorted(model.classes_, y).clip(max=len(model.classes_) - 1)
+    log_p, known = (
+        model.predict_log_proba(X)[np.arange(len(y)), codes],
+        model.classes_[codes] == y,
+    )
+    weights = known * (1.0 if sample_weight is None else np.asarray(sample_weight))
+    return float(np.average(log_p, weights=weights)) if weights.any() else np.nan
+
+
+def _accuracy(model: Any, X: Any, y: Array, sample_weight: Any = None) -> float:
+    return Classifier.score(model, X, y, sample_weight)
+
+
+def check_probability_scoring(scoring: Any) -> Scorer:
+    """For a model whose default is the log loss, and whose own `score` may come back here."""
+    if scoring in (None, "neg_log_loss"):
+        return _neg_log_loss
+    return _accuracy if scoring == "accuracy" else check_scoring(scoring, "accuracy")
 
 
 def scored_folds(table: Floats) -> Mask:

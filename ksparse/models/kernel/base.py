@@ -17,13 +17,15 @@ from ..._core.threads import Team
 from ..._core.validation import count
 from ...kernels import Linear
 from ...kernels.gram import refuse_overflow
+from ...solvers.kernel.centres import Centres
 from ...solvers.linalg.cutoff import fit_in_time
 from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
 from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
-from ..common.kernel_model import KernelModel
+from ..common.kernel_model import KernelModel, require_definite
 from ..common.linear_model import LinearClassifier
-from .space import Space, require_definite
+from ..common.streaming import StreamedModel
+from .space import Space
 
 SETUP_SHARE = 0.5
 """Of the time left, the most that goes to factoring or storing the kernel. Neither is of
@@ -193,6 +195,21 @@ class ExpansionModel(KernelModel):
         with self._team() as team:
             sums = gram.combine(rows, factors, np.arange(count(X)), team)
         return refuse_overflow(sums + offsets)
+
+
+class StreamedExpansion(ExpansionModel, StreamedModel):
+    def _keep_centres(self, centres: Centres, A: Floats, b: Floats) -> None:
+        """Keep the functions K[:, centres] A + b."""
+        self._forget_functions()
+        self._form, self._factors, self._offsets = (
+            "expansion",
+            np.ascontiguousarray(A),
+            b,
+        )
+        self.support_, self.X_fit_ = (
+            centres.block.numbers,
+            self._centre_samples(centres),
+        )
 
 
 class ExpansionClassifier(ExpansionModel, LinearClassifier):

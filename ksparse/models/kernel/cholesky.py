@@ -18,8 +18,7 @@ from ...kernels.gram import refuse_overflow
 from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
 from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
-from ..common.kernel_model import KernelModel
-from .space import require_definite
+from ..common.kernel_model import KernelModel, require_definite
 
 
 @public_fields()

@@ -16,10 +16,9 @@ from ...solvers.hinge.margins import row_norms
 from ...solvers.kernel.kmeans import Lloyd
 from ...solvers.stopping import Outcome, Stop
 from ..common.convergence import check_limits, warn_if_short
-from ..common.kernel_model import is_precomputed
+from ..common.kernel_model import is_precomputed, require_definite
 from ..common.margins import draw_seed, merge_cases, require_coefficients
 from .base import ExpansionModel
-from .space import require_definite
 
 
 @public_fields()

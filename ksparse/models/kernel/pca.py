@@ -9,7 +9,10 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
-from ..._core.deadline import Deadline
+from ..._core.blocks import LocalBlocks
+from ..._core.blockwise import blockwise
+from ..._core.dask_blocks import is_dask_array
+from ..._core.deadline import Deadline, abandoned_at
 from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import NotFittedError, compatible, warn
 from ..._core.machine import available_memory, require_memory
@@ -20,6 +23,8 @@ from ..._core.validation import count, result_type
 from ...kernels import Gaussian, Linear
 from ...kernels.gram import refuse_overflow
 from ...solvers.kernel.preimage import gaussian_preimages
+from ...solvers.kernel.stream import Stream
+from ...solvers.kernel.streamed_pca import streamed_components
 from ...solvers.linalg.design import Design
 from ...solvers.linalg.eigen import (
     block_size,
@@ -27,11 +32,11 @@ from ...solvers.linalg.eigen import (
     krylov_bytes,
     leading_eigenpairs,
 )
-from ...solvers.linalg.panels import product
-from ...solvers.stopping import Limits
+from ...solvers.linalg.panels import FLOP_COST, product
+from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
 from ..common.kernel_model import is_precomputed, looks_definite
-from .base import ExpansionModel
+from .base import StreamedExpansion
 from .pairwise import PairwiseModel
 from .ridge import KernelRidge
 from .space import Space
@@ -44,6 +49,8 @@ _FEW_FEATURES = 1000
 passes over the data that Lanczos would make."""
 
 _MOST_PRODUCTS = 1000  # By Lanczos, where memory leaves no direct solver to turn to.
+_STREAMED_TOL = 1e-6  # Its square is the error of an eigenvalue.
+_FEW_PRODUCTS = 10  # On a sample, once time has run out.
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _ADVICE = "ask for fewer n_components, or set rank= to a few hundred"
 
@@ -64,7 +71,7 @@ def _significant(values: Floats, noise: float) -> tuple[Floats, Floats]:
 
 
 @public_fields()
-class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
+class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
     """The directions of most variance in a kernel's feature space.
 
     A few components of many samples come from block Lanczos. It keeps half of the kernel
@@ -74,7 +81,8 @@ class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
     ----------
     n_components : None is all that have a positive eigenvalue.
     gamma : None is 1 / n_features.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
+    rank : replace the kernel by an `IncompleteCholesky` factor of this rank. On many rows, they
+        are streamed past that many random centres instead.
     eigen_solver : "dense" asks for the direct solver. The other names mean "auto".
     tol, max_iter : Lanczos's residual relative to each eigenvalue, where 0 is 1e-9, and
         its most products with the kernel.
@@ -101,6 +109,8 @@ class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
     copy_X: bool = True
 
     _traits = ("keeps_float32",)
+    _TARGETS = "none"
+    _TYPICAL_PASSES = 40
 
     def fit(self, X: Any, y: Any = None) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
@@ -112,22 +122,30 @@ class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
         check_real("tol", self.tol, at_least=0)
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter, 1)
-        X = self._check_training_data(X)
-        n, wanted = count(X), self.n_components
+        if self.n_components is not None:
+            check_integer("n_components", self.n_components, 1)
+        given, is_streamed = X, self._streams(X)
+        if not is_streamed or (self.fit_inverse_transform and not is_dask_array(X)):
+            X = self._check_training_data(X)
         if self.fit_inverse_transform and (
-            is_precomputed(self.kernel) or isinstance(X, list)
+            is_precomputed(self.kernel) or isinstance(X, list) or is_dask_array(X)
         ):
             raise ValueError(
                 "fit_inverse_transform needs a kernel on the rows of a matrix"
             )
-        k = n if wanted is None else min(n, check_integer("n_components", wanted, 1))
         deadline = limits.deadline
         if self.fit_inverse_transform:
             limits = Limits(deadline=deadline.share(0.5))
-        with self._working(X, np.ones(n), limits, centre=True) as (space, team, _):
-            origin = None if space.Z is None else space.centre_factor(np.ones(n))
-            fit = partial(self._fit_rows, space, origin, k, team)
-            self._fit_in_time(fit, np.arange(n), limits)
+        if is_streamed:
+            self._stream_components(given, limits)
+        else:
+            n = count(X)
+            with self._working(X, np.ones(n), limits, centre=True) as (space, team, _):
+                origin = None if space.Z is None else space.centre_factor(np.ones(n))
+                fit = partial(
+                    self._fit_rows, space, origin, min(n, self.n_components or n), team
+                )
+                self._fit_in_time(fit, np.arange(n), limits)
         self.gamma_ = getattr(self.kernel_, "gamma", self.gamma)
         if self._form == "weights":
             self.X_fit_ = X
@@ -136,6 +154,53 @@ class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
         if self.fit_inverse_transform:
             self._fit_inverse(X, deadline)
         return self
+
+    def _extra_costs(self, n_rows: int, rank: int, y: Any) -> tuple[float, float]:
+        n_vectors = min(
+            rank, self._TYPICAL_PASSES * block_size(self.n_components or rank)
+        )
+        return (
+            2 * FLOP_COST * n_rows * rank**2,
+            8 * FLOP_COST * n_rows * rank * n_vectors,
+        )
+
+    def _stream_components(self, given: Any, limits: Limits) -> None:
+        """If time runs out, they are those of the sample that the centres are from."""
+        with self._streaming(given, None, None, limits) as (rows, limits, team):
+            stream, sample = self._stream(rows, limits, team)
+            centres, n, found = stream.centres, rows.blocks.n_rows, None
+            k = min(n, self.n_components or len(centres))
+            require_memory(
+                16 * k * (len(centres) if is_dask_array(given) else n),
+                f"{k} components",
+                _ADVICE,
+            )
+            steps = replace(
+                limits,
+                tol=self.tol or _STREAMED_TOL,
+                max_steps=self.max_iter or _MOST_PRODUCTS,
+            )
+            with abandoned_at(limits.deadline):
+                found, scale = streamed_components(stream, k, steps, self._rng()), 1.0
+            if found is None:
+                few = sample.taken(np.arange(min(len(sample), _FEW_SAMPLES)))
+                alone = Stream(
+                    LocalBlocks(few.X, few.y, few.weights, team), centres, 0, team
+                )
+                found = streamed_components(
+                    alone, k, Limits(_STREAMED_TOL, _FEW_PRODUCTS), self._rng()
+                )
+                found, scale = (*found[:-1], Outcome(Stop.TIME)), n / len(few)
+            values, W, mean, noise, outcome = found
+            values, scales = _significant(scale * values, scale * noise)
+            A = centres.coefficients(np.c_[W * (values > 0), mean].T).T
+            self._keep_centres(centres, A[:, :-1], -mean @ W * (values > 0))
+            self._mean = A[:, -1].copy()
+            V = stream.scores(self._factors, self._offsets, is_dask_array(given))
+        self._arrange(values, V * scales, k)
+        if is_dask_array(given):  # They stay on the workers, as `transform` gives them.
+            self.eigenvectors_: Floats = np.empty((0, len(self._offsets)))
+        warn_if_short(type(self).__name__, outcome)
 
     def _is_partial(self, n: int, k: int) -> bool:
         fewest = max(_FEW_SAMPLES, _ROWS_A_LANCZOS_VECTOR * block_size(k))
@@ -278,9 +343,12 @@ class KernelPCA(PairwiseModel, ExpansionModel, Transformer):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         self.fit(X)
+        if not len(self.eigenvectors_):
+            return self.transform(X)
         components = self.eigenvectors_ * np.sqrt(self.eigenvalues_)
         return components.astype(result_type(X), copy=False)
 
+    @blockwise
     def transform(self, X: Any) -> Any:
         """The components of new samples, centred by the training mean."""
         return self._scores(X).astype(result_type(X), copy=False)

@@ -1,51 +1,81 @@
-"""Kernel ridge regression, and its choice of alpha by leave-one-out."""
+"""Kernel ridge regression."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.arguments import check_flags
+from ..._core.arguments import check_flags, check_real
+from ..._core.blocks import Block
+from ..._core.blockwise import blockwise
+from ..._core.dask_blocks import is_dask_array
 from ..._core.deadline import Deadline
 from ..._core.estimator import Regressor, all_or_nothing
 from ..._core.exceptions import warn
-from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
+from ...solvers.kernel.centres import Centres
+from ...solvers.kernel.conjugate_ridge import ConjugateRidge, suits_iteration
+from ...solvers.kernel.quasi_newton import Fit, Problem
 from ...solvers.kernel.ridge import DualRidge, PrimalRidge, affords_copies
+from ...solvers.kernel.terms import Term
 from ...solvers.kernel.turned_ridge import TurnedRidge
 from ...solvers.linalg.cutoff import fit_in_time
 from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
-from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
-from ..common.grids import build_grid
+from ..common.folds import Fold, Scored, weights_on
 from ..common.kernel_model import looks_definite
-from ..common.scores import choose
-from .base import ExpansionModel
+from ..common.training_rows import TrainingRows
+from .base import StreamedExpansion
 from .pairwise import PairwiseModel
 from .space import Space
 
 _USEFUL_GAP = 1e-2  # Of the objective. If rounding leaves more in doubt, it warns.
 _NO_LOSS = 1e-14  # Of the objective at 0. A gap under this is that of an exact fit.
+_FEW_ALPHAS = 20  # More are solved from one decomposition.
+_MOST_STEPS = 2000  # Of the streamed solver.
+_ADVICE = {Stop.STEPS: "raise alpha or tol"}
 _SINGULAR = "kernel matrix plus alpha is singular to rounding"
 
 
 @dataclass(frozen=True)
-class _RidgeProblem:
+class RidgeProblem:
     space: Space
     origin: Floats | None  # Subtracted from the features. None is the dual form.
     Y: Floats
     weights: Floats
     intercept: bool
+    limits: Limits
+
+    def _dual(
+        self, sample: Indices, weights: Floats, alpha: float, team: Team, once: bool
+    ) -> DualRidge:
+        """Conjugate gradients keep nothing for later, so they suit a system that is used `once`."""
+        gram, n_sides = self.space.gram, self.Y.shape[1] + self.intercept
+        system = gram, sample, weights[sample], self.intercept, team
+        may_iterate = once and self.limits.tol and alpha and self.space.Z is None
+        if (
+            may_iterate
+            and suits_iteration(gram, len(sample), n_sides)
+            and looks_definite(gram, sample)
+        ):
+            return ConjugateRidge(*system, self.limits, alpha)
+        return DualRidge(*system)
 
     def form(
-        self, weights: Floats, sample: Indices, alpha: float, team: Team, test: Any = ()
+        self,
+        weights: Floats,
+        sample: Indices,
+        alpha: float,
+        team: Team,
+        test: Any = (),
+        once: bool = True,
     ) -> tuple[PrimalRidge | DualRidge, Indices]:
         """The system for a sample of the rows with weight, and the rows of Y that it takes.
 
@@ -59,7 +89,7 @@ class _RidgeProblem:
         s = weights_on(sample, weights)[rows]
         form: PrimalRidge | DualRidge
         if self.origin is None or (len(sample) < space.width and not whole):
-            form = DualRidge(space.gram, sample, weights[sample], self.intercept, team)
+            form = self._dual(sample, weights, alpha, team, once)
         else:
             form = PrimalRidge(
                 space.features(rows), self.origin, s, self.intercept, team
@@ -76,7 +106,9 @@ class _RidgeProblem:
         weights, test = weights_on(fold[0], self.weights), fold[1]
 
         def errors_from(sample: Indices) -> Floats:
-            form, rows = self.form(weights, sample, alphas.min(), team, test)
+            form, rows = self.form(
+                weights, sample, alphas.min(), team, test, len(alphas) <= _FEW_ALPHAS
+            )
             errors = []
             for fit in form.path(alphas, self.Y[rows]):
                 if isinstance(form, DualRidge):
@@ -90,16 +122,24 @@ class _RidgeProblem:
         return fit_in_time(errors_from, np.flatnonzero(weights), limits.deadline)
 
 
-class _Ridge(PairwiseModel, ExpansionModel, Regressor):
+class BaseRidge(PairwiseModel, StreamedExpansion, Regressor):
+    tol: float
     dual_coef_: Floats
     objective_: float
     dual_gap_: float
     _traits = ("multi_output",)
+    _TARGETS = "reals"
+    _TYPICAL_PASSES = 12
+
+    def _own_limits(self, limits: Limits) -> Limits:
+        return replace(
+            limits, tol=check_real("tol", self.tol, at_least=0), max_steps=_MOST_STEPS
+        )
 
     @contextmanager
     def _posed(
         self, X: Any, y: Any, sample_weight: Any
-    ) -> Iterator[tuple[_RidgeProblem, Team, Limits]]:
+    ) -> Iterator[tuple[RidgeProblem, Team, Limits]]:
         """Yield the problem, and then set what depends on the data as it was given."""
         limits = Limits(deadline=Deadline(self.max_time))
         check_flags(fit_intercept=self.fit_intercept)
@@ -108,12 +148,23 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
         if not np.abs(y).max() < 1e140:
             raise ValueError("y is too large to square: scale y")
         weights = check_sample_weight(sample_weight, len(y))
-        with self._working(X, weights, limits, centre=intercept) as (space, team, _):
+        with self._working(X, weights, limits, centre=intercept) as (
+            space,
+            team,
+            shown,
+        ):
             origin = None
             if space.factor or space.width <= np.count_nonzero(weights):
                 origin = space.centre_factor(weights)
-            Y = y.reshape(len(y), -1)
-            yield _RidgeProblem(space, origin, Y, weights, intercept), team, limits
+            Y, steps = (
+                y.reshape(len(y), -1),
+                self._own_limits(Limits(progress=shown.progress)),
+            )
+            yield (
+                RidgeProblem(space, origin, Y, weights, intercept, steps),
+                team,
+                limits,
+            )
         if self._form == "weights":
             self.X_fit_ = X
         if y.ndim == 1:
@@ -122,14 +173,14 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
 
     @all_or_nothing
     def _fit_rows(
-        self, problem: _RidgeProblem, alphas: Floats, team: Team, sample: Indices
+        self, problem: RidgeProblem, alphas: Floats, team: Team, sample: Indices
     ) -> None:
         form, rows = problem.form(problem.weights, sample, alphas.min(), team)
         self._solve(problem, form, rows, alphas)
 
     def _solve(
         self,
-        problem: _RidgeProblem,
+        problem: RidgeProblem,
         form: PrimalRidge | DualRidge,
         rows: Indices,
         alphas: Floats,
@@ -165,10 +216,11 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
         whole = len(rows) >= np.count_nonzero(problem.weights)
         bounded = whole and looks_definite(space.gram, rows)
         self.dual_gap_ = space.gap(self.dual_gap_) if bounded else np.inf
+        warn_if_short(type(self).__name__, form.outcome, _ADVICE)
         self._warn_of_rounding(problem, form.singular, bool(alphas.all()))
 
     def _warn_of_rounding(
-        self, problem: _RidgeProblem, singular: bool, penalised: bool
+        self, problem: RidgeProblem, singular: bool, penalised: bool
     ) -> None:
         Y, s = problem.Y, problem.weights
         levels = np.average(Y, 0, s) if problem.intercept else 0
@@ -196,13 +248,14 @@ class _Ridge(PairwiseModel, ExpansionModel, Regressor):
             return np.asarray(self.dual_coef_)  # It has a column for each target.
         return super()._shown_factors()
 
+    @blockwise
     def predict(self, X: Any) -> Floats:
         scores = self._scores(X)
         return scores[:, 0] if self.dual_coef_.ndim == 1 else scores
 
 
 @public_fields()
-class KernelRidge(_Ridge):
+class KernelRidge(BaseRidge):
     """Minimise sum_i weight_i (y_i - f(x_i) - b)^2 + alpha |f|^2 for each column of y.
 
     The linear kernel is solved in the primal when X has more rows than columns.
@@ -213,7 +266,10 @@ class KernelRidge(_Ridge):
     gamma : None is 1 / n_features.
     fit_intercept : whether there is a b, which is not penalised.
     rank : replace the kernel by an `IncompleteCholesky` factor of this rank, whose
-        pivots `random_state` draws. Time and memory are then linear in the samples.
+        pivots `random_state` draws. Time is then linear in the samples. Many are streamed past
+        that many random centres instead, in memory that does not grow with them.
+    tol : on many samples, the fit iterates. It reaches this residual relative to y; with `rank`,
+        this duality gap relative to the objective at f = 0. 0 asks for the direct solver.
     max_time : seconds. If they are too few, the model is the exact fit to the largest
         random sample that there was time for. `objective_` is then that sample's, and
         `dual_gap_` is infinite. The closing pass is the fit to 32 samples.
@@ -228,91 +284,53 @@ class KernelRidge(_Ridge):
     alpha: Any = 1
     _: KW_ONLY
     fit_intercept: bool = False
+    tol: float = 1e-4
+
+    def _alphas(self, n_targets: int) -> Floats:
+        given = as_floats(self.alpha, "alpha")
+        return check_weights(
+            given.item() if given.size == 1 else given, "alpha", n_targets, "target"
+        )
+
+    def _streams(self, given: Any, y: Any = None) -> bool:
+        iterates = (
+            self._own_limits(Limits()).tol and as_floats(self.alpha, "alpha").all()
+        )
+        return bool(iterates or is_dask_array(given)) and super()._streams(given, y)
+
+    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
+        check_flags(fit_intercept=self.fit_intercept)
+        alphas, intercept = self._alphas(sample.y.shape[1]), bool(self.fit_intercept)
+        if not alphas.all():
+            raise ValueError("on a Dask array, alpha must be positive")
+        levels = intercept * rows.mean()
+        at_zero = rows.total * rows.mean(levels, 2)
+        starts = np.c_[levels, np.zeros((len(levels), rank))][:, None]
+        return [
+            Problem(Term(column=j), 2 * alpha, starts[j], intercept, at_zero=at_zero[j])
+            for j, alpha in enumerate(alphas.tolist())
+        ]
+
+    def _keep_streamed(
+        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[Fit]
+    ) -> None:
+        self._keep_centres(centres, A.T, np.array([fit.point[0, 0] for fit in fits]))
+        shown = slice(None) if rows.target_shape else 0
+        self.dual_coef_, self.intercept_ = self._factors[:, shown], self._offsets[shown]
+        self.objective_ = sum(fit.objective for fit in fits)
+        self.dual_gap_ = sum(fit.gap for fit in fits)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        given = as_floats(self.alpha, "alpha")
-        alpha = given.item() if given.size == 1 else given
+        if self._streams(X):
+            limits = Limits(deadline=Deadline(self.max_time))
+            warn_if_short(
+                type(self).__name__,
+                self._fit_streamed(X, y, sample_weight, limits),
+                _ADVICE,
+            )
+            return self
         with self._posed(X, y, sample_weight) as (problem, team, limits):
-            alphas = check_weights(alpha, "alpha", problem.Y.shape[1], "target")
+            alphas = self._alphas(problem.Y.shape[1])
             solve = partial(self._fit_rows, problem, alphas, team)
             self._fit_in_time(solve, np.flatnonzero(problem.weights), limits)
         return self
-
-
-@public_fields()
-class KernelRidgeCV(_Ridge):
-    """`KernelRidge` at the alpha with the least leave-one-out squared error.
-
-    One eigendecomposition gives the exact errors for all of `alphas`. A row is left out
-    with all of its weight. `cv` asks for folds instead: their number, a splitter, or
-    (train, test) pairs. With `alpha_per_target`, each column of y has its own choice.
-
-    If `max_time` seconds are too few, each fit is to the largest random sample that there
-    was time for, as in `KernelRidge`, and late folds are left out. The closing pass is the
-    fit to 32 samples, and with `cv` another that predicts one fold.
-
-    Attributes
-    ----------
-    alpha_ : the choice.
-    mse_path_ : the weighted mean of the squared errors, by alpha and then by target.
-    best_score_ : minus that error at `alpha_`.
-    """
-
-    alphas: Any = (0.1, 1.0, 10.0)
-    _: KW_ONLY
-    fit_intercept: bool = False
-    cv: Any = None
-    alpha_per_target: bool = False
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
-    ) -> Self:
-        check_flags(alpha_per_target=self.alpha_per_target)
-        grid = build_grid("alphas", self.alphas, above=0)
-        with self._posed(X, y, sample_weight) as (problem, team, limits):
-            Y, weights = problem.Y, problem.weights
-            if np.count_nonzero(weights) < 2:
-                raise ValueError(
-                    "validation needs 2 samples with weight, and X has 1 sample"
-                )
-            if self.cv is None and groups is None:
-                require_memory(
-                    24 * Y.size * len(grid), "the errors for all alphas", "use fewer"
-                )
-                solve = partial(self._leave_one_out, problem, grid, team)
-            else:
-                X, name = problem.space.X, type(self).__name__
-                folds = make_folds(self.cv, X, Y[:, 0], groups, weights, False)
-                # One at a time, since each may hold three n x n matrices.
-                search = CrossValidation(
-                    _RidgeProblem.score, problem, limits, team.size, 1
-                )
-                (sums,) = search.run([grid], folds, name, False)
-                scored = np.flatnonzero(~np.isnan(sums).all(axis=(1, 2)))
-                total = sum(weights[folds[k][1]].sum() for k in scored)
-                alphas = self._choose(grid, sums[scored].sum(axis=0) / total)
-                solve = partial(self._fit_rows, problem, alphas, team)
-            self._fit_in_time(solve, np.flatnonzero(weights), limits)
-        return self
-
-    @all_or_nothing
-    def _leave_one_out(
-        self, problem: _RidgeProblem, grid: Floats, team: Team, sample: Indices
-    ) -> None:
-        """Choose alpha and solve, from one decomposition of the sample's system."""
-        form, rows = problem.form(problem.weights, sample, grid.min(), team)
-        squares, s = form.left_out(grid, problem.Y[rows]) ** 2, problem.weights[rows]
-        errors = np.tensordot(s / s.sum(), squares, 1).T
-        self._solve(problem, form, rows, self._choose(grid, errors))
-
-    def _choose(self, grid: Floats, errors: Floats) -> Floats:
-        """Record the choice from errors by alpha and target. Returns each target's alpha."""
-        n_targets = errors.shape[1]
-        self.mse_path_ = errors[:, 0] if n_targets == 1 else errors
-        errors = np.where(np.isnan(errors), np.inf, errors)
-        if self.alpha_per_target and n_targets > 1:
-            best: Any = [choose(column[:, None], grid, False) for column in errors.T]
-        else:
-            best, errors = choose(errors, grid, False), errors.mean(axis=1)
-        self.alpha_, self.best_score_ = grid[best], -errors.min(axis=0)
-        return np.broadcast_to(self.alpha_, n_targets)

@@ -14,18 +14,10 @@ from ...kernels.gram import Gram
 from ...kernels.precomputed import stored
 from ...solvers.linalg.incomplete_cholesky import KernelFactor
 from ...solvers.linalg.panels import Panels, product
-from ..common.kernel_model import looks_definite
 
 _COSTLY = 8
 """Nanoseconds for a kernel value that is worth keeping. A cheaper one is computed again
 about as fast as it is gathered from a matrix that is larger than the cache."""
-
-
-def require_definite(gram: Gram, rows: Indices, what: str) -> None:
-    if not looks_definite(gram, rows):
-        raise ValueError(
-            f"the kernel is indefinite, and {what} needs a positive semi-definite one"
-        )
 
 
 @dataclass(frozen=True)

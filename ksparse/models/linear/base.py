@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_flags
+from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
 from ..._core.machine import require_memory
 from ..._core.targets import check_real_target
@@ -25,6 +26,7 @@ from ...solvers.linalg.design import Design
 from ...solvers.sparse.working_set import Weighting
 from .named import check_offset, check_penalty_weights
 from .selecting import SelectingModel
+from .summary import is_tall_on_cluster, summarised
 
 
 def check_design(X: Any, keep_float32: bool = True) -> Matrix:
@@ -93,6 +95,25 @@ class RegressionData:
             names,
         )
 
+    @classmethod
+    def check_or_summarise(
+        cls,
+        given: Any,
+        y: Any,
+        sample_weight: Any,
+        *options: Any,
+        offset: Any,
+        **more: Any,
+    ) -> RegressionData:
+        """For a fit that never looks at single rows. See `summary.py`."""
+        if not is_tall_on_cluster(given):
+            return cls.check(
+                given, y, sample_weight, *options, **more | {"offset": offset}
+            )
+        X, y = summarised(given, y, sample_weight, offset)
+        data = cls.check(X, y, None, *options, **more)
+        return replace(data, dtype=result_type(given))
+
     def design(self, team: Team, weights: Floats | None = None) -> Design:
         """For the first target, with these weights or else the samples' own."""
         y = self.y if self.y.ndim == 1 else self.y[:, 0]
@@ -123,6 +144,7 @@ def spread(columns: Indices, W: Floats, n_features: int, dtype: type) -> Floats:
 class LinearRegressor(SelectingModel, Regressor):
     _first_index = 1  # Of column 0 in a data file, where the command line made the fit.
 
+    @blockwise
     def predict(self, X: Any, offset: Any = None) -> Floats:
         """X w + b, plus `offset` if that is given."""
         return self._given(offset)._scores(X)

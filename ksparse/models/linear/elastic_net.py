@@ -52,7 +52,7 @@ def enet_path(
     """
     limits = descent_limits(tol, max_iter, max_time, selection)
     l1_ratio = check_l1_ratio(l1_ratio)
-    data = RegressionData.check(
+    data = RegressionData.check_or_summarise(
         X,
         y,
         sample_weight,
@@ -61,7 +61,7 @@ def enet_path(
         positive,
         False,
         standardize,
-        offset,
+        offset=offset,
     )
     p = data.X.shape[1]
     if coef_init is not None:
@@ -133,6 +133,7 @@ class ElasticNet(DescentModel, ElasticNetArguments):
     precompute: Any = False
 
     _traits = ("multi_output",)
+    _reads_blocks = True
 
     def fit(
         self,
@@ -148,7 +149,7 @@ class ElasticNet(DescentModel, ElasticNetArguments):
         alpha = check_real("alpha", self.alpha, at_least=0)
         l1_ratio = check_l1_ratio(self.l1_ratio)
         limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
-        data = RegressionData.check(
+        data = RegressionData.check_or_summarise(
             X,
             y,
             sample_weight,

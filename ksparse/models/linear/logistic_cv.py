@@ -14,7 +14,12 @@ from ...solvers.stopping import Limits, Outcome
 from ..common.convergence import warn_if_short
 from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import build_grid
-from ..common.scores import Scorer, check_scoring, choose_on_grids, scored_folds
+from ..common.scores import (
+    Scorer,
+    check_probability_scoring,
+    choose_on_grids,
+    scored_folds,
+)
 from ..common.task import LinearPath
 from .logistic import (
     ClassificationData,
@@ -23,22 +28,6 @@ from .logistic import (
     check_Cs,
     logistic_path,
 )
-
-
-def _neg_log_loss(
-    model: LogisticModel, X: Any, y: Array, sample_weight: Any = None
-) -> float:
-    codes = np.searchsorted(model.classes_, y)
-    log_p = model.predict_log_proba(X)[np.arange(len(y)), codes]
-    return float(np.average(log_p, weights=sample_weight))
-
-
-def _scorer(scoring: Any) -> Scorer:
-    if scoring in (None, "neg_log_loss"):
-        return _neg_log_loss
-    if scoring == "accuracy":  # Not the model's own `score`, which comes back here.
-        return LogisticModel.score
-    return check_scoring(scoring, "accuracy")
 
 
 def _score_fold(
@@ -130,7 +119,10 @@ class LogisticRegressionCV(LogisticModel):
         n_bytes = 16 * int(np.prod(shape)) * (len(data.classes) - 1) * p
         require_memory(n_bytes, "coefs_paths_", "use fewer Cs, l1_ratios or folds")
 
-        n_threads, shared = thread_count(self.n_jobs), (data, Cs, _scorer(self.scoring))
+        n_threads, shared = (
+            thread_count(self.n_jobs),
+            (data, Cs, check_probability_scoring(self.scoring)),
+        )
         runner = CrossValidation(_score_fold, shared, limits, n_threads)
         table = runner.run(ratios.tolist(), folds, name, self.verbose).swapaxes(0, 1)
         scores, n_steps = table[..., 0].copy(), np.nan_to_num(table[..., 1]).astype(int)
@@ -194,4 +186,4 @@ class LogisticRegressionCV(LogisticModel):
         if self.scoring == "neg_log_loss" and not np.isin(y, self.classes_).all():
             raise ValueError("y has a class that the model was not fitted on")
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(_scorer(self.scoring)(self, X, y, **options))
+        return float(check_probability_scoring(self.scoring)(self, X, y, **options))

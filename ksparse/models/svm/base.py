@@ -23,7 +23,7 @@ from ...solvers.svm.compiled import _decisions
 from ...solvers.svm.dual import DualOptions
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Duplicates
-from ..common.kernel_model import KernelModel, is_precomputed, looks_definite
+from ..common.kernel_model import is_precomputed, looks_definite
 from .expansion import (
     Expansion,
     Finish,
@@ -34,6 +34,7 @@ from .expansion import (
     primal_weights,
 )
 from .formulations import Formulation
+from .low_rank import LowRankSVM, OnCentres
 from .machine import Machines, Problem, Trainer
 
 _COSTLY_NANOSECONDS, _FEW_SAMPLES = 300, 1000
@@ -73,7 +74,8 @@ class SVMArguments:
     verbose: bool | int = False
 
 
-class BaseSVM(KernelModel, SVMArguments):
+class BaseSVM(LowRankSVM, SVMArguments):
+    rank: int | None = None
     support_: Array
     support_vectors_: Items
     n_support_: Array
@@ -84,6 +86,9 @@ class BaseSVM(KernelModel, SVMArguments):
     fit_status_: int
     shape_fit_: tuple[int, ...]
     _any_width: bool  # LIBSVM's files give no width, so X may have any.
+    _on_centres: (
+        bool  # Whether `_dual_coef` has a row for each machine, on `rank` centres.
+    )
     _dual_coef: Floats
     _centre: Floats | None  # Subtracted from dense rows under a linear kernel.
 
@@ -159,7 +164,7 @@ class BaseSVM(KernelModel, SVMArguments):
         """Set the fitted state."""
         self.support_, self._dual_coef = support.astype(np.int32), dual_coef
         self.support_vectors_ = self._samples_to_keep(X, support)
-        self._any_width = False
+        self._any_width = self._on_centres = False
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         self.intercept_ = machines.intercepts.copy()
         if self._centre is not None:
@@ -171,6 +176,46 @@ class BaseSVM(KernelModel, SVMArguments):
         if gap < np.inf and looks_definite(gram, support):
             self.dual_gap_ = gap
         self.fit_status_ = int(not machines.outcome.converged)
+
+    def _keep_centres(self, found: OnCentres, shape: tuple[int, ...]) -> None:
+        self.support_, self.support_vectors_ = (
+            found.rows.astype(np.int32 if shape[0] < 2**31 else np.intp),
+            found.samples,
+        )
+        self._dual_coef = np.ascontiguousarray(found.coefficients)
+        self._any_width, self._on_centres, self._centre = False, True, None
+        self.shape_fit_, self.intercept_ = shape, found.intercepts
+        self.objective_, self.dual_gap_ = found.objective, found.gap
+        self.fit_status_ = int(not found.outcome.converged)
+        self.n_support_ = np.array([len(found.rows)], np.int32)
+        self.n_iter_ = int(found.n_steps[0])
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        deadline: Deadline | None = None,
+        *start: Any,
+    ) -> Machines | None:
+        """`deadline` is that of a search, which this fit ends. `start` is for `_solve`.
+
+        Returns the machines, unless there is a `rank`.
+        """
+        deadline = deadline or Deadline(self.max_time)
+        if self.rank is not None:
+            self._options(1, 1), self._limits(1, deadline), self._formulation()
+            outcome = self._fit_low_rank(X, y, sample_weight, deadline)
+            warn_if_short(type(self).__name__, outcome, ADVICE)
+            return None
+        machines = self._solve(X, y, sample_weight, deadline, *start)
+        self._warn_if_short(machines)
+        return machines
+
+    def _solve(
+        self, X: Any, y: Any, sample_weight: Any, deadline: Deadline
+    ) -> Machines:
+        raise NotImplementedError
 
     def _warn_if_short(self, machines: Machines) -> None:
         advice = ADVICE
@@ -277,11 +322,14 @@ class SingleMachineSVM(BaseSVM):
         """Check y, and forget what LIBSVM's interface added to the last fit."""
         raise NotImplementedError
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, deadline: Deadline | None = None
+    def _keep_centres(self, found: OnCentres, shape: tuple[int, ...]) -> None:
+        self._target(np.zeros(1), 1)
+        super()._keep_centres(found, shape)
+
+    def _solve(
+        self, X: Any, y: Any, sample_weight: Any, deadline: Deadline
     ) -> Machines:
-        """`deadline` is that of a search, which this fit ends."""
-        deadline, warm = deadline or Deadline(self.max_time), self._starts_warm()
+        warm = self._starts_warm() and not self._on_centres
         X = self._check_training_data(X)
         n, guess = count(X), None
         y, weights = self._target(y, n), check_sample_weight(sample_weight, n)
@@ -297,7 +345,6 @@ class SingleMachineSVM(BaseSVM):
             limits.progress.advance()
         machines = Machines.of(np.arange(1), [machine])
         self._assemble(X, trainer.gram, machines)
-        self._warn_if_short(machines)
         return machines
 
     def _assemble(self, X: Items, gram: Gram, machines: Machines) -> None:

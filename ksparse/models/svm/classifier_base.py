@@ -9,6 +9,8 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags
+from ..._core.blocks import Block
+from ..._core.blockwise import blockwise
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier
 from ..._core.machine import require_memory, thread_count
@@ -17,19 +19,27 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
+from ...solvers.kernel.quasi_newton import Fit, Problem as StreamedProblem
+from ...solvers.kernel.stream import Stream
+from ...solvers.stopping import Limits, Outcome
+from ..common.training_rows import TrainingRows
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
+from .low_rank import OnCentres
 from .machine import UNTRAINED, Machine, Machines, Trainer
 from .pairwise import PairTrainer, count_entries, suits_compiled_loop, suits_lone_pair
 from .platt import Calibration
 from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
+from .streamed_classes import class_problems, held_out_sigmoids
 
 _MAX_PAIRWISE_CLASSES = 2000
 """That is two million machines, each of which costs some time and some memory."""
 
 _FEWEST_BY_VECTOR = 16
 """With so many rows, prediction reads `dual_coef_` faster a column at a time."""
+
+_LABELS_COUNTED = 10_000  # To guess the number of classes.
 
 _MOST_TASKS = 1024
 """More machines than this go in runs, so that skipping them when late is quick. So many
@@ -100,6 +110,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
     _scheme: str  # "ovo", "ovr" or "multilabel".
     _order: Indices  # The classes, in the order that breaks ties: see `voting`.
     _traits = ("multi_label",)
+    _TARGETS = "labels"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to class labels, or to a 0/1 matrix with one column for each label."""
@@ -148,19 +159,90 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         previous[:, self.support_[present]] = self._dual_coef[:, present]
         return previous
 
-    def _fit(
+    def _n_machines(self, y: Any) -> tuple[float, float]:
+        labels = np.asarray(
+            y.toarray() if hasattr(y, "toarray") else y,
+            object if type(y) is list else None,
+        )
+        if labels.ndim == 2 and labels.shape[1] > 1:
+            return labels.shape[1], 1
+        k = max(
+            2, len(set(labels.ravel()[:: 1 + labels.size // _LABELS_COUNTED].tolist()))
+        )
+        return (
+            (k, 1) if self.multi_class == "ovr" and k > 2 else (k * (k - 1) / 2, 2 / k)
+        )
+
+    def _name_scheme(self, rows: TrainingRows) -> None:
+        self._check_options()
+        if rows.classes is None or rows.by_class is None:
+            (k,) = rows.target_shape
+            self._scheme, self.classes_, self.class_weight_ = (
+                "multilabel",
+                np.arange(k),
+                np.ones(k),
+            )
+            return
+        self.classes_, self.class_weight_ = rows.classes, rows.by_class
+        self._scheme = "ovo" if len(rows.classes) == 2 else self.multi_class
+
+    def _problems(
+        self, rows: TrainingRows, sample: Block, rank: int
+    ) -> list[StreamedProblem]:
+        self._name_scheme(rows)
+        return class_problems(
+            rows, self._scheme, self.class_weight, self._formulation().C, rank
+        )
+
+    def _calibrate(
+        self,
+        rows: TrainingRows,
+        stream: Stream,
+        problems: list[StreamedProblem],
+        fits: list[Fit],
+        limits: Limits,
+    ) -> Outcome:
+        sigmoids: Floats
+        sigmoids, outcome = np.empty((0, 2)), Outcome()
+        if self.probability:
+            sigmoids, outcome = held_out_sigmoids(rows, stream, problems, fits, limits)
+        self._keep_sigmoids(sigmoids)
+        return outcome
+
+    def _take_over(self, linear: Any, y: Any, pivots: Indices) -> Indices | None:
+        for name in "classes_", "class_weight_", "_scheme", "probA_", "probB_":
+            setattr(self, name, getattr(linear, name))
+        if self._scheme == "multilabel":
+            return None
+        labels = np.asarray(y).ravel()[pivots]
+        return self.classes_.searchsorted(labels).clip(max=len(self.classes_) - 1)
+
+    def _keep_centres(self, found: OnCentres, shape: tuple[int, ...]) -> None:
+        super()._keep_centres(found, shape)
+        k, self.n_iter_ = len(self.classes_), found.n_steps
+        counts = (
+            np.full(k, len(found.rows))
+            if found.codes is None
+            else np.bincount(found.codes, minlength=k)
+        )
+        self.n_support_ = counts.astype(np.int32)
+        self._order = np.array([1, 0]) if k == 2 else np.arange(k)
+
+    def _keep_sigmoids(self, sigmoids: Floats) -> None:
+        self.probA_, self.probB_ = sigmoids.T.copy()
+        if self._is_binary:
+            self.probB_ *= -1  # As in scikit-learn, they describe the first class.
+
+    def _solve(
         self,
         X: Any,
         y: Any,
         sample_weight: Any,
-        deadline: Deadline | None = None,
+        deadline: Deadline,
         previous: Floats | None = None,
     ) -> Machines:
-        """`deadline` is that of a search, which this fit ends.
-
-        `previous` is a `dual_coef_` to start from, with a column for each row.
-        """
-        deadline, warm = deadline or Deadline(self.max_time), self._starts_warm()
+        """`previous` is a `dual_coef_` to start from, with a column for each row."""
+        warm = self._starts_warm() and not self._on_centres
         self._check_options()
         X = self._check_training_data(X)
         n = count(X)
@@ -172,7 +254,6 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
             previous = self._previous_coefficients((scheme.n_rows, n))
         machines, gram = self._train(X, weights, scheme, previous, deadline)
         self._assemble(X, gram, machines, scheme)
-        self._warn_if_short(machines)
         return machines
 
     def _calibration(self, scheme: Scheme, weights: Floats) -> Calibration | None:
@@ -246,10 +327,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         self.n_support_ = counts.astype(np.int32)
         self.n_iter_ = machines.n_steps
         self._order = np.array([1, 0]) if k == 2 else np.arange(k)
-        sigmoids = machines.sigmoids if self.probability else np.empty((0, 2))
-        self.probA_, self.probB_ = sigmoids.T.copy()
-        if self._is_binary:
-            self.probB_ *= -1  # As in scikit-learn, they describe the first class.
+        self._keep_sigmoids(machines.sigmoids if self.probability else np.empty((0, 2)))
         self._keep(X, gram, machines, support, dual_coef)
         if late.size:
             self.intercept_[late] += intercepts
@@ -259,14 +337,15 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         return self._scheme == "ovo" and len(self.classes_) == 2
 
     def _layout(self) -> Layout:
-        if self._scheme == "ovo" and not self._is_binary:
+        if self._pair_counts() is not None:
             return pairwise_layout(self.n_support_)
         return super()._layout()
 
     def _pair_counts(self) -> Indices | None:
-        is_paired = self._scheme == "ovo" and not self._is_binary
+        is_paired = self._scheme == "ovo" and not (self._is_binary or self._on_centres)
         return np.array(self.n_support_, np.intp) if is_paired else None
 
+    @blockwise
     def decision_function(self, X: Any) -> Floats:
         """Scores: for two classes one value, which is positive for `classes_[1]`.
 
@@ -280,6 +359,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
             return self._evaluate(X, partial(voting.class_scores, self._order))
         return self._evaluate(X)
 
+    @blockwise
     def predict(self, X: Any) -> Array:
         """The likeliest class if `probability` is on, else the winner of the vote."""
         self._check_fitted()
@@ -334,9 +414,11 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
                 "probabilities are not available when probability=False"
             )
 
+    @blockwise
     def _predict_proba(self, X: Any) -> Floats:
         return self._evaluate(X, self._link())
 
+    @blockwise
     def _predict_log_proba(self, X: Any) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self._predict_proba(X))

@@ -20,13 +20,16 @@ class SVC(SVMClassifier):
     degree, gamma, coef0 : the parameters of a kernel that is given by name.
     tol : the largest violation of the optimality conditions, as in LIBSVM. The fit
         goes on until `dual_gap_` is also within 10 `tol` of `objective_`.
+    rank : fit in the span of so many training samples, the centres, in time that is linear in
+        the rows. The machines share them as `support_vectors_`, and each has a row of
+        `dual_coef_`. Many rows are streamed, and then only the rule on `dual_gap_` applies.
     class_weight : None, "balanced", or a dict of factors on C.
     probability : fit Platt's sigmoids on 5 folds. `predict` is then their argmax.
     multi_class : "ovo" trains a machine for each pair of classes, "ovr" for each
         class. Several labels a sample always get one machine each.
     decision_function_shape : "ovr" for a score per class, "ovo" per pair.
     break_ties : settle tied votes by the decision values.
-    random_state : seeds the folds behind the probabilities.
+    random_state : seeds the folds behind the probabilities, and the centres.
     solver : "smo" stops at `tol`. "simplesvm", an active set, is exact to rounding.
         "auto" is SMO, and hands over to the active set if it stalls.
     shrinking : set aside the variables that seem settled.
@@ -50,6 +53,7 @@ class SVC(SVMClassifier):
 
     _: KW_ONLY
     C: float = 1.0
+    rank: int | None = None
 
     def _formulation(self) -> Formulation:
         return Classification(check_real("C", self.C, above=0, at_most=math.inf))
@@ -63,7 +67,7 @@ class NuSVC(SVMClassifier):
     least that share is on support vectors. Decision values are divided by the
     margin rho, and a problem that has none raises ValueError. `max_time` limits the
     fit's seconds, but for `SVC`'s closing pass: the kernel's preparation, the intercept
-    and stand-ins. The other parameters and the attributes are those of `SVC`.
+    and stand-ins. The other parameters and the attributes are those of `SVC`, but for `rank`.
     """
 
     _: KW_ONLY

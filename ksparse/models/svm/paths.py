@@ -125,9 +125,7 @@ class _Path(Stored):
         )
         names = {k: v for k, v in vars(model).items() if k == "feature_names_in_"}
         # The exact solver only has to confirm the solution, which gives it a certificate.
-        model._fit(
-            self._X, self._y, self._weights, previous=self._solution(value)[None]
-        )
+        model._fit(self._X, self._y, self._weights, None, self._solution(value)[None])
         vars(model).update(names)
         return model.set_params(solver="auto", kernel=deepcopy(model.kernel))
 

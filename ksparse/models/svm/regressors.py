@@ -2,17 +2,26 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
+from ..._core.blocks import Block
+from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
+from ...solvers.kernel.quasi_newton import Problem
+from ...solvers.kernel.terms import Kind, Term
+from ..common.training_rows import TrainingRows
 from .base import SingleMachineSVM
 from .formulations import Formulation, NuRegression, Regression
+from .low_rank import hinge_problem
 
 
 class SVMRegressor(SingleMachineSVM, Regressor):
     _noise_scale: float | None  # Of LIBSVM's Laplace model of the residuals.
+    _TARGETS = "real"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._fit(X, y, sample_weight)
@@ -22,6 +31,7 @@ class SVMRegressor(SingleMachineSVM, Regressor):
         self._noise_scale = None
         return check_real_target(y, n_samples)
 
+    @blockwise
     def predict(self, X: Any) -> Floats:
         return self._evaluate(X)[:, 0]
 
@@ -38,6 +48,17 @@ class SVR(SVMRegressor):
     _: KW_ONLY
     C: float = 1.0
     epsilon: float = 0.1
+    rank: int | None = None
+    random_state: Any = None
+
+    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
+        middle = float(np.median(sample.y))
+        spread = (
+            float(np.abs(sample.y - middle).mean())
+            or float(rows.mean(middle, 2)[0]) ** 0.5
+        )
+        term = Term(Kind.TUBE, stiffness=1 / (spread or 1), epsilon=float(self.epsilon))
+        return [hinge_problem(term, self._formulation().C, middle, rank)]
 
     def _formulation(self) -> Formulation:
         return Regression(
@@ -53,7 +74,7 @@ class NuSVR(SVMRegressor):
     W is the total weight, and at most a share `nu` of it lies outside the tube.
     `max_time` limits the fit's seconds, but for a closing pass that prepares the kernel
     and finds the intercept from a few rows. The other parameters and the attributes are
-    those of `SVC`.
+    those of `SVC`, but for `rank`.
     """
 
     _: KW_ONLY

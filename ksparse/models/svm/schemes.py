@@ -16,7 +16,7 @@ StandIns = tuple[Indices, Floats, Floats]
 """For some machines: a row of support vectors each, their signs, and the intercepts."""
 
 
-def _pairs(n_classes: int) -> tuple[Array, ...]:
+def class_pairs(n_classes: int) -> tuple[Array, ...]:
     classes = np.arange(n_classes)
     return (classes[:, None] < classes).nonzero()
 
@@ -24,7 +24,7 @@ def _pairs(n_classes: int) -> tuple[Array, ...]:
 def pairwise_layout(n_support: Array) -> Layout:
     """LIBSVM's: row r of a class's coefficients faces the r-th of the other classes."""
     k = len(n_support)
-    machine, (i, j) = np.empty((k, k), np.intp), _pairs(k)
+    machine, (i, j) = np.empty((k, k), np.intp), class_pairs(k)
     machine[i, j] = machine[j, i] = np.arange(len(i))
     faced = machine[~np.eye(k, dtype=bool)].reshape(k, k - 1)
     ends = np.cumsum(n_support).tolist()
@@ -37,7 +37,9 @@ class OneVsOne:
         self.n_rows = int(codes.max())  # Of `dual_coef_`.
         self.pairs = np.array([[1, 0]])  # As scikit-learn signs it.
         if self.n_rows > 1:
-            self.pairs = np.ascontiguousarray(np.transpose(_pairs(self.n_rows + 1)))
+            self.pairs = np.ascontiguousarray(
+                np.transpose(class_pairs(self.n_rows + 1))
+            )
         self.positive, self.negative = self.pairs.T
         self._sums, self.n_machines = self.positive + self.negative, len(self.pairs)
         self.sizes = np.add(*np.bincount(codes[codes >= 0]).take(self.pairs.T))

@@ -67,7 +67,7 @@ class _FoldSVC(_OnAFold, SVC):
         self.random_state = deepcopy(self.random_state)  # So that all folds draw alike.
         self._folds = self._calibration(self._posed, weights)
 
-    def _problems(self) -> list[Problem]:
+    def _machine_problems(self) -> list[Problem]:
         return [self._posed.problem(k, None) for k in range(self._posed.n_machines)]
 
     def _finish(self, X: Items, gram: Gram, machines: Machines) -> None:
@@ -81,7 +81,7 @@ class _FoldSVR(_OnAFold, SVR):
         rows = np.flatnonzero(weights)
         self._posed = Problem(rows, y[rows], weights[rows])
 
-    def _problems(self) -> list[Problem]:
+    def _machine_problems(self) -> list[Problem]:
         return [self._posed]
 
     def _finish(self, X: Items, gram: Gram, machines: Machines) -> None:
@@ -263,7 +263,7 @@ def _pose(
     # The kernel and its logarithm take 16 bytes an entry, and the blocks as much again.
     if pays and not is_precomputed(model.kernel) and 32 * n * n <= budget:
         gram, budget = search.store.hold(gram, team), budget - 16 * n * n
-    problems = [] if in_pairs else [each._problems() for each in models]
+    problems = [] if in_pairs else [each._machine_problems() for each in models]
     n_at_once = min(team.size, max(map(len, problems), default=team.size))
     options = replace(model._options(n, 1), cache_bytes=budget // n_at_once)
     limits = model._limits(n, limits.deadline.share(_TRAINING_SHARE))

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
-from itertools import product
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -11,17 +9,22 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Items
 from ..._core.arguments import check_choice
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, Estimator, Regressor
+from ..._core.estimator import Classifier, Regressor
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import thread_count
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.targets import check_labels, check_real_target
-from ..._core.validation import check_sample_weight, count
 from ...solvers.stopping import Limits
-from ..common.folds import CrossValidation, Fold, make_folds
-from ..common.grids import build_grid
-from ..common.kernel_model import is_precomputed
-from ..common.scores import check_scoring, results_table
+from ..common.folds import CrossValidation, Fold
+from ..common.grids import centred_grid
+from ..common.low_rank_search import (
+    PenaltySearch,
+    SearchData,
+    gamma_settings,
+    search_data,
+)
+from ..common.scores import check_scoring
+from ..common.tuned import TunedModel, settings_of
 from .base import ADVICE
 from .classifiers import SVC
 from .formulations import middle_and_spread
@@ -29,18 +32,6 @@ from .regressors import SVR
 from .search import SVMSearch, score_fold, score_folds
 
 _NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc_ovr", "roc_auc_ovo")
-
-
-def _grid(
-    name: str, given: Any, centre: Callable[[], float], reach: float
-) -> list[float]:
-    """A list as it is; or that many values from `centre` / `reach` to `centre` * `reach`."""
-
-    def spaced(steps: Floats) -> Floats:
-        powers = np.linspace(-1, 1, len(steps)) if len(steps) > 1 else steps
-        return centre() * reach**powers
-
-    return build_grid(name, given, spaced, above=0).tolist()
 
 
 def _natural_epsilon(y: Floats, deviation: float) -> float:
@@ -71,6 +62,7 @@ class _SearchArguments:
     kernel: Any = "rbf"
     degree: int = 3
     coef0: float = 0.0
+    rank: int | None = None
     param_grid: Any = None
     scoring: Any = None
     tol: float = 1e-3
@@ -82,11 +74,10 @@ class _SearchArguments:
     verbose: bool | int = False
 
 
-class _TunedSVM(Estimator, _SearchArguments):
+class _TunedSVM(TunedModel, _SearchArguments):
     Cs: Any
     gammas: Any
     cv: Any
-    best_estimator_: Any
 
     def _settings(
         self, base: SVC | SVR, X: Items, weights: Floats
@@ -98,25 +89,12 @@ class _TunedSVM(Estimator, _SearchArguments):
             for v in extra.values()
         ):
             raise InputTypeError("param_grid must be a dict of non-empty lists")
+        if "rank" in extra and self.rank is None:
+            raise ValueError("to search over rank, set rank= too")
         if taken := {"C", "gamma", "kernel__gamma"} & extra.keys():
             raise ValueError(f"param_grid takes no {taken.pop()}: use Cs and gammas")
-        named = isinstance(self.kernel, str)
-        has_gamma = named and self.kernel in ("rbf", "poly", "sigmoid")
         lists = {name: list(values) for name, values in extra.items()}
-        if not (has_gamma or hasattr(self.kernel, "gamma")):
-            if not isinstance(self.gammas, Integral):
-                raise ValueError(
-                    f"gammas is given, and the kernel {self.kernel!r} has no gamma"
-                )
-            return lists
-
-        def natural_gamma() -> float:
-            fitted = copy(base)
-            fitted._fit_kernel(X, weights)
-            return fitted.kernel_.gamma
-
-        gammas = _grid("gammas", self.gammas, natural_gamma, 16)
-        return {"gamma" if named else "kernel__gamma": gammas} | lists
+        return gamma_settings(base, self.gammas, X, weights) | lists
 
     def _search(
         self, kind: type[SVC | SVR], given: Any, y: Any, sample_weight: Any, groups: Any
@@ -124,89 +102,79 @@ class _TunedSVM(Estimator, _SearchArguments):
         limits = Limits(deadline=Deadline(self.max_time))
         names = kind()._defaults().keys() & self._defaults().keys()
         base = kind(**{name: deepcopy(getattr(self, name)) for name in names})
-        classifies = kind is SVC
-        X = base._check_training_data(given)
-        self._record_features(given, X)
-        y = check_labels(y, count(X)) if classifies else check_real_target(y, count(X))
-        weights = check_sample_weight(sample_weight, len(y))
-        if classifies:
-            Cs = _grid("Cs", self.Cs, lambda: 10.0, 100)
-        else:
-            deviation = float(np.cov(y, aweights=weights, ddof=0)) ** 0.5 or 1.0
-            Cs = _grid("Cs", self.Cs, lambda: 3 * deviation, 30)
-            if isinstance(base, SVR) and isinstance(base.epsilon, str):
-                check_choice("epsilon", base.epsilon, ("auto",))
-                base.epsilon = _natural_epsilon(y[weights > 0], deviation)
-        grid = self._settings(base, X, weights)
-        folds = make_folds(self.cv, X, y, groups, weights, classifies)
-        scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
-        has_probabilities = isinstance(base, SVC) and base.probability
-        if self.scoring in _NEED_PROBABILITIES and not has_probabilities:
-            raise ValueError(f"scoring={self.scoring!r} needs probability=True")
-        if classifies:
-            _check_classes(y, weights, folds)
+        with self._team() as team:
+            check = check_labels if kind is SVC else check_real_target
+            data = search_data(base, given, y, sample_weight, check, team)
+            self._record_features(given, data.whole)
+            Cs, grid = (
+                self._costs(base, data),
+                self._settings(base, data.X, data.weights),
+            )
+            settings, folds = settings_of(grid), self._folds(base, data, groups)
+            deepcopy(base).set_params(**settings[0])  # Refuses an unknown name.
+            self._choose(
+                Cs, settings, self._score(base, data, Cs, settings, folds, limits)
+            )
+        best = kind(**base.get_params(deep=False)).set_params(**self.best_params_)
+        best._fit(given, y, sample_weight, limits.deadline)
+        self._keep_best(best)
+
+    def _costs(self, base: SVC | SVR, data: SearchData) -> list[float]:
+        """It also settles an `epsilon` of "auto"."""
+        if isinstance(base, SVC):
+            return centred_grid("Cs", self.Cs, lambda: 10.0, 100)
+        deviation = float(np.cov(data.y, aweights=data.weights, ddof=0)) ** 0.5 or 1.0
+        if isinstance(base.epsilon, str):
+            check_choice("epsilon", base.epsilon, ("auto",))
+            base.epsilon = _natural_epsilon(data.y[data.weights > 0], deviation)
+        return centred_grid("Cs", self.Cs, lambda: 3 * deviation, 30)
+
+    def _folds(self, base: SVC | SVR, data: SearchData, groups: Any) -> list[Any]:
+        folds = data.folds(self.cv, groups, isinstance(base, SVC))
+        if data.rows is not None:
+            return folds
+        if isinstance(base, SVC):
+            _check_classes(data.y, data.weights, folds)
         elif self.scoring in (None, "r2") and max(len(test) for _, test in folds) < 2:
             raise ValueError(
                 "R^2 means nothing on folds of 1 sample: "
                 "use scoring='neg_mean_squared_error'"
             )
+        return folds
 
-        keys = sorted(grid)
-        combinations = product(*(grid[key] for key in keys))
-        settings = [dict(zip(keys, values, strict=True)) for values in combinations]
-        deepcopy(base).set_params(**settings[0])  # Refuses an unknown name.
-        on_folds = copy(base)
+    def _score(
+        self,
+        base: SVC | SVR,
+        data: SearchData,
+        Cs: list[float],
+        settings: list[dict[str, Any]],
+        folds: list[Any],
+        limits: Limits,
+    ) -> Floats:
+        """The tables for `_choose`."""
+        classifies, name = isinstance(base, SVC), type(self).__name__
+        scorer = check_scoring(self.scoring, "accuracy" if classifies else "r2")
+        has_probabilities = isinstance(base, SVC) and base.probability
+        if self.scoring in _NEED_PROBABILITIES and not has_probabilities:
+            raise ValueError(f"scoring={self.scoring!r} needs probability=True")
+        on_folds, n_threads = copy(base), thread_count(self.n_jobs)
         if classifies and self.scoring in (None, "accuracy", "roc_auc"):
             on_folds.set_params(probability=False)
-        search = SVMSearch(on_folds, X, y, weights, np.sort(Cs), scorer)
-        n_threads = thread_count(self.n_jobs)
+        if self.rank is not None:
+            low_rank = PenaltySearch(on_folds, "C", Cs, scorer, data)
+            return low_rank.run(
+                settings, folds, limits, n_threads, name, self.verbose, ADVICE
+            )
+        search = SVMSearch(on_folds, data.X, data.y, data.weights, np.sort(Cs), scorer)
         runner = CrossValidation(
             score_fold, search, limits, n_threads, score_together=score_folds
         )
         gammas = [each.get("gamma", each.get("kernel__gamma", 0)) for each in settings]
         order = np.argsort(gammas, kind="stable")
-        rising = [settings[k] for k in order]
-        tables = runner.run(rising, folds, type(self).__name__, self.verbose, ADVICE)
-        tables = tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
-        by_candidate = tables.transpose(3, 2, 0, 1).reshape(3, -1, len(folds))
-        candidates = [{"C": C} | setting for C in Cs for setting in settings]
-        self._choose(candidates, *by_candidate)
-        best = kind(**base.get_params(deep=False)).set_params(**self.best_params_)
-        best._fit(given, y, sample_weight, limits.deadline)
-        self.best_estimator_ = best
-        for name in ("objective_", "dual_gap_", "n_iter_"):
-            setattr(self, name, getattr(self.best_estimator_, name))
-
-    def _choose(
-        self, candidates: list[dict[str, Any]], scores: Floats, *seconds: Floats
-    ) -> None:
-        """Keep the results, from tables of scores, fit times and score times."""
-        if np.isnan(seconds[1]).all():  # There was no time to score anything.
-            results = results_table(candidates, np.zeros_like(scores), *seconds)
-            for key in results:
-                if key.endswith("_test_score") and key != "rank_test_score":
-                    results[key] = np.full(len(candidates), np.nan)
-        else:
-            results = results_table(candidates, scores, *seconds)
-        means, best = results["mean_test_score"], results["rank_test_score"].argmin()
-        # With nothing to go by, the middle of the grid is the safest guess.
-        self.best_index_ = len(means) // 2 if np.isnan(means[best]) else int(best)
-        self.cv_results_, self.n_splits_ = results, scores.shape[1]
-        self.best_params_ = candidates[self.best_index_]
-        self.best_score_ = float(means[self.best_index_])
-
-    def _best(self) -> Any:
-        self._check_fitted()
-        return self.best_estimator_
-
-    def predict(self, X: Any) -> Array:
-        return self._best().predict(X)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
+        tables = runner.run(
+            [settings[k] for k in order], folds, name, self.verbose, ADVICE
+        )
+        return tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
 
 
 @public_fields()
@@ -219,6 +187,8 @@ class SVCCV(_TunedSVM, Classifier):
     gammas : a list, or how many from 1/16 to 16 times the kernel's own gamma, which for
         a name is "scale". A kernel without a gamma needs none.
     cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
+    rank : as in `SVC`. Where the rows are streamed, a number of folds are drawn at random, and
+        each is scored on up to 100,000 of its rows.
     param_grid : lists for other parameters, such as {"degree": [2, 3]} or
         {"kernel__k": [3, 5]}.
     scoring : None for the model's `score`, a scikit-learn name, or `f(model, X, y)`.
@@ -282,6 +252,7 @@ class SVRCV(_TunedSVM, Regressor):
     cv: Any = None
     _: KW_ONLY
     epsilon: float | str = "auto"
+    random_state: Any = None
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None

@@ -7,7 +7,7 @@ machine's scores and gradient while it is in the cache. See `terms.py` for the t
 import numpy as np
 
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, exp, fabs, isnan, log, log1p
+from libc.math cimport exp, fabs, isnan, log, log1p
 from libc.stdlib cimport free
 
 from ..._core.blas cimport gemm
@@ -18,7 +18,7 @@ from ..._core.vectors cimport add_rows, dot
 from ...kernels.source cimport Block, Source, fill_packed, source_of, whole_packets
 
 cdef enum:
-    PIECEWISE, LOGISTIC, SOFTMAX
+    SQUARE, HINGE, TUBE, LOGISTIC, SOFTMAX
 
 cdef enum:
     # Rows of a tile. Few stay in the L2 cache. More repay BLAS, or centres that are not packed.
@@ -33,7 +33,7 @@ cdef double LEAST_SINGLE_PULL = 1e-11  # A product with less could be subnormal,
 
 cdef struct Term:  # As `terms.Term` orders them.
     double kind, width, column, positive, negative, positive_cost, negative_cost
-    double stiffness, epsilon, most, most_against, pivot
+    double stiffness, epsilon, pivot
 
 
 cdef struct Totals:  # As `terms.Totals` orders them.
@@ -69,31 +69,39 @@ cdef inline double side_of(const Term* term, double value) noexcept nogil:
     return -1 if isnan(term.negative) or value == term.negative else 0
 
 
+cdef inline double add_kink(
+    double stiffness, double excess, double cost, Totals* totals, double* loss, double* curvature
+) noexcept nogil:
+    """max(0, excess), rounded evenly about its kink. Returns its slope."""
+    cdef double wish = stiffness * excess + 0.5, share = smaller(larger(wish, 0), 1)
+    cdef double slack = larger(excess, 0) - share * excess
+    # A row that is near the rounded part may soon enter it, and keeps some curvature.
+    cdef double remoteness = 1 + FADING * fabs(wish - share)
+    curvature[0] += stiffness / (remoteness * remoteness)
+    loss[0] += larger(excess, 0)
+    totals.slack += cost * slack
+    totals.risk += cost * (share * (1 - share) / (2 * stiffness) - slack)
+    return share
+
+
 cdef inline double add_scalar(
     const Term* term, double value, double weight, double length, double* z, Totals* totals
 ) noexcept nogil:
     """Replace the score by the row's pull. Returns its curvature."""
-    cdef double side = side_of(term, value), share, loss, curvature, tangent, odds, pull, wish, away
+    cdef double side = side_of(term, value), share, loss = 0, curvature = 0, odds, pull
     cdef double cost = weight * (term.positive_cost if side > 0 else term.negative_cost)
     cdef double r = value - z[0] if isnan(term.positive) else 1 - side * z[0]
-    if term.kind == <int>LOGISTIC:
+    if term.kind == <int>SQUARE:
+        share, loss, curvature = 2 * r, r * r, 2
+    elif term.kind == <int>LOGISTIC:
         odds = exp(-fabs(z[0]))
         share = (odds if side * z[0] > 0 else 1) / (1 + odds)
         loss = log1p(odds) + larger(-side * z[0], 0)
         curvature = odds / ((1 + odds) * (1 + odds))
     else:
-        wish = term.stiffness * (r - smaller(larger(r, -term.epsilon), term.epsilon))
-        share = smaller(larger(wish, -term.most_against), term.most)
-        # A row that is near the rounded part may soon enter it, and keeps some curvature.
-        away = fabs(wish - share) + term.stiffness * larger(term.epsilon - fabs(r), 0)
-        curvature = term.stiffness / ((1 + FADING * away) * (1 + FADING * away))
-        tangent = share * r - term.epsilon * fabs(share)
-        if term.most == INFINITY:
-            loss = tangent / 2
-        else:
-            loss = larger(larger(r, -term.most_against * r) - term.epsilon, 0)
-            totals.slack += cost * (loss - tangent)
-            totals.risk -= cost * (loss - tangent + share * share / (2 * term.stiffness))
+        share = add_kink(term.stiffness, r - term.epsilon, cost, totals, &loss, &curvature)
+        if term.kind == <int>TUBE:
+            share -= add_kink(term.stiffness, -r - term.epsilon, cost, totals, &loss, &curvature)
     totals.risk, totals.unrounded = totals.risk + cost * loss, totals.unrounded + cost * loss
     totals.height += cost * (loss - term.pivot * r)
     pull = cost * (side * share - term.pivot)

@@ -24,7 +24,10 @@ _DEPENDENT = 1e-9
 make the coefficients huge."""
 
 _FIRST_ROUND, _ROWS_A_TASK = 32, 192
-_NEGLIGIBLE = 1e-12, 1e-100  # In float32 and float64. Products of less would be subnormal.
+_NEGLIGIBLE = (
+    1e-12,
+    1e-100,
+)  # In float32 and float64. Products of less would be subnormal.
 
 
 def _solve_rows(panels: list[Floats], K: Floats) -> None:
@@ -48,7 +51,9 @@ class Centres:
     @cached_property
     def _single_panels(self) -> list[Floats]:
         tiny = _NEGLIGIBLE[0]
-        return [np.where(np.abs(P) < tiny, 0, P).astype(np.float32) for P in self.panels]
+        return [
+            np.where(np.abs(P) < tiny, 0, P).astype(np.float32) for P in self.panels
+        ]
 
     @cached_property
     def parts(self) -> list[slice]:

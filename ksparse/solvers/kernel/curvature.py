@@ -28,8 +28,10 @@ def _runs(
     is_drawn = sample.numbers[places] == numbers
     for part, panel in zip(centres.parts, centres.panels, strict=True):
         own = is_drawn[part]
-        F = np.ones((np.count_nonzero(own), 1 + part.stop), dtype)
-        F[:, 1:] = np.where(np.abs(panel[own]) > 1e-12 * np.abs(panel).max(), panel[own], 0)
+        F: Floats = np.ones((np.count_nonzero(own), 1 + part.stop), dtype)
+        F[:, 1:] = np.where(
+            np.abs(panel[own]) > 1e-12 * np.abs(panel).max(), panel[own], 0
+        )
         yield F, places[part][own]
     rest = np.setdiff1d(np.arange(len(sample)), places[is_drawn])
     for part in slices(len(rest), _ROWS_AT_ONCE):

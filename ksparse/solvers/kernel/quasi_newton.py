@@ -31,12 +31,13 @@ _STIFFENING, _SLACK_SHARE, _SETTLED = 4, 0.6, 0.05
 time waits until a Newton step would gain no more than the third share of the slack."""
 
 _MOST_SHARPENING = 1e12  # In all. A narrower kink is lost in rounding.
-_ROUGH_SHARE = 0.9  # Of the goal, for a gap that has yet to be checked, so that it seldom fails.
+_ROUGH_SHARE = (
+    0.9  # Of the goal, for a gap that has yet to be checked, so that it seldom fails.
+)
 _FINEST_SPREAD = 1e-3  # Of a one-class objective. See `Machine._goal`.
 _STEPS_A_WORTH, _FIRST_QUADRATIC_STEPS = 4, 24
 """A preconditioner serves so many steps for each pass that it was worth, and the next is worth
 that share of the stage so far. A quadratic's Hessian never changes, so it waits longer."""
-
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class Problem:
     start: Floats  # A point, as in `Local`.
     has_intercept: bool = True
     tilt: float = 0.0  # The objective has this times the intercept.
-    at_zero: float | None = None  # If given, `tol` is relative to it, and else to the objective.
+    at_zero: float | None = (
+        None  # If given, `tol` is relative to it, and else to the objective.
+    )
 
 
 @dataclass(frozen=True)
@@ -87,13 +90,15 @@ class Machine:
         self._last_stage: tuple[float, Floats] | None = None  # Its width, and its end.
         self._exact, self._scale = False, 1.0
         self._n_steps, self._stage_began, self._due = 0, 0, 0.0
-        self._forget_progress()
+        self._n_idle, self._lowest, self._flattest = 0, math.inf, math.inf
         self.fit = Fit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
         self.error, self.goal = math.inf, 0.0
 
     def _gradient(self, local: Local) -> Floats:
         gradient = self.problem.strength * local.point - local.pulled
-        gradient[:, 0] = self.problem.has_intercept * (self.problem.tilt - local.pulled[:, 0])
+        gradient[:, 0] = self.problem.has_intercept * (
+            self.problem.tilt - local.pulled[:, 0]
+        )
         return gradient
 
     def _penalty(self, point: Floats) -> float:
@@ -109,17 +114,25 @@ class Machine:
     def _goal(self, local: Local, objective: float) -> float:
         if self.problem.at_zero is not None:
             return self._limits.goal(self.problem.at_zero, objective)
-        if self._term.pivot:  # That objective is mostly the level of the scores, not their spread.
+        if (
+            self._term.pivot
+        ):  # That objective is mostly the level of the scores, not their spread.
             objective = max(local.totals.height, _FINEST_SPREAD * abs(objective))
         return self._limits.useful_gap(objective)
 
     def _judge(self, local: Local) -> None:
         totals, objective = local.totals, self._objective(local)
-        shrinking = imbalance(totals, local.flows) if self.problem.has_intercept else 0.0
+        shrinking = (
+            imbalance(totals, local.flows) if self.problem.has_intercept else 0.0
+        )
         gradient, moved = self._gradient(local), shrinking * totals.reach
-        if local.rising is not None:  # The pulls that shrink are known, and need no bound.
+        if (
+            local.rising is not None
+        ):  # The pulls that shrink are known, and need no bound.
             is_high = totals.up > totals.down
-            gradient += shrinking * (local.rising if is_high else local.pulled - local.rising)
+            gradient += shrinking * (
+                local.rising if is_high else local.pulled - local.rising
+            )
             moved = 0.0
         slope = float(np.linalg.norm(gradient[:, 1:])) + moved
         self.error = duality_gap(totals, shrinking, slope, self.problem.strength)
@@ -127,7 +140,9 @@ class Machine:
         # But for a tilt, no objective is negative.
         bound = self.error if self.problem.tilt else min(self.error, objective)
         outcome = Outcome(Stop.TIME, self._n_steps, bound, self.goal)
-        self.fit = Fit(local.point, objective, bound if local.is_exact else math.inf, outcome)
+        self.fit = Fit(
+            local.point, objective, bound if local.is_exact else math.inf, outcome
+        )
 
     def _direction(self, gradient: Floats, inverse: Inverse) -> Floats:
         q, amounts = gradient.copy(), []
@@ -135,7 +150,9 @@ class Machine:
             amounts.append(np.vdot(step, q) / product)
             q -= amounts[-1] * change
         q = self._scale * inverse(q)
-        for (step, change, product), amount in zip(self._pairs, amounts[::-1], strict=True):
+        for (step, change, product), amount in zip(
+            self._pairs, amounts[::-1], strict=True
+        ):
             q += (amount - np.vdot(change, q) / product) * step
         return -q
 
@@ -154,7 +171,11 @@ class Machine:
         risk = max(0.0, self._rounded(here) + length * first / 2 - self._penalty(point))
         mass, net = there.totals.up + there.totals.down, float(pulled[0, 0])
         totals = there.totals._replace(
-            risk=risk, unrounded=risk, height=risk, up=(mass + net) / 2, down=(mass - net) / 2
+            risk=risk,
+            unrounded=risk,
+            height=risk,
+            up=(mass + net) / 2,
+            down=(mass - net) / 2,
         )
         return replace(there, point=point, pulled=pulled, totals=totals, is_exact=False)
 
@@ -167,7 +188,9 @@ class Machine:
                 return self._interpolated(here, there)
             slope = float(np.vdot(self._gradient(there), direction))
             mean = (self._rounded(there) - self._rounded(here)) / length
-            if slope <= 0 or (mean <= _ENOUGH_FALL * first and slope < -_SLOPE_PAST * first):
+            if slope <= 0 or (
+                mean <= _ENOUGH_FALL * first and slope < -_SLOPE_PAST * first
+            ):
                 return there
             # The least point of the cubic that has both values and both slopes.
             bend = first + slope - 3 * mean
@@ -201,7 +224,10 @@ class Machine:
         return (yield from self._evaluate(point))
 
     def _refresh(self, here: Local) -> Run:
-        age, self._inverse = self._n_steps - self._stage_began, None  # Its memory is free.
+        age, self._inverse = (
+            self._n_steps - self._stage_began,
+            None,
+        )  # Its memory is free.
         budget = age / _STEPS_A_WORTH
         self._inverse, worth = yield Refresh(self._term, here, self._exact, budget)
         wait = _STEPS_A_WORTH * worth
@@ -231,14 +257,19 @@ class Machine:
         if (product := float(np.vdot(step, change))) > 0:
             self._pairs.append((step, change, product))
             if not self._term.is_quadratic:  # A sample misses some of the curvature.
-                self._scale = min(1.0, product / float(np.vdot(change, inverse(change))))
+                self._scale = min(
+                    1.0, product / float(np.vdot(change, inverse(change)))
+                )
         return there
 
     def _is_idle(self, here: Local) -> bool:
         value = self._rounded(here)
         gained = value < self._lowest or self.error < self._flattest
         self._n_idle = 0 if gained else self._n_idle + 1
-        self._lowest, self._flattest = min(self._lowest, value), min(self._flattest, self.error)
+        self._lowest, self._flattest = (
+            min(self._lowest, value),
+            min(self._flattest, self.error),
+        )
         return self._n_idle >= _MOST_IDLE_STEPS
 
     def _forget_progress(self) -> None:

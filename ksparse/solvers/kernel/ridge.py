@@ -24,6 +24,7 @@ from ..linalg.design import Design
 from ..linalg.eigen import dense_eigenpairs
 from ..linalg.panels import HEIGHT, Panels, product
 from ..linalg.rotation import dense
+from ..stopping import Outcome
 from .leverage import left_out_by_svd
 
 _EPSILON = float(np.finfo(float).eps)
@@ -48,10 +49,6 @@ operations, and some of them run at the speed of memory."""
 
 _MOST_DIGITS_APART = 4
 """Powers of ten between diagonal entries. Eigenvalues lose as many of their 16 digits."""
-
-_CHEAP = 10
-"""Nanoseconds for a kernel value that is computed again rather than kept. A solve reads
-each value only a few times, and keeping them at least doubles its memory."""
 
 _ENTRIES_A_TASK = 1 << 19  # Of the rotated features, or 4 MB, that a thread holds.
 _ROWS_A_TASK = 256  # Enough for BLAS to run at speed, and few enough for Ctrl-C.
@@ -96,6 +93,7 @@ class _System:
     lengths: Floats  # The roots of M's diagonal, which scale its rounding errors.
     singular = False  # Whether a solve has had to leave out directions.
     uses_spectrum = False
+    outcome = Outcome()  # The worst of its solves, if they iterate.
 
     def _rows_of(self, part: slice) -> Floats:
         """A new array of those rows of M, up to the diagonal block."""
@@ -301,6 +299,10 @@ class PrimalRidge(_System):
 class DualRidge(_System):
     """The problem on some rows of a kernel. M = u K u, where u holds the weights' roots."""
 
+    CHEAP = 10.0
+    """Nanoseconds for a kernel value that is computed again rather than kept. A solve reads
+    each value only a few times, and keeping them at least doubles its memory."""
+
     def __init__(
         self, gram: Gram, rows: Indices, weights: Floats, intercept: bool, team: Team
     ) -> None:
@@ -308,7 +310,7 @@ class DualRidge(_System):
         self.size, self.u = (n := len(rows)), np.sqrt(weights)[:, None]
         self.lengths = self.u[:, 0] * np.sqrt(np.abs(gram.diagonal[rows]))
         self._kept: Panels | None = None
-        if gram.cost > _CHEAP:
+        if gram.cost > self.CHEAP:
             require_memory(8 * n * n, f"a {n} x {n} kernel matrix", _ADVICE)
             self._kept = Panels(n, self._rows_of, team)
 

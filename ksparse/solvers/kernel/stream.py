@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,19 @@ from .centres import Centres
 from .compiled import _stream
 from .terms import Kind, Term, Totals
 
-_NANOSECONDS_A_BLOCK = 1e7  # Enough to dwarf setting it up, and little enough to share out.
-_OUTPUTS_FOR_BLAS = 6  # Of those that every row has. Fewer do not repay its copy of a tile.
-_TERM_COST = 0.05  # Nanoseconds for an entry's part in one output, in `Gram.cost`'s units.
+_NANOSECONDS_A_BLOCK = (
+    1e7  # Enough to dwarf setting it up, and little enough to share out.
+)
+_OUTPUTS_FOR_BLAS = (
+    6  # Of those that every row has. Fewer do not repay its copy of a tile.
+)
+_TERM_COST = (
+    0.05  # Nanoseconds for an entry's part in one output, in `Gram.cost`'s units.
+)
 _N_PROBES = 48  # Rows on which float32's error is measured.
-_SINGLE_RANGE = 1e4  # The kernel's diagonal must be within this factor of 1, for float32.
+_SINGLE_RANGE = (
+    1e4  # The kernel's diagonal must be within this factor of 1, for float32.
+)
 
 
 @dataclass(frozen=True)
@@ -67,10 +76,20 @@ class _Request:
         flows = np.zeros(1 + self.flow_sizes.sum())
         if len(rows):
             gram = Gram(fixed.kernel, block.X, fixed.centres)
-            data = block.y, block.weights, np.sqrt(np.abs(gram.diagonal))
-            machines = self.table, A, self.intercepts, self.by_blas
-            outputs = sums, pulled if curvatures is None else None, flows, curvatures
-            _stream.add_block(gram.source, rows, *data, *machines, *outputs, checkpoint)
+            data: tuple[Any, ...] = (
+                block.y,
+                block.weights,
+                np.sqrt(np.abs(gram.diagonal)),
+            )
+            data += self.table, A, self.intercepts, self.by_blas
+            data += (
+                sums,
+                pulled if curvatures is None else None,
+                flows,
+                curvatures,
+                checkpoint,
+            )
+            _stream.add_block(gram.source, rows, *data)
         return sums, pulled, flows
 
 
@@ -90,6 +109,19 @@ def _draw_bent(
     is_drawn = lots(block.numbers, seed)[:, None] < chances
     stakes = np.divide(curvatures, chances, out=np.zeros(chances.shape), where=is_drawn)
     return replace(block, y=stakes).taken(np.flatnonzero(is_drawn.any(axis=1)))
+
+
+def _scores(
+    fixed: _Fixed, functions: tuple[Floats, Floats, bool], block: Block
+) -> Floats:
+    (A, intercepts, only_extremes), gram = (
+        functions,
+        Gram(fixed.kernel, fixed.centres, block.X),
+    )
+    scores = gram.combine(np.arange(len(A)), A, np.arange(len(block))) + intercepts
+    return (
+        np.array([scores.max(axis=0), scores.min(axis=0)]) if only_extremes else scores
+    )
 
 
 class Stream:
@@ -138,8 +170,14 @@ class Stream:
         sides[..., 1:] = self.centres.whitened(products).reshape(2, len(stacked), -1)
         self.n_passes += 1
         found_each, first, flow = [], 0, 0
-        for term, row, size in zip(terms, sums.tolist(), request.flow_sizes, strict=True):
-            own, first, flow = slice(first, first + term.width), first + term.width, flow + size
+        for term, row, size in zip(
+            terms, sums.tolist(), request.flow_sizes, strict=True
+        ):
+            own, first, flow = (
+                slice(first, first + term.width),
+                first + term.width,
+                flow + size,
+            )
             rising = None if request.by_blas or size or term.pivot else sides[0, own]
             square = flows[flow - size : flow].reshape(-1, term.width)
             pulled = sides[:, own].sum(axis=0)
@@ -147,6 +185,13 @@ class Stream:
                 Local(stacked[own], pulled, rising, Totals(*row), square, not single)
             )
         return found_each
+
+    def scores(self, A: Floats, intercepts: Floats, only_extremes: bool) -> Floats:
+        """For each column of coefficients: of every row, or each block's highest and lowest."""
+        functions = A, intercepts, only_extremes
+        return np.vstack(
+            self.blocks.gather(_scores, self._fixed, functions, self._height)
+        )
 
     def draw_bent(
         self, terms: Sequence[Term], found: Sequence[Local], size: float, single: bool

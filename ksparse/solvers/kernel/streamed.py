@@ -4,24 +4,26 @@ Passes are in float32 where its error is small beside the penalty. Each gap is t
 float64, and a machine that fails the check goes on in float64.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..._core.aliases import Items
 from ..._core.deadline import abandoned_at
 from ..._core.progress import Forecast
-from ..._core.threads import slices
+from ..linalg.panels import FLOP_COST
 from ..stopping import Limits
 from .curvature import preconditioners
 from .quasi_newton import Evaluate, Fit, Machine, Problem, Refresh
 from .stream import Stream
 
 _GROUP_BYTES = 1 << 28  # For the preconditioners of the machines that run together.
-_FLOP_COST = 0.033  # Nanoseconds for an operation of BLAS in float32, in `Gram.cost`'s units.
 _PASSES_A_SAMPLE = 2.0
 """A sample costs about so many passes. A larger one saves steps, but ever fewer."""
 
-_LEAST_BENT, _MOST_ROWS = 2, 100  # For each centre. The first is where curvature varies.
+_LEAST_BENT, _MOST_ROWS = (
+    2,
+    100,
+)  # For each centre. The first is where curvature varies.
 _DAMPING = 0.15
 """Of one sampled row's curvature, for a hinge. The sample says little of weaker directions, and
 long steps along them would move many rows across their kinks."""
@@ -34,13 +36,36 @@ def solver_bytes(rank: int) -> int:
     return 10 * rank * rank + 32_000 * rank
 
 
+def _hessian_key(machine: Machine) -> Hashable:
+    """Equal for machines that can share a preconditioner, as several targets do."""
+    problem = machine.problem
+    return (
+        (problem.strength, problem.has_intercept)
+        if problem.term.is_quadratic
+        else machine
+    )
+
+
+def _grouped(machines: list[Machine], rank: int) -> list[list[Machine]]:
+    places: dict[Hashable, int] = {}
+    groups: dict[int, list[Machine]] = {}
+    for machine in machines:
+        place = places.setdefault(_hessian_key(machine), len(places))
+        groups.setdefault(place // (1 + _GROUP_BYTES // (4 * rank**2)), []).append(
+            machine
+        )
+    return list(groups.values())
+
+
 class _Group:
     """Machines that run together, and what each is waiting for."""
 
     def __init__(self, stream: Stream, machines: list[Machine], noise: float) -> None:
         self._stream, self._noise = stream, noise
         self._runs = {machine: machine.run() for machine in machines}
-        self.waiting: dict[Machine, Any] = {m: next(run) for m, run in self._runs.items()}
+        self.waiting: dict[Machine, Any] = {
+            m: next(run) for m, run in self._runs.items()
+        }
         self._curvatures = dict.fromkeys(machines, 0.0)
 
     def _answer(self, machine: Machine, answer: Any) -> None:
@@ -61,28 +86,45 @@ class _Group:
             unseen = totals.curvature / size - totals.curvature / totals.n_bent
             strength += _DAMPING * unseen * self._stream.squared_length
         typical = totals.squares / totals.curvature if totals.curvature else 1.0
-        return _LEAST_INTERCEPT_CURVATURE * typical, strength, machine.problem.has_intercept
+        return (
+            _LEAST_INTERCEPT_CURVATURE * typical,
+            strength,
+            machine.problem.has_intercept,
+        )
 
     def _refresh(self, machines: list[Machine]) -> None:
         stream, m = self._stream, len(self._stream.centres)
-        terms, found, _, budgets = zip(*map(self.waiting.__getitem__, machines), strict=True)
+        alike: dict[Hashable, list[Machine]] = {}
+        for machine in machines:
+            alike.setdefault(_hessian_key(machine), []).append(machine)
+        machines = [same[0] for same in alike.values()]
+        terms, found, _, budgets = zip(
+            *map(self.waiting.__getitem__, machines), strict=True
+        )
         # What a row of the sample costs, in passes.
-        row = _FLOP_COST * m * m * (1 + len(machines)) / stream.pass_cost(len(machines))
+        row = FLOP_COST * m * m * (1 + len(machines)) / stream.pass_cost(len(machines))
         size = max(_PASSES_A_SAMPLE, *budgets) / row
         is_quadratic = all(term.is_quadratic for term in terms)
-        size = min(size + m if is_quadratic else max(size, _LEAST_BENT * m), _MOST_ROWS * m)
+        size = min(
+            size + m if is_quadratic else max(size, _LEAST_BENT * m), _MOST_ROWS * m
+        )
         single = all(map(self._may_round, machines))
         sample = stream.draw_bent(terms, found, size, single)
         # A sample of all the bent rows gives Newton's own step, which is worth its digits.
         single &= all(local.totals.n_bent > size for local in found)
         penalties = [self._penalty(machine, size) for machine in machines]
-        inverses = preconditioners(stream.centres, sample, penalties, single, stream.team)
-        for machine, inverse in zip(machines, inverses, strict=True):
-            self._answer(machine, (inverse, row * (len(sample) + m / 6)))
+        inverses = preconditioners(
+            stream.centres, sample, penalties, single, stream.team
+        )
+        for same, inverse in zip(alike.values(), inverses, strict=True):
+            for machine in same:
+                self._answer(machine, (inverse, row * (len(sample) + m / 6)))
 
     def advance(self) -> None:
         """Those that need float64 wait for the rest, so that they share those passes."""
-        if stale := [m for m, asked in self.waiting.items() if isinstance(asked, Refresh)]:
+        if stale := [
+            m for m, asked in self.waiting.items() if isinstance(asked, Refresh)
+        ]:
             self._refresh(stale)
             return
         rough = list(filter(self._may_round, self.waiting))
@@ -101,13 +143,13 @@ def solve_streamed(
     """`probes` are some samples other than the centres, if there are any."""
     machines = [Machine(problem, limits) for problem in problems]
     noise = stream.single_noise(probes)
-    groups = slices(len(machines), 1 + _GROUP_BYTES // (4 * len(stream.centres) ** 2))
+    groups = _grouped(machines, len(stream.centres))
     for k, part in enumerate(groups):
-        group, forecast = _Group(stream, machines[part], noise), Forecast()
+        group, forecast = _Group(stream, part, noise), Forecast()
         with abandoned_at(limits.deadline.share(1 / (len(groups) - k))):
             while group.waiting:
                 group.advance()
-                worst = max(m.error / (m.goal or 1) for m in machines[part])
+                worst = max(m.error / (m.goal or 1) for m in part)
                 seconds = forecast.seconds_left(worst, 1, len(groups) - k - 1)
                 limits.progress.advance(0, f"{stream.n_passes} passes", seconds)
     return [machine.fit for machine in machines]

@@ -13,41 +13,42 @@ import numpy as np
 
 from ..._core.aliases import Floats
 
+_NO_FLOW = 1e-200
+
 
 class Kind(IntEnum):
-    PIECEWISE = 0
-    LOGISTIC = 1
-    SOFTMAX = 2
+    SQUARE = 0  # Of the residual.
+    HINGE = 1
+    TUBE = 2  # A hinge `epsilon` away on each side.
+    LOGISTIC = 3
+    SOFTMAX = 4
 
 
 class Term(NamedTuple):
     """A loss of the values in one `column` of the targets, or of 0 if that is negative.
 
     With a `positive` class, the loss is of the margin, against the `negative` class or else
-    all others. A piecewise loss pulls by `stiffness` times the residual beyond `epsilon`, up to
-    `most` one way and `most_against` the other. The intercept makes the pulls average `pivot`.
+    all others. Without, a hinge is of the residual. The intercept makes the pulls average `pivot`.
     """
 
-    kind: Kind = Kind.PIECEWISE
+    kind: Kind = Kind.SQUARE
     width: int = 1  # The number of scores.
     column: int = 0
     positive: float = math.nan
     negative: float = math.nan
     positive_cost: float = 1.0  # Also that of a row without a class.
     negative_cost: float = 1.0
-    stiffness: float = 2.0
+    stiffness: float = 1.0
     epsilon: float = 0.0
-    most: float = math.inf
-    most_against: float = math.inf
     pivot: float = 0.0
 
     @property
     def is_quadratic(self) -> bool:
-        return self.kind is Kind.PIECEWISE and self.most == math.inf
+        return self.kind is Kind.SQUARE
 
     @property
     def is_kinked(self) -> bool:
-        return self.kind is Kind.PIECEWISE and self.most < math.inf
+        return self.kind in (Kind.HINGE, Kind.TUBE)
 
 
 class Totals(NamedTuple):
@@ -89,12 +90,19 @@ def imbalance(totals: Totals, flows: Floats) -> float:
     """The largest share by which some pulls must shrink, to suit a free intercept."""
     if not flows.size:
         return abs(totals.up - totals.down) / (max(totals.up, totals.down) or 1)
+    present = flows.any(
+        axis=1
+    )  # A class without rows must be kept at a probability of 0.
+    if flows[:, ~present].sum() > _NO_FLOW * flows.sum():
+        return 1.0
     with np.errstate(all="ignore"):
-        share = 1 - float(_balancing_factors(flows).min())
+        share = 1 - float(_balancing_factors(flows[np.ix_(present, present)]).min())
     return share if share >= 0 else 1.0
 
 
-def duality_gap(totals: Totals, shrinking: float, slope: float, strength: float) -> float:
+def duality_gap(
+    totals: Totals, shrinking: float, slope: float, strength: float
+) -> float:
     """Once pulls have shrunk by that share, which leaves a gradient of norm `slope` at most.
 
     Each term of the gap is convex in its pull, and is the row's height at the pivot.

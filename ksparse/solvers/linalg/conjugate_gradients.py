@@ -15,10 +15,12 @@ def conjugate_gradients(
     accuracy: float,
     max_steps: int,
     deadline: Deadline,
+    is_enough: Callable[[Floats, Floats], bool] | None = None,
 ) -> Floats:
     """Roughly solve times(x) = residual, which is used up.
 
-    `inverse` preconditions. It is a function, or a factor for each entry.
+    `inverse` preconditions. It is a function, or a factor for each entry. `is_enough` may end
+    it, given the solution so far and its residual.
     """
     precondition = inverse if callable(inverse) else inverse.__mul__
     step, direction = np.zeros(residual.shape), precondition(residual)
@@ -30,6 +32,8 @@ def conjugate_gradients(
             break
         step += size / curvature * direction
         residual -= size / curvature * response
+        if is_enough and is_enough(step, residual):
+            break
         scaled = precondition(residual)
         size, previous = np.vdot(residual, scaled), size
         if size <= accuracy**2 * first_size or deadline.passed:
