@@ -115,7 +115,7 @@ cdef inline double add_softmax(
     const Term* term, Py_ssize_t own, double cost, double length, double* z, Totals* totals,
     double* flows,
 ) noexcept nogil:
-    """Likewise for a score for each class. The curvature is the mean over the directions."""
+    """Likewise for a score for each class. The curvature is the mean over the classes."""
     cdef Py_ssize_t n = <Py_ssize_t>term.width, k
     cdef double top = z[0], others = 0, spread = 0, lag, total
     for k in range(n):
@@ -134,7 +134,7 @@ cdef inline double add_softmax(
         flows[own * n + k] -= z[k]
     z[own] = cost * others / total
     totals.reach += 2**0.5 * z[own] * length
-    return cost * spread / (total * total * (n - 1))
+    return cost * spread / (total * total * n)
 
 
 def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const double[:] weights,
@@ -146,7 +146,7 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
     A has a row of coefficients for each output. A row of `pulled[0]` gets the sum of its positive
     pulls, and then their products with the kernel; `pulled[1]` is for the negative ones. BLAS does
     not tell the products apart. `pulled` may be None. So may `curvatures`, which has a row for
-    each of `rows` and a column for each machine.
+    each of `rows` and a column for each output.
     """
     cdef const Source* source = source_of(owner)
     cdef Pulse pulse = start_pulse(<PyObject*>checkpoint)
@@ -163,7 +163,7 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
     cdef Totals* totals
     cdef double* flow
     cdef double* total
-    cdef double value, curvature
+    cdef double value, cost, curvature
     cdef double least = LEAST_SINGLE_PULL if sizeof(real) == 4 else 0
     cdef Block columns
     cdef bint pulls = pulled is not None, reports = curvatures is not None
@@ -197,10 +197,9 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
                                 else score_of(m, tile + r * stride, &A[k, 0])
                             )
                         if term.kind == <int>SOFTMAX:
-                            curvature = add_softmax(
-                                term, <Py_ssize_t>value, weights[i] * term.positive_cost,
-                                lengths[i], &Z[r, first - width], totals, flow,
-                            )
+                            cost = weights[i] * term.positive_cost
+                            curvature = add_softmax(term, <Py_ssize_t>value, cost, lengths[i],
+                                                    &Z[r, first - width], totals, flow)
                             flow += width * width
                         else:
                             curvature = add_scalar(
@@ -208,8 +207,12 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
                             )
                         totals.curvature += curvature
                         totals.squares += curvature * curvature
-                        if reports:
-                            curvatures[top + r, machine] = curvature
+                        if reports and term.kind == <int>SOFTMAX:
+                            for k in range(first - width, first):  # The pull is cost times p.
+                                value = fabs(Z[r, k])
+                                curvatures[top + r, k] = value * (1 - value / cost)
+                        elif reports:
+                            curvatures[top + r, first - 1] = curvature
                 for k in range(n_outputs if pulls else 0):
                     for side in range(2):
                         n_lines, total = 0, &pulled[side, k, 0]

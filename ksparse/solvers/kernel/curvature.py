@@ -104,3 +104,14 @@ def preconditioners(
     if len(found) < len(penalties):
         raise ValueError("the solver overflowed: scale X and y, or regularise more")
     return [found[k] for k in range(len(penalties))]
+
+
+def by_class(inverses: Sequence[Inverse]) -> Inverse:
+    """Of a softmax, from one for each class. Moving all classes alike gains nothing."""
+
+    def inverse(G: Floats) -> Floats:
+        rows = zip(inverses, G - G.mean(axis=0), strict=True)
+        solved = np.vstack([each(row[None]) for each, row in rows])
+        return solved - solved.mean(axis=0)
+
+    return inverse

@@ -100,7 +100,7 @@ def _add_block(fixed: _Fixed, request: _Request, block: Block) -> tuple[Floats, 
 def _draw_bent(
     fixed: _Fixed, draw: tuple[_Request, float, Floats, int], block: Block
 ) -> Block:
-    """Its y holds, for each machine, the row's curvature over its chance to be drawn."""
+    """Its y holds, for each output, the row's curvature over its chance to be drawn."""
     request, looked_at, units, seed = draw
     block = block.drawn(looked_at, seed)
     curvatures = np.zeros((len(block), len(units)))
@@ -196,11 +196,13 @@ class Stream:
     def draw_bent(
         self, terms: Sequence[Term], found: Sequence[Local], size: float, single: bool
     ) -> Block:
-        """About `size` rows for each machine, drawn by their curvature at its point."""
+        """About `size` rows for each output, drawn by their curvature at its machine's point."""
         request = self._request(terms, np.vstack([f.point for f in found]), single)
-        units = np.array([f.totals.curvature / size for f in found])
+        widths = [term.width for term in terms]
+        units = np.repeat([f.totals.curvature / size for f in found], widths)
         # Few rows have over twice the chance that those of equal curvature would.
-        looked_at = min(1.0, 2 * size / max(1, min(f.totals.n_bent for f in found)))
+        fewest = min(f.totals.n_bent / k for f, k in zip(found, widths, strict=True))
+        looked_at = min(1.0, 2 * size / max(1, fewest))
         draw = request, looked_at, np.maximum(units, 1e-300), self.seed
         height = int(self._height / looked_at)
         return Block.joined(self.blocks.gather(_draw_bent, self._fixed, draw, height))

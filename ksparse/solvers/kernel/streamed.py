@@ -5,14 +5,18 @@ float64, and a machine that fails the check goes on in float64.
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from ..._core.aliases import Items
 from ..._core.deadline import abandoned_at
 from ..._core.progress import Forecast
 from ..linalg.panels import FLOP_COST
 from ..stopping import Limits
-from .curvature import preconditioners
+from .curvature import by_class, preconditioners
 from .quasi_newton import Evaluate, Fit, Machine, Problem, Refresh
 from .stream import Stream
 
@@ -46,14 +50,18 @@ def _hessian_key(machine: Machine) -> Hashable:
     )
 
 
+def _most_factors(rank: int) -> int:
+    """That are held at once. Classes of a softmax that are too many share one."""
+    return 1 + _GROUP_BYTES // (4 * rank**2)
+
+
 def _grouped(machines: list[Machine], rank: int) -> list[list[Machine]]:
+    size = max(1, _most_factors(rank) // machines[0].problem.term.width)
     places: dict[Hashable, int] = {}
     groups: dict[int, list[Machine]] = {}
     for machine in machines:
         place = places.setdefault(_hessian_key(machine), len(places))
-        groups.setdefault(place // (1 + _GROUP_BYTES // (4 * rank**2)), []).append(
-            machine
-        )
+        groups.setdefault(place // size, []).append(machine)
     return list(groups.values())
 
 
@@ -101,24 +109,31 @@ class _Group:
         terms, found, _, budgets = zip(
             *map(self.waiting.__getitem__, machines), strict=True
         )
+        pooled = terms[0].width > _most_factors(m)
+        widths = [1 if pooled else term.width for term in terms]
         # What a row of the sample costs, in passes.
-        row = FLOP_COST * m * m * (1 + len(machines)) / stream.pass_cost(len(machines))
+        row = FLOP_COST * m * m * (1 + sum(widths))
+        row /= stream.pass_cost(sum(term.width for term in terms))
         size = max(_PASSES_A_SAMPLE, *budgets) / row
-        is_quadratic = all(term.is_quadratic for term in terms)
-        size = min(
-            size + m if is_quadratic else max(size, _LEAST_BENT * m), _MOST_ROWS * m
-        )
-        single = all(map(self._may_round, machines))
-        sample = stream.draw_bent(terms, found, size, single)
+        least = m if terms[0].width > 1 else _LEAST_BENT * m
+        size = size + m if terms[0].is_quadratic else max(size, least)
+        size, single = min(size, _MOST_ROWS * m), all(map(self._may_round, machines))
+        sample = stream.draw_bent(terms, found, size / (terms[0].width if pooled else 1), single)
+        if pooled:
+            sample = replace(sample, y=sample.y.reshape(len(sample), len(terms), terms[0].width).mean(axis=2))
         # A sample of all the bent rows gives Newton's own step, which is worth its digits.
         single &= all(local.totals.n_bent > size for local in found)
-        penalties = [self._penalty(machine, size) for machine in machines]
-        inverses = preconditioners(
-            stream.centres, sample, penalties, single, stream.team
-        )
-        for same, inverse in zip(alike.values(), inverses, strict=True):
+        penalties = [
+            self._penalty(machine, size)
+            for machine, width in zip(machines, widths, strict=True)
+            for _ in range(width)
+        ]
+        made = iter(preconditioners(stream.centres, sample, penalties, single, stream.team))
+        worth = row * (np.count_nonzero(sample.y) / sum(widths) + m / 6)
+        for same, width in zip(alike.values(), widths, strict=True):
+            inverse = next(made) if width == 1 else by_class(list(islice(made, width)))
             for machine in same:
-                self._answer(machine, (inverse, row * (len(sample) + m / 6)))
+                self._answer(machine, (inverse, worth))
 
     def advance(self) -> None:
         """Those that need float64 wait for the rest, so that they share those passes."""
@@ -140,7 +155,7 @@ class _Group:
 def solve_streamed(
     stream: Stream, problems: Sequence[Problem], probes: Items, limits: Limits
 ) -> list[Fit]:
-    """`probes` are some samples other than the centres, if there are any."""
+    """The problems have one kind of loss. `probes` are some samples other than the centres, if there are any."""
     machines = [Machine(problem, limits) for problem in problems]
     noise = stream.single_noise(probes)
     groups = _grouped(machines, len(stream.centres))
