@@ -30,9 +30,9 @@ QUICK = {
 
 def make(name):
     model = CLASSES[name]()
-    return model.set_params(
-        **{key: QUICK[key] for key in QUICK.keys() & model.get_params()}
-    )
+    keys = QUICK.keys() & model.get_params()
+    keys -= {"gammas"} if name == "KernelRidgeCV" else set()  # Its kernel is linear.
+    return model.set_params(**{key: QUICK[key] for key in keys})
 
 
 def table(n=40):

@@ -161,6 +161,10 @@ CASES = {
         lambda: svmutil.svm_problem(Y, X),
         lambda problem: svmutil.svm_train(problem, "-q").get_sv_coef(),
     ),
+    "on-centres": (
+        lambda: ksparse.SVC(rank=6, probability=True).fit(X, np.arange(len(X)) % 3),
+        lambda model: model.predict_proba(X),
+    ),
     "any-width": (from_a_libsvm_file, lambda model: model.predict(X[:, :3])),
     "on-sigmoid": on(kernels.Sigmoid(0.1), lambda: X),
     "on-placed-words": on(kernels.SpatialPyramid(), lambda: PLACED_WORDS),

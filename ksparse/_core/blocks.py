@@ -72,7 +72,7 @@ def added(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     return tuple(sum(rest, first) for first, *rest in zip(*parts, strict=True))
 
 
-class Blocks:
+class RowBlocks:
     """`function(fixed, changing, block)` is a module-level function of each block.
 
     `fixed` is the same object in many passes, so that a cluster is sent it once.
@@ -113,7 +113,7 @@ def _drawn(_: None, draw: tuple[float, int], block: Block) -> Block:
 
 
 @dataclass(frozen=True)
-class LocalBlocks(Blocks):
+class LocalBlocks(RowBlocks):
     """X is only ever sliced, in order, and `check` is applied to each slice."""
 
     X: Items

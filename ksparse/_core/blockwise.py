@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .dask_blocks import is_dask_array, map_rows
+from .cluster import is_dask_array
 from .threads import slices
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -22,6 +22,8 @@ def blockwise(method: _F) -> _F:
         if type(X) is np.ndarray or others or options or not self._reads_blocks:
             return method(self, X, *others, **options)
         if is_dask_array(X):
+            from .dask_blocks import map_rows
+
             self._check_fitted()
             self._check_features(X, X)
             alone = copy(self).set_params(n_jobs=1)

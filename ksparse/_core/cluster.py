@@ -1,6 +1,7 @@
 """Run the tasks of `map_tasks` on a Dask cluster. Dask schedules them, and retries."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import Context, ContextVar
@@ -44,6 +45,12 @@ def current_client() -> Any:
 
 def on_cluster() -> bool:
     return _client.get() is not None
+
+
+def is_dask_array(given: Any) -> bool:
+    """One that can be computed here, since there is a cluster."""
+    module = sys.modules.get("dask.array")
+    return bool(module and current_client() and isinstance(given, module.Array))
 
 
 class Parcel:

@@ -3,7 +3,6 @@
 A pass is a graph of Dask's own, so Dask places the tasks, and redoes those of a lost worker.
 """
 
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
@@ -13,7 +12,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from .aliases import Array, Items
-from .blocks import Blocks, LocalBlocks, Targets, added
+from .blocks import LocalBlocks, RowBlocks, Targets, added
 from .cluster import Parcel, current_client
 from .extras import require
 from .threads import checkpoint, slices, team_of
@@ -21,12 +20,6 @@ from .threads import checkpoint, slices, team_of
 _R = TypeVar("_R")
 _FAN_IN = 8  # Sums that one task adds up.
 _SECONDS_BETWEEN_CHECKS = 0.05
-
-
-def is_dask_array(given: Any) -> bool:
-    """One that can be computed here, since there is a cluster."""
-    module = sys.modules.get("dask.array")
-    return bool(module and current_client() and isinstance(given, module.Array))
 
 
 def in_row_blocks(X: Any) -> Any:
@@ -99,7 +92,7 @@ def _by_block(values: Any, name: str, X: Any) -> list[Any]:
 
 
 @dataclass(frozen=True)
-class DaskBlocks(Blocks):
+class DaskBlocks(RowBlocks):
     """The targets and the weights are kept on the workers. X is read anew in each pass."""
 
     X: Any

@@ -118,7 +118,7 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ("OneClassSVM SVC SVCCV SVR SVRCV", _added(rank=None)),
         ("OneClassSVM SVR SVRCV", _added(random_state=None)),
         ("NuSVC NuSVR OneClassSVM SVC SVR", _mark_no_centres),
-        ("KernelRidge KernelRidgeCV", _added(tol=0.0)),
+        ("KernelRidge KernelRidgeCV", _added(tol=1e-4)),
         ("KernelRidgeCV", _added(gammas=None)),
     ],
 }

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from .aliases import Array
 from .arguments import check_choice
-from .dask_blocks import is_dask_array
+from .cluster import is_dask_array
 from .estimator import Estimator
 
 _inside = ContextVar("inside_a_transformer", default=False)

@@ -12,6 +12,9 @@ from .._core.threads import Team, checkpoint, map_tasks, slices
 from .._core.validation import count
 from .compiled import Source, _blocks
 
+FLOP_COST = 0.033
+"""Of an operation of BLAS in float32, in the rough nanoseconds of `Gram.cost`."""
+
 _NANOSECONDS_WORTH_SHARING = 4e5
 """About the time that it takes to start a pool of threads."""
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
 from ..._core.arguments import check_integer
-from ..._core.dask_blocks import is_dask_array
+from ..._core.cluster import is_dask_array
 from ..._core.exceptions import InputTypeError
 from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count, take
@@ -24,11 +24,12 @@ from .convergence import Advice
 from .folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from .grids import centred_grid
 from .scores import Scorer
-from .streaming import fit_together
+from .streamed_fit import first_sample, fit_together, open_rows
 from .training_rows import TrainingRows
 
-_MOST_TESTED, _MOST_TESTED_ENTRIES = 100_000, 1 << 24
-"""Rows of a streamed fold, and their entries, which are copied. More would sharpen little."""
+_MOST_TESTED = (
+    100_000  # Rows of a streamed fold, which are copied. More would sharpen little.
+)
 
 _GAMMA_REACH = 16
 
@@ -58,7 +59,7 @@ def gamma_settings(
 
 
 @dataclass(frozen=True)
-class SearchData:
+class SearchedRows:
     """Checked data in memory; or the `rows` to stream, with a sample of them."""
 
     X: Items
@@ -94,16 +95,16 @@ def search_data(
     sample_weight: Any,
     check_target: Callable[[Any, int], Array],
     team: Team,
-) -> SearchData:
+) -> SearchedRows:
     """In the form in which `base` would read it."""
     if not base._streams(given, y):
         X = base._check_training_data(given)
         y = check_target(y, count(X))
-        return SearchData(X, y, check_sample_weight(sample_weight, len(y)))
-    rows = base._open(given, y, sample_weight, team)
-    sample = base._sample(rows, 0)
+        return SearchedRows(X, y, check_sample_weight(sample_weight, len(y)))
+    rows = open_rows(base, given, y, sample_weight, team)
+    sample = first_sample(base, rows, 0)
     y, weights = rows.as_given(sample)
-    return SearchData(sample.X, check_target(y, len(y)), weights, rows)
+    return SearchedRows(sample.X, check_target(y, len(y)), weights, rows)
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class PenaltySearch:
     penalty: str
     values: Sequence[float]
     scorer: Scorer
-    data: SearchData
+    data: SearchedRows
     n_scores: int = 1  # The numbers that the scorer gives.
 
     def run(
@@ -153,13 +154,12 @@ def _fit_streamed(
     if not (train.total and test.total):
         raise ValueError("cv must give folds whose two sides each have some weight")
     outcome = fit_together(models, train, limits, team)
-    width = getattr(rows.blocks.X, "size", 0) / rows.blocks.n_rows + 1
-    held = test.sample(min(_MOST_TESTED, _MOST_TESTED_ENTRIES / width), 0)
+    held = test.sample(test.affordable(_MOST_TESTED), 0)
     return outcome, held.X, *test.as_given(held)
 
 
 def _fit_in_memory(
-    data: SearchData, models: list[Any], fold: Fold, limits: Limits, team: Team
+    data: SearchedRows, models: list[Any], fold: Fold, limits: Limits, team: Team
 ) -> tuple[Outcome, Items, Array, Floats]:
     weights, test = weights_on(fold[0], data.weights), fold[1]
     outcome = models[0]._fit_along(models, data.X, data.y, weights, limits, team)

@@ -8,8 +8,9 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
-from ..._core.blocks import Block, Blocks, LocalBlocks, lots
-from ..._core.dask_blocks import DaskBlocks, is_dask_array
+from ..._core.blocks import Block, LocalBlocks, RowBlocks, lots
+from ..._core.cluster import is_dask_array
+from ..._core.dask_blocks import DaskBlocks
 from ..._core.targets import check_labels, check_real_target, encode_classes
 from ..._core.threads import Team
 from ..._core.validation import check_weights
@@ -17,6 +18,7 @@ from ..._core.validation import check_weights
 TargetKind = Literal["none", "real", "reals", "classes", "labels"]
 """"reals" may have several columns, and "labels" may be classes or a 0/1 matrix."""
 
+_MOST_COPIED_ENTRIES = 1 << 24
 _FOLD_SEED = (
     1 << 63
 )  # No model's seed is this large, so folds and centres are unrelated.
@@ -92,7 +94,7 @@ def _times(
 class TrainingRows:
     """The blocks' y are float64 columns, in which a class is its place among the `classes`."""
 
-    blocks: Blocks
+    blocks: RowBlocks
     target_shape: tuple[int, ...]  # Of one row's y, as it was given.
     total: float  # Of the weights, with the classes' own.
     n_weighted: int
@@ -111,7 +113,7 @@ class TrainingRows:
         class_weight: Any = None,
     ) -> Self:
         """`check` is for each block of an X that `is_out_of_memory`. Any other is checked."""
-        blocks: Blocks
+        blocks: RowBlocks
         y = None if kind == "none" else y
         if is_dask_array(X):
             blocks = DaskBlocks.of(X, y, sample_weight, check)
@@ -157,6 +159,11 @@ class TrainingRows:
         return np.sum(
             self.blocks.summaries(partial(_by_code, len(self.classes))), axis=0
         )
+
+    def affordable(self, n_rows: int) -> float:
+        """So many rows, or fewer if a copy of them would be large."""
+        width = getattr(self.blocks.X, "size", 0) / self.blocks.n_rows + 1
+        return min(n_rows, _MOST_COPIED_ENTRIES / width)
 
     def sample(self, size: float, seed: int) -> Block:
         """About so many rows that have weight, and one at least. They come in a random order."""

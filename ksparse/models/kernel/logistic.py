@@ -19,7 +19,7 @@ from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
 from ...penalties import L2
 from ...solvers.kernel.centres import Centres
-from ...solvers.kernel.quasi_newton import Fit, Problem
+from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
 from ...solvers.kernel.terms import Kind, Term
 from ...solvers.sparse.row_losses import log_loss
 from ...solvers.stopping import UNLIMITED, Limits, Outcome
@@ -148,7 +148,9 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
             limits, tol=own.tol, max_steps=min(UNLIMITED, _STEPS_AS_ONE * own.max_steps)
         )
 
-    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
+    def _problems(
+        self, rows: TrainingRows, sample: Block, rank: int
+    ) -> list[StreamedProblem]:
         check_flags(fit_intercept=self.fit_intercept)
         totals, C = rows.class_totals(), check_real("C", self.C, above=0)
         k, logs = len(totals), np.zeros(len(totals))
@@ -159,10 +161,14 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
         if k == 2:
             term, intercepts = Term(Kind.LOGISTIC, positive=1), np.diff(logs)
         start = np.c_[intercepts, np.zeros((len(intercepts), rank))]
-        return [Problem(term, 1 / C, start, bool(self.fit_intercept), at_zero=at_zero)]
+        return [
+            StreamedProblem(
+                term, 1 / C, start, bool(self.fit_intercept), at_zero=at_zero
+            )
+        ]
 
     def _keep_streamed(
-        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[Fit]
+        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[StreamedFit]
     ) -> None:
         assert rows.classes is not None
         (fit,), self.classes_ = fits, rows.classes

@@ -11,7 +11,7 @@ from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.blocks import LocalBlocks
 from ..._core.blockwise import blockwise
-from ..._core.dask_blocks import is_dask_array
+from ..._core.cluster import is_dask_array
 from ..._core.deadline import Deadline, abandoned_at
 from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import NotFittedError, compatible, warn
@@ -21,9 +21,9 @@ from ..._core.threads import Team
 from ..._core.transformer import Transformer
 from ..._core.validation import count, result_type
 from ...kernels import Gaussian, Linear
-from ...kernels.gram import refuse_overflow
+from ...kernels.gram import FLOP_COST, refuse_overflow
 from ...solvers.kernel.preimage import gaussian_preimages
-from ...solvers.kernel.stream import Stream
+from ...solvers.kernel.stream import RowStream
 from ...solvers.kernel.streamed_pca import streamed_components
 from ...solvers.linalg.design import Design
 from ...solvers.linalg.eigen import (
@@ -32,10 +32,11 @@ from ...solvers.linalg.eigen import (
     krylov_bytes,
     leading_eigenpairs,
 )
-from ...solvers.linalg.panels import FLOP_COST, product
+from ...solvers.linalg.panels import product
 from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
 from ..common.kernel_model import is_precomputed, looks_definite
+from ..common.streamed_fit import open_stream, streaming
 from .base import StreamedExpansion
 from .pairwise import PairwiseModel
 from .ridge import KernelRidge
@@ -166,8 +167,8 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
 
     def _stream_components(self, given: Any, limits: Limits) -> None:
         """If time runs out, they are those of the sample that the centres are from."""
-        with self._streaming(given, None, None, limits) as (rows, limits, team):
-            stream, sample = self._stream(rows, limits, team)
+        with streaming(self, given, None, None, limits) as (rows, limits, team):
+            stream, sample = open_stream(self, rows, limits, team)
             centres, n, found = stream.centres, rows.blocks.n_rows, None
             k = min(n, self.n_components or len(centres))
             require_memory(
@@ -184,7 +185,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
                 found, scale = streamed_components(stream, k, steps, self._rng()), 1.0
             if found is None:
                 few = sample.taken(np.arange(min(len(sample), _FEW_SAMPLES)))
-                alone = Stream(
+                alone = RowStream(
                     LocalBlocks(few.X, few.y, few.weights, team), centres, 0, team
                 )
                 found = streamed_components(

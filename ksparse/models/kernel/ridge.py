@@ -12,7 +12,7 @@ from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_flags, check_real
 from ..._core.blocks import Block
 from ..._core.blockwise import blockwise
-from ..._core.dask_blocks import is_dask_array
+from ..._core.cluster import is_dask_array
 from ..._core.deadline import Deadline
 from ..._core.estimator import Regressor, all_or_nothing
 from ..._core.exceptions import warn
@@ -22,7 +22,7 @@ from ..._core.threads import Team
 from ..._core.validation import as_floats, check_sample_weight, check_weights, count
 from ...solvers.kernel.centres import Centres
 from ...solvers.kernel.conjugate_ridge import ConjugateRidge, suits_iteration
-from ...solvers.kernel.quasi_newton import Fit, Problem
+from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
 from ...solvers.kernel.ridge import DualRidge, PrimalRidge, affords_copies
 from ...solvers.kernel.terms import Term
 from ...solvers.kernel.turned_ridge import TurnedRidge
@@ -298,7 +298,9 @@ class KernelRidge(BaseRidge):
         )
         return bool(iterates or is_dask_array(given)) and super()._streams(given, y)
 
-    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
+    def _problems(
+        self, rows: TrainingRows, sample: Block, rank: int
+    ) -> list[StreamedProblem]:
         check_flags(fit_intercept=self.fit_intercept)
         alphas, intercept = self._alphas(sample.y.shape[1]), bool(self.fit_intercept)
         if not alphas.all():
@@ -307,12 +309,14 @@ class KernelRidge(BaseRidge):
         at_zero = rows.total * rows.mean(levels, 2)
         starts = np.c_[levels, np.zeros((len(levels), rank))][:, None]
         return [
-            Problem(Term(column=j), 2 * alpha, starts[j], intercept, at_zero=at_zero[j])
+            StreamedProblem(
+                Term(column=j), 2 * alpha, starts[j], intercept, at_zero=at_zero[j]
+            )
             for j, alpha in enumerate(alphas.tolist())
         ]
 
     def _keep_streamed(
-        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[Fit]
+        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[StreamedFit]
     ) -> None:
         self._keep_centres(centres, A.T, np.array([fit.point[0, 0] for fit in fits]))
         shown = slice(None) if rows.target_shape else 0

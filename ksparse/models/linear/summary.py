@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.blocks import Block
-from ..._core.dask_blocks import is_dask_array
+from ..._core.cluster import is_dask_array
 from ..._core.machine import require_memory
 from ..._core.threads import Team
 from ..._core.validation import check_matrix

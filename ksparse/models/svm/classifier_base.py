@@ -1,15 +1,16 @@
 """What `SVC` and `NuSVC` share: many classes, many labels and probabilities."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.arguments import check_choice, check_flags
-from ..._core.blocks import Block
 from ..._core.blockwise import blockwise
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier
@@ -19,10 +20,7 @@ from ..._core.targets import check_labels, encode_classes
 from ..._core.threads import map_tasks, team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels.gram import Gram
-from ...solvers.kernel.quasi_newton import Fit, Problem as StreamedProblem
-from ...solvers.kernel.stream import Stream
 from ...solvers.stopping import Limits, Outcome
-from ..common.training_rows import TrainingRows
 from . import voting
 from .base import BaseSVM
 from .expansion import Layout
@@ -31,7 +29,11 @@ from .machine import UNTRAINED, Machine, Machines, Trainer
 from .pairwise import PairTrainer, count_entries, suits_compiled_loop, suits_lone_pair
 from .platt import Calibration
 from .schemes import OneVsOne, OneVsRest, Scheme, pairwise_layout
-from .streamed_classes import class_problems, held_out_sigmoids
+
+if TYPE_CHECKING:
+    from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
+    from ...solvers.kernel.stream import RowStream
+    from ..common.training_rows import TrainingRows
 
 _MAX_PAIRWISE_CLASSES = 2000
 """That is two million machines, each of which costs some time and some memory."""
@@ -186,25 +188,19 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         self.classes_, self.class_weight_ = rows.classes, rows.by_class
         self._scheme = "ovo" if len(rows.classes) == 2 else self.multi_class
 
-    def _problems(
-        self, rows: TrainingRows, sample: Block, rank: int
-    ) -> list[StreamedProblem]:
-        self._name_scheme(rows)
-        return class_problems(
-            rows, self._scheme, self.class_weight, self._formulation().C, rank
-        )
-
     def _calibrate(
         self,
         rows: TrainingRows,
-        stream: Stream,
+        stream: RowStream,
         problems: list[StreamedProblem],
-        fits: list[Fit],
+        fits: list[StreamedFit],
         limits: Limits,
     ) -> Outcome:
         sigmoids: Floats
         sigmoids, outcome = np.empty((0, 2)), Outcome()
         if self.probability:
+            from .streamed_machines import held_out_sigmoids
+
             sigmoids, outcome = held_out_sigmoids(rows, stream, problems, fits, limits)
         self._keep_sigmoids(sigmoids)
         return outcome

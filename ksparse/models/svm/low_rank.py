@@ -1,9 +1,11 @@
 """SVMs on `rank` centres: streamed, or as a linear SVM on a stored factor of the kernel."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,16 +14,18 @@ from ..._core.arguments import check_integer
 from ..._core.deadline import Deadline
 from ..._core.threads import Team
 from ..._core.validation import check_sample_weight, count
-from ...solvers.kernel.centres import Centres
-from ...solvers.kernel.quasi_newton import Fit, Problem
-from ...solvers.kernel.terms import Term
+from ...kernels.gram import FLOP_COST
 from ...solvers.linalg.incomplete_cholesky import KernelFactor, incomplete_cholesky
-from ...solvers.linalg.panels import FLOP_COST
 from ...solvers.stopping import Limits, Outcome, worst
 from ..common.convergence import warn_if_short
 from ..common.kernel_model import require_definite
 from ..common.streaming import StreamedModel
-from ..common.training_rows import TrainingRows
+
+if TYPE_CHECKING:
+    from ..._core.blocks import Block
+    from ...solvers.kernel.centres import Centres
+    from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
+    from ..common.training_rows import TrainingRows
 
 _FACTOR_SHARE = 0.5  # Of the time left.
 _MOST_STEPS = 2000  # That `max_iter=-1` allows a streamed machine.
@@ -30,8 +34,7 @@ _SMO_COST, _FACTORS_A_MACHINE = 0.03, 60
 machine's preconditioners cost in all, in Cholesky factors of the centres."""
 
 
-@dataclass(frozen=True)
-class OnCentres:
+class OnCentres(NamedTuple):
     """Fitted machines, with a row of coefficients on the centres for each."""
 
     rows: Indices
@@ -43,15 +46,6 @@ class OnCentres:
     gap: float
     n_steps: Indices
     outcome: Outcome
-
-
-def hinge_problem(term: Term, C: float, intercept: float, rank: int) -> Problem:
-    if np.inf == C:
-        raise ValueError("with rank=, a hard margin seldom exists: use a finite C")
-    costs = {
-        name: C * getattr(term, name) for name in ("positive_cost", "negative_cost")
-    }
-    return Problem(term._replace(**costs), 1.0, np.r_[intercept, np.zeros(rank)][None])
 
 
 class LowRankSVM(StreamedModel):
@@ -88,8 +82,15 @@ class LowRankSVM(StreamedModel):
         most = _MOST_STEPS if self.max_iter < 0 else own.max_steps
         return replace(limits, tol=own.tol, max_steps=most)
 
+    def _problems(
+        self, rows: TrainingRows, sample: Block, rank: int
+    ) -> list[StreamedProblem]:
+        from .streamed_machines import pose
+
+        return pose(self, rows, sample, rank)
+
     def _keep_streamed(
-        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[Fit]
+        self, rows: TrainingRows, centres: Centres, A: Floats, fits: list[StreamedFit]
     ) -> None:
         block, X = centres.block, rows.blocks.X
         found = OnCentres(

@@ -1,24 +1,15 @@
 """The one-class SVM."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_real
-from ..._core.blocks import Block
 from ..._core.blockwise import blockwise
 from ..._core.parameters import KW_ONLY, public_fields
-from ...kernels.base import as_compiled
-from ...solvers.kernel.quasi_newton import Problem
-from ...solvers.kernel.terms import Kind, Term
-from ..common.training_rows import TrainingRows
 from .base import SingleMachineSVM
 from .formulations import Formulation, OneClass
-from .low_rank import hinge_problem
-
-_ROWS_FOR_A_MEAN = 100
 
 
 @public_fields()
@@ -39,14 +30,6 @@ class OneClassSVM(SingleMachineSVM):
 
     _kind = "outlier_detector"
     _TARGETS = "none"
-
-    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
-        """The scores are about nu W times the kernel's mean, which sets the first rounding."""
-        few = sample.taken(np.arange(min(len(sample), _ROWS_FOR_A_MEAN))).X
-        mass = self.nu * rows.total
-        level = mass * float(np.abs(as_compiled(self.kernel_)(few, few)).mean())
-        term = Term(Kind.HINGE, column=-1, stiffness=1 / (level or 1), pivot=self.nu)
-        return [replace(hinge_problem(term, 1.0, 0.0, rank), tilt=mass)]
 
     def _formulation(self) -> Formulation:
         return OneClass(check_real("nu", self.nu, above=0, at_most=1))

@@ -2,21 +2,14 @@
 
 from typing import Any, Self
 
-import numpy as np
-
 from ..._core.aliases import Floats
 from ..._core.arguments import check_real
-from ..._core.blocks import Block
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
-from ...solvers.kernel.quasi_newton import Problem
-from ...solvers.kernel.terms import Kind, Term
-from ..common.training_rows import TrainingRows
 from .base import SingleMachineSVM
 from .formulations import Formulation, NuRegression, Regression
-from .low_rank import hinge_problem
 
 
 class SVMRegressor(SingleMachineSVM, Regressor):
@@ -50,15 +43,6 @@ class SVR(SVMRegressor):
     epsilon: float = 0.1
     rank: int | None = None
     random_state: Any = None
-
-    def _problems(self, rows: TrainingRows, sample: Block, rank: int) -> list[Problem]:
-        middle = float(np.median(sample.y))
-        spread = (
-            float(np.abs(sample.y - middle).mean())
-            or float(rows.mean(middle, 2)[0]) ** 0.5
-        )
-        term = Term(Kind.TUBE, stiffness=1 / (spread or 1), epsilon=float(self.epsilon))
-        return [hinge_problem(term, self._formulation().C, middle, rank)]
 
     def _formulation(self) -> Formulation:
         return Regression(

@@ -19,7 +19,7 @@ from ..common.folds import CrossValidation, Fold
 from ..common.grids import centred_grid
 from ..common.low_rank_search import (
     PenaltySearch,
-    SearchData,
+    SearchedRows,
     gamma_settings,
     search_data,
 )
@@ -119,7 +119,7 @@ class _TunedSVM(TunedModel, _SearchArguments):
         best._fit(given, y, sample_weight, limits.deadline)
         self._keep_best(best)
 
-    def _costs(self, base: SVC | SVR, data: SearchData) -> list[float]:
+    def _costs(self, base: SVC | SVR, data: SearchedRows) -> list[float]:
         """It also settles an `epsilon` of "auto"."""
         if isinstance(base, SVC):
             return centred_grid("Cs", self.Cs, lambda: 10.0, 100)
@@ -129,7 +129,7 @@ class _TunedSVM(TunedModel, _SearchArguments):
             base.epsilon = _natural_epsilon(data.y[data.weights > 0], deviation)
         return centred_grid("Cs", self.Cs, lambda: 3 * deviation, 30)
 
-    def _folds(self, base: SVC | SVR, data: SearchData, groups: Any) -> list[Any]:
+    def _folds(self, base: SVC | SVR, data: SearchedRows, groups: Any) -> list[Any]:
         folds = data.folds(self.cv, groups, isinstance(base, SVC))
         if data.rows is not None:
             return folds
@@ -145,7 +145,7 @@ class _TunedSVM(TunedModel, _SearchArguments):
     def _score(
         self,
         base: SVC | SVR,
-        data: SearchData,
+        data: SearchedRows,
         Cs: list[float],
         settings: list[dict[str, Any]],
         folds: list[Any],

@@ -31,12 +31,12 @@ cdef double FADING = 10  # A quarter of a row's curvature is left one part in th
 cdef double LEAST_SINGLE_PULL = 1e-11  # A product with less could be subnormal, and slow.
 
 
-cdef struct Term:  # As `terms.Term` orders them.
+cdef struct TermRow:  # As `terms.Term` orders them.
     double kind, width, column, positive, negative, positive_cost, negative_cost
     double stiffness, epsilon, pivot
 
 
-cdef struct Totals:  # As `terms.Totals` orders them.
+cdef struct TotalsRow:  # As `terms.Totals` orders them.
     double risk, unrounded, slack, height, up, down, reach, curvature, squares
 
 
@@ -62,7 +62,7 @@ cdef inline double score_of(Py_ssize_t n, const real* x, const real* y) noexcept
         return total
 
 
-cdef inline double side_of(const Term* term, double value) noexcept nogil:
+cdef inline double side_of(const TermRow* term, double value) noexcept nogil:
     """1 or -1 for a row of the two classes, 0 for another row, and 1 without classes."""
     if isnan(term.positive) or value == term.positive:
         return 1
@@ -70,7 +70,7 @@ cdef inline double side_of(const Term* term, double value) noexcept nogil:
 
 
 cdef inline double add_kink(
-    double stiffness, double excess, double cost, Totals* totals, double* loss, double* curvature
+    double stiffness, double excess, double cost, TotalsRow* totals, double* loss, double* curvature
 ) noexcept nogil:
     """max(0, excess), rounded evenly about its kink. Returns its slope."""
     cdef double wish = stiffness * excess + 0.5, share = smaller(larger(wish, 0), 1)
@@ -85,7 +85,7 @@ cdef inline double add_kink(
 
 
 cdef inline double add_scalar(
-    const Term* term, double value, double weight, double length, double* z, Totals* totals
+    const TermRow* term, double value, double weight, double length, double* z, TotalsRow* totals
 ) noexcept nogil:
     """Replace the score by the row's pull. Returns its curvature."""
     cdef double side = side_of(term, value), share, loss = 0, curvature = 0, odds, pull
@@ -112,7 +112,7 @@ cdef inline double add_scalar(
 
 
 cdef inline double add_softmax(
-    const Term* term, Py_ssize_t own, double cost, double length, double* z, Totals* totals,
+    const TermRow* term, Py_ssize_t own, double cost, double length, double* z, TotalsRow* totals,
     double* flows,
 ) noexcept nogil:
     """Likewise for a score for each class. The curvature is the mean over the classes."""
@@ -159,8 +159,8 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
     cdef real[:, ::1] products = np.empty((n_outputs if by_blas else 1, m), narrow.base.dtype)
     cdef const real* lines[MANY_ROWS]
     cdef double factors[MANY_ROWS]
-    cdef const Term* term
-    cdef Totals* totals
+    cdef const TermRow* term
+    cdef TotalsRow* totals
     cdef double* flow
     cdef double* total
     cdef double value, cost, curvature
@@ -185,7 +185,7 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
                 for r in range(height):
                     i, first, flow = rows[top + r], 0, &flows[0]
                     for machine in range(table.shape[0]):
-                        term, totals = <const Term*>&table[machine, 0], <Totals*>&sums[machine, 0]
+                        term, totals = <const TermRow*>&table[machine, 0], <TotalsRow*>&sums[machine, 0]
                         value = Y[i, <Py_ssize_t>term.column] if term.column >= 0 else 0
                         width, first = <Py_ssize_t>term.width, first + <Py_ssize_t>term.width
                         if not side_of(term, value):

@@ -17,7 +17,7 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..stopping import Limits, Outcome, Stop
 from .curvature import Inverse
-from .stream import Local
+from .stream import Evaluation
 from .terms import Term, duality_gap, imbalance
 
 _MEMORY = 20  # Pairs of a step and its change in the gradient.
@@ -34,17 +34,17 @@ _MOST_SHARPENING = 1e12  # In all. A narrower kink is lost in rounding.
 _ROUGH_SHARE = (
     0.9  # Of the goal, for a gap that has yet to be checked, so that it seldom fails.
 )
-_FINEST_SPREAD = 1e-3  # Of a one-class objective. See `Machine._goal`.
+_FINEST_SPREAD = 1e-3  # Of a one-class objective. See `StreamedMachine._goal`.
 _STEPS_A_WORTH, _FIRST_QUADRATIC_STEPS = 4, 24
 """A preconditioner serves so many steps for each pass that it was worth, and the next is worth
 that share of the stage so far. A quadratic's Hessian never changes, so it waits longer."""
 
 
 @dataclass(frozen=True)
-class Problem:
+class StreamedProblem:
     term: Term
     strength: float
-    start: Floats  # A point, as in `Local`.
+    start: Floats  # A point, as in `Evaluation`.
     has_intercept: bool = True
     tilt: float = 0.0  # The objective has this times the intercept.
     at_zero: float | None = (
@@ -53,7 +53,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Fit:
+class StreamedFit:
     point: Floats
     objective: float
     gap: float
@@ -61,7 +61,7 @@ class Fit:
 
 
 class Evaluate(NamedTuple):
-    """Is answered with a `Local`."""
+    """Is answered with a `Evaluation`."""
 
     term: Term
     point: Floats
@@ -72,7 +72,7 @@ class Refresh(NamedTuple):
     """Is answered with an `Inverse`, and the passes that making it was worth."""
 
     term: Term
-    local: Local
+    local: Evaluation
     exact: bool
     budget: float  # The passes that it may be worth, if that is more than usual.
 
@@ -80,10 +80,10 @@ class Refresh(NamedTuple):
 Run = Generator[Evaluate | Refresh, Any, Any]
 
 
-class Machine:
+class StreamedMachine:
     """Until `run` ends, `fit` is the last point, as it should stand if time runs out."""
 
-    def __init__(self, problem: Problem, limits: Limits) -> None:
+    def __init__(self, problem: StreamedProblem, limits: Limits) -> None:
         self.problem, self._limits, self._term = problem, limits, problem.term
         self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
         self._inverse: Inverse | None = None
@@ -91,10 +91,10 @@ class Machine:
         self._exact, self._scale = False, 1.0
         self._n_steps, self._stage_began, self._due = 0, 0, 0.0
         self._n_idle, self._lowest, self._flattest = 0, math.inf, math.inf
-        self.fit = Fit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
+        self.fit = StreamedFit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
         self.error, self.goal = math.inf, 0.0
 
-    def _gradient(self, local: Local) -> Floats:
+    def _gradient(self, local: Evaluation) -> Floats:
         gradient = self.problem.strength * local.point - local.pulled
         gradient[:, 0] = self.problem.has_intercept * (
             self.problem.tilt - local.pulled[:, 0]
@@ -104,14 +104,14 @@ class Machine:
     def _penalty(self, point: Floats) -> float:
         return self.problem.strength * float(np.square(point[:, 1:]).sum()) / 2
 
-    def _rounded(self, local: Local) -> float:
+    def _rounded(self, local: Evaluation) -> float:
         tilted = self.problem.tilt * local.point[0, 0]
         return self._penalty(local.point) + local.totals.risk + float(tilted)
 
-    def _objective(self, local: Local) -> float:
+    def _objective(self, local: Evaluation) -> float:
         return self._rounded(local) - local.totals.risk + local.totals.unrounded
 
-    def _goal(self, local: Local, objective: float) -> float:
+    def _goal(self, local: Evaluation, objective: float) -> float:
         if self.problem.at_zero is not None:
             return self._limits.goal(self.problem.at_zero, objective)
         if (
@@ -120,7 +120,7 @@ class Machine:
             objective = max(local.totals.height, _FINEST_SPREAD * abs(objective))
         return self._limits.useful_gap(objective)
 
-    def _judge(self, local: Local) -> None:
+    def _judge(self, local: Evaluation) -> None:
         totals, objective = local.totals, self._objective(local)
         shrinking = (
             imbalance(totals, local.flows) if self.problem.has_intercept else 0.0
@@ -140,7 +140,7 @@ class Machine:
         # But for a tilt, no objective is negative.
         bound = self.error if self.problem.tilt else min(self.error, objective)
         outcome = Outcome(Stop.TIME, self._n_steps, bound, self.goal)
-        self.fit = Fit(
+        self.fit = StreamedFit(
             local.point, objective, bound if local.is_exact else math.inf, outcome
         )
 
@@ -159,7 +159,7 @@ class Machine:
     def _evaluate(self, point: Floats) -> Run:
         return (yield Evaluate(self._term, point, self._exact))
 
-    def _interpolated(self, here: Local, there: Local) -> Local | None:
+    def _interpolated(self, here: Evaluation, there: Evaluation) -> Evaluation | None:
         """On a quadratic, the least point of the line through two, without another pass."""
         step = there.point - here.point
         first, last = (float(np.vdot(self._gradient(at), step)) for at in (here, there))
@@ -179,7 +179,7 @@ class Machine:
         )
         return replace(there, point=point, pulled=pulled, totals=totals, is_exact=False)
 
-    def _search(self, here: Local, direction: Floats) -> Run:
+    def _search(self, here: Evaluation, direction: Floats) -> Run:
         """The next point, or None if none along the direction is lower."""
         first, length = float(np.vdot(self._gradient(here), direction)), 1.0
         for _ in range(_MOST_TRIALS if first < 0 else 0):
@@ -199,7 +199,7 @@ class Machine:
             length *= min(max(share, 0.02), 0.9)
         return None
 
-    def _is_due_to_sharpen(self, here: Local, gain: float) -> bool:
+    def _is_due_to_sharpen(self, here: Evaluation, gain: float) -> bool:
         """`gain` is what the next step promises."""
         slack, most = here.totals.slack, _MOST_SHARPENING * self.problem.term.stiffness
         if slack <= _SLACK_SHARE * self.goal or self._term.stiffness > most:
@@ -208,7 +208,7 @@ class Machine:
         is_sparse = here.totals.n_bent < 2 * here.point.size
         return gain < _SETTLED * slack * (self._scale if is_sparse else 1)
 
-    def _sharpen(self, here: Local) -> Run:
+    def _sharpen(self, here: Evaluation) -> Run:
         """Start where the last two stages point: on fixed pieces, the path is linear."""
         width, point = 1 / self._term.stiffness, here.point
         # The slack falls a little slower than the width does.
@@ -223,7 +223,7 @@ class Machine:
         self._forget_progress()
         return (yield from self._evaluate(point))
 
-    def _refresh(self, here: Local) -> Run:
+    def _refresh(self, here: Evaluation) -> Run:
         age, self._inverse = (
             self._n_steps - self._stage_began,
             None,
@@ -235,7 +235,7 @@ class Machine:
             wait = max(wait, _FIRST_QUADRATIC_STEPS, 2 * age)
         self._due = self._n_steps + wait
 
-    def _step(self, here: Local) -> Run:
+    def _step(self, here: Evaluation) -> Run:
         """The next point, or None if even a plain step on a new Hessian gains nothing."""
         is_plain = not self._pairs
         if self._inverse is None or self._n_steps >= self._due:
@@ -262,7 +262,7 @@ class Machine:
                 )
         return there
 
-    def _is_idle(self, here: Local) -> bool:
+    def _is_idle(self, here: Evaluation) -> bool:
         value = self._rounded(here)
         gained = value < self._lowest or self.error < self._flattest
         self._n_idle = 0 if gained else self._n_idle + 1

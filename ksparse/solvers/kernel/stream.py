@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items
-from ..._core.blocks import Block, Blocks, lots
+from ..._core.blocks import Block, RowBlocks, lots
 from ..._core.threads import Team, checkpoint
 from ..._core.validation import count, take
 from ...kernels.gram import CompiledKernel, Gram, refuse_overflow
@@ -32,7 +32,7 @@ _SINGLE_RANGE = (
 
 
 @dataclass(frozen=True)
-class Local:
+class Evaluation:
     """One machine at a point, which has a row for each score: the intercept, then the weights."""
 
     point: Floats
@@ -124,10 +124,12 @@ def _scores(
     )
 
 
-class Stream:
+class RowStream:
     """The blocks' y are float64 columns. `seed` is the one that drew the centres."""
 
-    def __init__(self, blocks: Blocks, centres: Centres, seed: int, team: Team) -> None:
+    def __init__(
+        self, blocks: RowBlocks, centres: Centres, seed: int, team: Team
+    ) -> None:
         self.blocks, self.centres, self.seed, self.team = blocks, centres, seed, team
         self._fixed = _Fixed(centres.kernel, centres.block.X)
         self._among = Gram(centres.kernel, centres.block.X)
@@ -158,7 +160,7 @@ class Stream:
 
     def evaluate(
         self, terms: Sequence[Term], points: Sequence[Floats], single: bool
-    ) -> list[Local]:
+    ) -> list[Evaluation]:
         """In one pass. In float32, each point first moves to one that float32 can hold."""
         stacked = np.vstack(points)
         request = self._request(terms, stacked, single)
@@ -182,7 +184,9 @@ class Stream:
             square = flows[flow - size : flow].reshape(-1, term.width)
             pulled = sides[:, own].sum(axis=0)
             found_each.append(
-                Local(stacked[own], pulled, rising, Totals(*row), square, not single)
+                Evaluation(
+                    stacked[own], pulled, rising, Totals(*row), square, not single
+                )
             )
         return found_each
 
@@ -194,7 +198,11 @@ class Stream:
         )
 
     def draw_bent(
-        self, terms: Sequence[Term], found: Sequence[Local], size: float, single: bool
+        self,
+        terms: Sequence[Term],
+        found: Sequence[Evaluation],
+        size: float,
+        single: bool,
     ) -> Block:
         """About `size` rows for each output, drawn by their curvature at its machine's point."""
         request = self._request(terms, np.vstack([f.point for f in found]), single)

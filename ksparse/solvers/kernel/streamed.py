@@ -14,11 +14,17 @@ import numpy as np
 from ..._core.aliases import Items
 from ..._core.deadline import abandoned_at
 from ..._core.progress import Forecast
-from ..linalg.panels import FLOP_COST
+from ...kernels.gram import FLOP_COST
 from ..stopping import Limits
 from .curvature import by_class, preconditioners
-from .quasi_newton import Evaluate, Fit, Machine, Problem, Refresh
-from .stream import Stream
+from .quasi_newton import (
+    Evaluate,
+    Refresh,
+    StreamedFit,
+    StreamedMachine,
+    StreamedProblem,
+)
+from .stream import RowStream
 
 _GROUP_BYTES = 1 << 28  # For the preconditioners of the machines that run together.
 _PASSES_A_SAMPLE = 2.0
@@ -40,7 +46,7 @@ def solver_bytes(rank: int) -> int:
     return 10 * rank * rank + 32_000 * rank
 
 
-def _hessian_key(machine: Machine) -> Hashable:
+def _hessian_key(machine: StreamedMachine) -> Hashable:
     """Equal for machines that can share a preconditioner, as several targets do."""
     problem = machine.problem
     return (
@@ -55,10 +61,10 @@ def _most_factors(rank: int) -> int:
     return 1 + _GROUP_BYTES // (4 * rank**2)
 
 
-def _grouped(machines: list[Machine], rank: int) -> list[list[Machine]]:
+def _grouped(machines: list[StreamedMachine], rank: int) -> list[list[StreamedMachine]]:
     size = max(1, _most_factors(rank) // machines[0].problem.term.width)
     places: dict[Hashable, int] = {}
-    groups: dict[int, list[Machine]] = {}
+    groups: dict[int, list[StreamedMachine]] = {}
     for machine in machines:
         place = places.setdefault(_hessian_key(machine), len(places))
         groups.setdefault(place // size, []).append(machine)
@@ -68,25 +74,29 @@ def _grouped(machines: list[Machine], rank: int) -> list[list[Machine]]:
 class _Group:
     """Machines that run together, and what each is waiting for."""
 
-    def __init__(self, stream: Stream, machines: list[Machine], noise: float) -> None:
+    def __init__(
+        self, stream: RowStream, machines: list[StreamedMachine], noise: float
+    ) -> None:
         self._stream, self._noise = stream, noise
         self._runs = {machine: machine.run() for machine in machines}
-        self.waiting: dict[Machine, Any] = {
+        self.waiting: dict[StreamedMachine, Any] = {
             m: next(run) for m, run in self._runs.items()
         }
         self._curvatures = dict.fromkeys(machines, 0.0)
 
-    def _answer(self, machine: Machine, answer: Any) -> None:
+    def _answer(self, machine: StreamedMachine, answer: Any) -> None:
         try:
             self.waiting[machine] = self._runs[machine].send(answer)
         except StopIteration:
             del self.waiting[machine]
 
-    def _may_round(self, machine: Machine) -> bool:
+    def _may_round(self, machine: StreamedMachine) -> bool:
         blur = self._noise * self._curvatures[machine]
         return not self.waiting[machine].exact and blur < machine.problem.strength
 
-    def _penalty(self, machine: Machine, size: float) -> tuple[float, float, bool]:
+    def _penalty(
+        self, machine: StreamedMachine, size: float
+    ) -> tuple[float, float, bool]:
         """As `preconditioners` takes it, for a sample of that size."""
         asked, strength = self.waiting[machine], machine.problem.strength
         totals = asked.local.totals
@@ -100,9 +110,9 @@ class _Group:
             machine.problem.has_intercept,
         )
 
-    def _refresh(self, machines: list[Machine]) -> None:
+    def _refresh(self, machines: list[StreamedMachine]) -> None:
         stream, m = self._stream, len(self._stream.centres)
-        alike: dict[Hashable, list[Machine]] = {}
+        alike: dict[Hashable, list[StreamedMachine]] = {}
         for machine in machines:
             alike.setdefault(_hessian_key(machine), []).append(machine)
         machines = [same[0] for same in alike.values()]
@@ -118,9 +128,16 @@ class _Group:
         least = m if terms[0].width > 1 else _LEAST_BENT * m
         size = size + m if terms[0].is_quadratic else max(size, least)
         size, single = min(size, _MOST_ROWS * m), all(map(self._may_round, machines))
-        sample = stream.draw_bent(terms, found, size / (terms[0].width if pooled else 1), single)
+        sample = stream.draw_bent(
+            terms, found, size / (terms[0].width if pooled else 1), single
+        )
         if pooled:
-            sample = replace(sample, y=sample.y.reshape(len(sample), len(terms), terms[0].width).mean(axis=2))
+            sample = replace(
+                sample,
+                y=sample.y.reshape(len(sample), len(terms), terms[0].width).mean(
+                    axis=2
+                ),
+            )
         # A sample of all the bent rows gives Newton's own step, which is worth its digits.
         single &= all(local.totals.n_bent > size for local in found)
         penalties = [
@@ -128,7 +145,9 @@ class _Group:
             for machine, width in zip(machines, widths, strict=True)
             for _ in range(width)
         ]
-        made = iter(preconditioners(stream.centres, sample, penalties, single, stream.team))
+        made = iter(
+            preconditioners(stream.centres, sample, penalties, single, stream.team)
+        )
         worth = row * (np.count_nonzero(sample.y) / sum(widths) + m / 6)
         for same, width in zip(alike.values(), widths, strict=True):
             inverse = next(made) if width == 1 else by_class(list(islice(made, width)))
@@ -153,10 +172,13 @@ class _Group:
 
 
 def solve_streamed(
-    stream: Stream, problems: Sequence[Problem], probes: Items, limits: Limits
-) -> list[Fit]:
-    """The problems have one kind of loss. `probes` are some samples other than the centres, if there are any."""
-    machines = [Machine(problem, limits) for problem in problems]
+    stream: RowStream,
+    problems: Sequence[StreamedProblem],
+    probes: Items,
+    limits: Limits,
+) -> list[StreamedFit]:
+    """The problems have one kind of loss. `probes` end with samples that are not centres."""
+    machines = [StreamedMachine(problem, limits) for problem in problems]
     noise = stream.single_noise(probes)
     groups = _grouped(machines, len(stream.centres))
     for k, part in enumerate(groups):

@@ -6,7 +6,7 @@ from ..._core.aliases import Floats
 from ..._core.threads import slices
 from ..linalg.eigen import block_size, dense_eigenpairs, leading_eigenpairs
 from ..stopping import Limits, Outcome
-from .stream import Stream
+from .stream import RowStream
 from .terms import Term
 
 _OF_ZERO = Term(column=-1)  # Its pull is -2 times the score.
@@ -16,7 +16,7 @@ _EPSILON = float(np.finfo(float).eps)
 
 
 def streamed_components(
-    stream: Stream, k: int, limits: Limits, rng: np.random.Generator
+    stream: RowStream, k: int, limits: Limits, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats, float, Outcome]:
     """The eigenvalues, the directions as columns, the features' mean, and the values' noise."""
     m = len(stream.centres)

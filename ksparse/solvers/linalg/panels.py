@@ -12,9 +12,6 @@ from .compiled import _dense
 HEIGHT = 384
 """Rows in a panel. Taller ones suit BLAS better, and leave fewer tasks for the threads."""
 
-FLOP_COST = 0.033
-"""Of an operation of BLAS in float32, in the rough nanoseconds of `Gram.cost`."""
-
 _LONGEST_PRODUCT = 4 * 10**9  # Multiplications in a call to BLAS that Ctrl-C can await.
 _PRODUCTS_WORTH_SHARING = 5 * 10**6
 _FEW_VECTORS = 16  # With more, BLAS repays its copies of a panel.

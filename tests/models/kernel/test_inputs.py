@@ -152,6 +152,8 @@ def test_a_fit_beyond_memory_is_refused_and_rank_avoids_it(model, monkeypatch):
     monkeypatch.setattr(machine, "_system_memory", lambda: 10**8)
     X, y, _ = blobs(12_000)
     model = clone(model)
+    if type(model) is ksparse.KernelRidge:  # Or it would iterate, in less memory.
+        model.set_params(tol=0)
     with pytest.raises(MemoryError, match=r"needs [\d.]+ GB.*rank="):
         model.fit(X, y)
     assert not model.__sklearn_is_fitted__()

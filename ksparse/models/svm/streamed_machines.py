@@ -1,4 +1,4 @@
-"""The two-class machines of a streamed `SVC`, and their sigmoids."""
+"""The machines of a streamed SVM, as hinges on its rows, and their sigmoids."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,30 +6,71 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.blocks import Block
 from ..._core.targets import class_weights
 from ..._core.threads import slices
+from ...kernels.base import as_compiled
 from ...kernels.gram import Gram
-from ...solvers.kernel.quasi_newton import Fit, Problem
-from ...solvers.kernel.stream import Stream
+from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
+from ...solvers.kernel.stream import RowStream
 from ...solvers.kernel.streamed import solve_streamed
 from ...solvers.kernel.terms import Kind, Term
 from ...solvers.stopping import Limits, Outcome, worst
 from ...solvers.svm.compiled import _smo
 from ..common.training_rows import TrainingRows
-from .low_rank import hinge_problem
+from .formulations import OneClass, Regression
 from .schemes import class_pairs
 
 _HELD_SHARE, _HELD_A_CLASS = (
     0.2,
     10_000,
 )  # Of the rows, for the sigmoids: the lesser of these.
+_ROWS_FOR_A_MEAN = 100
 _MACHINES_AT_ONCE = 64  # Whose held-out scores are kept.
 
 
-def _problem(term: Term, totals: Floats, C: float, rank: int) -> Problem:
+def _hinge_problem(
+    term: Term, C: float, intercept: float, rank: int
+) -> StreamedProblem:
+    if not np.isfinite(C):
+        raise ValueError("with rank=, a hard margin seldom exists: use a finite C")
+    costs = {
+        name: C * getattr(term, name) for name in ("positive_cost", "negative_cost")
+    }
+    return StreamedProblem(
+        term._replace(**costs), 1.0, np.r_[intercept, np.zeros(rank)][None]
+    )
+
+
+def _tube_problem(
+    tube: Regression, rows: TrainingRows, sample: Block, rank: int
+) -> StreamedProblem:
+    middle = float(np.median(sample.y))
+    spread = float(np.abs(sample.y - middle).mean() or rows.mean(middle, 2)[0] ** 0.5)
+    term = Term(Kind.TUBE, stiffness=1 / (spread or 1), epsilon=tube.epsilon)
+    return _hinge_problem(term, tube.C, middle, rank)
+
+
+def _one_class_problem(
+    nu: float, kernel: Any, rows: TrainingRows, sample: Block, rank: int
+) -> StreamedProblem:
+    """The scores are about nu W times the kernel's mean, which sets the first rounding."""
+    few, mass = (
+        sample.taken(np.arange(min(len(sample), _ROWS_FOR_A_MEAN))),
+        nu * rows.total,
+    )
+    places = np.arange(len(few))
+    level = mass * np.abs(Gram(as_compiled(kernel), few.X).block(places, places)).mean()
+    term = Term(Kind.HINGE, column=-1, stiffness=1 / (level or 1), pivot=nu)
+    return replace(_hinge_problem(term, 1.0, 0.0, rank), tilt=mass)
+
+
+def _two_class_problem(
+    term: Term, totals: Floats, C: float, rank: int
+) -> StreamedProblem:
     """`totals` are the weights of its negative and its positive side."""
     negative, positive = totals * (term.negative_cost, term.positive_cost)
-    return hinge_problem(
+    return _hinge_problem(
         term, C, (positive - negative) / (positive + negative or 1), rank
     )
 
@@ -39,9 +80,9 @@ def _costs(class_weight: Any, totals: Floats) -> dict[str, float]:
     return {"negative_cost": negative, "positive_cost": positive}
 
 
-def class_problems(
+def _class_problems(
     rows: TrainingRows, scheme: str, class_weight: Any, C: float, rank: int
-) -> list[Problem]:
+) -> list[StreamedProblem]:
     """In the order of the exact model's machines."""
     if rows.by_class is None:
         marked, terms = rows.total * rows.mean().clip(0, 1), []
@@ -62,14 +103,28 @@ def class_problems(
         pairs = [(1, 0)] if len(totals) == 2 else np.transpose(class_pairs(len(totals)))
         sides = totals[np.array(pairs)[:, ::-1]]
         terms = [Term(Kind.HINGE, positive=i, negative=j) for i, j in pairs]
-    return [_problem(*each, C, rank) for each in zip(terms, sides, strict=True)]
+    return [
+        _two_class_problem(*each, C, rank) for each in zip(terms, sides, strict=True)
+    ]
+
+
+def pose(
+    model: Any, rows: TrainingRows, sample: Block, rank: int
+) -> list[StreamedProblem]:
+    form = model._formulation()
+    if isinstance(form, Regression):
+        return [_tube_problem(form, rows, sample, rank)]
+    if isinstance(form, OneClass):
+        return [_one_class_problem(form.nu, model.kernel_, rows, sample, rank)]
+    model._name_scheme(rows)
+    return _class_problems(rows, model._scheme, model.class_weight, form.C, rank)
 
 
 def held_out_sigmoids(
     rows: TrainingRows,
-    stream: Stream,
-    problems: list[Problem],
-    fits: list[Fit],
+    stream: RowStream,
+    problems: list[StreamedProblem],
+    fits: list[StreamedFit],
     limits: Limits,
 ) -> tuple[Floats, Outcome]:
     """Platt's A and B for each machine, which is fitted again without some rows."""
@@ -81,7 +136,7 @@ def held_out_sigmoids(
         return sigmoids, Outcome()
     centres, test = stream.centres, held.sample(held.n_weighted, 0)
     warm = [replace(p, start=fit.point) for p, fit in zip(problems, fits, strict=True)]
-    again = Stream(kept.blocks, centres, stream.seed, stream.team)
+    again = RowStream(kept.blocks, centres, stream.seed, stream.team)
     fits = solve_streamed(again, warm, test.X, limits)
     gram, weights = (
         Gram(centres.kernel, centres.block.X, test.X),
