@@ -3,8 +3,8 @@
 A pass is a graph of Dask's own, so Dask places the tasks, and redoes those of a lost worker.
 """
 
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import Context
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -19,7 +19,7 @@ from .threads import checkpoint, slices, team_of
 
 _R = TypeVar("_R")
 _FAN_IN = 8  # Sums that one task adds up.
-_SECONDS_BETWEEN_CHECKS = 0.05
+_SECONDS_BETWEEN_CHECKS = 0.005
 
 
 def in_row_blocks(X: Any) -> Any:
@@ -60,10 +60,11 @@ def _apply(function: Parcel, targets: Parcel, start: int, stop: int) -> Parcel:
 
 
 def _wait(future: Any) -> Any:
-    while True:
+    # A timeout given to `result` can race with the answer, and then raises something else.
+    while not future.done():
         checkpoint()
-        with suppress(TimeoutError):
-            return future.result(_SECONDS_BETWEEN_CHECKS)
+        time.sleep(_SECONDS_BETWEEN_CHECKS)
+    return future.result()
 
 
 def _computed(tasks: list[Any]) -> list[Any]:

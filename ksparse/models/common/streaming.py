@@ -77,7 +77,8 @@ class StreamedModel(KernelModel):
         entries = n * min(rank, shape[-1] if is_linear else n)
         if not entries > _SMALL_FACTOR:
             return False
-        if n > 2 * rank and memory_budget(16 * entries) < 16 * entries:
+        is_mapped = isinstance(given, np.memmap)  # It must not be copied.
+        if n > 2 * rank and (is_mapped or memory_budget(16 * entries) < 16 * entries):
             return not (is_linear and hasattr(given, "nnz"))
         if is_linear or n < _ROWS_A_CENTRE * rank:
             return False

@@ -172,7 +172,10 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
     ) -> None:
         assert rows.classes is not None
         (fit,), self.classes_ = fits, rows.classes
-        self._keep_centres(centres, A.T, fit.point[:, 0].copy())
+        intercepts = fit.point[:, 0].copy()
+        if len(intercepts) > 2:  # Only their differences matter.
+            intercepts -= intercepts.mean()
+        self._keep_centres(centres, A.T, intercepts)
         self._publish()
         self.objective_, self.dual_gap_ = (
             fit.objective / rows.total,

@@ -90,7 +90,7 @@ class StreamedMachine:
         self._last_stage: tuple[float, Floats] | None = None  # Its width, and its end.
         self._exact, self._scale = False, 1.0
         self._n_steps, self._stage_began, self._due = 0, 0, 0.0
-        self._n_idle, self._lowest, self._flattest = 0, math.inf, math.inf
+        self._forget_progress()
         self.fit = StreamedFit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
         self.error, self.goal = math.inf, 0.0
 
@@ -264,6 +264,10 @@ class StreamedMachine:
 
     def _is_idle(self, here: Evaluation) -> bool:
         value = self._rounded(here)
+        # Rounding errors add up along interpolated points, and then break a proven bound.
+        if self._term.is_quadratic and value < self._floor:
+            return True
+        self._floor = max(self._floor, value - self.error)
         gained = value < self._lowest or self.error < self._flattest
         self._n_idle = 0 if gained else self._n_idle + 1
         self._lowest, self._flattest = (
@@ -273,7 +277,8 @@ class StreamedMachine:
         return self._n_idle >= _MOST_IDLE_STEPS
 
     def _forget_progress(self) -> None:
-        self._n_idle, self._lowest, self._flattest = 0, math.inf, math.inf
+        self._n_idle, self._floor = 0, -math.inf
+        self._lowest, self._flattest = math.inf, math.inf
 
     def run(self) -> Run:
         here, stuck = (yield from self._evaluate(self.problem.start)), False

@@ -65,7 +65,7 @@ def test_rows_are_streamed_where_that_pays(shape, options, streams, monkeypatch)
 
 
 @pytest.mark.parametrize(("dtype", "order"), [("f8", "C"), ("f4", "F"), ("u1", "C")])
-def test_a_memory_map_is_never_copied(tmp_path, dtype, order):
+def test_a_memory_map_is_never_copied(tmp_path, dtype, order, monkeypatch):
     rng, shape = np.random.default_rng(0), (200_000, 60)
     mapped = np.memmap(tmp_path / "X", dtype, "w+", shape=shape, order=order)
     mapped[:] = rng.integers(1, 9, shape, np.uint8)
@@ -78,6 +78,7 @@ def test_a_memory_map_is_never_copied(tmp_path, dtype, order):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * mapped.size / 2
+    always_stream(monkeypatch)
     assert_allclose(
         predicted, clone(model).fit(np.array(mapped), t).predict(np.array(mapped))
     )
@@ -134,10 +135,10 @@ def test_constant_data(Model, data):
 @pytest.mark.parametrize("options", [{}, {"multi_class": "ovr"}])
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_probabilities_are_about_the_exact_ones(n_classes, options):
-    X, y, _ = blobs(3000, n_classes, spread=2)
+    X, y, _ = blobs(6000, n_classes, spread=2)
     models = (ks.SVC(probability=True, rank=rank, **options) for rank in (100, None))
     found, exact = (
-        log_loss(y[2000:], m.fit(X[:2000], y[:2000]).predict_proba(X[2000:]))
+        log_loss(y[4000:], m.fit(X[:4000], y[:4000]).predict_proba(X[4000:]))
         for m in models
     )
     assert found < 1.15 * exact

@@ -52,11 +52,13 @@ def streaming(monkeypatch):
 def check_bracket(model, X, y, weights, share):
     best = least(model, X, y, weights)
     slack = 1e-7 * abs(best)
+    # A one-class objective is a difference, which can cancel.
+    scale = abs(best) if model.__class__ is not ks.OneClassSVM else max(abs(best), 1)
     assert model.objective_ == pytest.approx(recomputed(model, X, y, weights), 1e-8)
     assert (
         model.objective_ - model.dual_gap_ - slack <= best <= model.objective_ + slack
     )
-    assert model.dual_gap_ <= share * abs(best)
+    assert model.dual_gap_ <= share * scale
 
 
 @pytest.mark.parametrize("tight", [False, True])
@@ -119,6 +121,8 @@ def test_strings_whose_span_is_smaller_than_the_rank(kernel):
 )
 def test_with_every_row_as_a_centre_it_is_the_exact_model(case):
     model, y = clone(CASES[case][0]).set_params(gamma=1, tol=1e-8), CASES[case][1][:80]
+    if case == "one class":  # Its `tol` is of a much smaller quantity.
+        model.set_params(tol=1e-6)
     exact = clone(model).fit(X[:80], y)
     model.set_params(rank=1000).fit(X[:80], y)
     assert model.objective_ == pytest.approx(exact.objective_, 1e-6)
