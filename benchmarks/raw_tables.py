@@ -38,7 +38,7 @@ FAMILIES = [
     (CLASSES, None, "PenalizedClassifier PenalizedClassifierCV"),
     (CLASSES, 5000, "SVC NuSVC KernelNearestMean KernelNeighborsClassifier"),
     (CLASSES, 1000, "SVCCV JointSVC KernelLogisticRegression MKLClassifier"),
-    (CLASSES, 500, "HKLClassifier HKLClassifierCV"),
+    (CLASSES, 500, "HKLClassifier HKLClassifierCV KernelLogisticRegressionCV"),
     (ANY, 5000, "OneClassSVM GraphicalLasso NMF MatrixCompletion RobustPCA"),
     (
         ANY,

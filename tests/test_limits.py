@@ -11,6 +11,7 @@ import warnings
 import numpy as np
 import pytest
 from estimators import CLASSES, NEED_Y, make, output
+from stream_oracle import always_stream
 
 import ksparse
 from ksparse import kernels, penalties
@@ -38,6 +39,17 @@ VARIANTS = {
     "SVC with probabilities": {"probability": True},
     "SVR by the active set": {"solver": "simplesvm"},
     "KernelRidge of low rank": {"rank": 200},
+    "SVC on a factor": {"rank": 100},
+    **{
+        f"{name} streamed": {"rank": 40}
+        for name in (
+            "KernelRidge",
+            "KernelLogisticRegression",
+            "SVC",
+            "SVR",
+            "SVCCV",
+        )
+    },
     "KernelRidgeCV on folds": {"cv": 4},
     "NMF by a divergence": {
         "solver": "mu",
@@ -80,6 +92,8 @@ class Work:
         self.calls, self.interrupt_at = 0, interrupt_at
         self.model = model_for(case, max_time=max_time)
         self.data = data_for(case, self.model)
+        if "streamed" in case:
+            always_stream(monkeypatch)
         monkeypatch.setattr(deadline, "now", lambda: float(self.calls))
 
     def _count(self, frame, event, _):
