@@ -90,6 +90,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
     max_time : seconds. If they are too few, the components are those of the largest
         random sample that there was time for, with its eigenvalues scaled up to all of
         X. The closing pass is the fit to 32 samples, and the projection of X on it.
+        With streamed rows it is a few passes over them.
     fit_inverse_transform, alpha : learn `inverse_transform`, by this `KernelRidge`.
     iterated_power, copy_X : scikit-learn's hints.
 
