@@ -36,7 +36,7 @@ def lots(rows: Indices, seed: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     """Some rows. Until a model has checked them, y and the weights may be None."""
 
     X: Items
@@ -47,19 +47,19 @@ class Block:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def taken(self, rows: Indices) -> "Block":
+    def taken(self, rows: Indices) -> "RowBlock":
         y, weights = (None if v is None else v[rows] for v in (self.y, self.weights))
-        return Block(take(self.X, rows), y, weights, self.numbers[rows])
+        return RowBlock(take(self.X, rows), y, weights, self.numbers[rows])
 
-    def drawn(self, share: float, seed: int) -> "Block":
+    def drawn(self, share: float, seed: int) -> "RowBlock":
         """The rows with weight whose lot is below that share."""
         is_drawn = (lots(self.numbers, seed) < share) & (self.weights > 0)
         return self.taken(np.flatnonzero(is_drawn))
 
     @staticmethod
-    def joined(blocks: Sequence["Block"]) -> "Block":
+    def joined(blocks: Sequence["RowBlock"]) -> "RowBlock":
         X, y, weights, numbers = zip(*(vars(b).values() for b in blocks), strict=True)
-        return Block(stacked(X), *map(np.concatenate, (y, weights, numbers)))
+        return RowBlock(stacked(X), *map(np.concatenate, (y, weights, numbers)))
 
 
 def stacked(parts: Sequence[Items]) -> Items:
@@ -103,12 +103,12 @@ class RowBlocks:
         """Of the targets and the weights of some runs of rows, without a look at X."""
         raise NotImplementedError
 
-    def sample(self, share: float, seed: int) -> Block:
-        """`Block.drawn`, of them all."""
-        return Block.joined(self.gather(_drawn, None, (share, seed), self.n_rows))
+    def sample(self, share: float, seed: int) -> RowBlock:
+        """`RowBlock.drawn`, of them all."""
+        return RowBlock.joined(self.gather(_drawn, None, (share, seed), self.n_rows))
 
 
-def _drawn(_: None, draw: tuple[float, int], block: Block) -> Block:
+def _drawn(_: None, draw: tuple[float, int], block: RowBlock) -> RowBlock:
     return block.drawn(*draw)
 
 
@@ -133,7 +133,7 @@ class LocalBlocks(RowBlocks):
                 None if v is None else v[part] for v in (self.y, self.weights)
             )
             numbers = np.arange(self.first + part.start, self.first + part.stop)
-            return function(fixed, changing, Block(X, y, weights, numbers))
+            return function(fixed, changing, RowBlock(X, y, weights, numbers))
 
         width = 1 + getattr(self.X, "size", 0) // max(1, self.n_rows)
         parts = slices(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.arguments import check_integer
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.machine import require_memory
 from ..._core.threads import Team
 from ...kernels.base import as_compiled
@@ -50,7 +50,7 @@ def _n_candidates(model: Any) -> int:
     )
 
 
-def first_sample(model: Any, rows: TrainingRows, seed: int) -> Block:
+def first_sample(model: Any, rows: TrainingRows, seed: int) -> RowBlock:
     """The rows that the kernel is fitted on. The first are the candidates for the centres."""
     size = max(_n_candidates(model), rows.affordable(_ROWS_FOR_THE_KERNEL))
     rank = min(model.rank, rows.n_weighted)
@@ -60,7 +60,7 @@ def first_sample(model: Any, rows: TrainingRows, seed: int) -> Block:
 
 def open_stream(
     model: Any, rows: TrainingRows, limits: Limits, team: Team
-) -> tuple[RowStream, Block]:
+) -> tuple[RowStream, RowBlock]:
     """Fit the kernel and choose the centres. Also returns the sample that they are from."""
     sample = first_sample(model, rows, seed := draw_seed(model.random_state))
     model._fit_kernel(sample.X, rows.as_given(sample)[1])

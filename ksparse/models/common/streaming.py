@@ -21,7 +21,7 @@ from ...solvers.stopping import Limits, Outcome
 from .kernel_model import KernelModel, is_precomputed
 
 if TYPE_CHECKING:
-    from ..._core.blocks import Block
+    from ..._core.blocks import RowBlock
     from ...solvers.kernel.centres import Centres
     from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
     from ...solvers.kernel.stream import RowStream
@@ -48,7 +48,7 @@ class StreamedModel(KernelModel):
         )
 
     def _problems(
-        self, rows: TrainingRows, sample: Block, rank: int
+        self, rows: TrainingRows, sample: RowBlock, rank: int
     ) -> list[StreamedProblem]:
         """`sample` is some of the rows. It may set what depends on the targets alone."""
         raise NotImplementedError

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Items
-from ..._core.blocks import Block, LocalBlocks, RowBlocks, lots
+from ..._core.blocks import LocalBlocks, RowBlock, RowBlocks, lots
 from ..._core.cluster import is_dask_array
 from ..._core.dask_blocks import DaskBlocks
 from ..._core.targets import check_labels, check_real_target, encode_classes
@@ -165,14 +165,14 @@ class TrainingRows:
         width = getattr(self.blocks.X, "size", 0) / self.blocks.n_rows + 1
         return min(n_rows, _MOST_COPIED_ENTRIES / width)
 
-    def sample(self, size: float, seed: int) -> Block:
+    def sample(self, size: float, seed: int) -> RowBlock:
         """About so many rows that have weight, and one at least. They come in a random order."""
         found = self.blocks.sample(size / self.n_weighted, seed)
         if not len(found):
             return self.sample(2 * size, seed)
         return found.taken(lots(found.numbers, seed).argsort())
 
-    def as_given(self, block: Block) -> tuple[Array, Floats]:
+    def as_given(self, block: RowBlock) -> tuple[Array, Floats]:
         """A sample's targets and weights, as the user has them."""
         if self.classes is None or self.by_class is None:
             return block.y.reshape(len(block), *self.target_shape), block.weights

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Items
 from ..._core.arguments import check_flags, check_real
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, encode_classes
@@ -149,7 +149,7 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
         )
 
     def _problems(
-        self, rows: TrainingRows, sample: Block, rank: int
+        self, rows: TrainingRows, sample: RowBlock, rank: int
     ) -> list[StreamedProblem]:
         check_flags(fit_intercept=self.fit_intercept)
         totals, C = rows.class_totals(), check_real("C", self.C, above=0)

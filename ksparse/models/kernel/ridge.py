@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices
 from ..._core.arguments import check_flags, check_real
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.blockwise import blockwise
 from ..._core.cluster import is_dask_array
 from ..._core.deadline import Deadline
@@ -299,7 +299,7 @@ class KernelRidge(BaseRidge):
         return bool(iterates or is_dask_array(given)) and super()._streams(given, y)
 
     def _problems(
-        self, rows: TrainingRows, sample: Block, rank: int
+        self, rows: TrainingRows, sample: RowBlock, rank: int
     ) -> list[StreamedProblem]:
         check_flags(fit_intercept=self.fit_intercept)
         alphas, intercept = self._alphas(sample.y.shape[1]), bool(self.fit_intercept)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.cluster import is_dask_array
 from ..._core.machine import require_memory
 from ..._core.threads import Team
@@ -32,11 +32,11 @@ def _check(X: Any) -> Floats:
     return check_matrix(X, sparse=None)
 
 
-def _sums(_: None, __: None, block: Block) -> tuple[Floats]:
+def _sums(_: None, __: None, block: RowBlock) -> tuple[Floats]:
     return (block.weights @ np.hstack([block.X, block.y]),)
 
 
-def _products(_: None, origin: Floats, block: Block) -> tuple[Floats, Floats]:
+def _products(_: None, origin: Floats, block: RowBlock) -> tuple[Floats, Floats]:
     centred = np.hstack([block.X, block.y]) - origin
     scaled = centred * np.sqrt(block.weights)[:, None]
     return block.weights @ centred, scaled.T @ scaled

@@ -22,7 +22,7 @@ from ..common.kernel_model import require_definite
 from ..common.streaming import StreamedModel
 
 if TYPE_CHECKING:
-    from ..._core.blocks import Block
+    from ..._core.blocks import RowBlock
     from ...solvers.kernel.centres import Centres
     from ...solvers.kernel.quasi_newton import StreamedFit, StreamedProblem
     from ..common.training_rows import TrainingRows
@@ -83,7 +83,7 @@ class LowRankSVM(StreamedModel):
         return replace(limits, tol=own.tol, max_steps=most)
 
     def _problems(
-        self, rows: TrainingRows, sample: Block, rank: int
+        self, rows: TrainingRows, sample: RowBlock, rank: int
     ) -> list[StreamedProblem]:
         from .streamed_machines import pose
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.targets import class_weights
 from ..._core.threads import slices
 from ...kernels.base import as_compiled
@@ -43,7 +43,7 @@ def _hinge_problem(
 
 
 def _tube_problem(
-    tube: Regression, rows: TrainingRows, sample: Block, rank: int
+    tube: Regression, rows: TrainingRows, sample: RowBlock, rank: int
 ) -> StreamedProblem:
     middle = float(np.median(sample.y))
     spread = float(np.abs(sample.y - middle).mean() or rows.mean(middle, 2)[0] ** 0.5)
@@ -52,7 +52,7 @@ def _tube_problem(
 
 
 def _one_class_problem(
-    nu: float, kernel: Any, rows: TrainingRows, sample: Block, rank: int
+    nu: float, kernel: Any, rows: TrainingRows, sample: RowBlock, rank: int
 ) -> StreamedProblem:
     """The scores are about nu W times the kernel's mean, which sets the first rounding."""
     few, mass = (
@@ -109,7 +109,7 @@ def _class_problems(
 
 
 def pose(
-    model: Any, rows: TrainingRows, sample: Block, rank: int
+    model: Any, rows: TrainingRows, sample: RowBlock, rank: int
 ) -> list[StreamedProblem]:
     form = model._formulation()
     if isinstance(form, Regression):

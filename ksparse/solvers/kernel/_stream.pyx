@@ -185,7 +185,8 @@ def add_block(owner, const Py_ssize_t[::1] rows, const double[:, :] Y, const dou
                 for r in range(height):
                     i, first, flow = rows[top + r], 0, &flows[0]
                     for machine in range(table.shape[0]):
-                        term, totals = <const TermRow*>&table[machine, 0], <TotalsRow*>&sums[machine, 0]
+                        term = <const TermRow*>&table[machine, 0]
+                        totals = <TotalsRow*>&sums[machine, 0]
                         value = Y[i, <Py_ssize_t>term.column] if term.column >= 0 else 0
                         width, first = <Py_ssize_t>term.width, first + <Py_ssize_t>term.width
                         if not side_of(term, value):

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.deadline import Deadline, abandoned_at
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import CompiledKernel, Gram, refuse_overflow
@@ -41,7 +41,7 @@ def _solve_rows(panels: list[Floats], K: Floats) -> None:
 @dataclass(frozen=True)
 class Centres:
     kernel: CompiledKernel
-    block: Block
+    block: RowBlock
     panels: list[Floats]  # Runs of the rows of L, each up to its diagonal.
     outcome: Outcome
 
@@ -96,7 +96,7 @@ class Centres:
 
 
 def choose_centres(
-    kernel: CompiledKernel, candidates: Block, rank: int, team: Team, limits: Limits
+    kernel: CompiledKernel, candidates: RowBlock, rank: int, team: Team, limits: Limits
 ) -> Centres:
     """The first `rank` of the candidates that do not depend on those before them.
 

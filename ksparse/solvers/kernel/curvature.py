@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
-from ..._core.blocks import Block
+from ..._core.blocks import RowBlock
 from ..._core.threads import Team, checkpoint, slices
 from ..._core.validation import take
 from ..linalg.panels import Panels
@@ -20,7 +20,7 @@ Inverse = Callable[[Floats], Floats]
 
 
 def _runs(
-    centres: Centres, sample: Block, dtype: type, team: Team
+    centres: Centres, sample: RowBlock, dtype: type, team: Team
 ) -> Iterator[tuple[Floats, Indices]]:
     """Features and their places in the sample. A centre's are its row of L, and end early."""
     numbers = centres.block.numbers
@@ -39,7 +39,7 @@ def _runs(
         yield centres.features(X, dtype is np.float32, team), rest[part]
 
 
-def _sums(centres: Centres, sample: Block, dtype: type, team: Team) -> list[Panels]:
+def _sums(centres: Centres, sample: RowBlock, dtype: type, team: Team) -> list[Panels]:
     """For each column of the sample's y, the sum of it times the features' outer products."""
 
     def zeros(part: slice) -> Floats:
@@ -79,7 +79,7 @@ def _inverse(H: Panels, diagonal: Floats, free: bool, damping: float) -> Inverse
 
 def preconditioners(
     centres: Centres,
-    sample: Block,
+    sample: RowBlock,
     penalties: Sequence[tuple[float, float, bool]],
     single: bool,
     team: Team,
@@ -95,7 +95,7 @@ def preconditioners(
         left = [k for k in range(len(penalties)) if k not in found]
         if not left:
             break
-        some = Block(sample.X, sample.y[:, left], sample.weights, sample.numbers)
+        some = RowBlock(sample.X, sample.y[:, left], sample.weights, sample.numbers)
         for k, H in zip(left, _sums(centres, some, dtype, team), strict=True):
             first, strength, free = penalties[k]
             diagonal = np.r_[first, np.full(len(centres), strength)]

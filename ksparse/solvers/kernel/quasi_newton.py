@@ -94,6 +94,10 @@ class StreamedMachine:
         self.fit = StreamedFit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
         self.error, self.goal = math.inf, 0.0
 
+    def _forget_progress(self) -> None:
+        self._n_idle, self._floor = 0, -math.inf
+        self._lowest, self._flattest = math.inf, math.inf
+
     def _gradient(self, local: Evaluation) -> Floats:
         gradient = self.problem.strength * local.point - local.pulled
         gradient[:, 0] = self.problem.has_intercept * (
@@ -275,10 +279,6 @@ class StreamedMachine:
             min(self._flattest, self.error),
         )
         return self._n_idle >= _MOST_IDLE_STEPS
-
-    def _forget_progress(self) -> None:
-        self._n_idle, self._floor = 0, -math.inf
-        self._lowest, self._flattest = math.inf, math.inf
 
     def run(self) -> Run:
         here, stuck = (yield from self._evaluate(self.problem.start)), False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items
-from ..._core.blocks import Block, RowBlocks, lots
+from ..._core.blocks import RowBlock, RowBlocks, lots
 from ..._core.threads import Team, checkpoint
 from ..._core.validation import count, take
 from ...kernels.gram import CompiledKernel, Gram, refuse_overflow
@@ -69,7 +69,7 @@ class _Request:
         return bool(self._widths @ is_of_all >= _OUTPUTS_FOR_BLAS)
 
     def run(
-        self, fixed: _Fixed, block: Block, rows: Indices, curvatures: Floats | None
+        self, fixed: _Fixed, block: RowBlock, rows: Indices, curvatures: Floats | None
     ) -> tuple[Floats, ...]:
         A, sums = self.coefficients, np.zeros((len(self.table), len(Totals._fields)))
         pulled = np.zeros((2, len(A), 1 + A.shape[1]))
@@ -93,13 +93,13 @@ class _Request:
         return sums, pulled, flows
 
 
-def _add_block(fixed: _Fixed, request: _Request, block: Block) -> tuple[Floats, ...]:
+def _add_block(fixed: _Fixed, request: _Request, block: RowBlock) -> tuple[Floats, ...]:
     return request.run(fixed, block, np.flatnonzero(block.weights), None)
 
 
 def _draw_bent(
-    fixed: _Fixed, draw: tuple[_Request, float, Floats, int], block: Block
-) -> Block:
+    fixed: _Fixed, draw: tuple[_Request, float, Floats, int], block: RowBlock
+) -> RowBlock:
     """Its y holds, for each output, the row's curvature over its chance to be drawn."""
     request, looked_at, units, seed = draw
     block = block.drawn(looked_at, seed)
@@ -112,7 +112,7 @@ def _draw_bent(
 
 
 def _scores(
-    fixed: _Fixed, functions: tuple[Floats, Floats, bool], block: Block
+    fixed: _Fixed, functions: tuple[Floats, Floats, bool], block: RowBlock
 ) -> Floats:
     (A, intercepts, only_extremes), gram = (
         functions,
@@ -203,7 +203,7 @@ class RowStream:
         found: Sequence[Evaluation],
         size: float,
         single: bool,
-    ) -> Block:
+    ) -> RowBlock:
         """About `size` rows for each output, drawn by their curvature at its machine's point."""
         request = self._request(terms, np.vstack([f.point for f in found]), single)
         widths = [term.width for term in terms]
@@ -213,4 +213,6 @@ class RowStream:
         looked_at = min(1.0, 2 * size / max(1, fewest))
         draw = request, looked_at, np.maximum(units, 1e-300), self.seed
         height = int(self._height / looked_at)
-        return Block.joined(self.blocks.gather(_draw_bent, self._fixed, draw, height))
+        return RowBlock.joined(
+            self.blocks.gather(_draw_bent, self._fixed, draw, height)
+        )
