@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, get_task_stream
+from distributed import get_task_stream
+from loopback import ignore_leftovers, loopback_client
 from numpy.testing import assert_allclose
 from support import blobs
 
@@ -13,22 +14,12 @@ import ksparse
 from ksparse._core.threads import map_tasks
 
 X, y, t = blobs(600, 4)
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
+pytestmark = ignore_leftovers
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "silence_logs": 50,
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    with loopback_client() as client:
         yield client
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from loopback import ignore_leftovers, loopback_client
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from stream_oracle import always_stream
@@ -20,24 +20,14 @@ X, y, T = blobs(1500, 3)
 NAMES, WEIGHTS = np.array(["a", "b", "c"])[y], np.arange(1500.0) % 3
 CHUNKS = (400, 0, 1, 799, 300), (2, 3)
 WORKER_BYTES = 600e6
-pytestmark = pytest.mark.filterwarnings(
-    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
-)
+pytestmark = ignore_leftovers
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "silence_logs": 50,
-    }
     # A sanitiser's own memory would pass any such limit.
-    options["memory_limit"] = 0 if "ASAN_OPTIONS" in os.environ else WORKER_BYTES
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
+    limit = 0 if "ASAN_OPTIONS" in os.environ else WORKER_BYTES
+    with loopback_client(memory_limit=limit) as client:
         yield client
 
 
