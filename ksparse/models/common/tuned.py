@@ -1,5 +1,6 @@
 """A search that ends in one refitted model, with the attributes of `GridSearchCV`."""
 
+from copy import deepcopy
 from itertools import product
 from typing import Any
 
@@ -21,6 +22,11 @@ def settings_of(grid: dict[str, list[Any]]) -> list[dict[str, Any]]:
 class TunedModel(Estimator):
     kernel: Any
     best_estimator_: Any
+
+    def _arguments_for(self, kind: type[Estimator]) -> dict[str, Any]:
+        """Copies of those that a model of that kind takes too."""
+        names = kind()._defaults().keys() & self._defaults().keys()
+        return {name: deepcopy(getattr(self, name)) for name in names}
 
     def _choose(
         self, Cs: list[float], settings: list[dict[str, Any]], tables: Floats

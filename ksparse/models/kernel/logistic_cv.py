@@ -1,6 +1,5 @@
 """Kernel logistic regression with C and gamma chosen by cross-validation."""
 
-from copy import deepcopy
 from typing import Any, Self
 
 from ..._core.aliases import Floats
@@ -104,8 +103,7 @@ class KernelLogisticRegressionCV(TunedModel, Classifier):
     ) -> Self:
         """`groups` goes to the splitter."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)
-        names = KernelLogisticRegression()._defaults().keys() & self._defaults().keys()
-        options = {name: deepcopy(getattr(self, name)) for name in names}
+        options = self._arguments_for(KernelLogisticRegression)
         base, scorer = (
             KernelLogisticRegression(**options),
             check_probability_scoring(self.scoring),

@@ -100,8 +100,7 @@ class _TunedSVM(TunedModel, _SearchArguments):
         self, kind: type[SVC | SVR], given: Any, y: Any, sample_weight: Any, groups: Any
     ) -> None:
         limits = Limits(deadline=Deadline(self.max_time))
-        names = kind()._defaults().keys() & self._defaults().keys()
-        base = kind(**{name: deepcopy(getattr(self, name)) for name in names})
+        base = kind(**self._arguments_for(kind))
         with self._team() as team:
             check = check_labels if kind is SVC else check_real_target
             data = search_data(base, given, y, sample_weight, check, team)
