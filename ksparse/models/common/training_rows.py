@@ -121,12 +121,11 @@ class TrainingRows:
             blocks = LocalBlocks(
                 X, y, sample_weight, team, check if is_out_of_memory(X) else None
             )
-        rows = cls(blocks, (), 0, 0)._with(partial(_checked, kind))
-        shape = rows.blocks.summaries(_shape_and_weight)[0][0]
+        rows = cls._measured(blocks.with_targets(partial(_checked, kind)))
         if not rows.total:
             raise ValueError("sample_weight is zero for every sample")
-        if kind not in ("classes", "labels") or shape:
-            return replace(rows._with(_as_columns), target_shape=shape)
+        if kind not in ("classes", "labels") or rows.target_shape:
+            return rows._with(_as_columns)
         labels, totals = map(
             np.concatenate, zip(*rows.blocks.summaries(_class_totals), strict=True)
         )
@@ -136,10 +135,16 @@ class TrainingRows:
         rows = rows._with(partial(_encoded, classes, by_class))
         return replace(rows, classes=classes, by_class=by_class)
 
+    @classmethod
+    def _measured(cls, blocks: RowBlocks) -> Self:
+        shapes, totals, counts = zip(*blocks.summaries(_shape_and_weight), strict=True)
+        return cls(blocks, shapes[0], sum(totals), sum(counts))
+
     def _with(self, function: Callable[..., Any]) -> Self:
-        blocks = self.blocks.with_targets(function)
-        _, totals, counts = zip(*blocks.summaries(_shape_and_weight), strict=True)
-        return replace(self, blocks=blocks, total=sum(totals), n_weighted=sum(counts))
+        new = self._measured(self.blocks.with_targets(function))
+        return replace(
+            self, blocks=new.blocks, total=new.total, n_weighted=new.n_weighted
+        )
 
     def within(self, low: float, high: float, inside: bool) -> Self:
         """Each row has a fixed random place from 0 to 1. These keep their weight, or the rest."""
