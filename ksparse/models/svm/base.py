@@ -204,7 +204,10 @@ class BaseSVM(LowRankSVM, SVMArguments):
         """
         deadline = deadline or Deadline(self.max_time)
         if self.rank is not None:
-            self._options(1, 1), self._limits(1, deadline), self._formulation()
+            # These refuse bad arguments before any row is read.
+            self._options(1, 1)
+            self._limits(1, deadline)
+            self._formulation()
             outcome = self._fit_low_rank(X, y, sample_weight, deadline)
             warn_if_short(type(self).__name__, outcome, ADVICE)
             return None
