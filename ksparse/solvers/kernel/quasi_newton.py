@@ -30,6 +30,10 @@ _STIFFENING, _SLACK_SHARE, _SETTLED = 4, 0.6, 0.05
 """A hinge is sharpened by that factor at most, until its slack is this share of the goal. Each
 time waits until a Newton step would gain no more than the third share of the slack."""
 
+_STEPS_TO_GATHER = 5
+"""Rows that were at a kink take so many steps to find the narrower one. Until then the last
+stage's Hessian, scaled up, is nearer the truth than a new one."""
+
 _MOST_SHARPENING = 1e12  # In all. A narrower kink is lost in rounding.
 _ROUGH_SHARE = (
     0.9  # Of the goal, for a gap that has yet to be checked, so that it seldom fails.
@@ -80,6 +84,11 @@ class Refresh(NamedTuple):
 Run = Generator[Evaluate | Refresh, Any, Any]
 
 
+def _is_sparse(local: Evaluation) -> bool:
+    """Whether few rows are at their kinks."""
+    return local.totals.n_bent < 2 * local.point.size
+
+
 class StreamedMachine:
     """Until `run` ends, `fit` is the last point, as it should stand if time runs out."""
 
@@ -89,6 +98,7 @@ class StreamedMachine:
         self._inverse: Inverse | None = None
         self._last_stage: tuple[float, Floats] | None = None  # Its width, and its end.
         self._exact, self._scale = False, 1.0
+        self._softening = 1.0  # The stiffness that `_inverse` is for, over the present one.
         self._n_steps, self._stage_began, self._due = 0, 0, 0.0
         self._forget_progress()
         self.fit = StreamedFit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))
@@ -153,7 +163,7 @@ class StreamedMachine:
         for step, change, product in reversed(self._pairs):
             amounts.append(np.vdot(step, q) / product)
             q -= amounts[-1] * change
-        q = self._scale * inverse(q)
+        q = self._scale * self._softening * inverse(q)
         for (step, change, product), amount in zip(
             self._pairs, amounts[::-1], strict=True
         ):
@@ -209,8 +219,7 @@ class StreamedMachine:
         if slack <= _SLACK_SHARE * self.goal or self._term.stiffness > most:
             return False
         # With few rows at the kinks, short steps mean that more have yet to reach them.
-        is_sparse = here.totals.n_bent < 2 * here.point.size
-        return gain < _SETTLED * slack * (self._scale if is_sparse else 1)
+        return gain < _SETTLED * slack * (self._scale if _is_sparse(here) else 1)
 
     def _sharpen(self, here: Evaluation) -> Run:
         """Start where the last two stages point: on fixed pieces, the path is linear."""
@@ -222,10 +231,16 @@ class StreamedMachine:
             before, earlier = self._last_stage
             point = point + (point - earlier) * (new - width) / (width - before)
         self._last_stage, self._stage_began = (width, here.point), self._n_steps
-        self._term, self._inverse = self._term._replace(stiffness=1 / new), None
+        self._term = self._term._replace(stiffness=1 / new)
         self._pairs.clear()
         self._forget_progress()
-        return (yield from self._evaluate(point))
+        there = yield from self._evaluate(point)
+        if _is_sparse(there):
+            self._inverse = None
+        else:
+            self._due = self._n_steps + _STEPS_TO_GATHER
+            self._softening *= new / width
+        return there
 
     def _refresh(self, here: Evaluation) -> Run:
         age, self._inverse = (
@@ -234,7 +249,7 @@ class StreamedMachine:
         )  # Its memory is free.
         budget = age / _STEPS_A_WORTH
         self._inverse, worth = yield Refresh(self._term, here, self._exact, budget)
-        wait = _STEPS_A_WORTH * worth
+        self._softening, wait = 1.0, _STEPS_A_WORTH * worth
         if self._term.is_quadratic:
             wait = max(wait, _FIRST_QUADRATIC_STEPS, 2 * age)
         self._due = self._n_steps + wait
@@ -261,9 +276,8 @@ class StreamedMachine:
         if (product := float(np.vdot(step, change))) > 0:
             self._pairs.append((step, change, product))
             if not self._term.is_quadratic:  # A sample misses some of the curvature.
-                self._scale = min(
-                    1.0, product / float(np.vdot(change, inverse(change)))
-                )
+                expected = self._softening * float(np.vdot(change, inverse(change)))
+                self._scale = min(1.0, product / expected)
         return there
 
     def _is_idle(self, here: Evaluation) -> bool:

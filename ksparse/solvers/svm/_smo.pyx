@@ -29,7 +29,7 @@ from ...kernels.source cimport (
     tile_side,
     whole_packets,
 )
-from ...kernels.tiles cimport add_products, add_tile, tile_stride, tile_width
+from ...kernels.tiles cimport Tiles, add_products, add_tile, open_tiles, set_columns
 
 include "dual_gap.pxi"
 include "score_errors.pxi"

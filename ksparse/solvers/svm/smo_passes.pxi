@@ -28,23 +28,24 @@ cdef int mirrored_sum_job(const void* given, int part, int n_parts, Pulse* pulse
     taller, so they are dealt out back and forth.
     """
     cdef const SumJob* s = <const SumJob*>given
-    cdef Py_ssize_t n = s.n_rows, side = tile_side(s.source), top, height, k, turn
-    cdef Py_ssize_t width = min(tile_width(s.source), 32 * (1 + n // 256)), first = 0, n_cols
+    cdef Py_ssize_t n = s.n_rows, first = 0, top, height, k, turn
+    cdef Tiles t
+    open_tiles(&t, s.source, n, 32 * (1 + n // 256), False, False)
     cdef double* out = s.out + part * n
-    cdef void* memory = allocate(min(side, n) * tile_stride(width) * sizeof(double))
-    cdef double* tile = <double*>aligned(memory)
+    cdef double* tile = <double*>t.tile
     memset(out, 0, n * sizeof(double))
     try:
         while first < n:
-            turn, top, n_cols = first // width % (2 * n_parts), 0, min(width, n - first)
-            while top < first + n_cols and min(turn, 2 * n_parts - 1 - turn) == part:
-                height = min(side, first + n_cols - top)
-                add_tile(s.source, s.rows + top, height, s.rows + first, n_cols,
-                         s.weights + top, 1, out + first, tile, pulse)
-                for k in range(min(height, first - top)):
-                    out[top + k] += dot(n_cols, tile + k * tile_stride(n_cols), s.weights + first)
-                top += side
-            first += width
+            turn, top = first // t.width % (2 * n_parts), 0
+            if min(turn, 2 * n_parts - 1 - turn) == part:
+                set_columns(&t, s.rows + first, min(t.width, n - first))
+                while top < first + t.n_cols:
+                    height = min(t.height, first + t.n_cols - top)
+                    add_tile(&t, s.rows + top, height, s.weights + top, 1, out + first, tile, pulse)
+                    for k in range(min(height, first - top)):
+                        out[top + k] += dot(t.n_cols, tile + k * t.stride, s.weights + first)
+                    top += height
+            first += t.width
     finally:
-        free(memory)
+        free(t.memory)
     return 0
