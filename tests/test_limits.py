@@ -50,6 +50,7 @@ VARIANTS = {
             "SVCCV",
         )
     },
+    "KernelPCA streamed": {"rank": 400, "n_components": 2},
     "KernelRidgeCV on folds": {"cv": 4},
     "NMF by a divergence": {
         "solver": "mu",

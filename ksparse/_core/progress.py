@@ -39,6 +39,7 @@ class Progress:
     ) -> None:
         self._label, self._total, self._verbose = label, total, bool(verbose)
         self._done, self._note = 0, ""
+        self._seconds_left: float | None = None  # Of the current task.
         self._lock = threading.Lock()
         self._started = self._shown = time.monotonic()
         self._bar: Any = None
@@ -68,17 +69,20 @@ class Progress:
         """Count `n_done` more tasks, and say how the current one is going."""
         if not self._verbose:
             return
-        if seconds_left is not None:
-            note += f", about {seconds_left:.0f} s left"
         with self._lock:
             self._done, self._note = self._done + n_done, note or self._note
-            if self._done == self._total:
-                self._note = self._note.partition(", about ")[0]
+            if note or n_done:
+                self._seconds_left = seconds_left
             if self._bar is not None:
-                self._bar.set_postfix_str(self._note, refresh=False)
+                self._bar.set_postfix_str(self._remark(), refresh=False)
                 self._bar.update(n_done)
             elif time.monotonic() - self._shown >= _SECONDS_BETWEEN_LINES:
                 self._print()
+
+    def _remark(self) -> str:
+        if self._seconds_left is None:
+            return self._note
+        return f"{self._note}, about {self._seconds_left:.0f} s left"
 
     def _print(self) -> None:
         self._shown = time.monotonic()
@@ -87,4 +91,4 @@ class Progress:
         line = f"{self._label}: {self._done}{out_of} in {seconds:.1f} s"
         if self._total and 0 < self._done < self._total:
             line += f", about {seconds * (self._total / self._done - 1):.0f} s left"
-        print(f"{line}, {self._note}" if self._note else line, file=sys.stderr)
+        print(f"{line}, {self._remark()}" if self._note else line, file=sys.stderr)

@@ -51,7 +51,9 @@ passes over the data that Lanczos would make."""
 
 _MOST_PRODUCTS = 1000  # By Lanczos, where memory leaves no direct solver to turn to.
 _STREAMED_TOL = 1e-6  # Its square is the error of an eigenvalue.
-_FEW_PRODUCTS = 10  # On a sample, once time has run out.
+_LANCZOS_SHARE = (
+    0.7  # Of the time left. Its last pass and the projection need the rest.
+)
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _ADVICE = "ask for fewer n_components, or set rank= to a few hundred"
 
@@ -90,7 +92,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
     max_time : seconds. If they are too few, the components are those of the largest
         random sample that there was time for, with its eigenvalues scaled up to all of
         X. The closing pass is the fit to 32 samples, and the projection of X on it.
-        With streamed rows it is a few passes over them.
+        Streamed rows keep Lanczos's last step, or else have 32 centres.
     fit_inverse_transform, alpha : learn `inverse_transform`, by this `KernelRidge`.
     iterated_power, copy_X : scikit-learn's hints.
 
@@ -167,42 +169,50 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
         )
 
     def _stream_components(self, given: Any, limits: Limits) -> None:
-        """If time runs out, they are those of the sample that the centres are from."""
+        """If time runs out, they are those of a few rows, on the first few centres."""
+        stay, outcome = is_dask_array(given), None
         with streaming(self, given, None, None, limits) as (rows, limits, team):
             stream, sample = open_stream(self, rows, limits, team)
-            centres, n, found = stream.centres, rows.blocks.n_rows, None
-            k = min(n, self.n_components or len(centres))
-            require_memory(
-                16 * k * (len(centres) if is_dask_array(given) else n),
-                f"{k} components",
-                _ADVICE,
-            )
+            m, n = len(stream.centres), rows.blocks.n_rows
+            k = min(n, self.n_components or m)
+            require_memory(16 * k * (m if stay else n), f"{k} components", _ADVICE)
             steps = replace(
                 limits,
                 tol=self.tol or _STREAMED_TOL,
                 max_steps=self.max_iter or _MOST_PRODUCTS,
+                deadline=limits.deadline.share(_LANCZOS_SHARE),
             )
             with abandoned_at(limits.deadline):
-                found, scale = streamed_components(stream, k, steps, self._rng()), 1.0
-            if found is None:
+                outcome = self._keep_components(stream, stream, k, steps, stay)
+            if outcome is None:
                 few = sample.taken(np.arange(min(len(sample), _FEW_SAMPLES)))
-                alone = RowStream(
-                    LocalBlocks(few.X, few.y, few.weights, team), centres, 0, team
+                some, whole = (
+                    RowStream(blocks, stream.centres.first_round(), 0, team)
+                    for blocks in (
+                        LocalBlocks(few.X, few.y, few.weights, team),
+                        rows.blocks,
+                    )
                 )
-                found = streamed_components(
-                    alone, k, Limits(_STREAMED_TOL, _FEW_PRODUCTS), self._rng()
-                )
-                found, scale = (*found[:-1], Outcome(Stop.TIME)), n / len(few)
-            values, W, mean, noise, outcome = found
-            values, scales = _significant(scale * values, scale * noise)
-            A = centres.coefficients(np.c_[W * (values > 0), mean].T).T
-            self._keep_centres(centres, A[:, :-1], -mean @ W * (values > 0))
-            self._mean = A[:, -1].copy()
-            V = stream.scores(self._factors, self._offsets, is_dask_array(given))
+                self._keep_components(some, whole, k, Limits(_STREAMED_TOL), stay)
+        warn_if_short(type(self).__name__, outcome or Outcome(Stop.TIME))
+
+    def _keep_components(
+        self, some: RowStream, whole: RowStream, k: int, limits: Limits, stay: bool
+    ) -> Outcome:
+        """Those of `some` rows. If the eigenvectors `stay` on workers, none is kept."""
+        values, W, mean, noise, outcome = streamed_components(
+            some, k, limits, self._rng()
+        )
+        scale = whole.blocks.n_rows / some.blocks.n_rows
+        values, scales = _significant(scale * values, scale * noise)
+        A = some.centres.coefficients(np.c_[W * (values > 0), mean].T).T
+        self._keep_centres(some.centres, A[:, :-1], -mean @ W * (values > 0))
+        self._mean = A[:, -1].copy()
+        V = whole.scores(self._factors, self._offsets, stay)
         self._arrange(values, V * scales, k)
-        if is_dask_array(given):  # They stay on the workers, as `transform` gives them.
+        if stay:
             self.eigenvectors_: Floats = np.empty((0, len(self._offsets)))
-        warn_if_short(type(self).__name__, outcome)
+        return outcome
 
     def _is_partial(self, n: int, k: int) -> bool:
         fewest = max(_FEW_SAMPLES, _ROWS_A_LANCZOS_VECTOR * block_size(k))

@@ -48,6 +48,11 @@ class Centres:
     def __len__(self) -> int:
         return len(self.block)
 
+    def first_round(self) -> "Centres":
+        """The few that are chosen however late it is."""
+        block = self.block.taken(np.arange(len(self.panels[0])))
+        return Centres(self.kernel, block, self.panels[:1], self.outcome)
+
     @cached_property
     def _single_panels(self) -> list[Floats]:
         tiny = _NEGLIGIBLE[0]

@@ -98,7 +98,9 @@ class StreamedMachine:
         self._inverse: Inverse | None = None
         self._last_stage: tuple[float, Floats] | None = None  # Its width, and its end.
         self._exact, self._scale = False, 1.0
-        self._softening = 1.0  # The stiffness that `_inverse` is for, over the present one.
+        self._softening = (
+            1.0  # The stiffness that `_inverse` is for, over the present one.
+        )
         self._n_steps, self._stage_began, self._due = 0, 0, 0.0
         self._forget_progress()
         self.fit = StreamedFit(problem.start, math.nan, math.inf, Outcome(Stop.TIME))

@@ -119,7 +119,7 @@ def leading_eigenpairs(
         R = product(U[:width], AQ[:m]) - values[:width, None] * V
         goals = limits.tol * np.abs(values[:width]) + noise
         unsettled = np.linalg.norm(R, axis=1) > goals
-        if not unsettled[:k].any():
+        if not unsettled[:k].any() or limits.deadline.passed:
             break
         R = R[unsettled]
         if m + len(R) > capacity:

@@ -52,8 +52,10 @@ def streaming(monkeypatch):
 def check_bracket(model, X, y, weights, share):
     best = least(model, X, y, weights)
     slack = 1e-7 * abs(best)
-    # A one-class objective is a difference, which can cancel.
-    scale = abs(best) if model.__class__ is not ks.OneClassSVM else max(abs(best), 1)
+    scale = abs(best)
+    if isinstance(model, ks.OneClassSVM):  # Its goal is a share of the scores' spread.
+        scores = model.decision_function(X)
+        scale = max(scale, weights @ (model.nu * scores - np.minimum(scores, 0)))
     assert model.objective_ == pytest.approx(recomputed(model, X, y, weights), 1e-8)
     assert (
         model.objective_ - model.dual_gap_ - slack <= best <= model.objective_ + slack
