@@ -121,3 +121,24 @@ def flchain():
 def dlbcl():
     with np.load(DATA / "dlbcl.npz") as arrays:
         return arrays["X"].astype(float), 1.0 * np.c_[arrays["time"], arrays["event"]]
+
+
+def frame(name):
+    """Any table as a DataFrame, with its text as categories; and its target."""
+    import pandas as pd
+
+    if (path := DATA / f"tables/{name}.csv.xz").exists():
+        # LightGBM refuses some signs in a column's name.
+        X = pd.read_csv(path).rename(columns=lambda name: name.replace("[", "_"))
+        y = X.pop(X.columns[-1]).to_numpy()
+        texts = [*X.select_dtypes(exclude="number"), *({"postcode"} & set(X))]
+        return X.astype(dict.fromkeys(texts, "category")), y
+    if (DATA / f"{name}.npz").exists():
+        X, y = table(name)
+    else:
+        from sklearn.datasets import load_svmlight_file
+
+        is_plain = (DATA / name).exists()
+        X, y = load_svmlight_file(DATA / name) if is_plain else svmlight(name)
+        X = X.toarray()
+    return pd.DataFrame(X).add_prefix("x"), y

@@ -40,6 +40,10 @@ from .models.kernel_learning.hkl_cv import (
     HKLClassifierCV as HKLClassifierCV,
     HKLRegressorCV as HKLRegressorCV,
 )
+from .models.kernel_learning.learned import (
+    LearnedKernelClassifier as LearnedKernelClassifier,
+    LearnedKernelRegressor as LearnedKernelRegressor,
+)
 from .models.kernel_learning.mkl import (
     MKLClassifier as MKLClassifier,
     MKLRegressor as MKLRegressor,

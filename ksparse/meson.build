@@ -25,6 +25,7 @@ ksparse_extensions = {
   'kernels/_structured': ['avx2'],
   'penalties/_prox': [],
   'solvers/hinge/_hinge': ['avx2'],
+  'solvers/kernel/_metric': ['avx2', 'avx512'],
   'solvers/kernel/_stream': ['avx2', 'avx512'],
   'solvers/kernel_learning/_dag_newton': ['avx2'],
   'solvers/linalg/_dense': ['avx2'],

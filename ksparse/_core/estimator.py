@@ -18,7 +18,7 @@ from .parameters import Parameterized
 from .tags import sklearn_tags
 from .targets import check_labels, check_real_target
 from .threads import Team, team_of
-from .validation import check_sample_weight, feature_names
+from .validation import check_same_names, check_sample_weight, feature_names
 
 _NOT_METADATA = ("X", "y", "X_test", "Xy", "check_input")
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -101,12 +101,7 @@ class Estimator(Parameterized):
                 f"X does not have valid feature names, but {model} was fitted with "
                 "feature names"
             )
-        elif names is not None and fitted is not None and list(names) != list(fitted):
-            differing = sorted(set(names) ^ set(fitted))
-            cause = f"{differing[:5]} differ" if differing else "their order differs"
-            raise ValueError(
-                f"X's feature names should match those passed during fit: {cause}"
-            )
+        check_same_names(given, fitted)
         expected = getattr(self, "n_features_in_", None)
         if (
             expected is not None

@@ -1,6 +1,7 @@
 # Scalar functions without branches or calls, so that loops over them vectorise,
 # and vector types for the few loops whose sums must stay in registers.
 
+from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
@@ -21,6 +22,10 @@ cdef extern from *:
     typedef double ks_doubles __attribute__((vector_size(KS_VECTOR_BYTES), aligned(8), may_alias));
     #define ks_no_floats ((ks_floats){0})
     #define ks_no_doubles ((ks_doubles){0})
+    #define KS_SIZES(type) static inline type type##_sizes(type v) { \\
+        return (type)((__typeof__(v < v))v & ~(__typeof__(v < v))-(type){0}); }
+    KS_SIZES(ks_floats)
+    KS_SIZES(ks_doubles)
     """
     enum:
         VECTOR_BYTES "KS_VECTOR_BYTES"
@@ -29,6 +34,8 @@ cdef extern from *:
     ctypedef double doubles "ks_doubles"
     const floats ZERO_FLOATS "ks_no_floats"
     const doubles ZERO_DOUBLES "ks_no_doubles"
+    floats sizes_of_floats "ks_floats_sizes"(floats) noexcept nogil
+    doubles sizes_of_doubles "ks_doubles_sizes"(doubles) noexcept nogil
 
 ctypedef fused vector:
     floats
@@ -67,6 +74,13 @@ cdef inline real larger(real a, real b) noexcept nogil:
 cdef inline real smaller(real a, real b) noexcept nogil:
     """The smaller of the two; b if either is NaN."""
     return a if a < b else b
+
+
+cdef inline real root(real x) noexcept nogil:
+    if real is float:
+        return sqrtf(x)
+    else:
+        return sqrt(x)
 
 
 cdef inline real exp_negative(real x) noexcept nogil:

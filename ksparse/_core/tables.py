@@ -15,9 +15,10 @@ _MOST_NAMED = 5  # Columns in one message.
 _ENCODE = "one-hot encode it, or convert it to numbers yourself"
 _SUBTRACT = "encode it as a number, such as the days since a start"
 _MISSING = ("NAType", "NaTType")  # pandas's markers, which `float` refuses.
+CATEGORIES = "categor", "enum", "dictionary"
 # How the names of those libraries' types begin, what such a column holds, and the cure.
 _NOT_NUMBERS = {
-    ("categor", "enum", "dictionary"): ("categories", _ENCODE),
+    CATEGORIES: ("categories", _ENCODE),
     ("date", "time", "duration", "period"): ("dates or times", _SUBTRACT),
 }
 
@@ -38,7 +39,7 @@ def _subject(given: Any, name: str, array: Array, positions: Sequence[int]) -> s
     return f"{name}'s {name_columns(given, positions)}" if array.ndim == 2 else name
 
 
-def _declared_types(given: Any) -> list[Any]:
+def declared_types(given: Any) -> list[Any]:
     if hasattr(given, "column_names"):
         return list(given.schema.types)
     if is_table(given):
@@ -99,7 +100,7 @@ def read_numbers(given: Any, name: str, array: Array) -> Array:
     found = {}
     declared = {
         j: str(getattr(kind, "pyarrow_dtype", kind)).lower()
-        for j, kind in enumerate(_declared_types(given))
+        for j, kind in enumerate(declared_types(given))
         if not isinstance(kind, np.dtype)
     }
     for starts, meaning in _NOT_NUMBERS.items():

@@ -14,7 +14,8 @@ def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
     )
     inputs = utils.InputTags(
         sparse="dense_only" not in traits,
-        allow_nan="allow_nan" in traits,
+        allow_nan=bool({"allow_nan", "reads_tables"} & traits),
+        string="reads_tables" in traits,
         positive_only="positive_only" in traits,
     )
     tags = utils.Tags(kind, targets, input_tags=inputs)

@@ -72,7 +72,7 @@ def check_finite(values: Matrix, name: str, given: Any = None) -> None:
         raise ValueError(f"{name} contains {fault}{where}: {advice}")
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
     if shape[:1] == (0,):
         raise ValueError(f"{name} has no samples (shape={shape})")
     if len(shape) != 2:
@@ -157,7 +157,7 @@ def check_matrix(
     `finite="later"` leaves that check of an array to a caller that reads it all anyway.
     """
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
-        _check_shape(X.shape, name)
+        check_shape(X.shape, name)
         if _is_canonical(X, sparse):
             X = copy(X)  # The caller's may carry stale flags about its order.
             X.has_canonical_format = True
@@ -166,7 +166,7 @@ def check_matrix(
         check_finite(X, name)
         return X
     given, X = X, as_floats(X, name, keep_float32)
-    _check_shape(X.shape, name)
+    check_shape(X.shape, name)
     # A later check would no longer know a table's names.
     if finite == "later" and is_table(given):
         finite = True
@@ -256,6 +256,17 @@ def feature_names(X: Any) -> Array | None:
     if names and all(isinstance(name, str) for name in names):
         return np.array(names, dtype=object)
     return None
+
+
+def check_same_names(X: Any, fitted: Array | None) -> None:
+    """Where both X and the training data have names for their columns."""
+    names = feature_names(X)
+    if names is not None and fitted is not None and list(names) != list(fitted):
+        differing = sorted(set(names) ^ set(fitted))
+        cause = f"{differing[:5]} differ" if differing else "their order differs"
+        raise ValueError(
+            f"X's feature names should match those passed during fit: {cause}"
+        )
 
 
 def result_type(given: Any) -> type:

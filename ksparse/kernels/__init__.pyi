@@ -9,7 +9,9 @@ from .base import (
 from .geometry import center_gram as center_gram, feature_distances as feature_distances
 from .graph import Graph as Graph
 from .histograms import ChiSquare as ChiSquare, Intersection as Intersection
+from .learned import Learned as Learned
 from .pyramids import PyramidMatch as PyramidMatch, SpatialPyramid as SpatialPyramid
+from .radial import Laplacian as Laplacian, Matern as Matern
 from .strings import (
     Mismatch as Mismatch,
     Spectrum as Spectrum,

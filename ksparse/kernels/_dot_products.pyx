@@ -1,8 +1,8 @@
-"""The kernels that are functions of an inner product, on dense or sparse rows."""
+"""The kernels that are functions of an inner product or a distance, on dense or sparse rows."""
 
 import numpy as np
 
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memset
@@ -19,6 +19,9 @@ from .._core.simd cimport (
     floats,
     larger,
     real,
+    root,
+    sizes_of_doubles,
+    sizes_of_floats,
     smaller,
     vector,
 )
@@ -27,20 +30,25 @@ from .._core.vectors cimport dot
 from .source cimport MAX_SIDE, Block, Source, capsule_of
 
 include "inner_products.pxi"
+include "distances.pxi"
 
 cdef enum Form:
     LINEAR
     POLYNOMIAL
     GAUSSIAN
     SIGMOID
+    MATERN
+    LAPLACIAN
 
 cdef dict FORMS = {
-    "linear": LINEAR, "polynomial": POLYNOMIAL, "gaussian": GAUSSIAN, "sigmoid": SIGMOID
+    "linear": LINEAR, "polynomial": POLYNOMIAL, "gaussian": GAUSSIAN, "sigmoid": SIGMOID,
+    "matern": MATERN, "laplacian": LAPLACIAN,
 }
 
 # Rough nanoseconds for `Source.cost`: an entry's function, and each term of its product.
 # A sparse term is dearer once the table of a wide matrix leaves the L1 cache.
 cdef double ENTRY_COST = 0.4, DENSE_COST = 0.035, SPARSE_COST = 0.03, WIDE_COST = 0.08
+cdef double MERGED_COST = 5  # A sparse row's entry in a distance.
 cdef Py_ssize_t WIDE = 1000  # Features.
 
 # The gamma |a - shift|^2 above which a Gaussian's exponent has cancelled too many digits.
@@ -103,24 +111,15 @@ cdef double squared_distance(
     """|scale (a_i - b_j)|^2 from differences, which do not cancel."""
     cdef const Rows* A = &pair.a
     cdef const Rows* B = &pair.b
-    cdef double total = 0, step
-    cdef Py_ssize_t p, q, p_end, q_end
-    if not (A.starts or A.singles or B.singles) and 1 / GAMMA_RANGE < pair.scale < GAMMA_RANGE:
+    cdef double total = 0
+    cdef Py_ssize_t p
+    if A.starts:
+        return sparse_distance(pair, i, j, False)
+    if not (A.singles or B.singles) and 1 / GAMMA_RANGE < pair.scale < GAMMA_RANGE:
         p = A.n_features
         return square(pair.scale) * squared_difference(p, A.doubles + i * p, B.doubles + j * p)
-    if not A.starts:
-        for p in range(A.n_features):
-            total += square((dense_entry(A, i, p) - dense_entry(B, j, p)) * pair.scale)
-        return total
-    p, p_end, q, q_end = A.starts[i], A.starts[i + 1], B.starts[j], B.starts[j + 1]
-    while p < p_end or q < q_end:
-        if q == q_end or (p < p_end and A.features[p] < B.features[q]):
-            step, p = A.doubles[p], p + 1
-        elif p == p_end or B.features[q] < A.features[p]:
-            step, q = B.doubles[q], q + 1
-        else:
-            step, p, q = A.doubles[p] - B.doubles[q], p + 1, q + 1
-        total += square(step * pair.scale)
+    for p in range(A.n_features):
+        total += square((dense_entry(A, i, p) - dense_entry(B, j, p)) * pair.scale)
     return total
 
 
@@ -194,8 +193,17 @@ include "few_rows.pxi"
 
 cdef int evaluate(const Formula* kernel, const Block* block, real* out) except -1 nogil:
     cdef Py_ssize_t r
-    inner_products(&kernel.pair, block, out)
-    if kernel.form == GAUSSIAN:
+    if kernel.form >= MATERN:
+        distances(&kernel.pair, block, out, kernel.form == LAPLACIAN)
+    else:
+        inner_products(&kernel.pair, block, out)
+    if kernel.form == MATERN:
+        for r in range(block.n_rows):
+            matern(out + r * block.stride, block.n_cols, kernel.degree)
+    elif kernel.form == LAPLACIAN:
+        for r in range(block.n_rows):
+            laplacian(out + r * block.stride, block.n_cols)
+    elif kernel.form == GAUSSIAN:
         gaussian(kernel, block, out)
     elif kernel.form == POLYNOMIAL:
         for r in range(block.n_rows):
@@ -242,9 +250,12 @@ cdef class DotProductSource:
             b_norms = a_norms if B is A else squared_norms(B, shift, sqrt(gamma))
             self.owners += [a_norms, b_norms]
             kernel.a_norms, kernel.b_norms = &a_norms[0], &b_norms[0]
+        elif kernel.form >= MATERN:
+            kernel.pair.scale = gamma
         self.source = Source(fill, <void*>self, ENTRY_COST + DENSE_COST * A.shape[1], 0, NULL)
         if kernel.pair.a.starts:
             per_term = SPARSE_COST if A.shape[1] < WIDE else WIDE_COST
+            per_term = MERGED_COST if kernel.form >= MATERN else per_term
             self.source.cost = ENTRY_COST + per_term * A.nnz / A.shape[0]
         else:
             self.source.depth, self.source.pack = A.shape[1], pack
@@ -266,6 +277,8 @@ cdef class DotProductSource:
             n_terms = A.starts[i + 1] - A.starts[i] if A.starts else A.n_features
             if kernel.form == GAUSSIAN:  # The exponential itself adds ten roundings.
                 units[i] = (n_terms + 5) * smaller(kernel.a_norms[i], farthest) + 5
+            elif kernel.form >= MATERN:  # Neither's slope is steeper than 1.
+                units[i] = 2 * n_terms + 10 + 3 * length_of(&kernel.pair, i)
             elif kernel.form == LINEAR:
                 units[i] = (n_terms + 2) / 2.0
             elif single and not 1 / GAMMA_RANGE < kernel.gamma < GAMMA_RANGE:

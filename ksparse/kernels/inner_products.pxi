@@ -17,6 +17,12 @@ cdef enum:
     GEMM_DEPTH = 512   # Features a BLAS call. Bounds the scratch memory.
 
 
+cdef enum Summand:
+    PRODUCTS
+    SQUARES  # Of differences, as are the sizes. See `distances.pxi`.
+    SIZES
+
+
 cdef struct Operands:
     Rows a, b
     const double* shift  # Dense rows only.
@@ -109,8 +115,8 @@ cdef void pack_strips(
         cols, n_cols = cols + lanes, n_cols - lanes
 
 
-cdef int products_by_strips(
-    const Operands* pair, const Block* block, real* out
+cdef int sum_strips(
+    const Operands* pair, const Block* block, real* out, Summand summand
 ) except -1 nogil:
     cdef Py_ssize_t lanes = STRIP_BYTES // sizeof(real), d = pair.a.n_features
     # As many strips at a time as stay in the L1 cache, so that rows are written in runs.
@@ -119,6 +125,7 @@ cdef int products_by_strips(
     cdef void* scratch = allocate((run + m + STRIP_ROWS) * d * sizeof(real))
     cdef real* strips = <real*>aligned(scratch)
     cdef real* rows = strips + run * d
+    cdef real* corner
     for r in range(m):
         read_dense(pair, &pair.a, block.rows[r], 0, d, rows + r * d)
     memset(rows + m * d, 0, STRIP_ROWS * d * sizeof(real))
@@ -132,9 +139,13 @@ cdef int products_by_strips(
         while r < m:
             c = 0
             while c < width:
-                multiply_strip(strips + c * d, rows + r * d, d,
-                               out + r * block.stride + first + c, block.stride,
-                               m - r, width - c)
+                corner = out + r * block.stride + first + c
+                if summand == PRODUCTS:
+                    multiply_strip(strips + c * d, rows + r * d, d, corner, block.stride,
+                                   m - r, width - c)
+                else:
+                    measure_strip(strips + c * d, rows + r * d, d, corner, block.stride,
+                                  m - r, width - c, summand == SIZES)
                 c += lanes
             r += STRIP_ROWS
         first += run
@@ -252,5 +263,5 @@ cdef int inner_products(
     if pair.a.starts:
         return products_of_sparse_rows(pair, block, out)
     if block.packed or pair.a.n_features <= SHORT_ROW:
-        return products_by_strips(pair, block, out)
+        return sum_strips(pair, block, out, PRODUCTS)
     return products_by_gemm(pair, block, out)

@@ -173,13 +173,20 @@ class CentredLinear(Linear):
 class _WithGamma(_DotProduct):
     gamma: float | str
 
+    def _scale_for(self, n_features: int, variance: float) -> float:
+        return 1 / (n_features * variance)
+
     def _fit(self, X: Matrix, weights: Floats | None) -> Self:
         fitted = copy(self)
         if isinstance(self.gamma, str):
             check_choice("gamma", self.gamma, ("scale", "auto"))
             with np.errstate(over="ignore", invalid="ignore"):
-                variance = _variance(X, weights) if self.gamma == "scale" else 1.0
-            fitted.gamma = 1 / (X.shape[1] * variance) if variance else 1.0
+                if self.gamma == "auto":
+                    fitted.gamma = 1 / X.shape[1]
+                elif variance := _variance(X, weights):
+                    fitted.gamma = self._scale_for(X.shape[1], variance)
+                else:
+                    fitted.gamma = 1.0
             if not 0 < fitted.gamma < np.inf:
                 raise ValueError("X is too large or small for gamma='scale': scale X")
         fitted._arguments()
@@ -189,8 +196,18 @@ class _WithGamma(_DotProduct):
         return {"gamma": check_real("gamma", self.gamma, at_least=0, at_most=1e307)}
 
 
+class Radial(_WithGamma):
+    """A function of the distance, which is 1 at 0."""
+
+    def _origin(self, A: Floats) -> Floats:
+        return _centre(A)
+
+    def _diagonal(self, a: Matrix) -> Floats:
+        return np.ones(a.shape[0])
+
+
 @public_fields("kernels")
-class Gaussian(_WithGamma):
+class Gaussian(Radial):
     """k(a, b) = exp(-gamma |a - b|^2).
 
     `gamma` is a number, "auto" for 1 / n_features, or "scale" for that divided by
@@ -200,12 +217,6 @@ class Gaussian(_WithGamma):
     _FORM = "gaussian"
 
     gamma: float | str = "scale"
-
-    def _origin(self, A: Floats) -> Floats:
-        return _centre(A)
-
-    def _diagonal(self, a: Matrix) -> Floats:
-        return np.ones(a.shape[0])
 
 
 @public_fields("kernels")

@@ -13,7 +13,7 @@ from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
 from ..._core.threads import team_of
 from ..._core.validation import count, take
-from ...kernels import Gaussian, Linear, Polynomial, Sigmoid
+from ...kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram
 from ...kernels.precomputed import (
@@ -24,7 +24,7 @@ from ...kernels.precomputed import (
 )
 
 _T = TypeVar("_T")
-NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
+NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed")
 _DEFINITENESS_SAMPLE = 256
 """Points. A larger sample finds more indefinite kernels, at a cost that grows as its cube."""
 
@@ -48,6 +48,8 @@ def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
             return Polynomial(degree, gamma, coef0)
         case "rbf":
             return Gaussian(gamma)
+        case "laplacian":
+            return Laplacian(gamma)
         case "sigmoid":
             return Sigmoid(gamma, coef0)
     return name

@@ -7,6 +7,8 @@ leverage.py      Those residuals where a row decides its own fit
 kmeans.py        Lloyd's algorithm in the feature space
 neighbors.py     Nearest neighbours, a tile of the kernel at a time
 preimage.py      Pre-images under the Gaussian kernel
+metric.py        A metric's leave-one-out error among neighbours (`_metric.pyx`)
+metric_search.py  The search for that metric
 
 The streamed solver, for functions of m centres in O(m^2) memory:
 
