@@ -27,7 +27,7 @@ def run(engine, *setting):
     if engine == "ksparse":
         from ksparse import HKLRegressorCV
 
-        model = HKLRegressorCV()
+        model = HKLRegressorCV("polynomial")
     else:
         from sklearn.kernel_ridge import KernelRidge
         from sklearn.model_selection import GridSearchCV

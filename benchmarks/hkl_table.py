@@ -59,7 +59,9 @@ def run(method, name, kernel, seed):
             predicted = HKLRegressorCV(BASES[kernel]).fit(X, y).predict(X_test)
         else:
             basis = make_basis(BASES[kernel], None, None, None)
-            states, _ = basis.fit(X, np.full(len(y), 1 / len(y)), 2, Deadline())
+            states, _ = basis.fit(
+                X, np.full(len(y), 1 / len(y)), basis.shape, Deadline()
+            )
             sides = (basis.features(states, Z, range(len(states))) for Z in (X, X_test))
             train, test = ([np.vstack(b) for b in side.blocks if b] for side in sides)
             predicted = getattr(hkl_baselines, method.lower())(train, test, y)

@@ -7,18 +7,11 @@ The peers take half an hour. Their results are kept in FOLDER, and are not run a
 
 import contextlib
 import io
-import sys
 import time
 import warnings
-from pathlib import Path
 
 import data
 import numpy as np
-import table_peers
-from harness import Verdicts, isolated, print_setting, time_and_memory
-from results import Table
-
-import ksparse as ks
 
 # The defaults were chosen on the first of each two lists.
 REGRESSION = (

@@ -82,7 +82,7 @@ def test_a_failed_refit_names_its_cause_and_leaves_the_model_whole(name):
     model = fitted(name)
     bad = [(X[:0], "no samples"), (np.where(X > 0.9, np.inf, X), "X contains infinity")]
     bad += [(np.where(X > 0.9, np.nan, X), "X contains NaN")] * (
-        name != "MatrixCompletion"
+        not model.__sklearn_tags__().input_tags.allow_nan
     )
     for given, message in bad:
         with pytest.raises(ValueError, match=message):

@@ -125,6 +125,9 @@ def from_a_libsvm_file():
 
 
 HKL_BASES = ["gaussian-eigen", "hermite", "gauss-hermite", "anova", "spline"]
+TABLE = np.array(
+    [[row[0], "abc"[k % 3], row[1] or None] for k, row in enumerate(X.tolist())], object
+)
 PLACED_WORDS = [np.c_[points, np.arange(len(points)) % 2] for points in SETS]
 svmutil = ksparse.compat.svmutil
 CASES = {
@@ -166,6 +169,23 @@ CASES = {
         lambda model: model.predict_proba(X),
     ),
     "any-width": (from_a_libsvm_file, lambda model: model.predict(X[:, :3])),
+    "on-distances": on(kernels.Matern() + kernels.Laplacian(), lambda: X),
+    "learned-on-a-table": (
+        lambda: ksparse.LearnedKernelRegressor("full").fit(
+            TABLE, np.arange(40) % 3 + X[:, 0]
+        ),
+        lambda model: model.predict_interval(TABLE),
+    ),
+    "hkl-on-a-table": (
+        lambda: ksparse.HKLRegressor("local", loss="poisson").fit(
+            TABLE, np.arange(40) % 3 + X[:, 0]
+        ),
+        lambda model: np.c_[model.predict(TABLE), model.contributions(TABLE)],
+    ),
+    "hkl-softmax": (
+        lambda: ksparse.HKLClassifier(loss="softmax").fit(X, np.arange(40) % 3),
+        lambda model: model.predict_proba(X),
+    ),
     "on-sigmoid": on(kernels.Sigmoid(0.1), lambda: X),
     "on-placed-words": on(kernels.SpatialPyramid(), lambda: PLACED_WORDS),
     "with-a-kernel": (
@@ -249,6 +269,8 @@ def test_a_stored_model_loads_and_gives_what_it_gave(path):
 @pytest.mark.filterwarnings("ignore::ksparse.ConvergenceWarning")
 def test_a_stored_model_has_every_argument_and_fits_again(path):
     former = FORMER_DEFAULTS.get(path.stem, {}) if path.parent.name < "format-4" else {}
+    if path.stem.startswith("HKL") and path.parent.name < "format-6":
+        former = {"basis": "polynomial"}
     new = fit(make(path.stem).set_params(**former), X)
     for model in both_forms(path):
         assert vars(model).keys() == vars(new).keys()

@@ -137,7 +137,7 @@ def _columns(given: Any) -> Floats | list[Array]:
             for name in getattr(given, "column_names", given.columns)
         ]
     if np.ma.isMaskedArray(given):
-        given = np.where(np.ma.getmaskarray(given), None, given.data)
+        given = np.array(given.tolist(), object)  # With None for what is masked.
     try:
         X = np.asarray(given)
     except ValueError as error:
@@ -158,7 +158,7 @@ def _column(given: Any, j: int, values: Array) -> _Column:
 def _encoded(given: Any, columns: Floats | list[Array], levels: Levels) -> Floats:
     if isinstance(columns, list) or any(each is not None for each in levels):
         columns = columns if isinstance(columns, list) else list(columns.T)
-        X = np.empty((len(columns[0]), len(columns)))
+        X: Floats = np.empty((len(columns[0]), len(columns)))
         for j, (values, known) in enumerate(zip(columns, levels, strict=True)):
             if known is not None:
                 X[:, j] = _column(given, j, values).codes(known)

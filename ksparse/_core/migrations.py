@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -80,6 +80,16 @@ def _mark_no_centres(attributes: Attributes) -> None:
         attributes["_on_centres"] = False
 
 
+def _mark_no_effects(attributes: Attributes) -> None:
+    """In format 5, HKL read no tables, and kept nothing of the training rows."""
+    if "_terms" in attributes:
+        attributes.update(
+            effects_=None, _levels=None, _effects=None, _outline=None, _link=None
+        )
+        if "alpha_" in attributes:
+            attributes["basis_"] = attributes["_setting"][0]
+
+
 # By the format that they lead to: the public classes concerned, and the step.
 _STEPS: dict[int, list[tuple[str, Step]]] = {
     2: [
@@ -120,6 +130,11 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ("NuSVC NuSVR OneClassSVM SVC SVR", _mark_no_centres),
         ("KernelRidge KernelRidgeCV", _added(tol=1e-4)),
         ("KernelRidgeCV", _added(gammas=None)),
+    ],
+    6: [
+        ("HKLClassifier HKLClassifierCV", _added(max_order=None, loss="logistic")),
+        ("HKLRegressor HKLRegressorCV", _added(max_order=None, loss="square")),
+        ("HKLClassifier HKLClassifierCV HKLRegressor HKLRegressorCV", _mark_no_effects),
     ],
 }
 

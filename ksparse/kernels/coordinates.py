@@ -1,6 +1,6 @@
 """An encoded table as points in the unit cube, where no column's units or tails matter.
 
-A number becomes the mean of its standardised rank and its clipped z-score, and a category a
+A number becomes the mean of its standardised rank and its damped z-score, and a category a
 mark for each level. The state is a dict of arrays, which models store.
 """
 
@@ -21,8 +21,16 @@ NUMBER, MISSING, SHARED = (
     -2,
     -3,
 )  # Marks. Any other is the one level that it stands for.
-_N_KNOTS = 65
-_MOST_DEVIATIONS = 4
+_TAIL = np.r_[0, 2.0 ** np.arange(-11, -6)]
+_SHARES = np.r_[
+    _TAIL, np.arange(1, 64) / 64, 1 - _TAIL[::-1]
+]  # Of the rows, below each knot.
+_INNER, _MEDIAN = slice(len(_TAIL), -len(_TAIL)), len(_SHARES) // 2
+_BEND, _FARTHEST = (
+    2,
+    30,
+)  # In deviations: where a z-score turns logarithmic, and where it ends.
+_LEAST_RANK_SPREAD = 0.25
 _FEWEST_ROWS = 2  # A level with fewer says nothing of another row.
 _MOST_MARKED, _N_SHARED = 32, 16
 """So many of the commonest levels have a coordinate each. The others are random corners of a
@@ -30,40 +38,38 @@ cube with that many sides, and so are about equally far from each other too."""
 
 
 def _standardised(values: Floats) -> Floats:
-    """By column, with the moments of all but the first and last rows, which may be wild."""
-    inner = values[1:-1]
-    spread = inner.std(axis=0)
-    centred = values - inner.mean(axis=0)
-    scores = np.divide(
-        centred,
-        spread,
-        out=np.sign(centred) * _MOST_DEVIATIONS,
-        where=spread > 1e-12 * np.abs(inner).max(axis=0),
-    )
-    return scores.clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    """By column, with the moments of the knots inside the tails, which may be wild."""
+    inner = values[_INNER]
+    centred, spread = values - inner.mean(axis=0), inner.std(axis=0)
+    is_spread = np.ptp(inner, axis=0) > 0
+    # Where nearly all rows are equal, the farthest is as far as a tail would be.
+    spread = np.where(is_spread, spread, np.abs(centred).max(axis=0) / _FARTHEST)
+    scores = centred / np.where(spread > 0, spread, 1)
+    return _BEND * np.arcsinh(scores.clip(-_FARTHEST, _FARTHEST) / _BEND)
 
 
 def warps(X: Floats) -> tuple[Floats, Floats]:
     """For each column a row of quantiles, and their heights from 0 to 1. A constant has 0."""
     ordered, last = np.sort(X, axis=0), np.count_nonzero(X == X, axis=0) - 1
-    places = np.rint(np.outer(np.linspace(0, 1, _N_KNOTS), last.clip(0))).astype(
-        np.intp
+    places = np.rint(np.outer(_SHARES, last.clip(0))).astype(np.intp)
+    knots, shares = (
+        np.nan_to_num(np.take_along_axis(ordered, places, 0)),
+        _SHARES[:, None],
     )
-    knots = np.nan_to_num(np.take_along_axis(ordered, places, 0))
-    counts = np.arange(_N_KNOTS)[:, None]
+    # Equal knots share the middle of their ranks.
     rises = np.r_[np.ones((1, X.shape[1]), bool), knots[1:] > knots[:-1]]
-    first = np.maximum.accumulate(counts * rises)
-    final = np.minimum.accumulate(
-        np.where(np.roll(rises, -1, 0), counts, _N_KNOTS)[::-1]
-    )[::-1]
+    first = np.maximum.accumulate(shares * rises)
+    final = np.minimum.accumulate(np.where(np.roll(rises, -1, 0), shares, 1)[::-1])[
+        ::-1
+    ]
     # A scale from the inner knots keeps their squares in range.
-    sizes = np.abs(knots[1:-1]).max(axis=0)
+    sizes = np.abs(knots[_INNER]).max(axis=0)
     with np.errstate(over="ignore"):
-        scaled = knots / np.where(sizes > 0, sizes, 1)
-    scaled -= scaled[_N_KNOTS // 2]
-    heights = _standardised(first + final + 0.0) + _standardised(
-        scaled.clip(-1e100, 1e100)
+        scaled = (knots / np.where(sizes > 0, sizes, 1)).clip(-1e100, 1e100)
+    ranks = (first + final) / np.maximum(
+        (first + final)[_INNER].std(axis=0), _LEAST_RANK_SPREAD
     )
+    heights = ranks + _standardised(scaled - scaled[_MEDIAN])
     heights -= heights[0]
     return knots.T.copy(), (
         heights / np.where(heights[-1] > 0, heights[-1], 1)
@@ -134,7 +140,7 @@ def place(X: Floats, layout: Layout) -> Floats:
     for k in np.flatnonzero(mark == NUMBER).tolist():
         heights = layout["heights"][column[k]]
         T[k] = np.interp(X[:, column[k]], layout["knots"][column[k]], heights)
-        T[k, ~np.isfinite(T[k])] = heights[_N_KNOTS // 2]
+        T[k, ~np.isfinite(T[k])] = heights[_MEDIAN]
     for j, table in tables.items():
         T[column == j] = table[np.nan_to_num(X[:, j], nan=-2).astype(np.intp)].T
     return T.T.clip(0, 1, order="C")

@@ -21,6 +21,11 @@ def axes(ax: Any, size: tuple[float, float] = (6.4, 4.4)) -> Any:
     return ax
 
 
+def literal(text: str) -> str:
+    """A user's text, in which matplotlib would take dollars for a formula."""
+    return text.replace("$", r"\$")
+
+
 def legend_above(ax: Any) -> None:
     ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False)
 

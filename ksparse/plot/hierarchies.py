@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._core.arguments import check_integer
-from .canvas import FAINT, axes, fitted
+from .canvas import FAINT, axes, fitted, literal
 
 Powers = frozenset[tuple[Any, int]]
 """A term on the grid of variables, as its (variable, degree) pairs."""
+
+_LONGEST_LINE = 16  # Letters. A longer product has a line for each variable.
+_GAPS = 0.55, 0.16  # Inches between the labels, across and down.
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def _with_ancestors(
 
 
 def _factor(variable: Any, degree: int) -> str:
-    name = variable if isinstance(variable, str) else f"x{variable}"
+    name = literal(variable) if isinstance(variable, str) else f"x{variable}"
     return f"{name}$^{{{degree}}}$" if degree > 1 else name
 
 
@@ -50,7 +53,9 @@ def _grid_nodes(terms: list[dict[str, Any]], most: int) -> dict[Any, _Node]:
     }
 
     def describe(powers: Powers) -> _Node:
-        name = "·".join(_factor(*power) for power in sorted(powers)) or "1"
+        factors = [_factor(*power) for power in sorted(powers)]
+        joint = "·" if sum(len(str(v)) for v, _ in powers) <= _LONGEST_LINE else " ·\n"
+        name = joint.join(factors) or "1"
         parents = [
             powers - {(v, d)} | ({(v, d - 1)} if d > 1 else set())
             for v, d in sorted(powers, key=str)
@@ -89,6 +94,15 @@ def _layout(nodes: dict[Any, _Node]) -> list[dict[Any, float]]:
     return layers
 
 
+def _label(ax: Any, node: _Node, share: float) -> Any:
+    shade = tuple(1 - share**0.5 * np.array([0.88, 0.53, 0.29]))
+    box = {"boxstyle": "round,pad=0.3", "facecolor": shade, "edgecolor": "0.5"}
+    ink = "w" if share > 0.45 else "k"
+    return ax.text(
+        0, 0, node.name, ha="center", va="center", size=9, color=ink, bbox=box
+    )
+
+
 def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
     """Draw an HKL model's heaviest terms with their ancestors, about `most` in all."""
     terms = fitted(model, "terms_", "a fitted HKL model")
@@ -96,20 +110,42 @@ def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
     on_grid = isinstance(model.basis, str)
     nodes = _grid_nodes(terms, most) if on_grid else _kernel_nodes(model, most)
     layers = _layout(nodes)
-    place = {key: (x, y) for x, layer in enumerate(layers) for key, y in layer.items()}
-    tallest = max(map(len, layers), default=0)
-    ax = axes(ax, (max(4, 1.5 * len(layers)), max(2.5, 0.8 + 0.38 * tallest)))
+    is_own, ax = ax is None, axes(ax)
     heaviest = max((node.weight for node in nodes.values()), default=0) or 1
-    for key, at in place.items():
-        node = nodes[key]
+    labels = {
+        key: _label(ax, node, node.weight / heaviest) for key, node in nodes.items()
+    }
+    # Each layer gets the width of its widest label, and each label its own height.
+    sizes = {
+        key: label.get_window_extent().size / ax.figure.dpi + _GAPS
+        for key, label in labels.items()
+    }
+    widths = [max(sizes[key][0] for key in layer) for layer in layers]
+    heights = [np.array([sizes[key][1] for key in layer]) for layer in layers]
+    width, height = sum(widths) or 1, max(map(np.sum, heights), default=1)
+    for k, (layer, own) in enumerate(zip(layers, heights, strict=True)):
+        for key, y in zip(
+            layer, (own.cumsum() - own / 2) * height / own.sum(), strict=True
+        ):
+            labels[key].set_position((sum(widths[:k]) + widths[k] / 2, y))
+    for key, node in nodes.items():
         for parent in node.parents:
-            ax.plot(*zip(place[parent], at, strict=True), color=FAINT, linewidth=0.8)
-        share = node.weight / heaviest
-        shade = tuple(1 - share**0.5 * np.array([0.88, 0.53, 0.29]))
-        box = {"boxstyle": "round,pad=0.3", "facecolor": shade, "edgecolor": "0.5"}
-        ink = "w" if share > 0.45 else "k"
-        ax.text(*at, node.name, ha="center", va="center", size=9, color=ink, bbox=box)
-    ax.set(xlim=(-0.5, max(1, len(layers)) - 0.5), ylim=(1, 0))
+            # From side to side, so that it passes behind few others.
+            ends = [
+                np.add(
+                    labels[end].get_position(),
+                    (side * (sizes[end][0] - _GAPS[0]) / 2, 0),
+                )
+                for end, side in ((parent, 1), (key, -1))
+            ]
+            ax.plot(*zip(*ends, strict=True), color=FAINT, linewidth=0.8)
+    ax.set(xlim=(0, width), ylim=(height, 0))
     ax.set_title("Selected terms by depth; darker is heavier", fontsize=10)
     ax.set_axis_off()
+    if is_own:
+        ax.figure.set_size_inches(max(4, width + 0.2), max(2.5, height + 0.6))
+    else:
+        room = ax.get_window_extent().size / ax.figure.dpi / (width, height)
+        for label in labels.values():
+            label.set_size(label.get_size() * min(1, *room))
     return ax

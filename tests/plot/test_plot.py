@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from raw_frames import raw_frame
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -250,3 +251,44 @@ def test_without_matplotlib_the_error_names_the_extra():
         except ImportError as error:
             print(error)
     """)
+
+
+def test_effects_are_drawn_in_the_datas_units():
+    frame, y = raw_frame(600)
+    model = ksparse.HKLRegressor("local").fit(frame[["colour", "size", "age"]], y)
+    panels = {ax.get_title().partition(":")[0]: ax for ax in plot.effects(model)}
+    column = [effect["variables"] for effect in model.effects_].index(("age",))
+    x, drawn = panels["age"].lines[1].get_data()
+    rows = frame[["colour", "size"]][: len(x)].assign(age=x)
+    np.testing.assert_allclose(drawn, model.contributions(rows)[:, column])
+    assert 0.9e-6 < x.max() <= 1e-6
+    assert r"\$blue\$" in [
+        label.get_text() for label in panels["colour"].get_yticklabels()
+    ]
+    assert panels["colour \N{MULTIPLICATION SIGN} size"].collections
+    panels["age"].figure.canvas.draw()
+
+
+def test_effects_of_classes_kernels_and_a_constant():
+    frame, y = raw_frame(300)
+    model = ksparse.HKLClassifier("local").fit(frame, np.digitize(y, [1, 2]))
+    assert plot.effects(model, most=1, label=2)[1].get_ylabel() == "log-odds of 2"
+    with pytest.raises(ValueError, match="label must be one of"):
+        plot.effects(model, label=3)
+    for other in (
+        ksparse.HKLRegressor([ksparse.kernels.Linear()]),
+        ksparse.HKLRegressor(alpha=9),
+    ):
+        assert len(plot.effects(other.fit(y[:, None], y))) == 1
+
+
+def test_long_names_do_not_overlap_in_a_hierarchy():
+    frame, y = raw_frame(600)
+    model = ksparse.HKLRegressor("local", alpha=1e-4).fit(
+        frame.add_suffix(" of the customer"), y
+    )
+    ax = plot.hierarchy(model)
+    ax.figure.canvas.draw()
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert len(boxes) > 15
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -48,14 +48,21 @@ def test_lists_of_one_index_are_still_groups():
     assert_allclose(found, ks.Lasso(0.5).fit(X, t).coef_, atol=1e-3)
 
 
+READ_TABLES = {
+    name for name in CLASSES if make(name).__sklearn_tags__().input_tags.string
+}
+
+
 @quiet
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", sorted(CLASSES.keys() - READ_TABLES))
 def test_every_estimator_names_a_column_of_categories(name):
     with pytest.warns(UserWarning, match="categories in X's column 'zip' as numbers"):
         fit(make(name), frame(pd.Categorical(CODES)))
 
 
-@pytest.mark.parametrize("name", sorted(CLASSES.keys() - {"MatrixCompletion"}))
+@pytest.mark.parametrize(
+    "name", sorted(CLASSES.keys() - READ_TABLES - {"MatrixCompletion"})
+)
 def test_every_estimator_names_a_column_with_a_hole(name):
     with pytest.raises(ValueError, match="NaN in column 'zip': impute"):
         fit(make(name), frame(np.where(CODES, 1, np.nan)))

@@ -4,8 +4,9 @@ A basis is fitted to a state of plain containers, which the model stores.
 """
 
 from collections.abc import Collection
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -14,15 +15,17 @@ from scipy.linalg import solve_triangular
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline, abandoned_at
+from ..._core.encoding import Levels
 from ..._core.machine import require_memory
 from ..._core.threads import checkpoint, slices
 from ..._core.validation import check_matrix, count, take
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
-from ...solvers.kernel_learning import decompositions
+from ...solvers.kernel_learning import decompositions, local_basis
 from ...solvers.kernel_learning.decompositions import State
-from ...solvers.kernel_learning.grid import Grid
-from ...solvers.kernel_learning.hierarchies import Features, Hierarchy, Listed, Node
+from ...solvers.kernel_learning.features import Features, Node
+from ...solvers.kernel_learning.grid import Grid, GridShape
+from ...solvers.kernel_learning.hierarchies import Hierarchy, Listed
 from ...solvers.linalg.incomplete_cholesky import KernelFactor, plain_factor
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
 
@@ -56,19 +59,29 @@ def _standardised(variable: State, x: Floats) -> Floats:
     return (np.clip(x, low, high) / size - low / size - mean) / spread
 
 
-class VariableBasis:
-    """Products of functions of one variable."""
+_LOCAL_LEVELS, _MOST_LOCAL_LEVELS = (
+    8,
+    10,
+)  # The last has 128 features, on some 500 points.
+LOCAL = {
+    "local": GridShape(2.0, 1.7, reach=2),
+    "local-fine": GridShape(3.0, 1.4, reach=2),
+}
+"""They have the same features. In the second, detail is cheaper and products are dearer."""
 
-    def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
-        self.name, self.degree, self.gamma = name, degree, gamma
-        self.default_beta = _NAMED[name][3]
 
-    def resolved(self, X: Floats) -> tuple[Any, ...]:
-        """Give arguments for `make_basis` that leave nothing to a default, which may change."""
-        decomposition = self._decomposition(X.shape[1])
-        return self.name, decomposition.degree, decomposition.gamma or None, None
+class _Basis:
+    shape: GridShape  # By default.
 
-    def check(self, X: Any) -> Floats:
+    def shape_for(self, beta: float) -> GridShape:
+        return GridShape(beta, beta)
+
+    def given(self, states: States | None) -> Self:
+        """For another fit to the same rows, or some of them, which may reuse those."""
+        return self
+
+    def check(self, X: Any) -> Items:
+        """X as numbers, where it is not read as a table."""
         X = check_matrix(X, keep_float32=False)
         if sp.issparse(X):
             what = "X, which hierarchical kernel learning makes dense,"
@@ -76,13 +89,87 @@ class VariableBasis:
             X = X.toarray()
         return X
 
+    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
+        """The same function, in what is worth storing."""
+        return states, terms
+
+
+@dataclass(frozen=True)
+class LocalBasis(_Basis):
+    """Splines and contrasts on a table's cells. With `states`, it is fitted already."""
+
+    name: str
+    shape: GridShape
+    degree: int
+    levels: Levels | None
+    states: States | None = None
+
+    def shape_for(self, beta: float) -> GridShape:
+        return replace(self.shape, beta=beta)
+
+    def resolved(self, X: Floats) -> tuple[Any, ...]:
+        return self.name, self.degree, None, None
+
+    def given(self, states: States | None) -> Self:
+        return replace(self, states=states)  # They do not depend on y.
+
+    def _fit_columns(self, X: Floats, weights: Floats, deadline: Deadline) -> States:
+        assert self.levels is not None
+        states: States = []
+        for x, known in zip(X.T, self.levels, strict=True):
+            if deadline.passed:
+                states.append(None)
+            elif known is None:
+                states.append(local_basis.fit_number(x, weights, self.degree))
+            else:
+                states.append(local_basis.fit_category(x, len(known), weights))
+        return states
+
+    def fit(
+        self, X: Floats, weights: Floats, shape: GridShape, deadline: Deadline
+    ) -> Expansion:
+        states = self.states or self._fit_columns(X, weights, deadline)
+        return states, Grid(self.features(states, X, range(len(states))), shape)
+
+    def features(self, states: States, X: Floats, used: Collection[int]) -> Features:
+        blocks: list[list[Floats]] = [[] for _ in states]
+        cells = {}
+        for i in used:
+            if (state := states[i]) is not None:
+                checkpoint()
+                blocks[i], cells[i] = (
+                    local_basis.levels_of(state),
+                    local_basis.cells_of(state, X[:, i]),
+                )
+        return Features(np.ones(len(X)), blocks, cells)
+
+    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
+        kept: States = [None] * len(states)
+        for i, j in sorted({pair for node in terms for pair in node}):
+            if (state := states[i]) is not None:
+                kept[i] = local_basis.first_levels(state, j)
+        return kept, terms
+
+
+class VariableBasis(_Basis):
+    """Products of functions of one variable."""
+
+    def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
+        self.name, self.degree, self.gamma = name, degree, gamma
+        self.shape = self.shape_for(_NAMED[name][3])
+
+    def resolved(self, X: Floats) -> tuple[Any, ...]:
+        """Give arguments for `make_basis` that leave nothing to a default, which may change."""
+        decomposition = self._decomposition(X.shape[1])
+        return self.name, decomposition.degree, decomposition.gamma or None, None
+
     def _decomposition(self, n_variables: int) -> decompositions.Decomposition:
         kind, degree, gamma, _ = _NAMED[self.name]
         gamma = 0.5 / n_variables if gamma is None else gamma
         return kind(self.degree or degree, self.gamma or gamma)
 
     def fit(
-        self, X: Floats, weights: Floats, beta: float, deadline: Deadline
+        self, X: Floats, weights: Floats, shape: GridShape, deadline: Deadline
     ) -> Expansion:
         decomposition = self._decomposition(X.shape[1])
         what = f"the basis of {X.shape[1]} variables"
@@ -97,7 +184,7 @@ class VariableBasis:
             spread = np.sqrt(weights @ (t - mean) ** 2)
             state = decomposition.fit((t - mean) / spread, weights)
             states.append(state | {"range": np.array([low, high, mean, spread])})
-        return states, Grid(self.features(states, X, range(len(states))), beta)
+        return states, Grid(self.features(states, X, range(len(states))), shape)
 
     def features(self, states: States, X: Floats, used: Collection[int]) -> Features:
         decomposition, root = self._decomposition(len(states)), np.ones(len(X))
@@ -109,9 +196,6 @@ class VariableBasis:
                 blocks[i] = decomposition.levels(state, x)
                 root *= decomposition.envelope(x)
         return Features(root, blocks)
-
-    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
-        return states, terms
 
 
 def _order(edges: Any, n_nodes: int) -> tuple[Mask, Indices]:
@@ -147,11 +231,11 @@ def _factored(kernel: Any, X: Items, name: str) -> KernelFactor:
     return factor
 
 
-class KernelBasis:
+class KernelBasis(_Basis):
     """The user's kernels, each as the features of its Cholesky factor, of variance 1."""
 
     def __init__(self, kernels: Any, edges: Any) -> None:
-        self.kernels, self.default_beta = check_kernels(kernels, "basis"), 2.0
+        self.kernels, self.shape = check_kernels(kernels, "basis"), self.shape_for(2.0)
         self.ancestry, self.depths = _order(edges, len(self.kernels))
 
     def resolved(self, X: Items) -> tuple[Any, ...]:
@@ -162,7 +246,7 @@ class KernelBasis:
         return check_samples(self.kernels, X)
 
     def fit(
-        self, X: Items, weights: Floats, beta: float, deadline: Deadline
+        self, X: Items, weights: Floats, shape: GridShape, deadline: Deadline
     ) -> Expansion:
         states: States = [None] * len(self.kernels)
         blocks = [[np.zeros((1, len(weights)))] for _ in states]
@@ -179,7 +263,7 @@ class KernelBasis:
                     states[k] = {"kernel": kernel, "pivots": pivots, "R": R}
                     blocks[k] = [L / np.sqrt(variance)]
         features = Features(np.ones(len(weights)), blocks)
-        return states, Listed(features, beta, self.ancestry, self.depths)
+        return states, Listed(features, shape.beta, self.ancestry, self.depths)
 
     def features(self, states: States, X: Items, used: Collection[int]) -> Features:
         n = count(X)
@@ -214,16 +298,30 @@ class KernelBasis:
         return kept, terms
 
 
-Basis = VariableBasis | KernelBasis
+Basis = LocalBasis | VariableBasis | KernelBasis
 
 
-def make_basis(basis: Any, degree: Any, gamma: Any, edges: Any) -> Basis:
+def make_basis(
+    basis: Any, degree: Any, gamma: Any, edges: Any, levels: Levels | None = None
+) -> Basis:
     if not isinstance(basis, str):
         return KernelBasis(basis, edges)
     if edges is not None:
         raise ValueError(f"edges needs a list of kernels as basis, not {basis!r}")
+    if check_choice("basis", basis, (*_NAMED, *LOCAL)) in LOCAL:
+        return LocalBasis(
+            basis,
+            LOCAL[basis],
+            check_integer(
+                "degree",
+                _LOCAL_LEVELS if degree is None else degree,
+                1,
+                _MOST_LOCAL_LEVELS,
+            ),
+            levels,
+        )
     return VariableBasis(
-        check_choice("basis", basis, _NAMED),
+        basis,
         None if degree is None else check_integer("degree", degree, 1, _MAX_DEGREE),
         None if gamma is None else check_real("gamma", gamma, above=0),
     )

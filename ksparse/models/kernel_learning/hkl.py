@@ -6,7 +6,8 @@ from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import team_of
-from .hkl_base import HierarchicalClassifier, HierarchicalModel, HierarchicalRegressor
+from .hkl_base import HierarchicalModel
+from .hkl_targets import HierarchicalClassifier, HierarchicalRegressor
 
 
 class _AtOneAlpha(HierarchicalModel):
@@ -24,7 +25,10 @@ class _AtOneAlpha(HierarchicalModel):
         needs_all = start and isinstance(self.basis, str)
         with team_of(1):
             expanded = problem.expand(Deadline() if needs_all else limits.deadline)
-        self._fit_alpha(problem, expanded, alpha, limits, start)
+        start = start and {node: coef / problem.unit for node, coef in start.items()}
+        self._keep(
+            problem, expanded, self._solve(problem, expanded[1], alpha, limits, start)
+        )
         return self
 
 
@@ -32,18 +36,24 @@ class _AtOneAlpha(HierarchicalModel):
 class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     """Nonlinear variable selection among exponentially many kernels.
 
-    Minimises |y - b - sum of Phi_v w_v|^2 / (2 n) + alpha sum of d_v |w_D(v)|. A node v
+    Minimises  mean loss(y, b + sum of Phi_v w_v) + alpha sum of d_v |w_D(v)|.  A node v
     takes a level for each variable, Phi_v is the product of those levels' features, D(v)
-    is v with its descendants, and d_v = beta^depth, or 0.1 at the root.
+    is v with its descendants, and d_v = beta^depth, or 0.1 at the root. In a local basis,
+    each level after a variable's first costs a fixed factor instead of beta.
 
     Parameters
     ----------
     basis : "polynomial", "gaussian-eigen", "hermite", "gauss-hermite", "anova" or
-        "spline"; or a list of kernel objects, which are then the nodes.
+        "spline"; "local" or "local-fine", which read tables with categories, text, dates and
+        missing values; or a list of kernel objects, which are then the nodes.
     degree : the highest level; for "anova" and "spline", the rank of a variable's kernel.
+    loss : "square", which is (y - f)^2 / 2; "huber", whose delta is half the median
+        deviation of y; "poisson", for which f is the logarithm of the mean; or a `Square`,
+        `Huber`, `Poisson` or `Tweedie` from `ksparse.losses`.
     gamma : of the Gaussian kernel on a standardised variable.
     beta : at least 1. Like `degree` and `gamma`, None takes the basis's default.
     edges : (parent, child) positions in a list of kernels. None makes it a chain.
+    max_order : the most variables in a term. 1 is a sparse additive model. None is no limit.
     max_nodes : the cap on the active set. A fit that it cuts short warns.
     certify : also check the sufficient condition, in time quadratic in the samples.
     tol : on the gap, relative to the objective.
@@ -52,10 +62,14 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
 
     Attributes
     ----------
+    effects_ : a dict for each selected set of "variables", the largest first, with its "share":
+        the variance of the sum of its terms, scaled to sum to 1. The last is the empty set,
+        the constant. `contributions` has a column for each.
     terms_ : a dict for each selected node, the heaviest first: its "variables", their
         "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v.
     feature_importances_ : the variance of the sum of each variable's terms, scaled to
         sum to 1. With a list of kernels, there is one for each kernel.
+    delta_ : under Huber's loss, its delta.
     objective_, restricted_gap_ : the gap covers only the nodes that were explored.
     dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`,
         and if the time ran out before the certificate.
@@ -72,8 +86,9 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
 class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     """`HKLRegressor` with the mean logistic loss.
 
-    With more than two classes, each is fitted against the rest. `terms_` is then their
-    union, a "coef" has a row for each class, and objectives and gaps are summed.
+    With more than two classes, a "coef" has a row for each. Under `loss="logistic"` each is
+    fitted against the rest: `terms_` is their union, and objectives and gaps are summed. Under
+    "softmax" they are fitted together, and a norm is over all of their coefficients.
     After `max_time`, the closing pass evaluates each class's terms on the samples; a
     class that was not begun keeps only its intercept.
     """
@@ -82,5 +97,4 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     degree: int | None = None
     alpha: float = 0.01
     _: KW_ONLY
-    class_weight: Any = None
     warm_start: bool = False

@@ -1,134 +1,34 @@
-"""What the four hierarchical models share: set-up, the final fit and its terms."""
+"""What the four hierarchical models share: set-up, the fitted terms, and their evaluation."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 
-from ..._core.aliases import Array, Floats, Indices, Items
+from ..._core.aliases import Floats, Items
 from ..._core.arguments import check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
-from ..._core.estimator import Classifier, Estimator, Regressor
-from ..._core.machine import thread_count
+from ..._core.encoding import Levels, encode, learn_encoding
+from ..._core.estimator import Estimator
+from ..._core.machine import require_memory, thread_count
 from ..._core.parameters import shared_fields
-from ..._core.targets import check_labels, check_real_target, encode_classes
-from ..._core.threads import Team, checkpoint, map_tasks, slices, team_of
-from ..._core.validation import check_sample_weight, count, take
-from ...solvers.kernel_learning.hierarchies import ROOT, Features, Hierarchy
-from ...solvers.kernel_learning.hkl import HklSolution, HklSolver
-from ...solvers.kernel_learning.hkl_losses import HklLoss, LogisticLoss, SquareLoss
+from ..._core.threads import slices
+from ..._core.validation import check_sample_weight, count
+from ...losses import Square
+from ...solvers.kernel_learning.features import ROOT, Features
+from ...solvers.kernel_learning.grid import GridShape
+from ...solvers.kernel_learning.hierarchies import Hierarchy
+from ...solvers.kernel_learning.hkl import HklSolution
 from ...solvers.stopping import Limits, Stop, worst
 from ..common.convergence import warn_if_short
-from ..common.margins import merge_cases
-from .bases import Basis, Expansion, States, Terms, VariableBasis, make_basis
-
-_STEP = 10**0.2
-"""The ratio of the alphas on the way down to the one that is wanted. Longer steps are
-fewer, but each lets in more nodes that come to nothing."""
-
-_MOST_STEPS = 40
-"""Such steps, which span eight decades. A longer way is taken in longer steps."""
+from .bases import LOCAL, Basis, Expansion, KernelBasis, States, Terms, make_basis
+from .effects import ROWS_AT_ONCE, Variables, effect_values, measure_effects, scores_of
+from .hkl_problem import HklProblem, merge
+from .outlines import outline_columns
 
 ADVICE = {Stop.ROUNDING: "rounding error is as large as tol: raise tol or alpha"}
-
-
-@dataclass(frozen=True)
-class HklProblem:
-    """Checked data. The solver sees the targets (y - centre) / unit, and alpha / unit."""
-
-    basis: Basis
-    beta: float
-    max_nodes: int
-    X: Items
-    targets: Floats  # A row for each output.
-    weights: Floats
-    loss: type[HklLoss] = SquareLoss
-    centre: float = 0.0
-    unit: float = 1.0
-
-    def on(self, weights: Floats) -> "HklProblem":
-        """Keep the rows that have some of these weights, which then sum to 1.
-
-        Equal rows are merged, so that a weight acts exactly as repeated rows.
-        """
-        # Several outputs are indicators of classes, so one number tells them apart.
-        keys = np.arange(len(self.targets), 0, -1) @ self.targets
-        codes = np.unique(keys, return_inverse=True)[1]
-        rows, totals = merge_cases(self.X, codes, weights)
-        X, targets = take(self.X, rows), self.targets[:, rows]
-        return replace(self, X=X, targets=targets, weights=totals / totals.sum())
-
-    def expand(self, deadline: Deadline) -> Expansion:
-        return self.basis.fit(self.X, self.weights, self.beta, deadline)
-
-    def mu(self, alpha: Any) -> Any:
-        """Put alpha in the solver's units, within a range where its square is finite."""
-        return np.clip(alpha / self.unit, 1e-100, 1e100)
-
-    def solver(
-        self, dag: Hierarchy, output: int, limits: Limits, team: Team
-    ) -> HklSolver:
-        loss = self.loss(self.targets[output], self.weights)
-        return HklSolver(dag, loss, self.max_nodes, limits, team)
-
-
-@dataclass(frozen=True)
-class _OutputsJob:
-    problem: HklProblem
-    hierarchy: Hierarchy
-    mu: float
-    certify: bool
-    start: Terms | None
-    n_threads: int
-    limits: Limits
-
-
-def _fit_output(job: _OutputsJob, output: int) -> HklSolution:
-    with team_of(job.n_threads) as team:
-        solver = job.problem.solver(job.hierarchy, output, job.limits, team)
-        if job.start is not None:
-            solver.start_from({v: coef[:, output] for v, coef in job.start.items()})
-        else:
-            ratio = np.clip(solver.first_mu() / job.mu, 1, 1e300)
-            n_steps = min(_MOST_STEPS, int(np.log(ratio) / np.log(_STEP)))
-            for mu in job.mu * np.geomspace(ratio, 1, n_steps + 1)[1:-1]:
-                found = solver.solve(mu)
-                job.limits.progress.advance(0, f"{len(found.coefficients)} nodes")
-                if found.outcome.stop is Stop.TIME:
-                    break
-        return solver.solve(job.mu, job.certify)
-
-
-def merge(solutions: list[HklSolution]) -> Terms:
-    """Put the outputs' coefficients side by side."""
-    terms: Terms = {}
-    for output, solution in enumerate(solutions):
-        for node, w in solution.coefficients.items():
-            terms.setdefault(node, np.zeros((len(w), len(solutions))))[:, output] = w
-    return terms
-
-
-def scores_of(features: Features, terms: Terms, intercepts: Any) -> Floats:
-    """Evaluate the model, in a row for each output."""
-    scores = np.outer(intercepts, np.ones(len(features.root)))
-    for node, coef in terms.items():
-        checkpoint()
-        scores += np.dot(coef.T, features.of(node))
-    return scores
-
-
-def log_probabilities(scores: Floats) -> Floats:
-    """Give each class a row: its probability against the rest, scaled to sum to 1."""
-    if len(scores) == 1:
-        return log_expit(np.r_[-scores, scores])
-    return log_softmax(log_expit(scores), axis=0)
-
-
-def likeliest(scores: Floats) -> Indices:
-    """Name each sample's class, from its scores or from its targets."""
-    return np.where(scores[0] > 0, 1, 0) if len(scores) == 1 else scores.argmax(axis=0)
 
 
 @shared_fields
@@ -136,6 +36,7 @@ class HierarchyArguments:
     gamma: float | None = None
     beta: float | None = None
     edges: Any = None
+    max_order: int | None = None
     max_nodes: int = 400
     certify: bool = False
     tol: float = 1e-4
@@ -149,14 +50,18 @@ class HierarchicalModel(Estimator, HierarchyArguments):
     degree: int | None
 
     terms_: list[dict[str, Any]]
+    effects_: list[dict[str, Any]]
     feature_importances_: Floats
     intercept_: Any
     objective_: float
     restricted_gap_: float
     dual_gap_: float
     _setting: tuple[Any, ...]  # The arguments of `make_basis`.
+    _levels: Levels | None  # If X is read as a table.
     _states: States
     _terms: Terms
+    _effects: dict[Variables, Floats] | None  # Their means. None before format 6.
+    _outline: dict[Variables, Any] | None  # Where the training rows lie, for figures.
 
     def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
         raise NotImplementedError
@@ -165,49 +70,79 @@ class HierarchicalModel(Estimator, HierarchyArguments):
         tol = check_real("tol", self.tol, above=0)
         return Limits(tol, deadline=Deadline(self.max_time))
 
+    @property
+    def _bases(self) -> list[Any]:
+        """Those to choose among."""
+        return [self.basis]
+
+    @property
+    def _reads_tables(self) -> bool:
+        return isinstance(self._bases[0], str) and self._bases[0] in LOCAL
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = self._reads_tables
+        return tags
+
+    def _basis_named(self, name: Any) -> tuple[Basis, GridShape]:
+        basis = make_basis(name, self.degree, self.gamma, self.edges, self._levels)
+        shape = basis.shape
+        if self.beta is not None:
+            shape = basis.shape_for(
+                check_real("beta", self.beta, at_least=1, at_most=100)
+            )
+        if self.max_order is not None and isinstance(basis, KernelBasis):
+            raise ValueError("max_order needs a named basis, not a list of kernels")
+        most = (
+            math.inf
+            if self.max_order is None
+            else check_integer("max_order", self.max_order, 1)
+        )
+        return basis, replace(shape, max_order=most)
+
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> HklProblem:
         """Check the arguments and the data. Rows of weight zero are still there."""
         check_flags(certify=self.certify)
         cap = check_integer("max_nodes", self.max_nodes, 2)
-        basis = make_basis(self.basis, self.degree, self.gamma, self.edges)
-        checked = basis.check(X)
-        self._setting = basis.resolved(checked)
+        cells, self._levels = learn_encoding(X) if self._reads_tables else (None, None)
+        basis, shape = self._basis_named(self._bases[0])
+        checked = basis.check(X) if cells is None else cells
         self._record_features(X, checked)
         weights = check_sample_weight(sample_weight, count(checked))
-        beta = basis.default_beta if self.beta is None else self.beta
-        beta = check_real("beta", beta, at_least=1, at_most=100)
-        problem = HklProblem(basis, beta, cap, checked, weights[None], weights)
+        problem = HklProblem(
+            basis, shape, cap, checked, weights[None], weights, Square()
+        )
         return self._with_targets(problem, y)
 
-    def _fit_alpha(
+    def _solve(
         self,
         problem: HklProblem,
-        expanded: Expansion,
+        dag: Hierarchy,
         alpha: float,
         limits: Limits,
         start: Terms | None = None,
-    ) -> None:
-        n_outputs, n_threads = len(problem.targets), thread_count(self.n_jobs)
-        name, unit, (states, hierarchy) = type(self).__name__, problem.unit, expanded
-        with team_of(1), limits.reporting(name, n_outputs, self.verbose) as limits:
-            job = _OutputsJob(
-                problem,
-                hierarchy,
-                float(problem.mu(alpha)),
-                bool(self.certify) or hierarchy.cheap_to_certify,
-                start and {node: coef / unit for node, coef in start.items()},
-                max(1, n_threads // n_outputs),
-                limits,
+    ) -> list[HklSolution]:
+        with limits.reporting(
+            type(self).__name__, len(problem.machines), self.verbose
+        ) as limits:
+            return problem.solve(
+                dag, alpha, bool(self.certify), start, limits, thread_count(self.n_jobs)
             )
-            outputs = range(n_outputs)
-            found = map_tasks(_fit_output, job, outputs, n_threads, limits.progress)
-            terms = merge(found)
-            self._describe(problem, hierarchy, terms)
+
+    def _keep(
+        self, problem: HklProblem, expanded: Expansion, found: list[HklSolution]
+    ) -> None:
+        unit, (states, hierarchy), (terms, intercepts) = (
+            problem.unit,
+            expanded,
+            merge(found),
+        )
+        self._setting = problem.basis.resolved(problem.X)
+        self._describe(problem, hierarchy, terms)
         terms = {node: unit * coef for node, coef in terms.items()}
         self._states, self._terms = problem.basis.condensed(states, terms)
-        intercepts = problem.centre + unit * np.array([s.intercept for s in found])
-        is_real = problem.loss is SquareLoss
-        self.intercept_ = intercepts.item() if is_real else intercepts
+        intercepts = problem.centre + unit * intercepts
+        self.intercept_ = intercepts if problem.has_classes else intercepts.item()
         self.objective_ = unit * (unit * sum(s.objective for s in found))
         self.restricted_gap_ = unit * (unit * sum(s.restricted_gap for s in found))
         self.dual_gap_ = unit * (unit * sum(s.gap for s in found))
@@ -217,23 +152,22 @@ class HierarchicalModel(Estimator, HierarchyArguments):
             "max_nodes, or regularise more through alpha or beta"
         )
         outcome = worst(s.outcome for s in found).scaled(unit * unit)
-        warn_if_short(name, outcome, ADVICE | {Stop.ROOM: no_room})
+        warn_if_short(type(self).__name__, outcome, ADVICE | {Stop.ROOM: no_room})
 
     def _describe(self, problem: HklProblem, dag: Hierarchy, terms: Terms) -> None:
-        """Set `terms_` and `feature_importances_`."""
-        on_grid, features = isinstance(problem.basis, VariableBasis), dag.features
+        """Set `terms_`, `effects_` and `feature_importances_`."""
+        on_grid, features = not isinstance(problem.basis, KernelBasis), dag.features
         names = getattr(self, "feature_names_in_", None) if on_grid else None
-        effects: dict[int, Any] = defaultdict(float)
+
+        def named(variables: Variables) -> tuple[Any, ...]:
+            return variables if names is None else tuple(names[i] for i in variables)
+
         described = []
         for node, coef in terms.items():
-            effect = np.dot(coef.T, features.of(node))
-            effect -= (effect @ problem.weights)[:, None]
-            for i, _ in node:
-                effects[i] += effect
             if node == ROOT and (np.ptp(features.root) == 0 or not coef.any()):
                 continue
             term = {
-                "variables": tuple(i if names is None else names[i] for i, _ in node),
+                "variables": named(tuple(i for i, _ in node)),
                 "degrees": tuple(j if on_grid else dag.depth(node) for _, j in node),
                 "weight": problem.unit * float(np.linalg.norm(coef)),
             }
@@ -242,61 +176,85 @@ class HierarchicalModel(Estimator, HierarchyArguments):
                 term["coef"] = problem.unit * by_output
             described.append(term)
         self.terms_ = sorted(described, key=lambda term: -term["weight"])
-        variances = np.zeros(len(features.blocks))
-        for i, effect in effects.items():
-            variances[i] = np.sum(effect**2 @ problem.weights)
-        self.feature_importances_ = variances / (variances.sum() or 1)
+        with self._team() as team:
+            effects = measure_effects(features, terms, problem.weights, team)
+        shares = zip(effects.sets, effects.shares.tolist(), strict=True)
+        self.effects_ = [
+            {"variables": named(each), "share": share} for each, share in shares
+        ]
+        self.feature_importances_ = effects.importances
+        self._effects = dict(
+            zip(effects.sets, problem.unit * effects.means, strict=True)
+        )
+        self._outline = (
+            outline_columns(problem.X, effects.sets, self._levels) if on_grid else None
+        )
 
-    def _scores(self, given: Any) -> Floats:
+    def _read(self, given: Any) -> Items:
         self._check_fitted()
-        basis = make_basis(*self._setting)
-        X = basis.check(given)
+        if self._levels is None:
+            X = make_basis(*self._setting).check(given)
+        else:
+            X = encode(given, self._levels, type(self).__name__)
         self._check_features(given, X)
-        used = {i for node in self._terms for i, _ in node}
+        return X
 
-        def score(part: slice) -> Floats:
-            features = basis.features(self._states, X[part], used)
-            return scores_of(features, self._terms, self.intercept_)
+    def _evaluate(self, X: Items, function: Callable[[Features], Floats]) -> Floats:
+        """A function of some samples' features, whose last axis is for those samples."""
+        basis, used = (
+            make_basis(*self._setting),
+            {i for node in self._terms for i, _ in node},
+        )
+
+        def evaluate(part: slice) -> Floats:
+            return function(basis.features(self._states, X[part], used))
 
         with self._team() as team:
-            return np.hstack(team.map(score, slices(count(X), 8192)))
+            return np.concatenate(
+                team.map(evaluate, slices(count(X), ROWS_AT_ONCE)), axis=-1
+            )
 
-
-class HierarchicalRegressor(HierarchicalModel, Regressor):
-    def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
-        y = check_real_target(y, len(problem.weights))
-        counted = y[problem.weights > 0]
-        low, high = float(counted.min()), float(counted.max())
-        centre, unit = low / 2 + high / 2, high / 2 - low / 2 or 1.0
-        targets = (np.clip(y, low, high)[None] - centre) / unit
-        return replace(problem, targets=targets, centre=centre, unit=unit)
-
-    def predict(self, X: Any) -> Floats:
-        return self._scores(X)[0]
-
-
-class HierarchicalClassifier(HierarchicalModel, Classifier):
-    def _with_targets(self, problem: HklProblem, y: Any) -> HklProblem:
-        y = check_labels(y, len(problem.weights))
-        self.classes_, codes, _, weights = encode_classes(
-            y, problem.weights, self.class_weight
+    def _scores(self, given: Any) -> Floats:
+        return self._evaluate(
+            self._read(given), lambda F: scores_of(F, self._terms, self.intercept_)
         )
-        k = len(self.classes_)
-        positives = [[1]] if k == 2 else np.arange(k)[:, None]
-        targets = (codes == positives).astype(float)
-        return replace(problem, targets=targets, weights=weights, loss=LogisticLoss)
 
-    def decision_function(self, X: Any) -> Floats:
-        """The log-odds of `classes_[1]`; with more classes, of each against the rest."""
-        scores = self._scores(X)
-        return scores[0] if len(scores) == 1 else scores.T
+    def _means(self) -> dict[Variables, Floats]:
+        self._check_fitted()
+        if self._effects is None:
+            raise ValueError(
+                "this model was stored before it had effects: fit it again"
+            )
+        return self._effects
 
-    def predict_log_proba(self, X: Any) -> Floats:
-        return log_probabilities(self._scores(X)).T
+    def _centred_effects(self, X: Items, sets: list[Variables]) -> Floats:
+        """By set, output and sample."""
+        means = np.array([self._means()[variables] for variables in sets])
+        require_memory(
+            16 * means.size * count(X), "the contributions", "pass X in parts"
+        )
+        return (
+            self._evaluate(X, lambda F: effect_values(F, self._terms, sets))
+            - means[..., None]
+        )
 
-    def predict_proba(self, X: Any) -> Floats:
-        return np.exp(self.predict_log_proba(X))
+    def contributions(self, X: Any) -> Floats:
+        """Split each prediction among `effects_`.
 
-    def predict(self, X: Any) -> Array:
-        scores = self._scores(X)
-        return self.classes_[likeliest(scores)]
+        Each effect averages 0 on the training rows, and the last, which has no variables,
+        holds the average prediction. So a row sums to `predict`; or to its logarithm, under a
+        loss with a log link; or for a classifier to `decision_function`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_effects)
+            With more than two classes, (n_samples, n_effects, n_classes).
+        """
+        means = self._means()
+        values = self._centred_effects(self._read(X), list(means))
+        values[-1] += (self.intercept_ + sum(means.values()))[:, None]
+        return values[:, 0].T if values.shape[1] == 1 else values.transpose(2, 0, 1)

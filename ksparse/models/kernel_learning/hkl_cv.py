@@ -1,5 +1,9 @@
-"""Hierarchical kernel learning, with alpha chosen by cross-validation."""
+"""Hierarchical kernel learning, with alpha and the basis chosen by cross-validation."""
 
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -7,57 +11,142 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.arguments import check_flags
 from ..._core.machine import thread_count
-from ..._core.parameters import KW_ONLY, public_fields, shared_fields
-from ..._core.threads import Team, team_of
-from ...solvers.kernel_learning.hkl_losses import SquareLoss
+from ..._core.parameters import public_fields, shared_fields
+from ..._core.threads import Team
+from ...losses import Huber, Softmax, Square
+from ...solvers.kernel_learning.features import Features
+from ...solvers.kernel_learning.hkl import HklSolution
 from ...solvers.stopping import Limits, Stop, worst
 from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import falling_alphas
 from ..common.scores import choose
-from .hkl_base import (
-    ADVICE,
+from .bases import LOCAL, Expansion
+from .effects import measure_effects, scores_of
+from .hkl_base import ADVICE, HierarchicalModel
+from .hkl_problem import HklProblem, merge
+from .hkl_targets import (
     HierarchicalClassifier,
-    HierarchicalModel,
     HierarchicalRegressor,
-    HklProblem,
     likeliest,
     log_probabilities,
-    merge,
-    scores_of,
 )
 
 _OVERFITTED = 2
 """The multiple of its least error at which a fold's path ends. The error can stay level
 and then fall, so a mere rise is not enough; and the last alphas cost the most."""
 
+_CLEAR_RISE, _PATIENCE = 1.01, 2
+"""A quick path ends once its error is that multiple of its least, so many alphas later."""
 
-def _error(test: HklProblem, scores: Floats) -> float:
-    if test.loss is SquareLoss:
-        return float(test.weights @ (test.targets[0] - scores[0]) ** 2)
-    logs = log_probabilities(scores)[
-        likeliest(test.targets), np.arange(scores.shape[1])
-    ]
-    return -float(test.weights @ logs)
+_COSTLY = (
+    200  # Columns. With more, it also ends once those alphas have not gained that much.
+)
+_FOLD_ROOM = (
+    0.85  # Of `max_nodes`, on a quick path. The fit on all the rows needs the rest.
+)
+
+_MOST_DELTAS = 4  # Under Huber's loss, a larger test error counts as this.
+
+
+def _errors(test: HklProblem, scores: Floats) -> Floats:
+    """Of each row: the log loss, the deviance, or the squared error."""
+    if test.has_classes:
+        logs = log_probabilities(scores, isinstance(test.loss, Softmax))
+        return -logs[likeliest(test.targets), np.arange(scores.shape[1])]
+    if test.loss._log_link:
+        return 2 * test.loss.value(test.targets[0], scores[0])
+    sizes = np.abs(test.targets[0] - scores[0])
+    if isinstance(test.loss, Huber):
+        sizes = np.minimum(sizes, _MOST_DELTAS * test.loss.delta)
+    return sizes**2
+
+
+def _needed_variables(
+    whole: HklProblem,
+    features: Features,
+    found: list[HklSolution],
+    test_error: float,
+    team: Team,
+) -> set[int]:
+    """The least important go, while their terms move the error by under one standard error.
+
+    The penalty shrinks the true terms, and others then enter with tiny weights to make up for it.
+    """
+    (terms, intercepts), weights = merge(found), whole.weights
+    scores = scores_of(features, terms, intercepts)
+    errors, removed = _errors(whole, scores), np.zeros(scores.shape)
+    error = weights @ errors
+    most = error + np.linalg.norm(weights * (errors - error)) * max(
+        1, test_error / (error or 1)
+    )
+    importances = measure_effects(features, terms, weights, team).importances
+    needed = sorted(np.flatnonzero(importances).tolist(), key=lambda i: -importances[i])
+    while needed:
+        own = {
+            node: terms.pop(node) for node in list(terms) if needed[-1] in dict(node)
+        }
+        change = scores_of(features, own, 0 * intercepts)
+        removed += change - (change @ weights)[:, None]
+        # The slope along them is only the penalty's, so it is averaged out.
+        if (
+            weights
+            @ (_errors(whole, scores - removed) + _errors(whole, scores + removed))
+            > 2 * most
+        ):
+            break
+        needed.pop()
+    return set(needed)
+
+
+@dataclass(frozen=True)
+class _BasisPath:
+    """One basis, down a grid. A quick path is solved roughly, and ends before `max_nodes`."""
+
+    problem: HklProblem
+    alphas: Floats
+    is_quick: bool
+
+    def is_over(self, errors: Floats, n_columns: int, is_full: bool) -> bool:
+        best = int(errors.argmin())
+        if self.is_quick:
+            if n_columns > _COSTLY and errors[-1] * _CLEAR_RISE > errors[
+                :-_PATIENCE
+            ].min(initial=np.inf):
+                return True
+            return (
+                len(errors) - best > _PATIENCE
+                and errors[-1] > _CLEAR_RISE * errors[best]
+            )
+        is_rising = len(errors) > 1 and errors[-1] > errors[-2]
+        return is_rising and (is_full or errors[-1] > _OVERFITTED * errors[best])
 
 
 def _test_errors(
-    whole: HklProblem, mus: Floats, fold: Fold, limits: Limits, team: Team
+    _: None, path: _BasisPath, fold: Fold, limits: Limits, team: Team
 ) -> Scored:
-    """Find one fold's error at each mu, or NaN where its path had ended."""
+    """Find one fold's error at each alpha, or NaN where its path had ended."""
+    whole = path.problem
     train, test = (whole.on(weights_on(rows, whole.weights)) for rows in fold)
+    if path.is_quick:
+        train = replace(train, max_nodes=math.ceil(_FOLD_ROOM * train.max_nodes))
     states, dag = train.expand(limits.deadline)
     features = train.basis.features(states, test.X, range(len(states)))
-    solvers = [train.solver(dag, k, limits, team) for k in range(len(train.targets))]
-    errors, outcomes = np.full(len(mus), np.nan), []
-    for k, mu in enumerate(mus):
-        found = [solver.solve(mu) for solver in solvers]
-        scores = scores_of(features, merge(found), [s.intercept for s in found])
-        errors[k], stops = _error(test, scores), {s.outcome.stop for s in found}
+    solvers = [train.solver(dag, k, limits, team) for k in train.machines]
+    errors, outcomes = np.full(len(path.alphas), np.nan), []
+    for k, mu in enumerate(whole.mu(path.alphas)):
+        found = [
+            solver.approach(mu) if path.is_quick else solver.solve(mu)
+            for solver in solvers
+        ]
+        stops = {s.outcome.stop for s in found}
+        if k and path.is_quick and Stop.ROOM in stops:
+            break
+        errors[k] = test.weights @ _errors(test, scores_of(features, *merge(found)))
         # A path is meant to run into max_nodes, so that is no cause for a warning.
         outcomes += [s.outcome for s in found if s.outcome.stop is not Stop.ROOM]
-        rising = k > 0 and errors[k] > errors[k - 1]
-        overfits = errors[k] > _OVERFITTED * errors[: k + 1].min()
-        if Stop.TIME in stops or (rising and (Stop.ROOM in stops or overfits)):
+        if Stop.TIME in stops or path.is_over(
+            errors[: k + 1], max(s.W.n_columns for s in solvers), Stop.ROOM in stops
+        ):
             break
     return errors, worst(outcomes).scaled(whole.unit * whole.unit)
 
@@ -71,20 +160,87 @@ class _GridArguments:
 
 
 class _HierarchicalSearch(HierarchicalModel, _GridArguments):
+    @property
+    def _bases(self) -> list[Any]:
+        if not (isinstance(self.basis, str) and self.basis == "auto"):
+            return [self.basis]
+        # Each of these means something else in another basis.
+        is_set = self.certify or any(
+            v is not None for v in (self.degree, self.gamma, self.beta)
+        )
+        return ["polynomial"] if is_set else list(LOCAL)
+
     def _folds(self, problem: HklProblem, groups: Any) -> list[Fold]:
-        targets, weights = problem.targets, problem.weights
-        if problem.loss is SquareLoss:
-            return make_folds(self.cv, problem.X, targets[0], groups, weights, False)
-        classes = likeliest(targets)
-        folds = make_folds(self.cv, problem.X, classes, groups, weights, True)
+        targets, weights, has_classes = (
+            problem.targets,
+            problem.weights,
+            problem.has_classes,
+        )
+        y = likeliest(targets) if has_classes else targets[0]
+        # Tables often come sorted.
+        folds = make_folds(
+            self.cv, problem.X, y, groups, weights, has_classes, self._reads_tables
+        )
+        if not has_classes:
+            return folds
+        if self._reads_tables and isinstance(self.cv, Integral):
+            lone = np.flatnonzero(np.bincount(y, weights > 0)[y] == 1)
+            folds = [(np.union1d(train, lone), test) for train, test in folds]
         n_classes = max(2, len(targets))
         for train, _ in folds:
-            if not np.bincount(classes[train], weights[train], n_classes).all():
+            if not np.bincount(y[train], weights[train], n_classes).all():
                 raise ValueError(
                     "a fold of cv trains without one of the classes: each class needs "
                     "at least 2 samples, in different folds"
                 )
         return folds
+
+    def _paths(
+        self, problem: HklProblem, whole: HklProblem, limits: Limits
+    ) -> list[tuple[_BasisPath, HklProblem, Expansion]]:
+        """For each basis its path, and the problem on the distinct rows with its features."""
+        paths, states = [], None
+        for name in self._bases:
+            basis, shape = self._basis_named(name)
+            whole = replace(whole, basis=basis.given(states), shape=shape)
+            with self._team() as team:
+                states, dag = whole.expand(limits.deadline)
+                top = max(
+                    whole.solver(dag, k, limits, team).first_mu()
+                    for k in whole.machines
+                )
+            # With nothing to learn, any grid will do.
+            top = whole.unit * (top if top > 1e-14 else 1)
+            alphas = falling_alphas(self.alphas, self.eps, partial(float, top), above=0)
+            path = _BasisPath(
+                replace(problem, basis=basis.given(states), shape=shape),
+                alphas,
+                self._reads_tables,
+            )
+            paths.append((path, whole, (states, dag)))
+        return paths
+
+    def _search(
+        self, paths: list[_BasisPath], folds: list[Fold], limits: Limits
+    ) -> tuple[int, Floats]:
+        """The best path on the first fold, and its errors by alpha and fold."""
+
+        def errors(some: list[_BasisPath], on: list[Fold], share: float) -> Floats:
+            within = replace(limits, deadline=limits.deadline.share(share))
+            search = CrossValidation(
+                _test_errors, None, within, thread_count(self.n_jobs)
+            )
+            return search.run(some, on, type(self).__name__, self.verbose, ADVICE)
+
+        if len(paths) == 1 or len(folds) == 1:
+            tables = errors(paths, folds, 1)
+        else:
+            tables = errors(paths, folds[:1], 0.5)
+        best = int(np.nan_to_num(tables, nan=np.inf).min(axis=(1, 2)).argmin())
+        table = tables[best]
+        if len(table) < len(folds):
+            table = np.r_[table, errors([paths[best]], folds[1:], 1)[0]]
+        return best, table.T
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
@@ -93,37 +249,75 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
         limits = self._limits()
         check_flags(one_standard_error=self.one_standard_error)
         problem = self._problem(X, y, sample_weight)
-        folds, whole = self._folds(problem, groups), problem.on(problem.weights)
-        n_threads, name = thread_count(self.n_jobs), type(self).__name__
-        with team_of(n_threads) as team:
-            states, dag = whole.expand(limits.deadline)
-            outputs = range(len(whole.targets))
-            top = max(whole.solver(dag, k, limits, team).first_mu() for k in outputs)
-        # With nothing to learn, any grid will do.
-        top = whole.unit * (top if top > 1e-14 else 1)
-        self.alphas_ = falling_alphas(self.alphas, self.eps, lambda: top, above=0)
-        search = CrossValidation(_test_errors, problem, limits, n_threads)
-        mus = whole.mu(self.alphas_)
-        table = search.run([mus], folds, name, self.verbose, ADVICE)[0].T
-        best = choose(table, self.alphas_, self.one_standard_error)
-        self.alpha_ = float(self.alphas_[best])
+        folds = self._folds(problem, groups)
+        posed = self._paths(problem, problem.on(problem.weights), limits)
+        best, table = self._search([each[0] for each in posed], folds, limits)
+        path, whole, expanded = posed[best]
+        self.alphas_, k = (
+            path.alphas,
+            choose(table, path.alphas, self.one_standard_error),
+        )
+        found = self._solve(whole, expanded[1], self.alphas_[k], limits)
+        # All the rows may need more terms than a fold did.
+        while (
+            k
+            and path.is_quick
+            and not self.certify
+            and any(s.outcome.stop is Stop.ROOM for s in found)
+        ):
+            k -= 1
+            found = self._solve(
+                whole, expanded[1], self.alphas_[k], limits, merge(found)[0]
+            )
+        self.alpha_ = float(self.alphas_[k])
+        if self.one_standard_error and path.is_quick and not self.certify:
+            with self._team() as team:
+                needed = _needed_variables(
+                    whole,
+                    expanded[1].features,
+                    found,
+                    float(np.nanmean(table[k])),
+                    team,
+                )
+            states = [
+                state if i in needed else None for i, state in enumerate(expanded[0])
+            ]
+            expanded = replace(whole, basis=whole.basis.given(states)).expand(
+                limits.deadline
+            )
+            found = self._solve(
+                whole, expanded[1], self.alpha_, limits, merge(found)[0]
+            )
+        for name in "mse_path_", "loss_path_":  # Of an earlier fit.
+            vars(self).pop(name, None)
+        name = (
+            "log_loss"
+            if whole.has_classes
+            else "mse"
+            if isinstance(whole.loss, Square)
+            else "loss"
+        )
         with np.errstate(over="ignore"):
-            path = "mse_path_" if whole.loss is SquareLoss else "log_loss_path_"
-            setattr(self, path, table * whole.unit * whole.unit)
-        self._fit_alpha(whole, (states, dag), self.alpha_, limits)
+            setattr(self, f"{name}_path_", table * whole.unit * whole.unit)
+        self._keep(whole, expanded, found)
+        self.basis_ = self._setting[0]
         return self
 
 
 @public_fields()
 class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
-    """`HKLRegressor` with alpha chosen by cross-validation.
+    """`HKLRegressor` with alpha and the basis chosen by cross-validation.
 
     Parameters
     ----------
+    basis : "auto" is the better of "local" and "local-fine" on the first fold; or
+        "polynomial", if `degree`, `gamma`, `beta` or `certify` is set.
     alphas, eps : a list, or how many to space geometrically from about where the model
         leaves zero to `eps` times that.
-    cv : a number of folds, a scikit-learn splitter, or (train, test) pairs.
+    cv : a number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
+        basis, a number of folds are shuffled.
     one_standard_error : take the largest alpha within one standard error of the best.
+        A local basis also drops the variables that move the error by less than one.
     certify : applies to the last fit, on all the data.
     max_time : seconds, which the folds and the last fit share. The choice is among the
         alphas that every fold that ran has reached. The closing pass evaluates a
@@ -131,14 +325,18 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
 
     Attributes
     ----------
-    alpha_ : the choice.
+    alpha_, basis_ : the choices.
     alphas_, mse_path_ : the grid, and each fold's error on it. A fold stops, leaving
-        NaN, once its error has doubled, or rises with the model at `max_nodes`.
+        NaN, once its error has doubled, or rises with the model at `max_nodes`. With a
+        local basis the folds are solved roughly, and stop once the error has not fallen for
+        two steps, or before `max_nodes`. If `alpha_` is the last with errors, raise that.
+    loss_path_ : in the place of `mse_path_`, the mean deviance, or for Huber's loss the
+        squared error, where one beyond 4 deltas counts as that.
 
     The other parameters and attributes are those of `HKLRegressor`.
     """
 
-    basis: Any = "polynomial"
+    basis: Any = "auto"
     degree: int | None = None
 
 
@@ -150,7 +348,5 @@ class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     After `max_time`, the closing pass evaluates each class's terms on the samples.
     """
 
-    basis: Any = "polynomial"
+    basis: Any = "auto"
     degree: int | None = None
-    _: KW_ONLY
-    class_weight: Any = None

@@ -53,7 +53,7 @@ def importances(kernel: Learned, ridge: KernelRidge, cells: Floats) -> Floats:
 
 
 def leading_directions(kernel: Learned, cells: Floats) -> tuple[Floats, Floats]:
-    """The metric's first eigenvectors, on standardised coordinates, and their shares of its trace."""
+    """The metric's first eigenvectors, on standardised coordinates, and their shares."""
     kept, mixing = kernel.state["kept"], kernel.state["mixing"]
     spreads, r = _unmixed(kernel, cells[:_N_SAMPLED]).std(axis=0), len(mixing)
     U, sizes, _ = np.linalg.svd(spreads[:r, None] * mixing)

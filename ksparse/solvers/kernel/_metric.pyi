@@ -1,6 +1,6 @@
 from ..._core.aliases import Floats, Indices
 
-class Groups:
+class GroupSums:
     def __init__(
         self,
         T: Floats,

@@ -19,7 +19,7 @@ cdef float LEAST_NOISE = 3e-6  # Added to the diagonal, and raised until there i
 cdef float ONE = 1, NONE = 0
 
 
-cdef class Groups:
+cdef class GroupSums:
     """Room for one thread, and the sums of what its groups gave."""
 
     cdef const float[:, ::1] T, Y, heights, mixing

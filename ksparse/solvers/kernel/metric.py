@@ -51,6 +51,10 @@ class Examples:
         return replace(self, T=np.ascontiguousarray(self.T[:, kept]))
 
 
+def _in_float32(metric: Metric) -> tuple[Floats, Floats]:
+    return metric.heights.astype(np.float32), metric.mixing.astype(np.float32)
+
+
 def neighbourhoods(
     examples: Examples, metric: Metric, rows: Indices, rng: np.random.Generator
 ) -> Indices:
@@ -60,9 +64,7 @@ def neighbourhoods(
     groups = rng.permutation(rows)[None, : len(rows) >> n_splits << n_splits]
     if not n_splits:
         return groups
-    Z = stretch(
-        examples.T[groups[0]], np.float32(metric.heights), np.float32(metric.mixing)
-    )
+    Z = stretch(examples.T[groups[0]], *_in_float32(metric))
     if Z.shape[1] > _MOST_FOR_SPLITS:
         Z = Z @ rng.standard_normal((Z.shape[1], _MOST_FOR_SPLITS), np.float32)
     groups, width = groups.ravel(), Z.shape[1]
@@ -83,13 +85,12 @@ def neighbourhoods(
 
 def _left_out(
     examples: Examples, metric: Metric, groups: Indices, team: Team, differentiate: bool
-) -> tuple[Floats, list[_metric.Groups]]:
+) -> tuple[Floats, list[_metric.GroupSums]]:
     errors, size = np.empty(groups.shape), groups.shape[1]
-    arrays = examples.T, examples.Y, examples.weights
-    arrays += metric.heights.astype(np.float32), metric.mixing.astype(np.float32)
+    arrays = examples.T, examples.Y, examples.weights, *_in_float32(metric)
 
-    def add(share: slice) -> _metric.Groups:
-        sums = _metric.Groups(*arrays, metric.ridge, metric.order, size)
+    def add(share: slice) -> _metric.GroupSums:
+        sums = _metric.GroupSums(*arrays, metric.ridge, metric.order, size)
         for part in slices(share.stop - share.start, _GROUPS_AT_ONCE):
             checkpoint()
             sums.add(groups[share][part], errors[share][part], differentiate)
@@ -113,8 +114,10 @@ def log_error_gradient(
     """Of half the logarithm of the sum of those errors."""
     errors, parts = _left_out(examples, metric, groups, team, True)
     total = errors.sum() or math.inf
-    sums = (
-        sum(np.asarray(getattr(part, f"by_{name}"), float) for part in parts) / total
-        for name in Metric._fields[1:]
+    return Metric(
+        metric.kept,
+        np.sum([part.by_heights for part in parts], 0, float) / total,
+        np.sum([part.by_mixing for part in parts], 0, float) / total,
+        sum(part.by_ridge for part in parts) / total,
+        sum(part.by_order for part in parts) / total,
     )
-    return Metric(metric.kept, *sums)

@@ -73,15 +73,11 @@ class MetricSearch:
     ) -> None:
         self._problem, self._rows, self._rng, self._team = problem, rows, rng, team
         width = len(problem.variable_of)
-        sizes = (
-            1,
+        n_variables, n_mixed = (
             problem.variable_of.max(initial=-1) + 1,
-            width,
-            width * _N_PIECES,
-            1,
-            1,
+            min(width, _MOST_MIXED),
         )
-        sizes += (min(width, _MOST_MIXED) ** 2,)
+        sizes = 1, n_variables, width, width * _N_PIECES, 1, 1, n_mixed**2
         ends = np.cumsum(sizes)
         self._parts = dict(zip(_KINDS, map(slice, ends - sizes, ends), strict=True))
         self._rates, self._priors, self._bounds = np.repeat(

@@ -3,11 +3,16 @@
 mkl.py             Newton steps on the weights of a sum
 mixture.py         Weighted sums of Gram matrices, within a memory budget
 hkl.py             An active set of nodes that grows from the root
-hierarchies.py     The DAGs that it explores, and the set of nodes in use
+hierarchies.py     The DAGs that it explores
+features.py        A node's features
+node_set.py        The nodes in use, with their features held or streamed
 grid.py            The DAG of all products of levels, which is never listed
+sufficient.py      Its certificate
 decompositions.py  A kernel on one variable, as levels of features
+local_basis.py     Splines and contrasts on a table's column
 hkl_losses.py      The losses, with the intercept minimised out
 dag_newton.py      A quadratic plus the DAG norm (`_dag_newton.pyx`)
+softmax_hessian.py  That quadratic, for all the classes at once
 
 In MKL, a machine is one SVM or ridge regression on the sum. The doubt is how much the
 machines' inexact solves leave unknown of the objective, and the blur adds rounding error.

@@ -8,8 +8,9 @@ import numpy as np
 
 from libc.math cimport fabs, sqrt
 from libc.string cimport memcpy
+from scipy.linalg.cython_lapack cimport dposv, sposv
 
-from ..._core.vectors cimport axpy
+from ..._core.simd cimport real
 
 
 cdef class Projection:
@@ -105,23 +106,58 @@ cdef class Projection:
 
 def jacobian(
     const double[:, ::1] G, const double[::1] shift, const Py_ssize_t[::1] starts,
-    const Py_ssize_t[::1] column, const double[::1] u, double[:, ::1] J,
+    const Py_ssize_t[::1] column, const real[::1] u, real[:, ::1] J,
 ):
     """The upper triangle of J = G + diag(shift) - sum of u_v u_v'."""
-    cdef Py_ssize_t m = G.shape[0], v, a, b, end
-    cdef double* row
+    cdef Py_ssize_t m = G.shape[0], v, a, b, end, offset
+    cdef real* row
+    cdef real factor
     with nogil:
         for a in range(m):
-            memcpy(&J[a, a], &G[a, a], (m - a) * sizeof(double))
-            J[a, a] += shift[a]
+            for b in range(a, m):
+                J[a, b] = <real>G[a, b]
+            J[a, a] += <real>shift[a]
         for v in range(starts.shape[0] - 1):
             end = starts[v + 1]
             for a in range(starts[v], end):
-                if u[a] == 0:
+                row, factor, offset = &J[column[a], 0], u[a], column[a] - a
+                if factor == 0:
                     continue
-                row = &J[column[a], 0]
-                if column[end - 1] - column[a] == end - 1 - a:  # Consecutive columns.
-                    axpy(end - a, -u[a], &u[a], row + column[a])
+                if column[end - 1] == end - 1 + offset:  # Consecutive columns.
+                    for b in range(a, end):
+                        row[b + offset] -= factor * u[b]
                 else:
                     for b in range(a, end):
-                        row[column[b]] -= u[a] * u[b]
+                        row[column[b]] -= factor * u[b]
+
+
+def solve_in_place(real[:, ::1] J, real[::1] b):
+    """From that triangle. Returns whether J is definite."""
+    cdef int m = J.shape[0], one = 1, info
+    with nogil:
+        if real is float:
+            sposv("L", &m, &one, &J[0, 0], &m, &b[0], &m, &info)
+        else:
+            dposv("L", &m, &one, &J[0, 0], &m, &b[0], &m, &info)
+    return info == 0
+
+
+def multiply_out(const double[:, ::1] factors, Py_ssize_t first, const Py_ssize_t[:, :] recipe,
+                 double[:, ::1] Phi):
+    """Fill Phi from the columns of `factors` that begin at `first`. Both start with the root.
+
+    A row of the recipe is a node: a range of Phi's earlier rows, times a range of the factors'.
+    """
+    cdef Py_ssize_t n = Phi.shape[1], row = 1, node, a, b, c
+    cdef const double* left
+    cdef const double* right
+    cdef double* out
+    with nogil:
+        memcpy(&Phi[0, 0], &factors[0, first], n * sizeof(double))
+        for node in range(recipe.shape[0]):
+            for a in range(recipe[node, 0], recipe[node, 1]):
+                for b in range(recipe[node, 2], recipe[node, 3]):
+                    left, right, out = &Phi[a, 0], &factors[b, first], &Phi[row, 0]
+                    for c in range(n):
+                        out[c] = left[c] * right[c]
+                    row += 1

@@ -10,13 +10,14 @@ correlated columns.
 """
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import checkpoint
-from ..linalg.definite import Cholesky
+from ..linalg.definite import WHOLE, Cholesky
 from .compiled import _dag_newton
 
 _SIGMAS = np.minimum(3 * 5.0 ** np.arange(30), 1e6)
@@ -29,6 +30,11 @@ _MOST_NEWTON_STEPS = 40
 _RIDGE = 1e-15
 """Of the Hessian's diagonal: what keeps a Newton system definite in spite of rounding.
 More would drown a small penalty's curvature, and the steps would crawl."""
+
+_LEAST_FOR_FLOAT32, _ROUGH_RESIDUAL = (
+    200,
+    0.01,
+)  # Columns, and what a Newton system may leave.
 
 _WIDE_BLOCK = 64
 """Columns from which a node's n x n kernel is kept. That costs memory, and saves as many
@@ -63,24 +69,61 @@ class Descendants:
         rest = (g - self.by_column(xi))[self.column]
         return float((self.norms(xi + self._share * rest) / self.d).max())
 
+    def bend(self, shift: Floats, u: Floats, x: Floats) -> Floats:
+        """(diag(shift) - sum of u_v u_v') x, for a split u."""
+        return shift * x - self.by_column(
+            u * self.by_group(u * x[self.column])[self.owner]
+        )
+
     def without(self, w: Floats, dropped: Mask) -> Floats:
         """Return w with these groups at zero."""
         return np.where(self.by_column(1.0 * dropped[self.owner]) > 0, 0, w)
+
+
+class Hessian(Protocol):
+    diagonal: Floats
+
+    def times(self, w: Floats) -> Floats: ...
+    def solve(
+        self, shift: Floats, groups: Descendants, u: Floats, b: Floats
+    ) -> Floats: ...
 
 
 class TallHessian:
     """A Gram matrix of columns."""
 
     def __init__(self, G: Floats) -> None:
-        self.G, self.diagonal, self._J = G, G.diagonal(), np.zeros_like(G)
+        self.G, self.diagonal = G, G.diagonal()
+        self._J = np.empty(
+            G.shape, np.float32 if len(G) > _LEAST_FOR_FLOAT32 else float
+        )
 
     def times(self, w: Floats) -> Floats:
         return self.G @ w
 
     def solve(self, shift: Floats, groups: Descendants, u: Floats, b: Floats) -> Floats:
-        """Find x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u."""
-        _dag_newton.jacobian(self.G, shift, groups.starts, groups.column, u, self._J)
-        return Cholesky(self._J, forgiving=True).solve(b)
+        """Find x with (this + diag(shift) - sum of u_v u_v') x = b, for a split u.
+
+        It is in float32 until that leaves too large a residual.
+        """
+        terms, J, size = (
+            (self.G, shift, groups.starts, groups.column),
+            self._J,
+            np.abs(b).max() or 1,
+        )
+        _dag_newton.jacobian(*terms, u.astype(J.dtype), J)
+        x = (b / size).astype(J.dtype)
+        is_solved = len(J) <= WHOLE and _dag_newton.solve_in_place(J, x)
+        x = size * x.astype(float)
+        if J.dtype == np.float32:
+            left = b - self.times(x) - groups.bend(shift, u, x) if is_solved else b
+            if not left @ left < _ROUGH_RESIDUAL**2 * (b @ b):
+                self._J = np.empty(J.shape)
+                return self.solve(shift, groups, u, b)
+        if is_solved:
+            return x
+        _dag_newton.jacobian(*terms, u, J)
+        return Cholesky(np.triu(J), forgiving=True).solve(b)
 
 
 class WideHessian:
@@ -122,10 +165,11 @@ class WideHessian:
 class Quadratic:
     """q(start + step) = value - g . step + step' H step / 2, a sum of squares."""
 
-    hessian: TallHessian | WideHessian
+    hessian: Hessian
     start: Floats
     value: float
     g: Floats
+    outlying: float  # A part of the loss that is linear, and not in `value`.
 
     def at(self, w: Floats) -> tuple[float, Floats]:
         """Return q(w), and minus its gradient."""
@@ -147,7 +191,7 @@ class LagrangianSolver:
         value, g = self.q.at(w)
         penalty = self.mu * self.groups.value(w)
         s = self.mu / max(self.mu, self.groups.dual_bound(g, xi))
-        gap = (1 - s) ** 2 * value + penalty - s * float(g @ w)
+        gap = (1 - s) * ((1 - s) * value + self.q.outlying) + penalty - s * float(g @ w)
         return gap / (value + penalty or 1.0)
 
     def descend(

@@ -1,7 +1,10 @@
 """The grid of products of one level from each variable, which is never enumerated."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
 from heapq import merge
 from itertools import product
 from typing import Any
@@ -9,9 +12,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import Floats, Indices, Mask
 from ..._core.threads import Team, checkpoint, slices
-from .hierarchies import ROOT, Features, Hierarchy, Node, NodeSet, Ranking, ranked
+from .features import ALL, Features, Node
+from .hierarchies import ROOT_WEIGHT, Hierarchy, Ranking, ranked
+from .node_set import NodeSet
+from .sufficient import descendant_sums
 
 _MOST_IDLE_COLUMNS = 512
 """Features of unused variables that a scan multiplies by every level. It is near the
@@ -30,8 +36,10 @@ _MOST_TRIPLES = 40**3
 _LEAST_FOR_FLOAT32 = 1 << 15
 """Entries of the features. Fewer fit in the cache, where float32 saves little."""
 
-_TILE = 48
-"""Samples on a side of a tile of pairs: enough for BLAS, and few for the cache."""
+_MOST_HELD, _RUN = (
+    1 << 24,
+    2048,
+)  # Entries of the blocks, and the rows in a run of them.
 
 
 def _with(node: Node, variable: int, level: int) -> Node:
@@ -40,61 +48,143 @@ def _with(node: Node, variable: int, level: int) -> Node:
     return tuple(sorted([*others, (variable, level)] if level else others))
 
 
+@dataclass(frozen=True)
+class GridShape:
+    """A node weighs the product of beta growth^(j - 1) over its levels j."""
+
+    beta: float
+    growth: float
+    max_order: float = math.inf  # Variables in a node.
+    reach: int = (
+        sys.maxsize
+    )  # Levels past those in use, of the products that a scan tries.
+
+
 class Grid(Hierarchy):
     columns_per_node = 4  # Blocks multiply in width, so columns need a cap too.
 
-    def __init__(self, features: Features, beta: float) -> None:
-        super().__init__(features, beta)
-        self._levels = [len(levels) for levels in features.blocks]
+    def __init__(self, features: Features, shape: GridShape) -> None:
+        super().__init__(features, shape.beta)
+        self._shape, self._levels = shape, [len(levels) for levels in features.blocks]
         self._p, self._q = len(self._levels), max(1, *self._levels)
         # Each block's variable, and its level from 0.
         exists = np.arange(self._q) < np.c_[self._levels]
         self._variable, self._level = np.nonzero(exists)
-        self._flat = [block for levels in features.blocks for block in levels]
-        self._widths = [len(block) for block in self._flat]
-        self._powers = beta ** np.arange(1.0, self._q + 1)
+        self._widths = np.array(
+            [len(block) for levels in features.blocks for block in levels], np.intp
+        )
+        self._powers = shape.beta * shape.growth ** np.arange(float(self._q))
 
     @cached_property
-    def _univariate(self) -> Floats:
-        """All the blocks. They only rank candidates, so float32 does where it is safe.
+    def _rough(self) -> type:
+        """The blocks only rank candidates, so float32 does where it is safe.
 
         That is where squares of products of a few factors stay within its range.
         """
-        root = self.features.root
-        safe = len(root) * sum(self._widths) > _LEAST_FOR_FLOAT32 and root.min() > 1e-10
-        safe = safe and max(np.abs(block).max() for block in self._flat) < 1e3
-        return np.concatenate(self._flat, dtype=np.float32 if safe else np.float64)
+        root, blocks = self.features.root, self.features.blocks
+        safe = (
+            len(root) * self._widths.sum() > _LEAST_FOR_FLOAT32 and root.min() > 1e-10
+        )
+        safe = safe and all(
+            np.abs(block).max() < 1e3 for levels in blocks for block in levels
+        )
+        return np.float32 if safe else np.float64
+
+    @cached_property
+    def _tables(self) -> dict[int, Floats]:
+        blocks = enumerate(self.features.blocks)
+        return {
+            i: np.concatenate(levels, dtype=self._rough)
+            for i, levels in blocks
+            if levels
+        }
+
+    @cached_property
+    def _held(self) -> Floats | None:
+        """All the blocks at every sample, if they are few."""
+        if self._widths.sum() * len(self.features.root) > _MOST_HELD:
+            return None
+        return np.concatenate(
+            [self.features.look_up(*each, ALL) for each in self._tables.items()]
+        )
+
+    def _univariate(self, chosen: Mask) -> Callable[[slice], Floats]:
+        """What gives some samples' features in those blocks, which are first levels."""
+        if self._held is not None:
+            held = (
+                self._held if chosen.all() else self._held[chosen.repeat(self._widths)]
+            )
+            return lambda rows: held[:, rows]
+        counts = np.bincount(self._variable, self._widths * chosen).astype(np.intp)
+        tables = [(i, table[: counts[i]]) for i, table in self._tables.items()]
+        return lambda rows: np.concatenate(
+            [self.features.look_up(*each, rows) for each in tables]
+        )
 
     def depth(self, node: Node) -> int:
         return sum(level for _, level in node)
+
+    def weight(self, node: Node) -> float:
+        return math.prod(self._powers[j - 1] for _, j in node) if node else ROOT_WEIGHT
 
     def ancestors(self, node: Node) -> list[Node]:
         choices = ([(i, j) for j in range(level + 1)] for i, level in node)
         return [tuple(pair for pair in each if pair[1]) for each in product(*choices)]
 
-    def _squares(self, rows: Floats, widths: Sequence[int], r: Floats) -> Floats:
-        """Compute |g_u|^2 for u = each node whose features are `rows`, times each block."""
-        B = self._univariate
+    def _squares(
+        self, W: NodeSet | None, idle: list[Node], chosen: Mask, r: Floats
+    ) -> Floats:
+        """Compute |g_u|^2 for u = each stem times each chosen block.
+
+        The stems are W's nodes, or else the root, and then the idle ones in order.
+        """
+        blocks_at, root = self._univariate(chosen), self.features.root
+        is_idle = np.isin(self._variable, [node[0][0] for node in idle]) & (
+            self._level == 0
+        )
+        firsts = np.flatnonzero(is_idle[chosen].repeat(self._widths[chosen]))
+
+        def products(pulls: Floats, rows: slice, Phi: Floats) -> Floats:
+            B = blocks_at(rows)
+            scaled = np.empty((len(Phi) + len(firsts), Phi.shape[1]), B.dtype)
+            np.multiply(Phi, pulls[rows], out=scaled[: len(Phi)], casting="same_kind")
+            np.multiply(
+                B[firsts],
+                root[rows] * pulls[rows],
+                out=scaled[len(Phi) :],
+                casting="same_kind",
+            )
+            return scaled @ B.T
+
         g: Any = 0
-        for part in slices(len(r), max(256, (1 << 24) // len(B))):
+        for pulls in r:
             checkpoint()
-            scaled = np.empty(rows[:, part].shape, B.dtype)
-            np.multiply(rows[:, part], r[part], out=scaled, casting="same_kind")
-            g += scaled @ B[:, part].T
-        g = np.square(g, dtype=np.float64)
-        for axis, lengths in enumerate((widths, self._widths)):
+            if W is None:
+                g += (
+                    sum(
+                        products(pulls, rows, root[None, rows])
+                        for rows in slices(len(root), _RUN)
+                    )
+                    ** 2
+                )
+            else:
+                g += np.square(W.total(partial(products, pulls)), dtype=np.float64)
+        widths = [1] if W is None else W.widths
+        for axis, lengths in enumerate(
+            (np.r_[widths, self._widths[is_idle]], self._widths[chosen])
+        ):
             if len(lengths) < g.shape[axis]:
-                g = np.add.reduceat(g, np.cumsum([0, *lengths[:-1]]), axis)
+                g = np.add.reduceat(g, lengths.cumsum() - lengths, axis)
         return g
 
     def necessary(self, W: NodeSet, r: Floats, floor: float, team: Team) -> Ranking:
         """Look past the sources, since an interaction's parents may have no effect."""
-        if not self._flat:
+        if not len(self._widths):
             return iter(())
         unit = float(np.abs(r).max()) or 1.0
         r, floor = r / unit, floor / unit
         # The variables, those in use first, and then by their effect on the residual.
-        effects = self._squares(self.features.of(ROOT), [1], r)[0]
+        effects = self._squares(None, [], self._level >= 0, r)[0]
         promise = np.bincount(self._variable, effects / (effects.sum() or 1), self._p)
         for node, square in zip(W.nodes, np.bincount(W.node_of, W.w**2), strict=True):
             if square:
@@ -103,14 +193,34 @@ class Grid(Hierarchy):
         order = np.argsort(-promise, kind="stable").tolist()
         order = [i for i in order if self._levels[i]]
         idle: list[Node] = [((i, 1),) for i in order if ((i, 1),) not in W.index]
-        room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // len(self._univariate))
+        deepest = np.zeros(self._p, np.intp)
+        for ((i, j),) in (node for node in W.nodes if len(node) == 1):
+            deepest[i] = max(deepest[i], j)
+        chosen = self._level - deepest[self._variable] < self._shape.reach
+        room = min(_MOST_IDLE_COLUMNS, _MOST_IDLE_PAIRS // self._widths[chosen].sum())
         room //= max(map(self.features.width, idle), default=1)
-        ranking = merge(
-            self._extensions(W, idle[:room], r, floor, team),
-            self._triples(W, order[:_MOST_IN_TRIPLES], r, floor),
-            reverse=True,
-        )
+        rankings = [self._mains(deepest, effects, floor)]
+        if self._shape.max_order > 1:
+            rankings.append(
+                self._extensions(W, sorted(idle[:room]), chosen, r, floor, team)
+            )
+        if self._shape.max_order > 2:
+            rankings.append(self._triples(W, order[:_MOST_IN_TRIPLES], r, floor))
+        ranking = merge(*rankings, reverse=True)
         return ((unit * score, node) for score, node in ranking)
+
+    def _mains(self, deepest: Indices, squares: Floats, floor: float) -> Ranking:
+        """Try every level of each variable alone."""
+        totals = np.r_[0, self._powers.cumsum()]
+        missing = totals[self._level + 1] - totals[deepest[self._variable]]
+        scores = np.sqrt(squares) / np.where(missing > 0, missing, np.inf)
+        for block in np.argsort(-scores, kind="stable")[
+            : np.count_nonzero(scores > floor)
+        ]:
+            yield (
+                float(scores[block]),
+                ((int(self._variable[block]), int(self._level[block]) + 1),),
+            )
 
     def _triples(
         self, W: NodeSet, variables: list[int], r: Floats, floor: float
@@ -121,14 +231,19 @@ class Grid(Hierarchy):
         """
         k = len(variables)
         n_leaders = min(k, max(3, _MOST_TRIPLES // k**2))
-        g, r = np.zeros((n_leaders, k, k)), r * self.features.root
-        for part in slices(len(r), 2048):
-            firsts = [self.features.blocks[i][0][0, part] for i in variables]
-            B = np.array(firsts, self._univariate.dtype)
-            for i, scaled in enumerate(B[:n_leaders] * r[part].astype(B.dtype)):
+        g, r = np.zeros((len(r), n_leaders, k, k)), r * self.features.root
+        for part in slices(r.shape[1], _RUN):
+            B = np.concatenate(
+                [self.features.look_up(i, self._tables[i][:1], part) for i in variables]
+            )
+            for i, scaled in enumerate(
+                B[:n_leaders, None] * r[:, part].astype(B.dtype)
+            ):
                 checkpoint()
-                g[i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled) @ B[i + 2 :].T
-        sizes = np.abs(np.triu(g, 1))
+                g[:, i, i + 1 : -1, i + 2 :] += (B[i + 1 : -1] * scaled[:, None]) @ B[
+                    i + 2 :
+                ].T
+        sizes = np.triu(np.sqrt(np.square(g).sum(axis=0)), 1)
         held = np.zeros((k, k))  # The weight that W has of each variable and pair.
         place = {(i, 1): a for a, i in enumerate(variables)}
         for node, d in zip(W.nodes, W.d, strict=True):
@@ -147,7 +262,13 @@ class Grid(Hierarchy):
             yield float(scores[t]), tuple((i, 1) for i in three)
 
     def _extensions(
-        self, W: NodeSet, idle: list[Node], r: Floats, floor: float, team: Team
+        self,
+        W: NodeSet,
+        idle: list[Node],
+        chosen: Mask,
+        r: Floats,
+        floor: float,
+        team: Team,
     ) -> Ranking:
         """Try each node of W, and each idle variable, times any level of another."""
         n_held, stems = len(W.nodes), W.nodes + idle
@@ -171,31 +292,27 @@ class Grid(Hierarchy):
         own = np.r_[np.zeros(n_held), np.full(len(idle), self.beta)]
         d = np.r_[1, W.d[1:], own[n_held:]]
         mass, powers = above @ d[:n_held] + own, self._powers
+        may_grow = np.array([0 < len(stem) < self._shape.max_order for stem in stems])
+        squares = self._squares(W, idle, chosen, r)
 
         def scan(part: slice) -> tuple[Floats, Indices, Indices]:
-            if part.start < n_held:
-                rows = W.Phi[W.starts[part.start] : W.starts[part.stop]]
-            else:
-                rows = np.concatenate([self.features.of(t) for t in stems[part]])
-            widths = [self.features.width(t) for t in stems[part]]
-            g = self._squares(rows, widths, r)
-            least = np.outer((floor * d[part]) ** 2, powers[self._level] ** 2)
-            row, block = np.divmod(np.flatnonzero(g > least), g.shape[1])
-            t = row + part.start
+            checkpoint()
+            g, least = (
+                squares[part],
+                np.outer((floor * d[part]) ** 2, powers[self._level[chosen]] ** 2),
+            )
+            row, column = np.nonzero((g > least) & may_grow[part, None])
+            t, block = row + part.start, np.flatnonzero(chosen)[column]
             i = number[self._variable[block]]
             j = self._level[block]
             present = (above[part] @ held).reshape(-1, k, q).cumsum(axis=2)[row, i, j]
             total = mass[t] * powers.cumsum()[j] + own[t]
             # Where W has the node, only rounding error is missing.
             valid = ~uses[t, i] & (total - present > 1e-9 * total)
-            scores = np.sqrt(g[row, block]) / np.where(valid, total - present, np.inf)
+            scores = np.sqrt(g[row, column]) / np.where(valid, total - present, np.inf)
             return scores[scores > floor], t[scores > floor], block[scores > floor]
 
-        parts = slices(n_held, 128)
-        parts += [
-            slice(n_held + s.start, n_held + s.stop) for s in slices(len(idle), 128)
-        ]
-        found = team.map(scan, parts)
+        found = team.map(scan, slices(len(stems), 128))
         scores, ts, blocks = map(np.concatenate, zip(*found, strict=True))
         for best in np.argsort(-scores, kind="stable"):
             pair = self._variable[blocks[best]], self._level[blocks[best]] + 1
@@ -217,50 +334,20 @@ class Grid(Hierarchy):
             for i, j in steps:
                 t = _with(node, i, j)
                 is_new = j <= self._levels[i] and t not in W.index
+                is_new &= len(t) <= self._shape.max_order
                 if is_new and all(_with(t, k, m - 1) in W.index for k, m in t):
                     found.append(t)
         return found
 
     def sufficient(self, W: NodeSet, r: Floats, team: Team) -> Ranking:
-        """Compute Bach's bound, a sum over all the descendants u of a source t, which factors:
-
-        sum of |g_u|^2 / (sum of d_v, t <= v <= u)^2 = r' (entrywise product of M[i, t_i]) r,
-        where M[i, j] = sum over k >= j of K_ik / (beta^j + ... + beta^k)^2.
-        """
-        sources, p, q = self.sources(W), self._p, self._q
-        if not sources:
-            return iter(())
-        width = max(self._widths)
-        B = np.zeros((p * q, width, len(r)))
-        slots = self._variable * q + self._level
-        for slot, block in zip(slots, self._flat, strict=True):
-            B[slot, : len(block)] = block
-        totals = np.r_[0, np.cumsum(self.beta ** np.arange(q + 1.0))]
-        spans = totals[None, 1:] - totals[:-1, None]
-        mix = np.triu(1 / np.where(spans > 0, spans, 1) ** 2)
-        # A source is a stem in W times a last factor, so one product serves them all.
-        stems = sorted({t[:k] for t in sources for k in range(len(t))}, key=len)
-        row = {stem: k for k, stem in enumerate(stems)}
-        ends = [t[-1] for t in sources]
-        lasts, last_of = np.unique(ends, axis=0, return_inverse=True)
-        stem_of, r = [row[t[:-1]] for t in sources], r * self.features.root
-
-        def strip(a: slice) -> Floats:
-            S = np.zeros((len(stems), len(lasts)))
-            for b in slices(a.stop, _TILE):
-                checkpoint()
-                K = np.einsum("swa,swb->sab", B[:, :, a], B[:, :, b]).reshape(p, q, -1)
-                M = mix[:, 1:] @ K
-                base = M[:, 0] + 1
-                base[base == 0] = 1e-20  # It cancels in the ratios.
-                M /= base[:, None]
-                products = np.empty((len(stems), base.shape[1]))
-                products[0] = base.prod(axis=0) * np.outer(r[a], r[b]).ravel()
-                for k, stem in enumerate(stems[1:], 1):
-                    np.multiply(products[row[stem[:-1]]], M[stem[-1]], out=products[k])
-                S += (1 if a == b else 2) * (products @ M[tuple(lasts.T)].T)
-            return S[stem_of, last_of.ravel()]
-
-        with np.errstate(over="ignore", invalid="ignore"):
-            S = np.sum(team.map(strip, slices(len(r), _TILE)[::-1]), axis=0)
+        sources = self.sources(W)
+        S, is_full = (
+            np.zeros(len(sources)),
+            np.array([len(t) == self._shape.max_order for t in sources]),
+        )
+        for kind in set(is_full.tolist()):
+            some = [t for t, full in zip(sources, is_full, strict=True) if full == kind]
+            S[is_full == kind] = descendant_sums(
+                self.features, self._powers, some, not kind, r, team
+            )
         return ranked(np.sqrt(np.where(np.isfinite(S), np.abs(S), np.inf)), sources)

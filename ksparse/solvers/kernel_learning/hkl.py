@@ -7,6 +7,7 @@ D(v) is v with its descendants, so a node is used only if all its ancestors are.
 Bach (2008), Exploring large feature spaces with hierarchical multiple kernel learning.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -16,9 +17,12 @@ from ..._core.aliases import Floats
 from ..._core.deadline import abandoned_at
 from ..._core.threads import Team, checkpoint
 from ..stopping import Limits, Outcome, Stop
-from .dag_newton import Descendants, LagrangianSolver, Quadratic
-from .hierarchies import Hierarchy, Node, NodeSet, Ranking
-from .hkl_losses import HklLoss, LossPoint
+from .dag_newton import Descendants, Hessian, LagrangianSolver, Quadratic
+from .features import Node
+from .hierarchies import Hierarchy, Ranking
+from .hkl_losses import HklLoss, JointLoss, LossPoint
+from .node_set import NodeSet
+from .softmax_hessian import SoftmaxHessian
 
 _MOST_MODELS = 60
 """Quadratic models of a loss on one working set. It only guards against a stall."""
@@ -30,6 +34,11 @@ about as many times as the class is rare."""
 _MOST_SWAPS = 2
 """Times that a full set drops its unused nodes for others, which could go on for ever."""
 
+_ROUGH_TOL, _ROUGH_SCANS = 1e-2, 1
+_FLAT = (
+    0.01  # Of the mean curvature. A rough solve leaves flatter rows out of its Hessian.
+)
+
 _LEAST_GROWTH = 50
 """Nodes that one scan may add, or half the set if that is more. A larger batch saves
 scans, and spends Newton steps on nodes that come to nothing."""
@@ -37,8 +46,10 @@ scans, and spends Newton steps on nodes that come to nothing."""
 
 @dataclass(frozen=True)
 class HklSolution:
-    coefficients: dict[Node, Floats]  # Of the root and the selected nodes.
-    intercept: float
+    coefficients: dict[
+        Node, Floats
+    ]  # Of the root and the selected nodes, with a column for each output.
+    intercept: Floats
     objective: float
     restricted_gap: float
     gap: float  # Over the whole DAG.
@@ -57,17 +68,20 @@ class HklSolver:
         self.hierarchy = dag
         self.loss = loss
         self.max_nodes = max_nodes
-        self.limits = limits
+        self.limits, self._tol = limits, limits.tol
         self.team = team
-        self.W = NodeSet(dag)
-        self._point = loss.at(np.zeros(len(loss.weights)))
+        self.W = NodeSet(dag, team, loss.n_outputs)
+        self._point = loss.at(self.W.scores(self.W.w))
         self._objective = self._point.value
         self._finest_gap = limits.goal(self._objective, 0)
         self._bound = 0.0  # On the dual norm of the gradient, within W.
 
     def first_mu(self) -> float:
         """Estimate where the solution leaves zero; too low, if the time is up."""
-        mu = abs(float(self.W.Phi[0] @ self._point.residual)) / self.W.d[0]
+        mu = (
+            float(np.linalg.norm(self.W.correlations(self._point.residual)))
+            / self.W.d[0]
+        )
         with abandoned_at(self.limits.deadline):
             mu = max(next(self._violators(0), (0.0,))[0], mu)
         return mu
@@ -82,25 +96,44 @@ class HklSolver:
         ]
         self._grow(iter(valid), 0, self.max_nodes)
         for k, node in enumerate(W.nodes):
-            if len(coefficients.get(node, ())) == len(W.w[W.columns(k)]):
-                W.w[W.columns(k)] = coefficients[node]
+            if len(coefficients.get(node, ())) == W.widths[k]:
+                W.w[W.entries(k)] = coefficients[node].ravel()
+        self._point = self.loss.at(W.scores(W.w))
 
     def solve(self, mu: float, certify: bool = False) -> HklSolution:
         """Solve at mu. A step that is under way at the deadline is abandoned."""
-        W, outcome = self.W, Outcome(Stop.TIME, error=np.inf)
-        W.prune()
+        outcome, self._tol = Outcome(Stop.TIME, error=np.inf), self.limits.tol
         with abandoned_at(self.limits.deadline):
-            explored = self._explore(mu)
+            explored = self._explore(mu, math.inf)
             outcome = self._certify(mu) if certify else explored
+        return self._solution(mu, outcome, outcome.error if certify else np.inf)
+
+    def approach(self, mu: float) -> HklSolution:
+        """A rough solution on the way down a path, whose next scan finds what this one missed."""
+        outcome, self._tol = Outcome(Stop.TIME), max(self.limits.tol, _ROUGH_TOL)
+        with abandoned_at(self.limits.deadline):
+            outcome = self._explore(mu, _ROUGH_SCANS)
+        return self._solution(mu, outcome, np.inf)
+
+    def _solution(self, mu: float, outcome: Outcome, gap: float) -> HklSolution:
+        W = self.W
         used = np.flatnonzero(W.used()).tolist()
         return HklSolution(
-            {W.nodes[k]: W.w[W.columns(k)].copy() for k in used},
+            {
+                W.nodes[k]: W.w[W.entries(k)].reshape(-1, W.n_outputs).copy()
+                for k in used
+            },
             self._point.intercept,
             self._objective,
             self._gap(mu, self._bound),
-            outcome.error if certify else np.inf,
+            gap,
             outcome,
         )
+
+    @property
+    def _size(self) -> float:
+        """What `tol` is relative to."""
+        return self._objective - self._point.outlying
 
     def _gap(self, mu: float, bound: float) -> float:
         dual = self.loss.dual(self._point, mu / max(mu, bound))
@@ -111,14 +144,17 @@ class HklSolver:
         return self.hierarchy.necessary(self.W, self._point.residual, mu, self.team)
 
     def _outcome(self, mu: float, bound: float) -> Outcome:
-        goal = max(self.limits.tol * self._objective, self._finest_gap)
+        goal = max(self._tol * self._size, self._finest_gap)
         return self.limits.outcome(0, self._gap(mu, bound), goal)
 
-    def _explore(self, mu: float) -> Outcome:
+    def _explore(self, mu: float, most_scans: float) -> Outcome:
         """Solve, and add the nodes that fail the necessary condition, until none does."""
-        swaps = 0
+        swaps, n_scans, blocked = 0, 0, False
+        self.W.prune()
         while True:
             self._solve_restricted(mu)
+            if (n_scans := n_scans + 1) > most_scans and not blocked:
+                return self._outcome(mu, self._bound)
             enough = max(_LEAST_GROWTH, len(self.W.nodes) // 2)
             grown, blocked = self._grow(self._violators(mu), mu, enough)
             if grown:
@@ -148,7 +184,7 @@ class HklSolver:
         Returns whether any were added, and whether one found no room.
         """
         W, cap, width = self.W, self.max_nodes, self.hierarchy.features.width
-        spare_columns = cap * self.hierarchy.columns_per_node - len(W.w)
+        spare_columns = cap * self.hierarchy.columns_per_node - W.n_columns
         new: dict[Node, None] = {}
         blocked = False
         for score, node in ranking:
@@ -167,36 +203,46 @@ class HklSolver:
         return bool(new), blocked
 
     def _evaluate(self, w: Floats, penalty: float) -> tuple[LossPoint, float]:
-        point = self.loss.at(w @ self.W.Phi)
+        point = self.loss.at(self.W.scores(w))
         return point, point.value + penalty
+
+    def _hessian(self) -> Hessian:
+        if isinstance(self.loss, JointLoss):
+            return SoftmaxHessian(self.W, self.loss, self._point)
+        curvature = self._point.curvature
+        if self._tol >= _ROUGH_TOL and not self.loss.is_quadratic:
+            curvature = curvature * (curvature > _FLAT * curvature.mean())
+        return self.W.hessian(curvature, self.loss.is_quadratic)
 
     def _solve_restricted(self, mu: float) -> None:
         """Take proximal Newton steps on W. One is enough for the square loss."""
-        W, tol = self.W, self.limits.tol
+        W, tol = self.W, self._tol
         groups, exact = Descendants(W.ancestry, W.node_of, W.d), self.loss.is_quadratic
         xi, accuracy = mu * W.xi[groups.owner, groups.column], np.inf
-        self._point, self._objective = self._evaluate(W.w, mu * groups.value(W.w))
+        self._objective = self._point.value + mu * groups.value(W.w)
         # An exact model gets a second try, in case rounding spoiled the first.
         for models_left in range(2 if exact else _MOST_MODELS, -1, -1):
-            g = W.Phi @ self._point.residual
+            g = W.correlations(self._point.residual)
             self._bound = groups.dual_bound(g, xi)
             gap = self._gap(mu, self._bound)
-            if gap <= tol * self._objective or not models_left:
+            if gap <= tol * self._size or not models_left:
                 break
             if accuracy < 1e-4 * tol:  # Steps have failed again and again.
                 break
             # Far from the optimum, an inexact model is not worth solving closely.
-            needed = 0 if exact else gap / self._objective / 100
+            needed = 0 if exact else gap / self._size / 100
             accuracy = min(accuracy / 2, max(tol / 2, needed))
-            hessian = W.hessian(self._point.curvature, exact)
-            model = Quadratic(hessian, W.w, self._point.value, g)
+            outlying = self._point.outlying
+            model = Quadratic(
+                self._hessian(), W.w, self._point.value - outlying, g, outlying
+            )
             goal, xi = LagrangianSolver(model, groups, mu).minimize(xi, accuracy)
             for t in _STEP_LENGTHS:
                 w = goal if t == 1 else W.w + t * (goal - W.w)
                 point, objective = self._evaluate(w, mu * groups.value(w))
                 # The model's solution may be worse than the start, by its accuracy.
                 slack = accuracy if t == 1 else 0
-                if objective <= self._objective * (1 + slack):
+                if objective <= self._objective + slack * self._size:
                     W.w, self._point, self._objective = w, point, objective
                     break
         W.xi[groups.owner, groups.column] = xi / mu

@@ -7,12 +7,12 @@ from ..._core.aliases import Floats
 from ..._core.threads import Team
 from .panels import Panels
 
-_WHOLE = 2560  # Rows. One call to LAPACK, of 6e9 operations, ends in time for Ctrl-C.
+WHOLE = 2560  # Rows. One call to LAPACK, of 6e9 operations, ends in time for Ctrl-C.
 
 
 def _lower_factor(A: Floats) -> Floats:
     # NumPy's factorisation lets other threads run, and SciPy's does not.
-    if len(A) <= _WHOLE:
+    if len(A) <= WHOLE:
         return np.linalg.cholesky(A.T)
     panels = Panels(len(A), lambda part: A[: part.stop, part].T.copy(), Team(1))
     if not panels.factor():

@@ -26,7 +26,6 @@ from ...kernels.source cimport (
     fill_block,
     fill_packed,
     source_of,
-    tile_side,
     whole_packets,
 )
 from ...kernels.tiles cimport Tiles, add_products, add_tile, open_tiles, set_columns

@@ -17,6 +17,7 @@ from ksparse import (
 from ksparse._core.deadline import Deadline
 from ksparse.kernels import Gaussian, Linear
 from ksparse.models.kernel_learning.bases import make_basis
+from ksparse.solvers.kernel_learning.grid import GridShape
 from ksparse.solvers.linalg.definite import Cholesky
 
 
@@ -25,7 +26,7 @@ def levels(basis, degree, gamma=None):
     x = np.random.default_rng(0).normal(size=80)
     x = (x - x.mean()) / x.std()
     grid = make_basis(basis, degree, gamma, None).fit(
-        x[:, None], np.full(80, 1 / 80), 2, Deadline()
+        x[:, None], np.full(80, 1 / 80), GridShape(2, 2), Deadline()
     )
     return x, grid[1].features.root, grid[1].features.blocks[0]
 
@@ -59,7 +60,7 @@ def test_the_block_bases_approach_their_kernels():
 
 
 def test_a_large_system_is_factored_in_panels(monkeypatch):
-    monkeypatch.setattr("ksparse.solvers.linalg.definite._WHOLE", 20)
+    monkeypatch.setattr("ksparse.solvers.linalg.definite.WHOLE", 20)
     monkeypatch.setattr("ksparse.solvers.linalg.panels.HEIGHT", 8)
     A = np.cov(np.random.default_rng(0).normal(size=(51, 90)))
     assert_allclose(Cholesky(np.triu(A)).lower, np.linalg.cholesky(A), atol=1e-12)
@@ -94,7 +95,7 @@ def test_cross_validation_scores_are_those_of_separate_fits():
             "log_loss_path_",
         ),
     ]:
-        model = search(alphas=alphas, tol=1e-8).fit(X, y)
+        model = search("polynomial", alphas=alphas, tol=1e-8).fit(X, y)
         expected = [
             -cross_val_score(
                 single(alpha=a, tol=1e-8), X, y, scoring=score, cv=folds(3)

@@ -11,7 +11,8 @@ from ksparse._core.deadline import Deadline
 from ksparse._core.threads import Team
 from ksparse.kernels import Gaussian, Linear
 from ksparse.models.kernel_learning.bases import make_basis
-from ksparse.solvers.kernel_learning.hierarchies import NodeSet
+from ksparse.solvers.kernel_learning.grid import GridShape
+from ksparse.solvers.kernel_learning.node_set import NodeSet
 
 
 def sample(n=50, p=3, seed=0):
@@ -24,7 +25,9 @@ def sample(n=50, p=3, seed=0):
 def grid_of(X, basis, degree, beta):
     """Our hierarchy, and its levels in the oracle's form."""
     weights = np.full(len(X), 1 / len(X))
-    grid = make_basis(basis, degree, None, None).fit(X, weights, beta, Deadline())[1]
+    grid = make_basis(basis, degree, None, None).fit(
+        X, weights, GridShape(beta, beta), Deadline()
+    )[1]
     levels = [
         [np.ones((len(X), 1)), *(block.T for block in blocks)]
         for blocks in grid.features.blocks
@@ -116,7 +119,7 @@ def test_both_conditions_equal_brute_force(seed, basis, beta):
     names = [tuple((i, j) for i, j in enumerate(v) if j) for v in nodes.tolist()]
     shallow = np.flatnonzero(nodes.sum(axis=1) <= 4)
     held = ancestry[:, rng.choice(shallow, 3)].any(axis=1)
-    W = NodeSet(grid)
+    W = NodeSet(grid, Team(1))
     W.add([names[k] for k in np.flatnonzero(held)[1:]])
     sizes = np.array([np.linalg.norm(r @ block) for block in blocks])
 
@@ -125,10 +128,10 @@ def test_both_conditions_equal_brute_force(seed, basis, beta):
     for t in sources:
         between = (d * ancestry[t]) @ ancestry
         expected[names[t]] = np.linalg.norm(sizes[ancestry[t]] / between[ancestry[t]])
-    found = {t: bound for bound, t in grid.sufficient(W, r, Team(1))}
+    found = {t: bound for bound, t in grid.sufficient(W, r[None], Team(1))}
     assert found == pytest.approx(expected)
 
-    ranking = list(grid.necessary(W, r, 0, Team(1)))
+    ranking = list(grid.necessary(W, r[None], 0, Team(1)))
     assert (np.diff([score for score, _ in ranking]) <= 0).all()
     tried = {u: score for score, u in ranking[::-1]}
     assert tried.keys() >= expected.keys()
