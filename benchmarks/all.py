@@ -16,7 +16,7 @@ from results import Table
 
 HERE = Path(__file__).parent
 SHARED = {"all", "data", "glmnet", "harness", "hkl_baselines", "publish", "results"}
-SHARED |= {"shape_cells", "shape_data", "shape_peers"}
+SHARED |= {"shape_cells", "shape_data", "shape_peers", "table_peers"}
 PEERS = ("libsvm-official", "liblinear-official", "spams-bin", "celer", "skglm")
 PEERS += ("scikit-learn", "scikit-learn-intelex", "grakel", "strkernels")
 VERDICT = re.compile(r"(?m)^(met|MISSED) +(.*?)(?:: (\S+) \(target (\S+)\))?$")

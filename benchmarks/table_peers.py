@@ -1,6 +1,10 @@
 """The peers of `tables.py`. Each fits, and returns the function that predicts."""
 
 import numpy as np
+from interpret import glassbox
+from lightgbm import LGBMClassifier, LGBMRegressor, early_stopping
+from sklearn import compose, impute, pipeline, preprocessing
+from xrfm import xRFM
 
 EBM_BAGS, EBM_DEFAULT_BAGS = 2, 14
 
@@ -10,21 +14,19 @@ def _split(y, share):
     return order[int(share * len(y)) :], order[: int(share * len(y))]
 
 
-def _predictor(model, classes):
+def predictor(model, classes):
     return model.predict_proba if classes else model.predict
 
 
 def lightgbm(X, y, classes):
     """The number of trees is chosen on 15% of the rows, and then all are fitted."""
-    import lightgbm
-
-    kind = lightgbm.LGBMClassifier if classes else lightgbm.LGBMRegressor
+    kind = LGBMClassifier if classes else LGBMRegressor
     model = kind(
         learning_rate=0.05, min_child_samples=10, n_estimators=5000, verbose=-1
     )
     train, held = _split(y, 0.15)
     held = held[np.isin(y[held], y[train])] if classes else held
-    stopping = lightgbm.early_stopping(100, verbose=False)
+    stopping = early_stopping(100, verbose=False)
     model.fit(
         X.iloc[train],
         y[train],
@@ -32,26 +34,21 @@ def lightgbm(X, y, classes):
         callbacks=[stopping],
     )
     model.set_params(n_estimators=model.best_iteration_).fit(X, y)
-    return _predictor(model, classes)
+    return predictor(model, classes)
 
 
 def ebm(X, y, classes):
     """Its defaults, but for the bags. Each core has one."""
-    from interpret import glassbox
-
     kind = (
         glassbox.ExplainableBoostingClassifier
         if classes
         else glassbox.ExplainableBoostingRegressor
     )
-    return _predictor(kind(outer_bags=EBM_BAGS, n_jobs=EBM_BAGS).fit(X, y), classes)
+    return predictor(kind(outer_bags=EBM_BAGS, n_jobs=EBM_BAGS).fit(X, y), classes)
 
 
 def xrfm(X, y, classes):
     """Its defaults, on the encoding that its manual advises, with a fifth held out."""
-    import xrfm
-    from sklearn import compose, impute, pipeline, preprocessing
-
     numbers = pipeline.make_pipeline(
         impute.SimpleImputer(add_indicator=True), preprocessing.StandardScaler()
     )
@@ -62,6 +59,6 @@ def xrfm(X, y, classes):
     )
     Z, (train, held) = np.float32(encoder.fit_transform(X)), _split(y, 0.2)
     y = y if classes else np.float32(y)
-    model = xrfm.xRFM(device="cpu", random_state=0, verbose=False)
+    model = xRFM(device="cpu", random_state=0, verbose=False)
     model.fit(Z[train], y[train], Z[held], y[held])
-    return lambda X: _predictor(model, classes)(np.float32(encoder.transform(X)))
+    return lambda X: predictor(model, classes)(np.float32(encoder.transform(X)))

@@ -138,8 +138,11 @@ def place(X: Floats, layout: Layout) -> Floats:
     T = np.empty((len(column), len(X)))
     T[mark == MISSING] = np.isnan(X[:, column[mark == MISSING]]).T
     for k in np.flatnonzero(mark == NUMBER).tolist():
-        heights = layout["heights"][column[k]]
-        T[k] = np.interp(X[:, column[k]], layout["knots"][column[k]], heights)
+        knots, heights = layout["knots"][column[k]], layout["heights"][column[k]]
+        size = max(-knots[0], knots[-1])  # Slopes between tiny knots would overflow.
+        T[k] = np.interp(
+            X[:, column[k]].clip(-size, size) / size, knots / size, heights
+        )
         T[k, ~np.isfinite(T[k])] = heights[_MEDIAN]
     for j, table in tables.items():
         T[column == j] = table[np.nan_to_num(X[:, j], nan=-2).astype(np.intp)].T

@@ -76,9 +76,14 @@ def neighbourhoods(
         along -= along.mean(axis=1, keepdims=True)
         along = (parts @ (parts.swapaxes(1, 2) @ along))[..., 0]
         size = along.shape[1]
-        order = (
-            along.argpartition(size // 2) + size * np.arange(len(parts))[:, None]
-        ).ravel()
+        # A step in the target would go unseen if the groups always parted at it.
+        shift = 0 if level else int(rng.integers(size >> n_splits))
+        order = np.roll(
+            along.argpartition([shift, shift + size // 2] if shift else size // 2),
+            -shift,
+            1,
+        )
+        order = (order + size * np.arange(len(parts))[:, None]).ravel()
         Z, groups = Z.take(order, 0), groups.take(order)
     return groups.reshape(1 << n_splits, -1)
 

@@ -106,6 +106,13 @@ def test_a_few_flags_on_many_rows_are_all_kept():
     assert np.abs(found.predict(Z) - Z @ [1, 2, 3, 0]).max() < 0.25
 
 
+@pytest.mark.parametrize("unit", [1, 1e-310, 1e306])
+def test_a_step_at_the_median_in_any_unit(unit):
+    x = np.random.default_rng(0).normal(size=(400, 1))
+    y = np.sign(x[:, 0] - np.median(x))
+    assert LearnedKernelRegressor().fit(unit * x, y).score(unit * x, y) > 0.97
+
+
 def test_a_category_of_many_levels():
     rng = np.random.default_rng(0)
     codes, effects = rng.integers(150, size=3000), rng.normal(size=150)
