@@ -179,6 +179,8 @@ CASES = {
     ),
     "MKLRegressor": (ks.MKLRegressor, table, 4000, 20),
     "MKLClassifier": (ks.MKLClassifier, classes, 4000, 20),
+    "LearnedKernelRegressor": (ks.LearnedKernelRegressor, table, 40_000, 30),
+    "HKLRegressorCV": (ks.HKLRegressorCV, table, 200_000, 20),
     "HKLRegressor": (partial(ks.HKLRegressor, alpha=1e-5), table, 20_000, 60),
     "HKLClassifierCV": (ks.HKLClassifierCV, classes, 10_000, 30, 3),
     "NMF": (partial(ks.NMF, 100), unlabelled, 10_000, 2000),

@@ -29,7 +29,7 @@ class LearnedKernelRegressor(LearnedKernelModel, Regressor):
     ----------
     metric : {"auto", "diagonal", "full"}, default="auto"
         "full" mixes the columns, up to the 64 widest coordinates. "auto" does so if that
-        clearly lowers the error on rows that it holds out.
+        lowers the error on rows that it holds out.
     rank : int, None or "auto", default="auto"
         The number of centres of the ridge, as in `KernelRidge`. None is exact, in time
         quadratic in the rows. "auto" is exact up to 50,000 rows, and 5000 beyond. From

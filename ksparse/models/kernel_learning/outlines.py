@@ -9,6 +9,7 @@ from ..._core.encoding import Levels
 from .effects import Variables
 
 _N_STEPS = 32  # Of a number that has more values than this.
+_SHARES = np.linspace(0, 1, _N_STEPS)
 _TAIL = 0.005  # The share at each end of such a number that is left out.
 _MOST_PAIRS = 32  # The largest, which are those that get drawn.
 
@@ -16,12 +17,14 @@ _MOST_PAIRS = 32  # The largest, which are those that get drawn.
 def _column(x: Floats, levels: list[str] | None) -> dict[str, Any]:
     """The "steps" at which to draw it, its "counts" near each, and whether any is "missing"."""
     known = x[~np.isnan(x)]
-    steps = np.unique(known) if levels is None else np.arange(len(levels), dtype=float)
+    known.sort()
+    steps = _distinct(known) if levels is None else np.arange(len(levels), dtype=float)
     is_discrete = levels is not None or len(steps) <= _N_STEPS
     if not is_discrete:
-        low, high = np.quantile(known, [_TAIL, 1 - _TAIL], method="nearest")
+        n_tail = round(_TAIL * (len(known) - 1))
+        low, high = known[[n_tail, -1 - n_tail]]
         low, high = (low, high) if low < high else steps[[0, -1]]
-        steps = 2 * np.linspace(low / 2, high / 2, _N_STEPS)
+        steps = low * (1 - _SHARES) + high * _SHARES
     counts = np.bincount(_nearest(steps, known), minlength=len(steps))
     return {
         "steps": steps,
@@ -29,6 +32,10 @@ def _column(x: Floats, levels: list[str] | None) -> dict[str, Any]:
         "missing": len(known) < len(x),
         "discrete": is_discrete,
     }
+
+
+def _distinct(ordered: Floats) -> Floats:
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def _nearest(steps: Floats, x: Floats) -> Indices:

@@ -45,10 +45,11 @@ _KINDS = {
 _MOMENTUM, _MEMORY = 0.7, 0.95
 # The paces of each kind of round's steps.
 _OPENING, _SETTLING = np.linspace(1, 0.7, 24), np.linspace(0.6, 0.2, 6)
-_MIXING, _CLOSING = np.full(6, 0.4), np.linspace(0.4, 0.05, 12)
+_MIXING, _CLOSING = np.full(6, 0.4), np.linspace(0.25, 0.02, 14)
 _MOST_MIXING_ROUNDS = 12
 _STEPS_A_GROUPING, _MOST_GROUPS = 3, 64  # The second is for one step.
-_PRICE = 0.5  # Of a variable, in the objective: what one of no use gains by chance.
+# Of a variable, in the objective. One of no use gains about that by chance.
+_PRICE = 0.3
 _MOST_DROP_TRIALS = 4
 _MOST_FOR_SPREADS = 512  # Rows.
 
@@ -195,13 +196,13 @@ class MetricSearch:
         return self._errors(self._groups(np.r_[self._rows, held]))[held]
 
     def _mix(self, held: Indices, must: bool) -> None:
-        """Keep each round that lowers the held-out error. The first must do so clearly."""
+        """Keep each round that lowers the held-out error."""
         trial, before = copy(self), self._held_out_errors(held)
         trial._start_mixing()
         for k in range(_MOST_MIXING_ROUNDS):
             trial._descend(_MIXING)
             after = trial._held_out_errors(held)
-            if not (_is_better(after, before, 0 if k else 1) or (must and not k)):
+            if not (np.nansum(before - after) > 0 or (must and not k)):
                 return
             vars(self).update(vars(trial))
             before = after
@@ -220,11 +221,3 @@ class MetricSearch:
         """One more round, which learns from those rows instead."""
         self._rows = rows
         self._descend(_CLOSING)
-
-
-def _is_better(after: Floats, before: Floats, margin: float) -> bool:
-    """By so many standard errors."""
-    gains = (before - after)[np.isfinite(before - after)]
-    return bool(
-        gains.sum() > margin * np.linalg.norm(gains - gains.sum() / max(1, len(gains)))
-    )
