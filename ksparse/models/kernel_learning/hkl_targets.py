@@ -35,7 +35,10 @@ def likeliest(scores: Floats) -> Indices:
 
 
 def _median(values: Floats, weights: Floats) -> float:
-    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+    """The least value with half the weight at or below it. NumPy has this only from 2.0."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(below, below[-1] / 2)]])
 
 
 @shared_fields
