@@ -135,14 +135,31 @@ def _sign_of_a_cut(
     return ""
 
 
+def _edge_labels(path: Path, ends: Indices, A: Matrix, quiet: bool) -> Array | None:
+    """In the order of A's entries. A flaw in them does not stop the graphs from being read."""
+    if not path.exists() or not len(ends):
+        return None
+    keys = ends[:, 0] * A.shape[0] + ends[:, 1]
+    _, first, entry = np.unique(keys, return_index=True, return_inverse=True)
+    try:
+        table = _Table(path, whole=True, n_rows=len(ends))
+        differs = (table.values != table.values[first[entry]]).any(axis=1)
+        table.refuse(differs, "this edge was listed before with another label")
+    except ValueError as error:
+        if not quiet:
+            warn(f"the edge labels are left out: {error}")
+        return None
+    return table.entries[first]
+
+
 def load_tu(
     path: FilePath, *, attributes: bool = False
 ) -> tuple[list[Graph], Array | None]:
     """The graphs in a folder of NAME_A.txt, NAME_graph_indicator.txt and so on, and y.
 
     They may also lie in its subfolder `raw`. Nodes get their discrete labels, if there
-    are any, or with `attributes=True` their attribute vectors. y is the graphs' labels,
-    or else their attributes, or else None.
+    are any, or with `attributes=True` their attribute vectors. Edges get their labels.
+    y is the graphs' labels, or else their attributes, or else None.
     """
     check_flags(attributes=attributes)
     found = _find(path)
@@ -188,8 +205,16 @@ def load_tu(
     if sign := _sign_of_a_cut(ends, owner[order], A, by_edge):
         warn(f"{edges.path} may be cut short: it has {len(ends)} edges, and {sign}")
     first = np.searchsorted(owner[order], np.arange(n_graphs + 1))
+    by_entry = _edge_labels(by_edge[0], ends, A, quiet=bool(sign))
     spans = map(slice, first[:-1], first[1:])
     graphs = [
-        Graph(A[s, s], None if labels is None else labels[order[s]]) for s in spans
+        Graph(
+            A[s, s],
+            None if labels is None else labels[order[s]],
+            edge_labels=None
+            if by_entry is None
+            else by_entry[A.indptr[s.start] : A.indptr[s.stop]],
+        )
+        for s in spans
     ]
     return graphs, y

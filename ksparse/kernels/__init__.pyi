@@ -12,6 +12,9 @@ from .histograms import ChiSquare as ChiSquare, Intersection as Intersection
 from .learned import Learned as Learned
 from .pyramids import PyramidMatch as PyramidMatch, SpatialPyramid as SpatialPyramid
 from .radial import Laplacian as Laplacian, Matern as Matern
+from .relabelling import WeisfeilerLehman as WeisfeilerLehman
+from .sequences import GappedKmer as GappedKmer, WeightedDegree as WeightedDegree
+from .shortest_paths import ShortestPath as ShortestPath
 from .strings import (
     Mismatch as Mismatch,
     Spectrum as Spectrum,

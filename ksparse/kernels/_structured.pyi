@@ -41,6 +41,11 @@ class HammingSource(TileSource):
         self, check: _Check, text: _Letters, k: int, weights: Floats, /
     ) -> None: ...
 
+class AlignedSource(TileSource):
+    def __init__(
+        self, check: _Check, text: _Letters, degree: int, by_shift: Floats, /
+    ) -> None: ...
+
 class SubsequenceSource(TileSource):
     def __init__(
         self, check: _Check, text: _Letters, k: int, decay: float, factor: float, /
@@ -71,8 +76,23 @@ class WalkSource(TileSource):
         sizes: Indices,
         counts: Indices,
     ) -> None: ...
+    def label_edges(self, a_labels: Indices, b_labels: Indices) -> None: ...
     def wide_diagonal(self) -> Floats: ...
     def divide_by(self, a_own: Floats, b_own: Floats) -> None: ...
+
+class PathFinder:
+    def __init__(
+        self,
+        packed: Packed,
+        leaving: Indices,
+        arriving: Indices,
+        arrivals: Indices,
+        n_arrivals: int,
+        checkpoint: _Check,
+    ) -> None: ...
+    def list_paths(
+        self, searches: Indices, done: int, enough: int, out: Array
+    ) -> tuple[int, int]: ...
 
 def number_rows(keys: Array) -> tuple[int, Indices]: ...
 def subsequence_features(

@@ -4,7 +4,7 @@ import numpy as np
 
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, exp2, fabs, isfinite, ldexp, log2, sqrt
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcmp, memcpy, memmove, memset
 
@@ -135,6 +135,9 @@ def number_rows(uint64_t[:, ::1] keys):
 include "anova.pxi"
 include "bins.pxi"
 include "strings.pxi"
+include "hamming.pxi"
+include "aligned.pxi"
 include "wide.pxi"
 include "walk_steps.pxi"
 include "walks.pxi"
+include "shortest_paths.pxi"

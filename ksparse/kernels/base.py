@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import operator
+import re
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Items
+from .._core.aliases import Floats, Indices, Items, Matrix
 from .._core.arguments import check_real
 from .._core.columns import take_columns
 from .._core.exceptions import InputTypeError
@@ -29,6 +32,8 @@ from .._core.validation import (
 )
 from .compiled import Source, _blocks
 from .gram import Gram, refuse_overflow
+from .maps import FeatureMap, FeatureNames, every_product, side_by_side
+from .numbering import Numbering
 
 
 @public("kernels")
@@ -40,7 +45,15 @@ class Kernel(Parameterized):
     several threads.
     """
 
+    __slots__ = (
+        "_columns",
+    )  # Outside `vars`, so that it is neither stored nor copied.
     __array_ufunc__ = None  # So that `np.float64(2) * k` reaches __rmul__.
+
+    _NEEDS_SAMPLES = (
+        False  # Whether the columns of `features` come from training samples.
+    )
+    _samples: list[Any] | None = None  # Those, after `fit`.
 
     def __call__(self, A: Any, B: Any = None) -> Floats:
         """The Gram matrix between the samples of A and of B, which defaults to A."""
@@ -53,7 +66,67 @@ class Kernel(Parameterized):
     def fit(self, X: Any, sample_weight: Any = None) -> Self:
         """A copy that holds whatever this kernel takes from training data."""
         X = self._check(X, "X")
-        return self._fit(X, check_sample_weight(sample_weight, count(X)))
+        weights = check_sample_weight(sample_weight, count(X))
+        fitted = self._fit(X, weights)
+        if (
+            fitted._needs_samples()
+        ):  # Their map may be huge, so it waits until it is asked for.
+            fitted._samples = take(X, np.flatnonzero(weights))
+        return fitted
+
+    def features(self, X: Any) -> Matrix:
+        """The samples in the kernel's feature space, so that F @ F.T is the Gram matrix.
+
+        On strings, graphs and point sets there is a column for each pattern that occurs in the
+        samples given to `fit`. Patterns that those lack are left out, which changes no product
+        with them. Without `fit`, and in a model's `kernel_`, the columns are those of X itself.
+
+        Parameters
+        ----------
+        X : whatever the kernel reads
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_samples, n_features)
+            Its attribute `feature_names` is a sequence with a name for each column, which an
+            array or a mask can index too.
+
+        Raises
+        ------
+        ValueError
+            If the kernel has no finite map.
+
+        Examples
+        --------
+        >>> from ksparse.kernels import Spectrum
+        >>> F = Spectrum(2).fit(["abab"]).features(["abc", "baba"])
+        >>> list(F.feature_names), F.toarray().tolist()
+        (['ab', 'ba'], [[1.0, 0.0], [1.0, 2.0]])
+        """
+        kernel = as_compiled(self)
+        X, samples = kernel._check(X, "X"), kernel._samples
+        fitted, numbering = kernel._fit(X, None), Numbering()
+        if samples is None:
+            found = fitted._features(X, numbering)
+        else:
+            found = kernel._in_training_columns(fitted, samples, X)
+        matrix = sp.csr_matrix(found.matrix)
+        matrix.sort_indices()
+        refuse_overflow(matrix.data)
+        matrix.feature_names = FeatureNames(found)
+        return matrix
+
+    def _in_training_columns(
+        self, fitted: Self, samples: list[Any], X: Items
+    ) -> FeatureMap:
+        learned_for, record = getattr(self, "_columns", ("", []))
+        if learned_for != repr(self):  # The arguments may have been set since.
+            learning = Numbering()
+            found, record = fitted._features(samples, learning), learning.record
+            self._columns = repr(self), record
+            if len(X) == len(samples) and all(map(operator.is_, X, samples)):
+                return found
+        return fitted._features(X, Numbering(record))
 
     def diag(self, A: Any) -> Floats:
         """k(a, a) for each sample of A."""
@@ -109,6 +182,26 @@ class Kernel(Parameterized):
     def _to_few(self, A: Items, X: Items) -> Floats | None:
         """k(X, A), if X is so small that there is a quicker way than through a source."""
         return None
+
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        raise ValueError(
+            f"{type(self).__name__} has no feature map that can be listed. IncompleteCholesky "
+            "gives an approximate one for any kernel"
+        )
+
+    def _needs_samples(self) -> bool:
+        return self._NEEDS_SAMPLES
+
+    def _features_pay(self, A: Items, n_new: int) -> bool:
+        """Whether a combination of A is evaluated faster as weights on the features."""
+        return False
+
+    def _by_position(self, A: Items, weights: Floats, X: Items) -> Floats:
+        """k(X, A) @ weights, by sample, position in that sample, and column of `weights`."""
+        raise ValueError(
+            "shares by position need Spectrum, GappedKmer or WeightedDegree, or sums and "
+            f"normalised forms of them, and not {type(self).__name__}"
+        )
 
     def _is_definite(self) -> bool | None:
         """Whether every Gram matrix is positive semi-definite; None if unknown."""
@@ -173,9 +266,11 @@ def fit_kernel(kernel: Any, X: Items, weights: Floats | None) -> Any:
     """`kernel.fit` without a second check of X. A plain callable is its own fit."""
     if not isinstance(kernel, Kernel):
         return kernel
-    if type(kernel).fit is Kernel.fit:
-        return kernel._fit(X, weights)
-    return kernel.fit(X, weights)
+    if type(kernel).fit is not Kernel.fit:
+        return kernel.fit(X, weights)
+    fitted = kernel._fit(X, weights)
+    vars(fitted).pop("_samples", None)  # A model would store them all.
+    return fitted
 
 
 class _Composite(Kernel):
@@ -197,6 +292,12 @@ class _Composite(Kernel):
         for name in self._PARTS:
             setattr(fitted, name, fit_kernel(getattr(self, name), X, weights))
         return fitted
+
+    def _needs_samples(self) -> bool:
+        return any(part._needs_samples() for part in self._parts)
+
+    def _features_pay(self, A: Items, n_new: int) -> bool:
+        return all(part._features_pay(A, n_new) for part in self._parts)
 
     def _is_definite(self) -> bool | None:
         verdicts = {part._is_definite() for part in self._parts}
@@ -229,12 +330,24 @@ class Sum(_Pair):
 
     _OPERATION = np.add
 
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        return side_by_side(part._features(X, numbering) for part in self._parts)
+
+    def _by_position(self, A: Items, weights: Floats, X: Items) -> Floats:
+        return np.add(*(part._by_position(A, weights, X) for part in self._parts))
+
 
 @public("kernels")
 class Product(_Pair):
     """`left * right`, entry by entry."""
 
     _OPERATION = np.multiply
+
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        return every_product(*(part._features(X, numbering) for part in self._parts))
+
+    def _features_pay(self, A: Items, n_new: int) -> bool:
+        return False
 
 
 class _Rescaled(_Composite):
@@ -246,6 +359,12 @@ class _Rescaled(_Composite):
     def _diagonal(self, a: tuple[Any, Floats]) -> Floats:
         return self._parts[0]._diagonal(a[0]) * a[1] * a[1]
 
+    def _by_position(self, A: Items, weights: Floats, X: Items) -> Floats:
+        shares = self._parts[0]._by_position(
+            A, weights * self._prepare(A)[1][:, None], X
+        )
+        return shares * self._prepare(X)[1][:, None, None]
+
 
 @public("kernels")
 class Scaled(_Rescaled):
@@ -256,8 +375,17 @@ class Scaled(_Rescaled):
         self.factor = factor
 
     def _prepare(self, X: Items) -> tuple[Any, Floats]:
-        root = check_real("factor", self.factor, at_least=0) ** 0.5
-        return self._parts[0]._prepare(X), np.full(count(X), root)
+        return self._parts[0]._prepare(X), np.full(count(X), self._root())
+
+    def _root(self) -> float:
+        return check_real("factor", self.factor, at_least=0) ** 0.5
+
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        return self._parts[0]._features(X, numbering).times(self._root())
+
+
+def _inverse_roots(diagonal: Floats) -> Floats:
+    return 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
 
 
 @public("kernels")
@@ -279,7 +407,18 @@ class Normalized(_Rescaled):
                 f"cannot normalise {self.kernel!r}: k(x, x) is negative for sample "
                 f"{np.argmax(diagonal < 0)}"
             )
-        return prepared, 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+        return prepared, _inverse_roots(diagonal)
+
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        kernel = as_compiled(self.kernel)
+        found = kernel._features(X, numbering)
+        # A new sample's length includes the patterns that have no column.
+        diagonal = (
+            found.squared_norms
+            if numbering.is_learning
+            else kernel._diagonal(kernel._prepare(X))
+        )
+        return found.times(_inverse_roots(refuse_overflow(diagonal)))
 
 
 @public("kernels")
@@ -326,3 +465,20 @@ class OnColumns(_Composite):
 
     def _diagonal(self, a: Any) -> Floats:
         return self._parts[0]._diagonal(a)
+
+    def _needs_samples(self) -> bool:
+        return False
+
+    def _features_pay(self, A: Items, n_new: int) -> bool:
+        return False
+
+    def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
+        found = self._parts[0]._features(self._select(X), numbering)
+        columns, name = self._indices(X.shape[1]), found.name
+
+        def renamed(column: int) -> str:
+            return re.sub(
+                r"x(\d+)", lambda found: f"x{columns[int(found[1])]}", name(column)
+            )
+
+        return replace(found, name=renamed)

@@ -36,14 +36,14 @@ def split_bins(A: Matrix, B: Matrix) -> list[tuple[Matrix, Matrix]]:
     """The common bins and the rare bins of two CSR matrices, as `BinSource` reads them."""
     n_occupants = np.bincount(B.indices, minlength=B.shape[1])
     common = n_occupants >= max(2, _COMMON * B.shape[0])
-    if common.mean() > 0.5:
+    if 2 * common.sum() > len(common):
         common[:] = True  # The rest would not repay a copy.
     kinds = np.flatnonzero(common), np.flatnonzero(~common)
 
     def split(X: Matrix) -> tuple[Matrix, Matrix]:
         if common.all() or not common.any():
             nothing = sp.csr_matrix((X.shape[0], 1))
-            return (X, nothing) if common[0] else (nothing, X)
+            return (X, nothing) if common.any() else (nothing, X)
         return X[:, kinds[0]], X[:, kinds[1]]
 
     parts = split(A)

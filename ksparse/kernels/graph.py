@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
-from .._core.exceptions import InputTypeError
+from .._core.exceptions import InputTypeError, warn
 from .._core.stored import Stored, public
 from .._core.validation import as_floats, check_finite, check_matrix, check_weights
 from .packing import check_each, starts_of
@@ -70,10 +70,12 @@ def _check_edges(adjacency: Any) -> tuple[Indices, Indices, Floats]:
     return starts, columns.astype(np.intp), weights
 
 
-def _check_labels(labels: Any, n_nodes: int) -> Array:
+def _check_labels(
+    labels: Any, n_owners: int, name: str = "labels", owners: str = "nodes"
+) -> Array:
     if isinstance(labels, Mapping | set):
         raise InputTypeError(
-            f"labels must be in the nodes' order, got a {type(labels).__name__}"
+            f"{name} must be in the {owners}' order, got a {type(labels).__name__}"
         )
     given = labels.to_numpy() if hasattr(labels, "to_numpy") else labels
     if isinstance(given, str) or getattr(given, "dtype", None) == "O":
@@ -81,16 +83,16 @@ def _check_labels(labels: Any, n_nodes: int) -> Array:
     try:
         array = np.array(given)
     except ValueError:
-        raise ValueError("labels has vectors of different lengths") from None
-    fits = array.ndim in (1, 2) and len(array) == n_nodes
-    if not fits or (n_nodes and not array.size):
+        raise ValueError(f"{name} has vectors of different lengths") from None
+    fits = array.ndim in (1, 2) and len(array) == n_owners
+    if not fits or (n_owners and not array.size):
         raise ValueError(
-            f"labels must have one entry or one row for each of {n_nodes} nodes, got "
+            f"{name} must have one entry or one row for each of {n_owners} {owners}, got "
             f"shape {array.shape}"
         )
     if array.ndim == 1 and array.dtype.kind in "US":
         if not all(isinstance(label, str | bytes) for label in given):
-            raise InputTypeError("labels mixes strings with numbers or NaN")
+            raise InputTypeError(f"{name} mixes strings with numbers or NaN")
         if array.dtype.kind == "S":  # As the string kernels read bytes.
             return np.char.decode(array, "latin-1")
         return array
@@ -98,11 +100,56 @@ def _check_labels(labels: Any, n_nodes: int) -> Array:
         return array.astype(np.int64)
     if array.ndim == 1 and any(isinstance(x, int) and abs(x) > 2**53 for x in given):
         raise ValueError(
-            "labels has integers that would be rounded: pass them as strings"
+            f"{name} has integers that would be rounded: pass them as strings"
         )
-    array = as_floats(array, "labels")
-    check_finite(array, "labels")
+    array = as_floats(array, name)
+    check_finite(array, name)
     return array
+
+
+def _labels_of_networkx_edges(graph: Any, labels: Any) -> Any:
+    """An attribute's name, or a mapping from pairs of nodes, as a mapping from pairs of places."""
+    if not isinstance(labels, str | Mapping):
+        return labels
+    index, found = {node: i for i, node in enumerate(graph)}, dict[Any, Any]()
+    for r, s, data in graph.edges(data=True):
+        label = (
+            data.get(labels)
+            if isinstance(labels, str)
+            else labels.get((r, s), labels.get((s, r)))
+        )
+        if label is None:
+            name = f"attribute {labels!r}" if isinstance(labels, str) else "edge_labels"
+            raise ValueError(f"{name} is missing for edge {(r, s)!r}")
+        if (
+            not np.array_equal(found.setdefault((index[r], index[s]), label), label)
+            and graph.number_of_edges(r, s) > 1
+        ):
+            raise ValueError(f"the parallel edges {(r, s)!r} have different labels")
+    return found
+
+
+def _check_edge_labels(labels: Any, starts: Indices, neighbors: Indices) -> Array:
+    n = len(starts) - 1
+    sources = np.repeat(np.arange(n), np.diff(starts))
+    if isinstance(labels, Mapping):
+        edges = list(zip(sources.tolist(), neighbors.tolist(), strict=True))
+        labels = [labels.get((r, s), labels.get((s, r))) for r, s in edges]
+        for edge, label in zip(edges, labels, strict=True):
+            if label is None:
+                raise ValueError(f"edge_labels is missing for edge {edge}")
+    elif sp.issparse(labels):
+        if labels.shape != (n, n):
+            raise ValueError(
+                f"edge_labels must have the shape of adjacency, got {labels.shape}"
+            )
+        labels = (
+            np.ravel(sp.csr_matrix(labels)[sources, neighbors]) if len(sources) else []
+        )
+    else:
+        table = np.asarray(labels, None if hasattr(labels, "shape") else object)
+        labels = table[sources, neighbors] if table.shape == (n, n) else labels
+    return _check_labels(labels, len(sources), "edge_labels", "edges")
 
 
 def _check_order(order: Any, starts: Indices, neighbors: Indices) -> Indices:
@@ -129,11 +176,23 @@ def _check_order(order: Any, starts: Indices, neighbors: Indices) -> Indices:
 class Graph(Stored):
     """A directed or undirected graph, which does not change once made.
 
-    `adjacency` is a dense or sparse square matrix, whose entry (r, s) is the weight of
-    the edge from r to s, or a networkx graph. Each node may have a label (a number,
-    a string or a vector), a weight, and its neighbours in cyclic order. With networkx,
-    each of those may also be an attribute's name or a mapping from nodes, and `labels`
-    defaults to the attribute "label".
+    Parameters
+    ----------
+    adjacency : dense or sparse square matrix, or networkx graph
+        Entry (r, s) is the weight of the edge from r to s.
+    labels : sequence, optional
+        A number, a string or a vector for each node.
+    node_weights : sequence of float, optional
+    neighbor_order : sequence of lists, optional
+        Each node's neighbours in cyclic order.
+    edge_labels : square matrix, mapping or sequence, optional
+        A matrix is read where `adjacency` has an edge. A mapping's key (r, s) also serves the
+        edge (s, r), unless that has its own. A sequence follows the edges row by row.
+
+    Notes
+    -----
+    With networkx, each optional argument may also be an attribute's name, or a mapping from
+    nodes or from edges. `labels` and `edge_labels` default to the attribute "label".
     """
 
     def __init__(
@@ -142,8 +201,10 @@ class Graph(Stored):
         labels: Any = None,
         node_weights: Any = None,
         neighbor_order: Any = None,
+        edge_labels: Any = None,
     ) -> None:
-        if _is_networkx(adjacency):
+        networkx = adjacency if _is_networkx(adjacency) else None
+        if networkx is not None:
             adjacency, labels, node_weights, neighbor_order = _from_networkx(
                 adjacency, labels, node_weights, neighbor_order
             )
@@ -154,11 +215,32 @@ class Graph(Stored):
         if node_weights is not None:
             weights = check_weights(node_weights, "node_weights", n, "node")
             self._node_weights = weights.copy()
+        self._edge_labels = self._read_edge_labels(edge_labels, networkx)
         self._ordered = neighbor_order is not None
         if self._ordered:
             edges = _check_order(neighbor_order, self._starts, self._neighbors)
             self._neighbors = self._neighbors[edges]
             self._edge_weights = self._edge_weights[edges]
+            if self._edge_labels is not None:
+                self._edge_labels = self._edge_labels[edges]
+
+    def _read_edge_labels(self, labels: Any, networkx: Any) -> Array | None:
+        if networkx is not None and labels is not None:
+            labels = _labels_of_networkx_edges(networkx, labels)
+        elif networkx is not None and any(
+            "label" in data for *_, data in networkx.edges(data=True)
+        ):
+            try:
+                return self._read_edge_labels("label", networkx)
+            except (
+                ValueError
+            ) as error:  # Nobody asked for them, so the graph still serves.
+                warn(f"the labels of a graph's edges are left out: {error}")
+        return (
+            None
+            if labels is None
+            else _check_edge_labels(labels, self._starts, self._neighbors)
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -175,6 +257,14 @@ class Graph(Stored):
         return None if self._labels is None else self._labels.copy()
 
     @property
+    def edge_labels(self) -> Array | None:
+        """In the order of `adjacency.nonzero()`."""
+        if self._edge_labels is None:
+            return None
+        sources = np.repeat(np.arange(self.n_nodes), np.diff(self._starts))
+        return self._edge_labels[np.lexsort([self._neighbors, sources])]
+
+    @property
     def node_weights(self) -> Floats | None:
         return None if self._node_weights is None else self._node_weights.copy()
 
@@ -185,7 +275,10 @@ class Graph(Stored):
         return np.split(self._neighbors.copy(), self._starts[1:])[:-1]
 
     def __repr__(self) -> str:
-        return f"<Graph of {self.n_nodes} nodes with {_label_kind(self._labels)}>"
+        edges = "" if self._edge_labels is None else " and edge labels"
+        return (
+            f"<Graph of {self.n_nodes} nodes with {_label_kind(self._labels)}{edges}>"
+        )
 
 
 def _label_kind(labels: Array | None) -> str:
@@ -204,18 +297,62 @@ def _check_graph(item: Any, name: str) -> Graph:
         raise type(error)(f"{name}: {error}") from None
 
 
-def check_graphs(X: Any, name: str, same_order: bool) -> list[Graph]:
-    """Graphs with one kind of label; if `same_order`, all with an order or all without."""
-    if _is_networkx(X):
+def check_graphs(
+    X: Any, name: str, same_order: bool = False, with_edges: bool = False
+) -> list[Graph]:
+    """Graphs with one kind of label, and if `with_edges` one kind of edge label.
+
+    If `same_order`, all have an order or none has.
+    """
+    if _is_networkx(X) or isinstance(X, Graph):
         raise InputTypeError(f"{name} must be a list of graphs, got one graph")
     graphs = check_each(X, name, _check_graph, "graphs")
-    kinds = [(i, kind_of(g, same_order)) for i, g in enumerate(graphs) if g.n_nodes]
+    _require_one_kind(
+        [(i, kind_of(g, same_order)) for i, g in enumerate(graphs) if g.n_nodes], name
+    )
+    if with_edges and any(g._edge_labels is not None for g in graphs):
+        _require_one_kind(
+            [(i, _edge_kind_of(g)) for i, g in enumerate(graphs) if len(g._neighbors)],
+            name,
+        )
+    return graphs
+
+
+def _require_one_kind(kinds: list[tuple[int, str]], name: str) -> None:
     for i, kind in kinds:
         if kind != kinds[0][1]:
             raise ValueError(
                 f"{name}[{i}] has {kind}, but {name}[{kinds[0][0]}] has {kinds[0][1]}"
             )
-    return graphs
+
+
+def require_same_kind(known: str | None, new: str | None) -> None:
+    """None is for graphs without nodes, or without edges, which suit any others."""
+    if known and new and known != new:
+        raise ValueError(
+            f"cannot compare graphs that have {new} with ones that have {known}"
+        )
+
+
+def _edge_kind_of(graph: Graph) -> str:
+    return f"{_label_kind(graph._edge_labels)} on the edges"
+
+
+def edge_kind(graphs: list[Graph]) -> str | None:
+    return next((_edge_kind_of(g) for g in graphs if len(g._neighbors)), None)
+
+
+def all_edge_labels(graphs: list[Graph]) -> Array | None:
+    labels = [
+        g._edge_labels
+        for g in graphs
+        if g._edge_labels is not None and len(g._neighbors)
+    ]
+    if not labels:
+        return None
+    if sum(map(len, labels)) != sum(len(g._neighbors) for g in graphs):
+        raise ValueError("a graph is damaged: its edge labels do not fit its edges")
+    return np.concatenate(labels)
 
 
 def kind_of(graph: Graph, with_order: bool) -> str:
@@ -257,8 +394,16 @@ class Packed:
         ):
             raise ValueError("a graph is damaged: its edges do not fit its nodes")
 
-    def adjacency(self) -> Matrix:
-        """Of all the graphs, along the diagonal."""
-        offsets = np.repeat(np.repeat(self.first[:-1], self.sizes), self.degrees)
-        arrays = self.edge_weights.copy(), self.neighbors + offsets, self.starts
+    def ends(self) -> tuple[Indices, Indices]:
+        """The nodes that each edge goes from and to, numbered across all the graphs."""
+        sources = np.repeat(np.arange(self.first[-1]), self.degrees)
+        return sources, self.neighbors + np.repeat(self.first[:-1], self.sizes)[sources]
+
+    def adjacency(self, weights: Floats | None = None) -> Matrix:
+        """Of all the graphs, along the diagonal, with their own weights or with others."""
+        arrays = (
+            np.array(self.edge_weights if weights is None else weights, float),
+            self.ends()[1],
+            self.starts,
+        )
         return sp.csr_matrix(arrays, (self.first[-1], self.first[-1]))

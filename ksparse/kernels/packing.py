@@ -37,3 +37,9 @@ def starts_of(sizes: Any) -> Indices:
 def two_sides(X: Matrix, n_a: int, n_b: int) -> tuple[Matrix, Matrix]:
     """The first n_a and the last n_b rows, which are one matrix if X has no more."""
     return (X, X) if X.shape[0] == n_a else (X[:n_a], X[-n_b:])
+
+
+def places_in(sizes: Any) -> tuple[Indices, Indices]:
+    """For each member of some consecutive runs, its run and its place in that."""
+    run = np.repeat(np.arange(len(sizes)), sizes)
+    return run, np.arange(len(run)) - starts_of(sizes)[run]

@@ -7,6 +7,7 @@ intersection of weighted histograms, which hold only the occupied cells.
 
 from collections.abc import Iterator
 from copy import copy
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,9 @@ from .._core.validation import as_floats, check_finite, check_weights
 from .base import Kernel
 from .bins import count_bins, distinct_rows, split_bins
 from .compiled import Source, _structured
-from .packing import check_each, two_sides
+from .maps import FeatureMap, counted, in_unary, require_entries, side_by_side
+from .numbering import Numbering
+from .packing import check_each, starts_of, two_sides
 
 
 def _check_set(points: Any, name: str) -> Floats:
@@ -36,12 +39,17 @@ def _check_set(points: Any, name: str) -> Floats:
     return points.copy()  # A model keeps these, and the caller may reuse the array.
 
 
+def _cell_name(grid: int, level: int, cell: tuple[float, ...]) -> str:
+    return f"grid {grid} level {level} cell {' '.join(str(int(each)) for each in cell)}"
+
+
 class _Pyramid(Kernel):
     n_levels: int
     level_weights: Any
     weighted: bool
     bounds: Any
 
+    _NEEDS_SAMPLES = True
     _N_WORDS = 0  # Columns after the position, which must be equal for a match.
 
     @property
@@ -146,6 +154,46 @@ class _Pyramid(Kernel):
             raise ValueError(f"{name} has a point too far from the grid to place")
         np.floor(place, out=place)
 
+    def _coarsen(self, cells: Floats, level: int) -> None:
+        """Turn the cells of the level before into those of this one."""
+        place = cells[:, : cells.shape[1] - self._N_WORDS]
+        if level == self.n_levels - 1:  # The last level is all of space.
+            place[:] = 0
+        elif level:
+            place *= 0.5
+            np.floor(place, out=place)
+
+    def _features(self, X: list[Floats], numbering: Numbering) -> FeatureMap:
+        if self.weighted:
+            raise ValueError(
+                f"{type(self).__name__} has no finite feature map with weighted=True"
+            )
+        width = numbering.keep(
+            lambda: max(1 + self._N_WORDS, *(each.shape[1] for each in X))
+        )
+        if any(len(each) and each.shape[1] != width for each in X):
+            raise ValueError(f"the points must have {width} columns, as in training")
+        points = np.concatenate([each.reshape(-1, width) for each in X])
+        offsets, starts, maps = (
+            self._offsets(width - self._N_WORDS),
+            starts_of([len(each) for each in X]),
+            [],
+        )
+        gains = -np.diff(self._weights(), append=0) / len(offsets)
+        require_entries(len(points) * len(offsets) * len(gains))
+        for grid, offset in enumerate(offsets):
+            cells = points.copy()
+            self._place(cells[:, : width - self._N_WORDS], offset, "X")
+            for level, gain in enumerate(gains):
+                self._coarsen(cells, level)
+                kinds = numbering.values(cells).read_by(
+                    partial(_cell_name, grid, level)
+                )
+                maps.append(
+                    in_unary(counted(kinds, starts), numbering).times(gain**0.5)
+                )
+        return side_by_side(maps)
+
     def _levels(
         self, X: list[Floats], names: list[str], offset: Floats
     ) -> Iterator[Matrix]:
@@ -166,12 +214,7 @@ class _Pyramid(Kernel):
         cell_of = np.arange(len(cells))
         for level in range(self.n_levels):
             checkpoint()
-            place = cells[:, : cells.shape[1] - self._N_WORDS]
-            if level == self.n_levels - 1:  # The last level is all of space.
-                place[:] = 0
-            elif level:
-                place *= 0.5
-                np.floor(place, out=place)
+            self._coarsen(cells, level)
             cells, label = distinct_rows(cells)
             counts = count_bins(label[cell_of], len(cells), starts, weights)
             yield counts

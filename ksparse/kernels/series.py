@@ -50,23 +50,34 @@ def _without_passages(A: Matrix) -> Matrix:
     return sp.csr_matrix((A.data[inner], (A.row[inner], A.col[inner])), A.shape)
 
 
-def _rate(A: Matrix, K: Floats, harmless: float) -> float:
+def _rate(A: Matrix, labels: Matrix, K: Floats, harmless: float) -> float:
     """rho for a graph with itself, or a bound on it that is at most `harmless`."""
     root = np.sqrt(K.max(axis=1))  # K is at most the outer product of this.
     upper = (root * (A @ np.ones(len(K)))).max() ** 2
     if upper > harmless:
         upper = _radius(A.multiply(root[:, None]).tocsr()) ** 2
-    if upper <= harmless or np.allclose(K, np.outer(root, root), rtol=1e-14, atol=0):
+    if upper <= harmless:
+        return float(upper)
+    parts = [A.multiply(labels == label).tocsr() for label in np.unique(labels.data)]
+    if len(parts) == 1 and np.allclose(K, np.outer(root, root), rtol=1e-14, atol=0):
         return float(upper)
     return _dominant(
-        lambda v: (K * (A @ (A @ v.reshape(K.shape).T).T)).ravel(), K.size, upper
+        lambda v: (K * sum(B @ (B @ v.reshape(K.shape).T).T for B in parts)).ravel(),
+        K.size,
+        upper,
     )
 
 
 def check_convergence(
-    graphs: Packed, node_kernel: Callable[[Indices, Indices], Floats], decay: float
+    graphs: Packed,
+    labels: Matrix,
+    node_kernel: Callable[[Indices, Indices], Floats],
+    decay: float,
 ) -> None:
-    """Refuse a decay that is too large, and give the bound for all these graphs."""
+    """Refuse a decay that is too large, and give the bound for all these graphs.
+
+    Only edges with the same positive entry in `labels` match.
+    """
     if decay == 0 or len(graphs.neighbors) == 0:
         return
     A = _without_passages(graphs.adjacency())
@@ -77,7 +88,7 @@ def check_convergence(
         span = slice(graphs.first[i], graphs.first[i + 1])
         nodes, weights = np.arange(span.start, span.stop), graphs.node_weights[span]
         K = np.abs(node_kernel(nodes, nodes)) * np.outer(weights, weights)
-        if (rate := _rate(A[span, span], K, worst)) > worst:
+        if (rate := _rate(A[span, span], labels[span, span], K, worst)) > worst:
             worst, culprit = rate, i
     if culprit is not None:
         raise ValueError(

@@ -1,7 +1,7 @@
-# String kernels that compare every position of one string with every one of another.
+# What the sources on strings share, and the subsequence kernel.
 
 # Rough nanoseconds for `Source.cost`: a pair of strings, and each pair of their letters.
-cdef double PAIR_COST = 10, HAMMING_COST = 0.3, SUBSEQUENCE_COST = 0.15
+cdef double PAIR_COST = 10, SUBSEQUENCE_COST = 0.15
 
 
 cdef class StringSource(TileSource):
@@ -18,56 +18,20 @@ cdef class StringSource(TileSource):
         return np.diff(a_starts).mean() * np.diff(b_starts).mean()
 
 
-cdef class HammingSource(StringSource):
-    """The sum over pairs of k-mers of `weights[their distance]`, and 0 beyond it."""
-
-    cdef const double[::1] weights
-
-    def __init__(self, _checkpoint, text, k, weights):
-        n_pairs = self.set_strings(text, k)
-        self.source.cost = PAIR_COST + HAMMING_COST * n_pairs
-        self.weights = weights
-
-    cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
-        return sizeof(int32_t) * (longest(&self.a_starts[0], block.rows, block.n_rows)
-                                  + longest(&self.b_starts[0], block.cols, block.n_cols))
-
-    cdef int compute(self, const GramTile* tile) except -1 nogil:
-        cdef Py_ssize_t r, c
-        for r in range(tile.n_rows):
-            for c in range(tile.n_cols):
-                tile.out[r * tile.stride + c] = self.pair(tile.rows[r], tile.cols[c], tile)
-        return 0
-
-    cdef double pair(self, Py_ssize_t a, Py_ssize_t b, const GramTile* tile) except -1 nogil:
-        cdef Py_ssize_t n = self.a_starts[a + 1] - self.a_starts[a], k = self.k, i, j
-        cdef Py_ssize_t m = self.b_starts[b + 1] - self.b_starts[b]
-        cdef int32_t fewest = k + 1 - self.weights.shape[0], letter, n_near
-        cdef int32_t* agree  # Equal letters in the last k of s[:i + 1] and of t[:j + 1].
-        cdef double total = 0
-        if n < k or m < k:
-            return 0
-        cdef const int32_t* s = &self.letters[self.a_starts[a]]
-        cdef const int32_t* t = &self.letters[self.b_starts[b]]
-        memset(tile.scratch, 0, sizeof(int32_t) * (n + m))
-        for i in range(n):
-            agree, letter = <int32_t*>tile.scratch + n - i, s[i]  # Slides down diagonals.
-            for j in range(m):
-                agree[j] += t[j] == letter
-            if i < k - 1:
-                continue
-            n_near = 0
-            for j in range(k - 1, m):
-                n_near += agree[j] >= fewest
-            for j in range(k - 1, m if n_near else 0):
-                if agree[j] >= fewest:
-                    total += self.weights[k - agree[j]]
-            letter = s[i - k + 1]
-            for j in range(m - k + 1):
-                agree[j + k - 1] -= t[j] == letter
-            if i % 256 == 255:
-                beat(tile.pulse)
-        return total
+cdef inline void sort_by_length(
+    const Py_ssize_t* starts, const Py_ssize_t* items, Py_ssize_t n, Py_ssize_t* order
+) noexcept nogil:
+    """The places of some items, so that those of one strip need little padding."""
+    cdef Py_ssize_t k, place, length, other
+    for k in range(n):
+        place, length = k, starts[items[k] + 1] - starts[items[k]]
+        while place:
+            other = items[order[place - 1]]
+            if starts[other + 1] - starts[other] <= length:
+                break
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = k
 
 
 cdef enum:
@@ -114,14 +78,8 @@ cdef class SubsequenceSource(StringSource):
 
     cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Py_ssize_t order[MAX_SIDE]
-        cdef Py_ssize_t c, place
-        for c in range(tile.n_cols):  # By length, so that a strip has little padding.
-            place = c
-            while place and self.length(tile, order[place - 1]) > self.length(tile, c):
-                order[place] = order[place - 1]
-                place -= 1
-            order[place] = c
-        c = 0
+        cdef Py_ssize_t c = 0
+        sort_by_length(&self.b_starts[0], tile.cols, tile.n_cols, order)
         while c < tile.n_cols:
             self.strip(tile, order + c, min(<Py_ssize_t>LANES, tile.n_cols - c))
             c += LANES

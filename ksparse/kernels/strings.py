@@ -1,30 +1,27 @@
 """Kernels on strings, and on sequences of any other tokens."""
 
+from collections.abc import Iterator
 from copy import copy
-from itertools import chain, combinations, product
+from itertools import combinations, product
 from math import comb
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_integer, check_real
-from .._core.exceptions import InputTypeError, warn
 from .._core.machine import memory_budget, require_memory
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
-from .base import Kernel, Rescalable
-from .bins import count_bins, distinct_rows, split_bins
+from .base import Rescalable
+from .bins import split_bins
 from .compiled import Source, _structured
-from .packing import check_each, starts_of, two_sides
+from .maps import BYTES_AN_ENTRY, FeatureMap, counted, require_entries
+from .numbering import Numbered, Numbering
+from .packing import two_sides
+from .text import CountsWords, OnStrings, Strings, Text, Words, letters_at, spelled
 from .vector import Linear
-
-Strings: TypeAlias = list[str | tuple[str | int, ...]]
-
-_WORDS_A_BIN = 16
-"""With fewer k-mers than this for each possible one, the bins are renumbered, since
-most could be empty. With more, hashing would cost more than the empty bins do."""
 
 _FEW_SPECTRA = 32
 """So many are always counted. Each is one pass over a string, where the pairwise form
@@ -35,96 +32,14 @@ _GEMM_SPEED, _COUNTING_SPEED = 4, 1 / 8
 those of its pairwise form, which has k * length^2 terms a pair."""
 
 
-def _check_string(item: Any, name: str) -> str | tuple[str | int, ...]:
-    if isinstance(item, str):
-        return str.__str__(item)
-    if isinstance(item, bytes | bytearray):
-        return item.decode("latin-1")
-    tokens = item.tolist() if isinstance(item, np.ndarray) else item
-    if not isinstance(tokens, list | tuple):
-        raise InputTypeError(
-            f"{name} must be a string or a list of tokens, got {item!r:.60}"
-        )
-    for token in tokens:
-        if not isinstance(token, str | int | np.integer):
-            raise InputTypeError(
-                f"{name} must hold strings or integers, got {token!r:.60}"
-            )
-    return tuple(tokens)
-
-
-def _is_column_of_texts(X: Any, strings: Strings) -> bool:
-    """Whether each sample is one long token. A lone list may be a one-word sentence."""
-    if len(strings) == 1 and not isinstance(X, np.ndarray):
-        return False
-    singles = all(isinstance(each, tuple) and len(each) == 1 for each in strings)
-    return singles and any(isinstance(t, str) and len(t) > 1 for t in chain(*strings))
-
-
-class _Text:
-    """The strings of one side or of two, end to end, with letters numbered from 0."""
-
-    def __init__(self, a: Strings, b: Strings) -> None:
-        strings: list[Any] = a if b is a else a + b
-        if all(isinstance(each, str) for each in strings):
-            encoded = "".join(strings).encode("utf-32-le", "surrogatepass")
-            codes = np.frombuffer(encoded, "<i4")
-            number_of = np.cumsum(np.bincount(codes) > 0, dtype=np.int32) - 1
-            self.letters = number_of[codes]
-        else:
-            known: dict[Any, int] = {}
-            numbers = (known.setdefault(t, len(known)) for t in chain(*strings))
-            self.letters = np.fromiter(numbers, np.int32)
-        self.n_letters = int(self.letters.max(initial=0)) + 1
-        self.lengths = np.array([len(each) for each in strings])
-        self.starts = starts_of(self.lengths)
-        self.sizes = len(a), len(b)
-
-    @property
-    def packed(self) -> tuple[Any, Indices, Indices]:
-        """As the compiled sources read it."""
-        n_a, n_b = self.sizes
-        return self.letters, self.starts[: n_a + 1], self.starts[-n_b - 1 :]
-
-    def spectrum(self, k: int, kept: tuple[int, ...]) -> Matrix:
-        """CSC counts of the k-mers, which are told apart by the positions `kept`."""
-        n_words = np.maximum(self.lengths - k + 1, 0)
-        starts = starts_of(n_words)
-        at = np.arange(starts[-1]) + np.repeat(self.starts[:-1] - starts[:-1], n_words)
-        words, n_possible = np.zeros(len(at), np.int64), 1
-        for position in kept:
-            checkpoint()
-            if n_possible * self.n_letters >= 2**63:
-                distinct, words = distinct_rows(words[:, None])
-                n_possible = len(distinct)
-            words = words * self.n_letters + self.letters[position:][at]
-            n_possible *= self.n_letters
-        if n_possible > len(words) // _WORDS_A_BIN:
-            distinct, words = distinct_rows(words[:, None])
-            n_possible = len(distinct)
-        return count_bins(words, n_possible, starts, np.ones(len(words)))
-
-
-class _OnStrings(Kernel):
+class _OfOneLength(OnStrings):
     k: int
-
-    def _check(self, X: Any, name: str) -> Strings:
-        strings = check_each(X, name, _check_string, "strings")
-        if _is_column_of_texts(X, strings):
-            warn(
-                f"{name} is a column, so each text in it is read as a single token. To "
-                f"compare their letters, pass np.ravel({name})"
-            )
-        return strings
 
     def _length(self) -> int:
         return check_integer("k", self.k, 1, 10_000)
 
-    def _is_definite(self) -> bool | None:
-        return True
 
-
-class _OnWords(_OnStrings):
+class _OnWords(_OfOneLength):
     """The sum, over pairs of k-mers, of a weight that depends on their distance.
 
     A pair at Hamming distance d still agrees after C(k - d, i - d) of the ways to
@@ -136,11 +51,11 @@ class _OnWords(_OnStrings):
         """By distance, up to the last that counts."""
         raise NotImplementedError
 
-    def _spectra(self, text: _Text) -> tuple[Matrix, Floats] | None:
+    def _spectra(self, text: Text) -> tuple[Matrix, Floats] | None:
         """All the spectra and each column's factor; None if there are too many."""
         k, factors = self._length(), self._weights()
         n_spectra = sum(comb(k, i) for i in range(len(factors)))
-        n_bytes = 48 * n_spectra * len(text.letters)
+        n_bytes = BYTES_AN_ENTRY * n_spectra * len(text.letters)
         too_many = n_spectra > max(_FEW_SPECTRA, text.lengths.mean())
         if n_spectra > 1 and (too_many or memory_budget(n_bytes) < n_bytes):
             return None
@@ -149,8 +64,19 @@ class _OnWords(_OnStrings):
             factors[d] -= sum(
                 factors[i] * comb(k - d, i - d) for i in range(d + 1, len(factors))
             )
+        numbering, (at, starts) = Numbering(), text.windows(k)
+        letters = text.numbered(numbering)
+
+        def spectrum(kept: tuple[int, ...]) -> Matrix:
+            """Counts of the k-mers, which are told apart by the positions `kept`."""
+            if not kept:
+                return sp.csc_matrix(np.diff(starts)[:, None], dtype=float)
+            return counted(
+                numbering.tuples(letters_at(letters, at, kept)), starts
+            ).matrix
+
         parts = [
-            (text.spectrum(k, kept), float(factor))
+            (spectrum(kept), float(factor))
             for i, factor in enumerate(factors)
             for kept in combinations(range(k), k - i)
             if factor
@@ -158,12 +84,12 @@ class _OnWords(_OnStrings):
         counts = sp.hstack([part for part, _ in parts], format="csc").tocsr()
         return counts, np.concatenate([np.full(X.shape[1], f) for X, f in parts])
 
-    def _pairwise(self, text: _Text) -> _structured.HammingSource:
+    def _pairwise(self, text: Text) -> _structured.HammingSource:
         weights = np.array(self._weights(), float)
         return _structured.HammingSource(checkpoint, text.packed, self.k, weights)
 
     def _source(self, a: Strings, b: Strings) -> Source:
-        text = _Text(a, b)
+        text = Text(a, b)
         if (spectra := self._spectra(text)) is None:
             return self._pairwise(text)
         counts, factors = spectra
@@ -174,7 +100,7 @@ class _OnWords(_OnStrings):
         return _structured.BinSource(checkpoint, "product", *split_bins(A, B))
 
     def _diagonal(self, a: Strings) -> Floats:
-        text = _Text(a, a)
+        text = Text(a)
         if (spectra := self._spectra(text)) is None:
             return self._pairwise(text).diagonal(len(a))
         counts, factors = spectra
@@ -182,7 +108,7 @@ class _OnWords(_OnStrings):
 
 
 @public_fields("kernels")
-class Spectrum(_OnWords):
+class Spectrum(_OnWords, CountsWords):
     """The number of pairs of equal substrings of length k.
 
     Leslie, Eskin and Noble (2002), The spectrum kernel.
@@ -192,6 +118,16 @@ class Spectrum(_OnWords):
 
     def _weights(self) -> list[int]:
         return [1]
+
+    def _words(self, X: Strings, numbering: Numbering) -> Iterator[Words]:
+        text, offsets = Text(X), range(self._length())
+        require_entries(len(text.letters))
+        at, starts = text.windows(len(offsets))
+        kinds = numbering.tuples(letters_at(text.numbered(numbering), at, offsets))
+        yield Words(kinds.read_by(spelled), starts, at, offsets)
+
+    def _features_pay(self, A: Strings, n_new: int) -> bool:
+        return True
 
 
 @public_fields("kernels")
@@ -238,12 +174,61 @@ class Mismatch(_OnWords):
 
         return [shared(d) for d in range(min(2 * m, k) + 1)]
 
+    def _changes(self, n_words: int) -> Indices:
+        """A row for each way to write up to m letters over a word's own, with -1 elsewhere."""
+        k, size = self._length(), self.alphabet_size or 1
+        require_entries(
+            max(n_words, k) * sum(comb(k, j) * size**j for j in range(self.m + 1))
+        )
+        changes = []
+        for j in range(self.m + 1):
+            for places in combinations(range(k), j):
+                changes.append(np.full((size**j, k), -1))
+                changes[-1][:, places] = np.indices([size] * j).reshape(j, size**j).T
+        return np.concatenate(changes)
+
+    def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
+        text, k = Text(X), self._length()
+        alphabet = numbering.keep(text.sorted_alphabet)
+        n_spare = (self.alphabet_size or 1) - len(alphabet)
+        if n_spare < 0:
+            raise ValueError(
+                f"Mismatch has no feature map for {len(alphabet)} letters "
+                f"with alphabet_size={self.alphabet_size}"
+            )
+        at, starts = text.windows(k)
+        words = Numbering().tuples(letters_at(text.numbered(Numbering()), at, range(k)))
+        changes, example = self._changes(words.size), np.empty(words.size, np.intp)
+        require_entries(len(at) * len(changes) / 2)
+        example[words.codes] = at
+        letters = text.letters_of(alphabet + [f"?{j + 1}" for j in range(n_spare)])
+        is_change = np.ones((words.size, len(changes)), bool)
+        for own, new in zip(
+            letters_at(letters, example, range(k)), changes.T, strict=True
+        ):
+            is_change &= (own.codes[:, None] != new) | (new < 0)
+        word, change = np.nonzero(is_change)
+        near = numbering.tuples(
+            Numbered(
+                np.where(new[change] < 0, own.codes[word], new[change]),
+                own.size,
+                own.decode,
+            )
+            for own, new in zip(
+                letters_at(letters, example, range(k)), changes.T, strict=True
+            )
+        )
+        around = counted(
+            near.read_by(spelled), np.searchsorted(word, np.arange(words.size + 1))
+        )
+        return FeatureMap(counted(words, starts).matrix @ around.matrix, around.name)
+
     def _is_definite(self) -> None:
         return None  # It is, unless the strings have more than `alphabet_size` letters.
 
 
 @public_fields("kernels")
-class Subsequence(_OnStrings, Rescalable):
+class Subsequence(_OfOneLength, Rescalable):
     """The sum, over pairs of equal subsequences of k letters, of decay^(their two spans).
 
     Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002), J. Mach. Learn. Res. 2.
@@ -257,8 +242,32 @@ class Subsequence(_OnStrings, Rescalable):
         root = check_real("decay", self.decay, above=0, at_most=1) ** self._length()
         return 1.0 if self._unit else root
 
-    def _features(self, text: _Text) -> Floats | None:
-        """A column for every possible word, if the alphabet is small enough to repay it."""
+    def _every_word(self, text: Text) -> Floats:
+        """A column for every possible word, whose last letter is its highest digit."""
+        return self._root_factor() * _structured.subsequence_features(
+            text.letters, text.starts, text.n_letters, self.k, self.decay, checkpoint
+        )
+
+    def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
+        text, k = Text(X), self._length()
+        require_entries(min(text.n_letters**k, 2**63) * (len(X) + 1) / 2)
+        values = sp.csr_matrix(self._every_word(text))
+        used = np.flatnonzero(values.getnnz(axis=0))
+        example = np.zeros(text.n_letters, np.intp)
+        example[text.letters] = np.arange(len(text.letters))
+        letters = text.numbered(numbering)
+        words = numbering.tuples(
+            letters[example[used // text.n_letters**j % text.n_letters]]
+            for j in range(k)
+        )
+        return counted(
+            words.read_by(spelled)[np.searchsorted(used, values.indices)],
+            values.indptr,
+            values.data,
+        )
+
+    def _dense_features(self, text: Text) -> Floats | None:
+        """`_every_word`, if the alphabet is small enough to repay it."""
         k, length = self._length(), text.lengths.mean()
         n_words = text.n_letters**k
         n_bytes = 8 * n_words * (len(text.lengths) + 1)
@@ -267,11 +276,9 @@ class Subsequence(_OnStrings, Rescalable):
         most = k * length**2 * min(_GEMM_SPEED, counting)
         if n_words > float(most) or memory_budget(n_bytes) < n_bytes:
             return None
-        return self._root_factor() * _structured.subsequence_features(
-            text.letters, text.starts, text.n_letters, k, self.decay, checkpoint
-        )
+        return self._every_word(text)
 
-    def _pairwise(self, text: _Text) -> _structured.SubsequenceSource:
+    def _pairwise(self, text: Text) -> _structured.SubsequenceSource:
         factor = self._root_factor() ** 2
         n_bytes = 128 * (self.k + 2) * int(text.lengths.max())
         require_memory(n_bytes, "comparing subsequences", "lower k")
@@ -280,13 +287,13 @@ class Subsequence(_OnStrings, Rescalable):
         )
 
     def _source(self, a: Strings, b: Strings) -> Source:
-        text = _Text(a, b)
-        if (features := self._features(text)) is None:
+        text = Text(a, b)
+        if (features := self._dense_features(text)) is None:
             return self._pairwise(text)
         return Linear()._source(*two_sides(features, *text.sizes))
 
     def _diagonal(self, a: Strings) -> Floats:
-        text = _Text(a, a)
-        if (features := self._features(text)) is None:
+        text = Text(a)
+        if (features := self._dense_features(text)) is None:
             return self._pairwise(text).diagonal(len(a))
         return Linear()._diagonal(features)

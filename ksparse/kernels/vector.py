@@ -16,6 +16,9 @@ from .._core.threads import checkpoint, slices
 from .._core.validation import check_matrix
 from .base import Kernel, Rescalable
 from .compiled import Source, _dot_products, _structured
+from .maps import FeatureMap
+from .monomials import monomials
+from .numbering import Numbering
 
 _SAMPLE = 256
 """Rows from which a centre or a density is judged: within about 5% of the truth."""
@@ -151,6 +154,9 @@ class Linear(_DotProduct):
     def _diagonal(self, a: Matrix) -> Floats:
         return _squared_norms(a)
 
+    def _features(self, X: Matrix, numbering: Numbering) -> FeatureMap:
+        return FeatureMap(sp.csr_matrix(X, dtype=float, copy=True), "x{}".format)
+
 
 class CentredLinear(Linear):
     """<a - c, b - c>, for problems that a shift of the data does not change.
@@ -241,6 +247,11 @@ class Polynomial(_WithGamma):
 
     def _is_definite(self) -> bool:
         return self.coef0 >= 0 or self.degree == 0
+
+    def _features(self, X: Matrix, numbering: Numbering) -> FeatureMap:
+        if self.coef0 < 0:
+            raise ValueError("Polynomial has no feature map with a negative coef0")
+        return monomials(X, **self._arguments())
 
 
 @public_fields("kernels")

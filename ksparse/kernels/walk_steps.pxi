@@ -13,6 +13,7 @@ cdef struct Edges:
     const Py_ssize_t* starts     # Where each node's edges start.
     const Py_ssize_t* neighbors  # In cyclic order, if there is one.
     const double* weights
+    const Py_ssize_t* labels     # Or NULL, if any two edges match.
 
 
 cdef struct Branching:
@@ -31,6 +32,12 @@ cdef struct GraphPair:
     const double* node_kernel  # n x m, like V.
     void* spare                # For sums over the neighbours of two nodes.
     Pulse* pulse
+
+
+cdef inline double edge_match(
+    const Edges* g, Py_ssize_t e, const Edges* h, Py_ssize_t f
+) noexcept nogil:
+    return g.weights[e] * h.weights[f] * (g.labels == NULL or g.labels[e] == h.labels[f])
 
 
 cdef int spread(
@@ -76,15 +83,37 @@ cdef inline void transpose(
                 out[s * n + r] = V[r * m + s]
 
 
+cdef int spread_by_labels(const GraphPair* pair, const number* V, number* out) except -1 nogil:
+    """out = the sum over labels of A V B^T, where A and B have only the edges of that label."""
+    cdef const Edges* g = &pair.g
+    cdef const Edges* h = &pair.h
+    cdef Py_ssize_t m = h.n_nodes, r, s, e, f
+    cdef number total
+    for r in range(g.n_nodes):
+        for s in range(m):
+            total = like(V[0], 0)
+            for e in range(g.starts[r], g.starts[r + 1] if pair.node_kernel[r * m + s] else 0):
+                for f in range(h.starts[s], h.starts[s + 1]):
+                    total = plus(total, scaled(V[g.neighbors[e] * m + h.neighbors[f]],
+                                               edge_match(g, e, h, f)))
+            out[r * m + s] = total
+        if m > 64:
+            beat(pair.pulse)
+    return 0
+
+
 cdef int walk_step(
     const GraphPair* pair, double factor, const number* V, number* out, number* spare
 ) except -1 nogil:
     """out = factor * node_kernel * (A V B^T). Both products run along rows."""
     cdef Py_ssize_t n = pair.g.n_nodes, m = pair.h.n_nodes, k
-    spread(&pair.g, m, V, spare, pair.pulse)
-    transpose(n, m, spare, out)
-    spread(&pair.h, n, out, spare, pair.pulse)
-    transpose(m, n, spare, out)
+    if pair.g.labels:
+        spread_by_labels(pair, V, out)
+    else:
+        spread(&pair.g, m, V, spare, pair.pulse)
+        transpose(n, m, spare, out)
+        spread(&pair.h, n, out, spare, pair.pulse)
+        transpose(m, n, spare, out)
     for k in range(n * m):
         out[k] = scaled(out[k], factor * pair.node_kernel[k])
     return 0
@@ -171,7 +200,7 @@ cdef int tree_step(
             for i in range(p):
                 for j in range(q):
                     M[i * q + j] = scaled(V[g.neighbors[e + i] * m + h.neighbors[f + j]],
-                                          g.weights[e + i] * h.weights[f + j])
+                                          edge_match(g, e + i, h, f + j))
             if rule.cyclic:
                 total = match_runs(rule, M, p, q)
             elif rule.arity == 2 or min(p, q) <= 2:

@@ -35,6 +35,7 @@ cdef class Graphs:
 
     cdef const Py_ssize_t[::1] first, starts, neighbors
     cdef const double[::1] edge_weights, node_weights
+    cdef const Py_ssize_t* edge_labels
 
     def __init__(self, packed):
         self.first, self.starts, self.neighbors = packed.first, packed.starts, packed.neighbors
@@ -45,9 +46,9 @@ cdef class Graphs:
 
     cdef inline Edges graph(self, Py_ssize_t i) noexcept nogil:
         if not self.neighbors.shape[0]:
-            return Edges(self.size(i), &self.starts[self.first[i]], NULL, NULL)
+            return Edges(self.size(i), &self.starts[self.first[i]], NULL, NULL, NULL)
         return Edges(self.size(i), &self.starts[self.first[i]], &self.neighbors[0],
-                     &self.edge_weights[0])
+                     &self.edge_weights[0], self.edge_labels)
 
 
 cdef int refuse(const char* cause) except -1 nogil:
@@ -198,6 +199,11 @@ cdef class WalkSource(TileSource):
             self.rule.moves = &moves[0, 0]
         self.n_spare = n_spare
         self.source.cost *= BRANCH_FACTOR
+
+    def label_edges(self, const Py_ssize_t[::1] a_labels, const Py_ssize_t[::1] b_labels):
+        """Match only edges with equal labels. Each side must have some."""
+        self.owners += [a_labels, b_labels]
+        self.a.edge_labels, self.b.edge_labels = &a_labels[0], &b_labels[0]
 
     def wide_diagonal(self):
         """The kernel of each graph with itself, as rows (digits, place)."""

@@ -1,36 +1,52 @@
 """Kernels that compare the walks, or the tree-shaped walks, of two graphs."""
 
+from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
 from math import comb
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Items
-from .._core.arguments import check_integer, check_real
+from .._core.arguments import check_flags, check_integer, check_real
+from .._core.exceptions import warn
 from .._core.machine import require_memory
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
-from .bins import distinct_rows
 from .compiled import Source, _structured
 from .gram import Gram
-from .graph import Graph, Packed, all_labels, check_graphs, kind_of
+from .graph import (
+    Graph,
+    Packed,
+    all_edge_labels,
+    all_labels,
+    check_graphs,
+    edge_kind,
+    kind_of,
+    require_same_kind,
+)
+from .labelled import Labelled
+from .maps import FeatureMap, counted, require_entries, side_by_side
+from .numbering import Numbered, Numbering
 from .series import check_convergence
 
 _MOST_MOVES = 2_000_000  # Rows of `_subset_moves`' table, which Python builds: 48 MB.
+_LONGEST_NAMED = (
+    100  # Steps of a walk in a feature map, whose name is built by recursion.
+)
+
+
+def _numbered_together(a: Array, b: Array) -> tuple[Indices, Indices]:
+    numbers = Numbering().values(a if b is a else np.concatenate([a, b])).codes
+    return numbers[: len(a)], numbers[-len(b) :]
 
 
 class _EqualLabels(Kernel):
     def _source(self, a: Array, b: Array) -> Source:
-        labels = a if b is a else np.concatenate([a, b])
-        if labels.dtype.kind == "U":
-            numbers = np.unique(labels, return_inverse=True)[1]
-        else:
-            numbers = distinct_rows(labels.reshape(len(labels), -1).copy())[1]
-        sides = numbers[: len(a)], numbers[-len(b) :]
-        return _structured.EqualitySource(checkpoint, *sides)
+        return _structured.EqualitySource(checkpoint, *_numbered_together(a, b))
 
 
 @dataclass
@@ -38,6 +54,8 @@ class _Side:
     graphs: Packed
     kind: str | None  # None if there is no node at all.
     labels: Any  # Prepared by the node kernel.
+    edge_kind: str | None = None  # None too if edge labels are not asked for.
+    edge_labels: Array | None = None
     undirected: bool = False  # Found only for the series.
     own: Floats | None = None  # Each graph with itself, for the normalised form.
 
@@ -65,10 +83,38 @@ def _subset_moves(degree: int, arity: int) -> tuple[Indices, Indices, Indices]:
     return np.array(moves, np.intp).reshape(-1, 3), sizes, np.array(counts, np.intp)
 
 
+def _label_sequences(
+    graphs: Labelled, n_steps: int, numbering: Numbering
+) -> Iterator[FeatureMap]:
+    """For each length from 0, each graph's weight of walks with each sequence of labels."""
+    kinds, starts, values = (
+        graphs.nodes,
+        np.arange(graphs.first[-1] + 1),
+        graphs.node_weights,
+    )
+    for steps_left in range(n_steps, -1, -1):
+        yield counted(kinds, starts[graphs.first], values)
+        if not steps_left:
+            return
+        by_start = counted(kinds, starts, values).matrix.tocsr()
+        require_entries(2 * np.diff(by_start.indptr)[graphs.targets].sum())
+        onward = sp.coo_matrix(by_start[graphs.targets])
+        edge, source = onward.row, graphs.sources[onward.row]
+        steps = [graphs.nodes[source]] + (
+            [] if graphs.edges is None else [graphs.edges[edge]]
+        )
+        kinds = numbering.tuples(
+            [*steps, Numbered(onward.col.astype(np.intp), kinds.size, kinds.decode)]
+        ).read_by("-".join)
+        starts = np.searchsorted(source, np.arange(len(starts)))
+        values = onward.data * graphs.edge_weights[edge] * graphs.node_weights[source]
+
+
 class _OnGraphs(Rescalable):
     n_steps: Any
     decay: float | None
     node_kernel: Any
+    edge_labels: bool | None
 
     def _arity(self) -> int:
         return 1
@@ -87,7 +133,9 @@ class _OnGraphs(Rescalable):
         return -1, decay
 
     def _check(self, X: Any, name: str) -> list[Graph]:
-        return check_graphs(X, name, self._arity() > 1)
+        if self.edge_labels is not None:
+            check_flags(edge_labels=self.edge_labels)
+        return check_graphs(X, name, self._arity() > 1, bool(self.edge_labels))
 
     @property
     def _nodes(self) -> Kernel:
@@ -120,6 +168,11 @@ class _OnGraphs(Rescalable):
     def _fit(self, X: list[Graph], weights: Floats | None) -> Self:
         fitted, sizes = copy(self), [g.n_nodes for g in X]
         self._steps()  # Only to check them.
+        if self.edge_labels is None and any(g._edge_labels is not None for g in X):
+            warn(
+                f"{type(self).__name__} ignores the graphs' edge labels. Pass edge_labels=True "
+                "to use them, or False to say that you mean this"
+            )
         shares = np.repeat(np.ones(len(X)) if weights is None else weights, sizes)
         if self.node_kernel is not None and shares.any():
             samples = self._node_samples(X)
@@ -133,11 +186,21 @@ class _OnGraphs(Rescalable):
         samples = self._node_samples(X)
         kind = kind_of(X[graphs.sizes.argmax()], self._arity() > 1)
         side = _Side(graphs, kind, self._nodes._prepare(samples))
+        if self.edge_labels:
+            side.edge_kind, side.edge_labels = edge_kind(X), all_edge_labels(X)
         if n_steps < 0:
             self._require_memory(graphs, graphs)
-            check_convergence(graphs, Gram(self._nodes, samples).block, decay)
-            A = graphs.adjacency()
-            side.undirected = (A != A.T).nnz == 0
+            codes = (
+                np.zeros(len(graphs.neighbors))
+                if side.edge_labels is None
+                else side.edge_labels
+            )
+            A, labels = (
+                graphs.adjacency(),
+                graphs.adjacency(Numbering().values(codes).codes + 1.0),
+            )
+            check_convergence(graphs, labels, Gram(self._nodes, samples).block, decay)
+            side.undirected = (A != A.T).nnz == (labels != labels.T).nnz == 0
         if self._unit:
             side.own = self._counts(side, side).wide_diagonal()
         return side
@@ -151,17 +214,18 @@ class _OnGraphs(Rescalable):
         nodes: Source
         if a.kind is None or b.kind is None:  # It is never asked for a value.
             nodes = _EqualLabels()._source(np.zeros(1), np.zeros(1))
-        elif a.kind != b.kind:
-            raise ValueError(
-                f"cannot compare graphs that have {b.kind} with ones that have {a.kind}"
-            )
         else:
+            require_same_kind(a.kind, b.kind)
+            require_same_kind(a.edge_kind, b.edge_kind)
             nodes = self._nodes._source(a.labels, b.labels)
         self._require_memory(a.graphs, b.graphs)
         steps, undirected = self._steps(), a.undirected and b.undirected
-        return _structured.WalkSource(
+        source = _structured.WalkSource(
             checkpoint, a.graphs, b.graphs, nodes, *steps, undirected
         )
+        if a.edge_labels is not None and b.edge_labels is not None:
+            source.label_edges(*_numbered_together(a.edge_labels, b.edge_labels))
+        return source
 
     def _source(self, a: _Side, b: _Side) -> Source:
         source = self._counts(a, b)
@@ -188,11 +252,37 @@ class Walk(_OnGraphs):
 
     With `decay`, shorter walks count too, from 0 steps up, and one of j steps is
     weighted by decay^j. `n_steps=None` then sums the whole series.
+
+    With `edge_labels=True`, the edges' labels must be equal too. None, the default, ignores
+    them with a warning, and False without one. `features` needs a finite `n_steps` and the
+    default node kernel, and names a walk like "C-C-O", or with edge labels "C-1-C-2-O".
     """
+
+    _NEEDS_SAMPLES = True
 
     n_steps: int | None = 3
     decay: float | None = None
     node_kernel: Any = None
+    _: KW_ONLY
+    edge_labels: bool | None = None
+
+    def _features(self, X: list[Graph], numbering: Numbering) -> FeatureMap:
+        n_steps, decay = self._steps()
+        if not 0 <= n_steps <= _LONGEST_NAMED or self.node_kernel is not None:
+            raise ValueError(
+                f"Walk has a feature map only for n_steps up to {_LONGEST_NAMED}, and "
+                "without a node_kernel"
+            )
+        walks = enumerate(
+            _label_sequences(
+                Labelled(X, numbering, bool(self.edge_labels)), n_steps, numbering
+            )
+        )
+        return side_by_side(
+            each.times(abs(decay) ** (j / 2))
+            for j, each in walks
+            if decay >= 0 or j == n_steps
+        )
 
 
 @public_fields("kernels")
@@ -213,6 +303,7 @@ class TreeWalk(_OnGraphs):
     decay: float | None = None
     node_kernel: Any = None
     branch_weight: float = 1.0
+    edge_labels: bool | None = None
 
     def _arity(self) -> int:
         return check_integer("arity", self.arity, 1)

@@ -84,3 +84,24 @@ def test_the_public_sets(public_data):
     )
     graphs, y = load_tu(public_data / "ENZYMES", attributes=True)
     assert np.concatenate([g.labels for g in graphs]).shape == (19580, 18)
+
+
+def test_edge_labels_follow_their_edges(tmp_path):
+    graphs, _ = load_tu(
+        write(tmp_path, A="2,4\n3,1\n1,3\n2,4\n", edge_labels="5\n0\n6\n5\n")
+    )
+    assert [g.edge_labels.tolist() for g in graphs] == [[6, 0], [5], []]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1\n1\n2\n3\n", "line 4: this edge was listed before"),
+        ("1\n1\n", "expected 4 lines"),
+        ("1\nx\n2\n2\n", "line 2"),
+    ],
+)
+def test_flawed_edge_labels_are_left_out_with_a_warning(tmp_path, text, message):
+    with pytest.warns(UserWarning, match=f"edge labels are left out: .*{message}"):
+        graphs, _ = load_tu(write(tmp_path, edge_labels=text))
+    assert graphs[0].edge_labels is None

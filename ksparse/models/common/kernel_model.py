@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices, Items
+from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
@@ -16,6 +16,7 @@ from ..._core.validation import count, take
 from ...kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram
+from ...kernels.numbering import Numbering
 from ...kernels.precomputed import (
     Precomputed,
     check_kernel_values,
@@ -27,6 +28,12 @@ _T = TypeVar("_T")
 NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed")
 _DEFINITENESS_SAMPLE = 256
 """Points. A larger sample finds more indefinite kernels, at a cost that grows as its cube."""
+
+_FEW_MAPPED = 8
+"""Samples. For more, weights on the features cost less than the kernel's values do."""
+
+MOST_MAPPED_OUTPUTS = 32
+"""Each has a dense vector of weights, so more would take far more memory than the features."""
 
 
 def is_precomputed(kernel: Any) -> bool:
@@ -151,7 +158,34 @@ class KernelModel(Estimator):
         """k(X, kept), if there is a short way for so few samples."""
         if isinstance(self.kernel_, str):
             return None
+        if count(X) <= _FEW_MAPPED and (maps := self._mapped(kept, X)):
+            return np.asarray((maps[1] @ maps[0]).toarray())
         return as_compiled(self.kernel_)._to_few(kept, X)
+
+    def _mapped(self, kept: Items, X: Items) -> tuple[Matrix, Matrix] | None:
+        """The features of `kept`, transposed, and of X; if they beat the kernel's values."""
+        if not isinstance(kept, list):
+            return None
+        kernel = as_compiled(self.kernel_)
+        if not kernel._features_pay(kept, count(X)):
+            return None
+
+        def derive() -> tuple[Matrix, list[Any]]:
+            numbering = Numbering()
+            return kernel._features(kept, numbering).matrix.T.tocsr(), numbering.record
+
+        by_feature, record = self._kept(derive, self.kernel_, kept, Numbering)
+        return by_feature, kernel._features(X, Numbering(record)).matrix.tocsr()
+
+    def _as_linear(
+        self, kept: Items, X: Items, factors: Floats
+    ) -> tuple[Matrix, Floats] | None:
+        """Features and weights whose product is k(X, kept) @ factors, if that is faster."""
+        if factors.shape[1] > MOST_MAPPED_OUTPUTS or not (
+            maps := self._mapped(kept, X)
+        ):
+            return None
+        return maps[1], maps[0] @ factors
 
     def _gram_with(self, kept: Items, rows: Indices, X: Items) -> tuple[Gram, Indices]:
         """The kernel from training samples to X, and the rows that `kept` has in it."""

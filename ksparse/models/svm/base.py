@@ -10,11 +10,12 @@ from ..._core.aliases import Array, Floats, Indices, Items, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
-from ..._core.machine import memory_budget, thread_count
+from ..._core.machine import memory_budget, require_memory, thread_count
 from ..._core.parameters import shared_fields
 from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
+from ...kernels.base import as_compiled
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import repays_storing, stored_in_time
 from ...kernels.vector import CentredLinear
@@ -23,7 +24,7 @@ from ...solvers.svm.compiled import _decisions
 from ...solvers.svm.dual import DualOptions
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Duplicates
-from ..common.kernel_model import is_precomputed, looks_definite
+from ..common.kernel_model import MOST_MAPPED_OUTPUTS, is_precomputed, looks_definite
 from .expansion import (
     Expansion,
     Finish,
@@ -253,6 +254,44 @@ class BaseSVM(LowRankSVM, SVMArguments):
         weights = self._primal_weights(self.support_vectors_)
         return sp.csr_matrix(weights) if sp.issparse(self.support_vectors_) else weights
 
+    def _by_machine(self) -> Floats:
+        """The coefficients, with a row for each support vector and a column for each machine."""
+        factors = np.zeros((self._dual_coef.shape[1], len(self.intercept_)))
+        for run, machines in self._layout():
+            factors[run, machines] = self._dual_coef[:, run].T
+        return factors
+
+    def contributions(self, X: Any) -> Floats:
+        """Split each sequence's decision value among its positions.
+
+        The kernel must be `Spectrum`, `GappedKmer` or `WeightedDegree`, or made of them by sums,
+        factors and `normalized()`. A word's term is divided equally among its letters.
+
+        Parameters
+        ----------
+        X : list of strings
+
+        Returns
+        -------
+        ndarray of shape (n_samples, longest)
+            Zero beyond a sequence's end. A row's sum plus `intercept_` is the decision value. With
+            several machines the shape is (n_samples, longest, n_machines), in the order of
+            `intercept_`: one for each pair of classes, or for each class against the rest.
+        """
+        X, n_machines = self._check_new_data(X), len(self.intercept_)
+        if not isinstance(X, list) or not isinstance(X[0], str | tuple):
+            raise ValueError(
+                "contributions are by position, and need a kernel on sequences"
+            )
+        shape = len(X), max(map(len, X)), n_machines
+        require_memory(48 * math.prod(shape), "the contributions", "pass X in parts")
+        shares = np.zeros(shape)
+        if len(self.support_):
+            shares = as_compiled(self.kernel_)._by_position(
+                self.support_vectors_, self._by_machine(), X
+            )
+        return shares[..., 0] if n_machines == 1 else shares
+
     def _pair_counts(self) -> Indices | None:
         """`n_support_`, if `_dual_coef` is laid out for pairs of classes."""
         return None
@@ -287,6 +326,11 @@ class BaseSVM(LowRankSVM, SVMArguments):
         are_weights, terms = self._terms()
         if self._any_width and terms.shape[1] != X.shape[1]:
             terms, X = to_same_width(terms, X)
+        may_map = (
+            isinstance(terms, list) and len(self.intercept_) <= MOST_MAPPED_OUTPUTS
+        )
+        if may_map and (linear := self._as_linear(terms, X, self._by_machine())):
+            return LinearExpansion(*linear)
         if not are_weights:
             return self._kernel_expansion(*self._gram_with(terms, self.support_, X))
         if not sp.issparse(terms):

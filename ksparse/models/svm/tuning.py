@@ -175,6 +175,10 @@ class _TunedSVM(TunedModel, _SearchArguments):
         )
         return tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
 
+    def contributions(self, X: Any) -> Floats:
+        """Each position's share of the decision value, as in `SVC.contributions`."""
+        return self._best().contributions(X)
+
 
 @public_fields()
 class SVCCV(_TunedSVM, Classifier):

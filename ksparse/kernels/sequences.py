@@ -1,0 +1,332 @@
+"""Kernels for biological sequences: gapped words anywhere, and whole words in place."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import combinations
+from math import comb
+from typing import Any, Self
+
+import numpy as np
+from scipy.linalg import cholesky_banded
+
+from .._core.aliases import Floats, Indices
+from .._core.arguments import check_flags, check_integer
+from .._core.machine import memory_budget
+from .._core.parameters import KW_ONLY, public_fields
+from .._core.threads import checkpoint
+from .compiled import Source, _blocks, _structured
+from .counted import Counts
+from .maps import BYTES_AN_ENTRY, NANOSECONDS_AN_ENTRY, FeatureMap, require_entries
+from .numbering import Numbered, Numbering
+from .packing import places_in
+from .text import CountsWords, Strings, Text, Token, Words, letters_at, spelled
+
+_DNA, _PAIRED = "ACGTRYKMBVDHSWN", "TGCAYRMKVBHDSWN"  # With IUPAC's letters for doubt.
+_COMPLEMENTS = str.maketrans(_DNA + _DNA.lower(), _PAIRED + _PAIRED.lower())
+_NOT_DNA = re.compile(f"[^{_DNA}{_DNA.lower()}]")
+
+_WINDOWS_COST, _POSITION_COST, _ENTRY_COST = 0.04, 0.15, 0.3
+"""Rough nanoseconds in a kernel value: for a pair of windows, for a pair of aligned positions,
+and for an entry of the feature map."""
+
+_SLOWER_ALONE = 8
+"""A value on the diagonal is computed alone, and costs as much as so many in a tile."""
+
+_MOST_SHAPES = 100_000
+"""Of gapped words in a feature map. Each takes a pass over the text."""
+
+
+def _map_pays(n_entries: float, value_cost: float, n_a: int, n_b: int) -> bool:
+    """Whether a map with so many entries a sample fits, and costs less than n_a n_b values."""
+    n_bytes = int(BYTES_AN_ENTRY * n_entries * (n_a + n_b))
+    building = NANOSECONDS_AN_ENTRY * n_entries * (n_a + n_b)
+    return building < value_cost * n_a * n_b and memory_budget(n_bytes) == n_bytes
+
+
+def _other_strands(X: Strings) -> Strings:
+    return [str(each).translate(_COMPLEMENTS)[::-1] for each in X]
+
+
+def _with_gaps(length: int, offsets: tuple[int, ...], word: tuple[Token, ...]) -> str:
+    letters = dict(zip(offsets, word, strict=True))
+    return spelled([letters.get(offset, ".") for offset in range(length)])
+
+
+def _first_strand(
+    letters: Numbered, at: Indices, mirrored: Indices, offsets: tuple[int, ...]
+) -> tuple[Indices, Floats]:
+    """Of two readings of one shape, the one that sorts first. A palindrome matches both ways."""
+    order = np.zeros(len(at), np.intp)
+    for offset in offsets:
+        order = np.where(
+            order == 0,
+            letters.codes[at + offset] - letters.codes[mirrored + offset],
+            order,
+        )
+    return np.where(order > 0, mirrored, at), np.where(order == 0, 2**0.5, 1)
+
+
+@public_fields("kernels")
+class GappedKmer(CountsWords):
+    """The number of pairs of equal gapped words: k letters within a window of `length`.
+
+    Two windows that differ in d places share C(length - d, k) such words. All pairs of windows
+    count, however far apart they are. A shorter string has value 0.
+
+    Parameters
+    ----------
+    length : int, default=10
+        Of a window, at most 100.
+    k : int, default=6
+        The letters of a window that must agree, at most `length`.
+    reverse_complement : bool, default=False
+        Add the kernel to the other strand, so that both strands of a DNA sequence are one sample.
+        The letters must then be IUPAC's for DNA.
+
+    Notes
+    -----
+    N is a letter like any other, and so is "a" beside "A". Features are named like "AC..G.T.CA".
+
+    References
+    ----------
+    Ghandi, Lee, Mohammad-Noori and Beer (2014), PLoS Computational Biology 10(7).
+
+    Examples
+    --------
+    >>> GappedKmer(3, 2)(["ACG"], ["ACG", "ATG", "CGT"])
+    array([[3., 1., 0.]])
+    """
+
+    length: int = 10
+    k: int = 6
+    reverse_complement: bool = False
+
+    def _shape(self) -> tuple[int, int]:
+        length = check_integer("length", self.length, 1, 100)
+        return length, check_integer("k", self.k, 1, length)
+
+    def _check(self, X: Any, name: str) -> Strings:
+        strings = super()._check(X, name)
+        self._shape()  # Only to check it.
+        check_flags(reverse_complement=self.reverse_complement)
+        for i, each in enumerate(strings if self.reverse_complement else ()):
+            if not isinstance(each, str):
+                raise ValueError(
+                    f"reverse_complement needs strings of DNA, but {name}[{i}] is a list of tokens"
+                )
+            if found := _NOT_DNA.search(each):
+                raise ValueError(
+                    f"reverse_complement needs DNA, but {name}[{i}] has {found[0]!r} at "
+                    f"position {found.start()}"
+                )
+        return strings
+
+    def _costs(self, X: Strings) -> tuple[float, float]:
+        """The entries of a sample's map, and the time of a value without the map."""
+        n_shapes = comb(*self._shape())
+        size = sum(max(0, len(each) - self.length + 1) for each in X) / len(X)
+        n_strands = 2 if self.reverse_complement else 1
+        return (
+            n_shapes * size,
+            _WINDOWS_COST * n_strands * size**2 if n_shapes <= _MOST_SHAPES else 0,
+        )
+
+    def _features_pay(self, A: Strings, n_new: int) -> bool:
+        return _map_pays(*self._costs(A), len(A), n_new)
+
+    def _prepare(self, X: Strings) -> Counts:
+        return Counts(self, X)
+
+    def _pairwise(self, a: Strings, b: Strings) -> list[_structured.HammingSource]:
+        length, k = self._shape()
+        weights = np.array([comb(length - d, k) for d in range(length - k + 1)], float)
+        return [
+            _structured.HammingSource(
+                checkpoint, Text(a, strand).packed, length, weights
+            )
+            for strand in ([b, _other_strands(b)] if self.reverse_complement else [b])
+        ]
+
+    def _source(self, a: Counts, b: Counts) -> Source:
+        n_entries, cost = self._costs(a.samples + b.samples)
+        if _map_pays(
+            n_entries, cost - _ENTRY_COST * n_entries, len(a.samples), len(b.samples)
+        ):
+            return a.source(b)
+        first, *other = self._pairwise(a.samples, b.samples)
+        return _blocks.CombinedSource(first, other[0], False) if other else first
+
+    def _diagonal(self, a: Counts) -> Floats:
+        n_entries, cost = self._costs(a.samples)
+        if _map_pays(
+            n_entries,
+            _SLOWER_ALONE * cost / len(a.samples),
+            len(a.samples),
+            len(a.samples),
+        ):
+            return a.own[0].squared_norms
+        return np.sum(
+            [
+                each.diagonal(len(a.samples))
+                for each in self._pairwise(a.samples, a.samples)
+            ],
+            axis=0,
+        )
+
+    def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
+        require_entries(self._costs(X)[0] * len(X))
+        return super()._features(X, numbering)
+
+    def _words(self, X: Strings, numbering: Numbering) -> Iterator[Words]:
+        length, k = self._shape()
+        if comb(length, k) > _MOST_SHAPES:
+            raise ValueError(
+                f"{self!r} has over {_MOST_SHAPES} ways to place its gaps, too many to list"
+            )
+        text = Text(X + _other_strands(X)[::-1] if self.reverse_complement else X)
+        letters, (at, starts) = text.numbered(numbering), text.windows(length)
+        at, starts = at[: starts[len(X)]], starts[: len(X) + 1]
+        mirrored = len(text.letters) - length - at
+
+        def words(
+            offsets: tuple[int, ...], at: Indices, starts: Indices, values: Any = 1.0
+        ) -> Words:
+            kinds = numbering.tuples(letters_at(letters, at, offsets))
+            return Words(
+                kinds.read_by(partial(_with_gaps, length, offsets)),
+                starts,
+                at,
+                offsets,
+                values,
+            )
+
+        for offsets in combinations(range(length), k):
+            mirror = tuple(length - 1 - offset for offset in offsets[::-1])
+            if not self.reverse_complement:
+                yield words(offsets, at, starts)
+            elif offsets < mirror:  # The other strand stands for the mirrored shape.
+                yield words(offsets, np.c_[at, mirrored].ravel(), 2 * starts)
+            elif offsets == mirror:
+                first, values = _first_strand(letters, at, mirrored, offsets)
+                yield words(offsets, first, starts, values)
+
+
+@public_fields("kernels")
+class WeightedDegree(CountsWords):
+    """A weighted count of words, of up to `degree` letters, that two sequences share in place.
+
+    A word of j letters weighs 2 (degree - j + 1) / (degree (degree + 1)). All the sequences must
+    have one length, and be aligned on the site of interest.
+
+    Parameters
+    ----------
+    degree : int, default=5
+        The longest word, at most 1000.
+    shifts : int, default=0
+        Words that lie s places apart count too, up to this many, with weight 1 / (2 (s + 1)).
+
+    Notes
+    -----
+    Features are named like "GTA@30", where positions count from 0. With shifts, such a feature
+    also takes in the word's occurrences up to `shifts` places later.
+
+    References
+    ----------
+    Rätsch, Sonnenburg and Schölkopf (2005), Bioinformatics 21, supplement 1.
+
+    Examples
+    --------
+    >>> WeightedDegree(1)(["ACGT"], ["ACGA", "CGTA"])
+    array([[3., 0.]])
+    """
+
+    degree: int = 5
+    _: KW_ONLY
+    shifts: int = 0
+
+    def _weights(self, length: int) -> tuple[int, Floats]:
+        """The degree, and the weight of each shift that sequences of this length allow."""
+        n_shifts = min(check_integer("shifts", self.shifts, 0), max(0, length - 1))
+        return check_integer("degree", self.degree, 1, 1000), np.r_[
+            1, 0.5 / np.arange(2, n_shifts + 2)
+        ]
+
+    def _check(self, X: Any, name: str) -> Strings:
+        strings = super()._check(X, name)
+        lengths = np.array([len(each) for each in strings])
+        usual = np.bincount(lengths)[lengths].argmax()
+        if len(odd := np.flatnonzero(lengths != lengths[usual])):
+            raise ValueError(
+                f"WeightedDegree needs sequences of one length, but {name}[{odd[0]}] has "
+                f"{lengths[odd[0]]} letters and {name}[{usual}] has {lengths[usual]}"
+            )
+        return strings
+
+    def _fit(self, X: Strings, weights: Floats | None) -> Self:
+        self._weights(0)  # Only to check them.
+        return super()._fit(X, weights)
+
+    def _require_length(self, X: Strings, length: int) -> None:
+        if len(X[0]) != length:
+            raise ValueError(
+                f"WeightedDegree needs sequences of one length, but item 0 has {len(X[0])} "
+                f"letters and those that it is compared with have {length}"
+            )
+
+    def _pairwise(self, a: Strings, b: Strings) -> _structured.AlignedSource:
+        self._require_length(b, len(a[0]))
+        return _structured.AlignedSource(
+            checkpoint, Text(a, b).packed, *self._weights(len(a[0]))
+        )
+
+    def _source(self, a: Strings, b: Strings) -> Source:
+        return self._pairwise(a, b)
+
+    def _diagonal(self, a: Strings) -> Floats:
+        if self.shifts:
+            return self._pairwise(a, a).diagonal(len(a))
+        return self._pairwise(a[:1], a[:1]).diagonal(1).repeat(len(a))
+
+    def _costs(self, X: Strings) -> tuple[float, float]:
+        degree, by_shift = self._weights(len(X[0]))
+        n_positions = len(X[0]) * len(by_shift)
+        return n_positions * min(degree, len(X[0])), _POSITION_COST * (
+            2 * n_positions - len(X[0])
+        )
+
+    def _features_pay(self, A: Strings, n_new: int) -> bool:
+        return _map_pays(*self._costs(A), len(A), n_new)
+
+    def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
+        require_entries(self._costs(X)[0] * len(X))
+        return super()._features(X, numbering)
+
+    def _words(self, X: Strings, numbering: Numbering) -> Iterator[Words]:
+        self._require_length(X, length := numbering.keep(lambda: len(X[0])))
+        text, (degree, by_shift) = Text(X), self._weights(length)
+        letters = text.numbered(numbering)
+        # The shifts' weights form a definite band matrix, by Rogosinski and Szegő's inequality.
+        factor = cholesky_banded(
+            np.outer(by_shift, np.ones(max(1, length))), lower=True
+        )
+        for k in range(1, min(degree, max(1, length)) + 1):
+            place, shift = places_in(
+                np.minimum(np.arange(length - k + 1) + 1, len(by_shift))
+            )
+            at = (text.starts[:-1, None] + place).ravel()
+            slots = Numbered(np.tile(place - shift, len(X)), length, int)
+            word = numbering.tuples(letters_at(letters, at, range(k)))
+            kinds = numbering.tuples([slots, word]).read_by(
+                lambda kind: f"{spelled(kind[1])}@{kind[0]}"
+            )
+            values = factor[shift, place - shift] * np.sqrt(
+                (degree - k + 1) / comb(degree + 1, 2)
+            )
+            yield Words(
+                kinds,
+                len(place) * np.arange(len(X) + 1),
+                at,
+                range(k),
+                np.tile(values, len(X)),
+            )
