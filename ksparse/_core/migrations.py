@@ -135,6 +135,10 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ("HKLClassifier HKLClassifierCV", _added(max_order=None, loss="logistic")),
         ("HKLRegressor HKLRegressorCV", _added(max_order=None, loss="square")),
         ("HKLClassifier HKLClassifierCV HKLRegressor HKLRegressorCV", _mark_no_effects),
+        (
+            "HKLClassifier HKLClassifierCV HKLRegressor HKLRegressorCV",
+            _added(reverse_complement=False),
+        ),
         ("kernels.TreeWalk kernels.Walk", _added(edge_labels=None)),
         ("kernels.Graph", _added(_edge_labels=None)),
     ],

@@ -1,33 +1,33 @@
 # Kernels that weigh each pair of windows of two strings by the letters in which they agree.
 #
-# The agreement slides down each diagonal of the table of pairs. A vector holds it for one string
-# against many others, a byte each. The weights are applied afterwards, to counts of the pairs
-# that reached each level, so the inner loop only compares and adds bytes.
+# One string meets hundreds of others at once, each in one bit of a vector. A number is then a few
+# such planes, one for each binary digit, and is added to by logical operations alone. The
+# agreement slides down each diagonal of the table of pairs, offset so that its top digit says
+# whether the pair counts, and its low digits give the level. The pairs are only counted by level,
+# and weighed at the end.
 
 cdef extern from *:
     """
-    typedef unsigned char ks_bytes
-        __attribute__((vector_size(KS_VECTOR_BYTES), aligned(1), may_alias));
-    typedef signed char ks_signed_bytes __attribute__((vector_size(KS_VECTOR_BYTES)));
-    #define ks_all(x) ((ks_bytes){0} + (unsigned char)(x))
-    #define ks_equal(a, b) ((ks_bytes)((a) == (b)))
-    #define ks_above(a, b) ((ks_bytes)((ks_signed_bytes)(a) > (ks_signed_bytes)(b)))
+    typedef uint32_t ks_plane __attribute__((vector_size(KS_VECTOR_BYTES), aligned(4), may_alias));
+    #define ks_no_bits ((ks_plane){0})
     """
-    # As with `floats`, the C compiler works lane by lane. A true lane is 255, which is -1.
-    ctypedef unsigned char lane_bytes "ks_bytes"
-    lane_bytes in_all_lanes "ks_all"(int) noexcept nogil
-    lane_bytes equal_lanes "ks_equal"(lane_bytes, lane_bytes) noexcept nogil
-    lane_bytes lanes_above "ks_above"(lane_bytes, lane_bytes) noexcept nogil
+    ctypedef uint32_t plane "ks_plane"  # As with `floats`, the C compiler works lane by lane.
+    const plane NO_BITS "ks_no_bits"
 
 cdef enum:
-    LEVELS = 5           # Counted in one pass. Higher ones are rare, and seldom need their own.
-    MOST_STEPS = 255     # Of a diagonal at a time, which a byte can count.
-    LONGEST_WINDOW = 120  # With LEVELS more, it is still positive in a signed byte.
-    FEWEST_LANES = 4     # With fewer in use, one pair at a time is faster.
-    STRETCHES_A_SUM = 65536  # Their counts stay within 32 bits.
+    WORDS = VECTOR_BYTES // 4
+    BIT_LANES = 32 * WORDS  # Lane c is bit c // WORDS of word c % WORDS.
+    DIGITS = 5              # Of the agreement, which starts to count at TOP.
+    TOP = 16
+    LEVEL_DIGITS = 3
+    MOST_LEVELS = 8
+    BATCH = 128             # Pairs of windows whose planes wait, in the L1 cache, to be counted.
+    COUNT_DIGITS = 16
+    FEWEST_LANES = 12       # With fewer in use, one pair at a time is faster.
+    MOST_PLANES = 1 << 22   # Letters of the alphabet times those of a string.
 
 # Rough nanoseconds for a pair of windows, in lanes and alone.
-cdef double LANES_COST = 0.04, HAMMING_COST = 0.3
+cdef double LANES_COST = 0.015, HAMMING_COST = 0.3
 
 
 cdef struct Side:
@@ -37,139 +37,224 @@ cdef struct Side:
     Py_ssize_t stride  # In the tile's output.
 
 
-cdef inline bint count_levels(
-    const lane_bytes* s, const lane_bytes* t, const lane_bytes* fits, Py_ssize_t k,
-    Py_ssize_t n_steps, int level, uint32_t* totals,
+cdef struct Tally:
+    plane counting[BATCH + 1]
+    plane digits[LEVEL_DIGITS][BATCH + 1]  # Zero where a pair does not count.
+    plane carries[BATCH]
+    plane counts[MOST_LEVELS][COUNT_DIGITS]  # Row v: the pairs whose level has all v's digits.
+    double values[BIT_LANES]
+    Py_ssize_t n_waiting, n_counted
+
+
+cdef inline Py_ssize_t n_strips(Py_ssize_t n_items) noexcept nogil:
+    return (n_items + BIT_LANES - 1) // BIT_LANES
+
+
+cdef inline void slide(plane* agree, plane enters, plane leaves) noexcept nogil:
+    cdef plane flips = enters ^ leaves, carries
+    cdef int d
+    for d in range(DIGITS):
+        carries = flips & (agree[d] ^ leaves)  # A 1 passes on a carry, and a 0 a borrow.
+        agree[d] ^= flips
+        flips = carries
+
+
+cdef inline void count_bits(
+    const plane* a, const plane* b, Py_ssize_t n, plane* carries, plane* count
 ) noexcept nogil:
-    """Add the pairs of windows on a stretch of a diagonal that agree in at least `level` letters,
-    and so on for the next levels. Returns whether any reached the last."""
-    cdef lane_bytes counts[LEVELS]
-    cdef lane_bytes bars[LEVELS]
-    cdef lane_bytes agree = in_all_lanes(0), whole
-    cdef unsigned char found[LEVELS * VECTOR_BYTES]
-    cdef unsigned char any_last = 0
-    cdef Py_ssize_t i, v
-    for v in range(LEVELS):
-        counts[v], bars[v] = in_all_lanes(0), in_all_lanes(level + v - 1)
-    for i in range(k - 1):
-        agree -= equal_lanes(s[i], t[i])
-    for i in range(n_steps):
-        agree -= equal_lanes(s[i + k - 1], t[i + k - 1])
-        whole = agree & fits[i]
-        for v in range(LEVELS):
-            counts[v] -= lanes_above(whole, bars[v])
-        agree += equal_lanes(s[i], t[i])
-    for v in range(LEVELS):
-        (<lane_bytes*>found)[v] = counts[v]
-    for v in range(LEVELS * VECTOR_BYTES):
-        totals[v] += found[v]
-    for v in range(VECTOR_BYTES):
-        any_last |= found[(LEVELS - 1) * VECTOR_BYTES + v]
-    return any_last
+    """Add n planes a & b to a count, two at a time, and then likewise their carries."""
+    cdef plane total, x, y
+    cdef Py_ssize_t d, i
+    for d in range(COUNT_DIGITS):
+        total, n = count[d], (n + 1) // 2
+        for i in range(n):
+            if d or a == b:
+                x, y = a[2 * i], a[2 * i + 1]
+            else:
+                x, y = a[2 * i] & b[2 * i], a[2 * i + 1] & b[2 * i + 1]
+            carries[i] = (x & y) | (total & (x ^ y))
+            total ^= x ^ y
+        count[d], carries[n], a = total, NO_BITS, carries
+
+
+cdef inline bint has_bits(const plane* planes, Py_ssize_t n) noexcept nogil:
+    cdef plane found = NO_BITS
+    cdef uint32_t word = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        found |= planes[i]
+    for i in range(WORDS):
+        word |= (<uint32_t*>&found)[i]
+    return word != 0
+
+
+cdef void count_waiting(Tally* tally, Py_ssize_t n_levels) noexcept nogil:
+    cdef Py_ssize_t n = tally.n_waiting, level, i
+    cdef plane* ones = tally.digits[0]
+    cdef plane* twos = tally.digits[1]
+    cdef plane* fours = tally.digits[2]
+    tally.counting[n] = ones[n] = twos[n] = fours[n] = NO_BITS
+    count_bits(tally.counting, tally.counting, n, tally.carries, tally.counts[0])
+    count_bits(ones, ones, n, tally.carries, tally.counts[1])
+    count_bits(twos, twos, n, tally.carries, tally.counts[2])
+    count_bits(ones, twos, n, tally.carries, tally.counts[3])
+    for level in range(4, n_levels if has_bits(fours, n) else 0):  # These are rare.
+        for i in range(n if level == 7 else 0):
+            twos[i] &= ones[i]
+        count_bits(fours, fours if level == 4 else ones if level == 5 else twos, n,
+                   tally.carries, tally.counts[level])
+    tally.n_waiting, tally.n_counted = 0, tally.n_counted + n
+
+
+cdef void weigh_counts(Tally* tally, const double* weights, Py_ssize_t n_levels) noexcept nogil:
+    """Move the counts into the values. The weights run from the highest level down."""
+    cdef plane numbers[MOST_LEVELS][32]
+    cdef Py_ssize_t level, higher, bit, c
+    cdef uint32_t b, d, one = 1
+    cdef plane number
+    for level in range(n_levels - 1, -1, -1):
+        for b in range(32):
+            number = NO_BITS
+            for d in range(COUNT_DIGITS):
+                number |= (tally.counts[level][d] >> b & one) << d
+            numbers[level][b] = number
+        for higher in range(level + 1, n_levels):
+            for bit in range(32 if higher & level == level else 0):
+                numbers[level][bit] -= numbers[higher][bit]
+        for c in range(BIT_LANES):
+            tally.values[c] += weights[n_levels - 1 - level] * (<int32_t*>numbers[level])[c]
+    memset(tally.counts, 0, sizeof(tally.counts))
+    tally.n_counted = 0
 
 
 cdef class HammingSource(StringSource):
-    """The sum over pairs of k-mers of `weights[their distance]`, and 0 beyond it."""
+    """The sum over pairs of k-mers of `weights[their distance]`, and 0 beyond it.
+
+    The letters may go on with another strand of every string, laid out as the first. Then both
+    strands of one string meet the first of the other.
+    """
 
     cdef const double[::1] weights
-    cdef bint fits_bytes
+    cdef Py_ssize_t n_letters, n_strands, strand_size
+    cdef bint fits_planes
 
     def __init__(self, _checkpoint, text, k, weights):
-        n_pairs = self.set_strings(text, k)
-        self.weights = weights
-        self.fits_bytes = len(weights) <= k <= LONGEST_WINDOW and text[0].max(initial=0) < 256
-        self.source.cost = PAIR_COST + n_pairs * (LANES_COST if self.fits_bytes else HAMMING_COST)
-        if self.fits_bytes:  # The cap keeps tiles wide enough to fill the lanes.
-            self.source.cost = min(self.source.cost, TILE_TIME / 63.5**2)
+        self.strand_size = text[2][-1]
+        self.n_strands = 1 + (len(text[0]) > self.strand_size)
+        n_pairs = self.n_strands * self.set_strings(text, k)
+        self.weights, self.n_letters = weights, text[0].max(initial=0) + 1
+        length = max(np.diff(text[1]).max(), np.diff(text[2]).max())
+        self.fits_planes = (len(weights) <= MOST_LEVELS and k + 1 - len(weights) <= TOP
+                            and self.n_letters * length <= MOST_PLANES)
+        self.source.cost = PAIR_COST + n_pairs * (LANES_COST if self.fits_planes else HAMMING_COST)
+        if self.fits_planes:  # Tiles should fill the lanes, once or twice over.
+            once, twice = TILE_TIME / (MAX_SIDE / 2.0 - 0.5)**2, TILE_TIME / (MAX_SIDE - 0.5)**2
+            cost = self.source.cost
+            self.source.cost = once if cost > 2 * twice else min(cost, twice)
 
     cdef inline bint uses_lanes(self, Py_ssize_t n_rows, Py_ssize_t n_cols) noexcept nogil:
-        return self.fits_bytes and max(n_rows, n_cols) >= FEWEST_LANES
+        return self.fits_planes and max(n_rows, n_cols) >= FEWEST_LANES
 
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
-        cdef size_t n_letters = (longest(&self.a_starts[0], block.rows, block.n_rows)
-                                 + longest(&self.b_starts[0], block.cols, block.n_cols))
+        cdef size_t n = longest(&self.a_starts[0], block.rows, block.n_rows)
+        cdef size_t m = longest(&self.b_starts[0], block.cols, block.n_cols)
         if self.uses_lanes(block.n_rows, block.n_cols):
-            return 2 * VECTOR_BYTES * n_letters
-        return sizeof(int32_t) * n_letters
+            return sizeof(Tally) + sizeof(plane) * ((self.n_letters + 1) * max(n, m) + 1)
+        return sizeof(int32_t) * (n + m)
 
     cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Side rows = Side(&self.a_starts[0], tile.rows, tile.n_rows, tile.stride)
         cdef Side cols = Side(&self.b_starts[0], tile.cols, tile.n_cols, 1)
         cdef Py_ssize_t order[MAX_SIDE]
-        cdef Py_ssize_t r, c
+        cdef Py_ssize_t r, c, strand
         if not self.uses_lanes(tile.n_rows, tile.n_cols):
             for r in range(tile.n_rows):
                 for c in range(tile.n_cols):
-                    tile.out[r * tile.stride + c] = self.pair(tile.rows[r], tile.cols[c], tile)
+                    for strand in range(self.n_strands):
+                        tile.out[r * tile.stride + c] += self.pair(
+                            tile.rows[r], strand, tile.cols[c], tile
+                        )
             return 0
-        if tile.n_rows > tile.n_cols:
+        if rows.n_items * n_strips(cols.n_items) > cols.n_items * n_strips(rows.n_items):
             rows, cols = cols, rows
         sort_by_length(cols.starts, cols.items, cols.n_items, order)
-        for c from 0 <= c < cols.n_items by VECTOR_BYTES:
-            self.strip(tile, rows, cols, order + c, min(<Py_ssize_t>VECTOR_BYTES, cols.n_items - c))
+        for c from 0 <= c < cols.n_items by BIT_LANES:
+            self.strip(tile, rows, cols, order + c, min(<Py_ssize_t>BIT_LANES, cols.n_items - c))
         return 0
 
     cdef int strip(
         self, const GramTile* tile, Side rows, Side cols, const Py_ssize_t* places, Py_ssize_t width
     ) except -1 nogil:
-        cdef Py_ssize_t last = cols.items[places[width - 1]], r, c, j, first, n
+        cdef Py_ssize_t last = cols.items[places[width - 1]], r, c, i, j, first, n
+        cdef Py_ssize_t strand, diagonal
+        cdef const int32_t* s
         cdef Py_ssize_t m = cols.starts[last + 1] - cols.starts[last]
-        cdef lane_bytes* t = <lane_bytes*>tile.scratch
-        cdef lane_bytes* fits = t + m  # True where a whole window begins.
-        cdef lane_bytes* s = fits + m
-        cdef double values[VECTOR_BYTES]
-        memset(t, 0, 2 * m * VECTOR_BYTES)
+        cdef plane* has = <plane*>tile.scratch  # By position and letter.
+        cdef plane* fits = has + m * self.n_letters  # Whether a whole window begins there.
+        cdef Tally* tally = <Tally*>(fits + m + 1)
+        cdef uint32_t bit
+        if m < self.k:
+            return 0
+        memset(has, 0, <char*>(tally + 1) - <char*>has)
         for c in range(width):
-            first = cols.starts[cols.items[places[c]]]
+            first, bit = cols.starts[cols.items[places[c]]], <uint32_t>1 << c // WORDS
             n = cols.starts[cols.items[places[c]] + 1] - first
             for j in range(n):
-                (<unsigned char*>(t + j))[c] = self.letters[first + j]
-                (<unsigned char*>(fits + j))[c] = 255 if j + self.k <= n else 0
-        for r in range(rows.n_items if m >= self.k else 0):
+                (<uint32_t*>(has + j * self.n_letters + self.letters[first + j]))[c % WORDS] |= bit
+            if n >= self.k:
+                (<uint32_t*>(fits + n - self.k))[c % WORDS] |= bit
+        for j in range(m - 1, -1, -1):
+            fits[j] |= fits[j + 1]
+        for r in range(rows.n_items):
             first = rows.starts[rows.items[r]]
             n = rows.starts[rows.items[r] + 1] - first
-            for j in range(n):
-                s[j] = in_all_lanes(self.letters[first + j])
-            self.against_lanes(s, n - self.k + 1, t, fits, m - self.k + 1, values, tile.pulse)
+            if n < self.k:
+                continue
+            memset(tally.values, 0, sizeof(tally.values))
+            for strand in range(self.n_strands):
+                s = &self.letters[first + strand * self.strand_size]
+                for diagonal in range(self.k - n, m - self.k + 1):
+                    i, j = max(0, -diagonal), max(0, diagonal)
+                    self.down_diagonal(s + i, has + j * self.n_letters, fits + j,
+                                       min(n - i, m - j) - self.k + 1, tally, tile.pulse)
+            count_waiting(tally, self.weights.shape[0])
+            weigh_counts(tally, &self.weights[0], self.weights.shape[0])
             for c in range(width):
-                tile.out[r * rows.stride + places[c] * cols.stride] = values[c]
+                tile.out[r * rows.stride + places[c] * cols.stride] = tally.values[c]
+            beat(tile.pulse)
         return 0
 
-    cdef int against_lanes(
-        self, const lane_bytes* s, Py_ssize_t n, const lane_bytes* t, const lane_bytes* fits,
-        Py_ssize_t m, double* values, Pulse* pulse,
+    cdef inline int down_diagonal(
+        self, const int32_t* s, const plane* has, const plane* fits, Py_ssize_t n_windows,
+        Tally* tally, Pulse* pulse,
     ) except -1 nogil:
-        """s has n windows, and t up to m."""
-        cdef uint32_t totals[(LONGEST_WINDOW + LEVELS) * VECTOR_BYTES]
-        cdef Py_ssize_t n_levels = self.weights.shape[0], fewest = self.k + 1 - n_levels
-        cdef Py_ssize_t n_stretches = 0, diagonal, i, j, level, n_steps
-        memset(values, 0, sizeof(double) * VECTOR_BYTES)
-        memset(totals, 0, sizeof(uint32_t) * (n_levels + LEVELS) * VECTOR_BYTES)
-        for diagonal in range(1 - n, m):
-            i, j = max(0, -diagonal), max(0, diagonal)
-            while i < n and j < m:
-                n_steps, level = min(n - i, m - j, <Py_ssize_t>MOST_STEPS), 0
-                while count_levels(s + i, t + j, fits + j, self.k, n_steps, fewest + level,
-                                   totals + level * VECTOR_BYTES) and level + LEVELS < n_levels:
-                    level += LEVELS
-                i, j, n_stretches = i + n_steps, j + n_steps, n_stretches + 1
-                if n_stretches % STRETCHES_A_SUM == 0:
-                    self.weigh(totals, values)
+        cdef Py_ssize_t k = self.k, n_levels = self.weights.shape[0], step = self.n_letters
+        cdef Py_ssize_t i, d, first = 0, n, at
+        cdef plane agree[DIGITS]
+        cdef plane counts, leaves = NO_BITS
+        for d in range(DIGITS):
+            agree[d] = ~NO_BITS if (TOP - (k + 1 - n_levels)) >> d & 1 else NO_BITS
+        for i in range(k - 1):
+            slide(agree, has[i * step + s[i]], NO_BITS)
+        while first < n_windows:
+            n, at = min(n_windows - first, BATCH - tally.n_waiting), tally.n_waiting - first
+            for i in range(first, first + n):
+                slide(agree, has[(i + k - 1) * step + s[i + k - 1]], leaves)
+                leaves, counts = has[i * step + s[i]], agree[DIGITS - 1] & fits[i]
+                tally.counting[at + i] = counts
+                for d in range(LEVEL_DIGITS):
+                    tally.digits[d][at + i] = counts & agree[d]
+            first, tally.n_waiting = first + n, tally.n_waiting + n
+            if tally.n_waiting == BATCH:
+                count_waiting(tally, n_levels)
+                if tally.n_counted + BATCH >= 1 << COUNT_DIGITS:
+                    weigh_counts(tally, &self.weights[0], n_levels)
                     beat(pulse)
-        self.weigh(totals, values)
-        return beat(pulse)
+        return 0
 
-    cdef inline void weigh(self, uint32_t* totals, double* values) noexcept nogil:
-        """Move the counts, each of which includes the next level's, into `values`."""
-        cdef Py_ssize_t n_levels = self.weights.shape[0], level, c
-        cdef const uint32_t* counts
-        for level in range(n_levels):
-            counts = totals + level * VECTOR_BYTES
-            for c in range(VECTOR_BYTES):
-                values[c] += self.weights[n_levels - 1 - level] * (counts[c] - counts[c + VECTOR_BYTES])
-        memset(totals, 0, sizeof(uint32_t) * (n_levels + LEVELS) * VECTOR_BYTES)
-
-    cdef double pair(self, Py_ssize_t a, Py_ssize_t b, const GramTile* tile) except -1 nogil:
+    cdef double pair(
+        self, Py_ssize_t a, Py_ssize_t strand, Py_ssize_t b, const GramTile* tile
+    ) except -1 nogil:
         cdef Py_ssize_t n = self.a_starts[a + 1] - self.a_starts[a], k = self.k, i, j
         cdef Py_ssize_t m = self.b_starts[b + 1] - self.b_starts[b]
         cdef int32_t fewest = k + 1 - self.weights.shape[0], letter, n_near
@@ -177,7 +262,7 @@ cdef class HammingSource(StringSource):
         cdef double total = 0
         if n < k or m < k:
             return 0
-        cdef const int32_t* s = &self.letters[self.a_starts[a]]
+        cdef const int32_t* s = &self.letters[self.a_starts[a] + strand * self.strand_size]
         cdef const int32_t* t = &self.letters[self.b_starts[b]]
         memset(tile.scratch, 0, sizeof(int32_t) * (n + m))
         for i in range(n):

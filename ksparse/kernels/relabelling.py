@@ -15,7 +15,7 @@ from .labelled import Labelled, OnLabels
 from .maps import FeatureMap, counted, in_unary, require_entries, side_by_side
 from .numbering import Numbered, Numbering
 
-MOST_ROUNDS = 50
+_MOST_ROUNDS = 50
 
 _LONGEST_PATTERN = 160
 """Letters. A pattern grows exponentially with its depth, so a longer one is cut."""
@@ -114,7 +114,7 @@ class WeisfeilerLehman(OnLabels):
     edge_labels: bool = True
 
     def _check(self, X: Any, name: str) -> list[Graph]:
-        check_integer("n_iter", self.n_iter, 0, MOST_ROUNDS)
+        check_integer("n_iter", self.n_iter, 0, _MOST_ROUNDS)
         check_flags(assignment=self.assignment)
         return super()._check(X, name)
 

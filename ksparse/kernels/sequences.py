@@ -1,6 +1,5 @@
 """Kernels for biological sequences: gapped words anywhere, and whole words in place."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
@@ -15,18 +14,24 @@ from .._core.arguments import check_flags, check_integer
 from .._core.machine import memory_budget
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
-from .compiled import Source, _blocks, _structured
+from .compiled import Source, _structured
 from .counted import Counts
 from .maps import BYTES_AN_ENTRY, NANOSECONDS_AN_ENTRY, FeatureMap, require_entries
 from .numbering import Numbered, Numbering
 from .packing import places_in
-from .text import CountsWords, Strings, Text, Token, Words, letters_at, spelled
+from .text import (
+    CountsWords,
+    Strings,
+    Text,
+    Token,
+    Words,
+    letters_at,
+    other_strands,
+    require_dna,
+    spelled,
+)
 
-_DNA, _PAIRED = "ACGTRYKMBVDHSWN", "TGCAYRMKVBHDSWN"  # With IUPAC's letters for doubt.
-_COMPLEMENTS = str.maketrans(_DNA + _DNA.lower(), _PAIRED + _PAIRED.lower())
-_NOT_DNA = re.compile(f"[^{_DNA}{_DNA.lower()}]")
-
-_WINDOWS_COST, _POSITION_COST, _ENTRY_COST = 0.04, 0.15, 0.3
+_WINDOWS_COST, _POSITION_COST, _ENTRY_COST = 0.015, 0.15, 0.3
 """Rough nanoseconds in a kernel value: for a pair of windows, for a pair of aligned positions,
 and for an entry of the feature map."""
 
@@ -42,10 +47,6 @@ def _map_pays(n_entries: float, value_cost: float, n_a: int, n_b: int) -> bool:
     n_bytes = int(BYTES_AN_ENTRY * n_entries * (n_a + n_b))
     building = NANOSECONDS_AN_ENTRY * n_entries * (n_a + n_b)
     return building < value_cost * n_a * n_b and memory_budget(n_bytes) == n_bytes
-
-
-def _other_strands(X: Strings) -> Strings:
-    return [str(each).translate(_COMPLEMENTS)[::-1] for each in X]
 
 
 def _with_gaps(length: int, offsets: tuple[int, ...], word: tuple[Token, ...]) -> str:
@@ -110,16 +111,8 @@ class GappedKmer(CountsWords):
         strings = super()._check(X, name)
         self._shape()  # Only to check it.
         check_flags(reverse_complement=self.reverse_complement)
-        for i, each in enumerate(strings if self.reverse_complement else ()):
-            if not isinstance(each, str):
-                raise ValueError(
-                    f"reverse_complement needs strings of DNA, but {name}[{i}] is a list of tokens"
-                )
-            if found := _NOT_DNA.search(each):
-                raise ValueError(
-                    f"reverse_complement needs DNA, but {name}[{i}] has {found[0]!r} at "
-                    f"position {found.start()}"
-                )
+        if self.reverse_complement:
+            require_dna(strings, name)
         return strings
 
     def _costs(self, X: Strings) -> tuple[float, float]:
@@ -138,15 +131,17 @@ class GappedKmer(CountsWords):
     def _prepare(self, X: Strings) -> Counts:
         return Counts(self, X)
 
-    def _pairwise(self, a: Strings, b: Strings) -> list[_structured.HammingSource]:
+    def _pairwise(self, a: Strings, b: Strings) -> _structured.HammingSource:
         length, k = self._shape()
         weights = np.array([comb(length - d, k) for d in range(length - k + 1)], float)
-        return [
-            _structured.HammingSource(
-                checkpoint, Text(a, strand).packed, length, weights
-            )
-            for strand in ([b, _other_strands(b)] if self.reverse_complement else [b])
-        ]
+        text = Text(a, b)
+        letters, *starts = text.packed
+        if self.reverse_complement:
+            both = a if b is a else a + b
+            letters = Text(both + other_strands(both)).letters
+        return _structured.HammingSource(
+            checkpoint, (letters, starts[0], starts[1]), length, weights
+        )
 
     def _source(self, a: Counts, b: Counts) -> Source:
         n_entries, cost = self._costs(a.samples + b.samples)
@@ -154,8 +149,7 @@ class GappedKmer(CountsWords):
             n_entries, cost - _ENTRY_COST * n_entries, len(a.samples), len(b.samples)
         ):
             return a.source(b)
-        first, *other = self._pairwise(a.samples, b.samples)
-        return _blocks.CombinedSource(first, other[0], False) if other else first
+        return self._pairwise(a.samples, b.samples)
 
     def _diagonal(self, a: Counts) -> Floats:
         n_entries, cost = self._costs(a.samples)
@@ -166,13 +160,7 @@ class GappedKmer(CountsWords):
             len(a.samples),
         ):
             return a.own[0].squared_norms
-        return np.sum(
-            [
-                each.diagonal(len(a.samples))
-                for each in self._pairwise(a.samples, a.samples)
-            ],
-            axis=0,
-        )
+        return self._pairwise(a.samples, a.samples).diagonal(len(a.samples))
 
     def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
         require_entries(self._costs(X)[0] * len(X))
@@ -184,7 +172,7 @@ class GappedKmer(CountsWords):
             raise ValueError(
                 f"{self!r} has over {_MOST_SHAPES} ways to place its gaps, too many to list"
             )
-        text = Text(X + _other_strands(X)[::-1] if self.reverse_complement else X)
+        text = Text(X + other_strands(X)[::-1] if self.reverse_complement else X)
         letters, (at, starts) = text.numbered(numbering), text.windows(length)
         at, starts = at[: starts[len(X)]], starts[: len(X) + 1]
         mirrored = len(text.letters) - length - at

@@ -1,5 +1,6 @@
 """Strings as the kernels read them, and the words in them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -17,6 +18,10 @@ from .packing import check_each, places_in, starts_of
 
 Token: TypeAlias = str | int
 Strings: TypeAlias = list[str | tuple[Token, ...]]
+
+_DNA, _PAIRED = "ACGTRYKMBVDHSWN", "TGCAYRMKVBHDSWN"  # With IUPAC's letters for doubt.
+_COMPLEMENTS = str.maketrans(_DNA + _DNA.lower(), _PAIRED + _PAIRED.lower())
+_NOT_DNA = re.compile(f"[^{_DNA}{_DNA.lower()}]")
 
 
 def _check_string(item: Any, name: str) -> str | tuple[str | int, ...]:
@@ -53,6 +58,23 @@ def check_strings(X: Any, name: str) -> Strings:
             f"compare their letters, pass np.ravel({name})"
         )
     return strings
+
+
+def require_dna(strings: Strings, name: str) -> None:
+    for i, each in enumerate(strings):
+        if not isinstance(each, str):
+            raise ValueError(
+                f"reverse_complement needs strings of DNA, but {name}[{i}] is a list of tokens"
+            )
+        if found := _NOT_DNA.search(each):
+            raise ValueError(
+                f"reverse_complement needs DNA, but {name}[{i}] has {found[0]!r} at "
+                f"position {found.start()}"
+            )
+
+
+def other_strands(X: Strings) -> Strings:
+    return [str(each).translate(_COMPLEMENTS)[::-1] for each in X]
 
 
 def spelled(tokens: Sequence[Token]) -> str:

@@ -35,6 +35,9 @@ class _Drawing:
         return f"x{i}" if names is None else names[i]
 
     def title(self, variables: tuple[int, ...]) -> str:
+        if self.model._reads_patterns:
+            place = list(self.model._means()).index(variables)
+            return _label(self.model.effects_[place]["variables"][0])
         return _label(" \N{MULTIPLICATION SIGN} ".join(map(self.name, variables)))
 
     def values(self, variables: tuple[int, ...], *columns: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,24 @@ def _grid_nodes(terms: list[dict[str, Any]], most: int) -> dict[Any, _Node]:
     return _with_ancestors(weights or [frozenset()], describe, most)
 
 
+def _pattern_nodes(model: Any, most: int) -> dict[Any, _Node]:
+    terms = {term["pattern"]: term for term in model.terms_}
+
+    def describe(pattern: str) -> _Node:
+        term, name = (
+            terms[pattern],
+            "\n".join(wrap(pattern, 2 * _LONGEST_LINE, max_lines=3, placeholder="...")),
+        )
+        return _Node(
+            literal(name or repr(pattern)),
+            term["weight"],
+            term["degrees"][0],
+            list(term["parents"]),
+        )
+
+    return _with_ancestors(terms, describe, most)
+
+
 def _kernel_nodes(model: Any, most: int) -> dict[Any, _Node]:
     terms = {term["variables"][0]: term for term in model.terms_}
     chain = pairwise(range(len(model.basis)))
@@ -107,8 +126,12 @@ def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
     """Draw an HKL model's heaviest terms with their ancestors, about `most` in all."""
     terms = fitted(model, "terms_", "a fitted HKL model")
     most = check_integer("most", most, 1)
-    on_grid = isinstance(model.basis, str)
-    nodes = _grid_nodes(terms, most) if on_grid else _kernel_nodes(model, most)
+    if not isinstance(model.basis, str):
+        nodes = _kernel_nodes(model, most)
+    elif terms and "pattern" in terms[0]:
+        nodes = _pattern_nodes(model, most)
+    else:
+        nodes = _grid_nodes(terms, most)
     layers = _layout(nodes)
     is_own, ax = ax is None, axes(ax)
     heaviest = max((node.weight for node in nodes.values()), default=0) or 1

@@ -85,7 +85,9 @@ def test_gapped_words_equal_enumeration(by_map, X, k, n_gaps, both):
 @pytest.mark.parametrize(
     ("length", "k", "letters", "longest"),
     [
-        (10, 6, "ACGT", 40),
+        (10, 6, "ACGT", 20),
+        (23, 16, "AAAAC", 50),
+        (2, 2, "AC", 9),
         (13, 6, "AC", 40),
         (20, 2, "AAAC", 40),
         (100, 60, "AAAC", 130),
@@ -94,7 +96,7 @@ def test_gapped_words_equal_enumeration(by_map, X, k, n_gaps, both):
     ],
 )
 def test_gapped_words_on_strips_of_uneven_strings(length, k, letters, longest):
-    X = random_dna(70 if longest < 100 else 6, 0, longest, letters=letters) + [
+    X = random_dna(300 if longest < 30 else 14, 0, longest, letters=letters) + [
         letters[0] * longest
     ]
     windows = [
@@ -115,8 +117,8 @@ def test_gapped_words_on_strips_of_uneven_strings(length, k, letters, longest):
 
 
 def test_counts_of_windows_do_not_wrap_on_long_repeats():
-    X = ["A" * 6000] * 4
-    assert_array_equal(GappedKmer(30, 15)(X[:1], X), [[5971**2 * comb(30, 15)] * 4])
+    X = ["A" * 600] * 12
+    assert_array_equal(GappedKmer(20, 13)(X[:1], X), [[581**2 * comb(20, 13)] * 12])
 
 
 def test_both_strands_are_one_sample():

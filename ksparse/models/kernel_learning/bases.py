@@ -9,7 +9,6 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items, Mask
@@ -18,25 +17,19 @@ from ..._core.deadline import Deadline, abandoned_at
 from ..._core.encoding import Levels
 from ..._core.machine import require_memory
 from ..._core.threads import checkpoint, slices
-from ..._core.validation import check_matrix, count, take
+from ..._core.validation import count, take
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
+from ...solvers.kernel_learning.patterns import MOST_DEPTH
 from ...solvers.kernel_learning import decompositions, local_basis
 from ...solvers.kernel_learning.decompositions import State
-from ...solvers.kernel_learning.features import Features, Node
+from ...solvers.kernel_learning.features import Features
 from ...solvers.kernel_learning.grid import Grid, GridShape
-from ...solvers.kernel_learning.hierarchies import Hierarchy, Listed
+from ...solvers.kernel_learning.hierarchies import Listed
 from ...solvers.linalg.incomplete_cholesky import KernelFactor, plain_factor
+from .basis import BaseBasis, Expansion, States, Terms
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite
-
-States = list[State | None]
-"""By variable or kernel. None is for one that is constant."""
-
-Terms = dict[Node, Floats]
-"""Coefficients, with a row for each of a node's features and a column for each output."""
-
-Expansion = tuple[States, Hierarchy]
-"""A fitted basis. What there was no time to fit counts as constant."""
+from .pattern_bases import SubstringBasis, SubtreeBasis
 
 # The decomposition, and the defaults of degree, gamma and beta.
 _NAMED = {
@@ -69,33 +62,12 @@ LOCAL = {
 }
 """They have the same features. In the second, detail is cheaper and products are dearer."""
 
-
-class _Basis:
-    shape: GridShape  # By default.
-
-    def shape_for(self, beta: float) -> GridShape:
-        return GridShape(beta, beta)
-
-    def given(self, states: States | None) -> Self:
-        """For another fit to the same rows, or some of them, which may reuse those."""
-        return self
-
-    def check(self, X: Any) -> Items:
-        """X as numbers, where it is not read as a table."""
-        X = check_matrix(X, keep_float32=False)
-        if sp.issparse(X):
-            what = "X, which hierarchical kernel learning makes dense,"
-            require_memory(8 * X.shape[0] * X.shape[1], what, "drop some columns")
-            X = X.toarray()
-        return X
-
-    def condensed(self, states: States, terms: Terms) -> tuple[States, Terms]:
-        """The same function, in what is worth storing."""
-        return states, terms
+PATTERNS = {"substrings": 12, "subtrees": 3}
+"""With their default degrees: letters, and rounds."""
 
 
 @dataclass(frozen=True)
-class LocalBasis(_Basis):
+class LocalBasis(BaseBasis):
     """Splines and contrasts on a table's cells. With `states`, it is fitted already."""
 
     name: str
@@ -151,7 +123,7 @@ class LocalBasis(_Basis):
         return kept, terms
 
 
-class VariableBasis(_Basis):
+class VariableBasis(BaseBasis):
     """Products of functions of one variable."""
 
     def __init__(self, name: str, degree: int | None, gamma: float | None) -> None:
@@ -231,7 +203,7 @@ def _factored(kernel: Any, X: Items, name: str) -> KernelFactor:
     return factor
 
 
-class KernelBasis(_Basis):
+class KernelBasis(BaseBasis):
     """The user's kernels, each as the features of its Cholesky factor, of variance 1."""
 
     def __init__(self, kernels: Any, edges: Any) -> None:
@@ -298,17 +270,31 @@ class KernelBasis(_Basis):
         return kept, terms
 
 
-Basis = LocalBasis | VariableBasis | KernelBasis
+Basis = LocalBasis | VariableBasis | KernelBasis | SubstringBasis | SubtreeBasis
 
 
 def make_basis(
-    basis: Any, degree: Any, gamma: Any, edges: Any, levels: Levels | None = None
+    basis: Any,
+    degree: Any,
+    gamma: Any,
+    edges: Any,
+    levels: Levels | None = None,
+    reverse_complement: bool = False,
 ) -> Basis:
     if not isinstance(basis, str):
         return KernelBasis(basis, edges)
     if edges is not None:
         raise ValueError(f"edges needs a list of kernels as basis, not {basis!r}")
-    if check_choice("basis", basis, (*_NAMED, *LOCAL)) in LOCAL:
+    if check_choice("basis", basis, (*_NAMED, *LOCAL, *PATTERNS)) in PATTERNS:
+        degree = PATTERNS[basis] if degree is None else degree
+        if basis == "subtrees":
+            return SubtreeBasis(
+                basis, check_integer("degree", degree, 0, MOST_DEPTH - 1)
+            )
+        return SubstringBasis(
+            basis, check_integer("degree", degree, 1, MOST_DEPTH), reverse_complement
+        )
+    if basis in LOCAL:
         return LocalBasis(
             basis,
             LOCAL[basis],

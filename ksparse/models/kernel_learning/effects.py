@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.aliases import Floats
 from ..._core.threads import Team, checkpoint, slices
 from ...solvers.kernel_learning.features import ALL, Features
-from .bases import Terms
+from .basis import Terms
 
 Variables: TypeAlias = tuple[int, ...]
 ROWS_AT_ONCE = 8192
@@ -33,7 +33,7 @@ def effect_values(
     places = {variables: k for k, variables in enumerate(sets)}
     values = np.zeros((len(sets), terms[()].shape[1], len(features.root[rows])))
     for node, coef in terms.items():
-        if (k := places.get(tuple(i for i, _ in node))) is not None:
+        if (k := places.get(features.variables(node))) is not None:
             checkpoint()
             values[k] += np.dot(coef.T, features.of(node, rows))
     return values
@@ -53,7 +53,7 @@ def measure_effects(
     features: Features, terms: Terms, weights: Floats, team: Team
 ) -> Effects:
     """On the training rows. A set whose terms are all zero is there only as an ancestor."""
-    used = {tuple(i for i, _ in node) for node, coef in terms.items() if coef.any()}
+    used = {features.variables(node) for node, coef in terms.items() if coef.any()}
     sets = [*sorted(used - {()}), ()]
     shape = len(sets), terms[()].shape[1]
 
@@ -73,7 +73,7 @@ def measure_effects(
         covariances.diagonal().clip(0),
         np.zeros(len(features.blocks)),
     )
-    for i in set().union(*sets):
+    for i in set().union(*sets) if features.are_products else ():
         own = np.array([i in variables for variables in sets])
         by_variable[i] = max(0, own @ covariances @ own)
     order = np.r_[np.argsort(-variances[:-1], kind="stable"), len(sets) - 1]

@@ -6,6 +6,7 @@ from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import team_of
+from .bases import PATTERNS
 from .hkl_base import HierarchicalModel
 from .hkl_targets import HierarchicalClassifier, HierarchicalRegressor
 
@@ -13,12 +14,20 @@ from .hkl_targets import HierarchicalClassifier, HierarchicalRegressor
 class _AtOneAlpha(HierarchicalModel):
     alpha: float
 
+    def _changed_kind(self) -> bool:
+        """Whether the last fit's nodes were patterns of another kind than this one's."""
+        last = self._setting[0]
+        had_patterns = isinstance(last, str) and last in PATTERNS
+        return (had_patterns or self._reads_patterns) and last != self.basis
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         limits = self._limits()
         start = self._terms if self._starts_warm() else None
         alpha = check_real("alpha", self.alpha, above=0)
         problem = self._problem(X, y, sample_weight)
-        if start and start[()].shape[1] != len(problem.targets):
+        if start and (
+            start[()].shape[1] != len(problem.targets) or self._changed_kind()
+        ):
             start = None
         problem = problem.on(problem.weights)
         # A warm start would lose the terms of the variables that were left out.
@@ -45,8 +54,11 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     ----------
     basis : "polynomial", "gaussian-eigen", "hermite", "gauss-hermite", "anova" or
         "spline"; "local" or "local-fine", which read tables with categories, text, dates and
-        missing values; or a list of kernel objects, which are then the nodes.
-    degree : the highest level; for "anova" and "spline", the rank of a variable's kernel.
+        missing values; or a list of kernel objects, which are then the nodes. With
+        "substrings" X is a list of strings, and with "subtrees" one of graphs. A node is then a
+        pattern, and its feature is the square root of its count, times 3.75^depth.
+    degree : the highest level; for "anova" and "spline", the rank of a variable's kernel; the
+        longest substring; or a subtree's rounds of relabelling.
     loss : "square", which is (y - f)^2 / 2; "huber", whose delta is half the median
         deviation of y; "poisson", for which f is the logarithm of the mean; or a `Square`,
         `Huber`, `Poisson` or `Tweedie` from `ksparse.losses`.
@@ -54,6 +66,7 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     beta : at least 1. Like `degree` and `gamma`, None takes the basis's default.
     edges : (parent, child) positions in a list of kernels. None makes it a chain.
     max_order : the most variables in a term. 1 is a sparse additive model. None is no limit.
+    reverse_complement : with "substrings" of DNA, count a motif on both strands.
     max_nodes : the cap on the active set. A fit that it cuts short warns.
     certify : also check the sufficient condition, in time quadratic in the samples.
     tol : on the gap, relative to the objective.
@@ -66,9 +79,11 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
         the variance of the sum of its terms, scaled to sum to 1. The last is the empty set,
         the constant. `contributions` has a column for each.
     terms_ : a dict for each selected node, the heaviest first: its "variables", their
-        "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v.
+        "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v. A pattern is
+        its own variable, and also has its text as "pattern", and its "parents". Its "coef"
+        multiplies the square root of its count.
     feature_importances_ : the variance of the sum of each variable's terms, scaled to
-        sum to 1. With a list of kernels, there is one for each kernel.
+        sum to 1. With a list of kernels, there is one for each kernel. Patterns have none.
     delta_ : under Huber's loss, its delta.
     objective_, restricted_gap_ : the gap covers only the nodes that were explored.
     dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`,

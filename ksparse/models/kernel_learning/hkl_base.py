@@ -21,9 +21,11 @@ from ...solvers.kernel_learning.features import ROOT, Features
 from ...solvers.kernel_learning.grid import GridShape
 from ...solvers.kernel_learning.hierarchies import Hierarchy
 from ...solvers.kernel_learning.hkl import HklSolution
+from ...solvers.kernel_learning.patterns import GROWTH, Subtrees
 from ...solvers.stopping import Limits, Stop, worst
 from ..common.convergence import warn_if_short
-from .bases import LOCAL, Basis, Expansion, KernelBasis, States, Terms, make_basis
+from .bases import LOCAL, PATTERNS, Basis, KernelBasis, make_basis
+from .basis import Expansion, States, Terms
 from .effects import ROWS_AT_ONCE, Variables, effect_values, measure_effects, scores_of
 from .hkl_problem import HklProblem, merge
 from .outlines import outline_columns
@@ -37,6 +39,7 @@ class HierarchyArguments:
     beta: float | None = None
     edges: Any = None
     max_order: int | None = None
+    reverse_complement: bool = False
     max_nodes: int = 400
     certify: bool = False
     tol: float = 1e-4
@@ -79,13 +82,30 @@ class HierarchicalModel(Estimator, HierarchyArguments):
     def _reads_tables(self) -> bool:
         return isinstance(self._bases[0], str) and self._bases[0] in LOCAL
 
+    @property
+    def _reads_patterns(self) -> bool:
+        return isinstance(self._bases[0], str) and self._bases[0] in PATTERNS
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = self._reads_tables
         return tags
 
     def _basis_named(self, name: Any) -> tuple[Basis, GridShape]:
-        basis = make_basis(name, self.degree, self.gamma, self.edges, self._levels)
+        basis = make_basis(
+            name,
+            self.degree,
+            self.gamma,
+            self.edges,
+            self._levels,
+            bool(self.reverse_complement),
+        )
+        if self.reverse_complement and name != "substrings":
+            raise ValueError('reverse_complement needs basis="substrings"')
+        if self._reads_patterns and not (self.max_order is self.gamma is None):
+            raise ValueError(
+                f"basis={name!r} takes neither gamma nor max_order: degree limits its patterns"
+            )
         shape = basis.shape
         if self.beta is not None:
             shape = basis.shape_for(
@@ -102,7 +122,7 @@ class HierarchicalModel(Estimator, HierarchyArguments):
 
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> HklProblem:
         """Check the arguments and the data. Rows of weight zero are still there."""
-        check_flags(certify=self.certify)
+        check_flags(certify=self.certify, reverse_complement=self.reverse_complement)
         cap = check_integer("max_nodes", self.max_nodes, 2)
         cells, self._levels = learn_encoding(X) if self._reads_tables else (None, None)
         basis, shape = self._basis_named(self._bases[0])
@@ -156,24 +176,31 @@ class HierarchicalModel(Estimator, HierarchyArguments):
 
     def _describe(self, problem: HklProblem, dag: Hierarchy, terms: Terms) -> None:
         """Set `terms_`, `effects_` and `feature_importances_`."""
-        on_grid, features = not isinstance(problem.basis, KernelBasis), dag.features
+        features = dag.features
+        on_grid = not isinstance(problem.basis, KernelBasis) and features.are_products
         names = getattr(self, "feature_names_in_", None) if on_grid else None
 
         def named(variables: Variables) -> tuple[Any, ...]:
+            if isinstance(dag, Subtrees):
+                return (dag.features.name(variables),) if variables else ()
             return variables if names is None else tuple(names[i] for i in variables)
 
         described = []
         for node, coef in terms.items():
             if node == ROOT and (np.ptp(features.root) == 0 or not coef.any()):
                 continue
-            term = {
-                "variables": named(tuple(i for i, _ in node)),
-                "degrees": tuple(j if on_grid else dag.depth(node) for _, j in node),
+            term: dict[str, Any] = {
+                "variables": named(features.variables(node)),
+                "degrees": tuple(j for _, j in node) if on_grid else (dag.depth(node),),
                 "weight": problem.unit * float(np.linalg.norm(coef)),
             }
+            by_output = problem.unit * (coef.T if coef.shape[1] > 1 else coef[:, 0])
             if on_grid:
-                by_output = coef.T if coef.shape[1] > 1 else coef[:, 0]
-                term["coef"] = problem.unit * by_output
+                term["coef"] = by_output
+            elif isinstance(dag, Subtrees):
+                term["coef"] = by_output * GROWTH ** len(node)
+                term["parents"] = sum(map(named, dag.parents(node)), ())
+                term = {"pattern": term["variables"][0]} | term
             described.append(term)
         self.terms_ = sorted(described, key=lambda term: -term["weight"])
         with self._team() as team:
@@ -183,6 +210,8 @@ class HierarchicalModel(Estimator, HierarchyArguments):
             {"variables": named(each), "share": share} for each, share in shares
         ]
         self.feature_importances_ = effects.importances
+        if isinstance(dag, Subtrees):  # Patterns are not columns of X.
+            del self.feature_importances_
         self._effects = dict(
             zip(effects.sets, problem.unit * effects.means, strict=True)
         )
@@ -201,10 +230,8 @@ class HierarchicalModel(Estimator, HierarchyArguments):
 
     def _evaluate(self, X: Items, function: Callable[[Features], Floats]) -> Floats:
         """A function of some samples' features, whose last axis is for those samples."""
-        basis, used = (
-            make_basis(*self._setting),
-            {i for node in self._terms for i, _ in node},
-        )
+        basis = make_basis(*self._setting)
+        used = basis.variables_in(self._terms)
 
         def evaluate(part: slice) -> Floats:
             return function(basis.features(self._states, X[part], used))

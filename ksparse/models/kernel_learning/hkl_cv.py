@@ -20,7 +20,8 @@ from ...solvers.stopping import Limits, Stop, worst
 from ..common.folds import CrossValidation, Fold, Scored, make_folds, weights_on
 from ..common.grids import falling_alphas
 from ..common.scores import choose
-from .bases import LOCAL, Expansion
+from .bases import LOCAL
+from .basis import Expansion
 from .effects import measure_effects, scores_of
 from .hkl_base import ADVICE, HierarchicalModel
 from .hkl_problem import HklProblem, merge
@@ -170,6 +171,10 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
         )
         return ["polynomial"] if is_set else list(LOCAL)
 
+    @property
+    def _is_quick(self) -> bool:
+        return self._reads_tables or self._reads_patterns
+
     def _folds(self, problem: HklProblem, groups: Any) -> list[Fold]:
         targets, weights, has_classes = (
             problem.targets,
@@ -179,11 +184,11 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
         y = likeliest(targets) if has_classes else targets[0]
         # Tables often come sorted.
         folds = make_folds(
-            self.cv, problem.X, y, groups, weights, has_classes, self._reads_tables
+            self.cv, problem.X, y, groups, weights, has_classes, self._is_quick
         )
         if not has_classes:
             return folds
-        if self._reads_tables and isinstance(self.cv, Integral):
+        if self._is_quick and isinstance(self.cv, Integral):
             lone = np.flatnonzero(np.bincount(y, weights > 0)[y] == 1)
             folds = [(np.union1d(train, lone), test) for train, test in folds]
         n_classes = max(2, len(targets))
@@ -215,7 +220,7 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
             path = _BasisPath(
                 replace(problem, basis=basis.given(states), shape=shape),
                 alphas,
-                self._reads_tables,
+                self._is_quick,
             )
             paths.append((path, whole, (states, dag)))
         return paths
@@ -270,7 +275,7 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
                 whole, expanded[1], self.alphas_[k], limits, merge(found)[0]
             )
         self.alpha_ = float(self.alphas_[k])
-        if self.one_standard_error and path.is_quick and not self.certify:
+        if self.one_standard_error and self._reads_tables and not self.certify:
             with self._team() as team:
                 needed = _needed_variables(
                     whole,
@@ -315,7 +320,7 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     alphas, eps : a list, or how many to space geometrically from about where the model
         leaves zero to `eps` times that.
     cv : a number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
-        basis, a number of folds are shuffled.
+        basis or patterns, a number of folds are shuffled.
     one_standard_error : take the largest alpha within one standard error of the best.
         A local basis also drops the variables that move the error by less than one.
     certify : applies to the last fit, on all the data.
@@ -328,8 +333,9 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     alpha_, basis_ : the choices.
     alphas_, mse_path_ : the grid, and each fold's error on it. A fold stops, leaving
         NaN, once its error has doubled, or rises with the model at `max_nodes`. With a
-        local basis the folds are solved roughly, and stop once the error has not fallen for
-        two steps, or before `max_nodes`. If `alpha_` is the last with errors, raise that.
+        local basis or patterns the folds are solved roughly, and stop once the error has not
+        fallen for two steps, or before `max_nodes`. If `alpha_` is the last with errors, raise
+        that.
     loss_path_ : in the place of `mse_path_`, the mean deviance, or for Huber's loss the
         squared error, where one beyond 4 deltas counts as that.
 

@@ -22,7 +22,8 @@ from ...solvers.kernel_learning.hkl_losses import (
 )
 from ...solvers.stopping import Limits, Stop
 from ..common.margins import merge_cases
-from .bases import Basis, Expansion, Terms
+from .bases import Basis
+from .basis import Expansion, Terms
 
 _STEP = 10**0.2
 """The ratio of the alphas on the way down to the one that is wanted. Longer steps are

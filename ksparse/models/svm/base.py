@@ -285,7 +285,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
             )
         shape = len(X), max(map(len, X)), n_machines
         require_memory(48 * math.prod(shape), "the contributions", "pass X in parts")
-        shares = np.zeros(shape)
+        shares: Floats = np.zeros(shape)
         if len(self.support_):
             shares = as_compiled(self.kernel_)._by_position(
                 self.support_vectors_, self._by_machine(), X

@@ -8,6 +8,7 @@ features.py        A node's features
 node_set.py        The nodes in use, with their features held or streamed
 grid.py            The DAG of all products of levels, which is never listed
 sufficient.py      Its certificate
+patterns.py        The DAGs of substrings and of subtrees, by branch and bound (`patterns.pxi`)
 decompositions.py  A kernel on one variable, as levels of features
 local_basis.py     Splines and contrasts on a table's column
 hkl_losses.py      The losses, with the intercept minimised out

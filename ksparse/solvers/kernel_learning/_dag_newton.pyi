@@ -1,4 +1,6 @@
-from ..._core.aliases import Floats, Indices, Mask
+from collections.abc import Callable
+
+from ..._core.aliases import Array, Floats, Indices, Mask
 
 class Projection:
     def __init__(
@@ -14,3 +16,11 @@ def jacobian(
 ) -> None: ...
 def multiply_out(factors: Floats, first: int, recipe: Indices, Phi: Floats) -> None: ...
 def solve_in_place(J: Floats, b: Floats) -> bool: ...
+def extend_patterns(
+    steps: Array,
+    owners: Array,
+    low: Indices,
+    high: Indices,
+    residual: Floats,
+    checkpoint: Callable[[], None],
+) -> tuple[Indices, Indices, Indices, Floats, Floats]: ...

@@ -6,11 +6,16 @@ their columns, in rising order.
 
 import numpy as np
 
+from cpython.object cimport PyObject
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 from scipy.linalg.cython_lapack cimport dposv, sposv
 
+from ..._core.pulse cimport Pulse, beat, start_pulse
 from ..._core.simd cimport real
+
+include "patterns.pxi"
 
 
 cdef class Projection:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from math import prod
+from typing import Any
 
 from ..._core.aliases import Floats, Indices
 
-Node = tuple[tuple[int, int], ...]
-"""(variable, level) pairs, by variable. Levels start at 1, and the root has no pair."""
+Node = tuple[Any, ...]
+"""(variable, level) pairs, by variable, with levels from 1; or the steps of a pattern."""
 
 ROOT: Node = ()
 ALL = slice(None)
@@ -18,6 +19,8 @@ class Features:
     `blocks[i][j - 1]` is level j of variable i. It has a column for each sample; or with
     `cells`, for each cell of that variable, and `cells[i]` holds the samples' own.
     """
+
+    are_products = True
 
     def __init__(
         self,
@@ -32,6 +35,10 @@ class Features:
         if self._all_single:
             return 1
         return prod(len(self.blocks[i][j - 1]) for i, j in node)
+
+    def variables(self, node: Node) -> tuple[int, ...]:
+        """Nodes that agree in these are one effect."""
+        return tuple(i for i, _ in node)
 
     def look_up(self, i: int, table: Floats, rows: slice) -> Floats:
         """Those samples' columns of a table that is laid out as variable i's blocks are."""

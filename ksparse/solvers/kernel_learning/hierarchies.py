@@ -31,6 +31,11 @@ class Hierarchy:
     def depth(self, node: Node) -> int:
         raise NotImplementedError
 
+    def has(self, node: Node) -> bool:
+        """Whether a node of an earlier fit is one of this DAG."""
+        blocks = self.features.blocks
+        return all(i < len(blocks) and j <= len(blocks[i]) for i, j in node)
+
     def weight(self, node: Node) -> float:
         return self.beta ** self.depth(node) if node else ROOT_WEIGHT
 

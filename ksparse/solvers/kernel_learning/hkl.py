@@ -88,12 +88,8 @@ class HklSolver:
 
     def start_from(self, coefficients: Mapping[Node, Floats]) -> None:
         """Take up an earlier solution, as far as it fits this hierarchy."""
-        blocks, W = self.hierarchy.features.blocks, self.W
-        valid = [
-            (np.inf, node)
-            for node in coefficients
-            if all(i < len(blocks) and j <= len(blocks[i]) for i, j in node)
-        ]
+        W = self.W
+        valid = [(np.inf, node) for node in coefficients if self.hierarchy.has(node)]
         self._grow(iter(valid), 0, self.max_nodes)
         for k, node in enumerate(W.nodes):
             if len(coefficients.get(node, ())) == W.widths[k]:

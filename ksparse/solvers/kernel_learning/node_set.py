@@ -72,7 +72,8 @@ class NodeSet:
     def _hold(self, n_old: int) -> None:
         """Compute the features of the nodes after the first `n_old`, if they are to be held."""
         m, n = self.n_columns, self.n_rows
-        if self._room is None or (m * n > _MOST_HELD and m < n):
+        can_stream = self.hierarchy.features.are_products and m < n
+        if self._room is None or (m * n > _MOST_HELD and can_stream):
             self._room = None
             return
         if m > len(self._room):
@@ -135,7 +136,7 @@ class NodeSet:
         for first in range(share.start, share.stop, _FACTORS_RUN):
             rows = slice(first, min(first + _FACTORS_RUN, share.stop))
             factors = np.vstack(
-                [features.root[rows], *(features.block(*last, rows) for last in lasts)]
+                [features.root[rows], *(features.block(i, j, rows) for i, j in lasts)]
             )
             for run in slices(factors.shape[1], _MADE_RUN):
                 Phi = room[: self.n_columns * (run.stop - run.start)].reshape(
