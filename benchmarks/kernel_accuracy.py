@@ -25,12 +25,12 @@ def score(K, C, y, train, test):
     return model.score(K[np.ix_(test, train)], y[test])
 
 
-def accuracies(kernels, X, y):
-    """On 5 folds, with the kernel and C chosen on 3 folds of each training part."""
+def accuracies(kernels, X, y, n_folds=5):
+    """On each fold, with the kernel and C chosen on 3 folds of its training part."""
     choices = [
         (K, C) for K in (kernel.normalized()(X) for kernel in kernels) for C in CS
     ]
-    for train, test in folds(y, 5):
+    for train, test in folds(y, n_folds):
         inner = [(train[a], train[b]) for a, b in folds(y[train], 3)]
         means = [
             sum(score(*choice, y, *split) for split in inner) for choice in choices
@@ -51,10 +51,14 @@ def label_counts(graphs):
 def mutag():
     X, y = io.load_tu(data.DATA / "MUTAG")
     yield "Counts of labels", *label_counts(X), y
-    yield "Walk", [k.Walk(n) for n in (2, 4, 8, 12)], X, y
+    yield "Walk", [k.Walk(n, edge_labels=False) for n in (2, 4, 8, 12)], X, y
     yield (
         "TreeWalk",
-        [k.TreeWalk(n, branch_weight=w) for n in (2, 3, 4) for w in (0.1, 1)],
+        [
+            k.TreeWalk(n, branch_weight=w, edge_labels=False)
+            for n in (2, 3, 4)
+            for w in (0.1, 1)
+        ],
         X,
         y,
     )

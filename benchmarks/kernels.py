@@ -40,7 +40,9 @@ def labelled_walks(ours):
         seconds, K = best_time(lambda: walk([kernels.Graph(*each) for each in X]))
         # GraKeL counts every pair of nodes at step 0, whatever their labels.
         sizes = [g.n_nodes for g in graphs]
-        return seconds, K - kernels.Walk(0)(graphs) + np.outer(sizes, sizes)
+        return seconds, K - kernels.Walk(0, edge_labels=False)(graphs) + np.outer(
+            sizes, sizes
+        )
     from grakel import RandomWalkLabeled
 
     X = [[A, dict(enumerate(labels))] for A, labels in X]

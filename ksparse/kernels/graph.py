@@ -362,7 +362,7 @@ def kind_of(graph: Graph, with_order: bool) -> str:
 
 
 def all_labels(graphs: list[Graph]) -> Array | None:
-    labels = [g._labels for g in graphs if g.n_nodes and g._labels is not None]
+    labels = [g._labels for g in graphs if g._labels is not None and len(g._labels)]
     return np.concatenate(labels) if labels else None
 
 
@@ -373,18 +373,22 @@ class Packed:
     """
 
     def __init__(self, graphs: list[Graph]) -> None:
-        self.sizes = np.array([g.n_nodes for g in graphs])
+        self.sizes = np.array([len(g._starts) for g in graphs]) - 1
         self.first = starts_of(self.sizes)
-        self.degrees = np.concatenate([g._starts[1:] - g._starts[:-1] for g in graphs])
+        steps = np.diff(np.concatenate([g._starts for g in graphs]))
+        self.degrees = np.delete(steps, self.first[1:-1] + np.arange(len(graphs) - 1))
         self.starts = starts_of(self.degrees)
         self.neighbors = np.concatenate([g._neighbors for g in graphs], dtype=np.intp)
         self.edge_weights = np.concatenate([g._edge_weights for g in graphs])
-        weights = [
-            np.ones(g.n_nodes) if g._node_weights is None else g._node_weights
-            for g in graphs
-        ]
-        self.node_weights = np.concatenate(weights)
-        self.ordered = any(g._ordered for g in graphs if g.n_nodes)
+        self.node_weights = np.ones(self.first[-1])
+        if any(g._node_weights is not None for g in graphs):
+            self.node_weights = np.concatenate(
+                [
+                    np.ones(g.n_nodes) if g._node_weights is None else g._node_weights
+                    for g in graphs
+                ]
+            )
+        self.ordered = any(g._ordered and g.n_nodes for g in graphs)
         # Compiled loops trust these arrays, and they may come from a stored model.
         limits = np.repeat(np.repeat(self.sizes, self.sizes), self.degrees)
         if (

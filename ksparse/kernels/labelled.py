@@ -50,6 +50,8 @@ class Labelled(Packed):
         self.sources, self.targets = self.ends()
         labels, largest = all_labels(graphs), graphs[self.sizes.argmax()]
         labels = np.full(self.first[-1], "o") if labels is None else labels
+        if len(labels) != self.first[-1]:
+            raise ValueError("a graph is damaged: its labels do not fit its nodes")
         self.nodes = _numbered(
             labels, kind_of(largest, False) if largest.n_nodes else None, numbering
         )
@@ -66,8 +68,10 @@ class Labelled(Packed):
 
 
 def warn_if_measured(graphs: list[Graph], who: str) -> None:
-    labels = all_labels(graphs)
-    if labels is None or labels.dtype.kind != "f" or not (labels % 1).any():
+    labels = all_labels(
+        [g for g in graphs if g._labels is not None and g._labels.dtype == float]
+    )
+    if labels is None or not (labels % 1).any():
         return
     if Numbering().values(labels).size > max(
         _FEW_LABELS, _MOSTLY_DISTINCT * len(labels)

@@ -152,10 +152,10 @@ def _columns(
     items: Numbered, firsts: Indices, lengths: Indices, width: int
 ) -> list[Numbered]:
     """The first items of each run. Code 0 is for one that has ended."""
-    shifted, decode = np.append(items.codes + (items.codes >= 0), 0), items.decode
+    shifted, decode = np.pad(items.codes + (items.codes >= 0), (0, width)), items.decode
     return [
         Numbered(
-            shifted.take(np.where(lengths > k, firsts + k, -1)),
+            shifted[k:].take(firsts) * (lengths > k),
             items.size + 1,
             lambda code: decode(code - 1) if code else (),
         )

@@ -20,6 +20,8 @@ _MOST_ROUNDS = 50
 _LONGEST_PATTERN = 160
 """Letters. A pattern grows exponentially with its depth, so a longer one is cut."""
 
+_MOST_REPEATS = 3  # Equal subtrees that are written out. More are counted, as in "4*H".
+
 _Pattern = tuple[str, str, int]  # The root's label, the whole tree, and its height.
 
 
@@ -30,7 +32,10 @@ def _grown(signature: tuple[Any, ...]) -> _Pattern:
         for *edge, (_, tree, _) in children
     ]
     repeats = ((text, len(list(run))) for text, run in groupby(texts))
-    inner = ",".join(text if n == 1 else f"{n}*{text}" for text, n in repeats)
+    inner = ",".join(
+        f"{n}*{text}" if n > _MOST_REPEATS else ",".join([text] * n)
+        for text, n in repeats
+    )
     height = 1 + max((child[-1][2] for child in children), default=0)
     return root, f"{root}({inner})"[: _LONGEST_PATTERN + 1], height
 
@@ -93,7 +98,7 @@ class WeisfeilerLehman(OnLabels):
     Notes
     -----
     Labels are only equal or unequal, and weights are not used. Features are named like
-    "C(2*C,O)", a C with two C and an O beside it, or with edge labels "C(1:C,2:O)".
+    "C(C,C,O)", a C with two C and an O beside it, or with edge labels "C(1:C,2:O)".
 
     References
     ----------

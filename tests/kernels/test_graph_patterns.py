@@ -325,10 +325,13 @@ def test_features_are_named_by_their_patterns():
         "H": 2,
         "O": 1,
         "H(O)": 2,
-        "O(2*H)": 1,
-        "H(O(2*H))": 2,
-        "O(2*H(O))": 1,
+        "O(H,H)": 1,
+        "H(O(H,H))": 2,
+        "O(H(O),H(O))": 1,
     }
+    assert "C(4*H)" in named(
+        WeisfeilerLehman(1), Graph(nx.star_graph(4), list("CHHHH"))
+    )
     assert named(WeisfeilerLehman(0, True), water) == {
         "H >= 1": 1,
         "H >= 2": 1,

@@ -20,12 +20,12 @@ from ..._core.threads import checkpoint, slices
 from ..._core.validation import count, take
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram, refuse_overflow
-from ...solvers.kernel_learning.patterns import MOST_DEPTH
 from ...solvers.kernel_learning import decompositions, local_basis
 from ...solvers.kernel_learning.decompositions import State
 from ...solvers.kernel_learning.features import Features
 from ...solvers.kernel_learning.grid import Grid, GridShape
 from ...solvers.kernel_learning.hierarchies import Listed
+from ...solvers.kernel_learning.patterns import MOST_DEPTH
 from ...solvers.linalg.incomplete_cholesky import KernelFactor, plain_factor
 from .basis import BaseBasis, Expansion, States, Terms
 from .kernel_lists import check_kernels, check_samples, indefinite, refuse_indefinite

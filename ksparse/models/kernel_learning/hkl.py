@@ -81,7 +81,7 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     terms_ : a dict for each selected node, the heaviest first: its "variables", their
         "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v. A pattern is
         its own variable, and also has its text as "pattern", and its "parents". Its "coef"
-        multiplies the square root of its count.
+        multiplies the square root of its count, and its "weight" is that term's standard deviation.
     feature_importances_ : the variance of the sum of each variable's terms, scaled to
         sum to 1. With a list of kernels, there is one for each kernel. Patterns have none.
     delta_ : under Huber's loss, its delta.

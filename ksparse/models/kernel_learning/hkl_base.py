@@ -199,6 +199,13 @@ class HierarchicalModel(Estimator, HierarchyArguments):
                 term["coef"] = by_output
             elif isinstance(dag, Subtrees):
                 term["coef"] = by_output * GROWTH ** len(node)
+                values = features.of(node)[0]
+                spread = np.sqrt(
+                    problem.weights @ (values - problem.weights @ values) ** 2
+                )
+                term["weight"] *= float(
+                    spread
+                )  # |w| alone would mostly tell the depth.
                 term["parents"] = sum(map(named, dag.parents(node)), ())
                 term = {"pattern": term["variables"][0]} | term
             described.append(term)

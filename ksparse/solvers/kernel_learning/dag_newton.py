@@ -36,6 +36,8 @@ _LEAST_FOR_FLOAT32, _ROUGH_RESIDUAL = (
     0.01,
 )  # Columns, and what a Newton system may leave.
 
+_CONSTANT = 1e-6  # The curvature of a graded column that does not vary, or hardly.
+
 _WIDE_BLOCK = 64
 """Columns from which a node's n x n kernel is kept. That costs memory, and saves as many
 multiplications per entry in each Newton step."""
@@ -179,13 +181,20 @@ class Quadratic:
 
 
 class LagrangianSolver:
-    def __init__(self, q: Quadratic, groups: Descendants, mu: float) -> None:
+    def __init__(
+        self, q: Quadratic, groups: Descendants, mu: float, is_graded: bool = False
+    ) -> None:
+        """`is_graded` says that the columns grow by orders of magnitude with depth."""
         self.q, self.groups, self.mu, self.tau = q, groups, mu, mu * groups.d
         diagonal, node_of = q.hessian.diagonal, groups.node_of
         scale = np.bincount(node_of, diagonal) / np.bincount(node_of)
         # A node's own columns may be constant, as the root's often is.
         below = groups.by_group(diagonal[groups.column]) / np.diff(groups.starts)
         self.scale = np.maximum(np.maximum(scale, below), 1e-10 * below[0] or 1.0)
+        if (
+            is_graded
+        ):  # One sigma must serve a group's shallowest column and its deepest.
+            self.scale = np.sqrt(self.scale * np.where(scale > _CONSTANT, scale, 1))
 
     def relative_gap(self, w: Floats, xi: Floats) -> float:
         value, g = self.q.at(w)

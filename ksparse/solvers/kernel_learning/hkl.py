@@ -206,7 +206,9 @@ class HklSolver:
         if isinstance(self.loss, JointLoss):
             return SoftmaxHessian(self.W, self.loss, self._point)
         curvature = self._point.curvature
-        if self._tol >= _ROUGH_TOL and not self.loss.is_quadratic:
+        is_rough = self._tol >= _ROUGH_TOL and not self.loss.is_quadratic
+        # A rare pattern may lie in flat rows alone, and would lose all its curvature.
+        if is_rough and self.hierarchy.features.are_products:
             curvature = curvature * (curvature > _FLAT * curvature.mean())
         return self.W.hessian(curvature, self.loss.is_quadratic)
 
@@ -232,7 +234,10 @@ class HklSolver:
             model = Quadratic(
                 self._hessian(), W.w, self._point.value - outlying, g, outlying
             )
-            goal, xi = LagrangianSolver(model, groups, mu).minimize(xi, accuracy)
+            is_graded = not self.hierarchy.features.are_products
+            goal, xi = LagrangianSolver(model, groups, mu, is_graded).minimize(
+                xi, accuracy
+            )
             for t in _STEP_LENGTHS:
                 w = goal if t == 1 else W.w + t * (goal - W.w)
                 point, objective = self._evaluate(w, mu * groups.value(w))
