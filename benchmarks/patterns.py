@@ -5,6 +5,7 @@ python benchmarks/patterns.py [speed] [growth] [accuracy] [sites] [motifs]
 
 import sys
 import time
+from itertools import product
 
 import data
 import numpy as np
@@ -28,20 +29,26 @@ def auc_of(model, X, y):
     return ks.metrics.auc(*ks.metrics.roc_curve(y, model.decision_function(X))[:2])
 
 
-def on_graphs(ours, kind):
-    """Each side starts from its own graph objects."""
+def on_graphs(ours, kind, is_converted=False):
+    """Each side starts from what its own loader gives, or GraKeL from its own graph objects."""
     graphs = io.load_tu(data.DATA / "NCI1")[0]
     if ours:
         return best_time(lambda: getattr(k, kind)()(graphs))
     import grakel
 
-    form = "adjacency" if kind == "ShortestPath" else "dictionary"
     X = [
-        grakel.Graph(
-            g.adjacency.toarray(), dict(enumerate(g.labels.tolist())), graph_format=form
-        )
+        [
+            set(zip(*(each.tolist() for each in g.adjacency.nonzero()), strict=True)),
+            dict(enumerate(g.labels.tolist())),
+        ]
         for g in graphs
     ]
+    if is_converted:
+        form = "adjacency" if kind == "ShortestPath" else "dictionary"
+        X = [
+            grakel.Graph(g.adjacency.toarray(), labels, graph_format=form)
+            for g, (_, labels) in zip(graphs, X, strict=True)
+        ]
     return best_time(lambda: getattr(grakel, kind)().fit_transform(X), budget=10)
 
 
@@ -65,7 +72,14 @@ def speed(verdicts):
     table = Table("speed", "Gram matrix", "ksparse", "Peer", "Ratio")
     for name, target, *call in [
         ("Weisfeiler-Lehman, 5 rounds, NCI1", 50, on_graphs, "WeisfeilerLehman"),
-        ("Shortest paths, NCI1", 1, on_graphs, "ShortestPath"),
+        (
+            "The same, GraKeL's graphs converted beforehand",
+            50,
+            on_graphs,
+            "WeisfeilerLehman",
+            True,
+        ),
+        ("Shortest paths, likewise", 1, on_graphs, "ShortestPath", True),
         ("Gapped (10, 6), CTCF", 10, on_dna, 10, 6, False),
         ("Gapped (13, 6), CTCF", 10, on_dna, 13, 6, False),
         ("Gapped (11, 7), both strands, CTCF", 10, on_dna, 11, 7, True),
@@ -197,43 +211,31 @@ def accuracy(verdicts):
 
 def binding_sites(verdicts):
     table = Table(
-        "sites",
-        "Data",
-        "Window",
-        "Both strands chosen",
-        "Seconds",
-        "Test AUC",
-        "Published",
+        "sites", "Data", "Window", "Strands", "C", "Seconds", "Test AUC", "Published"
     )
-    for name, (length, published) in SITES.items():
-        kernel, grid = (
-            k.GappedKmer(length, 6).normalized(),
-            {"kernel__kernel__reverse_complement": [False, True]},
+    for (name, (length, published)), both in product(SITES.items(), (False, True)):
+        kernel, start = k.GappedKmer(length, 6, both).normalized(), time.perf_counter()
+        model = ks.SVCCV(kernel=kernel, Cs=[0.1, 0.3, 1, 3, 10], scoring="roc_auc").fit(
+            *sites(name, "train")
         )
-        model = ks.SVCCV(
-            kernel=kernel,
-            Cs=[0.1, 0.3, 1, 3, 10],
-            cv=5,
-            param_grid=grid,
-            scoring="roc_auc",
+        seconds, found = (
+            time.perf_counter() - start,
+            auc_of(model, *sites(name, "test")),
         )
-        seconds, _ = best_time(
-            lambda model=model, name=name: model.fit(*sites(name, "train")), most=1
-        )
-        found = auc_of(model, *sites(name, "test"))
-        both = model.best_estimator_.kernel_.kernel.reverse_complement
         table.add(
             name,
             length,
-            "yes" if both else "no",
+            1 + both,
+            model.best_params_["C"],
             seconds,
             f"{found:.4f}",
-            str(published),
+            "" if both else str(published),
         )
-        verdicts.check(
-            f"{name}: {found:.4f} (target {published - 0.003:.4f})",
-            found >= published - 0.003,
-        )
+        if not both:  # The published kernel reads one strand.
+            verdicts.check(
+                f"{name}: {found:.4f} (target {published - 0.003:.4f})",
+                found >= published - 0.003,
+            )
 
 
 def motifs(verdicts):

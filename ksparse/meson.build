@@ -22,7 +22,7 @@ ksparse_extensions = {
   'io/_text': [],
   'kernels/_blocks': ['avx2'],
   'kernels/_dot_products': ['avx2', 'avx512'],
-  'kernels/_structured': ['avx2'],
+  'kernels/_structured': ['avx2', 'avx512'],
   'penalties/_prox': [],
   'solvers/hinge/_hinge': ['avx2'],
   'solvers/kernel/_metric': ['avx2', 'avx512'],

@@ -147,10 +147,10 @@ cdef class HammingSource(StringSource):
         self.fits_planes = (len(weights) <= MOST_LEVELS and k + 1 - len(weights) <= TOP
                             and self.n_letters * length <= MOST_PLANES)
         self.source.cost = PAIR_COST + n_pairs * (LANES_COST if self.fits_planes else HAMMING_COST)
-        if self.fits_planes:  # Tiles should fill the lanes, once or twice over.
-            once, twice = TILE_TIME / (MAX_SIDE / 2.0 - 0.5)**2, TILE_TIME / (MAX_SIDE - 0.5)**2
-            cost = self.source.cost
-            self.source.cost = once if cost > 2 * twice else min(cost, twice)
+        if self.fits_planes:  # `tile_side` must give a whole number of strips.
+            side = MAX_SIDE if self.source.cost < 2.0 * TILE_TIME / MAX_SIDE**2 else BIT_LANES
+            fitting = TILE_TIME / (side - 0.5) ** 2
+            self.source.cost = min(self.source.cost, fitting) if side == MAX_SIDE else fitting
 
     cdef inline bint uses_lanes(self, Py_ssize_t n_rows, Py_ssize_t n_cols) noexcept nogil:
         return self.fits_planes and max(n_rows, n_cols) >= FEWEST_LANES
