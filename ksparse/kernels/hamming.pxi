@@ -46,6 +46,10 @@ cdef struct Tally:
     Py_ssize_t n_waiting, n_counted
 
 
+cdef inline Py_ssize_t length_of(Side side, Py_ssize_t place) noexcept nogil:
+    return side.starts[side.items[place] + 1] - side.starts[side.items[place]]
+
+
 cdef inline Py_ssize_t n_strips(Py_ssize_t n_items) noexcept nogil:
     return (n_items + BIT_LANES - 1) // BIT_LANES
 
@@ -138,13 +142,20 @@ cdef class HammingSource(StringSource):
     cdef Py_ssize_t n_letters, n_strands, strand_size
     cdef bint fits_planes
 
+    @staticmethod
+    def cost_of(k, n_levels, n_strings):
+        """Rough nanoseconds for a pair of windows, where the larger side has so many strings."""
+        if n_levels > MOST_LEVELS or k + 1 - n_levels > TOP:
+            return HAMMING_COST
+        return max(LANES_COST, HAMMING_COST * min(1, <double>FEWEST_LANES / n_strings))
+
     def __init__(self, _checkpoint, text, k, weights):
         self.strand_size = text[2][-1]
         self.n_strands = 1 + (len(text[0]) > self.strand_size)
         n_pairs = self.n_strands * self.set_strings(text, k)
         self.weights, self.n_letters = weights, text[0].max(initial=0) + 1
         length = max(np.diff(text[1]).max(), np.diff(text[2]).max())
-        self.fits_planes = (len(weights) <= MOST_LEVELS and k + 1 - len(weights) <= TOP
+        self.fits_planes = (HammingSource.cost_of(k, len(weights), MAX_SIDE) < HAMMING_COST
                             and self.n_letters * length <= MOST_PLANES)
         self.source.cost = PAIR_COST + n_pairs * (LANES_COST if self.fits_planes else HAMMING_COST)
         if self.fits_planes:  # `tile_side` must give a whole number of strips.
@@ -152,43 +163,52 @@ cdef class HammingSource(StringSource):
             fitting = TILE_TIME / (side - 0.5) ** 2
             self.source.cost = min(self.source.cost, fitting) if side == MAX_SIDE else fitting
 
-    cdef inline bint uses_lanes(self, Py_ssize_t n_rows, Py_ssize_t n_cols) noexcept nogil:
-        return self.fits_planes and max(n_rows, n_cols) >= FEWEST_LANES
-
     cdef size_t scratch_bytes(self, const Block* block) noexcept nogil:
-        cdef size_t n = longest(&self.a_starts[0], block.rows, block.n_rows)
-        cdef size_t m = longest(&self.b_starts[0], block.cols, block.n_cols)
-        if self.uses_lanes(block.n_rows, block.n_cols):
-            return sizeof(Tally) + sizeof(plane) * ((self.n_letters + 1) * max(n, m) + 1)
-        return sizeof(int32_t) * (n + m)
+        cdef size_t n = max(longest(&self.a_starts[0], block.rows, block.n_rows),
+                            longest(&self.b_starts[0], block.cols, block.n_cols))
+        if self.fits_planes and max(block.n_rows, block.n_cols) >= FEWEST_LANES:
+            return sizeof(Tally) + sizeof(plane) * ((self.n_letters + 1) * n + 1)
+        return sizeof(int32_t) * 2 * n
 
     cdef int compute(self, const GramTile* tile) except -1 nogil:
         cdef Side rows = Side(&self.a_starts[0], tile.rows, tile.n_rows, tile.stride)
         cdef Side cols = Side(&self.b_starts[0], tile.cols, tile.n_cols, 1)
         cdef Py_ssize_t order[MAX_SIDE]
-        cdef Py_ssize_t r, c, strand
-        if not self.uses_lanes(tile.n_rows, tile.n_cols):
-            for r in range(tile.n_rows):
-                for c in range(tile.n_cols):
-                    for strand in range(self.n_strands):
-                        tile.out[r * tile.stride + c] += self.pair(
-                            tile.rows[r], strand, tile.cols[c], tile
-                        )
-            return 0
+        cdef Py_ssize_t n_left, width
         if rows.n_items * n_strips(cols.n_items) > cols.n_items * n_strips(rows.n_items):
             rows, cols = cols, rows
         sort_by_length(cols.starts, cols.items, cols.n_items, order)
-        for c from 0 <= c < cols.n_items by BIT_LANES:
-            self.strip(tile, rows, cols, order + c, min(<Py_ssize_t>BIT_LANES, cols.n_items - c))
+        n_left = cols.n_items
+        while n_left:
+            # A strip takes as long as its longest string, so one that stands out goes alone.
+            if self.fits_planes and n_left >= FEWEST_LANES and (
+                length_of(cols, order[n_left - 1])
+                <= 2 * length_of(cols, order[n_left - FEWEST_LANES])
+            ):
+                width = min(n_left, <Py_ssize_t>BIT_LANES)
+                self.strip(tile, rows, cols, order + n_left - width, width)
+            else:
+                width = 1
+                self.column(tile, rows, cols, order[n_left - 1])
+            n_left -= width
+        return 0
+
+    cdef int column(self, const GramTile* tile, Side rows, Side cols, Py_ssize_t c) except -1 nogil:
+        cdef Py_ssize_t r, strand, m = length_of(cols, c)
+        for r in range(rows.n_items if m >= self.k else 0):
+            for strand in range(self.n_strands if length_of(rows, r) >= self.k else 0):
+                tile.out[r * rows.stride + c * cols.stride] += self.pair(
+                    &self.letters[rows.starts[rows.items[r]] + strand * self.strand_size],
+                    length_of(rows, r), &self.letters[cols.starts[cols.items[c]]], m, tile,
+                )
         return 0
 
     cdef int strip(
         self, const GramTile* tile, Side rows, Side cols, const Py_ssize_t* places, Py_ssize_t width
     ) except -1 nogil:
-        cdef Py_ssize_t last = cols.items[places[width - 1]], r, c, i, j, first, n
-        cdef Py_ssize_t strand, diagonal
+        cdef Py_ssize_t m = length_of(cols, places[width - 1])
+        cdef Py_ssize_t r, c, i, j, first, n, strand, diagonal
         cdef const int32_t* s
-        cdef Py_ssize_t m = cols.starts[last + 1] - cols.starts[last]
         cdef plane* has = <plane*>tile.scratch  # By position and letter.
         cdef plane* fits = has + m * self.n_letters  # Whether a whole window begins there.
         cdef Tally* tally = <Tally*>(fits + m + 1)
@@ -198,7 +218,7 @@ cdef class HammingSource(StringSource):
         memset(has, 0, <char*>(tally + 1) - <char*>has)
         for c in range(width):
             first, bit = cols.starts[cols.items[places[c]]], <uint32_t>1 << c // WORDS
-            n = cols.starts[cols.items[places[c]] + 1] - first
+            n = length_of(cols, places[c])
             for j in range(n):
                 (<uint32_t*>(has + j * self.n_letters + self.letters[first + j]))[c % WORDS] |= bit
             if n >= self.k:
@@ -206,8 +226,7 @@ cdef class HammingSource(StringSource):
         for j in range(m - 1, -1, -1):
             fits[j] |= fits[j + 1]
         for r in range(rows.n_items):
-            first = rows.starts[rows.items[r]]
-            n = rows.starts[rows.items[r] + 1] - first
+            first, n = rows.starts[rows.items[r]], length_of(rows, r)
             if n < self.k:
                 continue
             memset(tally.values, 0, sizeof(tally.values))
@@ -253,17 +272,12 @@ cdef class HammingSource(StringSource):
         return 0
 
     cdef double pair(
-        self, Py_ssize_t a, Py_ssize_t strand, Py_ssize_t b, const GramTile* tile
+        self, const int32_t* s, Py_ssize_t n, const int32_t* t, Py_ssize_t m, const GramTile* tile
     ) except -1 nogil:
-        cdef Py_ssize_t n = self.a_starts[a + 1] - self.a_starts[a], k = self.k, i, j
-        cdef Py_ssize_t m = self.b_starts[b + 1] - self.b_starts[b]
+        cdef Py_ssize_t k = self.k, i, j
         cdef int32_t fewest = k + 1 - self.weights.shape[0], letter, n_near
         cdef int32_t* agree  # Equal letters in the last k of s[:i + 1] and of t[:j + 1].
         cdef double total = 0
-        if n < k or m < k:
-            return 0
-        cdef const int32_t* s = &self.letters[self.a_starts[a] + strand * self.strand_size]
-        cdef const int32_t* t = &self.letters[self.b_starts[b]]
         memset(tile.scratch, 0, sizeof(int32_t) * (n + m))
         for i in range(n):
             agree, letter = <int32_t*>tile.scratch + n - i, s[i]  # Slides down diagonals.

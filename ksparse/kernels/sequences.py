@@ -1,6 +1,6 @@
 """Kernels for biological sequences: gapped words anywhere, and whole words in place."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations
 from math import comb
@@ -31,22 +31,21 @@ from .text import (
     spelled,
 )
 
-_WINDOWS_COST, _POSITION_COST, _ENTRY_COST = 0.015, 0.15, 0.3
-"""Rough nanoseconds in a kernel value: for a pair of windows, for a pair of aligned positions,
-and for an entry of the feature map."""
-
-_SLOWER_ALONE = 8
-"""A value on the diagonal is computed alone, and costs as much as so many in a tile."""
+_POSITION_COST = _ENTRY_COST = 0.15
+"""Rough nanoseconds in a kernel value, for a pair of aligned positions or an entry of the map."""
 
 _MOST_SHAPES = 100_000
 """Of gapped words in a feature map. Each takes a pass over the text."""
 
 
-def _map_pays(n_entries: float, value_cost: float, n_a: int, n_b: int) -> bool:
-    """Whether a map with so many entries a sample fits, and costs less than n_a n_b values."""
-    n_bytes = int(BYTES_AN_ENTRY * n_entries * (n_a + n_b))
-    building = NANOSECONDS_AN_ENTRY * n_entries * (n_a + n_b)
-    return building < value_cost * n_a * n_b and memory_budget(n_bytes) == n_bytes
+def _map_pays(
+    n_words: float, nanoseconds: float, n_entries: Callable[[], float]
+) -> bool:
+    """Whether so many words are counted in less time than that, and their map fits in memory."""
+    if NANOSECONDS_AN_ENTRY * n_words >= nanoseconds:
+        return False
+    n_bytes = int(BYTES_AN_ENTRY * n_entries())
+    return memory_budget(n_bytes) == n_bytes
 
 
 def _with_gaps(length: int, offsets: tuple[int, ...], word: tuple[Token, ...]) -> str:
@@ -115,18 +114,51 @@ class GappedKmer(CountsWords):
             require_dna(strings, name)
         return strings
 
-    def _costs(self, X: Strings) -> tuple[float, float]:
-        """The entries of a sample's map, and the time of a value without the map."""
-        n_shapes = comb(*self._shape())
-        size = sum(max(0, len(each) - self.length + 1) for each in X) / len(X)
-        n_strands = 2 if self.reverse_complement else 1
+    def _n_windows(self, X: Strings) -> Floats:
+        return np.maximum(np.fromiter(map(len, X), float) - self.length + 1, 0)
+
+    def _n_entries(self, X: Strings) -> float:
+        """At most, while the map is built. A long string holds every word many times over."""
+        n_windows, n_words = (
+            self._n_windows(X),
+            min(len(set().union(*X)) ** self.k, 2**62),
+        )
         return (
-            n_shapes * size,
-            _WINDOWS_COST * n_strands * size**2 if n_shapes <= _MOST_SHAPES else 0,
+            comb(*self._shape()) * np.minimum(n_windows, n_words).sum()
+            + n_windows.sum()
+        )
+
+    def _map_beats(
+        self,
+        X: Strings,
+        n_pairs: float,
+        n_strings: int,
+        n_read: float = 0,
+        times: float = 1,
+    ) -> bool:
+        """Whether mapping X so many times, and reading `n_read` windows, beats `n_pairs`."""
+        length, k = self._shape()
+        if (n_shapes := comb(length, k)) > _MOST_SHAPES:
+            return False
+        each = _structured.HammingSource.cost_of(length, length - k + 1, n_strings)
+        saved = (
+            n_pairs * each * (2 if self.reverse_complement else 1)
+            - _ENTRY_COST * n_shapes * n_read
+        )
+        return _map_pays(
+            times * n_shapes * self._n_windows(X).sum(),
+            saved,
+            lambda: times * self._n_entries(X),
         )
 
     def _features_pay(self, A: Strings, n_new: int) -> bool:
-        return _map_pays(*self._costs(A), len(A), n_new)
+        share = n_new / len(A)
+        return self._map_beats(
+            A,
+            share * self._n_windows(A).sum() ** 2,
+            max(len(A), n_new),
+            times=1 + share,
+        )
 
     def _prepare(self, X: Strings) -> Counts:
         return Counts(self, X)
@@ -144,26 +176,27 @@ class GappedKmer(CountsWords):
         )
 
     def _source(self, a: Counts, b: Counts) -> Source:
-        n_entries, cost = self._costs(a.samples + b.samples)
-        if _map_pays(
-            n_entries, cost - _ENTRY_COST * n_entries, len(a.samples), len(b.samples)
+        (n, m), n_b = (
+            (self._n_windows(side.samples).sum() for side in (a, b)),
+            len(b.samples),
+        )
+        if self._map_beats(
+            a.samples if b is a else a.samples + b.samples,
+            n * m,
+            max(len(a.samples), n_b),
+            n * n_b,
         ):
             return a.source(b)
         return self._pairwise(a.samples, b.samples)
 
     def _diagonal(self, a: Counts) -> Floats:
-        n_entries, cost = self._costs(a.samples)
-        if _map_pays(
-            n_entries,
-            _SLOWER_ALONE * cost / len(a.samples),
-            len(a.samples),
-            len(a.samples),
-        ):
+        n_windows = self._n_windows(a.samples)
+        if self._map_beats(a.samples, n_windows @ n_windows, 1):
             return a.own[0].squared_norms
         return self._pairwise(a.samples, a.samples).diagonal(len(a.samples))
 
     def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
-        require_entries(self._costs(X)[0] * len(X))
+        require_entries(self._n_entries(X))
         return super()._features(X, numbering)
 
     def _words(self, X: Strings, numbering: Numbering) -> Iterator[Words]:
@@ -277,6 +310,7 @@ class WeightedDegree(CountsWords):
         return self._pairwise(a[:1], a[:1]).diagonal(1).repeat(len(a))
 
     def _costs(self, X: Strings) -> tuple[float, float]:
+        """The entries of a sample's map, and the time of a value without the map."""
         degree, by_shift = self._weights(len(X[0]))
         n_positions = len(X[0]) * len(by_shift)
         return n_positions * min(degree, len(X[0])), _POSITION_COST * (
@@ -284,7 +318,9 @@ class WeightedDegree(CountsWords):
         )
 
     def _features_pay(self, A: Strings, n_new: int) -> bool:
-        return _map_pays(*self._costs(A), len(A), n_new)
+        n_entries, cost = self._costs(A)
+        n_entries *= len(A) + n_new
+        return _map_pays(n_entries, cost * len(A) * n_new, lambda: n_entries)
 
     def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
         require_entries(self._costs(X)[0] * len(X))

@@ -95,10 +95,13 @@ def test_gapped_words_equal_enumeration(by_map, X, k, n_gaps, both):
         (3, 2, [*map(chr, range(300, 900))], 90),
     ],
 )
-def test_gapped_words_on_strips_of_uneven_strings(length, k, letters, longest):
-    X = random_dna(300 if longest < 30 else 14, 0, longest, letters=letters) + [
-        letters[0] * longest
-    ]
+def test_gapped_words_on_strips_of_uneven_strings(
+    length, k, letters, longest, monkeypatch
+):
+    monkeypatch.setattr(sequences, "_map_pays", lambda *_: False)
+    X = random_dna(
+        300 if longest < 30 else 30 if longest < 100 else 8, 0, longest, letters=letters
+    ) + [letters[0] * longest]
     windows = [
         np.array(
             [list(s[i : i + length]) for i in range(len(s) - length + 1)], "U1"
@@ -116,7 +119,8 @@ def test_gapped_words_on_strips_of_uneven_strings(length, k, letters, longest):
     assert_allclose(GappedKmer(length, k)(X, X[-2:]), K[:, -2:], rtol=1e-13)
 
 
-def test_counts_of_windows_do_not_wrap_on_long_repeats():
+def test_counts_of_windows_do_not_wrap_on_long_repeats(monkeypatch):
+    monkeypatch.setattr(sequences, "_map_pays", lambda *_: False)
     X = ["A" * 600] * 12
     assert_array_equal(GappedKmer(20, 13)(X[:1], X), [[581**2 * comb(20, 13)] * 12])
 
