@@ -86,6 +86,18 @@ CASES = {
         300,
     ),
     "SVC, graphs": (partial(ks.SVC, kernel=ks.kernels.Walk(6)), graphs, 900, 80),
+    "SVC, gapped words": (
+        partial(ks.SVC, kernel=ks.kernels.GappedKmer()),
+        strings,
+        8000,
+        300,
+    ),
+    "HKLClassifier, substrings": (
+        partial(ks.HKLClassifier, "substrings", alpha=1e-3, max_nodes=3000),
+        strings,
+        20_000,
+        100,
+    ),
     "NuSVC": (ks.NuSVC, classes, 40_000, 30),
     "SVR": (ks.SVR, table, 60_000, 30),
     "SVR, active set": (partial(ks.SVR, solver="simplesvm"), table, 20_000, 30),

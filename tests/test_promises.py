@@ -28,6 +28,7 @@ from ksparse.models.kernel_learning import bases
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = table(), np.arange(40) % 2
 WORDS = [format(k * k, "b") for k in range(40)]
+ALIGNED = [word.zfill(11) for word in WORDS]
 SETS = [X[k : k + 3, :2] for k in range(37)] + [X[:1, :2]] * 3
 
 
@@ -95,6 +96,16 @@ def graphs():
     ]
 
 
+def bonded():
+    """Wheels of several sizes, so that some nodes have many neighbours."""
+    sizes = (np.arange(3 + k % 7) for k in range(40))
+    edges = ((r, (abs(r[:, None] - r) == 1) | (np.outer(r, r) == 0)) for r in sizes)
+    return [
+        kernels.Graph(A, np.where(r % 3, "C", "N"), edge_labels=np.outer(r, r) % 2)
+        for r, A in edges
+    ]
+
+
 def on(kernel, data):
     return lambda: ksparse.SVC(kernel=kernel).fit(
         data(), Y
@@ -158,6 +169,27 @@ CASES = {
     ),
     "on-sets": on(kernels.PyramidMatch(), lambda: SETS),
     "on-graphs": on(kernels.Walk(2) + kernels.TreeWalk(2), graphs),
+    "on-sequences": on(
+        kernels.GappedKmer(4, 2) + kernels.WeightedDegree(3, shifts=1), lambda: ALIGNED
+    ),
+    "on-edge-labels": on(
+        kernels.WeisfeilerLehman(2, True)
+        + kernels.ShortestPath()
+        + kernels.Walk(2, edge_labels=True),
+        bonded,
+    ),
+    "with-columns": (
+        lambda: kernels.Spectrum(3).fit(WORDS[:5]),
+        lambda kernel: kernel.features(WORDS).toarray(),
+    ),
+    "hkl-substrings": (
+        lambda: ksparse.HKLClassifier("substrings", 4, 0.03).fit(WORDS, Y),
+        lambda model: model.decision_function(WORDS + ["012"]),
+    ),
+    "hkl-subtrees": (
+        lambda: ksparse.HKLRegressor("subtrees").fit(bonded(), np.arange(40) % 7),
+        lambda model: model.predict(bonded()),
+    ),
     "with-dag": penalised(losses.Hinge(), penalties.DAG([(0, 1)])),
     "with-groups": penalised(losses.Huber(), penalties.SparseGroup(2)),
     "svm_problem": (
