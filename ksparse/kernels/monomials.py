@@ -6,8 +6,8 @@ from functools import partial
 from math import comb
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
-from scipy.special import binom
 
 from .._core.aliases import Matrix
 from .._core.threads import checkpoint
@@ -43,8 +43,8 @@ def monomials(X: Matrix, degree: int, gamma: float, coef0: float) -> FeatureMap:
     constant = sp.csr_matrix(np.full((X.shape[0], n_constants), coef0**0.5))
     X = sp.hstack([constant, gamma**0.5 * sp.csr_matrix(X, dtype=float)], format="csr")
     n, d = X.shape
-    require_columns(int(min(binom(d + degree - 1, degree), 2**62)))
-    require_entries(2 * binom(np.diff(X.indptr) + degree, degree).sum())
+    require_columns(int(min(scipy.special.binom(d + degree - 1, degree), 2**62)))
+    require_entries(2 * scipy.special.binom(np.diff(X.indptr) + degree, degree).sum())
     X.sort_indices()
     row, last, value = np.arange(n), X.indptr[:-1], np.ones(n)
     column, repeats = np.zeros((2, n), np.intp)

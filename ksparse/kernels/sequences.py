@@ -191,7 +191,7 @@ class GappedKmer(CountsWords):
 
     def _diagonal(self, a: Counts) -> Floats:
         n_windows = self._n_windows(a.samples)
-        if self._map_beats(a.samples, n_windows @ n_windows, 1):
+        if self._map_beats(a.samples, float(n_windows @ n_windows), 1):
             return a.own[0].squared_norms
         return self._pairwise(a.samples, a.samples).diagonal(len(a.samples))
 

@@ -101,7 +101,10 @@ class LocalBasis(BaseBasis):
         self, X: Floats, weights: Floats, shape: GridShape, deadline: Deadline
     ) -> Expansion:
         states = self.states or self._fit_columns(X, weights, deadline)
-        return states, Grid(self.features(states, X, range(len(states))), shape)
+        with abandoned_at(deadline):
+            return states, Grid(self.features(states, X, range(len(states))), shape)
+        states = [None] * len(states)
+        return states, Grid(self.features(states, X, ()), shape)
 
     def features(self, states: States, X: Floats, used: Collection[int]) -> Features:
         blocks: list[list[Floats]] = [[] for _ in states]

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_flags
+from ..._core.deadline import Deadline
 from ..._core.machine import thread_count
 from ..._core.parameters import public_fields, shared_fields
 from ..._core.threads import Team
@@ -223,6 +224,8 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
                 self._is_quick,
             )
             paths.append((path, whole, (states, dag)))
+            if limits.deadline.passed:
+                break
         return paths
 
     def _search(
@@ -288,7 +291,7 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
                 state if i in needed else None for i, state in enumerate(expanded[0])
             ]
             expanded = replace(whole, basis=whole.basis.given(states)).expand(
-                limits.deadline
+                Deadline()
             )
             found = self._solve(
                 whole, expanded[1], self.alpha_, limits, merge(found)[0]
