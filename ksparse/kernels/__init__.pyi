@@ -6,6 +6,7 @@ from .base import (
     Scaled as Scaled,
     Sum as Sum,
 )
+from .gapped import GappedKmer as GappedKmer
 from .geometry import center_gram as center_gram, feature_distances as feature_distances
 from .graph import Graph as Graph
 from .histograms import ChiSquare as ChiSquare, Intersection as Intersection
@@ -13,7 +14,6 @@ from .learned import Learned as Learned
 from .pyramids import PyramidMatch as PyramidMatch, SpatialPyramid as SpatialPyramid
 from .radial import Laplacian as Laplacian, Matern as Matern
 from .relabelling import WeisfeilerLehman as WeisfeilerLehman
-from .sequences import GappedKmer as GappedKmer, WeightedDegree as WeightedDegree
 from .shortest_paths import ShortestPath as ShortestPath
 from .strings import (
     Mismatch as Mismatch,
@@ -28,3 +28,4 @@ from .vector import (
     Sigmoid as Sigmoid,
 )
 from .walks import TreeWalk as TreeWalk, Walk as Walk
+from .weighted_degree import WeightedDegree as WeightedDegree

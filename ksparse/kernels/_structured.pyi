@@ -3,7 +3,7 @@ from typing import TypeAlias
 
 from .._core.aliases import Array, Floats, Indices, Matrix
 from ._blocks import Source
-from .graph import Packed
+from .graph_lists import Packed
 
 _Check: TypeAlias = Callable[[], None]
 _Parts: TypeAlias = tuple[Matrix, Matrix]

@@ -9,8 +9,8 @@ from .._core.aliases import Array, Floats
 from .._core.arguments import check_flags
 from .._core.exceptions import warn
 from .counted import Counted
-from .graph import (
-    Graph,
+from .graph import Graph
+from .graph_lists import (
     Packed,
     all_edge_labels,
     all_labels,

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
-from .._core.machine import require_memory
+from .._core.machine import memory_budget, require_memory
 from .bins import count_bins
 from .numbering import Numbered, Numbering
 from .packing import places_in, starts_of
@@ -70,6 +70,16 @@ def require_entries(n_entries: float) -> None:
         "the kernel's feature map",
         "pass fewer samples at a time, or choose a kernel with fewer features",
     )
+
+
+def map_pays(
+    n_words: float, nanoseconds: float, n_entries: Callable[[], float]
+) -> bool:
+    """Whether so many words are counted in less time than that, and their map fits in memory."""
+    if NANOSECONDS_AN_ENTRY * n_words >= nanoseconds:
+        return False
+    n_bytes = int(BYTES_AN_ENTRY * n_entries())
+    return memory_budget(n_bytes) == n_bytes
 
 
 def require_columns(n_columns: int) -> None:

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.threads import checkpoint
-from .graph import Packed
+from .graph_lists import Packed
 
 _MARGIN = 1 + 1e-12  # At the bound itself, rounding must not decide.
 _DENSE = 400  # Nodes. Up to here all the eigenvalues are cheap, and surer than ARPACK.

@@ -31,7 +31,7 @@ cdef class EqualitySource(TileSource):
 
 
 cdef class Graphs:
-    """A view of `graph.Packed`."""
+    """A view of `graph_lists.Packed`."""
 
     cdef const Py_ssize_t[::1] first, starts, neighbors
     cdef const double[::1] edge_weights, node_weights

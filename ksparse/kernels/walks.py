@@ -18,8 +18,8 @@ from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
 from .compiled import Source, _structured
 from .gram import Gram
-from .graph import (
-    Graph,
+from .graph import Graph
+from .graph_lists import (
     Packed,
     all_edge_labels,
     all_labels,

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ksparse import SVC, SVCCV, SVR
-from ksparse.kernels import GappedKmer, Mismatch, Spectrum, WeightedDegree, sequences
+from ksparse.kernels import GappedKmer, Mismatch, Spectrum, WeightedDegree, gapped
 
 
 def random_dna(n, low, high, seed=0, letters="ACGT"):
@@ -76,7 +76,7 @@ def assert_gram(kernel, X, K):
 )
 def test_gapped_words_equal_enumeration(by_map, X, k, n_gaps, both):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sequences, "_map_pays", lambda *_: by_map)
+        patch.setattr(gapped, "map_pays", lambda *_: by_map)
         assert_gram(
             GappedKmer(k + n_gaps, k, both), X, gapped_gram(X, k + n_gaps, k, both)
         )
@@ -98,7 +98,7 @@ def test_gapped_words_equal_enumeration(by_map, X, k, n_gaps, both):
 def test_gapped_words_on_strips_of_uneven_strings(
     length, k, letters, longest, monkeypatch
 ):
-    monkeypatch.setattr(sequences, "_map_pays", lambda *_: False)
+    monkeypatch.setattr(gapped, "map_pays", lambda *_: False)
     X = random_dna(
         300 if longest < 30 else 30 if longest < 100 else 8, 0, longest, letters=letters
     ) + [letters[0] * longest]
@@ -120,7 +120,7 @@ def test_gapped_words_on_strips_of_uneven_strings(
 
 
 def test_counts_of_windows_do_not_wrap_on_long_repeats(monkeypatch):
-    monkeypatch.setattr(sequences, "_map_pays", lambda *_: False)
+    monkeypatch.setattr(gapped, "map_pays", lambda *_: False)
     X = ["A" * 600] * 12
     assert_array_equal(GappedKmer(20, 13)(X[:1], X), [[581**2 * comb(20, 13)] * 12])
 

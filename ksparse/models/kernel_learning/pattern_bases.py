@@ -9,7 +9,7 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Indices, Items
 from ..._core.deadline import Deadline
 from ..._core.machine import require_memory
-from ...kernels.graph import check_graphs
+from ...kernels.graph_lists import check_graphs
 from ...kernels.labelled import Labelled, warn_if_measured
 from ...kernels.numbering import UNKNOWN, Numbering
 from ...kernels.packing import places_in

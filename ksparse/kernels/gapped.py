@@ -1,24 +1,25 @@
-"""Kernels for biological sequences: gapped words anywhere, and whole words in place."""
+"""The gapped k-mer kernel, by pairs of windows or through its feature map."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import combinations
 from math import comb
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy.linalg import cholesky_banded
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_flags, check_integer
-from .._core.machine import memory_budget
-from .._core.parameters import KW_ONLY, public_fields
+from .._core.parameters import public_fields
 from .._core.threads import checkpoint
 from .compiled import Source, _structured
 from .counted import Counts
-from .maps import BYTES_AN_ENTRY, NANOSECONDS_AN_ENTRY, FeatureMap, require_entries
+from .maps import (
+    FeatureMap,
+    map_pays,
+    require_entries,
+)
 from .numbering import Numbered, Numbering
-from .packing import places_in
 from .text import (
     CountsWords,
     Strings,
@@ -31,21 +32,10 @@ from .text import (
     spelled,
 )
 
-_POSITION_COST = _ENTRY_COST = 0.15
-"""Rough nanoseconds in a kernel value, for a pair of aligned positions or an entry of the map."""
+_ENTRY_COST = 0.15  # Rough nanoseconds in a kernel value, for an entry of the map.
 
 _MOST_SHAPES = 100_000
 """Of gapped words in a feature map. Each takes a pass over the text."""
-
-
-def _map_pays(
-    n_words: float, nanoseconds: float, n_entries: Callable[[], float]
-) -> bool:
-    """Whether so many words are counted in less time than that, and their map fits in memory."""
-    if NANOSECONDS_AN_ENTRY * n_words >= nanoseconds:
-        return False
-    n_bytes = int(BYTES_AN_ENTRY * n_entries())
-    return memory_budget(n_bytes) == n_bytes
 
 
 def _with_gaps(length: int, offsets: tuple[int, ...], word: tuple[Token, ...]) -> str:
@@ -119,14 +109,9 @@ class GappedKmer(CountsWords):
 
     def _n_entries(self, X: Strings) -> float:
         """At most, while the map is built. A long string holds every word many times over."""
-        n_windows, n_words = (
-            self._n_windows(X),
-            min(len(set().union(*X)) ** self.k, 2**62),
-        )
-        return (
-            comb(*self._shape()) * np.minimum(n_windows, n_words).sum()
-            + n_windows.sum()
-        )
+        (length, k), n_windows = self._shape(), self._n_windows(X)
+        n_words = min(len(set().union(*X)) ** k, 2**62)
+        return comb(length, k) * np.minimum(n_windows, n_words).sum() + n_windows.sum()
 
     def _map_beats(
         self,
@@ -145,7 +130,7 @@ class GappedKmer(CountsWords):
             n_pairs * each * (2 if self.reverse_complement else 1)
             - _ENTRY_COST * n_shapes * n_read
         )
-        return _map_pays(
+        return map_pays(
             times * n_shapes * self._n_windows(X).sum(),
             saved,
             lambda: times * self._n_entries(X),
@@ -176,16 +161,10 @@ class GappedKmer(CountsWords):
         )
 
     def _source(self, a: Counts, b: Counts) -> Source:
-        (n, m), n_b = (
-            (self._n_windows(side.samples).sum() for side in (a, b)),
-            len(b.samples),
-        )
-        if self._map_beats(
-            a.samples if b is a else a.samples + b.samples,
-            n * m,
-            max(len(a.samples), n_b),
-            n * n_b,
-        ):
+        n, m = (self._n_windows(side.samples).sum() for side in (a, b))
+        both = a.samples if b is a else a.samples + b.samples
+        n_strings = max(len(a.samples), len(b.samples))
+        if self._map_beats(both, n * m, n_strings, n_read=n * len(b.samples)):
             return a.source(b)
         return self._pairwise(a.samples, b.samples)
 
@@ -231,126 +210,3 @@ class GappedKmer(CountsWords):
             elif offsets == mirror:
                 first, values = _first_strand(letters, at, mirrored, offsets)
                 yield words(offsets, first, starts, values)
-
-
-@public_fields("kernels")
-class WeightedDegree(CountsWords):
-    """A weighted count of words, of up to `degree` letters, that two sequences share in place.
-
-    A word of j letters weighs 2 (degree - j + 1) / (degree (degree + 1)). All the sequences must
-    have one length, and be aligned on the site of interest.
-
-    Parameters
-    ----------
-    degree : int, default=5
-        The longest word, at most 1000.
-    shifts : int, default=0
-        Words that lie s places apart count too, up to this many, with weight 1 / (2 (s + 1)).
-
-    Notes
-    -----
-    Features are named like "GTA@30", where positions count from 0. With shifts, such a feature
-    also takes in the word's occurrences up to `shifts` places later.
-
-    References
-    ----------
-    Rätsch, Sonnenburg and Schölkopf (2005), Bioinformatics 21, supplement 1.
-
-    Examples
-    --------
-    >>> WeightedDegree(1)(["ACGT"], ["ACGA", "CGTA"])
-    array([[3., 0.]])
-    """
-
-    degree: int = 5
-    _: KW_ONLY
-    shifts: int = 0
-
-    def _weights(self, length: int) -> tuple[int, Floats]:
-        """The degree, and the weight of each shift that sequences of this length allow."""
-        n_shifts = min(check_integer("shifts", self.shifts, 0), max(0, length - 1))
-        return check_integer("degree", self.degree, 1, 1000), np.r_[
-            1, 0.5 / np.arange(2, n_shifts + 2)
-        ]
-
-    def _check(self, X: Any, name: str) -> Strings:
-        strings = super()._check(X, name)
-        lengths = np.array([len(each) for each in strings])
-        usual = np.bincount(lengths)[lengths].argmax()
-        if len(odd := np.flatnonzero(lengths != lengths[usual])):
-            raise ValueError(
-                f"WeightedDegree needs sequences of one length, but {name}[{odd[0]}] has "
-                f"{lengths[odd[0]]} letters and {name}[{usual}] has {lengths[usual]}"
-            )
-        return strings
-
-    def _fit(self, X: Strings, weights: Floats | None) -> Self:
-        self._weights(0)  # Only to check them.
-        return super()._fit(X, weights)
-
-    def _require_length(self, X: Strings, length: int) -> None:
-        if len(X[0]) != length:
-            raise ValueError(
-                f"WeightedDegree needs sequences of one length, but item 0 has {len(X[0])} "
-                f"letters and those that it is compared with have {length}"
-            )
-
-    def _pairwise(self, a: Strings, b: Strings) -> _structured.AlignedSource:
-        self._require_length(b, len(a[0]))
-        return _structured.AlignedSource(
-            checkpoint, Text(a, b).packed, *self._weights(len(a[0]))
-        )
-
-    def _source(self, a: Strings, b: Strings) -> Source:
-        return self._pairwise(a, b)
-
-    def _diagonal(self, a: Strings) -> Floats:
-        if self.shifts:
-            return self._pairwise(a, a).diagonal(len(a))
-        return self._pairwise(a[:1], a[:1]).diagonal(1).repeat(len(a))
-
-    def _costs(self, X: Strings) -> tuple[float, float]:
-        """The entries of a sample's map, and the time of a value without the map."""
-        degree, by_shift = self._weights(len(X[0]))
-        n_positions = len(X[0]) * len(by_shift)
-        return n_positions * min(degree, len(X[0])), _POSITION_COST * (
-            2 * n_positions - len(X[0])
-        )
-
-    def _features_pay(self, A: Strings, n_new: int) -> bool:
-        n_entries, cost = self._costs(A)
-        n_entries *= len(A) + n_new
-        return _map_pays(n_entries, cost * len(A) * n_new, lambda: n_entries)
-
-    def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
-        require_entries(self._costs(X)[0] * len(X))
-        return super()._features(X, numbering)
-
-    def _words(self, X: Strings, numbering: Numbering) -> Iterator[Words]:
-        self._require_length(X, length := numbering.keep(lambda: len(X[0])))
-        text, (degree, by_shift) = Text(X), self._weights(length)
-        letters = text.numbered(numbering)
-        # The shifts' weights form a definite band matrix, by Rogosinski and Szegő's inequality.
-        factor = cholesky_banded(
-            np.outer(by_shift, np.ones(max(1, length))), lower=True
-        )
-        for k in range(1, min(degree, max(1, length)) + 1):
-            place, shift = places_in(
-                np.minimum(np.arange(length - k + 1) + 1, len(by_shift))
-            )
-            at = (text.starts[:-1, None] + place).ravel()
-            slots = Numbered(np.tile(place - shift, len(X)), length, int)
-            word = numbering.tuples(letters_at(letters, at, range(k)))
-            kinds = numbering.tuples([slots, word]).read_by(
-                lambda kind: f"{spelled(kind[1])}@{kind[0]}"
-            )
-            values = factor[shift, place - shift] * np.sqrt(
-                (degree - k + 1) / comb(degree + 1, 2)
-            )
-            yield Words(
-                kinds,
-                len(place) * np.arange(len(X) + 1),
-                at,
-                range(k),
-                np.tile(values, len(X)),
-            )
