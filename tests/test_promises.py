@@ -28,6 +28,7 @@ from ksparse.models.kernel_learning import bases
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = table(), np.arange(40) % 2
 WORDS = [format(k * k, "b") for k in range(40)]
+DNA = [word.replace("0", "A").replace("1", "C") for word in WORDS]
 ALIGNED = [word.zfill(11) for word in WORDS]
 SETS = [X[k : k + 3, :2] for k in range(37)] + [X[:1, :2]] * 3
 
@@ -185,6 +186,12 @@ CASES = {
     "hkl-substrings": (
         lambda: ksparse.HKLClassifier("substrings", 4, 0.03).fit(WORDS, Y),
         lambda model: model.decision_function(WORDS + ["012"]),
+    ),
+    "hkl-both-strands": (
+        lambda: ksparse.HKLClassifier(
+            "substrings", 4, 0.03, reverse_complement=True
+        ).fit(DNA, Y),
+        lambda model: model.decision_function(DNA + ["GGTTGT"]),
     ),
     "hkl-subtrees": (
         lambda: ksparse.HKLRegressor("subtrees").fit(bonded(), np.arange(40) % 7),

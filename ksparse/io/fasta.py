@@ -54,9 +54,8 @@ def load_fasta(
     """
     check_flags(keep_case=keep_case)
     headers: list[str] = []
-    records: dict[
-        int, list[str]
-    ] = {}  # The lines of each sequence, by its header's number.
+    # The lines of each sequence, by its header's number.
+    records: dict[int, list[str]] = {}
     for number, line in enumerate(_decoded(path), 1):
         if line.startswith(">"):
             headers.append(line[1:].strip())

@@ -45,14 +45,12 @@ class Kernel(Parameterized):
     several threads.
     """
 
-    __slots__ = (
-        "_columns",
-    )  # Outside `vars`, so that it is neither stored nor copied.
+    # Outside `vars`, so that it is neither stored nor copied.
+    __slots__ = ("_columns",)
     __array_ufunc__ = None  # So that `np.float64(2) * k` reaches __rmul__.
 
-    _NEEDS_SAMPLES = (
-        False  # Whether the columns of `features` come from training samples.
-    )
+    # Whether the columns of `features` come from training samples.
+    _NEEDS_SAMPLES = False
     _samples: list[Any] | None = None  # Those, after `fit`.
 
     def __call__(self, A: Any, B: Any = None) -> Floats:
@@ -68,9 +66,8 @@ class Kernel(Parameterized):
         X = self._check(X, "X")
         weights = check_sample_weight(sample_weight, count(X))
         fitted = self._fit(X, weights)
-        if (
-            fitted._needs_samples()
-        ):  # Their map may be huge, so it waits until it is asked for.
+        # Their map may be huge, so it waits until it is asked for.
+        if fitted._needs_samples():
             fitted._samples = take(X, np.flatnonzero(weights))
         return fitted
 
@@ -105,9 +102,9 @@ class Kernel(Parameterized):
         """
         kernel = as_compiled(self)
         X, samples = kernel._check(X, "X"), kernel._samples
-        fitted, numbering = kernel._fit(X, None), Numbering()
+        fitted = kernel._fit(X, None)
         if samples is None:
-            found = fitted._features(X, numbering)
+            found = fitted._features(X, Numbering())
         else:
             found = kernel._in_training_columns(fitted, samples, X)
         matrix = sp.csr_matrix(found.matrix)
@@ -465,12 +462,6 @@ class OnColumns(_Composite):
 
     def _diagonal(self, a: Any) -> Floats:
         return self._parts[0]._diagonal(a)
-
-    def _needs_samples(self) -> bool:
-        return False
-
-    def _features_pay(self, A: Items, n_new: int) -> bool:
-        return False
 
     def _features(self, X: Items, numbering: Numbering) -> FeatureMap:
         found = self._parts[0]._features(self._select(X), numbering)

@@ -14,11 +14,7 @@ from .._core.parameters import public_fields
 from .._core.threads import checkpoint
 from .compiled import Source, _structured
 from .counted import Counts
-from .maps import (
-    FeatureMap,
-    map_pays,
-    require_entries,
-)
+from .maps import FeatureMap, map_pays, require_entries
 from .numbering import Numbered, Numbering
 from .text import (
     CountsWords,
@@ -151,14 +147,11 @@ class GappedKmer(CountsWords):
     def _pairwise(self, a: Strings, b: Strings) -> _structured.HammingSource:
         length, k = self._shape()
         weights = np.array([comb(length - d, k) for d in range(length - k + 1)], float)
-        text = Text(a, b)
-        letters, *starts = text.packed
-        if self.reverse_complement:
-            both = a if b is a else a + b
-            letters = Text(both + other_strands(both)).letters
-        return _structured.HammingSource(
-            checkpoint, (letters, starts[0], starts[1]), length, weights
-        )
+        both = a if b is a else a + b
+        text = Text(both + other_strands(both) if self.reverse_complement else both)
+        starts = text.starts[: len(both) + 1]
+        packed = text.letters, starts[: len(a) + 1], starts[-len(b) - 1 :]
+        return _structured.HammingSource(checkpoint, packed, length, weights)
 
     def _source(self, a: Counts, b: Counts) -> Source:
         n, m = (self._n_windows(side.samples).sum() for side in (a, b))

@@ -8,9 +8,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.exceptions import InputTypeError
 from .graph import Graph, label_kind
-from .graph_inputs import (
-    is_networkx,
-)
+from .graph_inputs import is_networkx
 from .packing import check_each, starts_of
 
 

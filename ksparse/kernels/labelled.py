@@ -60,7 +60,7 @@ class Labelled(Packed):
             kind, labels = edge_kind(graphs), all_edge_labels(graphs)
             is_used = numbering.keep(lambda: labels is not None)
             edges = _numbered(
-                np.zeros(len(self.sources) * is_used) if labels is None else labels,
+                np.zeros(0) if labels is None else labels,
                 kind,
                 numbering,
             )

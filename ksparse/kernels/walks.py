@@ -16,6 +16,7 @@ from .._core.machine import require_memory
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
 from .base import Kernel, Rescalable, as_compiled, fit_kernel
+from .bins import distinct_rows
 from .compiled import Source, _structured
 from .gram import Gram
 from .graph import Graph
@@ -34,13 +35,16 @@ from .numbering import Numbered, Numbering
 from .series import check_convergence
 
 _MOST_MOVES = 2_000_000  # Rows of `_subset_moves`' table, which Python builds: 48 MB.
-_LONGEST_NAMED = (
-    100  # Steps of a walk in a feature map, whose name is built by recursion.
-)
+_LONGEST_NAMED = 100  # Steps of a walk in a feature map. Names are built by recursion.
 
 
 def _numbered_together(a: Array, b: Array) -> tuple[Indices, Indices]:
-    numbers = Numbering().values(a if b is a else np.concatenate([a, b])).codes
+    """The numbers need no order, so rows are hashed whole."""
+    labels = a if b is a else np.concatenate([a, b])
+    if labels.dtype.kind == "U":
+        numbers = np.unique(labels, return_inverse=True)[1]
+    else:
+        numbers = distinct_rows(labels.reshape(len(labels), -1).copy())[1]
     return numbers[: len(a)], numbers[-len(b) :]
 
 

@@ -11,22 +11,11 @@ from .._core.aliases import Floats
 from .._core.arguments import check_integer
 from .._core.parameters import KW_ONLY, public_fields
 from .._core.threads import checkpoint
-from .compiled import Source, _structured
-from .maps import (
-    FeatureMap,
-    map_pays,
-    require_entries,
-)
+from .compiled import _structured
+from .maps import FeatureMap, map_pays, require_entries
 from .numbering import Numbered, Numbering
 from .packing import places_in
-from .text import (
-    CountsWords,
-    Strings,
-    Text,
-    Words,
-    letters_at,
-    spelled,
-)
+from .text import CountsWords, Strings, Text, Words, letters_at, spelled
 
 _POSITION_COST = 0.15  # Rough nanoseconds in a kernel value, for two aligned positions.
 
@@ -92,19 +81,16 @@ class WeightedDegree(CountsWords):
                 f"letters and those that it is compared with have {length}"
             )
 
-    def _pairwise(self, a: Strings, b: Strings) -> _structured.AlignedSource:
+    def _source(self, a: Strings, b: Strings) -> _structured.AlignedSource:
         self._require_length(b, len(a[0]))
         return _structured.AlignedSource(
             checkpoint, Text(a, b).packed, *self._weights(len(a[0]))
         )
 
-    def _source(self, a: Strings, b: Strings) -> Source:
-        return self._pairwise(a, b)
-
     def _diagonal(self, a: Strings) -> Floats:
         if self.shifts:
-            return self._pairwise(a, a).diagonal(len(a))
-        return self._pairwise(a[:1], a[:1]).diagonal(1).repeat(len(a))
+            return self._source(a, a).diagonal(len(a))
+        return self._source(a[:1], a[:1]).diagonal(1).repeat(len(a))
 
     def _costs(self, X: Strings) -> tuple[float, float]:
         """The entries of a sample's map, and the time of a value without the map."""

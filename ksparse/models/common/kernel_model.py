@@ -32,7 +32,7 @@ _DEFINITENESS_SAMPLE = 256
 _FEW_MAPPED = 8
 """Samples. For more, weights on the features cost less than the kernel's values do."""
 
-MOST_MAPPED_OUTPUTS = 32
+_MOST_MAPPED_OUTPUTS = 32
 """Each has a dense vector of weights, so more would take far more memory than the features."""
 
 
@@ -174,18 +174,17 @@ class KernelModel(Estimator):
             numbering = Numbering()
             return kernel._features(kept, numbering).matrix.T.tocsr(), numbering.record
 
+        # The last source tells this from what `_gram_with` keeps for the same two.
         by_feature, record = self._kept(derive, self.kernel_, kept, Numbering)
         return by_feature, kernel._features(X, Numbering(record)).matrix.tocsr()
 
     def _as_linear(
-        self, kept: Items, X: Items, factors: Floats
+        self, kept: Items, X: Items, n_outputs: int, factors: Callable[[], Floats]
     ) -> tuple[Matrix, Floats] | None:
-        """Features and weights whose product is k(X, kept) @ factors, if that is faster."""
-        if factors.shape[1] > MOST_MAPPED_OUTPUTS or not (
-            maps := self._mapped(kept, X)
-        ):
+        """Features and weights whose product is k(X, kept) @ factors(), if that is faster."""
+        if n_outputs > _MOST_MAPPED_OUTPUTS or not (maps := self._mapped(kept, X)):
             return None
-        return maps[1], maps[0] @ factors
+        return maps[1], maps[0] @ factors()
 
     def _gram_with(self, kept: Items, rows: Indices, X: Items) -> tuple[Gram, Indices]:
         """The kernel from training samples to X, and the rows that `kept` has in it."""

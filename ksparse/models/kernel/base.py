@@ -191,7 +191,7 @@ class ExpansionModel(KernelModel):
             return np.tile(offsets, (count(X), 1))
         if (K := self._to_few(self.X_fit_, X)) is not None:
             return refuse_overflow(np.einsum("ij,jk", K, factors) + offsets)
-        if linear := self._as_linear(self.X_fit_, X, factors):
+        if linear := self._as_linear(self.X_fit_, X, len(offsets), lambda: factors):
             return refuse_overflow(linear[0] @ linear[1] + offsets)
         gram, rows = self._gram_with(self.X_fit_, self.support_, X)
         with self._team() as team:

@@ -17,7 +17,7 @@ from ..._core.parameters import shared_fields
 from ..._core.threads import slices
 from ..._core.validation import check_sample_weight, count
 from ...losses import Square
-from ...solvers.kernel_learning.features import ROOT, Features
+from ...solvers.kernel_learning.features import ROOT, Features, Node
 from ...solvers.kernel_learning.grid import GridShape
 from ...solvers.kernel_learning.hierarchies import Hierarchy
 from ...solvers.kernel_learning.hkl import HklSolution
@@ -31,6 +31,21 @@ from .hkl_problem import HklProblem, merge
 from .outlines import outline_columns
 
 ADVICE = {Stop.ROUNDING: "rounding error is as large as tol: raise tol or alpha"}
+
+
+def _as_pattern(
+    term: dict[str, Any], dag: Subtrees, node: Node, weights: Floats
+) -> dict[str, Any]:
+    """A term in the units of its count. |w| alone would mostly tell the depth."""
+    values, name = dag.features.of(node)[0], dag.features.name
+    spread = float(np.sqrt(weights @ (values - weights @ values) ** 2))
+    return {
+        "pattern": name(node),
+        **term,
+        "weight": term["weight"] * spread,
+        "coef": term["coef"] * GROWTH ** len(node),
+        "parents": tuple(name(parent) for parent in dag.parents(node) if parent),
+    }
 
 
 @shared_fields
@@ -198,16 +213,9 @@ class HierarchicalModel(Estimator, HierarchyArguments):
             if on_grid:
                 term["coef"] = by_output
             elif isinstance(dag, Subtrees):
-                term["coef"] = by_output * GROWTH ** len(node)
-                values = features.of(node)[0]
-                spread = np.sqrt(
-                    problem.weights @ (values - problem.weights @ values) ** 2
+                term = _as_pattern(
+                    term | {"coef": by_output}, dag, node, problem.weights
                 )
-                term["weight"] *= float(
-                    spread
-                )  # |w| alone would mostly tell the depth.
-                term["parents"] = sum(map(named, dag.parents(node)), ())
-                term = {"pattern": term["variables"][0]} | term
             described.append(term)
         self.terms_ = sorted(described, key=lambda term: -term["weight"])
         with self._team() as team:

@@ -62,6 +62,9 @@ class PatternBasis(BaseBasis):
 class SubstringBasis(PatternBasis):
     reverse_complement: bool
 
+    def resolved(self, X: Items) -> tuple[Any, ...]:
+        return *super().resolved(X), None, self.reverse_complement
+
     def check(self, X: Any) -> Items:
         strings = check_strings(X, "X")
         if self.reverse_complement:
@@ -69,13 +72,9 @@ class SubstringBasis(PatternBasis):
         return strings
 
     def _sites(self, state: State, X: Items) -> _Sites:
-        alphabet, depth, n_strands = (
-            state["alphabet"],
-            state["depth"],
-            state["n_strands"],
-        )
-        if n_strands == 2:
-            require_dna(X, "X")
+        alphabet, depth = state["alphabet"], state["depth"]
+        n_strands = 2 if self.reverse_complement else 1
+        if self.reverse_complement:
             X = [
                 strand
                 for pair in zip(X, other_strands(X), strict=True)
@@ -111,11 +110,7 @@ class SubstringBasis(PatternBasis):
             complements = np.searchsorted(
                 alphabet, other_strands([*map(str, alphabet)])
             )
-        state: State = {
-            "alphabet": alphabet,
-            "depth": self.degree,
-            "n_strands": len(strands) // len(X),
-        }
+        state: State = {"alphabet": alphabet, "depth": self.degree}
         features = PatternFeatures(*self._sites(state, X))
         return [state], Substrings(features, shape.beta, complements)
 

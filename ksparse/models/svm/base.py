@@ -24,7 +24,7 @@ from ...solvers.svm.compiled import _decisions
 from ...solvers.svm.dual import DualOptions
 from ..common.convergence import warn_if_short
 from ..common.duplicates import Duplicates
-from ..common.kernel_model import MOST_MAPPED_OUTPUTS, is_precomputed, looks_definite
+from ..common.kernel_model import is_precomputed, looks_definite
 from .expansion import (
     Expansion,
     Finish,
@@ -326,10 +326,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
         are_weights, terms = self._terms()
         if self._any_width and terms.shape[1] != X.shape[1]:
             terms, X = to_same_width(terms, X)
-        may_map = (
-            isinstance(terms, list) and len(self.intercept_) <= MOST_MAPPED_OUTPUTS
-        )
-        if may_map and (linear := self._as_linear(terms, X, self._by_machine())):
+        if linear := self._as_linear(terms, X, len(self.intercept_), self._by_machine):
             return LinearExpansion(*linear)
         if not are_weights:
             return self._kernel_expansion(*self._gram_with(terms, self.support_, X))

@@ -191,9 +191,8 @@ class LagrangianSolver:
         # A node's own columns may be constant, as the root's often is.
         below = groups.by_group(diagonal[groups.column]) / np.diff(groups.starts)
         self.scale = np.maximum(np.maximum(scale, below), 1e-10 * below[0] or 1.0)
-        if (
-            is_graded
-        ):  # One sigma must serve a group's shallowest column and its deepest.
+        # One sigma must serve a group's shallowest column and its deepest.
+        if is_graded:
             self.scale = np.sqrt(self.scale * np.where(scale > _CONSTANT, scale, 1))
 
     def relative_gap(self, w: Floats, xi: Floats) -> float:

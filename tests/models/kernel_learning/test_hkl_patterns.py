@@ -206,6 +206,8 @@ def test_a_motif_is_found_on_either_strand():
     assert_allclose(
         model.decision_function([*map(other_strand, X)]), model.decision_function(X)
     )
+    with pytest.raises(ValueError, match=r"X\[9000\] has 'E'"):
+        model.predict(["A"] * 9000 + ["E"])
 
 
 def test_the_terms_as_printed_are_the_model(tmp_path):
