@@ -8,6 +8,7 @@ from functools import partial
 
 import data
 import numpy as np
+import skimage.data
 from harness import Verdicts, best_time, isolated, print_setting
 from results import Table
 from shape_peers import namesake, spams_module, svmutil
@@ -71,6 +72,30 @@ def fista(on_tree, is_ours, rng):
     return partial(fit, *map(F, arrays), *tree, loss="square", lambda1=5.0, **options)
 
 
+def patches():
+    spams = spams_module(True)
+    X = spams.im2col_sliding(skimage.data.camera() / 255, 8, 8)[:, ::25]
+    return spams.normalize(X - X.mean(axis=0))
+
+
+def simplex_codes(is_ours, rng):
+    X = patches()
+    return partial(
+        spams_module(is_ours).decompSimplex, X, F(X[:, ::40]), computeXtX=True
+    )
+
+
+def archetypes(is_ours, rng):
+    steps = {"stepsFISTA": 0, "stepsAS": 10}
+    return partial(spams_module(is_ours).archetypalAnalysis, patches(), p=64, **steps)
+
+
+def shared_atoms(size, is_ours, rng):
+    spams, X = spams_module(is_ours), patches()
+    D = spams.normalize(F(rng.normal(size=(64, 200))))
+    return partial(spams.somp, X, D, np.arange(0, X.shape[1], size, np.int32), L=10)
+
+
 # How to make the call, and the ratio to reach.
 CALLS = {
     "`SVC`, 100 classes": (many_classes, 5),
@@ -83,6 +108,10 @@ CALLS = {
     "`proximalFlat`, 20,000 columns": (prox, 2),
     "`fistaFlat`, 200 targets": (partial(fista, False), 2),
     "`fistaTree`, 200 targets": (partial(fista, True), 2),
+    "`decompSimplex`, 10,000 patches": (simplex_codes, 1),
+    "`archetypalAnalysis`, 64 archetypes": (archetypes, 1),
+    "`somp`, groups of 10": (partial(shared_atoms, 10), 1),
+    "`somp`, groups of 1000": (partial(shared_atoms, 1000), 1),
 }
 
 

@@ -1,7 +1,23 @@
-"""Structures in the form that SPAMS reads."""
+"""SPAMS beside ours, and structures in the form that it reads."""
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from support import dense
+
+from ksparse.compat import spams as ours
+
+real = pytest.importorskip("spams")
+
+
+def assert_same(name, *arguments, atol=1e-6, **options):
+    results = [getattr(module, name)(*arguments, **options) for module in (ours, real)]
+    for a, b in zip(
+        *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
+    ):
+        assert (type(a), a.shape, a.dtype) == (type(b), b.shape, b.dtype)
+        assert_allclose(dense(a), dense(b), atol=atol, rtol=atol)
 
 
 def random_tree(rng, n):

@@ -1,4 +1,4 @@
-"""Losses for counts and other non-negative targets, whose score is the log of the mean."""
+"""Losses for counts and other non-negative targets. The public ones model the log of the mean."""
 
 import numpy as np
 from scipy.special import xlogy
@@ -118,3 +118,34 @@ class Poisson(Tweedie):
 
     def __init__(self) -> None:
         pass
+
+
+class AdditivePoisson(Loss):
+    """Half the Poisson deviance for the mean z + background, as in photon counting.
+
+    Below a mean of `floor` it goes on as a parabola, so that a solver may step there.
+    """
+
+    def __init__(self, background: float, floor: float) -> None:
+        self.background, self.floor = background, floor
+
+    def _stiffness(self, y: Array) -> Floats:
+        return np.maximum(y, 1) / self.floor**2
+
+    def value(self, y: Array, z: Floats) -> Floats:
+        mean = np.maximum(z + self.background, self.floor)
+        below = z + self.background - mean
+        slope = 1 - y / mean + self._stiffness(y) * below / 2
+        return mean - y + xlogy(y, y / mean) + slope * below
+
+    def derivative(self, y: Array, z: Floats) -> Floats:
+        mean = np.maximum(z + self.background, self.floor)
+        return 1 - y / mean + self._stiffness(y) * (z + self.background - mean)
+
+    def conjugate(self, y: Array, u: Floats) -> Floats:
+        below = np.minimum(u - 1 + y / self.floor, 0) / self._stiffness(y)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean = np.where(y > 0, y / np.maximum(1 - u, 0), 0)
+            z = np.maximum(mean, self.floor) + below - self.background
+            inside = np.isfinite(mean) & (u <= 1 + SLACK)
+            return np.where(inside, u * z - self.value(y, z), np.inf)

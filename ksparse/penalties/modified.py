@@ -1,5 +1,6 @@
-"""A penalty with a ridge, a sign constraint, a free last row, or another shape."""
+"""A penalty with a ridge, a sign constraint, a free last row, another shape, or by column."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -162,3 +163,46 @@ class Modified(Penalty):
             return None
         first = sp.csc_matrix((n, 0) if inner is None else inner)
         return sp.block_diag([first, sp.eye(n_features - n)], "csc")
+
+
+@dataclass
+class EachColumn(Penalty):
+    """The sum of a penalty on vectors over the columns of a matrix."""
+
+    inner: Penalty
+    copies: tuple[
+        Penalty, ...
+    ] = ()  # Set by `prepare`, so that each starts from its last prox.
+
+    def __post_init__(self) -> None:
+        self.convex, self._keeps_zeros = self.inner.convex, self.inner._keeps_zeros
+
+    def prepare(self, shape: tuple[int, ...]) -> Penalty:
+        copies = tuple(self.inner.prepare(shape[:1]) for _ in range(shape[1]))
+        return replace(self, copies=copies)
+
+    def _pairs(self, W: Any) -> Iterator[tuple[Penalty, Floats]]:
+        return zip(self.copies, np.ascontiguousarray(np.transpose(W)), strict=True)
+
+    def value(self, w: Any) -> float:
+        return sum(each.value(column) for each, column in self._pairs(w))
+
+    def prox(self, w: Any, step: float) -> Floats:
+        return np.column_stack([each.prox(u, step) for each, u in self._pairs(w)])
+
+    @property
+    def _is_norm(self) -> bool:
+        return self.inner._is_norm
+
+    @property
+    def _has_dual(self) -> bool:
+        return self.copies[0]._has_dual
+
+    def _dual_bound(self, v: Floats) -> float:
+        return max(each._dual_bound(column) for each, column in self._pairs(v))
+
+    def conjugate(self, v: Any) -> float:
+        return sum(each.conjugate(column) for each, column in self._pairs(v))
+
+    def unpenalized(self, n_features: int) -> Matrix | None:
+        return self.copies[0].unpenalized(n_features)

@@ -7,12 +7,10 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from penalty_oracle import random_lists
-from spams_peer import graph_of, random_tree, tree_of
-from support import dense
+from spams_peer import assert_same, graph_of, random_tree, real, tree_of
 
 from ksparse.compat import spams as ours
 
-real = pytest.importorskip("spams")
 F, rng = np.asfortranarray, np.random.default_rng(0)
 X, D = F(rng.normal(size=(16, 30))), real.normalize(F(rng.normal(size=(16, 24))))
 U, DESIGN = F(2 * rng.normal(size=(12, 3))), F(rng.normal(size=(40, 12)))
@@ -23,15 +21,6 @@ GRAPH = graph_of(
 )
 GRAPH["groups"] = sp.csc_matrix(([True, True], ([1, 2], [0, 0])), (8, 8))
 LAMBDAS = {"lambda1": 0.5, "lambda2": 0.3, "lambda3": 0.2}
-
-
-def assert_same(name, *arguments, atol=1e-6, **options):
-    results = [getattr(module, name)(*arguments, **options) for module in (ours, real)]
-    for a, b in zip(
-        *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
-    ):
-        assert (type(a), a.shape, a.dtype) == (type(b), b.shape, b.dtype)
-        assert_allclose(dense(a), dense(b), atol=atol, rtol=atol)
 
 
 @pytest.mark.parametrize(("mode", "lambda1"), [(0, 2), (1, 5), (2, 0.4)])
@@ -279,10 +268,13 @@ def test_nmf_and_a_time_limit():
         (lambda: ours.proximalFlat(U * np.nan, regul="l1"), "U contains NaN"),
         (lambda: ours.proximalTree(U[:5], TREE, regul="tree-l2"), "beyond the 5"),
         (
-            lambda: ours.fistaFlat(Y, DESIGN, U, loss="square", regul="l1", admm=True),
-            "option admm",
+            lambda: ours.fistaFlat(Y, DESIGN, U, loss="square", regul="l1", log=True),
+            "option log",
         ),
-        (lambda: ours.fistaFlat(Y, DESIGN, U, loss="poisson", regul="l1"), "poisson"),
+        (
+            lambda: ours.fistaFlat(Y, DESIGN, U, loss="poisson", regul="l1"),
+            "at least 0",
+        ),
         (lambda: ours.fistaFlat(Y, DESIGN, U, loss="logistic", regul="l1"), "-1 and 1"),
         (
             lambda: ours.fistaFlat(Y, DESIGN, U[1:], loss="square", regul="l1"),

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Matrix
+from ..._core.aliases import Floats, Matrix
 from ..._core.exceptions import InputTypeError
-from ..._core.validation import check_matrix
+from ..._core.validation import as_floats, check_finite, check_matrix
 
 
 def columns(given: Any, name: str, sparse: bool = False, finite: bool = True) -> Matrix:
@@ -22,6 +22,29 @@ def columns(given: Any, name: str, sparse: bool = False, finite: bool = True) ->
     return check_matrix(
         given, name, sparse="csc", order="A", keep_float32=False, finite=finite
     )
+
+
+def is_empty(given: Any) -> bool:
+    """Whether it is a matrix with no columns, as when a script's selection is empty."""
+    return getattr(given, "shape", ())[1:] == (0,)
+
+
+def vector(given: Any, name: str) -> Floats:
+    values = as_floats(given, name).ravel()
+    check_finite(values, name)
+    return values
+
+
+def signals_and_atoms(
+    X: Any, D: Any, name: str = "D", finite: bool = True, empty: bool = True
+) -> tuple[Floats, Floats]:
+    """X may have no signals, if `empty`."""
+    signals = (
+        np.empty(X.shape) if empty and is_empty(X) else columns(X, "X", finite=finite)
+    )
+    atoms = columns(D, name)
+    check_shape(name, atoms.shape, (len(signals), atoms.shape[1]))
+    return signals, atoms
 
 
 def check_shape(name: str, shape: tuple[int, ...], expected: tuple[int, ...]) -> None:

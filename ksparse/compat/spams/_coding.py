@@ -14,33 +14,40 @@ from ...solvers.linalg.least_squares import refit_supports, root_of_gram
 from ...solvers.sparse.coding import Coder, encode
 from ...solvers.sparse.working_set import Weighting
 from ...solvers.stopping import UNLIMITED
-from ._arguments import check_shape, columns
+from ._arguments import check_shape, columns, is_empty, signals_and_atoms
 
 _LEVEL, _NORM, _RESIDUAL, _SIZE = range(4)  # The columns of `encode`'s limits.
 _LIMIT_OF_MODE = (_NORM, _RESIDUAL, _LEVEL)
+_JUST_SHORT = 1 - 1e-13  # Of a knot, so that rounding does not carry a path past it.
 
 
-def _problem(X: Any, D: Any, finite: bool = True) -> tuple[Floats, Floats]:
-    signals, atoms = columns(X, "X", finite=finite), columns(D, "D")
-    check_shape("D", atoms.shape, (len(signals), atoms.shape[1]))
-    return signals, atoms
-
-
-def _limits(n: int, mode: int, lambda1: Any) -> Floats:
+def _limits(n: int, mode: int, lambda1: Any, L: Any) -> Floats:
     limits = np.empty((n, 4))
-    limits[:] = 0, np.inf, 0, 2.0**40
+    size = UNLIMITED if check_real("L", L) < 0 else check_integer("L", L, 0)
+    limits[:] = 0, np.inf, 0, size
     column = _LIMIT_OF_MODE[check_integer("mode", mode, 0, 2)]
     limits[:, column] = check_real("lambda1", lambda1, at_least=0)
     return limits
 
 
-def _most_steps(L: Any) -> int:
-    return UNLIMITED if check_real("L", L) < 0 else check_integer("L", L, 0)
-
-
-def _lasso_coder(weights: Floats, lambda2: float, pos: bool, steps: int) -> Coder:
+def _lasso_coder(
+    weights: Floats, lambda2: float, pos: bool, steps: int = UNLIMITED
+) -> Coder:
     weighting = Weighting(np.ascontiguousarray(weights), bool(pos))
     return Coder("lasso", weighting, check_real("lambda2", lambda2, at_least=0), steps)
+
+
+def _like_signals(given: Any, name: str, shape: tuple[int, ...]) -> Floats:
+    matrix = np.empty(given.shape) if is_empty(given) else columns(given, name)
+    check_shape(name, matrix.shape, shape)
+    return matrix
+
+
+def _masked(X: Any, D: Any, B: Any) -> tuple[Floats, Floats, Mask]:
+    signals, atoms = signals_and_atoms(X, D, finite=False)
+    mask = _like_signals(B, "B", signals.shape) != 0
+    check_finite(signals := np.where(mask, signals, 0), "X")
+    return signals, atoms, mask
 
 
 def _codes(
@@ -61,6 +68,11 @@ def _codes(
 
 def _in_type_of(X: Any, codes: Matrix) -> Matrix:
     return codes if result_type(X) is np.float64 else codes.astype(np.float32)
+
+
+def _check_a_first_signal(signals: Floats) -> None:
+    if not signals.size:
+        raise ValueError("return_reg_path needs a signal, and X has none")
 
 
 def _padded(path: Floats, width: int, dtype: type) -> Floats:
@@ -91,27 +103,28 @@ def lasso(
     if D is None and (Q is None or q is None):
         raise ValueError("lasso needs D, or both Q and q")
     if D is not None:
-        signals, atoms = _problem(X, D)
-        limits = _limits(signals.shape[1], mode, lambda1)
+        signals, atoms = signals_and_atoms(X, D)
+        limits = _limits(signals.shape[1], mode, lambda1, L)
     else:
         whole, gram, products = columns(X, "X"), columns(Q, "Q"), columns(q, "q")
         check_shape("Q", gram.shape, (len(products),) * 2)
         check_shape("q", products.shape, (len(gram), whole.shape[1]))
         atoms, signals = root_of_gram(gram, products)
-        limits = _limits(whole.shape[1], mode, lambda1)
+        limits = _limits(whole.shape[1], mode, lambda1, L)
         if mode == 1:  # The part of X outside the atoms' span is always left over.
             outside = (whole**2).sum(axis=0) - (signals**2).sum(axis=0)
             limits[:, _RESIDUAL] = np.maximum(0, limits[:, _RESIDUAL] - outside)
-    steps = _most_steps(L)
-    if max_length_path > 0:
-        steps = min(steps, max_length_path - 1)
+    steps = max_length_path - 1 if max_length_path > 0 else UNLIMITED
     coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, steps)
     dtype = result_type(X)
-    codes = _codes(signals, atoms, limits, coder, numThreads)
-    codes = _in_type_of(X, refit_supports(codes, atoms, signals) if ols else codes)
+    shrunk = _codes(signals, atoms, limits, coder, numThreads)
+    codes = _in_type_of(X, refit_supports(shrunk, atoms, signals) if ols else shrunk)
     if not return_reg_path:
         return codes
-    n, (level, norm, residual, _) = len(atoms), limits[0]
+    _check_a_first_signal(signals)
+    n, (level, norm, residual, size) = len(atoms), limits[0]
+    if shrunk.indptr[1] >= size:  # The norm grows along the path, so it marks that end.
+        norm = _JUST_SHORT * abs(shrunk[:, 0]).sum()
     path = lars_path(
         atoms,
         signals[:, 0],
@@ -140,12 +153,12 @@ def lassoWeighted(
     verbose: bool = False,
 ) -> Matrix:
     """`lasso`, with a positive weight in the l1 norm for each atom and signal."""
-    (signals, atoms), weights = _problem(X, D), columns(W, "W")
-    check_shape("W", weights.shape, (atoms.shape[1], signals.shape[1]))
-    if weights.min() <= 0:
+    signals, atoms = signals_and_atoms(X, D)
+    weights = _like_signals(W, "W", (atoms.shape[1], signals.shape[1]))
+    if weights.min(initial=1) <= 0:
         raise ValueError("W must be positive")
-    limits = _limits(signals.shape[1], mode, lambda1)
-    coder = _lasso_coder(weights[:, 0], 0, pos, _most_steps(L))
+    limits = _limits(signals.shape[1], mode, lambda1, L)
+    coder = _lasso_coder(np.ones(len(weights)), 0, pos)
     codes = _codes(signals, atoms, limits, coder, numThreads, None, weights)
     return _in_type_of(X, codes)
 
@@ -163,15 +176,70 @@ def lassoMask(
     verbose: bool = False,
 ) -> Matrix:
     """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2."""
-    (signals, atoms), mask = _problem(X, D, finite=False), columns(B, "B") != 0
-    check_shape("B", mask.shape, signals.shape)
-    check_finite(signals := np.where(mask, signals, 0), "X")
-    limits = _limits(mask.shape[1], mode, lambda1)
+    signals, atoms, mask = _masked(X, D, B)
+    limits = _limits(mask.shape[1], mode, lambda1, L)
     if mode:
         limits[:, _LIMIT_OF_MODE[mode]] *= mask.sum(axis=0) / len(mask)
-    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos, _most_steps(L))
+    coder = _lasso_coder(np.ones(atoms.shape[1]), lambda2, pos)
     codes = _codes(signals, atoms, limits, coder, numThreads, mask)
     return _in_type_of(X, codes)
+
+
+def cd(
+    X: Any,
+    D: Any,
+    A0: Any,
+    lambda1: float | None = None,
+    mode: int = 2,
+    itermax: int = 100,
+    tol: float = 1e-3,
+    numThreads: int = -1,
+) -> Matrix:
+    """Solve `lasso`'s problem, exactly.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+    D : array of shape (m, n_atoms)
+    A0, itermax, tol
+        The start and the limits of SPAMS's coordinate descent, which have no effect.
+    lambda1 : float
+    mode : {0, 1, 2}, default=2
+    numThreads : int, default=-1
+
+    Returns
+    -------
+    csc_matrix of shape (n_atoms, n_signals)
+    """
+    return lasso(X, D, lambda1=lambda1, mode=mode, numThreads=numThreads)
+
+
+def _greedy_limits(n: int, n_atoms: int, L: Any, eps: Any, lambda1: Any) -> Floats:
+    if L is None and eps is None and lambda1 is None:
+        raise ValueError("omp needs L, eps or lambda1")
+    limits = np.empty((n, 4))
+    limits[:] = 0, np.inf, 0, n_atoms
+    stops = {_LEVEL: ("lambda1", lambda1), _RESIDUAL: ("eps", eps), _SIZE: ("L", L)}
+    for column, (name, given) in stops.items():
+        if isinstance(given, int | float):
+            limits[:, column] = check_real(name, given, at_least=0)
+        elif given is not None:
+            values = np.ravel(given)
+            each = values[0] if len(values) == 1 else values
+            limits[:, column] = check_weights(each, name, n, "signal")
+    limits[:, _SIZE] = np.minimum(limits[:, _SIZE], n_atoms)
+    return limits
+
+
+def _forward_coder(n_atoms: int) -> Coder:
+    return Coder("forward", Weighting(np.ones(n_atoms)), 0, UNLIMITED)
+
+
+def _greedy_path(atoms: Floats, signal: Floats, codes: Matrix) -> Floats:
+    """The steps to the first of the codes."""
+    size = int(codes.indptr[1])
+    greedy = GreedyRegressor(max(1, size), fit_intercept=False).fit(atoms, signal)
+    return _padded(greedy.coef_path_[:, 1 : size + 1], min(atoms.shape), codes.dtype)
 
 
 def omp(
@@ -185,41 +253,51 @@ def omp(
 ) -> Any:
     """Forward selection, to L atoms, a squared residual of eps, or a gain of lambda1 in
     half of that. Each may have a value for each signal."""
-    if L is None and eps is None and lambda1 is None:
-        raise ValueError("omp needs L, eps or lambda1")
-    signals, atoms = _problem(X, D)
-    k, n, dtype = atoms.shape[1], signals.shape[1], result_type(X)
-    limits = np.empty((n, 4))
-    limits[:] = 0, np.inf, 0, k
-    stops = {_LEVEL: ("lambda1", lambda1), _RESIDUAL: ("eps", eps), _SIZE: ("L", L)}
-    for column, (name, given) in stops.items():
-        if isinstance(given, int | float):
-            limits[:, column] = check_real(name, given, at_least=0)
-        elif given is not None:
-            values = np.ravel(given)
-            each = values[0] if len(values) == 1 else values
-            limits[:, column] = check_weights(each, name, n, "signal")
-    limits[:, _SIZE] = np.minimum(limits[:, _SIZE], k)
-    coder = Coder("forward", Weighting(np.ones(k)), 0, UNLIMITED)
+    signals, atoms = signals_and_atoms(X, D)
+    limits = _greedy_limits(signals.shape[1], atoms.shape[1], L, eps, lambda1)
+    coder = _forward_coder(atoms.shape[1])
     codes = _in_type_of(X, _codes(signals, atoms, limits, coder, numThreads))
     if not return_reg_path:
         return codes
-    size = int(codes.indptr[1])
-    greedy = GreedyRegressor(max(1, size), fit_intercept=False).fit(
-        atoms, signals[:, 0]
-    )
-    return codes, _padded(greedy.coef_path_[:, 1 : size + 1], min(atoms.shape), dtype)
+    _check_a_first_signal(signals)
+    return codes, _greedy_path(atoms, signals[:, 0], codes)
 
 
-def normalize(A: Any) -> Floats:
-    """Columns of unit norm. A zero column stays zero."""
-    matrix = columns(A, "A", finite=False)
-    squares = np.einsum("ij,ij->j", matrix, matrix)
-    if squares.min() > 1e-280 and squares.max() < np.inf:
-        return np.asfortranarray(matrix * squares**-0.5, result_type(A))
-    check_finite(matrix, "A")
-    peaks = np.abs(matrix).max(axis=0)
-    matrix = matrix / np.where(peaks > 0, peaks, 1)
-    return np.asfortranarray(
-        matrix / np.maximum(1, np.linalg.norm(matrix, axis=0)), result_type(A)
-    )
+def ompMask(
+    X: Any,
+    D: Any,
+    B: Any,
+    L: Any = None,
+    eps: Any = None,
+    lambda1: Any = None,
+    return_reg_path: bool = False,
+    numThreads: int = -1,
+) -> Any:
+    """`omp` on the entries that B marks.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+        The entries that are not marked may be NaN.
+    D : array of shape (m, n_atoms)
+    B : boolean array of shape (m, n_signals)
+    L, eps, lambda1 : number or array of shape (n_signals,), default=None
+        As in `omp`, but `eps` is multiplied by the share of the entries that are marked.
+    return_reg_path : bool, default=False
+    numThreads : int, default=-1
+
+    Returns
+    -------
+    codes : csc_matrix of shape (n_atoms, n_signals)
+    path : ndarray of shape (n_atoms, min(m, n_atoms)), if `return_reg_path`
+        The first signal's code after each step.
+    """
+    signals, atoms, mask = _masked(X, D, B)
+    limits = _greedy_limits(signals.shape[1], atoms.shape[1], L, eps, lambda1)
+    limits[:, _RESIDUAL] *= mask.sum(axis=0) / len(mask)
+    coder = _forward_coder(atoms.shape[1])
+    codes = _in_type_of(X, _codes(signals, atoms, limits, coder, numThreads, mask))
+    if not return_reg_path:
+        return codes
+    _check_a_first_signal(signals)
+    return codes, _greedy_path(atoms * mask[:, :1], signals[:, 0], codes)

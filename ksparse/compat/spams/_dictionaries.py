@@ -12,6 +12,7 @@ from ...models.matrices.dictionary import DictionaryLearning
 from ...solvers.stopping import UNLIMITED
 from ._arguments import check_keys, columns, refuse
 from ._coding import lasso
+from ._penalties import Regularizer
 
 _MODES = (
     ("l1", "max_norm"),
@@ -26,6 +27,74 @@ _MODES = (
 def _statistics(model: Any) -> tuple[Any, Any, int]:
     check_keys("model", model, ("A", "B", "iter"))
     return model["A"], np.transpose(model["B"]), int(model["iter"])
+
+
+def _learn(
+    X: Any,
+    coding: dict[str, Any],
+    return_model: bool,
+    model: Any,
+    D: Any,
+    numThreads: int,
+    batchsize: int,
+    K: int,
+    iter: int,
+    *,
+    posD: bool = False,
+    modeD: int = 0,
+    clean: bool = True,
+    verbose: bool = True,
+    gamma1: float = 0.0,
+    gamma2: float = 0.0,
+    batch: bool = False,
+    **options: Any,
+) -> Any:
+    """`coding` holds the arguments of `DictionaryLearning` that define a code."""
+    refuse(
+        options,
+        "t0 rho iter_updateD modeParam logName",
+        "expand whiten stochastic_deprecated log_deprecated",
+    )
+    signals, n_threads = columns(X, "X", sparse=True), thread_count(numThreads)
+    l2, l1, variation = (
+        (1, 0, 0),
+        (1, gamma1, 0),
+        (1, gamma1, gamma2),
+        (1 - gamma1, gamma1, 0),
+    )[check_integer("modeD", modeD, 0, 3)]
+    size = 256 * (n_threads + 1) if batchsize == -1 else batchsize
+    learner = DictionaryLearning(
+        _n_atoms(K, D),
+        **coding,
+        positive_dict=posD,
+        atom_l2=l2,
+        atom_l1=l1,
+        atom_variation=variation,
+        batch_size=None if batch else size,
+        max_iter=iter if check_real("iter", iter) >= 0 else UNLIMITED,
+        max_time=None if iter >= 0 else -iter,
+        replace_atoms=clean,
+        dict_init=None if D is None else columns(D, "D").T,
+        statistics_init=None if model is None else _statistics(model),
+        n_jobs=n_threads,
+        verbose=verbose,
+    )
+    # Unlike `fit`, this does not warn: running for so many seconds is what was asked.
+    learner._learn(signals.T, None, partial=False)
+    atoms: Floats = np.asfortranarray(learner.components_.T, result_type(X))
+    A, B, n_updates = learner.statistics_
+    state = {
+        "A": np.asfortranarray(A, atoms.dtype),
+        "B": np.asfortranarray(B.T, atoms.dtype),
+        "iter": n_updates,
+    }
+    return (atoms, state) if return_model else atoms
+
+
+def _n_atoms(K: int, D: Any) -> int:
+    if K == -1 and D is None:
+        raise ValueError("learning needs K, or a dictionary D to start from")
+    return check_integer("K", K, 1) if D is None else columns(D, "D").shape[1]
 
 
 def trainDL(
@@ -56,52 +125,149 @@ def trainDL(
 
     Modes 0 to 2 are `lasso`'s, and in 3 to 5 lambda1 is `omp`'s L, eps and lambda1.
     """
-    refuse(
-        options,
-        "rho iter_updateD modeParam logName",
-        "expand whiten stochastic_deprecated log_deprecated",
-    )
-    if K == -1 and D is None:
-        raise ValueError("trainDL needs K, or a dictionary D to start from")
-    signals, n_threads = columns(X, "X", sparse=True), thread_count(numThreads)
     penalty, limit = _MODES[check_integer("mode", mode, 0, 5)]
     if posAlpha and penalty == "l0":
         raise ValueError(f"ksparse lacks SPAMS's option posAlpha in mode {mode}")
-    l2, l1, variation = (
-        (1, 0, 0),
-        (1, gamma1, 0),
-        (1, gamma1, gamma2),
-        (1 - gamma1, gamma1, 0),
-    )[check_integer("modeD", modeD, 0, 3)]
-    size = 256 * (n_threads + 1) if batchsize == -1 else batchsize
-    learner = DictionaryLearning(
-        K if D is None else None,
-        penalty=penalty,
-        ridge=lambda2 if penalty == "l1" else 0.0,
-        positive_code=posAlpha,
-        positive_dict=posD,
-        atom_l2=l2,
-        atom_l1=l1,
-        atom_variation=variation,
-        batch_size=None if batch else size,
-        max_iter=iter if check_real("iter", iter) >= 0 else UNLIMITED,
-        max_time=None if iter >= 0 else -iter,
-        replace_atoms=clean,
-        dict_init=None if D is None else columns(D, "D").T,
-        statistics_init=None if model is None else _statistics(model),
-        n_jobs=n_threads,
-        verbose=verbose,
-    ).set_params(**{limit: check_real("lambda1", lambda1, at_least=0)})
-    # Unlike `fit`, this does not warn: running for so many seconds is what was asked.
-    learner._learn(signals.T, None, partial=False)
-    atoms: Floats = np.asfortranarray(learner.components_.T, result_type(X))
-    A, B, n_updates = learner.statistics_
-    state = {
-        "A": np.asfortranarray(A, atoms.dtype),
-        "B": np.asfortranarray(B.T, atoms.dtype),
-        "iter": n_updates,
+    coding = {
+        "penalty": penalty,
+        limit: check_real("lambda1", lambda1, at_least=0),
+        "ridge": lambda2 if penalty == "l1" else 0.0,
+        "positive_code": posAlpha,
     }
-    return (atoms, state) if return_model else atoms
+    options |= {"posD": posD, "modeD": modeD, "gamma1": gamma1, "gamma2": gamma2}
+    options |= {"clean": clean, "verbose": verbose, "batch": batch}
+    run = return_model, model, D, numThreads, batchsize, K, iter
+    return _learn(X, coding, *run, **options)
+
+
+def trainDL_Memory(
+    X: Any,
+    D: Any = None,
+    numThreads: int = -1,
+    batchsize: int = -1,
+    K: int = -1,
+    lambda1: float | None = None,
+    iter: int = -1,
+    t0: float = 1e-5,
+    mode: int = 2,
+    posD: bool = False,
+    **options: Any,
+) -> Floats:
+    """`trainDL`, quietly, and without `lambda2`.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+    D, numThreads, batchsize, K, lambda1, iter, t0, mode, posD, **options
+        As in `trainDL`.
+
+    Returns
+    -------
+    ndarray of shape (m, K)
+    """
+    run = D, numThreads, batchsize, K, lambda1, 0.0, iter, t0, mode
+    return trainDL(X, False, None, *run, posD=posD, verbose=False, **options)
+
+
+def structTrainDL(
+    X: Any,
+    return_model: bool = False,
+    model: Any = None,
+    D: Any = None,
+    graph: Any = None,
+    tree: Any = None,
+    numThreads: int = -1,
+    tol: float = 1e-6,
+    fixed_step: bool = True,
+    ista: bool = False,
+    batchsize: int = -1,
+    K: int = -1,
+    lambda1: float | None = None,
+    lambda2: float = 1e-9,
+    lambda3: float = 0.0,
+    iter: int = -1,
+    t0: float = 1e-5,
+    regul: str = "none",
+    posAlpha: bool = False,
+    posD: bool = False,
+    **options: Any,
+) -> Any:
+    """`trainDL`, with any penalty of `proximalFlat`, `proximalTree` or `proximalGraph`.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+    graph, tree : dict, default=None
+        The structure on the atoms that `regul` needs, if any.
+    regul : str, default="none"
+        A penalty on one code, under the proximal functions' name for it.
+    lambda1, lambda2, lambda3 : float
+        Its weights.
+    tol, fixed_step, ista
+        These tune SPAMS's coding, and have no effect.
+    return_model, model, D, numThreads, batchsize, K, iter, t0, posAlpha, posD, **options
+        As in `trainDL`.
+
+    Returns
+    -------
+    D : ndarray of shape (m, K)
+    model : dict, if `return_model`
+    """
+    weight = check_real("lambda1", lambda1, at_least=0)
+    coding: dict[str, Any] = {"positive_code": posAlpha}
+    if regul in ("l1", "elastic-net"):  # The homotopy is exact, and faster.
+        coding |= {"alpha": weight, "ridge": lambda2 if regul != "l1" else 0.0}
+    else:
+        kind = next((name for name in ("tree", "graph") if name in regul), None)
+        structure = tree if kind == "tree" else graph
+        regularizer = Regularizer(kind, structure, regul, weight, lambda2, lambda3)
+        coding["penalty"], coding["alpha"] = regularizer.unprepared((_n_atoms(K, D),))
+    run = return_model, model, D, numThreads, batchsize, K, iter
+    return _learn(X, coding, *run, posD=posD, **options)
+
+
+def nnsc(
+    X: Any,
+    return_lasso: bool = False,
+    model: Any = None,
+    lambda1: float | None = None,
+    numThreads: int = -1,
+    batchsize: int = -1,
+    K: int = -1,
+    iter: int = -1,
+    t0: float = 1e-5,
+    clean: bool = True,
+    rho: float = 1.0,
+    modeParam: int = 0,
+    batch: bool = False,
+) -> Any:
+    """Non-negative U and V that minimise |X - U V|^2 / 2 + lambda1 |V|_1.
+
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (m, n_signals)
+    return_lasso : bool, default=False
+    model : None
+        Going on from a model needs `trainDL`, which also takes its dictionary.
+    lambda1 : float
+    numThreads, batchsize, K, iter, t0, clean, rho, modeParam, batch
+        As in `trainDL`.
+
+    Returns
+    -------
+    U : ndarray of shape (m, K)
+    V : csc_matrix of shape (K, n_signals), if `return_lasso`
+    """
+    refuse({"model": model}, "", "model")
+    coding = {
+        "alpha": check_real("lambda1", lambda1, at_least=0),
+        "positive_code": True,
+    }
+    run = False, None, None, numThreads, batchsize, K, iter
+    U = _learn(X, coding, *run, posD=True, clean=clean, verbose=False, batch=batch)
+    if not return_lasso:
+        return U
+    return U, lasso(X, U, lambda1=lambda1, pos=True, numThreads=numThreads)
 
 
 def nmf(
@@ -119,21 +285,5 @@ def nmf(
     batch: bool = False,
 ) -> Any:
     """Non-negative U, and on request the CSC V for which U V is nearest to X."""
-    refuse({"model": model}, "", "model")
-    U = trainDL(
-        X,
-        numThreads=numThreads,
-        batchsize=batchsize,
-        K=K,
-        lambda1=0,
-        lambda2=0,
-        iter=iter,
-        posAlpha=True,
-        posD=True,
-        clean=clean,
-        verbose=False,
-        batch=batch,
-    )
-    if not return_lasso:
-        return U
-    return U, lasso(X, U, lambda1=0, pos=True, numThreads=numThreads)
+    run = numThreads, batchsize, K, iter, t0, clean, rho, modeParam, batch
+    return nnsc(X, return_lasso, model, 0.0, *run)

@@ -1,6 +1,6 @@
 """SPAMS's `regul` names, as penalties."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from ... import penalties
 from ..._core.arguments import check_choice, check_integer, check_real
 from ...penalties import DAG, Group, Penalty, SparseGroup
-from ...penalties.modified import Modified
+from ...penalties.modified import EachColumn, Modified
+from ._arguments import refuse
 from ._structures import across_tasks, read_structure
 
 _ENTRYWISE = ("l0", "l1", "l2", "elastic-net", "none")
@@ -54,14 +55,19 @@ class Regularizer:
     groups: Any = None
 
     def penalty(self, shape: tuple[int, ...]) -> tuple[Penalty, float]:
-        """Return a penalty for coefficients of this shape, and its factor."""
+        """Return a penalty that is prepared for coefficients of this shape, and its factor."""
+        penalty, factor = self.unprepared(shape)
+        return penalty.prepare(shape), factor
+
+    def unprepared(self, shape: tuple[int, ...]) -> tuple[Penalty, float]:
         regul = check_choice("regul", self.regul, (*_FLAT, *_STRUCTURED[self.kind]))
         for name in ("lambda1", "lambda2", "lambda3"):
             check_real(name, getattr(self, name), at_least=0)
         p = shape[0] - 1 if self.intercept else shape[0]
         k = shape[1] if len(shape) > 1 else 1
         if k > 1 and regul not in (*ON_MATRICES, *_ENTRYWISE):
-            raise ValueError(f"ksparse lacks regul={regul!r} for loss='multi-logistic'")
+            on_one, factor = self.unprepared(shape[:1])
+            return EachColumn(on_one), factor
         inner, factor, ridge, seen_as = self._term(p, k)
         # A vanishing factor must not take these with it.
         if not factor and (ridge or self.pos):
@@ -69,7 +75,7 @@ class Regularizer:
         modified = Modified(
             inner, ridge / (factor or 1), bool(self.pos), bool(self.intercept), seen_as
         )
-        return modified.prepare(shape), factor
+        return modified, factor
 
     def _term(self, p: int, k: int) -> _Term:
         """Translate `regul` for p penalised variables in each of k columns."""
@@ -91,9 +97,8 @@ class Regularizer:
                 return _Term(penalties.TotalVariation(b / a), a, ridge=c)
             case "fused-lasso":
                 return _Term(penalties.L1(), b, ridge=c)
-            case "trace-norm" if (
-                k == 1 and not self.pos
-            ):  # That is the vector's length.
+            case "trace-norm" if k == 1 and not self.pos:
+                # That is the vector's length.
                 return _Term(Group(p), a)
             case "trace-norm" | "trace-norm-vec":
                 return self._spectral(penalties.TraceNorm(), a, p)
@@ -120,7 +125,9 @@ class Regularizer:
         return _Term(penalty, a, seen_as=(size, p // size))
 
     def _structured(self, a: float, b: float, p: int, k: int) -> _Term:
-        structure = read_structure(str(self.kind), self.structure, p)
+        structure = read_structure(
+            str(self.kind), self.structure, p, bool(self.intercept)
+        )
         if self.regul.startswith("multi-task"):
             return _Term(across_tasks(structure, p, k, a, b), 1, seen_as=(p * k,))
         edges, weights, owned = structure
@@ -141,3 +148,17 @@ class Regularizer:
         l1 = b if regul.startswith("sparse") or regul.endswith("+l1") else 0
         norm = "linf" if "linf" in regul else "l2"
         return _Term(SparseGroup(groups, weights, norm, l1 / ((a + l1) or 1)), a + l1)
+
+
+_OWN = {field.name for field in fields(Regularizer)[2:]}
+PROX_HINTS = "numThreads resetflow verbose clever eval"
+
+
+def read_regularizer(
+    hints: str, lacking: str, kind: str | None, structure: Any, options: dict[str, Any]
+) -> Regularizer:
+    """See `refuse` for the first two."""
+    others = {name: value for name, value in options.items() if name not in _OWN}
+    refuse(others, hints, lacking)
+    own = {name: options[name] for name in _OWN & options.keys()}
+    return Regularizer(kind, structure, **own)

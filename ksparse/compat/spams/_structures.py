@@ -16,7 +16,8 @@ Structure = tuple[Indices, Floats, Any]
 _OWN_KEYS = {"tree": ("own_variables", "N_own_variables"), "graph": ("groups_var",)}
 
 
-def read_structure(kind: str, given: Any, p: int) -> Structure:
+def read_structure(kind: str, given: Any, p: int, intercept: bool) -> Structure:
+    """On p variables. The dict may hold the intercept after them, which is left out."""
     check_keys(kind, given, ("eta_g", "groups", *_OWN_KEYS[kind]))
     weights = as_floats(given["eta_g"], "eta_g").ravel()
     inclusions = sp.csc_matrix(given["groups"])
@@ -24,12 +25,17 @@ def read_structure(kind: str, given: Any, p: int) -> Structure:
     check_shape(f"{kind}['groups']", inclusions.shape, (n, n))
     if kind == "graph":
         table = sp.csc_matrix(sp.csc_matrix(given["groups_var"]) != 0)
+        if intercept and table.shape[0] == p + 1:
+            table = table[:p]
         check_shape("graph['groups_var']", table.shape, (p, n))
         return edges, weights, np.split(table.indices, table.indptr[1:-1])
     firsts, sizes = (np.ravel(given[key]) for key in _OWN_KEYS[kind])
     check_shape("own_variables and N_own_variables", (len(firsts), len(sizes)), (n, n))
-    if sizes.min() < 0 or (firsts + sizes).max() > p:
-        raise ValueError(f"tree's own_variables go beyond the {p} variables")
+    if sizes.min() < 0 or (firsts + sizes).max() > p + intercept:
+        raise ValueError(
+            f"tree's own_variables go beyond the {p + intercept} variables"
+        )
+    sizes = np.maximum(0, np.minimum(sizes, p - firsts))
     in_order = (firsts == np.cumsum(sizes) - sizes)[sizes > 0].all()
     if in_order and sizes[-1] and sizes.sum() == p:
         return edges, weights, np.repeat(np.arange(n), sizes)

@@ -4,6 +4,7 @@ factorization.py    Alternating minimisation, under the rules of `factor_rules.p
 factor_rules.py     What a factor's rows pay or obey, and their descent (`sweep.pxi`)
 dictionary.py       Dictionaries, from all the signals or from batches
 proximal_coding.py  Their codes under any penalty
+archetypes.py       Archetypal analysis
 components.py       Sparse principal components
 divergence.py       Non-negative factors under a beta-divergence
 completion.py       Trace-norm completion

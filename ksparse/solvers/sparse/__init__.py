@@ -15,6 +15,8 @@ covariance.py     The graphical Lasso
 homotopy.py       The exact Lasso path (`homotopy.pxi`)
 greedy.py         Forward selection and matching pursuit (`greedy.pxi`)
 coding.py         Those two for many signals; `_patches.pyx` codes image patches
+simultaneous.py   Codes that share their atoms within groups of signals (`simultaneous.pxi`)
+simplex.py        Codes that are convex combinations (`simplex.pxi`)
 
 A level is a penalty's strength in the solver's units, alpha times the total weight. A
 block is a column or a group. Its pull is the size of its correlation with the residual,

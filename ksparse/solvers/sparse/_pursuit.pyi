@@ -75,3 +75,20 @@ class OrthogonalLasso:
 
 class Greedy(Pursuit):
     def __init__(self, gram: GramMatrix, m: int, rank: int, method: str) -> None: ...
+
+class Simultaneous(Greedy):
+    def __init__(self, gram: GramMatrix, m: int, rank: int) -> None: ...
+    def encode_groups(
+        self,
+        X: Floats,
+        starts: Indices,
+        C: Floats,
+        firsts: Indices,
+        energies: Floats,
+        D: Floats,
+        rss_a_signal: float,
+        checkpoint: Callable[[], None],
+    ) -> _Records: ...
+
+class Simplex(Pursuit):
+    def __init__(self, gram: GramMatrix, m: int, rank: int) -> None: ...

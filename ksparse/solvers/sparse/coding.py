@@ -16,7 +16,7 @@ from ..linalg.least_squares import LARGEST_FACTOR
 from .compiled import _pursuit
 from .working_set import Weighting
 
-_LARGEST_GRAM = 8192  # Atoms. Their Gram matrix then takes 512 MB.
+LARGEST_GRAM = 8192  # Atoms. Their Gram matrix then takes 512 MB.
 # A signal needs only the columns of the Gram matrix for the atoms that it uses. The whole
 # matrix comes so many times faster than that, column for column.
 _GRAM_RATE = 7
@@ -25,7 +25,7 @@ _FEWEST_TO_PROBE = 3
 # Multiplications, below which the Gram matrix is formed on one thread. Once woken,
 # BLAS's threads poll for a while, on the cores that ours need.
 _THREADED_GRAM = 2e9
-_CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
+CORRELATIONS_A_TASK = 1 << 17  # Entries: 1 MB, which stays in the L2 cache.
 _UNGUARDED = 200_000  # Multiplications. So few wake no thread of BLAS.
 # Rough nanoseconds: to hand a task to a thread, and to code a signal, for each atom and beside.
 _A_TASK, _AN_ATOM, _A_SIGNAL = 400_000, 40, 300
@@ -36,7 +36,7 @@ _LEAST_TASK = 16  # Signals, for BLAS to reach its rate.
 class Coder:
     """How each signal is coded."""
 
-    method: str  # "lasso", "lar", or one of the greedy methods.
+    method: str  # "lasso", "lar", "simplex", or one of the greedy methods.
     weighting: Weighting
     ridge: float
     max_steps: int
@@ -83,6 +83,13 @@ def dense_signals(X: Matrix, mask: Mask | None) -> Floats:
     return X if mask is None else np.where(mask, X, 0)
 
 
+def check_energies(X: Matrix, energies: Floats) -> None:
+    """Refuse signals whose squared norms have overflowed or underflowed."""
+    has_faint = energies[energies.argmin()] < 1e-280 and abs(X[energies < 1e-280]).max()
+    if has_faint or not energies[energies.argmax()] < 1e300:
+        raise ValueError("X is too large or too small to square: scale X")
+
+
 def _encode_part(job: _CodingJob, part: slice) -> _Codes:
     checkpoint()
     X, coder, n_features = job.X[part], job.coder, len(job.atoms)
@@ -104,9 +111,7 @@ def _encode_part(job: _CodingJob, part: slice) -> _Codes:
         if is_sparse
         else np.einsum("ij,ij->i", X, X)
     )
-    has_faint = energies[energies.argmin()] < 1e-280 and abs(X[energies < 1e-280]).max()
-    if has_faint or not energies[energies.argmax()] < 1e300:
-        raise ValueError("X is too large or too small to square: scale X")
+    check_energies(X, energies)
     limits = np.ascontiguousarray(job.limits[part])
     signals = X @ job.atoms, energies, diagonals, np.sqrt(diagonals), limits
     masks = None if mask is None else mask.view(np.uint8)
@@ -151,6 +156,8 @@ def _pursue(
         solver = _pursuit.Homotopy(
             gram, n_features, shared, coder.ridge, positive, coder.method == "lasso"
         )
+    elif coder.method == "simplex":
+        solver = _pursuit.Simplex(gram, n_atoms, n_features)
     else:
         solver = _pursuit.Greedy(gram, n_atoms, n_features, coder.method)
     solver.max_steps = coder.max_steps
@@ -163,7 +170,7 @@ def _pursue(
 
 def _repays_gram(job: _CodingJob) -> bool:
     n, n_atoms = job.X.shape[0], job.atoms.shape[1]
-    if job.mask is not None or n_atoms > _LARGEST_GRAM:
+    if job.mask is not None or n_atoms > LARGEST_GRAM:
         return False
     if n_atoms <= _GRAM_RATE * n or n < _FEWEST_TO_PROBE:
         return n_atoms <= _GRAM_RATE * n
@@ -172,7 +179,7 @@ def _repays_gram(job: _CodingJob) -> bool:
     return n_atoms <= _GRAM_RATE * n * n_used
 
 
-def _gram_of(atoms: Floats) -> Floats:
+def gram_of(atoms: Floats) -> Floats:
     G = _pursuit.aligned_zeros(atoms.shape[1], atoms.shape[1])
     with team_of(1) if len(G) * atoms.size < _THREADED_GRAM else nullcontext():
         return np.matmul(atoms.T, atoms, out=G)
@@ -195,12 +202,18 @@ def encode(
     `weights` is its atoms' weights in the l1 norm. `by_column` gives the codes' transpose.
     """
     n, n_atoms, atoms = X.shape[0], len(dictionary), np.ascontiguousarray(dictionary.T)
+    if not n:
+        return (
+            (sp.csc_matrix((n_atoms, 0)) if by_column else sp.csr_matrix((0, n_atoms))),
+            0,
+            0,
+        )
     job = _CodingJob(X, mask, limits, atoms, None, coder, weights)
     if _repays_gram(job):
-        job = replace(job, G=_gram_of(atoms))
+        job = replace(job, G=gram_of(atoms))
     width = n_atoms if sp.issparse(X) and mask is None else max(dictionary.shape)
     least = max(_LEAST_TASK, _A_TASK // (_A_SIGNAL + _AN_ATOM * n_atoms))
-    size = min(1 + _CORRELATIONS_A_TASK // width, max(least, -(-n // n_threads)))
+    size = min(1 + CORRELATIONS_A_TASK // width, max(least, -(-n // n_threads)))
     if n * atoms.size < _UNGUARDED and n <= size and not verbose:
         codes = _encode_part(job, slice(0, n))
     else:

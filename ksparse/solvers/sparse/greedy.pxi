@@ -3,7 +3,6 @@
 # Each change moves the fit along one unit vector u = X direction, orthogonal to the
 # smaller of the two sets. Its correlations X'u update everything in O(m).
 
-@cython.final
 cdef class Greedy(Pursuit):
     """Ends at `max_size` columns, at `max_rss`, or when no column gains `min_level`.
 

@@ -15,9 +15,10 @@ cdef double HARMLESS = 1e-7  # Of a bound. A pull may pass it by so much without
 
 @cython.final
 cdef class Homotopy(Pursuit):
-    """Ends at `min_level`, `max_norm` (weighted) or `max_rss`, whichever comes first.
+    """Ends at `min_level`, `max_norm` (weighted) or `max_rss`, or where a column would
+    enter beside `max_size` others, whichever comes first.
 
-    Without `may_leave` it is least-angle regression, and ends at `max_size` too.
+    Without `may_leave` it is least-angle regression.
     """
 
     cdef double[::1] weights, sign
@@ -163,7 +164,7 @@ cdef class Homotopy(Pursuit):
             beat(&self.pulse)
         self.descend_to(max(knot, self.min_level))
         if not self.is_finished():
-            self.arrived = self.A.size >= self.max_size
+            self.arrived = self.A.size >= self.max_size and not self.A.contains[j]
             self.switch(j, for_good=False)
         return True
 

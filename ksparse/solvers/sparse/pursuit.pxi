@@ -76,10 +76,10 @@ cdef class Records:
     cdef Py_ssize_t[::1] starts, indices
     cdef double[::1] values, levels, residuals
 
-    def __init__(self, Py_ssize_t n_rows):
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t usual_size=8):
         self.starts = np.zeros(n_rows + 1, np.intp)
-        self.indices = np.empty(8 * n_rows + 128, np.intp)
-        self.values = np.empty(8 * n_rows + 128)
+        self.indices = np.empty(usual_size * n_rows + 128, np.intp)
+        self.values = np.empty(usual_size * n_rows + 128)
         self.levels, self.residuals = np.empty(n_rows + 1), np.empty(n_rows + 1)
 
     cdef int append(self, ActiveSet A, const double* w, double level,

@@ -1,0 +1,176 @@
+"""SPAMS's helpers for linear algebra. Matrices come back in Fortran order."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from ..._core.aliases import Floats
+from ..._core.arguments import check_integer, check_real
+from ..._core.deadline import Deadline
+from ..._core.exceptions import warn_stopped_short
+from ..._core.validation import check_finite, result_type
+from ...solvers.linalg.conjugate_gradients import conjugate_gradients
+from ._arguments import check_shape, columns, vector
+
+
+def normalize(A: Any) -> Floats:
+    """Scale each column to unit norm. A zero column stays zero.
+
+    Parameters
+    ----------
+    A : array of shape (m, n)
+
+    Returns
+    -------
+    ndarray of shape (m, n)
+    """
+    matrix = columns(A, "A", finite=False)
+    squares = np.einsum("ij,ij->j", matrix, matrix)
+    if squares.min() > 1e-280 and squares.max() < np.inf:
+        return np.asfortranarray(matrix * squares**-0.5, result_type(A))
+    check_finite(matrix, "A")
+    peaks = np.abs(matrix).max(axis=0)
+    matrix = matrix / np.where(peaks > 0, peaks, 1)
+    return np.asfortranarray(
+        matrix / np.maximum(1, np.linalg.norm(matrix, axis=0)), result_type(A)
+    )
+
+
+def sort(X: Any, mode: bool = True) -> Floats:
+    """Sort a vector.
+
+    Parameters
+    ----------
+    X : array of shape (n,)
+    mode : bool, default=True
+        False gives falling order.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+    """
+    rising = np.sort(vector(X, "X")).astype(result_type(X), copy=False)
+    return rising if mode else rising[::-1].copy()
+
+
+def mult(X: Any, Y: Any, transX: bool = False, transY: bool = False) -> Floats:
+    """Multiply two matrices.
+
+    Parameters
+    ----------
+    X, Y : arrays or sparse matrices
+    transX, transY : bool, default=False
+        Whether to take that factor's transpose.
+
+    Returns
+    -------
+    ndarray
+    """
+    left, right = (each if sp.issparse(each) else np.asarray(each) for each in (X, Y))
+    left, right = left.T if transX else left, right.T if transY else right
+    product = (right.T @ left.T).T  # This comes out in Fortran order.
+    dense = product.toarray() if sp.issparse(product) else product
+    return np.asfortranarray(dense, result_type(X))
+
+
+def calcAAt(A: Any) -> Floats:
+    """Return A A' as an array.
+
+    Parameters
+    ----------
+    A : sparse matrix of shape (m, n)
+    """
+    return mult(A, A, transY=True)
+
+
+def calcXAt(X: Any, A: Any) -> Floats:
+    """Return X A' as an array.
+
+    Parameters
+    ----------
+    X : array of shape (m, n)
+    A : sparse matrix of shape (p, n)
+    """
+    return mult(X, A, transY=True)
+
+
+def calcXY(X: Any, Y: Any) -> Floats:
+    """Return X Y.
+
+    Parameters
+    ----------
+    X, Y : arrays of shapes (m, n) and (n, p)
+    """
+    return mult(X, Y)
+
+
+def calcXYt(X: Any, Y: Any) -> Floats:
+    """Return X Y'.
+
+    Parameters
+    ----------
+    X, Y : arrays of shapes (m, n) and (p, n)
+    """
+    return mult(X, Y, transY=True)
+
+
+def calcXtY(X: Any, Y: Any) -> Floats:
+    """Return X' Y.
+
+    Parameters
+    ----------
+    X, Y : arrays of shapes (n, m) and (n, p)
+    """
+    return mult(X, Y, transX=True)
+
+
+def invSym(A: Any) -> Floats:
+    """Return the inverse of a symmetric matrix.
+
+    Parameters
+    ----------
+    A : array of shape (n, n)
+    """
+    return np.asfortranarray(scipy.linalg.inv(columns(A, "A")), result_type(A))
+
+
+def conjGrad(
+    A: Any, b: Any, x0: Any = None, tol: float = 1e-10, itermax: int | None = None
+) -> Floats:
+    """Solve A x = b by conjugate gradients, and warn if that falls short.
+
+    Parameters
+    ----------
+    A : array of shape (n, n)
+        Symmetric and positive definite.
+    b : array of shape (n,)
+    x0 : array of shape (n,), default=None
+        The start, or zero.
+    tol : float, default=1e-10
+        The bound on |A x - b|^2.
+    itermax : int, default=None
+        The most steps, or n.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+    """
+    matrix, target = columns(A, "A"), vector(b, "b")
+    x = np.zeros(len(target)) if x0 is None else vector(x0, "x0")
+    check_shape("A", matrix.shape, 2 * target.shape)
+    check_shape("x0", x.shape, target.shape)
+    n_steps = len(x) if itermax is None else check_integer("itermax", itermax, 1)
+    tol = check_real("tol", tol, at_least=0)
+
+    def is_enough(_: Floats, residual: Floats) -> bool:
+        return bool(residual @ residual <= tol)
+
+    if not is_enough(x, residual := target - matrix @ x):
+        search = matrix.__matmul__, residual, np.ones(len(x)), 0.0, n_steps, Deadline()
+        x = x + conjugate_gradients(*search, is_enough)
+        if not is_enough(x, residual):
+            advice = "raise itermax or tol, and check that A is positive definite"
+            warn_stopped_short("conjGrad", "", advice)
+    return x.astype(result_type(A))

@@ -1,0 +1,114 @@
+"""Codes whose atoms are shared within groups of signals."""
+
+from typing import Any
+
+import numpy as np
+
+from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.arguments import check_integer, check_real
+from ..._core.machine import thread_count
+from ..._core.validation import result_type
+from ...models.common.convergence import warn_if_short
+from ...solvers.sparse.simultaneous import select_together, shrink_together
+from ...solvers.stopping import Limits, Stop
+from ._arguments import check_shape, columns, signals_and_atoms
+from .spams_wrap import L2ERROR, PENALTY
+
+
+def _starts(list_groups: Any, n: int) -> Indices:
+    firsts = np.ravel(list_groups)
+    starts = np.append(firsts, n)
+    if firsts.dtype.kind not in "iu" or starts[0] or np.diff(starts).min() < 1:
+        raise ValueError(
+            f"list_groups must be integers that rise from 0, and stay below the {n} signals"
+        )
+    return starts.astype(np.intp)
+
+
+def somp(
+    X: Any,
+    D: Any,
+    list_groups: Any,
+    L: int | None = None,
+    eps: float = 0.0,
+    numThreads: int = -1,
+) -> Matrix:
+    """Forward selection of one set of atoms for each group of signals.
+
+    Each step takes the atom that most lowers the group's refitted residual.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+    D : array of shape (m, n_atoms)
+    list_groups : array of int
+        The first signal of each group.
+    L : int, default=None
+        The most atoms.
+    eps : float, default=0.0
+        Stop at this squared residual, as a mean over the group's signals.
+    numThreads : int, default=-1
+
+    Returns
+    -------
+    csc_matrix of shape (n_atoms, n_signals)
+    """
+    if L is None and not eps:
+        raise ValueError("somp needs L or eps")
+    signals, atoms = signals_and_atoms(X, D, empty=False)
+    starts, most = _starts(list_groups, signals.shape[1]), atoms.shape[1]
+    size = most if L is None else min(most, check_integer("L", L, 0))
+    limits = size, check_real("eps", eps, at_least=0), thread_count(numThreads)
+    codes = select_together(signals.T, atoms.T, starts, *limits)
+    return codes.T.astype(result_type(X), copy=False)
+
+
+def l1L2BCD(
+    X: Any,
+    D: Any,
+    alpha0: Any,
+    list_groups: Any,
+    lambda1: float | None = None,
+    mode: int = PENALTY,
+    itermax: int = 100,
+    tol: float = 1e-3,
+    numThreads: int = -1,
+) -> Floats:
+    """The group Lasso on the rows of each group's codes A, by block descent.
+
+    With N(A) the sum of the rows' norms, r = |X - D A|^2 and n signals in the group, mode 2
+    is min r + lambda1 sqrt(n) N(A), and mode 1 is min N(A) with r <= n lambda1.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+    D : array of shape (m, n_atoms)
+    alpha0 : array of shape (n_atoms, n_signals)
+        The start.
+    list_groups : array of int
+        The first signal of each group.
+    lambda1 : float
+    mode : {1, 2}, default=2
+    itermax : int, default=100
+        The most passes over the atoms. To end there gives a warning.
+    tol : float, default=1e-3
+        The duality gap, relative to the objective.
+    numThreads : int, default=-1
+
+    Returns
+    -------
+    ndarray of shape (n_atoms, n_signals)
+    """
+    signals, atoms = signals_and_atoms(X, D, empty=False)
+    start, starts = columns(alpha0, "alpha0"), _starts(list_groups, signals.shape[1])
+    check_shape("alpha0", start.shape, (atoms.shape[1], signals.shape[1]))
+    by_residual, sizes = check_integer("mode", mode, 1, 2) == L2ERROR, np.diff(starts)
+    scales = sizes if by_residual else np.sqrt(sizes) / 2
+    bounds = check_real("lambda1", lambda1, above=0) * scales
+    limits = Limits(
+        check_real("tol", tol, at_least=0), check_integer("itermax", itermax, 1)
+    )
+    problem = signals.T, atoms.T, starts, start.T, bounds, by_residual
+    codes, outcome = shrink_together(*problem, limits, thread_count(numThreads))
+    warn_if_short("l1L2BCD", outcome, {Stop.STEPS: "raise itermax or tol"})
+    return np.asfortranarray(codes.T, result_type(X))
