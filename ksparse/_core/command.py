@@ -21,16 +21,18 @@ def number(text: str) -> float:
 
 def integer(text: str) -> int:
     """a whole number"""
-    return int(text)
+    if not (value := number(text)).is_integer():
+        raise ValueError
+    return int(text) if text.isdigit() else int(value)
 
 
 def one_of(*names: Any) -> Callable[[str], Any]:
     """Reads a position in `names`."""
 
     def read(text: str) -> Any:
-        if not 0 <= int(text) < len(names):
+        if not 0 <= integer(text) < len(names):
             raise ValueError
-        return names[int(text)]
+        return names[integer(text)]
 
     read.__doc__ = f"a number from 0 to {len(names) - 1}"
     return read
@@ -65,6 +67,7 @@ class Command:
     files: str  # Such as "DATA [MODEL]".
     flags: Sequence[Flag]
     example: str
+    remarks: str = ""
 
     @property
     def _usage(self) -> str:
@@ -79,7 +82,9 @@ class Command:
         rows = [f"  {flag.usage:16}{flag.help}" for flag in self.flags]
         example = f"Example: ksparse {self.name} {self.example}".rstrip()
         return "\n\n".join(
-            filter(None, [f"Usage: {self._usage}", "\n".join(rows), example])
+            filter(
+                None, [f"Usage: {self._usage}", "\n".join(rows), self.remarks, example]
+            )
         )
 
     def parse(self, arguments: Sequence[str]) -> Options:

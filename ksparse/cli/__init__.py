@@ -17,6 +17,8 @@ _COMMANDS = {
     "train": "Train an SVM on a data file, as svm-train does.",
     "predict": "Apply a model to a data file, as svm-predict does.",
     "scale": "Scale a data file's features to a range, as svm-scale does.",
+    "linear-train": "Train a linear model on a data file, as LIBLINEAR's train does.",
+    "linear-predict": "Apply such a model to a data file, as LIBLINEAR's predict does.",
     "tune": "Scale a data file, choose C and gamma, and write the best SVM, as easy.py does.",
     "lasso": "Select a data file's features by a cross-validated Lasso, and write the model.",
     "denoise": "Remove the noise from a picture.",
@@ -27,7 +29,7 @@ _COMMANDS = {
 
 
 def _usage() -> str:
-    rows = [f"  {name:9}{summary}" for name, summary in _COMMANDS.items()]
+    rows = [f"  {name:16}{summary}" for name, summary in _COMMANDS.items()]
     return "\n".join(["Usage: ksparse COMMAND [--help] ...", "", *rows])
 
 
@@ -40,7 +42,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
     elif name not in _COMMANDS:
         raise ValueError(f"unknown command {name!r}: use one of {', '.join(_COMMANDS)}")
     else:
-        module = import_module(f"{__name__}.{name}")
+        module = import_module(f"{__name__}.{name.replace('-', '_')}")
         if "--help" in rest or rest == ["-h"]:
             print(module.COMMAND.help())
         else:

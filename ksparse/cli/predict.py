@@ -12,14 +12,13 @@ from .._core.estimator import Regressor
 from .._core.progress import Progress
 from .._core.threads import slices
 from ..compat._prediction import (
-    FLAGS,
     has_probabilities,
     model_input,
     notes,
     probabilities,
-    summary,
     votes,
 )
+from ..compat._scores import PREDICT_FLAGS, prediction_lines, summary
 from ..io.archive import is_archive, load
 from ..io.files import check_writable, write_text
 from ..io.libsvm import load_libsvm
@@ -31,7 +30,7 @@ from .scaling import warn_if_misfit, warn_if_unscaled
 COMMAND = Command(
     "predict",
     "DATA MODEL OUTPUT",
-    [*FLAGS, Flag("-r FILE", "ranges", "scale DATA by this range file first")],
+    [*PREDICT_FLAGS, Flag("-r FILE", "ranges", "scale DATA by this range file first")],
     "test.txt my.model predictions.txt",
 )
 
@@ -71,12 +70,9 @@ def _predict(model: Any, X: Matrix, by_probability: bool) -> tuple[Floats, list[
     """The predictions, and their lines of output."""
     if not by_probability:
         labels = votes(model, X).astype(float)
-        return labels, [f"{label:.17g}" for label in labels.tolist()]
+        return labels, prediction_lines(labels, None)
     labels, table = probabilities(model, X)
-    return labels, [
-        " ".join([f"{label:.17g}", *(f"{p:g}" for p in row)])
-        for label, row in zip(labels.tolist(), table.tolist(), strict=True)
-    ]
+    return labels, prediction_lines(labels, table)
 
 
 def run(options: Options) -> None:
@@ -112,4 +108,4 @@ def run(options: Options) -> None:
         file.write("\n".join([*output, ""]).encode())
     if not options["quiet"]:
         remarks = notes(model, options["probability"])
-        print(*remarks, *summary(model, y, predicted), sep="\n")
+        print(*remarks, *summary(isinstance(model, Regressor), y, predicted), sep="\n")

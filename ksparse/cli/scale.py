@@ -35,9 +35,12 @@ def run(options: Options) -> None:
         raise ValueError("-s and -r cannot be used together")
     lines = read_data(options["data"], base=0)
     X, y = lines.X, single_labels(lines)
-    ranges = Ranges.measure(X, y, limits, y_limits)
+    ranges = Ranges.measure(X, y, limits, y_limits, first_filled=1)
     if options["restore"]:
-        measured, ranges = ranges, read_ranges(options["restore"])
+        measured, ranges = (
+            ranges,
+            replace(read_ranges(options["restore"]), first_filled=1),
+        )
         if ranges.y_limits is None:
             ranges = replace(ranges, y_limits=y_limits, y_range=measured.y_range)
         unseen = np.setdiff1d(measured.features, ranges.features)
@@ -46,6 +49,11 @@ def run(options: Options) -> None:
                 f"{unseen.size} features, from index {unseen[0]} on, are not in "
                 f"{options['restore']} and are dropped"
             )
+    if 0 in ranges.features and (n_absent := len(y) - np.count_nonzero(X.indices == 0)):
+        warn(
+            f"index 0 is absent from {n_absent} rows, and stays 0 there, as in svm-scale. "
+            "`predict -r` would scale it: use `scale -r`, or number the features from 1"
+        )
     if options["save"]:
         write_ranges(options["save"], ranges)
 

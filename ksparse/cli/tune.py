@@ -11,8 +11,9 @@ import numpy as np
 from .. import plot
 from .._core.aliases import Array, Matrix
 from .._core.command import Command, Flag, Options, number, one_of, switch
-from ..compat._prediction import summary, votes
-from ..compat._training import class_labels, libsvm_order
+from ..compat._labels import class_labels, libsvm_order
+from ..compat._prediction import votes
+from ..compat._scores import summary
 from ..io.files import check_writable
 from ..io.libsvm import save_libsvm
 from ..io.libsvm_format import check_index
@@ -157,7 +158,7 @@ def run(options: Options) -> None:
             print(f"The tube has p={model.epsilon:.6g}")
     print("Best", _line(options, search.best_params_, search.best_score_))
     if options["test"]:
-        print(*summary(model, y_test, votes(model, X_test)), sep="\n")
+        print(*summary(options["regression"], y_test, votes(model, X_test)), sep="\n")
     if not options["quiet"]:
         arguments = shlex.join(["-r", range_file, "DATA", target, "OUTPUT"])
         print(f"Predict with: ksparse predict {arguments}")

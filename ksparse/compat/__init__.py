@@ -1,4 +1,4 @@
-"""Other tools' calls, translated: `svmutil` for LIBSVM, and `spams`."""
+"""Other tools' calls, translated: `svmutil` for LIBSVM, `liblinearutil`, and `spams`."""
 
 from .._core.lazy import lazy_names
 

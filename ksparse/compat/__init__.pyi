@@ -1,1 +1,8 @@
-from . import spams as spams, svmutil as svmutil
+from . import (
+    commonutil as commonutil,
+    liblinear as liblinear,
+    liblinearutil as liblinearutil,
+    spams as spams,
+    svm as svm,
+    svmutil as svmutil,
+)

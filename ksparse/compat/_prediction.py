@@ -7,8 +7,6 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.columns import take_columns
-from .._core.command import Flag, switch
-from .._core.estimator import Regressor
 from .._core.machine import require_memory
 from .._core.threads import slices
 from ..models.svm.classifier_base import SVMClassifier
@@ -18,17 +16,10 @@ from ..models.svm.regressors import SVMRegressor
 from ..models.svm.voting import reorder_pairs, vote
 
 _VALUES_AT_ONCE = 1 << 16  # Many classes have too many values to copy them all.
-
-FLAGS = [
-    Flag(
-        "-b 0|1",
-        "probability",
-        "write probabilities, and the likeliest class (0)",
-        switch,
-        False,
-    ),
-    Flag("-q", "quiet", "print nothing"),
-]
+NOISE_MODEL = (
+    "Prob. model for test data: target value = predicted value + z,\n"
+    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
+)
 
 
 def kernel_values(X: Matrix, serials: Indices) -> Floats:
@@ -96,37 +87,5 @@ def notes(model: Any, wants_probabilities: bool) -> list[str]:
     if has_probabilities(model) and not wants_probabilities:
         return ["Model supports probability estimates, but disabled in prediction."]
     if wants_probabilities and isinstance(model, SVMRegressor):
-        sigma = model._noise_scale
-        return [
-            "Prob. model for test data: target value = predicted value + z,",
-            f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={sigma:g}",
-        ]
+        return [f"{NOISE_MODEL}{model._noise_scale:g}"]
     return []
-
-
-def regression_scores(y: Floats, predicted: Floats) -> tuple[float, float]:
-    """The mean squared error, and the squared correlation, which may be NaN."""
-    n, errors = len(y), y - predicted
-    if n == 1:
-        return float(errors @ errors), np.nan
-    a, b = y - y.sum() / n, predicted - predicted.sum() / n
-    spread = float(a @ a) * float(b @ b)
-    correlation = float(a @ b) ** 2 / spread if spread else np.nan
-    return float(errors @ errors) / n, correlation
-
-
-def evaluations(y: Floats, predicted: Floats) -> tuple[float, float, float]:
-    """The accuracy in percent, and the `regression_scores`."""
-    accuracy = 100 * (int(np.count_nonzero(y == predicted)) / len(y))
-    return accuracy, *regression_scores(y, predicted)
-
-
-def summary(model: Any, y: Floats, predicted: Floats) -> list[str]:
-    if isinstance(model, Regressor):
-        error, correlation = regression_scores(y, predicted)
-        return [
-            f"Mean squared error = {error:g} (regression)",
-            f"Squared correlation coefficient = {correlation:g} (regression)",
-        ]
-    right = np.count_nonzero(predicted == y)
-    return [f"Accuracy = {100 * right / len(y):g}% ({right}/{len(y)}) (classification)"]

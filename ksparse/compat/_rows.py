@@ -1,8 +1,8 @@
 """The forms of rows in LIBSVM's Python interface. Column j of a matrix holds index j."""
 
 import ctypes
-from collections.abc import Mapping
-from itertools import accumulate, chain, pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, chain, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,66 @@ class svm_node(ctypes.Structure):
 
     def __init__(self, index: int = -1, value: float = 0) -> None:
         super().__init__(index, value)
+
+    def __str__(self) -> str:
+        return f"{self.index}:{self.value:g}"
+
+
+def _node_array(indices: list[int], values: list[float]) -> Any:
+    nodes = [*map(svm_node, indices, values), svm_node()]
+    return (svm_node * len(nodes))(*nodes)
+
+
+def row_of_nodes(nodes: Any) -> dict[int, float]:
+    used = takewhile(lambda node: node.index != -1, nodes)
+    return {node.index: node.value for node in used}
+
+
+class NodeRows(Sequence[Any]):
+    """A matrix's rows as arrays of nodes that end with index -1, each made when it is read."""
+
+    def __init__(self, X: Matrix, first: int = 0) -> None:
+        self._X, self._first = X, first
+
+    def __len__(self) -> int:
+        return int(self._X.shape[0])
+
+    def __getitem__(self, place: Any) -> Any:
+        X, i = self._X, range(len(self))[place]
+        if isinstance(i, range):
+            return [self[k] for k in i]
+        if sp.issparse(X):
+            own = slice(X.indptr[i], X.indptr[i + 1])
+            indices, values = X.indices[own], X.data[own]
+        else:
+            indices, values = np.arange(X.shape[1]), X[i]
+        kept = values != 0
+        return _node_array(
+            (indices[kept] + self._first).tolist(), values[kept].tolist()
+        )
+
+
+class Pointer(list[Any]):
+    """A list that scripts may also read as C's pointer to its first item."""
+
+    def __init__(self, items: Iterable[Any], kind: Any = ctypes.c_double) -> None:
+        super().__init__(items)
+        self._kind = kind
+
+    @property
+    def contents(self) -> Any:
+        return self._kind(self[0])
+
+
+def fill(out: Any, values: Any) -> None:
+    """Write to a ctypes array or pointer, unless that is None."""
+    for k, value in enumerate(np.asarray(values).tolist() if out is not None else ()):
+        out[k] = value
+
+
+def referent(out: Any) -> Any:
+    """A ctypes number that was passed as itself, by `byref` or by `pointer`."""
+    return getattr(out, "_obj", getattr(out, "contents", out))
 
 
 def _entries(row: Any, first: int) -> tuple[Any, Any]:
@@ -95,6 +155,14 @@ def rows_of(x: Any, is_kernel: bool, dense_width: int = 0) -> Matrix:
     return check_matrix(sp.csr_matrix((values, indices, starts), (n, width)), "x")
 
 
+def from_index_one(X: Matrix) -> Matrix:
+    """CSR rows without their column 0, which LIBLINEAR does not have."""
+    if X.nnz and not X.indices.all():
+        raise ValueError("x has an index 0, and LIBLINEAR's indices start at 1")
+    shape = X.shape[0], max(1, X.shape[1] - 1)
+    return sp.csr_matrix((X.data, X.indices - 1, X.indptr), shape)
+
+
 def dicts_of(X: sp.csr_matrix) -> list[dict[int, float]]:
     """Each row as {index: value}, with every stored entry, zeros too."""
     indices, values = X.indices.tolist(), X.data.tolist()
@@ -111,5 +179,4 @@ def gen_svm_nodearray(
     row = rows_of([xi], isKernel)
     kept = ((row.data != 0) | isKernel) & (row.indices <= (feature_max or np.inf))
     indices = row.indices[kept].tolist()
-    nodes = [*map(svm_node, indices, row.data[kept].tolist()), svm_node()]
-    return (svm_node * len(nodes))(*nodes), max(indices, default=0)
+    return _node_array(indices, row.data[kept].tolist()), max(indices, default=0)

@@ -3,28 +3,30 @@
 import ctypes
 from copy import copy
 from enum import IntEnum
-from itertools import takewhile
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
 from .._core.arguments import check_integer
-from .._core.command import Command, Flag, Options
-from .._core.exceptions import InputTypeError
+from .._core.command import Options
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
 from ..io.libsvm import KERNEL_NAMES, from_file
 from ..io.libsvm_format import KERNEL_TYPES, SVM_TYPES, ModelFile
 from ..models.svm.regressors import SVMRegressor
 from . import _prediction, _training
-from ._rows import dicts_of, rows_of
+from ._flags import Printing, parse_flags, shown
+from ._rows import NodeRows, Pointer, dicts_of, rows_of
 
 _KERNELS = tuple(KERNEL_NAMES.values())
 # The key in `_training.FLAGS` of each attribute of an `svm_parameter`.
 _SAME = "degree", "gamma", "coef0", "cache_size", "C", "nu", "shrinking", "probability"
 _OPTION_OF = {name: name for name in _SAME} | {"eps": "tol", "p": "epsilon"}
+# Scripts index `sv_coef` once for each entry. The lists are no part of a model's stored state.
+_coefficient_lists: WeakKeyDictionary[Any, list[list[float]]] = WeakKeyDictionary()
 
 
 class svm_forms(IntEnum):
@@ -33,20 +35,6 @@ class svm_forms(IntEnum):
 
 class kernel_names(IntEnum):
     LINEAR, POLY, RBF, SIGMOID, PRECOMPUTED = range(5)
-
-
-PRINT_STRING_FUN = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
-
-
-def print_null(s: Any) -> None:
-    """Discards a message."""
-
-
-def parse_flags(command: str, flags: list[Flag], options: Any) -> Options:
-    if not isinstance(options, str | list | None):
-        raise InputTypeError(f"options must be a string or a list, got {options!r}")
-    words = options.split() if isinstance(options, str) else map(str, options or [])
-    return Command(command, "", flags, "").parse(list(words))
 
 
 @public("compat.svmutil")
@@ -62,14 +50,17 @@ class svm_problem(Stored):
         else:
             self.n = int(self._X.indices[self._X.data != 0].max(initial=0))
 
+    @property
+    def x(self) -> NodeRows:
+        return NodeRows(self._X)
+
 
 @public("compat.svmutil")
-class svm_parameter(Stored):
+class svm_parameter(Printing, Stored):
     """svm-train's flags as attributes, under LIBSVM's names."""
 
     gamma: float
     cache_size: Any
-    print_func: Any
 
     def __init__(self, options: Any = None) -> None:
         self.parse_options(options)
@@ -101,15 +92,7 @@ class svm_parameter(Stored):
             "quiet": self._quiet or bool(self.print_func),  # No progress bar either.
         }
 
-    def _print(self, report: str) -> None:
-        if self.print_func:  # A null function pointer is false.
-            self.print_func(f"{report}\n".encode())
-        elif not self._quiet:
-            print(report)
-
-    def __str__(self) -> str:
-        shown = (item for item in vars(self).items() if item[0][0] != "_")
-        return "".join(f" {name}: {value}\n" for name, value in shown)
+    __str__ = shown
 
 
 @public("compat.svmutil")
@@ -157,16 +140,28 @@ class svm_model(Stored):
 
     nr_class = property(lambda self: self._header["nr_class"][0])
     l = property(lambda self: self._header["total_sv"][0])  # noqa: E741
-    rho = property(lambda self: [float(value) for value in self._header["rho"]])
-    label = property(lambda self: self._header.get("label", []))
-    nSV = property(lambda self: self._header.get("nr_sv", []))
-    probA = property(lambda self: self._header.get("probA", []))
-    probB = property(lambda self: self._header.get("probB", []))
+    rho = property(lambda self: Pointer(map(float, self._header["rho"])))
+    label = property(lambda self: Pointer(self._header.get("label", []), ctypes.c_int))
+    nSV = property(lambda self: Pointer(self._header.get("nr_sv", []), ctypes.c_int))
+    probA = property(lambda self: Pointer(self._header.get("probA", [])))
+    probB = property(lambda self: Pointer(self._header.get("probB", [])))
     prob_density_marks = property(
-        lambda self: self._header.get("prob_density_marks", [])
+        lambda self: Pointer(self._header.get("prob_density_marks", []))
     )
-    sv_coef = property(lambda self: self._coefficients.tolist())
     sv_indices = property(lambda self: self._rows.tolist())
+    contents = property(
+        lambda self: self
+    )  # The calls of `libsvm` return it as a pointer.
+
+    @property
+    def sv_coef(self) -> list[list[float]]:
+        if self not in _coefficient_lists:
+            _coefficient_lists[self] = self._coefficients.tolist()
+        return _coefficient_lists[self]
+
+    @property
+    def SV(self) -> NodeRows:
+        return NodeRows(self._vectors)
 
     def get_svm_type(self) -> int:
         return self.param.svm_type
@@ -200,40 +195,3 @@ class svm_model(Stored):
 
     def is_probability_model(self) -> bool:
         return _prediction.has_probabilities(self._estimator)
-
-
-def toPyModel(model_ptr: svm_model) -> svm_model:
-    return model_ptr
-
-
-class libsvm:
-    """The C library's three ways to predict one row of nodes."""
-
-    @staticmethod
-    def _predict(model: svm_model, nodes: Any, out: Any, probability: bool) -> float:
-        used = takewhile(lambda node: node.index != -1, nodes)
-        row = {node.index: node.value for node in used}
-        labels, values = model._predict([row], probability)
-        for k, value in enumerate(values[0].tolist() if out is not None else ()):
-            out[k] = value
-        return float(labels[0])
-
-    @staticmethod
-    def svm_predict(model: svm_model, nodes: Any) -> float:
-        return libsvm._predict(model, nodes, None, False)
-
-    @staticmethod
-    def svm_predict_values(model: svm_model, nodes: Any, dec_values: Any) -> float:
-        return libsvm._predict(model, nodes, dec_values, False)
-
-    @staticmethod
-    def svm_predict_probability(
-        model: svm_model, nodes: Any, prob_estimates: Any
-    ) -> float:
-        """As `svm_predict`, for a model without class probabilities."""
-        if (
-            isinstance(model._estimator, SVMRegressor)
-            or not model.is_probability_model()
-        ):
-            return libsvm.svm_predict(model, nodes)
-        return libsvm._predict(model, nodes, prob_estimates, True)

@@ -1,7 +1,9 @@
 """svm-train's flags, its training and its report, for the command and for `svmutil`."""
 
 import sys
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,10 +16,9 @@ from ..io.libsvm_format import ModelFile
 from ..models.svm.libsvm_extras import cross_predict, density_marks, laplace_scale
 from ..models.svm.machine import Machines
 from ..models.svm.voting import reorder_pairs
-from ._prediction import kernel_values, regression_scores
-
-RowError = Callable[[int, str], ValueError]
-"""Makes the error for a row and a cause, in the terms of where the rows came from."""
+from ._labels import RowError, check_folds, class_factors, class_labels, libsvm_order
+from ._prediction import NOISE_MODEL, kernel_values
+from ._scores import report_folds
 
 FLAGS = [
     Flag(
@@ -56,21 +57,6 @@ FLAGS = [
 ]
 
 
-def libsvm_order(classes: Array, y: Array) -> Indices:
-    """By first appearance, except that +1 always comes before -1."""
-    if classes.tolist() == [-1, 1]:
-        return np.array([1, 0])
-    return np.argsort([np.argmax(y == label) for label in classes])
-
-
-def class_labels(y: Floats, error: RowError) -> Indices:
-    bad = np.flatnonzero((y != np.floor(y)) | (np.abs(y) >= 2**31))
-    if bad.size:
-        cause = f"the class {y[bad[0]]} is not a 32-bit integer"
-        raise error(int(bad[0]), f"{cause}. For regression use -s 3")
-    return y.astype(np.intp)
-
-
 def _serial_numbers(X: Matrix, error: RowError) -> Indices:
     """The index at which each row of a precomputed kernel has its own column."""
     serials, last = X[:, :1].toarray().ravel(), X.shape[1] - 1
@@ -81,26 +67,17 @@ def _serial_numbers(X: Matrix, error: RowError) -> Indices:
     return serials.astype(np.intp)
 
 
-def _class_weight(options: Options, y: Array) -> dict[int, float]:
-    weights = dict.fromkeys(np.unique(y).tolist(), 1.0)
-    for label, factor in options["weights"]:
-        if label in weights:
-            weights[label] *= factor
-        else:
-            warn(f"class label {label} specified in weight is not found")
-    return weights
-
-
 def _estimator(options: Options, y: Array, largest_index: int) -> Any:
     model = ESTIMATORS[options["type"]]()
     if options.get("rank") is not None and "rank" not in model.get_params():
         raise ValueError("--rank is for the types 0, 2 and 3")
     shared = options.keys() & model.get_params()
     model.set_params(**{key: options[key] for key in shared})
-    model.gamma = options["gamma"] or 1 / max(1, largest_index)
+    is_unused = options["kernel"] in ("linear", "precomputed")
+    model.gamma = (0 if is_unused else options["gamma"]) or 1 / max(1, largest_index)
     model.verbose = sys.stderr.isatty() and not options["quiet"]
     if options["type"].endswith("svc"):
-        model.class_weight = _class_weight(options, y)
+        model.class_weight = class_factors(options["weights"], y)
     return model
 
 
@@ -145,22 +122,21 @@ class Training:
             self._serials = _serial_numbers(X, error)
             self.X = kernel_values(X, self._serials)
 
+    def check(self) -> None:
+        """Refuse parameters as a fit would. One step of one is enough to meet every check."""
+        if not self.classifies or np.ptp(self.y):
+            trial = copy(self.model).set_params(max_iter=1, verbose=False)
+            trial.set_params(**{"probability": False} if self.classifies else {})
+            with warnings.catch_warnings(action="ignore"):
+                trial._fit(self.X, self.y, None)
+
+    def cross_predict(self, n_folds: int) -> Floats:
+        return cross_predict(self.model, self.X, self.y, check_folds(n_folds, self.y))
+
     def cross_validate(self) -> float:
         """Prints and returns the accuracy in percent, or the mean squared error."""
-        n_folds, y = self.options["folds"], self.y
-        if n_folds < 2:
-            raise ValueError(f"-v needs at least 2 folds, got {n_folds}")
-        if n_folds > len(y):
-            warn(f"{n_folds} folds for {len(y)} samples: leaving one out instead")
-        predicted = cross_predict(self.model, self.X, y, n_folds)
-        if self.regresses:
-            error, correlation = regression_scores(y, predicted)
-            print(f"Cross Validation Mean squared error = {error:g}")
-            print(f"Cross Validation Squared correlation coefficient = {correlation:g}")
-            return error
-        accuracy = 100 * float(np.mean(predicted == y))
-        print(f"Cross Validation Accuracy = {accuracy:g}%")
-        return accuracy
+        predicted = self.cross_predict(self.options["folds"])
+        return report_folds(self.y, predicted, self.regresses)
 
     def fit(self) -> tuple[ModelFile, str]:
         """The model, and the lines that svm-train prints about it."""
@@ -189,6 +165,8 @@ class Training:
     def _report(self, machines: Machines) -> Iterator[str]:
         model, svm_type, C = self.model, self.options["type"], self.options["C"]
         if not self.classifies:
+            if getattr(model, "_noise_scale", None) is not None:
+                yield f"{NOISE_MODEL} {model._noise_scale:g}"
             rho, capacity = -model.intercept_, np.array([C * len(self.y)])
             yield from _machine_reports(svm_type, machines, np.arange(1), rho, capacity)
             return

@@ -55,7 +55,7 @@ class ModelFile:
         return {key: self.header[key][0] for key in keys}
 
 
-def _read_values(name: str, kind: type, words: list[str]) -> list[Any]:
+def read_values(name: str, kind: type, words: list[str]) -> list[Any]:
     if kind is int:  # Old Java versions write whole numbers with a point.
         words = [word.removesuffix(".0") for word in words]
     try:
@@ -82,12 +82,17 @@ def _read_header(path: FilePath, text: bytes) -> tuple[dict[str, list[Any]], int
             continue
         where = f"{path}, line {line_number(text, line.start())}"
         if key == "solver_type":
-            raise ValueError(f"{where}: this is a LIBLINEAR model, not a LIBSVM one")
+            raise ValueError(
+                f"{where}: this is a LIBLINEAR model, for `ksparse linear-predict` or liblinearutil"
+            )
         if key not in _FIELDS:
             raise ValueError(f"{where}: {key[:40]!r} is not a field of a LIBSVM model")
         if key in header:
             raise ValueError(f"{where}: {key} is repeated")
-        header[key] = _read_values(f"{where}: {key}", _FIELDS[key], words)
+        if [key, *words] == ["rho", "inf"]:  # LIBSVM's one-class model at nu = 1.
+            header[key] = [math.inf]
+        else:
+            header[key] = read_values(f"{where}: {key}", _FIELDS[key], words)
     raise ValueError(f"{path}: the file is incomplete: it ends before the line `SV`")
 
 

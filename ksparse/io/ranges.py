@@ -36,28 +36,43 @@ class Ranges:
     high: Floats
     y_limits: Interval | None = None
     y_range: Interval | None = None
+    first_filled: int = (
+        0  # An absent entry is 0 from this index on. svm-scale starts at 1.
+    )
 
     @classmethod
     def measure(
-        cls, X: Matrix, y: Floats, limits: Interval, y_limits: Interval | None = None
+        cls,
+        X: Matrix,
+        y: Floats,
+        limits: Interval,
+        y_limits: Interval | None = None,
+        first_filled: int = 0,
     ) -> Ranges:
-        """The ranges of a CSR matrix's varying columns. An absent entry is 0."""
+        """The ranges of a CSR matrix's varying columns."""
         features, position, counts = np.unique(
             X.indices, return_inverse=True, return_counts=True
         )
-        low = np.where(counts < X.shape[0], 0, np.inf)
+        low = np.where((counts < X.shape[0]) & (features >= first_filled), 0, np.inf)
         high = 0 - low  # A negation would write "-0".
         np.minimum.at(low, position, X.data)
         np.maximum.at(high, position, X.data)
         varies = low < high
         y_range = (float(y.min()), float(y.max())) if y_limits else None
         return cls(
-            limits, features[varies], low[varies], high[varies], y_limits, y_range
+            limits,
+            features[varies],
+            low[varies],
+            high[varies],
+            y_limits,
+            y_range,
+            first_filled,
         )
 
     @property
     def scaled_zeros(self) -> Floats:
-        return _rescale(np.zeros(len(self.low)), self.low, self.high, self.limits)
+        zeros = _rescale(np.zeros(len(self.low)), self.low, self.high, self.limits)
+        return np.where(self.features >= self.first_filled, zeros, 0)
 
     def scale_labels(self, y: Floats) -> Floats:
         if self.y_range and self.y_limits:

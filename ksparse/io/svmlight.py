@@ -20,6 +20,19 @@ def read_data(path: FilePath, base: int) -> Lines:
     return lines
 
 
+def read_from_one(path: FilePath) -> Lines:
+    """For a command, whose user cannot ask for another base."""
+    try:
+        return read_data(path, base=1)
+    except ValueError as error:
+        raise ValueError(str(error).removesuffix(": pass zero_based=True")) from None
+
+
+def labels_if_any(lines: Lines) -> Floats | None:
+    """A label for every row, or None if no row has one."""
+    return single_labels(lines) if len(lines.labels) else None
+
+
 def single_labels(lines: Lines) -> Floats:
     counts = np.diff(lines.label_starts)
     if (counts != 1).any():

@@ -58,3 +58,10 @@ def test_bad_input_is_named(cli, flags, ranges, message):
     Path("data").write_text(DATA)
     Path("ranges").write_text(ranges)
     assert message in cli(f"scale {flags} data", status=1).err
+
+
+def test_an_absent_index_zero_is_left_alone(cli):
+    Path("data").write_text("1 0:2 1:1\n2 1:3\n3 0:4\n")
+    done = cli("scale data")
+    assert done.out == "1 0:-1 1:-0.333333 \n2 1:1 \n3 0:1 1:-1 \n"
+    assert "index 0 is absent from 1 rows" in done.err

@@ -92,7 +92,9 @@ def test_structures_equal_theirs(tmp_path):
         )
         mine, theirs = ours.treeOfGroupStruct(nodes), real.treeOfGroupStruct(nodes)
         assert (mine[0].tolist(), mine[2]) == (theirs[0].tolist(), theirs[2])
-        assert_same_dicts(mine[1], theirs[1])
+    assert_same_dicts(
+        ours.treeOfGroupStruct(listed)[1], real.treeOfGroupStruct(listed)[1]
+    )
 
 
 def test_a_permuted_tree_is_the_same_penalty_as_its_graph():

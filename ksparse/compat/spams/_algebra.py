@@ -51,7 +51,7 @@ def sort(X: Any, mode: bool = True) -> Floats:
     -------
     ndarray of shape (n,)
     """
-    rising = np.sort(vector(X, "X")).astype(result_type(X), copy=False)
+    rising: Floats = np.sort(vector(X, "X")).astype(result_type(X), copy=False)
     return rising if mode else rising[::-1].copy()
 
 

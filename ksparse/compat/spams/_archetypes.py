@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Matrix
+from ..._core.aliases import Floats, Matrix
 from ..._core.arguments import check_integer, check_random_state, check_real
 from ..._core.machine import thread_count
 from ..._core.validation import result_type
@@ -94,5 +94,5 @@ def archetypalAnalysis(
     )
     limits, n_threads = Limits(_SETTLED, steps), thread_count(numThreads)
     found = find_archetypes(samples, start, width, limits, n_threads)
-    Z = np.asfortranarray(found.Z.T, dtype)
+    Z: Floats = np.asfortranarray(found.Z.T, dtype)
     return (Z, found.A.T.astype(dtype), found.B.T.astype(dtype)) if returnAB else Z

@@ -159,8 +159,8 @@ def _fista(
     regularizer = _for_fit(kind, structure, options)
     loss = check_choice("loss", loss, _LOSSES)
     if is_empty(given) and is_empty(W0):
-        W, info = (np.zeros((n, 0), result_type(given)) for n in (len(W0), 4))
-        return (W, info) if return_optim_info else W
+        nothing: Floats = np.zeros(W0.shape, result_type(given))
+        return (nothing, nothing.reshape(4, 0)) if return_optim_info else nothing
     Y = columns(given, "Y", finite=False)
     X = columns(X, "X", sparse=True)
     W = np.array(columns(W0, "W0"), order="F")

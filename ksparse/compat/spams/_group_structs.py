@@ -163,7 +163,7 @@ def treeOfGroupStruct(gstruct: Sequence[Node]) -> tuple[Array, dict[str, Any], i
     sizes = np.array([len(own) for own in owned], np.int32)
     tree = {
         "eta_g": np.array(weights, float),
-        "groups": _table([place[list(each)] for each in children], len(nodes)),
+        "groups": _table([place[list(each)].tolist() for each in children], len(nodes)),
         "own_variables": sizes.cumsum(dtype=np.int32) - sizes,
         "N_own_variables": sizes,
     }

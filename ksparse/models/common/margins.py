@@ -40,12 +40,28 @@ def train_machines(
     X: Matrix,
     limits: Limits,
 ) -> list[Any]:
+    """`share_machines`, on the model's threads and under its name."""
+    shown = type(model).__name__, model.verbose
+    return share_machines(
+        train, machines, X, limits, thread_count(model.n_jobs), *shown
+    )
+
+
+def share_machines(
+    train: Callable[..., Any],
+    machines: list[Any],
+    X: Matrix,
+    limits: Limits,
+    n_threads: int,
+    name: str,
+    verbose: bool | int,
+) -> list[Any]:
     """Call `train(machine, limits)` for each, with an even share of the time left."""
-    n, n_threads = len(machines), thread_count(model.n_jobs)
+    n = len(machines)
     if X.size <= _ENTRIES_WORTH_SHARING:
         n_threads = 1
     tasks = [(each, math.ceil((n - i) / n_threads)) for i, each in enumerate(machines)]
-    with Progress(type(model).__name__, n, model.verbose) as progress:
+    with Progress(name, n, verbose) as progress:
         return map_tasks(_train_one, (train, limits), tasks, n_threads, progress)
 
 

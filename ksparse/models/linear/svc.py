@@ -34,7 +34,7 @@ from ..common.margins import (
 )
 from ..common.task import Task
 
-_FEW_FEATURES = 100  # Columns. Up to here Newton's exact steps are cheap on any rows.
+FEW_FEATURES = 100  # Columns. Up to here Newton's exact steps are cheap on any rows.
 
 
 def _solve_sparse(Z: Matrix, signs: Floats, costs: Floats, limits: Limits) -> MarginFit:
@@ -124,7 +124,7 @@ class LinearSVC(LinearClassifier):
         dual: Any = self.dual
         if isinstance(dual, str):
             check_choice("dual", dual, ("auto",))
-            dual = n_features > max(n_samples, _FEW_FEATURES)
+            dual = n_features > max(n_samples, FEW_FEATURES)
         check_flags(dual=dual)
         check_choice("multi_class", self.multi_class, ("ovr", "crammer_singer"))
         if self.multi_class == "crammer_singer":

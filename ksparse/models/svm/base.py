@@ -347,7 +347,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
     def _evaluate_checked(self, X: Items, finish: Finish = np.asarray) -> Array:
         if (K := self._short_kernel(X)) is not None:
             values = _decisions.values_of_rows(K, self._dual_coef, self._pair_counts())
-            return finish(refuse_overflow(values + self.intercept_))
+            return finish(refuse_overflow(values) + self.intercept_)
         expansion = self._expansion(X)
         return evaluate(expansion, self.intercept_, count(X), finish, self.n_jobs)
 

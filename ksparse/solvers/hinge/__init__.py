@@ -4,6 +4,8 @@ linear_svm.py     Two classes or regression, in the dual (`dual_descent.pxi`) or
 samples.py        Newton's method for those (`sample_newton.pxi`, `sample_hessian.pxi`)
 joint_svm.py      All classes at once (`joint_descent.pxi`)
 joint_kernel.py   The same on a kernel
+logistic_dual.py  Logistic regression on wide data (`logistic_descent.pxi`)
+one_class.py      One class, by steps on pairs (`one_class.pxi`)
 ranking.py        Pairs within queries, never listed (`pairs.pxi`)
 pair_newton.py    Newton's method for those
 handover.py       When those methods stop, or give way to the next

@@ -59,6 +59,25 @@ def dual_descent(
     y: Floats | None = None,
     epsilon: float = 0,
 ) -> tuple[float, float]: ...
+def logistic_pass(
+    X: Matrix,
+    norms: Floats,
+    signs: Floats,
+    costs: Floats,
+    logits: Floats,
+    w: Floats,
+    seed: int,
+    checkpoint: Callable[[], None],
+) -> float: ...
+def pair_descent(
+    X: Matrix,
+    norms: Floats,
+    alpha: Floats,
+    w: Floats,
+    tol: float,
+    max_passes: float,
+    checkpoint: Callable[[], None],
+) -> tuple[float, float]: ...
 def joint_violations(
     scores: Floats, y: Indices, beta: Floats, costs: Floats, max_form: bool
 ) -> Floats: ...

@@ -7,6 +7,7 @@ from cpython.object cimport PyObject
 from cpython.time cimport monotonic
 from libc.math cimport INFINITY, exp, fabs, log1p, pow, sqrt
 from libc.stdint cimport uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dsyrk
 from scipy.linalg.cython_lapack cimport dpotrf, dpotrs
@@ -39,6 +40,8 @@ cdef inline void look_ahead(
 
 include "dual_descent.pxi"
 include "joint_descent.pxi"
+include "logistic_descent.pxi"
+include "one_class.pxi"
 include "pairs.pxi"
 include "sample_hessian.pxi"
 include "sample_newton.pxi"

@@ -1,0 +1,73 @@
+"""What the Python interfaces of LIBSVM and LIBLINEAR share."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._core.aliases import Floats, Matrix
+from .._core.arguments import check_real
+from .._core.targets import check_real_target
+from .._core.validation import check_matrix
+from ..io.files import decode_text
+from ..io.lines import parse_lines
+from ..io.svmlight import read_data, single_labels
+from . import _scores
+from ._rows import dicts_of
+
+__all__ = ["csr_find_scale_param", "csr_scale", "evaluations", "svm_read_problem"]
+
+
+def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
+    """The labels and a dict for each row; or an array and a CSR matrix.
+
+    The matrix's first column is index 1, unless the file has an index 0.
+    """
+    if hasattr(data_source, "read"):
+        text, name = data_source.read(), str(getattr(data_source, "name", "the data"))
+        text = decode_text(text.encode() if isinstance(text, str) else text)
+        lines = parse_lines(name, text, base=0)
+    else:
+        lines = read_data(data_source, base=0)
+    X, y = lines.X, single_labels(lines)
+    if not return_scipy:
+        return y.tolist(), dicts_of(X)
+    base = int(X.indices.all())
+    X.eliminate_zeros()
+    width = int(X.indices.max(initial=base)) + 1 - base
+    return y, sp.csr_matrix((X.data, X.indices - base, X.indptr), (len(y), width))
+
+
+def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
+    """The accuracy in percent, the mean squared error and the squared correlation."""
+    if len(ty) != len(pv):
+        raise ValueError(f"ty has {len(ty)} values but pv has {len(pv)}")
+    if not len(ty):
+        raise ValueError("there are no samples to evaluate")
+    truth, predicted = check_real_target(ty, len(ty)), check_real_target(pv, len(pv))
+    return _scores.evaluations(truth, predicted)
+
+
+def csr_find_scale_param(
+    x: Any, lower: float = -1, upper: float = 1
+) -> dict[str, Floats]:
+    """The `coef` and `offset` that map each column's range onto the limits."""
+    check_real("upper", upper, above=check_real("lower", lower))
+    X = sp.csr_matrix(check_matrix(x, "x"))
+    low, high = (ends.toarray().ravel() for ends in (X.min(axis=0), X.max(axis=0)))
+    varies = high > low
+    coef = np.divide(upper - lower, high - low, out=np.zeros(len(low)), where=varies)
+    return {"coef": coef, "offset": np.where(varies, lower - low * coef, 0.0)}
+
+
+def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
+    """Columns that x lacks count as zero, and those that `scale_param` lacks are an error."""
+    X = sp.csr_matrix(check_matrix(x, "x"), copy=True)
+    coef = scale_param["coef"]
+    if X.shape[1] > len(coef):
+        raise ValueError(
+            f"x has {X.shape[1]} columns, and scale_param only {len(coef)}"
+        )
+    X.resize(X.shape[0], len(coef))
+    offsets = sp.csr_matrix(scale_param["offset"])[np.zeros(X.shape[0], int)]
+    return sp.csr_matrix(X @ sp.diags(coef) + offsets)
