@@ -30,6 +30,10 @@ QUICK = {
 
 def make(name):
     model = CLASSES[name]()
+    if name == "SparseCoder":
+        return model.set_params(
+            dictionary=np.tri(6, 4) + np.eye(6, 4), transform_n_nonzero_coefs=2
+        )
     keys = QUICK.keys() & model.get_params()
     keys -= {"gammas"} if name == "KernelRidgeCV" else set()  # Its kernel is linear.
     return model.set_params(**{key: QUICK[key] for key in keys})
@@ -45,7 +49,7 @@ def fit(model, X):
     """To targets that follow `table`."""
     n = X.shape[0]
     t = table()[:n] @ [2, -1, 0, 1] + np.sin(np.arange(n)) / 4
-    if isinstance(model, ksparse.MultiTaskLasso):
+    if type(model).__name__.startswith("MultiTask"):
         return model.fit(X, np.c_[t, t**2])
     if hasattr(model, "predict_survival"):
         return model.fit(X, np.c_[t, np.arange(n) % 4 < 3])

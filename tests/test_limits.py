@@ -32,6 +32,7 @@ DEMANDING = {
 }
 # Their fits only store the samples.
 NOTHING_TO_CUT = {"KernelNeighborsClassifier", "KernelNeighborsRegressor"}
+UNTIMED = {"Nystroem", "SparseCoder"}  # Their fits do not grow with the data.
 VARIANTS = {
     "GraphicalLasso by neighbours": {"method": "neighborhood"},
     "SVC on strings": {"kernel": kernels.Subsequence(3)},
@@ -60,7 +61,9 @@ VARIANTS = {
     "DictionaryLearning in batches": {"batch_size": 16},
     "PenalizedClassifier of low rank": {"penalty": penalties.TraceNorm()},
 }
-every_case = pytest.mark.parametrize("case", [*CLASSES, *VARIANTS])
+every_case = pytest.mark.parametrize(
+    "case", [*sorted(CLASSES.keys() - UNTIMED), *VARIANTS]
+)
 
 
 def model_for(case, **limits):
@@ -77,7 +80,7 @@ def data_for(case, model):
     samples = WORDS if "strings" in case else X
     if isinstance(model, ksparse.GraphicalLasso):  # Its work grows with the columns.
         return X.reshape(-1, 160 if "neighbours" in case else 80), None
-    if isinstance(model, ksparse.MultiTaskLasso):
+    if case.startswith("MultiTask"):
         return samples, np.c_[T, T**2]
     if hasattr(model, "predict_survival"):
         return samples, np.c_[T, np.arange(len(T)) % 4 < 3]

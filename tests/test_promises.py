@@ -141,7 +141,7 @@ TABLE = np.array(
     [[row[0], "abc"[k % 3], row[1] or None] for k, row in enumerate(X.tolist())], object
 )
 PLACED_WORDS = [np.c_[points, np.arange(len(points)) % 2] for points in SETS]
-svmutil = ksparse.compat.svmutil
+svmutil, liblinearutil = ksparse.compat.svmutil, ksparse.compat.liblinearutil
 CASES = {
     name: (lambda name=name: fitted(name), lambda model: output(model, X))
     for name in CLASSES
@@ -157,6 +157,18 @@ CASES = {
     "svm_model": (
         lambda: svmutil.svm_train(Y, X, "-q -b 1"),
         lambda model: svmutil.svm_predict([], X, model, "-q -b 1")[2],
+    ),
+    "linear_model": (
+        lambda: liblinearutil.train(np.arange(40) % 3, X, "-q -s 0 -B 1"),
+        lambda model: liblinearutil.predict([], X, model, "-q -b 1")[2],
+    ),
+    "linear_problem": (
+        lambda: liblinearutil.problem(Y, X),
+        lambda problem: liblinearutil.train(problem, "-q -e 1e-9").w,
+    ),
+    "sparsified": (
+        lambda: ksparse.LogisticRegression("l1", C=30).fit(X, Y).sparsify(),
+        lambda model: model.predict_proba(X),
     ),
     "on-vectors": on(
         2 * kernels.ChiSquare()

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -142,6 +142,7 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ("kernels.TreeWalk kernels.Walk", _added(edge_labels=None)),
         ("kernels.Graph", _added(_edge_labels=None)),
     ],
+    7: [("LogisticRegression LogisticRegressionCV", _added(penalty="deprecated"))],
 }
 
 

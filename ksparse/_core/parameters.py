@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import KW_ONLY as KW_ONLY, dataclass
 from functools import cache
+from html import escape
 from typing import Any, Self, TypeVar, dataclass_transform
 
 from .stored import Stored, public
@@ -12,6 +13,17 @@ from .stored import Stored, public
 _C = TypeVar("_C", bound=type)
 
 _SHARED: dict[type, dict[str, Any]] = {}  # The defaults of each `shared_fields` class.
+
+
+_LONGEST_SHOWN = 200  # Characters of one argument, in a `repr`.
+
+
+def _shortened(value: Any) -> str:
+    text, half = repr(value), _LONGEST_SHOWN // 2
+    if len(text) <= _LONGEST_SHOWN or isinstance(value, Parameterized):
+        return text
+    text = " ".join(text.split())
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[:half]} ... {text[-half:]}"
 
 
 @cache
@@ -68,11 +80,20 @@ class Parameterized(Stored):
 
     def __repr__(self) -> str:
         changed = (
-            f"{name}={getattr(self, name)!r}"
+            f"{name}={_shortened(getattr(self, name))}"
             for name, default in self._defaults().items()
             if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _repr_html_(self) -> str:
+        """For notebooks: the `repr`, which opens to a table of all the arguments."""
+        rows = "".join(
+            f"<tr><th>{escape(name)}</th><td><code>{escape(_shortened(value))}</code></td></tr>"
+            for name, value in self.get_params(deep=False).items()
+        )
+        title = f"<summary><code>{escape(repr(self))}</code></summary>"
+        return f"<details>{title}<table>{rows}</table></details>"
 
 
 def _take_defaults(cls: type) -> dict[str, Any]:

@@ -19,6 +19,7 @@ def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
         positive_only="positive_only" in traits,
     )
     tags = utils.Tags(kind, targets, input_tags=inputs)
+    tags.requires_fit = "needs_no_fit" not in traits
     if kind == "classifier":
         tags.classifier_tags = utils.ClassifierTags(multi_label="multi_label" in traits)
     if kind == "regressor":

@@ -101,11 +101,12 @@ def encode_classes(
     *,
     allow_one: bool = False,
     n_rows: int = 0,
+    keep_empty: bool = False,
 ) -> tuple[Array, Indices, Floats, Floats]:
     """The sorted classes, each row's class, each class's weight and each row's.
 
-    A weight of zero removes a row, and a class with no row left is dropped. Such
-    rows get class -1. If y sums up more rows than it has, `n_rows` counts them.
+    A weight of zero removes a row, and a class with no row left is dropped, unless
+    `keep_empty`. Such rows get class -1. If y sums up more rows than it has, `n_rows` counts them.
     """
     classes, codes = np.unique(y, return_inverse=True)
     if len(classes) > max(_MANY_CLASSES, (n_rows or len(y)) / 2):
@@ -117,6 +118,8 @@ def encode_classes(
     by_class = class_weights(class_weight, classes, totals)
     weights = sample_weight * by_class[codes]
     present = totals * by_class > 0
+    if keep_empty and present.any():
+        present[:] = True
     if present.sum() < (1 if allow_one else 2):
         raise ValueError(
             f"y has {present.sum()} class with a positive weight, and a classifier "

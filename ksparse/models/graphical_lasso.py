@@ -97,16 +97,22 @@ class GraphicalLasso(Estimator):
             raise ValueError("X is too large or too small to square: scale X")
         return (S + S.T) / 2
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """`y` is ignored."""
+    def _limits(self) -> Limits:
+        check_choice("mode", self.mode, ("cd", "lars"))
         tol = check_real("tol", self.tol, above=0, at_most=math.inf)
         max_iter = check_integer("max_iter", self.max_iter, 1)
-        limits = Limits(tol, max_iter, Deadline(self.max_time))
-        alpha = check_real("alpha", self.alpha, at_least=0)
-        check_choice("mode", self.mode, ("cd", "lars"))
+        return Limits(tol, max_iter, Deadline(self.max_time))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """`y` is ignored."""
+        limits, alpha = self._limits(), check_real("alpha", self.alpha, at_least=0)
+        self._solve(self._covariance_of(X), alpha, limits)
+        return self
+
+    def _solve(self, S: Floats, alpha: float, limits: Limits) -> None:
         check_choice("rule", self.rule, ("or", "and"))
         method = check_choice("method", self.method, ("likelihood", "neighborhood"))
-        S, name = self._covariance_of(X), type(self).__name__
+        name = type(self).__name__
         if method == "neighborhood" and self.covariance and not is_semidefinite(S):
             raise ValueError(
                 "the covariance X is not positive semi-definite, so its Lassos are not "
@@ -125,7 +131,6 @@ class GraphicalLasso(Estimator):
         self.objective_, self.dual_gap_ = result.history[-1]
         self.costs_ = [(objective + offset, gap) for objective, gap in result.history]
         warn_if_short(name, result.outcome, _ADVICE)
-        return self
 
     @property
     def adjacency_(self) -> Mask:

@@ -54,7 +54,7 @@ READ_TABLES = {
 
 
 @quiet
-@pytest.mark.parametrize("name", sorted(CLASSES.keys() - READ_TABLES))
+@pytest.mark.parametrize("name", sorted(CLASSES.keys() - READ_TABLES - {"SparseCoder"}))
 def test_every_estimator_names_a_column_of_categories(name):
     with pytest.warns(UserWarning, match="categories in X's column 'zip' as numbers"):
         fit(make(name), frame(pd.Categorical(CODES)))

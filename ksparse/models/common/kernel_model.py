@@ -12,8 +12,8 @@ from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
 from ..._core.threads import team_of
-from ..._core.validation import count, take
-from ...kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
+from ..._core.validation import check_matrix, count, take
+from ...kernels import ChiSquare, Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 from ...kernels.base import as_compiled, fit_kernel
 from ...kernels.gram import Gram
 from ...kernels.numbering import Numbering
@@ -25,7 +25,10 @@ from ...kernels.precomputed import (
 )
 
 _T = TypeVar("_T")
-NAMES = ("linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed")
+NAMES = (
+    *("linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed"),
+    *("polynomial", "cosine", "chi2"),
+)
 _DEFINITENESS_SAMPLE = 256
 """Points. A larger sample finds more indefinite kernels, at a cost that grows as its cube."""
 
@@ -46,12 +49,17 @@ def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
         check_choice("gamma", gamma, ("scale", "auto"))
     else:
         check_real("gamma", gamma, at_least=0)
-    check_integer("degree", degree, 0)
+    is_whole = isinstance(degree, float) and degree.is_integer()
+    degree = check_integer("degree", int(degree) if is_whole else degree, 0)
     check_real("coef0", coef0)
     match name:
         case "linear":
             return Linear()
-        case "poly":
+        case "cosine":
+            return Linear().normalized()
+        case "chi2":
+            return ChiSquare(gamma)
+        case "poly" | "polynomial":
             return Polynomial(degree, gamma, coef0)
         case "rbf":
             return Gaussian(gamma)
@@ -60,6 +68,14 @@ def named_kernel(name: Any, gamma: Any, degree: Any, coef0: Any) -> Any:
         case "sigmoid":
             return Sigmoid(gamma, coef0)
     return name
+
+
+def _as_table(rows: list[Any]) -> Items:
+    """Rows of numbers as a matrix. Other lists stay as they are."""
+    try:
+        return check_matrix(rows)
+    except InputTypeError:
+        return rows
 
 
 def looks_definite(gram: Gram, points: Indices) -> bool:
@@ -128,6 +144,8 @@ class KernelModel(Estimator):
             X = check_kernel_values(given, "X")
         else:
             X = as_compiled(self.kernel_)._check(given, "X")
+            if isinstance(X, list) and hasattr(self, "n_features_in_"):
+                X = _as_table(X)  # A callable gets what it was fitted on.
         self._check_features(given, X)
         return X
 

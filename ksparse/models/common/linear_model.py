@@ -1,14 +1,20 @@
 """Predictions from `coef_` and `intercept_`."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import expit, log_softmax
 
 from ..._core.aliases import Array, Floats
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Classifier, Estimator
 from ..._core.validation import check_matrix, checked_product
+
+
+def dense_coefficients(coef: Any) -> Any:
+    """`coef_` may have been made sparse."""
+    return coef.toarray() if sp.issparse(coef) else coef
 
 
 class LinearModel(Estimator):
@@ -29,7 +35,7 @@ class LinearModel(Estimator):
             order="A",
         )
         self._check_features(given, X)
-        return X @ coef.T + self.intercept_
+        return dense_coefficients(X @ coef.T) + self.intercept_
 
 
 class LinearClassifier(LinearModel, Classifier):
@@ -48,6 +54,22 @@ class LinearClassifier(LinearModel, Classifier):
         scores = self._scores(X)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
         return self.classes_.take(best)
+
+
+class SparseStorage(LinearModel):
+    """For the classifiers that have these two methods in scikit-learn."""
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a CSR matrix, which is smaller if most of it is zero."""
+        self._check_fitted()
+        self.coef_ = sp.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array, as a fit leaves it."""
+        self._check_fitted()
+        self.coef_ = dense_coefficients(self.coef_)
+        return self
 
 
 class SoftmaxClassifier(LinearClassifier):

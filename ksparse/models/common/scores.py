@@ -56,10 +56,23 @@ def _if_every_class(
     return np.nan
 
 
+def _declines_weights(scorer: Any) -> bool:
+    """As one of scikit-learn's does after `set_score_request(sample_weight=False)`."""
+    routing = getattr(scorer, "get_metadata_routing", lambda: None)()
+    return (
+        getattr(getattr(routing, "score", None), "requests", {}).get("sample_weight")
+        is False
+    )
+
+
+def _unweighted(scorer: Scorer, model: Any, X: Any, y: Array, **_: Any) -> float:
+    return scorer(model, X, y)
+
+
 def check_scoring(scoring: Any, default: str) -> Scorer:
     """`default` names what the model's `score` measures. Most other names need scikit-learn."""
     if callable(scoring):
-        return scoring
+        return partial(_unweighted, scoring) if _declines_weights(scoring) else scoring
     if not isinstance(scoring, str | None):
         raise InputTypeError(
             f"scoring must be None, one name or a callable, got {scoring!r}"

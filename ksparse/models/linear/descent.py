@@ -11,6 +11,7 @@ from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory, thread_count
 from ..._core.threads import Team, slices, team_of
 from ...solvers.linalg.design import Design
+from ...solvers.proximal.fista import ProximalSolver
 from ...solvers.sparse.homotopy import first_knot
 from ...solvers.sparse.lasso import solve_lasso
 from ...solvers.sparse.path_driver import SparsePath
@@ -37,6 +38,21 @@ def check_l1_ratio(value: Any) -> float:
     return check_real("l1_ratio", value, at_least=0, at_most=1)
 
 
+def proximal_path(
+    solver: ProximalSolver, alphas: Floats, limits: Limits, total: float
+) -> SparsePath:
+    """As descent would give it, for a solver whose objective is divided by the total weight."""
+    fits = solver.path(alphas, limits)
+    return SparsePath(
+        np.arange(len(fits[0].W)),
+        np.vstack([fit.W.T for fit in fits]),
+        total * np.array([fit.objective for fit in fits]),
+        total * np.array([fit.gap for fit in fits]),
+        np.array([fit.outcome.n_steps for fit in fits]),
+        worst(fit.outcome for fit in fits).scaled(total),
+    )
+
+
 @dataclass(frozen=True)
 class Descent:
     """The elastic net on some data, which turns alphas into the solver's penalties."""
@@ -61,8 +77,10 @@ class Descent:
     def largest_alpha(self, design: Design) -> float:
         if self.l1_ratio == 0:
             raise ValueError("l1_ratio=0 has no largest alpha: pass a list as alphas")
-        level = first_knot(design, self.data.weighting)[3]
-        return level / (design.total * self.l1_ratio)
+        return self._first_level(design) / (design.total * self.l1_ratio)
+
+    def _first_level(self, design: Design) -> float:
+        return first_knot(design, self.data.weighting)[3]
 
     def grid(self, design: Design, alphas: Any, eps: Any) -> Floats:
         return falling_alphas(
@@ -77,11 +95,20 @@ class Descent:
     ) -> LinearPath:
         """With a factor on each sample's weight, as for a fold."""
         design = self.data.design(team, self.data.weights * factors)
-        path, total = self.solve(design, alphas, limits), design.total
+        return self.linear_path(design, self.solve(design, alphas, limits))
+
+    def linear_path(self, design: Design, path: SparsePath) -> LinearPath:
+        y, total = self.data.y, design.total
+        shape = len(path.gaps), y[0].size
+        intercepts = design.intercepts(path.columns, path.W).reshape(shape)
+        if y.ndim == 2:
+            intercepts = intercepts - design.y_mean + design.targets(y)[1]
         return LinearPath(
             path.columns,
-            design.in_given_units(path.columns, path.W)[:, None],
-            design.intercepts(path.columns, path.W)[:, None],
+            design.in_given_units(path.columns, path.W).reshape(
+                *shape, len(path.columns)
+            ),
+            intercepts,
             path.objectives / total,
             path.gaps / total,
             path.epochs,
@@ -171,11 +198,13 @@ def _test_errors(
     data = descents[index].data
     factors, total = np.bincount(train, minlength=len(data.y)), np.zeros(len(alphas))
     path = descents[index].path_on(factors, alphas, limits, team)
-    for rows in (test[part] for part in slices(len(test), _ROWS_AT_ONCE)):
-        predicted = (
-            data.X[np.ix_(rows, path.columns)] @ path.W[:, 0].T + path.intercepts.T
+    k, Y = path.W.shape[1], data.y.reshape(len(data.y), 1, -1)
+    W = path.W.reshape(len(alphas) * k, len(path.columns))
+    for rows in (test[part] for part in slices(len(test), 1 + _ROWS_AT_ONCE // k)):
+        scores = (data.X[np.ix_(rows, path.columns)] @ W.T).reshape(len(rows), -1, k)
+        total += data.weights[rows] @ ((scores + path.intercepts - Y[rows]) ** 2).mean(
+            axis=2
         )
-        total += data.weights[rows] @ (predicted - data.y[rows, None]) ** 2
     return total / data.weights[test].sum(), path.outcome
 
 
@@ -213,7 +242,7 @@ class DescentSearch(KeepsPath, DescentModel):
 
     def _keep_path(self, descent: Descent, alphas: Floats, limits: Limits) -> None:
         """It comes last, so that a limit takes nothing from the fit itself."""
-        self._path = alphas[:0], np.arange(0), np.zeros((0, 1, 0))
+        self._path = alphas[:0], np.arange(0), np.zeros((0, descent.data.y[0].size, 0))
         if not limits.deadline.passed:
             with self._team() as team:
                 path = descent.path_on(

@@ -1,7 +1,10 @@
 """The Lasso and the elastic net, by coordinate descent with an exact finish."""
 
+import math
 from numbers import Integral
 from typing import Any, Self
+
+import numpy as np
 
 from ..._core.arguments import check_real
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
@@ -9,6 +12,7 @@ from ..._core.validation import check_vector
 from ...solvers.stopping import Limits
 from .base import RegressionData
 from .descent import Descent, DescentModel, check_l1_ratio, descent_limits
+from .shared_descent import SharedDescent
 
 
 def enet_path(
@@ -43,7 +47,8 @@ def enet_path(
 
     `alphas` is a list, or how many to space geometrically from the smallest that
     keeps every penalised coefficient at zero down to `eps` times that. With
-    `fit_intercept`, X and y count as centred, and sparse X stays sparse.
+    `fit_intercept`, X and y count as centred, and sparse X stays sparse. Several
+    targets get the path of `MultiTaskElasticNet`, with a first axis for the tasks.
 
     Returns the alphas, the coefficients with a column for each alpha, the duality
     gaps and, on request, the epochs. The parameters from `precompute` on are
@@ -59,18 +64,23 @@ def enet_path(
         fit_intercept,
         penalty_weights,
         positive,
-        False,
+        np.ndim(y) == 2 and np.shape(y)[1] > 1,
         standardize,
         offset=offset,
     )
-    p = data.X.shape[1]
+    shape, is_joint = (*data.y.shape[1:], data.X.shape[1]), data.y.ndim == 2
+    if is_joint and (positive or penalty_weights is not None):
+        raise ValueError("positive and penalty_weights need a 1-D y")
     if coef_init is not None:
-        coef_init = check_vector(coef_init, "coef_init", p, "feature")
+        flat = np.ravel(coef_init) if is_joint else coef_init
+        coef_init = check_vector(
+            flat, "coef_init", math.prod(shape), "feature"
+        ).reshape(shape)
     if alphas is None or (n_alphas is not None and isinstance(alphas, Integral)):
         alphas = 100 if n_alphas is None else n_alphas
-    grid, coefs, _, gaps, epochs = Descent(data, l1_ratio).path(
-        alphas, eps, limits, n_jobs, verbose, coef_init
-    )
+    grid, coefs, _, gaps, epochs = (SharedDescent if is_joint else Descent)(
+        data, l1_ratio
+    ).path(alphas, eps, limits, n_jobs, verbose, coef_init)
     return (grid, coefs, gaps, epochs) if return_n_iter else (grid, coefs, gaps)
 
 

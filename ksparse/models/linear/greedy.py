@@ -7,7 +7,7 @@ from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
 from ...solvers.sparse.greedy import select_greedily
-from ...solvers.stopping import Limits, Stop
+from ...solvers.stopping import Limits, Stop, worst
 from ..common.convergence import warn_if_short
 from .base import LinearRegressor, RegressionData, spread
 
@@ -82,4 +82,88 @@ class GreedyRegressor(LinearRegressor):
             "intercept_": self.intercept_path_[-1:],
         }
         self._set_by_target(data, fit)
+        return self
+
+
+@public_fields()
+class OrthogonalMatchingPursuit(LinearRegressor):
+    """Least squares on features that are added by their largest product with the residual.
+
+    As in scikit-learn, a feature with a larger norm is favoured. `GreedyRegressor` is free of
+    that, and chooses better.
+
+    Parameters
+    ----------
+    n_nonzero_coefs : int, default=None
+        The most features, or else a tenth of them.
+    tol : float, default=None
+        In place of that, stop once |y - X w - b|^2 is at most this.
+    fit_intercept : bool, default=True
+    max_time : float, default=None
+        Seconds. The closing pass reads X once for each target.
+    n_jobs : int, default=None
+    verbose : bool, default=False
+    precompute
+        scikit-learn's hint.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+    intercept_ : float or ndarray of shape (n_targets,)
+    n_iter_ : int or ndarray of shape (n_targets,)
+    n_nonzero_coefs_ : int, or None with `tol`
+
+    References
+    ----------
+    Pati, Rezaiifar and Krishnaprasad (1993), Orthogonal matching pursuit. Proc. Asilomar.
+
+    Examples
+    --------
+    >>> from ksparse import OrthogonalMatchingPursuit
+    >>> OrthogonalMatchingPursuit().fit([[1, 0], [0, 1], [0, 0]], [0, 3, 0]).coef_
+    array([0., 3.])
+    """
+
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    tol: float | None = None
+    fit_intercept: bool = True
+    max_time: float | None = None
+    n_jobs: int | None = None
+    verbose: bool | int = False
+    precompute: Any = "auto"
+
+    _traits = ("multi_output",)
+
+    def fit(self, X: Any, y: Any) -> Self:
+        limits = Limits(deadline=Deadline(self.max_time))
+        data = RegressionData.check(X, y, None, self.fit_intercept, multi_output=True)
+        self._record_features(X, data.X)
+        p, most = data.X.shape[1], self.n_nonzero_coefs
+        size = (
+            max(1, p // 10)
+            if most is None
+            else check_integer("n_nonzero_coefs", most, 1)
+        )
+        max_rss = 0.0 if self.tol is None else check_real("tol", self.tol, at_least=0)
+        self.n_nonzero_coefs_ = size if self.tol is None else None
+        fits: dict[str, list[Any]] = {"coef_": [], "intercept_": [], "n_iter_": []}
+        outcomes = []
+        with (
+            self._team() as team,
+            limits.reporting("columns", None, self.verbose) as limits,
+        ):
+            for design in data.designs(team):
+                ends = self.n_nonzero_coefs_ or p, max_rss, limits
+                points = select_greedily(design, "product", *ends)
+                fits["coef_"].append(
+                    spread(points.columns, points.W[-1:], p, float)[:, 0]
+                )
+                fits["intercept_"].append(
+                    design.intercepts(points.columns, points.W[-1:])[0]
+                )
+                fits["n_iter_"].append(len(points.W) - 1)
+                outcomes.append(points.outcome)
+        warn_if_short(type(self).__name__, worst(outcomes), _ADVICE)
+        self._set_by_target(data, fits)
         return self

@@ -1,4 +1,4 @@
-"""The group Lasso and the multi-task Lasso, by block coordinate descent."""
+"""The group Lasso, by block coordinate descent."""
 
 from typing import Any, Self
 
@@ -17,12 +17,11 @@ from ...solvers.proximal.risk import Risk
 from ...solvers.sparse.group_lasso import solve_group_lasso
 from ...solvers.sparse.group_problem import GroupProblem
 from ...solvers.sparse.path_driver import SparsePath
-from ...solvers.stopping import Limits, worst
+from ...solvers.stopping import Limits
 from ..common.convergence import check_limits
-from .base import LinearRegressor, RegressionData, spread
-from .descent import Descent, DescentModel, DescentSearch, descent_limits
+from .base import RegressionData
+from .descent import Descent, DescentModel, DescentSearch, proximal_path
 from .named import groups_by_name
-from .storing import round_path, warn_if_inexact
 
 # Columns. Beyond this, a group's eigenbasis costs more than it saves.
 _LARGEST_BLOCK = 1000
@@ -70,15 +69,7 @@ class _GroupDescent(Descent):
         if start is not None:
             intercepts = design.intercepts(everything, start[None])
             solver.start_from(start[:, None].copy(), intercepts)
-        fits = solver.path(alphas, limits)
-        return SparsePath(
-            everything,
-            np.array([fit.W[:, 0] for fit in fits]),
-            total * np.array([fit.objective for fit in fits]),
-            total * np.array([fit.gap for fit in fits]),
-            np.array([fit.outcome.n_steps for fit in fits]),
-            worst(fit.outcome for fit in fits).scaled(total),
-        )
+        return proximal_path(solver, alphas, limits, total)
 
 
 @public_fields()
@@ -215,71 +206,4 @@ class GroupLassoCV(DescentSearch):
         )
         self._record_features(X, data.X)
         self._search([_GroupDescent(self, data)], limits, groups)
-        return self
-
-
-@public_fields()
-class MultiTaskLasso(LinearRegressor):
-    """Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y.
-
-    Every task uses the same few features. The parameters and attributes are those of
-    `Lasso`, but there is one objective and one gap. After `max_time`, the closing pass
-    multiplies X by every task twice, for that gap.
-    """
-
-    alpha: float = 1.0
-    _: KW_ONLY
-    fit_intercept: bool = True
-    standardize: bool = False
-    tol: float = 1e-4
-    max_iter: int = 1000
-    warm_start: bool = False
-    max_time: float | None = None
-    n_jobs: int | None = None
-    verbose: bool | int = False
-    copy_X: bool = True
-    selection: str = "cyclic"
-    random_state: Any = None
-
-    _traits = ("multi_output", "no_single_output")
-
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
-    ) -> Self:
-        """`offset` is a known part of y."""
-        starts = self._last_coefficients()
-        alpha, name = check_real("alpha", self.alpha, at_least=0), type(self).__name__
-        limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
-        data = RegressionData.check(
-            X,
-            y,
-            sample_weight,
-            self.fit_intercept,
-            multi_output=True,
-            standardize=self.standardize,
-            offset=offset,
-        )
-        if data.y.ndim != 2:
-            raise ValueError(
-                "y must have a column for each task. For mono-task outputs, use Lasso"
-            )
-        self._record_features(X, data.X)
-        p = data.X.shape[1]
-        with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
-            design = data.design(team)
-            targets = design.targets(data.y)
-            problem = GroupProblem(design, targets[0], check_groups(1, p), np.ones(p))
-            levels = np.array([alpha * design.total])
-            starts = data.fitting(starts)
-            start = None if starts is None else design.in_own_units(starts)
-            path = solve_group_lasso(problem, levels, limits, start)
-            path, intercepts = round_path(
-                design, path, limits, data.dtype, targets=targets
-            )
-        self.objective_ = float(path.objectives[0] / design.total)
-        self.dual_gap_ = float(path.gaps[0] / design.total)
-        self.eps_, self.n_iter_ = path.outcome.goal / design.total, int(path.epochs[0])
-        warn_if_inexact(name, path.outcome.scaled(1 / design.total))
-        self.coef_ = spread(path.columns, path.W, p, data.dtype).T
-        self.intercept_ = intercepts
         return self

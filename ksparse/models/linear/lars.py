@@ -30,7 +30,7 @@ _USUAL = Limits(1e-4)
 _ADVICE = {**ROUNDING_ADVICE, Stop.STEPS: "raise max_iter"}
 
 
-def _limits(max_iter: Any, max_time: Any) -> Limits:
+def lars_limits(max_iter: Any, max_time: Any) -> Limits:
     most = UNLIMITED if max_iter is None else check_integer("max_iter", max_iter, 0)
     return Limits(_EXACT, most, Deadline(max_time))
 
@@ -135,7 +135,7 @@ def lars_path(
     if lar and (positive or max_norm is not None):
         raise ValueError("positive and max_norm need method='lasso'")
     alpha_min = check_real("alpha_min", alpha_min, at_least=0)
-    limits = _limits(max_iter, max_time)
+    limits = lars_limits(max_iter, max_time)
     with (
         team_of(thread_count(n_jobs)) as team,
         limits.reporting("knots", max_iter, verbose) as limits,
@@ -272,7 +272,7 @@ class LassoLars(LinearRegressor):
     ) -> Self:
         """`offset` is a known part of y. `Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)
-        limits = _limits(self.max_iter, self.max_time)
+        limits = lars_limits(self.max_iter, self.max_time)
         data = RegressionData.check(
             X,
             y,
@@ -285,6 +285,9 @@ class LassoLars(LinearRegressor):
             offset=offset,
         )
         self._record_features(X, data.X)
+        return self._fit_checked(data, limits)
+
+    def _fit_checked(self, data: RegressionData, limits: Limits) -> Self:
         alpha = check_real("alpha", self.alpha, at_least=0)
         ends = 0 if self._is_constrained else alpha, self.ridge, self.max_norm
         with (

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.exceptions import warn
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.targets import check_labels, encode_classes
@@ -19,7 +20,7 @@ from ...solvers.sparse.row_losses import log_loss
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits, warn_if_short
 from ..common.grids import build_grid
-from ..common.linear_model import SoftmaxClassifier
+from ..common.linear_model import SoftmaxClassifier, SparseStorage, dense_coefficients
 from ..common.task import LinearPath, Start, Task
 from .base import check_design
 from .descent import check_l1_ratio
@@ -38,6 +39,24 @@ _SOLVER_HINTS = (
 
 
 _USEFUL_CS = np.geomspace(1, 100, 100)  # Times the largest C that selects nothing.
+
+
+_RATIO_OF_PENALTY = {"l1": 1.0, "l2": 0.0, "none": 0.0, None: 0.0}
+
+
+def ratios_of(penalty: Any, ratios: Any, name: str) -> Any:
+    """`penalty` is the older spelling, and overrides the ratios. "deprecated" leaves it out."""
+    check_choice("penalty", penalty, (*_RATIO_OF_PENALTY, "elasticnet", "deprecated"))
+    if penalty == "elasticnet" and ratios is None:
+        raise ValueError(f"penalty='elasticnet' needs {name}")
+    if penalty not in _RATIO_OF_PENALTY:
+        return 0.0 if ratios is None else ratios
+    ratio = _RATIO_OF_PENALTY[penalty]
+    if ratios is not None and not np.isin(ratios, (0, ratio)).all():
+        warn(
+            f"Inconsistent values: penalty={penalty} with {name}={ratios}, which is ignored"
+        )
+    return ratio
 
 
 def check_Cs(Cs: Any, task: Task, l1_ratio: float, team: Team) -> Floats:
@@ -75,6 +94,12 @@ def logistic_path(
     order, penalty = np.argsort(Cs), copy(task.penalty).set_params(l1_ratio=l1_ratio)
     solver = replace(task, penalty=penalty).solver(team)
     path = solver.solve(1 / Cs[order] / task.total, limits, start)
+    if task.term.n_outputs > 1:
+        # Only differences between classes count, and no penalty has chosen among the equals.
+        split = penalty._split(task.X.shape[1])
+        assert split is not None
+        is_free = np.isinf(Cs[order])[:, None] | (split.weights[path.columns] == 0)
+        path.W[:] -= path.W.mean(axis=1, keepdims=True) * is_free[:, None]
     return path if len(Cs) == 1 else path.take(np.argsort(order))
 
 
@@ -95,7 +120,9 @@ class LogisticArguments:
     random_state: Any = None
 
 
-class LogisticModel(SelectingClassifier, SoftmaxClassifier, LogisticArguments):
+class LogisticModel(
+    SelectingClassifier, SoftmaxClassifier, SparseStorage, LogisticArguments
+):
     n_iter_: Array
 
     def _limits(self) -> Limits:
@@ -109,7 +136,9 @@ class LogisticModel(SelectingClassifier, SoftmaxClassifier, LogisticArguments):
         X = check_design(given, keep_float32=False)
         y = check_labels(y, X.shape[0])
         sample_weight = check_sample_weight(sample_weight, X.shape[0])
-        classes, codes, _, weights = encode_classes(y, sample_weight, self.class_weight)
+        classes, codes, _, weights = encode_classes(
+            y, sample_weight, self.class_weight, keep_empty=True
+        )
         require_memory(
             140 * len(classes) * max(X.shape),
             f"a fit to {len(classes)} classes",
@@ -148,6 +177,7 @@ class LogisticRegression(LogisticModel):
 
     Parameters
     ----------
+    penalty : the older spelling. "l2" and "l1" set `l1_ratio`, and None sets C to infinity.
     C : the inverse of the penalty's strength. Infinity is no penalty.
     penalty_weights : factors on the penalty, one for each feature or a dict by column name. 0
         leaves a feature unpenalised, and infinity leaves it out.
@@ -165,23 +195,39 @@ class LogisticRegression(LogisticModel):
     dual_gap_ : a bound on how far that is above its minimum.
     """
 
+    penalty: str | None = "deprecated"
     _: KW_ONLY
     C: float = 1.0
-    l1_ratio: float = 0.0
+    l1_ratio: float | None = 0.0
     warm_start: bool = False
+
+    def _ratio(self) -> float:
+        given = None if self.l1_ratio is None else check_l1_ratio(self.l1_ratio)
+        return float(ratios_of(self.penalty, given, "l1_ratio"))
+
+    def _cost(self) -> float:
+        C = check_real("C", self.C, above=0, at_most=math.inf)
+        if self.penalty not in (None, "none"):
+            return C
+        if C not in (1, math.inf):
+            warn("Setting penalty=None will ignore the C and l1_ratio parameters")
+        return math.inf
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
     ) -> Self:
         """`offset` is added to the scores: for more than two classes, a row for each sample."""
         warm, limits, start = self._starts_warm(), self._limits(), None
-        Cs = np.array([check_real("C", self.C, above=0, at_most=math.inf)])
-        l1_ratio = check_l1_ratio(self.l1_ratio)
+        Cs = np.array([self._cost()])
+        l1_ratio = self._ratio()
         data = self._check_data(X, y, sample_weight, offset)
         task, name = data.task, type(self).__name__
         self._record_features(X, task.X)
         if warm and np.shape(self.coef_) == (task.term.n_outputs, task.X.shape[1]):
-            start = self.coef_.astype(float), self.intercept_.astype(float)
+            start = (
+                dense_coefficients(self.coef_).astype(float),
+                self.intercept_.astype(float),
+            )
         with self._team() as team, limits.reporting(name, 1, self.verbose) as limits:
             path = logistic_path(task, Cs, l1_ratio, limits, team, start)
         warn_if_short(name, path.outcome)
@@ -203,7 +249,7 @@ class LogisticRegression(LogisticModel):
         every penalised coefficient at zero to 100 times that. Returns the Cs, and `coef_`,
         `intercept_` and `dual_gap_` stacked along a first axis. The model is unchanged.
         """
-        limits, l1_ratio = self._limits(), check_l1_ratio(self.l1_ratio)
+        limits, l1_ratio = self._limits(), self._ratio()
         data = self._check_data(X, y, sample_weight, offset)
         with self._team() as team:
             grid = check_Cs(Cs, data.task, l1_ratio, team)
@@ -219,6 +265,5 @@ class LogisticRegression(LogisticModel):
     ) -> tuple[Task, float, Limits]:
         """For `StabilitySelection`: the problem, its own alpha, and its limits."""
         task = self._check_data(X, y, sample_weight, None).task
-        task.penalty.set_params(l1_ratio=check_l1_ratio(self.l1_ratio))
-        C = check_real("C", self.C, above=0, at_most=math.inf)
-        return task, 1 / (C * task.total), self._limits()
+        task.penalty.set_params(l1_ratio=self._ratio())
+        return task, 1 / (self._cost() * task.total), self._limits()

@@ -1,5 +1,6 @@
 """Logistic regression with the penalty chosen by cross-validation."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +28,7 @@ from .logistic import (
     LogisticRegression,
     check_Cs,
     logistic_path,
+    ratios_of,
 )
 
 
@@ -62,6 +64,7 @@ class LogisticRegressionCV(LogisticModel):
     Cs : a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path`
         at the highest of `l1_ratios`.
     l1_ratios : a list; None is the l2 penalty alone.
+    penalty : the older spelling. "l2" and "l1" set `l1_ratios`.
     cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
     scoring : None for the log loss, a scikit-learn name, or `scorer(model, X, y)`.
         `score` uses it too, except that None there means accuracy.
@@ -84,6 +87,7 @@ class LogisticRegressionCV(LogisticModel):
     _: KW_ONLY
     Cs: Any = 10
     l1_ratios: Any = None
+    penalty: str = "deprecated"
     cv: Any = None
     scoring: Any = None
     one_standard_error: bool = False
@@ -106,7 +110,11 @@ class LogisticRegressionCV(LogisticModel):
             use_legacy_attributes=self.use_legacy_attributes,
         )
         limits = self._limits()
-        given = [0.0] if self.l1_ratios is None else self.l1_ratios
+        if self.penalty in (None, "none"):
+            raise ValueError(
+                "without a penalty there is no C to choose: use LogisticRegression"
+            )
+        given = ratios_of(self.penalty, self.l1_ratios, "l1_ratios")
         ratios = build_grid("l1_ratios", given, at_least=0, at_most=1)
         data = self._check_data(X, y, sample_weight, offset)
         task, p = data.task, data.task.X.shape[1]
@@ -121,7 +129,7 @@ class LogisticRegressionCV(LogisticModel):
 
         n_threads, shared = (
             thread_count(self.n_jobs),
-            (data, Cs, check_probability_scoring(self.scoring)),
+            (self._as_scored(data), Cs, check_probability_scoring(self.scoring)),
         )
         runner = CrossValidation(_score_fold, shared, limits, n_threads)
         table = runner.run(ratios.tolist(), folds, name, self.verbose).swapaxes(0, 1)
@@ -156,6 +164,13 @@ class LogisticRegressionCV(LogisticModel):
         self._keep_search(float(C), float(ratio), scores, paths, n_steps)
         return self
 
+    def _as_scored(self, data: ClassificationData) -> ClassificationData:
+        """Named scores such as "f1" take class 1 as the positive one, so words become numbers."""
+        if not isinstance(self.scoring, str) or data.classes.dtype.kind in "biuf":
+            return data
+        codes = data.classes.searchsorted(data.y)
+        return replace(data, y=codes, classes=np.arange(len(data.classes)))
+
     def _keep_search(
         self, C: float, ratio: float, scores: Floats, paths: Floats, n_steps: Array
     ) -> None:
@@ -168,8 +183,10 @@ class LogisticRegressionCV(LogisticModel):
         if not self.use_legacy_attributes:
             return
 
+        is_fixed = self.l1_ratios is None or self.penalty in ("l1", "l2")
+
         def legacy(table: Array) -> Array:
-            return table[:, 0] if self.l1_ratios is None else table.swapaxes(1, 2)
+            return table[:, 0] if is_fixed else table.swapaxes(1, 2)
 
         labels = self.classes_[-len(self.coef_) :].tolist()
         self.C_, self.l1_ratio_ = np.full(len(labels), C), np.full(len(labels), ratio)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
 from ..._core.extras import require
-from ..common.linear_model import LinearClassifier, LinearModel
+from ..common.linear_model import LinearClassifier, LinearModel, dense_coefficients
 from .named import check_offset
 
 KeptPath = tuple[Floats, Indices, Floats]
@@ -54,7 +54,10 @@ class SelectingModel(LinearModel):
         {'coef': {'x0': 0.75}}
         """
         self._check_fitted()
-        pandas, W = require("pandas", "table"), np.atleast_2d(self.coef_)
+        pandas, W = (
+            require("pandas", "table"),
+            np.atleast_2d(dense_coefficients(self.coef_)),
+        )
         used = np.flatnonzero(W.any(axis=0))
         names = getattr(self, "feature_names_in_", None)
         rows = [f"x{j}" for j in used] if names is None else names[used]

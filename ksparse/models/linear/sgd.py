@@ -21,9 +21,9 @@ from ..._core.validation import (
 )
 from ...solvers.hinge.compiled import _hinge
 from ...solvers.hinge.sgd import SgdFit, SgdRule, SgdState, Stream
-from ...solvers.stopping import Limits, Outcome, worst
+from ...solvers.stopping import Limits, Outcome, Stop, worst
 from ..common.convergence import check_limits, warn_if_short
-from ..common.linear_model import LinearClassifier
+from ..common.linear_model import LinearClassifier, SparseStorage, dense_coefficients
 from ..common.margins import (
     against_rest,
     draw_seed,
@@ -50,11 +50,15 @@ class _Batch:
     def train(self, task: tuple[int, SgdState], limits: Limits) -> SgdFit:
         data = against_rest(self.codes, task[0], self.weights, self.by_class)
         stream = Stream(self.X, *data, self.rows, self.held_out, self.rule)
-        return stream.descend(task[1], limits, self.seed, self.is_whole)
+        fit = stream.descend(task[1], limits, self.seed, self.is_whole)
+        if fit.outcome.stop is Stop.ROUNDING and not np.ptp(data[0][self.rows]):
+            # One side has no weight, so the loss falls for ever and no gap is small beside it.
+            return replace(fit, outcome=Outcome(n_steps=fit.outcome.n_steps))
+        return fit
 
 
 @public_fields()
-class SGDClassifier(LinearClassifier):
+class SGDClassifier(SparseStorage, LinearClassifier):
     """Minimise the mean of weight_i loss(y_i (<w, x_i> + b)) + alpha penalty(w).
 
     The parameters are scikit-learn's. A step costs the non-zeros of its row, with or
@@ -175,7 +179,7 @@ class SGDClassifier(LinearClassifier):
         k, d = self._n_machines, self.n_features_in_
         W = np.zeros((k, d + 1))
         if coef is not None:
-            flat = as_floats(coef, names[0]).ravel()
+            flat = as_floats(dense_coefficients(coef), names[0]).ravel()
             flat = check_vector(flat, names[0], k * d, "machine and feature")
             W[:, :d] = flat.reshape(k, d)
         if intercept is not None:
@@ -240,7 +244,9 @@ class SGDClassifier(LinearClassifier):
         given, X = X, check_matrix(X, keep_float32=False)
         n, rng = X.shape[0], self._rng()
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
-        classes, codes, by_class, _ = encode_classes(y, weights, self.class_weight)
+        classes, codes, by_class, _ = encode_classes(
+            y, weights, self.class_weight, keep_empty=True
+        )
         # Coefficients that were assigned before any fit have no data to differ from.
         if (
             self._starts_warm()

@@ -23,7 +23,7 @@ from ...solvers.hinge.samples import Samples
 from ...solvers.sparse.row_losses import RowLosses
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits
-from ..common.linear_model import LinearClassifier
+from ..common.linear_model import LinearClassifier, SparseStorage
 from ..common.margins import (
     against_rest,
     draw_seed,
@@ -75,7 +75,7 @@ class _Machines:
 
 
 @public_fields()
-class LinearSVC(LinearClassifier):
+class LinearSVC(SparseStorage, LinearClassifier):
     """Minimise |w|^2 / 2 + C sum_i weight_i loss(y_i <w, x_i>), as LIBLINEAR does.
 
     The intercept is the weight of a constant feature, `intercept_scaling`, and is
@@ -149,7 +149,7 @@ class LinearSVC(LinearClassifier):
         n, d = X.shape
         y, weights = check_labels(y, n), check_sample_weight(sample_weight, n)
         self.classes_, codes, by_class, _ = encode_classes(
-            y, weights, self.class_weight
+            y, weights, self.class_weight, keep_empty=True
         )
         require_coefficients(X, k := len(self.classes_))
         rows = np.flatnonzero(codes >= 0)

@@ -60,10 +60,10 @@ def check_n_components(value: Any, default: int, *lengths: int) -> int:
     return k
 
 
-def limits_of(model: Any) -> Limits:
+def limits_of(model: Any, least_iter: int = 1) -> Limits:
     """Start the clock of a fit. The `progress` is yet to be entered."""
     progress = Progress(type(model).__name__, None, model.verbose)
-    limits = check_limits(model.tol, model.max_iter, model.max_time)
+    limits = check_limits(model.tol, model.max_iter, model.max_time, least_iter)
     return replace(limits, progress=progress)
 
 
@@ -102,3 +102,21 @@ class FactorModel(Transformer):
     def inverse_transform(self, X: Any) -> Floats:
         """The signals that the codes X stand for."""
         return self._check_codes(X) @ self.components_
+
+
+class SignedCodes(FactorModel):
+    """Its codes may be split into their positive parts and their negative."""
+
+    split_sign: bool
+
+    def _split(self, codes: Floats) -> Floats:
+        return np.hstack([codes, -codes]).clip(0) if self.split_sign else codes
+
+    def inverse_transform(self, X: Any) -> Floats:
+        codes, k = self._check_codes(X), self.n_components_
+        signed = codes[:, :k] - codes[:, k:] if self.split_sign else codes
+        return signed @ self.components_
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_ * (2 if self.split_sign else 1)

@@ -1,13 +1,13 @@
 """Dictionaries in which signals have sparse codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
@@ -23,16 +23,16 @@ from ...solvers.matrices.dictionary import (
 )
 from ...solvers.matrices.factor_rules import Ball
 from ...solvers.matrices.factorization import Statistics, alternate
-from ...solvers.stopping import Outcome, Stop
+from ...solvers.stopping import Limits, Outcome, Stop
 from ..common.convergence import warn_if_short
 from ..sparse_coding import ALGORITHMS, check_signals, sparse_encode
-from .base import FactorModel, check_factor, check_n_components, check_scale, limits_of
+from .base import SignedCodes, check_factor, check_n_components, check_scale, limits_of
 
 _STEPS_A_KNOT = 10  # A proximal step costs, and gains, far less than a homotopy's knot.
 
 
 @public_fields()
-class DictionaryLearning(FactorModel):
+class DictionaryLearning(SignedCodes):
     """Atoms D, and a code a for each row x, that minimise the sum of
 
         |x - a D|^2 / 2 + alpha penalty(a) + ridge |a|^2 / 2
@@ -99,6 +99,8 @@ class DictionaryLearning(FactorModel):
     fit_algorithm: str = "lars"
     code_init: Any = None
 
+    _least_iter = 1
+
     def _problem(self, alpha: float) -> CodeProblem:
         penalty, positive = self.penalty, bool(self.positive_code)
         ridge = check_real("ridge", self.ridge, at_least=0)
@@ -159,8 +161,17 @@ class DictionaryLearning(FactorModel):
         if self.callback is not None:
             self.callback({"dictionary": D.copy(), "errors": history.copy()})
 
+    def _schedule(
+        self, n: int, size: int, rng: np.random.Generator, limits: Limits
+    ) -> tuple[Iterator[Indices | slice], Callable[[Floats, list[float]], None]]:
+        """The batches of a fit, and what to call after each."""
+        return islice(batches(n, size, rng), limits.max_steps), self._report
+
+    def _count_steps(self, steps_a_pass: int) -> None:
+        self.n_iter_ = len(self.error_)
+
     def _learn(self, given: Any, mask: Any, partial: bool) -> Outcome:
-        limits, warm = limits_of(self), self._starts_warm()
+        limits, warm = limits_of(self, self._least_iter), self._starts_warm()
         check_flags(positive_code=self.positive_code, positive_dict=self.positive_dict)
         check_flags(replace_atoms=self.replace_atoms, split_sign=self.split_sign)
         check_choice("fit_algorithm", self.fit_algorithm, ("lars", "cd"))
@@ -190,10 +201,10 @@ class DictionaryLearning(FactorModel):
             if problem.penalty == "l0" and self.dict_init is None and not n_steps:
                 learner.warm_up(X, mask, D, rng)
             if partial or self.batch_size is not None:
-                shuffled = islice(batches(n, size, rng), limits.max_steps)
-                rows = slices(n, size) if partial else shuffled
+                rows, report = self._schedule(n, size, rng, limits)
+                rows = iter(slices(n, size)) if partial else rows
                 forgetting = check_real("forgetting", self.forgetting, at_least=0)
-                fit = learner.stream(X, mask, rows, start, forgetting, self._report)
+                fit = learner.stream(X, mask, rows, start, forgetting, report)
             else:
                 fit = alternate(
                     lambda D, _: learner.code_all(X, mask, D),
@@ -205,10 +216,11 @@ class DictionaryLearning(FactorModel):
                     report=self._report,
                 )
         self.components_ = fit.D.astype(X.dtype, copy=False)
-        self.error_, self.n_iter_ = fit.history, len(fit.history)
+        self.error_ = fit.history
         self.objective_ = fit.history[-1] if fit.history else np.inf
         sums = fit.statistics if fit.history else sums
-        self.statistics_: Any = sums.A, sums.B, n_steps + self.n_iter_
+        self.statistics_: Any = sums.A, sums.B, n_steps + len(fit.history)
+        self._count_steps(-(-n // size))
         return fit.outcome
 
     def _warn_if_late(self, outcome: Outcome) -> Self:
@@ -251,7 +263,7 @@ class DictionaryLearning(FactorModel):
                 n_jobs=self.n_jobs,
             )
         codes = codes.astype(signals.dtype, copy=False)
-        return np.hstack([codes, -codes]).clip(0) if self.split_sign else codes
+        return self._split(codes)
 
     def _solve(self, problem: CodeProblem, X: Matrix, mask: Mask | None) -> Floats:
         check_scale(X, mask)
@@ -268,12 +280,3 @@ class DictionaryLearning(FactorModel):
             who = f"{type(self).__name__}.transform"
             warn_stopped_short(who, f"on {n_short} signals", "raise transform_max_iter")
         return codes.toarray()
-
-    def inverse_transform(self, X: Any) -> Floats:
-        codes, k = self._check_codes(X), self.n_components_
-        signed = codes[:, :k] - codes[:, k:] if self.split_sign else codes
-        return signed @ self.components_
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_ * (2 if self.split_sign else 1)

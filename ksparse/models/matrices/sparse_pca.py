@@ -22,7 +22,7 @@ from ...solvers.matrices.components import (
 )
 from ...solvers.matrices.factor_rules import Ball, Penalized, Rule
 from ...solvers.matrices.table import Table, leading_singular
-from ...solvers.stopping import Limits
+from ...solvers.stopping import Limits, Outcome
 from .base import (
     FactorModel,
     check_dense,
@@ -131,7 +131,7 @@ class SparsePCA(FactorModel):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""
-        limits, warm = limits_of(self), self._starts_warm()
+        limits, warm = limits_of(self, least_iter=0), self._starts_warm()
         check_flags(positive=self.positive)
         check_choice("method", self.method, ("lars", "cd"))
         check_real("ridge_alpha", self.ridge_alpha, at_least=0)
@@ -150,8 +150,13 @@ class SparsePCA(FactorModel):
                     self._rule(table.shape[1]),
                     self._start(centred, warm, limits, team),
                 )
-                fit = synthesise(centred, rule, start, limits, team)
-                V, self.error_, outcome = fit.D, fit.history, fit.outcome
+                if limits.max_steps:
+                    fit = synthesise(centred, rule, start, limits, team)
+                    V, self.error_, outcome = fit.D, fit.history, fit.outcome
+                else:  # The start is what was asked for.
+                    V, outcome = start[1], Outcome()
+                    loss = np.sum((centred - start[0].T @ V) ** 2) / 2
+                    self.error_ = [float(loss) + rule.cost(V)]
             else:
                 sizes = self._sizes(table.shape[1])
                 rng = self._rng()

@@ -14,6 +14,7 @@ from ..._core.arguments import check_choice, check_flags
 from ..._core.blockwise import blockwise
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier
+from ..._core.exceptions import NotFittedError, compatible
 from ..._core.machine import require_memory, thread_count
 from ..._core.parameters import shared_fields
 from ..._core.targets import check_labels, encode_classes
@@ -124,10 +125,6 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         check_choice("multi_class", self.multi_class, ("ovo", "ovr"))
         shape = self.decision_function_shape
         check_choice("decision_function_shape", shape, ("ovo", "ovr"))
-        if shape == "ovo" and self.break_ties:
-            raise ValueError(
-                "break_ties must be False when decision_function_shape is 'ovo'"
-            )
         if shape == "ovo" and self.multi_class == "ovr":
             raise ValueError("decision_function_shape='ovo' needs multi_class='ovo'")
 
@@ -360,6 +357,10 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         """The likeliest class if `probability` is on, else the winner of the vote."""
         self._check_fitted()
         self._check_options()
+        if self.decision_function_shape == "ovo" and self.break_ties:
+            raise ValueError(
+                "break_ties must be False when decision_function_shape is 'ovo'"
+            )
         by_probability = self.probability and self.probA_.size > 0
         if self._scheme == "multilabel":
             if by_probability:
@@ -379,9 +380,8 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         """The function from decision values to probabilities."""
         self._check_fitted()
         if not self.probA_.size:
-            raise ValueError(
-                "the model was fitted with probability=False: fit it again"
-            )
+            cause = "predict_proba is not available when fitted with probability=False"
+            raise compatible(NotFittedError, f"{cause}: fit it again")
         if self._scheme == "ovo":
             return partial(
                 voting.pairwise_probabilities, self._order, self.probA_, self.probB_

@@ -15,7 +15,8 @@ class SVC(SVMClassifier):
     Parameters
     ----------
     C : the cost of a margin error. Infinity asks for a hard margin.
-    kernel : "rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed", a kernel object, or
+    kernel : "rbf", "linear", "poly", "sigmoid", "laplacian", "chi2", "cosine", "precomputed",
+        a kernel object, or
         a callable that returns the Gram matrix of two collections of samples.
     degree, gamma, coef0 : the parameters of a kernel that is given by name.
     tol : the largest violation of the optimality conditions, as in LIBSVM. The fit

@@ -1,5 +1,6 @@
 """Support vector regression."""
 
+import math
 from typing import Any, Self
 
 from ..._core.aliases import Floats
@@ -46,7 +47,7 @@ class SVR(SVMRegressor):
 
     def _formulation(self) -> Formulation:
         return Regression(
-            check_real("C", self.C, above=0),
+            check_real("C", self.C, above=0, at_most=math.inf),
             check_real("epsilon", self.epsilon, at_least=0),
         )
 

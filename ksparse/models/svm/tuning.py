@@ -235,6 +235,15 @@ class SVCCV(_TunedSVM, Classifier):
         SVC(probability=self.probability)._require_probability()
         return self._predict_proba
 
+    @property
+    def predict_log_proba(self) -> Callable[[Any], Floats]:
+        """`predict_log_proba(X)`: the logarithm of `predict_proba(X)`."""
+        SVC(probability=self.probability)._require_probability()
+        return self._predict_log_proba
+
+    def _predict_log_proba(self, X: Any) -> Floats:
+        return self._best().predict_log_proba(X)
+
     def _predict_proba(self, X: Any) -> Floats:
         return self._best().predict_proba(X)
 

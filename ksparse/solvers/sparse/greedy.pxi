@@ -8,19 +8,20 @@ cdef class Greedy(Pursuit):
 
     A column's gain is what it takes from half the squared residual.
 
-    "omp" takes the column at the smallest angle to the residual. "forward" takes
-    the one that lowers the refitted residual most. "forward-backward" then drops
-    columns that cost at most half of that gain, as in Zhang (2008).
+    "omp" takes the column at the smallest angle to the residual, and "product" that with the
+    largest product with it. "forward" takes the one that lowers the refitted residual most.
+    "forward-backward" then drops columns that cost at most half of that gain, as in Zhang (2008).
     """
 
     cdef double[::1] remainders  # By column: its squared distance from the members' span.
     cdef double[::1] leverage    # By column: a member's entry on the diagonal of G^-1.
     cdef double[::1] gains       # By size: what the step to that size gained.
-    cdef bint by_angle, may_leave
+    cdef bint by_angle, by_product, may_leave
 
     def __init__(self, gram, Py_ssize_t m, Py_ssize_t rank, str method):
         super().__init__(gram, m, rank)
         self.by_angle, self.may_leave = method == "omp", method == "forward-backward"
+        self.by_product = method == "product"
         cdef double[:, ::1] block = aligned_zeros(3, m + 8 - m % 8)
         self.remainders, self.leverage, self.gains = block[0], block[1], block[2]
 
@@ -92,6 +93,8 @@ cdef class Greedy(Pursuit):
         for j in range(self.m):
             gain = c[j] / larger(length[j], least * diagonal[j]) * c[j]
             score[j] = gain if fabs(c[j]) > noise * barrier[j] else 0
+        for j in range(self.m if self.by_product else 0):
+            score[j] = fabs(c[j]) if score[j] else 0
         best = largest(self.m, score)
         return first_reaching(self.m, score, best * (1 - ROUNDING)) if best > 0 else -1
 

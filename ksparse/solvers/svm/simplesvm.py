@@ -207,5 +207,7 @@ def _solve_block(
     )
     most = min(limits.max_steps, 10 * len(beta))  # Then it is time for a fresh factor.
     if not solver.run(tol, most, limits.deadline.seconds_left):
-        raise ValueError("no hard margin separates the classes: use a finite C")
+        raise ValueError(
+            "no hard margin separates the classes, or no tube holds y: use a finite C"
+        )
     return beta, solver.members, solver.n_steps
