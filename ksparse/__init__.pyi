@@ -121,5 +121,6 @@ from .models.svm.paths import (
 )
 from .models.svm.regressors import SVR as SVR, NuSVR as NuSVR
 from .models.svm.tuning import SVCCV as SVCCV, SVRCV as SVRCV
+from .models.tables.model import TableModel as TableModel
 
 __version__: str

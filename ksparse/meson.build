@@ -139,8 +139,8 @@ ksparse_caches = []
 foreach ksparse_folder : [
   '', '_core', 'cli', 'compat', 'compat/spams', 'datasets', 'io', 'kernels', 'losses',
   'metrics', 'models', 'models/common', 'models/kernel', 'models/kernel_learning',
-  'models/linear', 'models/matrices', 'models/svm', 'penalties', 'plot', 'solvers',
-  'solvers/hinge', 'solvers/kernel', 'solvers/kernel_learning', 'solvers/linalg',
+  'models/linear', 'models/matrices', 'models/svm', 'models/tables', 'penalties', 'plot',
+  'solvers', 'solvers/hinge', 'solvers/kernel', 'solvers/kernel_learning', 'solvers/linalg',
   'solvers/matrices', 'solvers/proximal', 'solvers/sparse', 'solvers/svm', 'vision',
 ]
   ksparse_caches += ksparse_folder / '__pycache__'

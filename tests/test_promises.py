@@ -12,6 +12,7 @@ from pathlib import Path
 from types import ModuleType
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from estimators import CLASSES, fit, fitted, make, output, table
@@ -20,10 +21,13 @@ from sklearn.base import clone
 
 import ksparse
 from ksparse import kernels, losses, penalties
+from ksparse._core.encoding import learn_encoding
 from ksparse._core.migrations import steps_since
 from ksparse._core.stored import FORMAT_VERSION, PUBLIC_NAMES
 from ksparse.io.libsvm import from_file, to_file
 from ksparse.models.kernel_learning import bases
+from ksparse.models.tables.families import fit_family
+from ksparse.models.tables.problem import TableProblem
 
 FIXTURES = Path(__file__).parent / "fixtures"
 X, Y = table(), np.arange(40) % 2
@@ -136,6 +140,16 @@ def from_a_libsvm_file():
     return from_file(to_file(ksparse.SVR().fit(sp.csr_matrix(X), Y)))
 
 
+def from_the_shell(family):
+    def build():
+        y = np.arange(40) % 3 + X[:, 0]
+        return fit_family(
+            family, TableProblem(*learn_encoding(TABLE), [*"uvw"], y, "y", False)
+        )
+
+    return build, lambda model: model.predict(pd.DataFrame(TABLE, columns=[*"uvw"]))
+
+
 HKL_BASES = ["gaussian-eigen", "hermite", "gauss-hermite", "anova", "spline"]
 TABLE = np.array(
     [[row[0], "abc"[k % 3], row[1] or None] for k, row in enumerate(X.tolist())], object
@@ -166,6 +180,8 @@ CASES = {
         lambda: liblinearutil.problem(Y, X),
         lambda problem: liblinearutil.train(problem, "-q -e 1e-9").w,
     ),
+    "table-by-features": from_the_shell("svm"),
+    "table-as-it-is": from_the_shell("hkl"),
     "sparsified": (
         lambda: ksparse.LogisticRegression("l1", C=30).fit(X, Y).sparsify(),
         lambda model: model.predict_proba(X),

@@ -79,7 +79,8 @@ class Command:
         )
 
     def help(self) -> str:
-        rows = [f"  {flag.usage:16}{flag.help}" for flag in self.flags]
+        width = 2 + max((len(flag.usage) for flag in self.flags), default=0)
+        rows = [f"  {flag.usage:{width}}{flag.help}" for flag in self.flags]
         example = f"Example: ksparse {self.name} {self.example}".rstrip()
         return "\n\n".join(
             filter(

@@ -1,6 +1,7 @@
 """The `ksparse` command."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -14,14 +15,16 @@ from .. import __version__
 
 # Each has a module of its name, which is imported only when it is needed.
 _COMMANDS = {
+    "fit": "Choose, tune and score a model of a CSV file's column, and say what matters.",
     "train": "Train an SVM on a data file, as svm-train does.",
-    "predict": "Apply a model to a data file, as svm-predict does.",
+    "predict": "Apply any model to a CSV file; or to a data file, as svm-predict does.",
     "scale": "Scale a data file's features to a range, as svm-scale does.",
     "linear-train": "Train a linear model on a data file, as LIBLINEAR's train does.",
     "linear-predict": "Apply such a model to a data file, as LIBLINEAR's predict does.",
     "tune": "Scale a data file, choose C and gamma, and write the best SVM, as easy.py does.",
     "lasso": "Select a data file's features by a cross-validated Lasso, and write the model.",
     "denoise": "Remove the noise from a picture.",
+    "inpaint": "Fill in the marked pixels of a picture.",
     "link": "Install svm-train, svm-predict and svm-scale commands that run ksparse.",
     "vendor": "Copy ksparse into another package, with its licence and version.",
     "demo": "Train on a small built-in data set, and print the result.",
@@ -106,6 +109,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _as_process() -> int:
     """`main`, for a process that ends with it."""
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # A column's name may be in any script.
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
     # Every file is closed by now. Python would search all that was imported for garbage
     # as it exits, which takes longer than a small fit.

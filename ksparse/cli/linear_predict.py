@@ -16,7 +16,7 @@ COMMAND = Command(
 
 
 def run(options: Options) -> None:
-    check_writable(options["output"])
+    check_writable(options["output"], keep=[options["model"]])
     model, lines = read_linear_model(options["model"]), read_from_one(options["data"])
     y, by_probability = labels_if_any(lines), options["probability"]
     labels, values = linear_predictions(model, lines.X, by_probability)

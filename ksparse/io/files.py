@@ -10,7 +10,7 @@ import shutil
 import tempfile
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -44,13 +44,15 @@ def decode_text(data: bytes) -> bytes:
     return data.removeprefix(codecs.BOM_UTF8)
 
 
-def read_text(path: FilePath) -> bytes:
+def read_text(path: FilePath, encoding: str | None = None) -> bytes:
     """The file, decompressed by its suffix, and decoded."""
     data = as_path(path).read_bytes()
     try:
         if compressor := _COMPRESSORS.get(as_path(path).suffix.lower()):
             data = compressor.decompress(data)
-        return decode_text(data)
+        return decode_text(data if encoding is None else data.decode(encoding).encode())
+    except LookupError:
+        raise ValueError(f"{encoding!r} is not the name of an encoding") from None
     except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
         raise damaged(path, error) from None
 
@@ -68,9 +70,15 @@ def _is_stream(path: Path) -> bool:
     return bool(inherited) or (path.exists() and not path.is_file())
 
 
-def check_writable(path: FilePath) -> None:
-    """Fail before long work, rather than after it, if `path` cannot be written."""
+def check_writable(path: FilePath, keep: Iterable[FilePath] = ()) -> None:
+    """Fail before long work if `path` cannot be written, or is one of the files to `keep`."""
     target = as_path(path)
+    if target.is_file() and any(
+        os.path.exists(each) and target.samefile(each) for each in keep
+    ):
+        raise ValueError(
+            f"{path} is an input, and would be lost: write to another file"
+        )
     if target.is_dir():
         raise ValueError(f"{path} is a folder")
     if not _is_stream(target) and not os.access(target.resolve().parent, os.W_OK):

@@ -169,7 +169,7 @@ def test_index_zero_and_other_widths_behave_as_in_libsvm(cli, width):
         ("train", "usage: ksparse train"),
         ("predict -b 1 data model out", "no probability model"),
         ("predict data data out", "data, line 1"),
-        ("fit", "unknown command"),
+        ("fly", "unknown command"),
     ],
 )
 def test_bad_input_prints_one_line_and_keeps_the_model(cli, line, message):

@@ -145,9 +145,8 @@ def test_batches_stop_by_themselves_at_as_good_a_dictionary():
 @pytest.mark.parametrize("y", [LABELS, LABELS > 0])
 def test_l1_min_c_is_where_the_first_weight_appears(y):
     for loss in ("log", "squared_hinge"):
-        assert (C := ksparse.l1_min_c(X, y, loss=loss)) == pytest.approx(
-            svm.l1_min_c(X, y, loss=loss)
-        )
+        C = ksparse.l1_min_c(X, y, loss=loss)
+        assert pytest.approx(svm.l1_min_c(X, y, loss=loss)) == C
     fits = (ksparse.LinearSVC("l1", C=C * k, tol=1e-10).fit(X, y) for k in (0.99, 1.01))
     assert [fit.coef_.any() or fit.intercept_.any() for fit in fits] == [False, True]
 
