@@ -36,6 +36,7 @@ def make(name):
         )
     keys = QUICK.keys() & model.get_params()
     keys -= {"gammas"} if name == "KernelRidgeCV" else set()  # Its kernel is linear.
+    keys -= {"alpha"} if "C" in model.get_params() else set()  # It is 1 / C.
     return model.set_params(**{key: QUICK[key] for key in keys})
 
 

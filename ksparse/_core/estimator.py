@@ -15,7 +15,7 @@ from .dispatch import ROOT
 from .exceptions import NotFittedError, compatible, warn
 from .machine import thread_count
 from .parameters import Parameterized
-from .tags import sklearn_tags
+from .tags import older_sklearn_tags, sklearn_tags
 from .targets import check_labels, check_real_target
 from .threads import Team, team_of
 from .validation import check_same_names, check_sample_weight, feature_names
@@ -113,9 +113,21 @@ class Estimator(Parameterized):
                 "features as input"
             )
 
-    def __sklearn_tags__(self) -> Any:
+    def _all_traits(self) -> set[str]:
+        """A model adds here those that depend on its arguments."""
         lists = (vars(cls).get("_traits", ()) for cls in type(self).__mro__)
-        return sklearn_tags(self._kind, set().union(*lists))
+        return set().union(*lists)
+
+    def __sklearn_tags__(self) -> Any:
+        return sklearn_tags(self._kind, self._all_traits())
+
+    # Before 1.6, scikit-learn reads these two in its place.
+    @property
+    def _estimator_type(self) -> str | None:
+        return self._kind
+
+    def _more_tags(self) -> dict[str, Any]:
+        return older_sklearn_tags(self._kind, self._all_traits())
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone

@@ -11,5 +11,5 @@ def require(module: str, extra: str) -> Any:
     except ImportError as error:
         raise ImportError(
             f"this needs {module.partition('.')[0]} ({error}): "
-            f"run `pip install 'ksparse[{extra}]'`"
+            f'in a clone of ksparse, run `pip install ".[{extra}]"`'
         ) from None

@@ -1,43 +1,23 @@
 """The cores and the memory that this process may use."""
 
-import math
 import os
-import re
-from functools import cache
+import subprocess
+import sys
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from . import cgroups
+from .cgroups import numbers_in
 from .exceptions import InputTypeError
 
-_CGROUP = Path("/sys/fs/cgroup")
 _ASSUMED_MEMORY = 8 << 30
 _TOO_SMALL_TO_CHECK = 64 << 20
 
 
-def _numbers(path: Path, pattern: str = r"-?\d+") -> list[int]:
-    try:
-        return [int(found) for found in re.findall(pattern, path.read_text())]
-    except OSError:
-        return []
-
-
-@cache
-def _container_cores() -> float:
-    limit = _numbers(_CGROUP / "cpu.max") or (
-        _numbers(_CGROUP / "cpu/cpu.cfs_quota_us")
-        + _numbers(_CGROUP / "cpu/cpu.cfs_period_us")
-    )
-    return (
-        math.ceil(limit[0] / limit[1]) if len(limit) == 2 and limit[0] > 0 else math.inf
-    )
-
-
 def _usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
-    cores = min(
-        len(affinity(0)) if affinity else os.cpu_count() or 1, _container_cores()
-    )
+    cores = min(len(affinity(0)) if affinity else os.cpu_count() or 1, cgroups.cores())
     requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if requested.isdecimal() and int(requested) > 0:
         cores = min(cores, int(requested))
@@ -56,29 +36,31 @@ def thread_count(n_jobs: Any) -> int:
     return wanted if wanted > 0 else max(1, _usable_cores() + 1 + wanted)
 
 
+def _free_share() -> float:
+    """macOS tells only the percentage of its memory that is not spoken for."""
+    if sys.platform != "darwin":
+        return 1
+    command = ["/usr/sbin/sysctl", "-n", "kern.memorystatus_level"]
+    return int(subprocess.check_output(command)) / 100
+
+
 def _system_memory() -> int:
-    if kilobytes := _numbers(Path("/proc/meminfo"), r"MemAvailable:\s*(\d+)"):
+    if kilobytes := numbers_in(Path("/proc/meminfo"), r"MemAvailable:\s*(\d+)"):
         return kilobytes[0] << 10
     try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
+        pages = os.sysconf("SC_PHYS_PAGES") * _free_share()
+        return int(pages * os.sysconf("SC_PAGE_SIZE"))
+    except (AttributeError, ValueError, OSError, subprocess.CalledProcessError):
         return _ASSUMED_MEMORY
 
 
 def _memory_under_limits() -> list[int]:
-    """What is left of a container's limit and of `ulimit -v` and `-d`, where they are set."""
-    container = _numbers(_CGROUP / "memory.max") or _numbers(
-        _CGROUP / "memory/memory.limit_in_bytes"
-    )
-    virtual, resident, of_files, _, _, data = [
-        *_numbers(Path("/proc/self/statm")),
-        *[0] * 6,
-    ][:6]
+    """What is left of control groups' limits and of `ulimit -v` and `-d`, where they are set."""
+    virtual, _, _, _, _, data = [*numbers_in(Path("/proc/self/statm")), *[0] * 6][:6]
     page = os.sysconf("SC_PAGE_SIZE") if virtual else 0
-    # The pages of a memory map are dropped when room is needed.
-    left = [limit - (resident - of_files) * page for limit in container]
+    left = cgroups.memory_left()
     for name, used in ("address space", virtual), ("data size", data):
-        limits = _numbers(Path("/proc/self/limits"), rf"Max {name}\s+(\d+)")
+        limits = numbers_in(Path("/proc/self/limits"), rf"Max {name}\s+(\d+)")
         left += [limit - used * page for limit in limits]
     return left
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 Attributes: TypeAlias = dict[str, Any]
 Step: TypeAlias = Callable[[Attributes], None]
@@ -143,6 +143,10 @@ _STEPS: dict[int, list[tuple[str, Step]]] = {
         ("kernels.Graph", _added(_edge_labels=None)),
     ],
     7: [("LogisticRegression LogisticRegressionCV", _added(penalty="deprecated"))],
+    8: [
+        ("LogisticRegression", _added(alpha=1.0)),
+        ("LogisticRegressionCV", _added(alphas=10)),
+    ],
 }
 
 

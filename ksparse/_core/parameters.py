@@ -43,9 +43,13 @@ class Parameterized(Stored):
         cls: type = type(self)
         return _defaults_of(cls)
 
+    def _argument(self, name: str) -> Any:
+        """As it was given."""
+        return getattr(self, name)
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments; if `deep`, nested ones too, as `a__b`."""
-        params = {name: getattr(self, name) for name in sorted(self._defaults())}
+        params = {name: self._argument(name) for name in sorted(self._defaults())}
         if not deep:
             return params
         for name, value in list(params.items()):
@@ -80,9 +84,9 @@ class Parameterized(Stored):
 
     def __repr__(self) -> str:
         changed = (
-            f"{name}={_shortened(getattr(self, name))}"
+            f"{name}={_shortened(self._argument(name))}"
             for name, default in self._defaults().items()
-            if repr(getattr(self, name)) != repr(default)
+            if repr(self._argument(name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 

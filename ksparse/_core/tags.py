@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
     """`kind` is scikit-learn's estimator type."""
@@ -13,7 +15,8 @@ def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
         single_output="no_single_output" not in traits,
     )
     inputs = utils.InputTags(
-        sparse="dense_only" not in traits,
+        sparse=not {"dense_only", "pairwise"} & traits,
+        pairwise="pairwise" in traits,
         allow_nan=bool({"allow_nan", "reads_tables"} & traits),
         string="reads_tables" in traits,
         positive_only="positive_only" in traits,
@@ -28,3 +31,18 @@ def sklearn_tags(kind: str | None, traits: set[str]) -> Any:
         kept = ["float64", "float32"] if "keeps_float32" in traits else ["float64"]
         tags.transformer_tags = utils.TransformerTags(kept)
     return tags
+
+
+def older_sklearn_tags(kind: str | None, traits: set[str]) -> dict[str, Any]:
+    """The same, for scikit-learn before 1.6."""
+    return {
+        "requires_y": kind in ("classifier", "regressor") or "needs_y" in traits,
+        "multioutput": "multi_output" in traits,
+        "multioutput_only": "no_single_output" in traits,
+        "multilabel": "multi_label" in traits,
+        "pairwise": "pairwise" in traits,
+        "allow_nan": bool({"allow_nan", "reads_tables"} & traits),
+        "requires_positive_X": "positive_only" in traits,
+        "requires_fit": "needs_no_fit" not in traits,
+        "preserves_dtype": [np.float64, *[np.float32] * ("keeps_float32" in traits)],
+    }

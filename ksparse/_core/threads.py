@@ -1,18 +1,15 @@
 """Threads that live for one call, stop on Ctrl-C, and are safe around `fork`."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
-import scipy.linalg  # noqa: F401  Loads SciPy's BLAS before threadpoolctl looks.
-from threadpoolctl import ThreadpoolController
-
-from .cluster import map_on_cluster, on_cluster
+from .blas_threads import serial_blas
+from .cluster import is_abandoned, map_on_cluster, on_cluster
 from .progress import Progress
 
 _T = TypeVar("_T")
@@ -28,7 +25,7 @@ alarm: ContextVar[Callable[[], None] | None] = ContextVar("alarm", default=None)
 
 
 class _Cancelled(BaseException):
-    """Unwinds a task whose sibling failed or was interrupted."""
+    """Unwinds a task whose sibling failed, or whose caller was interrupted."""
 
 
 def checkpoint() -> None:
@@ -36,53 +33,10 @@ def checkpoint() -> None:
 
     On the main thread, merely entering a Python function runs signal handlers.
     """
-    if any(_failures.get()):
+    if any(_failures.get()) or is_abandoned():
         raise _Cancelled
     if ring := alarm.get():
         ring()
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-class _SerialBlas:
-    """Holds BLAS to one thread, process-wide, until the last user leaves."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users: list[int] = []
-        self._previous: list[tuple[Any, int]] = []
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._users:
-                self._previous = [(lib, lib.num_threads) for lib in _blas_libraries()]
-                for library, _ in self._previous:
-                    library.set_num_threads(1)
-            self._users.append(threading.get_ident())
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._users.remove(threading.get_ident())
-            self._restore_if_unused()
-
-    def _restore_if_unused(self) -> None:
-        while self._previous and not self._users:
-            library, n_threads = self._previous.pop()
-            library.set_num_threads(n_threads)
-
-    def after_fork(self) -> None:
-        """Forget the other threads, which do not exist in the child."""
-        self._lock = threading.Lock()
-        self._users = [user for user in self._users if user == threading.get_ident()]
-        self._restore_if_unused()
-
-
-_serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_serial_blas.after_fork)
 
 
 class Team:
@@ -97,7 +51,9 @@ class Team:
         n_helpers = min(self.size, len(items)) - 1
         if n_helpers < 1:
             return [function(item) for item in items]
-        self._pool = self._pool or ThreadPoolExecutor(self.size - 1, "ksparse")
+        self._pool = self._pool or ThreadPoolExecutor(
+            self.size - 1, "ksparse", serial_blas.limit_this_thread
+        )
         results: list[Any] = [None] * len(items)
         failures: list[BaseException] = []
         queue, lock = iter(range(len(items))), threading.Lock()
@@ -139,7 +95,7 @@ class Team:
 def team_of(n_threads: int) -> Iterator[Team]:
     """A team, with BLAS held to one thread so that the two do not compete."""
     team = Team(n_threads)
-    with _serial_blas:
+    with serial_blas.held():
         try:
             yield team
         finally:
@@ -159,9 +115,12 @@ def call_aside(function: Callable[..., _R], *arguments: Any) -> _R:
     return future.result()
 
 
-def _run_alone(function: Callable[[Any, _T], _R], shared: Any, task: _T) -> _R:
-    with _serial_blas:
-        return function(shared, task)
+def _run_alone(function: Callable[[Any, _T], _R], shared: Any, task: _T) -> _R | None:
+    try:
+        with serial_blas.held():
+            return function(shared, task)
+    except _Cancelled:  # Nobody waits for it, and Dask would log a failure.
+        return None
 
 
 def map_tasks(

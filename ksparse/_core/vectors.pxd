@@ -1,6 +1,6 @@
 # Level-1 loops, inlined: most of ours are too short to repay a call to BLAS.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from .simd cimport VECTOR_BYTES, ZERO_DOUBLES, bits_double, double_bits, doubles, real
 
@@ -90,15 +90,21 @@ cdef inline void combine_rows(
 
 
 cdef inline double largest(Py_ssize_t n, const double* x) noexcept nogil:
-    """The maximum of 0 and x. Non-negative doubles order as integers, which vectorise."""
-    cdef int64_t low = 0, high = 0, bits
+    """The maximum of 0 and x, less any NaN.
+
+    Non-negative doubles order as integers, which vectorise. A new NaN has its sign set on x86
+    but not on Arm. The shift takes infinity to the last integer, so that those wrap round;
+    a NaN with the sign set lands below the image of 0.
+    """
+    cdef uint64_t shift = (<uint64_t>1 << 52) - 1
+    cdef int64_t low = shift, high = shift, bits
     cdef Py_ssize_t half = (n + 1) // 2, k
     for k in range(half):  # Two chains, to hide their latency.
-        bits = double_bits(x[k])
+        bits = <int64_t>(<uint64_t>double_bits(x[k]) + shift)
         low = bits if bits > low else low
-        bits = double_bits(x[n - half + k])
+        bits = <int64_t>(<uint64_t>double_bits(x[n - half + k]) + shift)
         high = bits if bits > high else high
-    return bits_double(max(low, high))
+    return bits_double(<uint64_t>max(low, high) - shift)
 
 
 cdef inline Py_ssize_t first_reaching(

@@ -9,7 +9,7 @@ from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
-from ..io.files import decode_text
+from ..io.files import as_utf8, decode
 from ..io.lines import parse_lines
 from ..io.svmlight import read_data, single_labels
 from . import _scores
@@ -25,8 +25,8 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
     """
     if hasattr(data_source, "read"):
         text, name = data_source.read(), str(getattr(data_source, "name", "the data"))
-        text = decode_text(text.encode() if isinstance(text, str) else text)
-        lines = parse_lines(name, text, base=0)
+        data = as_utf8(text) if isinstance(text, str) else text
+        lines = parse_lines(name, as_utf8(decode(data)), base=0)
     else:
         lines = read_data(data_source, base=0)
     X, y = lines.X, single_labels(lines)

@@ -1,24 +1,23 @@
 """FASTA files of DNA, RNA or protein sequences."""
 
+import io
 import re
 
 from .._core.arguments import check_flags
-from .files import FilePath, read_text
+from .files import FilePath, first_undecoded, read_string
 
 _NOT_A_LETTER = re.compile(r"[^A-Za-z*.\-]")  # A stop, and an alignment's two gaps.
 
 
 def _decoded(path: FilePath) -> list[str]:
-    lines = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        try:
-            lines.append(line.decode("utf-8-sig").strip())
-        except UnicodeDecodeError:
-            raise ValueError(
-                f"{path}: line {number}: it is not UTF-8 text. Save it as that; or if the file "
-                "is compressed, end its name with .gz, .bz2 or .xz"
-            ) from None
-    return lines
+    text = read_string(path)
+    if number := first_undecoded(text):
+        raise ValueError(
+            f"{path}: line {number}: it is not UTF-8 text. Save it as that; or if the file "
+            "is compressed, end its name with .gz, .bz2 or .xz"
+        )
+    # Files that were joined end to end each bring a byte-order mark.
+    return [line.removeprefix("\ufeff").strip() for line in io.StringIO(text, None)]
 
 
 def load_fasta(

@@ -1,17 +1,15 @@
 """Read text files whole, and write files all at once or not at all."""
 
-import bz2
-import codecs
 import gzip
-import lzma
+import json
 import os
 import re
 import shutil
 import tempfile
 import uuid
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -19,8 +17,7 @@ from .._core.exceptions import InputTypeError
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
-_UNMARKED_UTF16 = re.compile(rb"([\t-~]\0){2}|(\0[\t-~]){2}")
-_COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_COMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 
 
 def as_path(path: FilePath) -> Path:
@@ -35,26 +32,59 @@ def damaged(path: FilePath, cause: Exception) -> ValueError:
     return ValueError(f"{path}: the file is incomplete or damaged ({cause})")
 
 
-def decode_text(data: bytes) -> bytes:
-    """As UTF-8 without a byte-order mark."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = data.decode("utf-16").encode()
-    elif found := _UNMARKED_UTF16.match(data):
-        data = data.decode("utf-16-le" if found[1] else "utf-16-be").encode()
-    return data.removeprefix(codecs.BOM_UTF8)
-
-
-def read_text(path: FilePath, encoding: str | None = None) -> bytes:
-    """The file, decompressed by its suffix, and decoded."""
-    data = as_path(path).read_bytes()
+def _compressor(path: FilePath) -> Any:
+    """The module for the suffix, if any. Python is often built without one of them."""
+    name = _COMPRESSORS.get(as_path(path).suffix.lower())
     try:
-        if compressor := _COMPRESSORS.get(as_path(path).suffix.lower()):
-            data = compressor.decompress(data)
-        return decode_text(data if encoding is None else data.decode(encoding).encode())
+        return name and import_module(name)
+    except ImportError as error:
+        raise ValueError(
+            f"{path}: this Python was built without {name} ({error}). Use a plain or .gz file"
+        ) from None
+
+
+def decode(data: bytes, encoding: str | None = None) -> str:
+    """A byte that is not text becomes a lone surrogate, for the reader to skip or report."""
+    return data.decode(encoding or json.detect_encoding(data), "surrogateescape")
+
+
+def as_utf8(text: str) -> bytes:
+    """For the compiled parsers. A byte that was not text is as it was in the file."""
+    return text.encode(errors="surrogateescape")
+
+
+def first_undecoded(text: str) -> int | None:
+    """The number of the first line with a byte that `decode` could not read."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        before = text[: error.start].encode()
+        return line_number(before, len(before))
+    return None
+
+
+def read_string(path: FilePath, encoding: str | None = None) -> str:
+    """The file, decompressed by its suffix, and decoded."""
+    data, compressor = as_path(path).read_bytes(), _compressor(path)
+    try:
+        data = compressor.decompress(data) if compressor else data
+    except MemoryError:
+        raise
+    except (
+        Exception
+    ) as error:  # Each module has errors of its own, with no common base.
+        raise damaged(path, error) from None
+    try:
+        return decode(data, encoding)
     except LookupError:
         raise ValueError(f"{encoding!r} is not the name of an encoding") from None
-    except (OSError, EOFError, ValueError, lzma.LZMAError, zlib.error) as error:
+    except UnicodeError as error:
         raise damaged(path, error) from None
+
+
+def read_text(path: FilePath) -> bytes:
+    """`read_string`, as UTF-8."""
+    return as_utf8(read_string(path))
 
 
 def line_number(text: bytes, offset: int) -> int:
@@ -117,7 +147,7 @@ def write_atomically(path: FilePath) -> Iterator[IO[bytes]]:
 @contextmanager
 def write_text(path: FilePath) -> Iterator[IO[bytes]]:
     """As `write_atomically`, and compressed by the suffix."""
-    compressor = _COMPRESSORS.get(as_path(path).suffix.lower())
+    compressor = _compressor(path)
     with write_atomically(path) as raw:
         if compressor is None:
             yield raw

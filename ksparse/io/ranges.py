@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
-from .files import FilePath, read_text, write_text
+from .files import FilePath, read_string, write_text
 
 Interval = tuple[float, float]
 
@@ -113,7 +113,7 @@ def write_ranges(path: FilePath, ranges: Ranges) -> None:
 
 
 def read_ranges(path: FilePath) -> Ranges:
-    text = read_text(path).decode(errors="replace")
+    text = read_string(path)
     rows = [
         (n, line.split()) for n, line in enumerate(text.splitlines(), 1) if line.strip()
     ]

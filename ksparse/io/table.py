@@ -13,7 +13,7 @@ from .._core.arguments import check_choice, check_flags
 from .._core.exceptions import warn
 from .._core.extras import require
 from .cells import Conventions, is_number, plain_text, read_columns
-from .files import FilePath, line_number, read_text
+from .files import FilePath, first_undecoded, read_string
 
 _SEPARATORS = (
     "\t;|,"  # Of two that fit as well, the first is less likely to be within cells.
@@ -32,16 +32,15 @@ class _Row(NamedTuple):
 
 
 def _text_of(path: FilePath, encoding: str | None) -> str:
-    data = read_text(path, encoding)
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) or b"\0" in data:
+    text = read_string(path, encoding)
+    if text.startswith("PK\3\4") or "\0" in text:
         raise ValueError(f"{path}: this is not text. Save a spreadsheet as CSV first")
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
+    if number := first_undecoded(text):
         raise ValueError(
-            f"{path}, line {line_number(data, error.start)}: this is not UTF-8. Save it as "
+            f"{path}, line {number}: this is not {encoding or 'UTF-8'}. Save it as "
             "UTF-8, or give its encoding, such as cp1252"
-        ) from None
+        )
+    return text.removeprefix("\ufeff")  # A named encoding keeps the byte-order mark.
 
 
 def _first_rows(text: str, separator: str) -> list[_Row]:

@@ -12,7 +12,7 @@ from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_flags
 from .._core.exceptions import warn
 from ..kernels import Graph
-from .files import FilePath, as_path, read_text
+from .files import FilePath, as_path, read_string, read_text
 
 _INDICATOR = "_graph_indicator.txt"
 _FEW_EDGES = 10  # So few may all be listed both ways by chance.
@@ -49,7 +49,7 @@ class _Table:
         width: int | None = None,
         n_rows: int | None = None,
     ) -> None:
-        text = io.StringIO(read_text(path).decode(errors="replace"), newline=None)
+        text = io.StringIO(read_string(path), newline=None)
         self.path = path
         self.lines = {n: line for n, line in enumerate(text, 1) if line.strip()}
         lines = list(self.lines.values())

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from dask.sizeof import sizeof
 from distributed import get_task_stream
 from loopback import ignore_leftovers, loopback_client
 from numpy.testing import assert_allclose
 from support import blobs
 
 import ksparse
-from ksparse._core.threads import map_tasks
+from ksparse._core.cluster import Parcel
+from ksparse._core.threads import checkpoint, map_tasks
 
 X, y, t = blobs(600, 4)
 pytestmark = ignore_leftovers
@@ -110,3 +112,46 @@ def test_a_worker_may_stop_midway(client, tmp_path, monkeypatch):
     assert_allclose(
         model.dual_coef_, ksparse.SVC(kernel=kernel).fit(X[:200], y[:200]).dual_coef_
     )
+
+
+def test_a_parcel_counts_what_it_holds():
+    assert 8e6 < sizeof(Parcel({"data": (np.zeros(10**6), "label")})) < 8.01e6
+
+
+def test_the_only_copy_of_the_data_may_be_lost(tmp_path):
+    def task(marker, k):
+        if k == 2 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return k
+
+    with loopback_client(n_workers=1) as client, ksparse.parallel(client):
+        assert map_tasks(task, tmp_path / "stopped", range(5), 1) == list(range(5))
+        with pytest.raises(RuntimeError, match="lost 3 times in a row"):
+            map_tasks(lambda *_: os._exit(1), None, range(2), 1)
+
+
+def test_an_adaptive_cluster_is_waited_for(monkeypatch):
+    monkeypatch.setattr("ksparse._core.cluster._SECONDS_OF_SILENT_WAIT", 0.01)
+    with loopback_client(n_workers=0) as client, ksparse.parallel(client):
+        client.cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        with pytest.warns(UserWarning, match="no worker yet"):
+            assert map_tasks(lambda a, b: a + b, 1, range(2), 1) == [1, 2]
+
+
+def test_the_workers_stop_with_the_caller(client):
+    def task(_, k):
+        end = time.monotonic() + 100 * k
+        while time.monotonic() < end:
+            checkpoint()
+            time.sleep(0.01)
+        time.sleep(0.5)  # The other has begun by now.
+
+    class Interrupting:
+        def advance(self, _):
+            raise KeyboardInterrupt
+
+    with ksparse.parallel(client), pytest.raises(KeyboardInterrupt):
+        map_tasks(task, None, range(2), 1, Interrupting())
+    for worker in client.nthreads():
+        assert client.submit(int, workers=worker, pure=False).result(timeout=30) == 0

@@ -66,7 +66,7 @@ def test_failures_print_one_line_and_leave_the_output_whole(cli, monkeypatch):
         [printed] = cli(f"denoise {line}", 1).err.splitlines()
         assert message in printed
     monkeypatch.setitem(sys.modules, "PIL.Image", None)
-    assert "ksparse[vision]" in cli("denoise in.png out.png", 1).err
+    assert 'pip install ".[vision]"' in cli("denoise in.png out.png", 1).err
     assert Path("out.png").read_text() == "old"
 
 

@@ -7,7 +7,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from support import blobs
+from support import blobs, run_python
 
 import ksparse
 from ksparse import io
@@ -20,7 +20,14 @@ HABITS = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     **{
         name: CLEAN.encode(name)
-        for name in ("utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
+        for name in (
+            "utf-8-sig",
+            "utf-16",
+            "utf-16-le",
+            "utf-16-be",
+            "utf-32",
+            "utf-32-be",
+        )
     },
     "tabs": CLEAN.replace(" ", "\t").encode(),
     "spaces": CLEAN.replace(" ", "   ")
@@ -28,6 +35,7 @@ HABITS = {
     .replace(":", ": ")
     .encode(),
     "comments": ("# é\n\n" + CLEAN.replace("\n", " # a:b\n\n#\n")).encode(),
+    "latin-1": ("# é\n" + CLEAN).encode("latin-1"),
     "queries": re.sub(r"(?m)^(\S+)", r"\1 qid:3", CLEAN).encode(),
     "labels": b"+1 1:.5 3:-2.\n-1.0\n2.000000 2:1E-3 10:+4\n",
     "unsorted, open": b"1 3:-2 1:0.5\n-1\n2 10:4 2:0.001",
@@ -170,3 +178,20 @@ def test_damaged_archives_also_with_right_checksums(tmp_path):
 
     assert outcomes(io.load, path, lambda rng: damaged(whole, rng)) > 0.8
     assert outcomes(io.load, path, repacked) > 0.5
+
+
+def test_a_python_without_bz2_and_lzma(tmp_path):
+    code = """
+    import sys
+    sys.modules.update(dict.fromkeys(["_bz2", "_lzma"]))
+    for name in "bz2", "lzma":
+        sys.modules.pop(name, None)
+    from ksparse import io
+    io.dump_svmlight([[1.0]], [1], "a.gz")
+    assert io.load_svmlight("a.gz")[0].shape == (1, 1)
+    try:
+        io.dump_svmlight([[1.0]], [1], "a.xz")
+    except ValueError as error:
+        print(error)
+    """
+    assert "a.xz: this Python was built without lzma" in run_python(code, cwd=tmp_path)

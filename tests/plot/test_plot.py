@@ -242,7 +242,7 @@ def test_what_cannot_be_drawn_is_named():
 
 
 def test_without_matplotlib_the_error_names_the_extra():
-    assert "ksparse[plot]" in run_python("""
+    assert 'pip install ".[plot]"' in run_python("""
         import sys
         sys.modules["matplotlib"] = None
         import ksparse

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from ..._core.aliases import Array, Matrix
 from ..._core.arguments import check_integer
-from ...io.files import FilePath, read_text
+from ...io.files import FilePath, read_string
 
 Node: TypeAlias = tuple[int, float, list[int], list[int]]
 """Its number, its weight, its own variables and its children."""
@@ -56,7 +56,7 @@ def readGroupStruct(file: FilePath) -> list[Node]:
     ----------
     file : path
     """
-    return groupStructOfString(read_text(file).decode())
+    return groupStructOfString(read_string(file))
 
 
 def simpleGroupTree(degrees: Sequence[int]) -> list[Node]:

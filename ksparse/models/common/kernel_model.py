@@ -215,8 +215,6 @@ class KernelModel(Estimator):
             prepared = self._kept(partial(kernel._prepare, kept), self.kernel_, kept)
         return Gram(kernel, kept, X, prepared), np.arange(count(kept))
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
+    def _all_traits(self) -> set[str]:
+        own = {"pairwise"} if is_precomputed(self.kernel) else set()
+        return super()._all_traits() | own

@@ -60,8 +60,6 @@ class TunedModel(Estimator):
     def predict(self, X: Any) -> Array:
         return self._best().predict(X)
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = is_precomputed(self.kernel)
-        tags.input_tags.sparse = not tags.input_tags.pairwise
-        return tags
+    def _all_traits(self) -> set[str]:
+        own = {"pairwise"} if is_precomputed(self.kernel) else set()
+        return super()._all_traits() | own

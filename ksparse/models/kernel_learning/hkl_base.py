@@ -101,10 +101,9 @@ class HierarchicalModel(Estimator, HierarchyArguments):
     def _reads_patterns(self) -> bool:
         return isinstance(self._bases[0], str) and self._bases[0] in PATTERNS
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = self._reads_tables
-        return tags
+    def _all_traits(self) -> set[str]:
+        own = {"reads_tables"} if self._reads_tables else set()
+        return super()._all_traits() | own
 
     def _basis_named(self, name: Any) -> tuple[Basis, GridShape]:
         basis = make_basis(

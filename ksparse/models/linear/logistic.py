@@ -125,6 +125,21 @@ class LogisticModel(
 ):
     n_iter_: Array
 
+    def _is_l1(self) -> bool:
+        raise NotImplementedError
+
+    def _argument(self, name: str) -> Any:
+        return vars(self)[name] if name == "penalty" else super()._argument(name)
+
+    def _named_penalty(self) -> Any:
+        given = self._argument("penalty")
+        return "l1" if given == "deprecated" and self._is_l1() else given
+
+    # Before scikit-learn 1.8, `SelectFromModel` knows a sparse model by this name alone.
+    penalty: Any = property(
+        _named_penalty, lambda self, given: vars(self).update(penalty=given)
+    )
+
     def _limits(self) -> Limits:
         return check_limits(self.tol, self.max_iter, self.max_time, least_iter=0)
 
@@ -179,6 +194,7 @@ class LogisticRegression(LogisticModel):
     ----------
     penalty : the older spelling. "l2" and "l1" set `l1_ratio`, and None sets C to infinity.
     C : the inverse of the penalty's strength. Infinity is no penalty.
+    alpha : 1 / C, as scikit-learn spells it from 1.10. Set one of the two.
     penalty_weights : factors on the penalty, one for each feature or a dict by column name. 0
         leaves a feature unpenalised, and infinity leaves it out.
     standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
@@ -198,15 +214,25 @@ class LogisticRegression(LogisticModel):
     penalty: str | None = "deprecated"
     _: KW_ONLY
     C: float = 1.0
+    alpha: float = 1.0
     l1_ratio: float | None = 0.0
     warm_start: bool = False
 
     def _ratio(self) -> float:
         given = None if self.l1_ratio is None else check_l1_ratio(self.l1_ratio)
-        return float(ratios_of(self.penalty, given, "l1_ratio"))
+        return float(ratios_of(self._argument("penalty"), given, "l1_ratio"))
+
+    def _is_l1(self) -> bool:
+        return np.array_equal(self.l1_ratio or 0, 1)
 
     def _cost(self) -> float:
         C = check_real("C", self.C, above=0, at_most=math.inf)
+        if (alpha := check_real("alpha", self.alpha, at_least=0)) != 1:
+            if C != 1:
+                raise ValueError(
+                    "set either alpha or C, which is 1 / alpha, but not both"
+                )
+            C = 1 / alpha if alpha else math.inf
         if self.penalty not in (None, "none"):
             return C
         if C not in (1, math.inf):

@@ -63,6 +63,7 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     Cs : a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path`
         at the highest of `l1_ratios`.
+    alphas : 1 / Cs, as scikit-learn spells it from 1.10. Set one of the two.
     l1_ratios : a list; None is the l2 penalty alone.
     penalty : the older spelling. "l2" and "l1" set `l1_ratios`.
     cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
@@ -80,12 +81,14 @@ class LogisticRegressionCV(LogisticModel):
     ----------
     C_, l1_ratio_ : the choice.
     Cs_, l1_ratios_, scores_, coefs_paths_ : the grid, and each fold's results on it.
+    alpha_, alphas_ : 1 / C_ and 1 / Cs_.
 
     The other parameters and attributes are those of `LogisticRegression`.
     """
 
     _: KW_ONLY
     Cs: Any = 10
+    alphas: Any = 10
     l1_ratios: Any = None
     penalty: str = "deprecated"
     cv: Any = None
@@ -93,6 +96,30 @@ class LogisticRegressionCV(LogisticModel):
     one_standard_error: bool = False
     refit: bool = True
     use_legacy_attributes: bool = True
+
+    @property
+    def alpha_(self) -> Any:
+        return 1 / self.C_
+
+    @property
+    def alphas_(self) -> Floats:
+        return 1 / self.Cs_
+
+    def _is_l1(self) -> bool:
+        return bool(np.all(getattr(self, "l1_ratio_", 0) == 1))
+
+    def _given_Cs(self) -> Any:
+        if np.array_equal(self.alphas, 10):
+            return self.Cs
+        if not np.array_equal(self.Cs, 10):
+            raise ValueError(
+                "set either alphas or Cs, which are 1 / alphas, but not both"
+            )
+        alphas = build_grid(
+            "alphas", self.alphas, lambda steps: 10 ** (4 - 8 * steps), at_least=0
+        )
+        with np.errstate(divide="ignore"):
+            return 1 / alphas
 
     def fit(
         self,
@@ -114,13 +141,13 @@ class LogisticRegressionCV(LogisticModel):
             raise ValueError(
                 "without a penalty there is no C to choose: use LogisticRegression"
             )
-        given = ratios_of(self.penalty, self.l1_ratios, "l1_ratios")
+        given = ratios_of(self._argument("penalty"), self.l1_ratios, "l1_ratios")
         ratios = build_grid("l1_ratios", given, at_least=0, at_most=1)
         data = self._check_data(X, y, sample_weight, offset)
         task, p = data.task, data.task.X.shape[1]
         self._record_features(X, task.X)
         with self._team() as team:
-            Cs = check_Cs(self.Cs, task, float(ratios.max()), team)
+            Cs = check_Cs(self._given_Cs(), task, float(ratios.max()), team)
         weights = task.term.row_weights
         folds = make_folds(self.cv, task.X, data.y, groups, weights, stratify=True)
         shape, name = (len(folds), len(ratios), len(Cs)), type(self).__name__
@@ -183,7 +210,7 @@ class LogisticRegressionCV(LogisticModel):
         if not self.use_legacy_attributes:
             return
 
-        is_fixed = self.l1_ratios is None or self.penalty in ("l1", "l2")
+        is_fixed = self.l1_ratios is None or self._argument("penalty") in ("l1", "l2")
 
         def legacy(table: Array) -> Array:
             return table[:, 0] if is_fixed else table.swapaxes(1, 2)

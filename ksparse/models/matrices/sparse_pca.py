@@ -126,7 +126,9 @@ class SparsePCA(FactorModel):
             U, s, V = leading_singular(Table(X, team), k, limits.deadline, rng)
             signs = np.where((V * np.abs(V)).sum(axis=1) < 0, -1, 1)[:, None]
             return signs * U, signs * s[:, None] * V
-        U = Ball().projected(np.linalg.lstsq(V.T, X.T)[0] if U is None else U)
+        if U is None:
+            U = np.linalg.lstsq(V.T, X.T, rcond=None)[0]
+        U = Ball().projected(U)
         return U, product(U, X) if V is None else V
 
     def fit(self, X: Any, y: Any = None) -> Self:
