@@ -99,6 +99,10 @@ ksparse_builds = [[
 ]]
 
 foreach ksparse_path, ksparse_twins : ksparse_extensions
+  # `ksparse vendor --only` leaves out the sources that its host does not need.
+  if import('fs').exists('FAMILIES') and not import('fs').exists(ksparse_path + '.pyx')
+    continue
+  endif
   ksparse_folder = import('fs').parent(ksparse_path)
   ksparse_name = import('fs').name(ksparse_path)
   ksparse_c = custom_target(

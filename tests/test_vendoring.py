@@ -10,9 +10,14 @@ import pytest
 from support import run_python
 
 import ksparse
+from ksparse._core.families import FAMILIES
 from ksparse.cli import main
 
-SOURCE = Path(__file__).parents[1] / "ksparse"
+PUBLIC = ksparse.__all__ + [
+    f"{package}.{name}"
+    for package in ("compat", "io", "kernels", "losses", "penalties", "plot", "vision")
+    for name in getattr(ksparse, package).__all__
+]
 HOST_MESON = """
 project('host', 'c')
 ksparse_install_dir = 'host/_vendor/ksparse'
@@ -43,17 +48,24 @@ def add_init_files(folder):
     (folder / "host/_vendor/__init__.py").touch()
 
 
-@pytest.fixture(scope="module", params=["moved binaries", "built by the host"])
+FORMS = ["moved binaries", "built by the host"]
+
+
+@pytest.fixture(scope="module", params=FORMS)
 def site(request, tmp_path_factory):
+    return install(request.param, tmp_path_factory)
+
+
+def install(form, tmp_path_factory, *flags):
     """A folder from which `host` can be imported."""
     folder = tmp_path_factory.mktemp("site")
     project = tmp_path_factory.mktemp("project")
-    if request.param == "moved binaries":
-        if Path(ksparse.__file__).parent == SOURCE:
+    if form == "moved binaries":
+        if not any(Path(ksparse.__file__).parent.glob("_core/_cpu*.so")):
             pytest.skip("an editable install has no built folder to move")
-        make_host(folder, "--built")
+        make_host(folder, "--built", *flags)
         return folder
-    make_host(project)
+    make_host(project, *flags)
     (project / "meson.build").write_text(HOST_MESON)
     # Optimising and building every twin would take minutes; other tests cover that.
     recipe = project / "host/_vendor/ksparse/meson.build"
@@ -113,3 +125,57 @@ def test_an_unbuilt_copy_says_how_to_build(tmp_path):
         print(error)
     """
     assert "pip install ." in run_python(code, cwd=tmp_path)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_lasso_alone(form, tmp_path_factory):
+    site = install(form, tmp_path_factory, "--only", "lasso")
+    built = {path.name.partition(".")[0] for path in site.rglob("*.so")}
+    assert "_lasso" in built
+    assert not [name for name in built if name.startswith(("_smo", "_newton", "_dot"))]
+    X, y = ksparse.datasets.load_digits()
+    ksparse.io.save(ksparse.SVC().fit(X[:20], y[:20]), site / "svm")
+    code = """
+    import sys
+    sys.modules["ksparse"] = None
+    from host._vendor import ksparse
+    X, y = ksparse.datasets.load_digits()
+    ksparse.io.save(ksparse.LassoCV().fit(X, y), "lasso")
+    print(ksparse.io.load("lasso").alpha_)
+    for line in "from host._vendor.ksparse import SVC", "ksparse.io.load('svm')":
+        try:
+            exec(line)
+        except ImportError as error:
+            print(error)
+    """
+    alpha, *errors = run_python(code, cwd=site).splitlines()
+    assert float(alpha) == pytest.approx(ksparse.LassoCV().fit(X, y).alpha_)
+    assert len(errors) == 2
+    for error in errors:
+        assert "SVC needs the svm family" in error and "--only lasso,svm" in error
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_name_of_a_partial_copy_loads_or_names_a_family(family, tmp_path_factory):
+    site = install("moved binaries", tmp_path_factory, "--only", family)
+    code = f"""
+    import pkgutil, sys
+    sys.modules["ksparse"] = None
+    from host._vendor import ksparse
+    for module in pkgutil.walk_packages(ksparse.__path__, ksparse.__name__ + "."):
+        if not module.name.rpartition(".")[2].startswith("_"):
+            __import__(module.name)
+    for name in {PUBLIC}:
+        try:
+            eval("ksparse." + name)
+        except ImportError as error:
+            print(str(error).split()[3])
+    """
+    needed = set(run_python(code, cwd=site).split())
+    assert needed and needed <= FAMILIES.keys() - {family}
+
+
+def test_an_unknown_family_is_refused(tmp_path, capsys):
+    assert main(["vendor", "--only", "svm,trees", str(tmp_path)]) == 1
+    assert "one or more of lasso, sparse" in capsys.readouterr().err
+    assert not any(tmp_path.iterdir())

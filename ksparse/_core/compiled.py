@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from .dispatch import load_extension
+from .dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _rows as _rows
 else:
-    _rows = load_extension("_core._rows")
+    __getattr__ = extensions_beside(__name__)

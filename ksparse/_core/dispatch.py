@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -42,3 +43,18 @@ def load_extension(name: str) -> ModuleType:
     """The extension `name`, such as "solvers.svm._smo", or its twin with wider vectors."""
     built = (twin for twin in _TWINS if find_spec(f"{ROOT}.{name}{twin}"))
     return _import(name, next(built, ""))
+
+
+def extensions_beside(module: str) -> Callable[[str], ModuleType]:
+    """The `__getattr__` of a folder's `compiled.py`.
+
+    Each extension loads when it is first imported, so a vendored copy may leave others out.
+    """
+    folder = module.removeprefix(f"{ROOT}.").rpartition(".")[0]
+
+    def find(name: str) -> ModuleType:
+        if name.startswith("__") or not find_spec(f"{ROOT}.{folder}.{name}"):
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return load_extension(f"{folder}.{name}")
+
+    return find

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from .._core.dispatch import load_extension
+from .._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _text as _text
 else:
-    _text = load_extension("io._text")
+    __getattr__ = extensions_beside(__name__)

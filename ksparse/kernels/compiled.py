@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from .._core.dispatch import load_extension
+from .._core.dispatch import extensions_beside
 
 __all__ = ["Source", "_blocks", "_dot_products", "_structured"]
 
@@ -11,6 +11,4 @@ if TYPE_CHECKING:
     from ._blocks import Source
 else:
     Source = object  # A protocol, which only the stub defines.
-    _blocks = load_extension("kernels._blocks")
-    _dot_products = load_extension("kernels._dot_products")
-    _structured = load_extension("kernels._structured")
+    __getattr__ = extensions_beside(__name__)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.aliases import Array, Floats, Mask, Matrix
 from ..._core.threads import Team
 from ...penalties import ElasticNet, Penalty
 from ...solvers.linalg.design import Design
@@ -16,36 +16,14 @@ from ...solvers.sparse.newton_path import NewtonPaths
 from ...solvers.sparse.row_losses import RowLosses
 from ...solvers.sparse.row_space import row_space_start
 from ...solvers.sparse.smooth_problem import DataTerm, SmoothProblem
-from ...solvers.stopping import Limits, Outcome, worst
+from ...solvers.stopping import Limits, worst
+from .linear_path import LinearPath
 
 _RIDGE_AS_L1 = 1e-3
 """A ridge zeroes nothing. Its grid starts where that of this `l1_ratio` would, as in glmnet."""
 
 Start = tuple[Floats, Floats]
 """A row of coefficients for each output, and the intercepts."""
-
-
-@dataclass(frozen=True)
-class LinearPath:
-    """Each array has an entry for each alpha. Objectives are means over the samples."""
-
-    columns: Indices
-    W: Floats  # A row on `columns` for each output.
-    intercepts: Floats
-    objectives: Floats
-    gaps: Floats
-    steps: Indices
-    outcome: Outcome
-
-    def take(self, places: Indices) -> "LinearPath":
-        by_alpha = "W", "intercepts", "objectives", "gaps", "steps"
-        return replace(self, **{name: getattr(self, name)[places] for name in by_alpha})
-
-    def coefficients(self, n_features: int, at: int | slice = slice(None)) -> Floats:
-        W = self.W[at]
-        whole = np.zeros((*W.shape[:-1], n_features))
-        whole[..., self.columns] = W
-        return whole
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,8 @@ from ...solvers.sparse.risk_sets import Survival
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits, warn_if_short
 from ..common.grids import falling_alphas
-from ..common.task import LinearPath, Task
+from ..common.linear_path import LinearPath
+from ..common.task import Task
 from .base import check_design
 from .named import check_offset, resolve_penalty
 from .penalized_base import check_penalty

@@ -20,8 +20,8 @@ from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits
 from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import falling_alphas
+from ..common.linear_path import LinearPath
 from ..common.scores import choose_on_grids
-from ..common.task import LinearPath
 from .base import LinearRegressor, RegressionData, spread
 from .selecting import KeepsPath
 from .storing import ROUNDING_ADVICE, round_path, warn_if_inexact

@@ -21,7 +21,8 @@ from ...solvers.stopping import Limits
 from ..common.convergence import check_limits, warn_if_short
 from ..common.grids import build_grid
 from ..common.linear_model import SoftmaxClassifier, SparseStorage, dense_coefficients
-from ..common.task import LinearPath, Start, Task
+from ..common.linear_path import LinearPath
+from ..common.task import Start, Task
 from .base import check_design
 from .descent import check_l1_ratio
 from .named import check_offset, resolve_penalty

@@ -15,13 +15,13 @@ from ...solvers.stopping import Limits, Outcome
 from ..common.convergence import warn_if_short
 from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import build_grid
+from ..common.linear_path import LinearPath
 from ..common.scores import (
     Scorer,
     check_probability_scoring,
     choose_on_grids,
     scored_folds,
 )
-from ..common.task import LinearPath
 from .logistic import (
     ClassificationData,
     LogisticModel,

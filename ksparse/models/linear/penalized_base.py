@@ -20,7 +20,8 @@ from ...penalties import Penalty
 from ...solvers.sparse.row_losses import RowLosses
 from ...solvers.stopping import Limits
 from ..common.convergence import check_limits, warn_if_short
-from ..common.task import LinearPath, Start, Task, TaskSolver
+from ..common.linear_path import LinearPath
+from ..common.task import Start, Task, TaskSolver
 from ..kernel.base import ExpansionModel
 from .base import check_design
 from .named import check_offset, resolve_penalty

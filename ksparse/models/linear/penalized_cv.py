@@ -5,7 +5,7 @@ from typing import Any, Self
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_sample_weight
 from ..common.convergence import check_limits
-from ..common.task import LinearPath
+from ..common.linear_path import LinearPath
 from .named import check_offset
 from .penalized import ClassifierLosses, RegressorLosses
 from .penalized_base import PenalizedBase

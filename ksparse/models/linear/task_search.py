@@ -17,8 +17,9 @@ from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
 from ..common.folds import CrossValidation, Fold, Scored, make_folds
 from ..common.grids import falling_alphas
+from ..common.linear_path import LinearPath
 from ..common.scores import Scorer, check_scoring, choose
-from ..common.task import LinearPath, Task
+from ..common.task import Task
 from .selecting import KeepsPath, KeptPath
 
 # The last alpha over the first, as in glmnet. With more columns than rows, less only overfits.

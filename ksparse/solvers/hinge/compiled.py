@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ..._core.dispatch import load_extension
+from ..._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _hinge as _hinge
 else:
-    _hinge = load_extension("solvers.hinge._hinge")
+    __getattr__ = extensions_beside(__name__)

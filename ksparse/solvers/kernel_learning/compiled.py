@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ..._core.dispatch import load_extension
+from ..._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _dag_newton as _dag_newton
 else:
-    _dag_newton = load_extension("solvers.kernel_learning._dag_newton")
+    __getattr__ = extensions_beside(__name__)

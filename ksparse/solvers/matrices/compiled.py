@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ..._core.dispatch import load_extension
+from ..._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _factors as _factors
 else:
-    _factors = load_extension("solvers.matrices._factors")
+    __getattr__ = extensions_beside(__name__)

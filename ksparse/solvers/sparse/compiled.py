@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..._core.dispatch import load_extension
+from ..._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import (
@@ -12,7 +12,4 @@ if TYPE_CHECKING:
         _pursuit as _pursuit,
     )
 else:
-    _lasso = load_extension("solvers.sparse._lasso")
-    _newton = load_extension("solvers.sparse._newton")
-    _patches = load_extension("solvers.sparse._patches")
-    _pursuit = load_extension("solvers.sparse._pursuit")
+    __getattr__ = extensions_beside(__name__)

@@ -2,11 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ..._core.dispatch import load_extension
+from ..._core.dispatch import extensions_beside
 
 if TYPE_CHECKING:
     from . import _decisions as _decisions, _margin as _margin, _smo as _smo
 else:
-    _decisions = load_extension("solvers.svm._decisions")
-    _margin = load_extension("solvers.svm._margin")
-    _smo = load_extension("solvers.svm._smo")
+    __getattr__ = extensions_beside(__name__)

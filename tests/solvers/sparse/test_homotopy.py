@@ -9,6 +9,7 @@ from sklearn.linear_model import lars_path as reference_lars_path
 
 from ksparse import ConvergenceWarning, LassoLars, lars_path
 from ksparse.solvers.linalg.design import Design
+from ksparse.solvers.sparse.compiled import _pursuit
 
 
 def error_at_and_between_knots(X, y, **options):
@@ -178,3 +179,12 @@ def test_limits_end_the_path_early_and_say_so(p):
         assert model.objective_ - model.dual_gap_ <= exact < model.objective_
     with pytest.warns(ConvergenceWarning, match="no solution has max_residual"):
         LassoLars(max_residual=0).fit(X[:, :5], y)
+
+
+@pytest.mark.parametrize("sign", [1, -1], ids=["as on Arm", "as on x86"])
+def test_the_first_knot_passes_over_a_nan(sign):
+    ones, c = np.ones(3), np.array([1, np.copysign(np.nan, sign), 2])
+    solver = _pursuit.Homotopy(_pursuit.GramMatrix(np.eye(3)), 3, ones, 0, True, True)
+    solver.min_level = 2
+    points, _ = solver.path(np.zeros(3), c, 5, -1, 5**0.5, ones, ones, 10, lambda: None)
+    assert points[0].tolist() == [2]
