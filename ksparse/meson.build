@@ -50,6 +50,9 @@ ksparse_directives = [
   'cdivision=True',
   'auto_pickle=False',
   'binding=False',
+  # These let stubtest compare each function's arguments with its stub's.
+  'embedsignature=True',
+  'embedsignature.format=clinic',
 ]
 
 ksparse_c_args = meson.get_compiler('c').get_supported_arguments(

@@ -161,7 +161,9 @@ def test_max_time_cuts_the_work_that_grows(case, measured):
     assert cut == (case not in NOTHING_TO_CUT)
 
 
-@pytest.mark.parametrize("case", sorted({*CLASSES, *VARIANTS} - NOTHING_TO_CUT))
+@pytest.mark.parametrize(
+    "case", sorted({*CLASSES, *VARIANTS} - NOTHING_TO_CUT - UNTIMED)
+)
 def test_ctrl_c_acts_at_once_and_leaves_nothing_behind(case, measured, monkeypatch):
     least, whole = measured
     n_threads = threading.active_count()

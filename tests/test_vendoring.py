@@ -134,7 +134,7 @@ def test_a_lasso_alone(form, tmp_path_factory):
     assert "_lasso" in built
     assert not [name for name in built if name.startswith(("_smo", "_newton", "_dot"))]
     X, y = ksparse.datasets.load_digits()
-    ksparse.io.save(ksparse.SVC().fit(X[:20], y[:20]), site / "svm")
+    ksparse.io.save(ksparse.SparseCoder(X[:5]), site / "coder")
     code = """
     import sys
     sys.modules["ksparse"] = None
@@ -142,7 +142,7 @@ def test_a_lasso_alone(form, tmp_path_factory):
     X, y = ksparse.datasets.load_digits()
     ksparse.io.save(ksparse.LassoCV().fit(X, y), "lasso")
     print(ksparse.io.load("lasso").alpha_)
-    for line in "from host._vendor.ksparse import SVC", "ksparse.io.load('svm')":
+    for line in "from host._vendor.ksparse import SVC", "ksparse.io.load('coder')":
         try:
             exec(line)
         except ImportError as error:
@@ -150,9 +150,8 @@ def test_a_lasso_alone(form, tmp_path_factory):
     """
     alpha, *errors = run_python(code, cwd=site).splitlines()
     assert float(alpha) == pytest.approx(ksparse.LassoCV().fit(X, y).alpha_)
-    assert len(errors) == 2
-    for error in errors:
-        assert "SVC needs the svm family" in error and "--only lasso,svm" in error
+    assert "SVC needs the svm family" in errors[0] and "--only lasso,svm" in errors[0]
+    assert "SparseCoder needs the matrices family" in errors[1]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

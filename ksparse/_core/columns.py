@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .aliases import Array, Matrix
+from .sparse_arrays import ARRAYS, as_array, csc, csr
 
 _ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
 _NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
@@ -16,18 +17,18 @@ _SMALL = (
 
 
 @lru_cache(16)
-def _blank(kind: Any, shape: tuple[int, int]) -> dict[str, Any]:
-    return dict(vars(kind(shape)))
+def _blank(layout: str, shape: tuple[int, int]) -> dict[str, Any]:
+    return dict(vars(ARRAYS[layout](shape)))
 
 
 def compressed(
-    kind: Any, values: Array, indices: Array, starts: Array, shape: tuple[int, int]
+    layout: str, values: Array, indices: Array, starts: Array, shape: tuple[int, int]
 ) -> Matrix:
-    """A `csr_matrix` or a `csc_matrix` of arrays that are known to be in order."""
+    """A "csr" or "csc" array, of arrays that are known to be in order."""
     if max(len(values), *shape) > _SMALL:
-        return kind((values, indices, starts), shape)
-    X = kind.__new__(kind)
-    vars(X).update(_blank(kind, shape))
+        return (csr if layout == "csr" else csc)((values, indices, starts), shape)
+    X = object.__new__(ARRAYS[layout])
+    vars(X).update(_blank(layout, shape))
     X.data, X.indices, X.indptr = (
         values,
         indices.astype(np.int32),
@@ -41,8 +42,8 @@ def to_same_width(*matrices: Matrix) -> list[Matrix]:
     width = max(X.shape[1] for X in matrices)
 
     def widen(X: Matrix) -> Matrix:
-        X = sp.csr_matrix(X, dtype=np.float64)
-        return sp.csr_matrix((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
+        X = csr(X, dtype=np.float64)
+        return csr((X.data, X.indices, X.indptr), shape=(X.shape[0], width))
 
     return [X if X.shape[1] == width else widen(X) for X in matrices]
 
@@ -70,16 +71,14 @@ def combine_rows(factors: Matrix, X: Matrix) -> Matrix:
     used, (narrow,) = _compact((X,))
     Z = factors @ narrow
     Z.sort_indices()
-    return sp.csr_matrix((Z.data, used[Z.indices], Z.indptr), (Z.shape[0], X.shape[1]))
+    return csr((Z.data, used[Z.indices], Z.indptr), (Z.shape[0], X.shape[1]))
 
 
 def take_columns(X: Matrix, columns: Array) -> Matrix:
     """X[:, columns], with the same care."""
     if not _too_wide((X,)):
-        return X[:, columns]
-    marks = sp.csr_matrix(
-        (np.ones(len(columns)), columns, [0, len(columns)]), (1, X.shape[1])
-    )
+        return as_array(X)[:, columns]
+    marks = csr((np.ones(len(columns)), columns, [0, len(columns)]), (1, X.shape[1]))
     narrow, renamed = _compact((X, marks))[1]
     return narrow[:, renamed.indices]
 
@@ -95,6 +94,6 @@ def _compact(matrices: tuple[Matrix, ...]) -> tuple[Array, tuple[Matrix, ...]]:
     used, renamed = np.unique(indices, return_inverse=True)
     pieces = np.split(renamed, np.cumsum([X.nnz for X in matrices[:-1]], dtype=np.intp))
     return used, tuple(
-        sp.csr_matrix((X.data, piece, X.indptr), shape=(X.shape[0], max(1, len(used))))
+        csr((X.data, piece, X.indptr), shape=(X.shape[0], max(1, len(used))))
         for X, piece in zip(matrices, pieces, strict=True)
     )

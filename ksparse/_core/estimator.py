@@ -15,6 +15,7 @@ from .dispatch import ROOT
 from .exceptions import NotFittedError, compatible, warn
 from .machine import thread_count
 from .parameters import Parameterized
+from .sparse_arrays import as_matrix
 from .tags import older_sklearn_tags, sklearn_tags
 from .targets import check_labels, check_real_target
 from .threads import Team, team_of
@@ -31,10 +32,13 @@ def all_or_nothing(fit: _F) -> _F:
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         before = dict(vars(self))
         try:
-            return fit(self, *args, **kwargs)
+            result = fit(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
             raise
+        state = vars(self)  # Users read the fitted attributes.
+        state.update({k: as_matrix(v) for k, v in state.items() if k[-1] == "_"})
+        return result
 
     return cast(_F, guarded)
 

@@ -14,6 +14,7 @@ from .aliases import Array
 from .arguments import check_choice
 from .cluster import is_dask_array
 from .estimator import Estimator
+from .sparse_arrays import as_matrix
 
 _inside = ContextVar("inside_a_transformer", default=False)
 
@@ -28,7 +29,7 @@ def _framed(method: Callable[..., Any]) -> Callable[..., Any]:
             result = method(self, X, *args, **kwargs)
         finally:
             _inside.reset(token)
-        return result if nested else self._as_requested(result, X)
+        return result if nested else self._as_requested(as_matrix(result), X)
 
     return framing
 

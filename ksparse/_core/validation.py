@@ -3,7 +3,6 @@
 Some messages hold phrases that scikit-learn's estimator checks look for.
 """
 
-from copy import copy
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ import scipy.sparse as sp
 from .aliases import Array, Floats, Indices, Items, Matrix
 from .compiled import _rows
 from .exceptions import InputTypeError
+from .sparse_arrays import LAYOUTS, as_array, csc, csr
 from .tables import is_table, name_columns, read_numbers
 
 _FLOAT64, _DENSE = np.dtype(float), (np.ndarray, np.generic)
@@ -104,7 +104,7 @@ def check_compressed(X: Matrix, name: str) -> None:
 
 def _plain_arrays(X: Matrix, layout: str) -> tuple[Array, Array, Floats] | None:
     """The starts, indices and values, if compiled loops can read them as they are."""
-    if type(X) is not (sp.csr_matrix if layout == "csr" else sp.csc_matrix):
+    if LAYOUTS.get(type(X)) != layout:
         return None
     arrays = X.indptr, X.indices, X.data
     is_plain = all(each.flags.c_contiguous and each.flags.aligned for each in arrays)
@@ -134,7 +134,7 @@ def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:
     # A new object, since the caller's may carry stale flags about its order.
     nnz = X.indptr[-1]
     arrays = (as_floats(X.data[:nnz], name), X.indices[:nnz], X.indptr)
-    build = sp.csr_matrix if X.format == "csr" else sp.csc_matrix
+    build = csr if X.format == "csr" else csc
     X = build(tuple(map(np.ascontiguousarray, arrays)), shape=X.shape).asformat(layout)
     if not X.has_canonical_format:
         X = X.copy()
@@ -159,7 +159,7 @@ def check_matrix(
     if sparse and type(X) is not np.ndarray and sp.issparse(X):
         check_shape(X.shape, name)
         if _is_canonical(X, sparse):
-            X = copy(X)  # The caller's may carry stale flags about its order.
+            X = as_array(X)  # The caller's may carry stale flags about its order.
             X.has_canonical_format = True
             return X
         X = _canonical_sparse(X, name, sparse)
@@ -245,7 +245,7 @@ def count(X: Items) -> int:
 
 def take(X: Items, rows: Indices) -> Items:
     """The samples at `rows`, in a container like X."""
-    return [X[i] for i in rows] if isinstance(X, list) else X[rows]
+    return [X[i] for i in rows] if isinstance(X, list) else as_array(X)[rows]
 
 
 def feature_names(X: Any) -> Array | None:

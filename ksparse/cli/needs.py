@@ -27,16 +27,18 @@ def _python_imports(path: Path) -> Iterator[Path]:
             folder = place.parent if place.name == "compiled" else place
             for alias in node.names:
                 yield folder / alias.name
-                yield from _lazy_home(place, alias.name)
+                yield from _lazy_homes(place, alias.name)
+                yield from _lazy_homes(place / alias.name)
 
 
-def _lazy_home(folder: Path, name: str) -> Iterator[Path]:
+def _lazy_homes(folder: Path, name: str | None = None) -> Iterator[Path]:
+    """Where a package has that public name, or else all of them."""
     if (stub := folder / "__init__.pyi").exists():
         for node in ast.parse(stub.read_bytes()).body:
-            if isinstance(node, ast.ImportFrom) and name in [
-                a.name for a in node.names
-            ]:
-                yield folder.joinpath(*(node.module or name).split("."))
+            for alias in node.names if isinstance(node, ast.ImportFrom) else ():
+                if name in (None, alias.name):
+                    module = getattr(node, "module", None) or alias.name
+                    yield folder.joinpath(*module.split("."))
 
 
 def _cython_imports(path: Path) -> Iterator[Path]:

@@ -10,6 +10,7 @@ from .._core.aliases import Array, Floats, Matrix
 from .._core.command import Options
 from .._core.estimator import Estimator, Regressor
 from .._core.exceptions import warn
+from .._core.sparse_arrays import csr
 from .._core.validation import check_matrix
 from ..compat._linear_training import linear_predictions
 from ..compat._linear_types import model as linear_model
@@ -82,7 +83,7 @@ def _on_the_models_columns(model: Any, X: Matrix) -> Any:
     """Index 1 is column 0, as in `io.load_svmlight`. Columns that the file lacks are zero."""
     first = getattr(model, "_first_index", 1)
     width = getattr(model, "n_features_in_", max(1, X.shape[1] - first))
-    kept = sp.csr_matrix(X[:, first : first + width])
+    kept = csr(X[:, first : first + width])
     if kept.nnz < X.nnz and not isinstance(model, LinearModel):
         warn(
             f"the model reads the indices {first} to {first + width - 1}, and others are ignored"

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Matrix
 from .._core.columns import take_columns, to_same_width
 from .._core.exceptions import warn
+from .._core.sparse_arrays import csr
 from ..io.ranges import Ranges, read_ranges
 
 _N_ROWS = 200  # Enough for each column's mean and size.
@@ -39,7 +40,7 @@ def _support_vectors(model: Any) -> Matrix | None:
 
 def _on(X: Matrix, columns: Array) -> Matrix:
     """A file may end before the last of these columns."""
-    wide_enough = sp.csr_matrix((1, columns.max(initial=0) + 1))
+    wide_enough = csr((1, columns.max(initial=0) + 1))
     return take_columns(to_same_width(X, wide_enough)[0], columns)
 
 

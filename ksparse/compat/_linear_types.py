@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
 from .._core.command import Options
+from .._core.sparse_arrays import csr
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
@@ -85,7 +86,7 @@ class problem(Stored):
     @property
     def x(self) -> NodeRows:
         constant = np.full((self.l, int(self.bias >= 0)), self.bias)
-        return NodeRows(sp.hstack([sp.csr_matrix(self._X), constant], "csr"), first=1)
+        return NodeRows(sp.hstack([csr(self._X), constant], "csr"), first=1)
 
 
 @public("compat.liblinearutil")

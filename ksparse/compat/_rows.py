@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
 from .._core.exceptions import InputTypeError
+from .._core.sparse_arrays import csr
 from .._core.validation import as_floats, check_finite, check_matrix
 
 _FEW_ENTRIES = 1 << 16
@@ -152,7 +153,7 @@ def rows_of(x: Any, is_kernel: bool, dense_width: int = 0) -> Matrix:
         )
         entries = np.bincount(rows + indices.astype(np.intp), values, n * dense_width)
         return entries.reshape(n, dense_width)
-    return check_matrix(sp.csr_matrix((values, indices, starts), (n, width)), "x")
+    return check_matrix(csr((values, indices, starts), (n, width)), "x")
 
 
 def from_index_one(X: Matrix) -> Matrix:
@@ -160,10 +161,10 @@ def from_index_one(X: Matrix) -> Matrix:
     if X.nnz and not X.indices.all():
         raise ValueError("x has an index 0, and LIBLINEAR's indices start at 1")
     shape = X.shape[0], max(1, X.shape[1] - 1)
-    return sp.csr_matrix((X.data, X.indices - 1, X.indptr), shape)
+    return csr((X.data, X.indices - 1, X.indptr), shape)
 
 
-def dicts_of(X: sp.csr_matrix) -> list[dict[int, float]]:
+def dicts_of(X: Matrix) -> list[dict[int, float]]:
     """Each row as {index: value}, with every stored entry, zeros too."""
     indices, values = X.indices.tolist(), X.data.tolist()
     return [

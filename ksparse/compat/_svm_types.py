@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Matrix
 from .._core.arguments import check_integer
 from .._core.command import Options
+from .._core.sparse_arrays import csr
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
 from ..io.libsvm import KERNEL_NAMES, from_file
@@ -183,7 +184,7 @@ class svm_model(Stored):
         return list(map(tuple, self._coefficients.T.tolist()))
 
     def get_SV(self) -> list[dict[int, float]]:
-        X = sp.csr_matrix(self._vectors, copy=True)
+        X = csr(self._vectors, copy=True)
         X.eliminate_zeros()
         return dicts_of(X)
 

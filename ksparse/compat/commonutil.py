@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
+from .._core.sparse_arrays import as_matrix, csr
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
 from ..io.files import as_utf8, decode
@@ -35,7 +36,7 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
     base = int(X.indices.all())
     X.eliminate_zeros()
     width = int(X.indices.max(initial=base)) + 1 - base
-    return y, sp.csr_matrix((X.data, X.indices - base, X.indptr), (len(y), width))
+    return y, as_matrix(csr((X.data, X.indices - base, X.indptr), (len(y), width)))
 
 
 def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
@@ -53,7 +54,7 @@ def csr_find_scale_param(
 ) -> dict[str, Floats]:
     """The `coef` and `offset` that map each column's range onto the limits."""
     check_real("upper", upper, above=check_real("lower", lower))
-    X = sp.csr_matrix(check_matrix(x, "x"))
+    X = csr(check_matrix(x, "x"))
     low, high = (ends.toarray().ravel() for ends in (X.min(axis=0), X.max(axis=0)))
     varies = high > low
     coef = np.divide(upper - lower, high - low, out=np.zeros(len(low)), where=varies)
@@ -62,12 +63,12 @@ def csr_find_scale_param(
 
 def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
     """Columns that x lacks count as zero, and those that `scale_param` lacks are an error."""
-    X = sp.csr_matrix(check_matrix(x, "x"), copy=True)
+    X = csr(check_matrix(x, "x"), copy=True)
     coef = scale_param["coef"]
     if X.shape[1] > len(coef):
         raise ValueError(
             f"x has {X.shape[1]} columns, and scale_param only {len(coef)}"
         )
     X.resize(X.shape[0], len(coef))
-    offsets = sp.csr_matrix(scale_param["offset"])[np.zeros(X.shape[0], int)]
-    return sp.csr_matrix(X @ sp.diags(coef) + offsets)
+    offsets = csr(np.atleast_2d(scale_param["offset"]))[np.zeros(X.shape[0], int)]
+    return as_matrix(csr(X @ sp.diags_array(coef) + offsets))

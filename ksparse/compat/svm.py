@@ -5,9 +5,9 @@ from ctypes import c_double
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.exceptions import warn
+from .._core.sparse_arrays import csr
 from ..io.libsvm_format import (
     KERNEL_FIELDS,
     KERNEL_TYPES,
@@ -68,7 +68,7 @@ def _constant_model(param: svm_parameter, label: int) -> ModelFile:
         "label": [label],
         "nr_sv": [0],
     }
-    empty = np.empty if param.kernel_type == PRECOMPUTED else sp.csr_matrix
+    empty = np.empty if param.kernel_type == PRECOMPUTED else csr
     return ModelFile(header, np.empty((0, 0)), empty((0, 1)))
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.migrations import FORMAT_VERSION
+from .._core.sparse_arrays import as_matrix, csc, csr
 from .._core.stored import PUBLIC_NAMES, UnknownFormatError, blank, check_format
 from .._core.validation import check_compressed
 from .files import FilePath, as_path, damaged, write_atomically
@@ -108,10 +109,10 @@ class _Reader:
             case "objects":
                 return np.fromiter(body[1], object).reshape(body[0])
             case "csr" | "csc":
-                build = sp.csr_matrix if tag == "csr" else sp.csc_matrix
+                build = csr if tag == "csr" else csc
                 X = build(tuple(body[1:]), shape=body[0])
                 check_compressed(X, "an array")
-                return X
+                return as_matrix(X)
             case "random_state" | "generator" if (
                 body["bit_generator"] in _BIT_GENERATORS
             ):

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from .._core.exceptions import warn
+from .._core.sparse_arrays import as_array
 from .._core.validation import take
 from ..kernels import Gaussian, Linear, Polynomial, Sigmoid
 from ..kernels.gram import Gram
@@ -80,7 +81,7 @@ def _sums_cancel(model: Any) -> bool:
 
     The model itself predicts from its weights, which it found from centred rows.
     """
-    vectors = model.support_vectors_
+    vectors = as_array(model.support_vectors_)
     probes = vectors[:: 1 + len(model.support_) // _N_PROBES].copy()
     gram, rows = Gram(model.kernel_, vectors, probes), np.arange(len(model.support_))
     sums = model._kernel_expansion(gram, rows)
@@ -174,7 +175,9 @@ def to_file(model: Any) -> ModelFile:
             "probA": list(model.probA_[pair]),
             "probB": list(sign * model.probB_[pair]),
         }
-    return ModelFile(header, coefficients, vectors[origin], model.support_[origin])
+    return ModelFile(
+        header, coefficients, as_array(vectors)[origin], model.support_[origin]
+    )
 
 
 def _set_classes(model: SVMClassifier, stored: ModelFile) -> Indices:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import IO
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
+from .._core.sparse_arrays import as_array, csr
 from .._core.threads import slices
 from .compiled import _text
 from .files import FilePath, line_number
@@ -121,7 +121,7 @@ def parse_lines(
             cause = _explain(kind, text, offset)
             raise _error(path, text, offset, cause) from None
     arrays = values[: starts[n]], indices[: starts[n]], starts[: n + 1]
-    X = sp.csr_matrix(arrays, shape=(n, max(1, largest + 1)))
+    X = csr(arrays, shape=(n, max(1, largest + 1)))
     lines = Lines(
         path,
         text,
@@ -148,7 +148,7 @@ def format_number(value: float) -> str:
 
 def format_lines(heads: list[str], X: Matrix, base: int, n_digits: int = 0) -> bytes:
     """Each head, then the non-zeros of that row of X; exactly, if `n_digits` is 0."""
-    X = sp.csr_matrix(X, dtype=np.float64, copy=True)
+    X = csr(X, dtype=np.float64, copy=True)
     X.eliminate_zeros()
     indices, starts = X.indices.astype(np.int64) + base, X.indptr.astype(np.int64)
     return _text.format_rows(
@@ -163,4 +163,4 @@ def row_batches(n_rows: int, n_entries: int) -> list[slice]:
 
 def write_lines(file: IO[bytes], heads: list[str], X: Matrix, base: int) -> None:
     for part in row_batches(len(heads), X.size):
-        file.write(format_lines(heads[part], X[part], base))
+        file.write(format_lines(heads[part], as_array(X)[part], base))

@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
+from .._core.sparse_arrays import csr
 from .files import FilePath, read_string, write_text
 
 Interval = tuple[float, float]
@@ -86,16 +86,16 @@ class Ranges:
         starts = np.concatenate([[0], np.cumsum(known)])[X.indptr]
 
         def like_X(values: Floats) -> Matrix:
-            return sp.csr_matrix((values, position, starts), (n, len(self.features)))
+            return csr((values, position, starts), (n, len(self.features)))
 
         zeros = self.scaled_zeros
-        absent = sp.csr_matrix(zeros[None])[np.zeros(n, int)] - like_X(zeros[position])
+        absent = csr(zeros[None])[np.zeros(n, int)] - like_X(zeros[position])
         values = _rescale(
             X.data[known], self.low[position], self.high[position], self.limits
         )
         Z = absent + like_X(values)
         width = int(self.features.max(initial=0)) + 1
-        return sp.csr_matrix((Z.data, self.features[Z.indices], Z.indptr), (n, width))
+        return csr((Z.data, self.features[Z.indices], Z.indptr), (n, width))
 
 
 def write_ranges(path: FilePath, ranges: Ranges) -> None:

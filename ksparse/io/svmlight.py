@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.aliases import Floats
 from .._core.arguments import check_flags, check_integer
+from .._core.sparse_arrays import as_matrix
 from .._core.targets import check_labels, check_real_target
 from .._core.validation import check_matrix
 from .files import FilePath, read_text, write_text
@@ -84,7 +85,8 @@ def load_svmlight(
         y = [tuple(labels[start:stop]) for start, stop in pairwise(lines.label_starts)]
     else:
         y = single_labels(lines)
-    return (lines.X, y, lines.queries.copy()) if query_id else (lines.X, y)
+    X = as_matrix(lines.X)
+    return (X, y, lines.queries.copy()) if query_id else (X, y)
 
 
 def _label_fields(y: Any, n_rows: int) -> list[str]:

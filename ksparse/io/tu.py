@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_flags
 from .._core.exceptions import warn
+from .._core.sparse_arrays import csr
 from ..kernels import Graph
 from .files import FilePath, as_path, read_string, read_text
 
@@ -199,7 +199,7 @@ def load_tu(
     edges.refuse(owner[ends[:, 0]] != owner[ends[:, 1]], "the edge joins two graphs")
     order = np.argsort(owner, kind="stable")
     ends = np.argsort(order)[ends]
-    A = sp.csr_matrix((np.ones(len(ends)), ends.T), (n_nodes, n_nodes))
+    A = csr((np.ones(len(ends)), ends.T), (n_nodes, n_nodes))
     A.data[:] = 1  # An edge that is listed twice is one edge.
     by_edge = [file("edge_labels"), file("edge_attributes")]
     if sign := _sign_of_a_cut(ends, owner[order], A, by_edge):

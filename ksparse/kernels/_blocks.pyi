@@ -1,8 +1,9 @@
 from collections.abc import Callable
-from typing import Protocol
+from typing import Protocol, type_check_only
 
 from .._core.aliases import Floats, Indices
 
+@type_check_only
 class Source(Protocol):
     def rounding(self, single: bool) -> Floats | float: ...
     @property

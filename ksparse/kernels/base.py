@@ -19,6 +19,7 @@ from .._core.columns import take_columns
 from .._core.exceptions import InputTypeError
 from .._core.machine import thread_count
 from .._core.parameters import Parameterized
+from .._core.sparse_arrays import as_matrix, csr
 from .._core.stored import public
 from .._core.threads import slices, team_of
 from .._core.validation import (
@@ -107,9 +108,10 @@ class Kernel(Parameterized):
             found = fitted._features(X, Numbering())
         else:
             found = kernel._in_training_columns(fitted, samples, X)
-        matrix = sp.csr_matrix(found.matrix)
+        matrix = csr(found.matrix)
         matrix.sort_indices()
         refuse_overflow(matrix.data)
+        matrix = as_matrix(matrix)
         matrix.feature_names = FeatureNames(found)
         return matrix
 
@@ -227,7 +229,7 @@ class _Function(Kernel):
         self.function = function
 
     def _evaluate(self, A: Items, B: Items) -> Floats:
-        values = self.function(A, B)
+        values = self.function(as_matrix(A), as_matrix(B))
         values = values.toarray() if sp.issparse(values) else values
         values = as_floats(values, "the kernel's result")
         if values.shape != (count(A), count(B)):

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
+from .._core.sparse_arrays import csr
 from .compiled import _structured
 
 _COMMON = 1 / 16
@@ -27,7 +27,7 @@ def distinct_rows(keys: Array) -> tuple[Array, Indices]:
 def count_bins(bins: Indices, n_bins: int, starts: Any, weights: Floats) -> Matrix:
     """CSC histograms, where sample i has the entries from `starts[i]`. Nothing is sorted."""
     shape = (len(starts) - 1, max(1, n_bins))
-    counts = sp.csr_matrix((weights, bins, starts), shape=shape).tocsc()
+    counts = csr((weights, bins, starts), shape=shape).tocsc()
     counts.sum_duplicates()
     return counts
 
@@ -42,7 +42,7 @@ def split_bins(A: Matrix, B: Matrix) -> list[tuple[Matrix, Matrix]]:
 
     def split(X: Matrix) -> tuple[Matrix, Matrix]:
         if common.all() or not common.any():
-            nothing = sp.csr_matrix((X.shape[0], 1))
+            nothing = csr((X.shape[0], 1))
             return (X, nothing) if common.any() else (nothing, X)
         return X[:, kinds[0]], X[:, kinds[1]]
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
+from .._core.sparse_arrays import as_matrix, csr
 from .._core.stored import Stored, public
 from .._core.validation import check_weights
 from .graph_inputs import (
@@ -80,7 +80,7 @@ class Graph(Stored):
     def adjacency(self) -> Matrix:
         """As a CSR matrix. This and the other properties return copies."""
         arrays = self._edge_weights, self._neighbors, self._starts
-        return sp.csr_matrix(arrays, (self.n_nodes, self.n_nodes)).sorted_indices()
+        return as_matrix(csr(arrays, (self.n_nodes, self.n_nodes)).sorted_indices())
 
     @property
     def labels(self) -> Array | None:

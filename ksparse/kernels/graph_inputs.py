@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.exceptions import InputTypeError, warn
+from .._core.sparse_arrays import csr
 from .._core.validation import as_floats, check_finite, check_matrix
 from .packing import starts_of
 
@@ -140,9 +141,7 @@ def _check_edge_labels(labels: Any, starts: Indices, neighbors: Indices) -> Arra
             raise ValueError(
                 f"edge_labels must have the shape of adjacency, got {labels.shape}"
             )
-        labels = (
-            np.ravel(sp.csr_matrix(labels)[sources, neighbors]) if len(sources) else []
-        )
+        labels = np.ravel(csr(labels)[sources, neighbors]) if len(sources) else []
     else:
         table = np.asarray(labels, None if hasattr(labels, "shape") else object)
         labels = table[sources, neighbors] if table.shape == (n, n) else labels

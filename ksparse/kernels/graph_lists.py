@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices, Matrix
 from .._core.exceptions import InputTypeError
+from .._core.sparse_arrays import csr
 from .graph import Graph, label_kind
 from .graph_inputs import is_networkx
 from .packing import check_each, starts_of
@@ -132,4 +132,4 @@ class Packed:
             self.ends()[1],
             self.starts,
         )
-        return sp.csr_matrix(arrays, (self.first[-1], self.first[-1]))
+        return csr(arrays, (self.first[-1], self.first[-1]))

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_choice, check_real
 from .._core.columns import drop_unused_columns
+from .._core.sparse_arrays import csr
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_finite, check_matrix
@@ -78,7 +79,7 @@ class _OnHistograms(Kernel):
         bins = np.broadcast_to(np.arange(X.shape[1], dtype=np.int32), X.shape)[occupied]
         starts = starts_of(np.count_nonzero(occupied, axis=1))
         counts = X[occupied].astype(float, copy=False)
-        return sp.csr_matrix((counts, bins, starts), X.shape)
+        return csr((counts, bins, starts), X.shape)
 
     def _is_definite(self) -> bool:
         return True

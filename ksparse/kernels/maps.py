@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.machine import memory_budget, require_memory
+from .._core.sparse_arrays import csr
 from .bins import count_bins
 from .numbering import Numbered, Numbering
 from .packing import places_in, starts_of
@@ -33,7 +34,7 @@ class FeatureMap:
         """With a factor for each row, or one for all."""
         X = self.matrix.tocsr()
         data = X.data * np.repeat(factors * np.ones(X.shape[0]), np.diff(X.indptr))
-        return replace(self, matrix=sp.csr_matrix((data, X.indices, X.indptr), X.shape))
+        return replace(self, matrix=csr((data, X.indices, X.indptr), X.shape))
 
 
 class FeatureNames(Sequence[str]):
@@ -142,6 +143,6 @@ def every_product(left: FeatureMap, right: FeatureMap) -> FeatureMap:
         starts_of(n_a * n_b),
     )
     return FeatureMap(
-        sp.csr_matrix(arrays, (A.shape[0], A.shape[1] * width)),
+        csr(arrays, (A.shape[0], A.shape[1] * width)),
         lambda column: f"{names[0](column // width)} * {names[1](column % width)}",
     )

@@ -10,6 +10,7 @@ import scipy
 import scipy.sparse as sp
 
 from .._core.aliases import Matrix
+from .._core.sparse_arrays import csr
 from .._core.threads import checkpoint
 from .maps import FeatureMap, require_columns, require_entries
 from .packing import places_in, starts_of
@@ -40,8 +41,8 @@ def _name(n_variables: int, degree: int, n_constants: int, column: int) -> str:
 def monomials(X: Matrix, degree: int, gamma: float, coef0: float) -> FeatureMap:
     """A column for each term of the multinomial expansion, in order of their last factors."""
     n_constants = int(coef0 > 0)
-    constant = sp.csr_matrix(np.full((X.shape[0], n_constants), coef0**0.5))
-    X = sp.hstack([constant, gamma**0.5 * sp.csr_matrix(X, dtype=float)], format="csr")
+    constant = csr(np.full((X.shape[0], n_constants), coef0**0.5))
+    X = sp.hstack([constant, gamma**0.5 * csr(X, dtype=float)], format="csr")
     n, d = X.shape
     require_columns(int(min(scipy.special.binom(d + degree - 1, degree), 2**62)))
     require_entries(2 * scipy.special.binom(np.diff(X.indptr) + degree, degree).sum())
@@ -59,5 +60,5 @@ def monomials(X: Matrix, degree: int, gamma: float, coef0: float) -> FeatureMap:
         column = column[term] + n_before[X.indices[last]]
         value = value[term] * X.data[last] * np.sqrt(power / repeats)
     arrays = value, column, starts_of(np.bincount(row, minlength=n))
-    matrix = sp.csr_matrix(arrays, (n, _n_before(d, degree)))
+    matrix = csr(arrays, (n, _n_before(d, degree)))
     return FeatureMap(matrix.sorted_indices(), partial(_name, d, degree, n_constants))

@@ -17,6 +17,7 @@ from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_flags, check_integer, check_random_state
 from .._core.machine import require_memory
 from .._core.parameters import KW_ONLY, public_fields
+from .._core.sparse_arrays import csr
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite, check_weights
 from .base import Kernel
@@ -224,7 +225,7 @@ class _Pyramid(Kernel):
     def _histograms(self, X: list[Floats], names: list[str]) -> Matrix:
         n_points, width = sum(map(len, X)), max(each.shape[1] for each in X)
         if n_points == 0:
-            return sp.csr_matrix((len(X), 1))
+            return csr((len(X), 1))
         offsets = self._offsets(width - self._n_extra)
         gains = -np.diff(self._weights(), append=0) / len(offsets)
         require_memory(

@@ -8,11 +8,11 @@ a pair's rho by those of each graph with itself, so only these are checked.
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
 
 from .._core.aliases import Floats, Indices, Matrix
+from .._core.sparse_arrays import csr
 from .._core.threads import checkpoint
 from .graph_lists import Packed
 
@@ -47,7 +47,7 @@ def _without_passages(A: Matrix) -> Matrix:
     """A without the edges that lie on no cycle, which add nothing to its spectrum."""
     part, A = connected_components(A, connection="strong")[1], A.tocoo()
     inner = part[A.row] == part[A.col]
-    return sp.csr_matrix((A.data[inner], (A.row[inner], A.col[inner])), A.shape)
+    return csr((A.data[inner], (A.row[inner], A.col[inner])), A.shape)
 
 
 def _rate(A: Matrix, labels: Matrix, K: Floats, harmless: float) -> float:

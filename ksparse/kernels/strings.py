@@ -13,6 +13,7 @@ from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_integer, check_real
 from .._core.machine import memory_budget, require_memory
 from .._core.parameters import KW_ONLY, public_fields
+from .._core.sparse_arrays import csc, csr
 from .._core.threads import checkpoint
 from .base import Rescalable
 from .bins import split_bins
@@ -70,7 +71,7 @@ class _OnWords(_OfOneLength):
         def spectrum(kept: tuple[int, ...]) -> Matrix:
             """Counts of the k-mers, which are told apart by the positions `kept`."""
             if not kept:
-                return sp.csc_matrix(np.diff(starts)[:, None], dtype=float)
+                return csc(np.diff(starts)[:, None], dtype=float)
             return counted(
                 numbering.tuples(letters_at(letters, at, kept)), starts
             ).matrix
@@ -96,7 +97,7 @@ class _OnWords(_OfOneLength):
         A, B = two_sides(counts, *text.sizes)
         if (factors != 1).any():
             values = A.data * factors[A.indices]
-            A = sp.csr_matrix((values, A.indices, A.indptr), A.shape)
+            A = csr((values, A.indices, A.indptr), A.shape)
         return _structured.BinSource(checkpoint, "product", *split_bins(A, B))
 
     def _diagonal(self, a: Strings) -> Floats:
@@ -251,8 +252,8 @@ class Subsequence(_OfOneLength, Rescalable):
     def _features(self, X: Strings, numbering: Numbering) -> FeatureMap:
         text, k = Text(X), self._length()
         require_entries(min(text.n_letters**k, 2**63) * (len(X) + 1) / 2)
-        values = sp.csr_matrix(self._every_word(text))
-        used = np.flatnonzero(values.getnnz(axis=0))
+        values = csr(self._every_word(text))
+        used = np.flatnonzero(np.bincount(values.indices))
         example = np.zeros(text.n_letters, np.intp)
         example[text.letters] = np.arange(len(text.letters))
         letters = text.numbered(numbering)

@@ -7,10 +7,10 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices
 from .._core.exceptions import InputTypeError, warn
+from .._core.sparse_arrays import csc
 from .base import Kernel
 from .maps import FeatureMap, counted, side_by_side
 from .numbering import UNKNOWN, Numbered, Numbering
@@ -185,7 +185,7 @@ class CountsWords(OnStrings):
             found, k = np.flatnonzero(new.kinds.codes >= 0), len(new.offsets)
             places = (new.at[found, None] + np.array(new.offsets)).ravel()
             parts = np.repeat(np.broadcast_to(new.values, len(new.at))[found] / k, k)
-            spread = sp.csc_matrix(
+            spread = csc(
                 (parts, places, k * np.arange(len(found) + 1)), (len(sums), len(found))
             )
             sums += spread @ (known.counts.matrix.T @ weights)[new.kinds.codes[found]]

@@ -11,6 +11,7 @@ from .._core.arguments import check_choice, check_integer, check_real
 from .._core.columns import drop_unused_columns, is_nearly_full
 from .._core.machine import require_memory
 from .._core.parameters import public_fields
+from .._core.sparse_arrays import csr
 from .._core.stored import public
 from .._core.threads import checkpoint, slices
 from .._core.validation import check_matrix
@@ -69,7 +70,7 @@ def _same_layout(A: Matrix, B: Matrix) -> tuple[Matrix, Matrix]:
     if sparse and all(map(_suits_dense_products, sparse)):
         matrices = tuple(X.toarray() if sp.issparse(X) else X for X in matrices)
     elif sparse or all(map(_mostly_zero, matrices)):
-        as_sparse = (sp.csr_matrix(X, dtype=np.float64) for X in matrices)
+        as_sparse = (csr(X, dtype=np.float64) for X in matrices)
         matrices = drop_unused_columns(*as_sparse)
     return matrices[0], matrices[-1]
 
@@ -155,7 +156,7 @@ class Linear(_DotProduct):
         return _squared_norms(a)
 
     def _features(self, X: Matrix, numbering: Numbering) -> FeatureMap:
-        return FeatureMap(sp.csr_matrix(X, dtype=float, copy=True), "x{}".format)
+        return FeatureMap(csr(X, dtype=float, copy=True), "x{}".format)
 
 
 class CentredLinear(Linear):

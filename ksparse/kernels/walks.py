@@ -102,7 +102,7 @@ def _label_sequences(
             return
         by_start = counted(kinds, starts, values).matrix.tocsr()
         require_entries(2 * np.diff(by_start.indptr)[graphs.targets].sum())
-        onward = sp.coo_matrix(by_start[graphs.targets])
+        onward = sp.coo_array(by_start[graphs.targets])
         edge, source = onward.row, graphs.sources[onward.row]
         steps = [graphs.nodes[source]] + (
             [] if graphs.edges is None else [graphs.edges[edge]]

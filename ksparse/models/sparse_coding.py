@@ -9,6 +9,7 @@ from .._core.aliases import Floats, Mask, Matrix
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
 from .._core.exceptions import warn_stopped_short
 from .._core.machine import require_memory, thread_count
+from .._core.sparse_arrays import as_matrix, csr
 from .._core.threads import slices
 from .._core.validation import check_finite, check_matrix, check_weights, result_type
 from ..solvers.sparse.coding import Coder, encode
@@ -164,7 +165,7 @@ def sparse_encode(
         if not sparse_output:
             return codes_of(slice(None))
         parts = slices(n, 1 + _CODES_AT_ONCE // len(D))
-        return sp.vstack([sp.csr_matrix(codes_of(rows)) for rows in parts], "csr")
+        return sp.vstack([csr(codes_of(rows)) for rows in parts], "csr")
 
     limits = _limits(
         method, n, D.shape, n_nonzero_coefs, alpha, max_norm, max_residual, atom_cost
@@ -182,4 +183,4 @@ def sparse_encode(
         cause = "the atoms are too nearly dependent for float64 to tell them apart"
         warn_stopped_short("sparse_encode", f"on {n_blind} signals", cause)
     codes = codes.astype(dtype, copy=False)
-    return codes if sparse_output else codes.toarray()
+    return as_matrix(codes) if sparse_output else codes.toarray()

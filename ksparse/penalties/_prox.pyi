@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from .._core.aliases import Array, Floats, Indices
 from .recipes import Recipe
@@ -16,6 +17,7 @@ def leaves_below(
     roots: Indices, starts: Indices, children: Indices, n_leaves: int, most_steps: int
 ) -> tuple[Indices, Indices] | None: ...
 
+@final
 class Forest:
     def __init__(
         self,
@@ -31,6 +33,7 @@ class Forest:
     def squared_norms(self, w: Floats) -> Floats: ...
     def prox(self, u: Floats, step: float) -> Floats: ...
 
+@final
 class Overlap:
     def __init__(self, starts: Indices, members: Indices, weights: Floats) -> None: ...
     def norms(self, w: Floats) -> Floats: ...
@@ -51,6 +54,7 @@ class Overlap:
         checkpoint: Callable[[], None],
     ) -> tuple[Floats, float, float]: ...
 
+@final
 class Flow:
     def __init__(
         self,
@@ -65,6 +69,7 @@ class Flow:
         self, u: Floats, step: float, checkpoint: Callable[[], None]
     ) -> Floats: ...
 
+@final
 class CompiledRecipe:
     def __init__(self, recipe: Recipe, length: int) -> None: ...
     def rows(

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Indices, Mask, Matrix
 from .._core.arguments import check_real
 from .._core.parameters import Parameterized
+from .._core.sparse_arrays import as_matrix
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import as_floats, check_finite
@@ -48,7 +49,11 @@ def check_prox(w: Any, shape: tuple[int, ...]) -> Floats:
 
 def axes_of(features: Mask) -> Matrix | None:
     """The marked features' unit vectors as columns; None if there are none."""
-    return sp.eye(len(features), format="csc")[:, features] if features.any() else None
+    return (
+        as_matrix(sp.eye_array(len(features), format="csc")[:, features])
+        if features.any()
+        else None
+    )
 
 
 @public("penalties")

@@ -61,7 +61,7 @@ class L1(Penalty):
     def _terms(self, shape: tuple[int, ...]) -> Terms | None:
         if not self._inherits(L1):
             return None
-        return Terms.of_rows(sp.eye(prod(shape)), self._by_entry(np.empty(shape)))
+        return Terms.of_rows(sp.eye_array(prod(shape)), self._by_entry(np.empty(shape)))
 
     def _recipe(self) -> Recipe | None:
         if np.ndim(self.weights) or not self._inherits(L1):
@@ -131,7 +131,7 @@ class ElasticNet(Penalty):
         if not self._inherits(ElasticNet):
             return None
         weights = self._by_entry(np.empty(shape))
-        terms = Terms.of_rows(sp.eye(prod(shape)), self._ratio * weights)
+        terms = Terms.of_rows(sp.eye_array(prod(shape)), self._ratio * weights)
         return replace(terms, ridge=(1 - self._ratio) * weights)
 
     def _recipe(self) -> Recipe | None:

@@ -40,7 +40,7 @@ class _Variation(Operator):
         return (columns - columns.mean(axis=0)).ravel()
 
     def terms(self) -> Terms:
-        entries = sp.eye(self.n_rows * self.width, format="csr")
+        entries = sp.eye_array(self.n_rows * self.width, format="csr")
         return Terms.of_rows(entries[self.width :] - entries[: -self.width], 1.0)
 
     def recipe(self) -> Recipe:

@@ -9,12 +9,12 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_integer
 from .._core.exceptions import InputTypeError
+from .._core.sparse_arrays import csr
 from .._core.validation import check_indices
 from .compiled import _prox
 
@@ -59,7 +59,7 @@ class Groups:
 
     def incidence(self) -> Matrix:
         arrays = np.ones(len(self.members)), self.members, self.starts
-        return sp.csr_matrix(arrays, (len(self), self.n_features), copy=True)
+        return csr(arrays, (len(self), self.n_features), copy=True)
 
 
 def _from_lists(lists: Any, name: str, n_features: int) -> Groups:
@@ -162,9 +162,7 @@ class GroupDag:
 
     @cached_property
     def adjacency(self) -> Matrix:
-        return sp.csr_matrix(
-            (np.ones(len(self.edges)), tuple(self.edges.T)), (self.n_nodes,) * 2
-        )
+        return csr((np.ones(len(self.edges)), tuple(self.edges.T)), (self.n_nodes,) * 2)
 
     @cached_property
     def children(self) -> tuple[Indices, Indices]:

@@ -23,11 +23,11 @@ class _LatentNorm(Operator):
 
     def __init__(self, groups: Groups, width: int, weights: Floats) -> None:
         table = groups.widened(width).incidence()
-        if (lonely := np.flatnonzero(table.getnnz(axis=0) == 0)).size:
+        if (lonely := np.flatnonzero(table.sum(axis=0) == 0)).size:
             raise ValueError(
                 f"groups must cover every feature, and miss {lonely[0] // width}"
             )
-        self.width, self.free = width, table[weights == 0].getnnz(axis=0) > 0
+        self.width, self.free = width, table[weights == 0].sum(axis=0) > 0
         self.table = table[weights > 0][:, ~self.free]
         self.weights = weights[weights > 0]
         self.overlap = _prox.Overlap(*index_arrays(self.table), self.weights)

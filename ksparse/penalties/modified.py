@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
+from .._core.sparse_arrays import as_matrix, csc
 from .._core.threads import checkpoint
 from .base import Penalty, check_point, check_prox
 from .compiled import _prox
@@ -161,8 +162,8 @@ class Modified(Penalty):
         inner = None if self.ridge or self.shape else self.inner.unpenalized(n)
         if inner is None and not self.free_last:
             return None
-        first = sp.csc_matrix((n, 0) if inner is None else inner)
-        return sp.block_diag([first, sp.eye(n_features - n)], "csc")
+        first = csc((n, 0) if inner is None else inner)
+        return as_matrix(sp.block_diag([first, sp.eye_array(n_features - n)], "csc"))
 
 
 @dataclass

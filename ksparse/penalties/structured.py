@@ -8,6 +8,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_choice, check_real
+from .._core.sparse_arrays import csr
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_weights
@@ -114,7 +115,7 @@ class _NodeNorm(Operator):
             raise ValueError(
                 "overlapping groups must have fewer than 2**31 entries in all"
             )
-        into = sp.csr_matrix(
+        into = csr(
             (np.arange(out.nnz, dtype=np.int32), out.indices, out.indptr), out.shape
         ).tocsc()
         out_starts = np.pad(out.indptr, (0, n_nodes - out.shape[0]), mode="edge")

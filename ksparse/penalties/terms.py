@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
+from .._core.sparse_arrays import csr
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Terms:
     @classmethod
     def of_rows(cls, table: Matrix, weights: Floats | float) -> Terms:
         """The absolute value of each row's product."""
-        table = sp.csr_matrix(table)
+        table = csr(table)
         weights = np.broadcast_to(weights, table.shape[0])
         kept = np.flatnonzero(weights)
         return cls(table[kept], np.arange(len(kept) + 1), weights[kept])
@@ -40,17 +41,17 @@ class Terms:
     ) -> Terms:
         """The norm of each set of entries."""
         filled = np.diff(starts) > 0
-        table = sp.eye(size, format="csr")[members]
+        table = sp.eye_array(size, format="csr")[members]
         return cls(table, np.r_[0, starts[1:][filled]], weights[filled], norm)
 
     def with_l1(self, l1: float, factor: float) -> Terms:
         """l1 |v|_1 + factor times these terms."""
         size = self.table.shape[1]
         if not factor:
-            return Terms.of_rows(sp.eye(size), l1)
+            return Terms.of_rows(sp.eye_array(size), l1)
         return replace(
             self,
-            table=sp.vstack([self.table, sp.eye(size)], "csr"),
+            table=sp.vstack([self.table, sp.eye_array(size)], "csr"),
             starts=np.r_[self.starts, self.starts[-1] + 1 + np.arange(size)],
             weights=np.r_[factor * self.weights, np.full(size, l1)],
         )

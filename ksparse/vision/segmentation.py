@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
@@ -11,6 +10,7 @@ from .._core.aliases import Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from .._core.extras import require
 from .._core.machine import require_memory
+from .._core.sparse_arrays import csr
 from ..kernels import Graph
 from .pixels import unit_pixels
 
@@ -49,7 +49,7 @@ def _merge(segments: Indices, pixels: Floats, n_segments: int) -> Indices:
         best = np.argsort(costs, kind="stable")[
             : min(n - n_segments, 1 + n // _REGIONS_A_JOIN)
         ]
-        joins = sp.csr_matrix((np.ones(len(best)), (a[best], b[best])), (n, n))
+        joins = csr((np.ones(len(best)), (a[best], b[best])), (n, n))
         merged = connected_components(joins, directed=False)[1]
         region, ends = merged[region], merged[ends]
         sums = np.array([np.bincount(merged, each) for each in sums])
@@ -121,7 +121,7 @@ def segmentation_graph(
     pairs = [(r, s) for r in range(n) for s in order[r]]
     edges = np.array(pairs, np.intp).reshape(-1, 2)
     graph = Graph(
-        sp.csr_matrix((np.ones(len(edges)), edges.T), (n, n)),
+        csr((np.ones(len(edges)), edges.T), (n, n)),
         counts.reshape(n, -1) / areas[:, None],
         areas / segments.size,
         order,

@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_integer
 from .._core.deadline import Deadline, OutOfTime, cut_off_at
 from .._core.parameters import KW_ONLY, public_fields
+from .._core.sparse_arrays import csc
 from .._core.threads import checkpoint, slices
 from .._core.transformer import Transformer
 from .._core.validation import check_matrix
@@ -113,9 +113,7 @@ class VisualWords(Transformer):
             except OutOfTime:
                 warn_if_short(type(self).__name__, Outcome(Stop.TIME))
                 break
-            members = sp.csc_matrix(
-                (np.ones(n), words, np.arange(n + 1)), (len(centers), n)
-            )
+            members = csc((np.ones(n), words, np.arange(n + 1)), (len(centers), n))
             counts = np.bincount(words, minlength=len(centers))[:, None]
             # A word that no descriptor chose stays where it was.
             means = np.divide(

@@ -62,11 +62,13 @@ def test_a_sparse_product_checks_what_it_reads(Model, place, array, value, cause
         scores(X)
 
 
-@pytest.mark.parametrize("kind", [sp.csr_matrix, sp.csc_matrix])
+@pytest.mark.parametrize("kind", [sp.csr_array, sp.csc_array])
 def test_a_matrix_made_of_its_arrays_is_like_any_other(kind):
     X = kind(np.arange(12.0).reshape(3, 4) % 3)
     arrays = X.data, X.indices.astype(np.intp), X.indptr.astype(np.intp)
-    first, second = (compressed(kind, *map(np.copy, arrays), X.shape) for _ in range(2))
+    first, second = (
+        compressed(X.format, *map(np.copy, arrays), X.shape) for _ in range(2)
+    )
     first.resize(2, 2)
     second.check_format()
     assert type(second) is kind

@@ -70,7 +70,7 @@ def test_sixteen_bit_images_may_have_either_byte_order():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "skimage.segmentation", None)
-    with pytest.raises(ImportError, match=r"ksparse\[vision\]"):
+    with pytest.raises(ImportError, match=r"\.\[vision\]"):
         segmentation_graph(np.eye(4))
 
 

@@ -10,6 +10,7 @@ from ..._core.aliases import Floats
 from ..._core.arguments import check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.exceptions import warn_stopped_short
+from ..._core.sparse_arrays import as_array
 from ..._core.validation import check_finite, result_type
 from ...solvers.linalg.conjugate_gradients import conjugate_gradients
 from ._arguments import check_shape, columns, vector
@@ -68,7 +69,9 @@ def mult(X: Any, Y: Any, transX: bool = False, transY: bool = False) -> Floats:
     -------
     ndarray
     """
-    left, right = (each if sp.issparse(each) else np.asarray(each) for each in (X, Y))
+    left, right = (
+        as_array(each) if sp.issparse(each) else np.asarray(each) for each in (X, Y)
+    )
     left, right = left.T if transX else left, right.T if transY else right
     product = (right.T @ left.T).T  # This comes out in Fortran order.
     dense = product.toarray() if sp.issparse(product) else product

@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.aliases import Floats, Matrix
 from ..._core.arguments import check_integer, check_random_state, check_real
 from ..._core.machine import thread_count
+from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import result_type
 from ...models.matrices.base import check_scale
 from ...solvers.matrices.archetypes import find_archetypes, first_archetypes
@@ -38,7 +39,7 @@ def decompSimplex(
     """
     signals, atoms = signals_and_atoms(X, Z, "Z")
     codes = encode_on_simplex(signals.T, atoms.T, thread_count(numThreads))
-    return codes.T.astype(result_type(X), copy=False)
+    return as_matrix(codes.T.astype(result_type(X), copy=False))
 
 
 def archetypalAnalysis(
@@ -95,4 +96,5 @@ def archetypalAnalysis(
     limits, n_threads = Limits(_SETTLED, steps), thread_count(numThreads)
     found = find_archetypes(samples, start, width, limits, n_threads)
     Z: Floats = np.asfortranarray(found.Z.T, dtype)
-    return (Z, found.A.T.astype(dtype), found.B.T.astype(dtype)) if returnAB else Z
+    A, B = (as_matrix(each.T.astype(dtype)) for each in (found.A, found.B))
+    return (Z, A, B) if returnAB else Z

@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.aliases import Floats, Mask, Matrix
 from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
+from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import check_finite, check_weights, result_type
 from ...models.linear.greedy import GreedyRegressor
 from ...models.linear.lars import lars_path
@@ -67,7 +68,9 @@ def _codes(
 
 
 def _in_type_of(X: Any, codes: Matrix) -> Matrix:
-    return codes if result_type(X) is np.float64 else codes.astype(np.float32)
+    return as_matrix(
+        codes if result_type(X) is np.float64 else codes.astype(np.float32)
+    )
 
 
 def _check_a_first_signal(signals: Floats) -> None:
@@ -124,7 +127,7 @@ def lasso(
     _check_a_first_signal(signals)
     n, (level, norm, residual, size) = len(atoms), limits[0]
     if shrunk.indptr[1] >= size:  # The norm grows along the path, so it marks that end.
-        norm = _JUST_SHORT * abs(shrunk[:, 0]).sum()
+        norm = _JUST_SHORT * abs(shrunk[:, [0]]).sum()
     path = lars_path(
         atoms,
         signals[:, 0],

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Array, Matrix
 from ..._core.arguments import check_integer
+from ..._core.sparse_arrays import as_matrix, csc
 from ...io.files import FilePath, read_string
 
 Node: TypeAlias = tuple[int, float, list[int], list[int]]
@@ -101,7 +101,7 @@ def _table(lists: Sequence[Sequence[int]], n_rows: int | None = None) -> Matrix:
     rows = np.array([row for each in lists for row in each], int)
     places = rows, np.arange(len(lists)).repeat([len(each) for each in lists])
     shape = n_rows or int(rows.max(initial=-1)) + 1, len(lists)
-    return sp.csc_matrix((np.ones(len(rows), bool), places), shape)
+    return as_matrix(csc((np.ones(len(rows), bool), places), shape))
 
 
 def graphOfGroupStruct(gstruct: Sequence[Node]) -> dict[str, Any]:

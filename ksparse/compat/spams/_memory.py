@@ -9,8 +9,8 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from ..._core.sparse_arrays import LAYOUTS
 from ...penalties.recipes import Recipe
 from ._penalties import Regularizer
 
@@ -32,7 +32,7 @@ def _contents(value: Any) -> Hashable:
         return tuple(value), *map(_contents, value.values())
     if kind in _SCALARS or isinstance(value, np.number):
         return kind, value
-    if kind is sp.csc_matrix:
+    if LAYOUTS.get(kind) == "csc":
         return value.shape, *map(_contents, (value.data, value.indices, value.indptr))
     raise TypeError
 

@@ -7,6 +7,7 @@ import numpy as np
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.arguments import check_integer, check_real
 from ..._core.machine import thread_count
+from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import result_type
 from ...models.common.convergence import warn_if_short
 from ...solvers.sparse.simultaneous import select_together, shrink_together
@@ -60,7 +61,7 @@ def somp(
     size = most if L is None else min(most, check_integer("L", L, 0))
     limits = size, check_real("eps", eps, at_least=0), thread_count(numThreads)
     codes = select_together(signals.T, atoms.T, starts, *limits)
-    return codes.T.astype(result_type(X), copy=False)
+    return as_matrix(codes.T.astype(result_type(X), copy=False))
 
 
 def l1L2BCD(

@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices
+from ..._core.sparse_arrays import csc
 from ..._core.validation import as_floats
 from ...penalties import DAG
 from ._arguments import check_keys, check_shape
@@ -20,11 +20,11 @@ def read_structure(kind: str, given: Any, p: int, intercept: bool) -> Structure:
     """On p variables. The dict may hold the intercept after them, which is left out."""
     check_keys(kind, given, ("eta_g", "groups", *_OWN_KEYS[kind]))
     weights = as_floats(given["eta_g"], "eta_g").ravel()
-    inclusions = sp.csc_matrix(given["groups"])
+    inclusions = csc(given["groups"])
     n, edges = len(weights), np.transpose(inclusions.nonzero()[::-1])
     check_shape(f"{kind}['groups']", inclusions.shape, (n, n))
     if kind == "graph":
-        table = sp.csc_matrix(sp.csc_matrix(given["groups_var"]) != 0)
+        table = csc(csc(given["groups_var"]) != 0)
         if intercept and table.shape[0] == p + 1:
             table = table[:p]
         check_shape("graph['groups_var']", table.shape, (p, n))

@@ -14,6 +14,7 @@ from ..._core.arguments import check_integer
 from ..._core.cluster import on_cluster
 from ..._core.exceptions import InputTypeError
 from ..._core.progress import Progress
+from ..._core.sparse_arrays import as_matrix
 from ..._core.threads import Team, map_tasks, team_of
 from ...solvers.stopping import Limits, Outcome, Stop, worst
 from .convergence import Advice, warn_if_short
@@ -84,7 +85,7 @@ def make_folds(
             f"cv must be a number of folds, a splitter or (train, test) pairs, got {cv!r}"
         )
     else:
-        pairs = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        pairs = cv.split(as_matrix(X), y, groups) if hasattr(cv, "split") else cv
     folds = [_check_fold(pair, n) for pair in pairs]
     if not folds or not all(weights[side].any() for fold in folds for side in fold):
         raise ValueError("cv must give folds whose two sides each have some weight")

@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 from ..._core.aliases import Array, Floats
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Classifier, Estimator
+from ..._core.sparse_arrays import as_array, as_matrix, csr
 from ..._core.validation import check_matrix, checked_product
 
 
@@ -35,7 +36,7 @@ class LinearModel(Estimator):
             order="A",
         )
         self._check_features(given, X)
-        return dense_coefficients(X @ coef.T) + self.intercept_
+        return dense_coefficients(X @ as_array(coef).T) + self.intercept_
 
 
 class LinearClassifier(LinearModel, Classifier):
@@ -62,7 +63,7 @@ class SparseStorage(LinearModel):
     def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix, which is smaller if most of it is zero."""
         self._check_fitted()
-        self.coef_ = sp.csr_matrix(self.coef_)
+        self.coef_ = as_matrix(csr(self.coef_))
         return self
 
     def densify(self) -> Self:

@@ -12,6 +12,7 @@ from ..._core.aliases import Floats, Indices, Items, Matrix
 from ..._core.arguments import check_random_state
 from ..._core.machine import require_memory, thread_count
 from ..._core.progress import Progress
+from ..._core.sparse_arrays import csr
 from ..._core.threads import map_tasks, slices
 from ...solvers.hinge.margins import MarginFit
 from ...solvers.stopping import Limits, Stop, worst
@@ -97,7 +98,7 @@ def with_constant(X: Matrix, rows: Indices, constant: float) -> Matrix:
         X = X if np.array_equal(rows, np.arange(X.shape[0])) else X[rows]
         if not constant:
             return X
-        ones = sp.csr_matrix((np.full(n, constant), np.zeros(n, int), np.arange(n + 1)))
+        ones = csr((np.full(n, constant), np.zeros(n, int), np.arange(n + 1)))
         return sp.hstack([X, ones], format="csr")
     require_memory(8 * n * d, f"a copy of {n} x {d} features", "use SGDClassifier")
     Z = np.full((n, d + bool(constant)), float(constant))

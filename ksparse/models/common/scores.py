@@ -9,6 +9,7 @@ import numpy as np
 from ..._core.aliases import Array, Floats, Mask
 from ..._core.estimator import Classifier
 from ..._core.exceptions import InputTypeError, warn
+from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import check_items, take
 
 Scorer = Callable[..., float]
@@ -65,14 +66,16 @@ def _declines_weights(scorer: Any) -> bool:
     )
 
 
-def _unweighted(scorer: Scorer, model: Any, X: Any, y: Array, **_: Any) -> float:
-    return scorer(model, X, y)
+def _users_own(
+    scorer: Scorer, takes_weights: bool, model: Any, X: Any, y: Array, **weighted: Any
+) -> float:
+    return scorer(model, as_matrix(X), y, **(weighted if takes_weights else {}))
 
 
 def check_scoring(scoring: Any, default: str) -> Scorer:
     """`default` names what the model's `score` measures. Most other names need scikit-learn."""
     if callable(scoring):
-        return partial(_unweighted, scoring) if _declines_weights(scoring) else scoring
+        return partial(_users_own, scoring, not _declines_weights(scoring))
     if not isinstance(scoring, str | None):
         raise InputTypeError(
             f"scoring must be None, one name or a callable, got {scoring!r}"

@@ -17,6 +17,7 @@ from ..._core.estimator import all_or_nothing
 from ..._core.exceptions import NotFittedError, compatible, warn
 from ..._core.machine import available_memory, require_memory
 from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.sparse_arrays import as_array
 from ..._core.threads import Team
 from ..._core.transformer import Transformer
 from ..._core.validation import count, result_type
@@ -384,7 +385,9 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
         if type(kernel) is Linear:
             projections = scores @ self._factors.T + self._mean
             return (
-                projections @ self.X_fit_ if self._form == "expansion" else projections
+                projections @ as_array(self.X_fit_)
+                if self._form == "expansion"
+                else projections
             )
         if type(kernel) is not Gaussian:
             if self._inverse is None:

@@ -14,6 +14,7 @@ from ..._core.arguments import check_flags
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
 from ..._core.machine import require_memory
+from ..._core.sparse_arrays import as_matrix, csr
 from ..._core.targets import check_real_target
 from ..._core.threads import Team
 from ..._core.validation import (
@@ -153,7 +154,7 @@ class LinearRegressor(SelectingModel, Regressor):
     def sparse_coef_(self) -> Matrix:
         """`coef_` as a CSR matrix."""
         self._check_fitted()
-        return sp.csr_matrix(self.coef_)
+        return as_matrix(csr(self.coef_))
 
     def _last_coefficients(self) -> Floats | None:
         """With a row for each target, if `warm_start` asks for them. Ask before fitting."""

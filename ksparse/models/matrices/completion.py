@@ -13,6 +13,7 @@ from ..._core.deadline import abandoned_at
 from ..._core.exceptions import warn
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
+from ..._core.sparse_arrays import csr
 from ..._core.tables import name_columns
 from ..._core.threads import slices
 from ..._core.transformer import Transformer
@@ -46,9 +47,7 @@ def _observed(given: Any) -> Matrix:
         seen = ~np.isnan(table)
         starts = np.r_[0, seen.sum(axis=1).cumsum()]
         columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), seen.shape)
-        X = sp.csr_matrix(
-            (table[seen].astype(float), columns[seen], starts), seen.shape
-        )
+        X = csr((table[seen].astype(float), columns[seen], starts), seen.shape)
         check_finite(X, "X", given)
     check_scale(X)
     return X
@@ -256,7 +255,7 @@ class MatrixCompletion(Transformer):
             return X
         values = X.data - self.column_means_[X.indices]
         values /= np.where(scales > 0, scales, np.inf)[X.indices]
-        return sp.csr_matrix((values, X.indices, X.indptr), X.shape)
+        return csr((values, X.indices, X.indptr), X.shape)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """`y` is ignored."""

@@ -12,6 +12,7 @@ from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
 from ..._core.machine import memory_budget, require_memory, thread_count
 from ..._core.parameters import shared_fields
+from ..._core.sparse_arrays import as_matrix, csr
 from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
@@ -164,7 +165,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
     ) -> None:
         """Set the fitted state."""
         self.support_, self._dual_coef = support.astype(np.int32), dual_coef
-        self.support_vectors_ = self._samples_to_keep(X, support)
+        self.support_vectors_ = as_matrix(self._samples_to_keep(X, support))
         self._any_width = self._on_centres = False
         self.shape_fit_ = getattr(X, "shape", (count(X),))
         self.intercept_ = machines.intercepts.copy()
@@ -243,7 +244,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
         """The signed dual coefficients. Sparse after a sparse fit, as in scikit-learn."""
         self._check_fitted()
         sparse = sp.issparse(self.support_vectors_)
-        return sp.csr_matrix(self._dual_coef) if sparse else self._dual_coef
+        return as_matrix(csr(self._dual_coef)) if sparse else self._dual_coef
 
     @property
     def coef_(self) -> Matrix:
@@ -252,7 +253,9 @@ class BaseSVM(LowRankSVM, SVMArguments):
         if type(self.kernel_) is not Linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         weights = self._primal_weights(self.support_vectors_)
-        return sp.csr_matrix(weights) if sp.issparse(self.support_vectors_) else weights
+        return (
+            as_matrix(csr(weights)) if sp.issparse(self.support_vectors_) else weights
+        )
 
     def _by_machine(self) -> Floats:
         """The coefficients, with a row for each support vector and a column for each machine."""

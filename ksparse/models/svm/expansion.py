@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Array, Floats, Indices, Matrix
 from ..._core.columns import combine_rows
 from ..._core.machine import thread_count
+from ..._core.sparse_arrays import csr
 from ..._core.threads import checkpoint, map_tasks, slices
 from ...kernels.gram import Gram, refuse_overflow
 from ...solvers.svm.compiled import _decisions
@@ -80,7 +81,7 @@ def primal_weights(
         machine_of[:, run] = machines[:, None]
     k, v = np.nonzero(coefficients)
     shape = (n_machines, coefficients.shape[1])
-    factors = sp.csr_matrix((coefficients[k, v], (machine_of[k, v], v)), shape)
+    factors = csr((coefficients[k, v], (machine_of[k, v], v)), shape)
     return combine_rows(factors, vectors)
 
 

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Floats, Indices, Matrix
 from .sgd import SgdRule, SgdState
@@ -7,6 +8,7 @@ SGD_LOSSES: tuple[str, ...]
 WORK_BY_BLAS: float
 WORK_A_VISIT: float
 
+@final
 class SampleNewton:
     w: Floats
     shares: Floats

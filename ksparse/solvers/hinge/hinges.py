@@ -9,9 +9,9 @@ margins, and of their multipliers beta, have q rows and a column for each hinge.
 import math
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import checkpoint, slices
 from ..linalg.rotation import dense
 from ..stopping import Outcome
@@ -161,7 +161,7 @@ class PairHinges(Hinges):
 
     def hessian(self, Z: Matrix, stiffness: Floats) -> Floats:
         pairs, curvature = self._pairs, _in_series(stiffness)
-        links = sp.csr_matrix((curvature, pairs.indices, pairs.indptr), pairs.shape)
+        links = csr((curvature, pairs.indices, pairs.indptr), pairs.shape)
         H = normal_matrix(Z, np.add(*self._sums(curvature)))
         for part in slices(len(H), 1 + 100 * _ENTRIES_A_BLOCK // (pairs.nnz + Z.size)):
             checkpoint()

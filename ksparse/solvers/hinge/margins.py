@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import checkpoint, slices
 from ..stopping import Outcome
 from .compiled import _hinge
@@ -31,7 +32,7 @@ class MarginFit:
 
 def squares(Z: Matrix) -> Matrix:
     if sp.issparse(Z):
-        return sp.csr_matrix((Z.data**2, Z.indices, Z.indptr), Z.shape)
+        return csr((Z.data**2, Z.indices, Z.indptr), Z.shape)
     return Z**2
 
 

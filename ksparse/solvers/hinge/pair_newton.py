@@ -44,7 +44,7 @@ def _hessian(Z: Matrix, local: Local) -> Floats:
     H = np.empty((Z.shape[1], Z.shape[1]))
     for j in range(len(H)):
         checkpoint()
-        column = Z[:, j].toarray()[:, 0] if sp.issparse(Z) else Z[:, j]
+        column = Z[:, [j]].toarray()[:, 0] if sp.issparse(Z) else Z[:, j]
         H[j] = local.times(column) @ Z
     return H
 

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.sparse_arrays import csr
 from .compiled import _hinge
 from .hinges import PairHinges
 from .margins import MarginFit
@@ -90,7 +90,7 @@ class Pairs:
         offsets = np.repeat(self._firsts[place] - starts[:-1], counts)
         below = self._by_grade[offsets + np.arange(self.count)]
         weights = np.repeat(self.weights, counts) * self.weights[below]
-        return sp.csr_matrix((weights, below, starts), (n, n))
+        return csr((weights, below, starts), (n, n))
 
 
 class _Shortfalls:

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Indices, Mask, Matrix
 from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
+from ..._core.sparse_arrays import csc
 from ..._core.threads import Team, checkpoint, slices
 from ..._core.validation import check_finite
 from .compiled import _design
@@ -140,7 +141,7 @@ class Design(GramDesign):
         if self.sparse:
             X = self._unscaled
             data = X.data * scales.repeat(np.diff(X.indptr))
-            self._measure(sp.csc_matrix((data, X.indices, X.indptr), X.shape))
+            self._measure(csc((data, X.indices, X.indptr), X.shape))
         else:
             self.means, self.xy = self.means * scales, self.xy * scales
             self.curvatures, self._owed = self.curvatures * scales**2, scales
@@ -165,7 +166,7 @@ class Design(GramDesign):
         self._unscaled = X
         if self.sparse:
             data = _design.scaled_entries(X.T, self.unit) if self.weighted else X.data
-            self.X = sp.csc_matrix((data, X.indices, X.indptr), X.shape)
+            self.X = csc((data, X.indices, X.indptr), X.shape)
             moments = _design.sparse_moments(self.X.T, self.unit, self.y, self.centred)
         else:
             self.X, moments = X, self._dense_moments(X)
@@ -202,9 +203,7 @@ class Design(GramDesign):
         self.shifts = far * (row.toarray() if self.sparse else row)[0].astype(float)
         if not self.sparse:
             return X - self.shifts
-        return X - sp.csc_matrix(np.ones((X.shape[0], 1))) @ sp.csc_matrix(
-            self.shifts[None]
-        )
+        return X - csc(np.ones((X.shape[0], 1))) @ csc(self.shifts[None])
 
     def _column_parts(self, X: Matrix) -> list[slice]:
         """Column ranges of about equal work, one for each thread that is worth using."""

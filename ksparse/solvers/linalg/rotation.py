@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import call_aside, checkpoint, slices
 from .panels import product
 
@@ -73,7 +74,7 @@ class Rotation:
         self._V = _axes(shown) if block.size else np.empty((0, 1))
         self.turned: Matrix = product(block, self._V)
         if len(self._kept):
-            parts = [sp.csr_matrix(self.turned), Z[:, self._kept]]
+            parts = [csr(self.turned), Z[:, self._kept]]
             self.turned = sp.hstack(parts, format="csr")
             self.turned.sort_indices()
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import Team, checkpoint
 from .compiled import _factors
 
@@ -41,7 +41,7 @@ class Entries:
 
     @cached_property
     def T(self) -> Entries:
-        X = sp.csr_matrix((self.values, self.columns, self.starts), self.shape)
+        X = csr((self.values, self.columns, self.starts), self.shape)
         return Entries.of(X.T.tocsr(), self.team)
 
     @cached_property

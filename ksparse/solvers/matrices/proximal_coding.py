@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import checkpoint, map_tasks, slices
 from ...penalties import Penalty
 from ...penalties.modified import Restricted
@@ -70,4 +71,4 @@ def _encode_part(
         if done.all():
             break
     cost = sum(map(penalty.value, codes))
-    return sp.csr_matrix(codes), cost, n - int(done.sum())
+    return csr(codes), cost, n - int(done.sum())

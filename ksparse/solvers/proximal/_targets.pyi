@@ -1,8 +1,10 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Floats
 from ...penalties.recipes import Recipe
 
+@final
 class TargetSolver:
     def __init__(
         self, columns: Floats, logistic: bool, recipe: Recipe, alpha: float

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.sparse_arrays import csr
 from ..._core.threads import call_aside
 from ...penalties.base import check_prox
 from ...penalties.terms import Terms
@@ -86,7 +87,7 @@ class TermsEnvelope(Envelope):
         if terms.sources is not None:
             self.sources = terms.sources
         self.owners = np.repeat(np.arange(len(terms.weights)), np.diff(terms.starts))
-        self.table = sp.csr_matrix(sp.diags(terms.weights[self.owners]) @ terms.table)
+        self.table = csr(sp.diags_array(terms.weights[self.owners]) @ terms.table)
         self.transposed = self.table.T.tocsr()
         self.squares = self.transposed.power(2)
         self.anchor = np.zeros(len(self.owners))
@@ -130,20 +131,23 @@ class TermsEnvelope(Envelope):
 
         def by_term(values: Floats) -> Matrix:
             arrays = values, np.arange(len(owners)), terms.starts
-            return sp.csr_matrix(arrays, (len(sizes), len(owners)))
+            return csr(arrays, (len(sizes), len(owners)))
 
         def root() -> Floats:
             rows = self.table.toarray() * roots[:, None]
             rows -= normals[:, None] * (by_term(normals) @ rows)[owners]
             ridge = np.sqrt(np.broadcast_to(self.ridge, len(v)))
             return np.vstack(
-                [rows[rates > 0], sp.diags(ridge, format="csr")[ridge > 0].toarray()]
+                [
+                    rows[rates > 0],
+                    sp.diags_array(ridge, format="csr")[ridge > 0].toarray(),
+                ]
             )
 
         if self.selects:
-            H = sp.diags(self.squares @ rates + self.ridge, format="csr")
+            H = sp.diags_array(self.squares @ rates + self.ridge, format="csr")
         else:
-            H = self.transposed @ sp.diags(rates) @ self.table
+            H = self.transposed @ sp.diags_array(rates) @ self.table
         if normals.any():
             N = by_term(normals * roots) @ self.table
             H = H - N.T @ N

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from scipy.linalg import lapack
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.sparse_arrays import csc
 from ..._core.threads import checkpoint, slices
 from ..linalg.definite import Cholesky
 from ..linalg.design import Design
@@ -146,14 +147,14 @@ class NewtonSystem:
     def by_samples(self) -> Solve:
         """By Woodbury's identity, for wide data and a penalty whose Hessian is sparse."""
         R, size = self._risk_root(slice(None)), self._size
-        P = sp.coo_matrix(self.penalty.matrix)
-        P = sp.csc_matrix((P.data, (P.row, P.col)), (size, size))
+        P = sp.coo_array(self.penalty.matrix)
+        P = csc((P.data, (P.row, P.col)), (size, size))
         diagonal = np.einsum("ij,ij->j", R, R) + P.diagonal()
         ridge = self._ridge + _WOODBURY_RIDGE * diagonal + (diagonal <= 0)
         ridge[self.fixed] += diagonal[self.fixed]
-        P += sp.diags(ridge)
+        P += sp.diags_array(ridge)
         if P.nnz == size:
-            inverse = sp.diags(1 / P.diagonal()).dot
+            inverse = sp.diags_array(1 / P.diagonal()).dot
         else:
             inverse = scipy.sparse.linalg.splu(P, diag_pivot_thresh=0).solve
         spread = np.empty(R.shape[::-1])

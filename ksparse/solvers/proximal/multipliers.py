@@ -118,7 +118,7 @@ class MultiplierSolver:
         self.hidden = problem.ordinary_objective(found)
         self.envelope = self._envelope(plan.terms)
         sources, (p, K) = self.envelope.sources, found.best.W.shape
-        self.gather = sp.eye(p, format="csc")[:, sources].tocsr()
+        self.gather = sp.eye_array(p, format="csc")[:, sources].tocsr()
         self.size, self.damping = len(sources) * K, _FIRST_DAMPING
         parts = found.best.W[sources] / np.bincount(sources)[sources, None]
         self.x = np.r_[parts.ravel(), found.best.b[: K * problem.design.centred]]

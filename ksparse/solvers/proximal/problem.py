@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats
+from ..._core.sparse_arrays import as_array
 from ...penalties import Penalty
 from ..linalg.design import Design
 from ..stopping import Limits
@@ -114,7 +115,9 @@ class PenalizedProblem:
         """The unpenalised directions and their minimiser; None if they are too many."""
         vanishes, p = alpha == 0 and self.penalty._is_norm, self.design.n_columns
         if vanishes not in self._free:
-            given: Any = sp.eye(p) if vanishes else self.penalty.unpenalized(p)
+            given: Any = (
+                sp.eye_array(p) if vanishes else as_array(self.penalty.unpenalized(p))
+            )
             given = np.empty((p, 0)) if given is None else given
             free = None
             if np.shape(given)[1] <= _MOST_FREE_DIRECTIONS:

@@ -1,7 +1,9 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Floats, Indices, Matrix
 
+@final
 class GramDescent:
     c: memoryview
     share: float
@@ -40,6 +42,7 @@ class GramDescent:
     ) -> Floats: ...
     def inherit(self, other: GramDescent, positions: Indices) -> None: ...
 
+@final
 class ResidualDescent:
     share: float
     def __init__(
@@ -97,6 +100,7 @@ def count_clear(
     C: Floats, l1: Floats, noise: Floats, weights: Floats, norms: Floats, positive: bool
 ) -> int: ...
 
+@final
 class BlockDescent:
     reached: bool
     def __init__(

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from ..._core.aliases import Array, Floats, Indices
 from ..._core.threads import Team
@@ -8,22 +8,27 @@ class SmoothLoss:
     n: int
     links_outputs: bool
 
+@final
 class EntryLoss(SmoothLoss):
     def __init__(
         self, shape: str, y: Floats, weights: Floats, delta: float
     ) -> None: ...
 
+@final
 class TweedieLoss(SmoothLoss):
     def __init__(self, y: Floats, weights: Floats, power: float) -> None: ...
 
+@final
 class SoftmaxLoss(SmoothLoss):
     def __init__(self, codes: Array, weights: Floats, n_classes: int) -> None: ...
 
+@final
 class CoxLoss(SmoothLoss):
     def __init__(self, sets: Any) -> None: ...
     def value_at(self, z: Floats) -> float: ...
     def log_increments(self, z: Floats) -> Floats: ...
 
+@final
 class BlockPenalty:
     def __init__(
         self, blocks: Any, norms: Floats, n_outputs: int, stride: int
@@ -39,11 +44,13 @@ class BlockPenalty:
     ) -> Floats: ...
     def pressure(self, C: Floats, level: float) -> Floats: ...
 
+@final
 class Columns:
     def __init__(
         self, view: Any, n_outputs: int, team: Team, checkpoint: Callable[[], None]
     ) -> None: ...
 
+@final
 class NewtonSolver:
     credit: float
     is_alone: bool

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Floats, Indices
 
@@ -12,6 +13,7 @@ def match(
     checkpoint: Callable[[], None],
 ) -> Indices: ...
 
+@final
 class JointCoder:
     def __init__(self, D: Floats, side: int, most: int) -> None: ...
     def noise(

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, final
 
 from ..._core.aliases import Array, Floats, Indices
 
@@ -13,6 +13,7 @@ class GramMatrix:
 class GramOfAtoms(GramMatrix):
     def __init__(self, D: Floats) -> None: ...
 
+@final
 class ExactAtoms(GramOfAtoms):
     def __init__(self, D: Floats, sizes: Floats, ridged: bool) -> None: ...
 
@@ -26,6 +27,7 @@ class Pursuit:
     max_size: int
     max_steps: int
     n_doubts: int
+    def __init__(self, gram: GramMatrix, m: int, rank: int) -> None: ...
     def path(
         self,
         w: Floats,
@@ -50,6 +52,7 @@ class Pursuit:
         checkpoint: Callable[[], None],
     ) -> tuple[_Records, Array]: ...
 
+@final
 class Homotopy(Pursuit):
     def __init__(
         self,
@@ -61,6 +64,7 @@ class Homotopy(Pursuit):
         may_leave: bool,
     ) -> None: ...
 
+@final
 class OrthogonalLasso:
     def __init__(
         self, atoms: ExactAtoms, y: Floats, weights: Floats, positive: bool
@@ -76,6 +80,7 @@ class OrthogonalLasso:
 class Greedy(Pursuit):
     def __init__(self, gram: GramMatrix, m: int, rank: int, method: str) -> None: ...
 
+@final
 class Simultaneous(Greedy):
     def __init__(self, gram: GramMatrix, m: int, rank: int) -> None: ...
     def encode_groups(
@@ -90,5 +95,6 @@ class Simultaneous(Greedy):
         checkpoint: Callable[[], None],
     ) -> _Records: ...
 
+@final
 class Simplex(Pursuit):
     def __init__(self, gram: GramMatrix, m: int, rank: int) -> None: ...

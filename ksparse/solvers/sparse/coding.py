@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
 from ..._core.columns import compressed
 from ..._core.progress import Progress
+from ..._core.sparse_arrays import csc, csr
 from ..._core.threads import checkpoint, map_tasks, slices, team_of
 from ..linalg.least_squares import LARGEST_FACTOR
 from .compiled import _pursuit
@@ -63,10 +64,10 @@ class _Codes(NamedTuple):
     doubts: Array
 
     def matrix(self, n_atoms: int, by_column: bool = False) -> Matrix:
-        kind, shape = sp.csr_matrix, (len(self.short), n_atoms)
+        layout, shape = "csr", (len(self.short), n_atoms)
         if by_column:
-            kind, shape = sp.csc_matrix, shape[::-1]
-        return compressed(kind, self.values, self.indices, self.starts, shape)
+            layout, shape = "csc", shape[::-1]
+        return compressed(layout, self.values, self.indices, self.starts, shape)
 
 
 def _joined(parts: Sequence[_Codes]) -> _Codes:
@@ -204,7 +205,7 @@ def encode(
     n, n_atoms, atoms = X.shape[0], len(dictionary), np.ascontiguousarray(dictionary.T)
     if not n:
         return (
-            (sp.csc_matrix((n_atoms, 0)) if by_column else sp.csr_matrix((0, n_atoms))),
+            (csc((n_atoms, 0)) if by_column else csr((0, n_atoms))),
             0,
             0,
         )

@@ -77,7 +77,7 @@ def _select_part(job: tuple[_GroupedSignals, int, float], part: slice) -> Matrix
         solver.max_size = max_size
         groups = X, starts, rows @ atoms, firsts, energies
         found = solver.encode_groups(*groups, D, max_rss, checkpoint)
-        return compressed(sp.csr_matrix, *found[:3], (len(X), len(D))), solver.n_doubts
+        return compressed("csr", *found[:3], (len(X), len(D))), solver.n_doubts
 
     gram = _pursuit.GramOfAtoms(atoms) if G is None else _pursuit.GramMatrix(G)
     codes, n_doubts = select(gram, *_stand_ins(X, starts))

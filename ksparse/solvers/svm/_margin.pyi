@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Array, Floats, Indices
 from ...kernels._blocks import Source
@@ -6,6 +7,7 @@ from .dual import Dual
 from .path import Family
 from .simplesvm import Basis
 
+@final
 class MarginDescent:
     members: Indices
     n_steps: int
@@ -21,6 +23,7 @@ class MarginDescent:
     ) -> None: ...
     def run(self, tol: float, max_steps: int, seconds: float) -> bool: ...
 
+@final
 class Tracer:
     t: float
     def __init__(

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from typing import final
 
 from ..._core.aliases import Floats, Indices
 from ..._core.threads import Team
@@ -8,6 +9,7 @@ from .smo import SmoSettings
 
 _Proof = tuple[tuple[float, ...], float, float, float]
 
+@final
 class DualSolver:
     ending: int
     noise: float
@@ -27,6 +29,7 @@ class DualSolver:
         team: Team,
     ) -> _Proof: ...
 
+@final
 class PairSolver:
     def __init__(
         self,

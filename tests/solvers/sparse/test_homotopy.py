@@ -185,6 +185,6 @@ def test_limits_end_the_path_early_and_say_so(p):
 def test_the_first_knot_passes_over_a_nan(sign):
     ones, c = np.ones(3), np.array([1, np.copysign(np.nan, sign), 2])
     solver = _pursuit.Homotopy(_pursuit.GramMatrix(np.eye(3)), 3, ones, 0, True, True)
-    solver.min_level = 2
+    solver.min_level = 1.5
     points, _ = solver.path(np.zeros(3), c, 5, -1, 5**0.5, ones, ones, 10, lambda: None)
-    assert points[0].tolist() == [2]
+    assert points[0].tolist() == [0.5]  # The third coefficient, 2 - 1.5.
