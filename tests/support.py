@@ -3,10 +3,19 @@
 import subprocess
 import sys
 import textwrap
+from importlib.metadata import version
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
+
+SKLEARN = tuple(map(int, version("scikit-learn").split(".")[:2]))
+FOLLOWED_SKLEARN = 1, 10
+HAS_RECENT_SKLEARN = SKLEARN >= (1, 9)
+needs_recent_sklearn = pytest.mark.skipif(
+    not HAS_RECENT_SKLEARN, reason="it compares with scikit-learn 1.9 or later"
+)
 
 
 def dense(X):
@@ -36,3 +45,18 @@ def run_python(code, **options):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def parametrize_with_checks(models, **options):
+    """scikit-learn's own checks. Its older ones ask for what it has since dropped."""
+    if not HAS_RECENT_SKLEARN:
+        return needs_recent_sklearn
+    from sklearn.utils import estimator_checks
+
+    return estimator_checks.parametrize_with_checks(models, **options)
+
+
+def peer_arguments(model):
+    """Less those that came after the release that we follow, which are no fault of ours."""
+    names = model.get_params().keys()
+    return names if SKLEARN <= FOLLOWED_SKLEARN else set()

@@ -62,3 +62,9 @@ def test_joint_fits_beat_separate_ones_on_water_quality(
         float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()
     )
     assert max(joint) < separate
+
+
+def test_every_page_opens_with_its_title():
+    pages = list((Path(__file__).parents[1] / "docs").rglob("*.md"))
+    assert pages
+    assert not [p.name for p in pages if not p.read_text("utf-8").startswith("# ")]

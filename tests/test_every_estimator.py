@@ -48,7 +48,7 @@ def test_the_layout_changes_nothing(name, layout):
         given = sp.coo_matrix((X.ravel(), np.divmod(np.arange(X.size), 4))).asformat(
             given.format
         )
-    if sp.issparse(given) and not make(name).__sklearn_tags__().input_tags.sparse:
+    if sp.issparse(given) and "dense_only" in make(name)._all_traits():
         with pytest.raises(ValueError, match="sparse"):
             fitted(name, given)
         return
@@ -82,7 +82,7 @@ def test_a_failed_refit_names_its_cause_and_leaves_the_model_whole(name):
     model = fitted(name)
     bad = [(X[:0], "no samples"), (np.where(X > 0.9, np.inf, X), "X contains infinity")]
     bad += [(np.where(X > 0.9, np.nan, X), "X contains NaN")] * (
-        not model.__sklearn_tags__().input_tags.allow_nan
+        not {"allow_nan", "reads_tables"} & model._all_traits()
     )
     for given, message in bad:
         with pytest.raises(ValueError, match=message):

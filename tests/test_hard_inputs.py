@@ -99,7 +99,7 @@ def test_ties_and_collinear_columns(data, small):
     Z = small.rng.normal(size=(12, 8)).cumsum(1)
     assert_allclose(
         LassoLars(0, fit_intercept=False).fit(Z, t[:12]).coef_,
-        np.linalg.lstsq(Z, t[:12])[0],
+        np.linalg.lstsq(Z, t[:12], rcond=None)[0],
     )
 
 

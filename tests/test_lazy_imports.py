@@ -4,6 +4,7 @@ import inspect
 import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import run_python
 
@@ -45,7 +46,10 @@ def test_training_an_svm_loads_no_other_family(tmp_path):
     "load",
     [
         f"import ksparse; model = ksparse.io.load(r'{FIXTURE}.ksparse')",
-        f"import pickle; model = pickle.load(open(r'{FIXTURE}.pickle', 'rb'))",
+        pytest.param(
+            f"import pickle; model = pickle.load(open(r'{FIXTURE}.pickle', 'rb'))",
+            marks=pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 wrote it"),
+        ),
     ],
     ids=["archive", "pickle"],
 )

@@ -51,6 +51,7 @@ def test_functions(tmp_path):
         kernels.Graph(1 - np.eye(3)).adjacency,
         ksparse.LinearSVC().fit(X, y).sparsify().coef_,
     ]
+    assert ksparse.Lasso(0.01).fit(X, y).sparse_coef_.shape == (1, 4)
     assert set(map(type, by_row)) == {sp.csr_matrix}
     by_column = spams.lasso(A.T, A[:5].T, lambda1=0.1), spams.omp(A.T, A[:5].T, L=1)
     assert set(map(type, by_column)) == {sp.csc_matrix}
@@ -74,4 +75,8 @@ def test_users_own_kernels_splitters_and_scorers_get_matrices():
 
     ksparse.SVC(kernel=kernel).fit(X, y).predict(X)
     ksparse.LogisticRegressionCV(Cs=2, cv=Halves(), scoring=scorer).fit(X, y)
-    assert seen == {(who, sp.csr_matrix) for who in ("kernel", "splitter", "scorer")}
+    assert seen == {
+        ("kernel", sp.csr_matrix),
+        ("splitter", sp.csc_matrix),
+        ("scorer", sp.csc_matrix),
+    }

@@ -26,14 +26,20 @@ def _narrow(X: Matrix) -> Matrix:
     return X
 
 
+def _built(layout: str, given: Any, shape: Any, **options: Any) -> Matrix:
+    if isinstance(given, np.ndarray | list):
+        given = np.atleast_2d(given)
+    return _narrow(ARRAYS[layout](as_array(given), shape, **options))
+
+
 def csr(given: Any, shape: Any = None, **options: Any) -> Matrix:
-    """As `csr_array`, with 32-bit indices where they suffice."""
-    return _narrow(sp.csr_array(as_array(given), shape, **options))
+    """As `csr_array`, but always 2-D, and with 32-bit indices where they suffice."""
+    return _built("csr", given, shape, **options)
 
 
 def csc(given: Any, shape: Any = None, **options: Any) -> Matrix:
-    """As `csc_array`, with 32-bit indices where they suffice."""
-    return _narrow(sp.csc_array(as_array(given), shape, **options))
+    """The same for `csc_array`."""
+    return _built("csc", given, shape, **options)
 
 
 def _recast(X: Matrix, kinds: dict[str, Any]) -> Matrix:

@@ -70,5 +70,5 @@ def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
             f"x has {X.shape[1]} columns, and scale_param only {len(coef)}"
         )
     X.resize(X.shape[0], len(coef))
-    offsets = csr(np.atleast_2d(scale_param["offset"]))[np.zeros(X.shape[0], int)]
+    offsets = csr(scale_param["offset"])[np.zeros(X.shape[0], int)]
     return as_matrix(csr(X @ sp.diags_array(coef) + offsets))

@@ -22,7 +22,8 @@ def test_colours_are_denoised_and_alpha_is_kept(cli):
 
 
 @pytest.mark.parametrize(
-    "pixels", [PICTURE[..., :3] * np.uint16(200), PICTURE[..., 0] / np.float32(9)]
+    "pixels",
+    [PICTURE[..., :3].astype(np.uint16) * 200, PICTURE[..., 0] / np.float32(9)],
 )
 def test_a_tiff_keeps_its_depth(cli, pixels, monkeypatch):
     tifffile.imwrite("in.tif", pixels)
@@ -87,7 +88,13 @@ def test_a_tiff_is_shown_as_it_was(cli, orientation, compression):
     [
         (PICTURE[..., :3], (120,) * 3),
         (PICTURE[..., 0], 120),
-        (PICTURE[..., 0] * np.uint16(9), 1080),
+        pytest.param(
+            PICTURE[..., 0].astype(np.uint16) * 9,
+            1080,
+            marks=pytest.mark.skipif(
+                Image.__version__ < "11", reason="older Pillow cannot write this input"
+            ),
+        ),
     ],
 )
 def test_a_transparent_colour_stays_on_its_pixels(cli, pixels, key):

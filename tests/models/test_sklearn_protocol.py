@@ -9,8 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import run_python
+from support import parametrize_with_checks, run_python
 
 import ksparse
 from ksparse import SVC, SVR, NuSVC, NuSVR, OneClassSVM

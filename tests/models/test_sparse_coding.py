@@ -6,6 +6,7 @@ import scipy.sparse as sp
 import sklearn.decomposition
 from lasso_oracle import kkt_error, tied_design
 from numpy.testing import assert_allclose, assert_array_equal
+from support import needs_recent_sklearn
 
 from ksparse import ConvergenceWarning, GreedyRegressor, sparse_encode
 
@@ -19,6 +20,7 @@ OPTIONS = {"alpha": 0.3, "n_nonzero_coefs": 4}
 @pytest.mark.parametrize(
     "algorithm", ["lasso_lars", "lasso_cd", "lars", "omp", "threshold"]
 )
+@needs_recent_sklearn
 def test_codes_equal_scikit_learn(algorithm):
     expected = sklearn.decomposition.sparse_encode(X, D, algorithm=algorithm, **OPTIONS)
     assert_allclose(

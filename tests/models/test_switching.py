@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import covariance, decomposition, kernel_ridge, linear_model, svm
 from sklearn.ensemble import BaggingClassifier
 from sklearn.metrics import get_scorer, pairwise
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import needs_recent_sklearn, parametrize_with_checks
 
 import ksparse
 
@@ -68,6 +68,7 @@ def test_estimator_checks(estimator, check):
         ("OrthogonalMatchingPursuit", {"tol": 80}, Y[:, 0], "n_iter_"),
     ],
 )
+@needs_recent_sklearn
 def test_a_regression_equals_theirs(name, options, y, attributes, form):
     with warnings.catch_warnings(action="ignore"):
         theirs = getattr(linear_model, name)(**options).fit(X, y)
@@ -78,6 +79,7 @@ def test_a_regression_equals_theirs(name, options, y, attributes, form):
 
 
 @pytest.mark.parametrize("name", ["MultiTaskLasso", "MultiTaskElasticNet"])
+@needs_recent_sklearn
 def test_a_joint_path_equals_theirs(name):
     ratio = {"l1_ratio": 1} if name == "MultiTaskLasso" else {}
     alphas, coefs, _ = linear_model.enet_path(X, Y, alphas=5, **FINE, **ratio)
@@ -111,6 +113,7 @@ def test_nystroem_features_give_the_projected_kernel(kernel):
 
 
 @pytest.mark.parametrize("algorithm", ["omp", "lasso_lars", "threshold"])
+@needs_recent_sklearn
 def test_a_sparse_coder_equals_theirs(algorithm):
     atoms = X[:12] / np.linalg.norm(X[:12], axis=1, keepdims=True)
     options = {

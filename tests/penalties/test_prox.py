@@ -24,7 +24,7 @@ def without_free_part(penalty, v):
     if free is None:
         return v
     free = free @ np.eye(free.shape[1])
-    return v - free @ np.linalg.lstsq(free, v)[0]
+    return v - free @ np.linalg.lstsq(free, v, rcond=None)[0]
 
 
 @pytest.mark.parametrize("name", CONVEX)

@@ -50,7 +50,9 @@ def test_crammer_singer_is_solved_on_raw_measurements(layout):
 
 
 def test_a_text_with_a_raw_column_is_solved_without_a_whole_factor():
-    words = sp.random(1500, 6000, 0.003, format="csr", rng=0)
+    words = sp.random(
+        1500, 6000, 0.003, format="csr", random_state=np.random.default_rng(0)
+    )
     labels = words @ R(0).normal(size=6000) > 0
     years = 2000 + R(1).integers(0, 20, (1500, 1))
     Z = sp.hstack([sp.vstack([words] * 3), np.tile(years, (3, 1))], format="csr")

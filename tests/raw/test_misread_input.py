@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse as sp
 from estimators import CLASSES, fit, make, output, table
 from numpy.testing import assert_allclose
+from support import needs_recent_sklearn
 
 import ksparse as ks
 from ksparse.models.common.scores import choose
@@ -48,9 +49,7 @@ def test_lists_of_one_index_are_still_groups():
     assert_allclose(found, ks.Lasso(0.5).fit(X, t).coef_, atol=1e-3)
 
 
-READ_TABLES = {
-    name for name in CLASSES if make(name).__sklearn_tags__().input_tags.string
-}
+READ_TABLES = {name for name in CLASSES if "reads_tables" in make(name)._all_traits()}
 
 
 @quiet
@@ -136,6 +135,7 @@ def test_polars_turns_dates_into_numbers_and_that_is_said():
 @pytest.mark.parametrize(
     "scoring", ["neg_brier_score", "d2_log_loss_score", "top_k_accuracy", "roc_auc_ovr"]
 )
+@needs_recent_sklearn
 def test_a_class_that_some_folds_lack_can_be_scored(scoring):
     rare = np.r_[2, 2, y[2:]]
     model = ks.LogisticRegressionCV(scoring=scoring).fit(X, rare)
@@ -151,6 +151,7 @@ def test_an_svm_search_scores_probabilities_on_such_folds():
     assert np.isfinite(search.cv_results_["split4_test_score"]).all()
 
 
+@needs_recent_sklearn
 def test_folds_without_a_score_are_left_out():
     with pytest.warns(Warning, match="Only one class"):
         model = ks.LogisticRegressionCV(scoring="roc_auc").fit(X, t > np.sort(t)[-4])

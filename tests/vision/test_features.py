@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 from sklearn.pipeline import make_pipeline
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import parametrize_with_checks
 
 from ksparse import SVC, io
 from ksparse.kernels import SpatialPyramid

@@ -1,6 +1,6 @@
 import pytest
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from stream_oracle import always_stream
+from support import parametrize_with_checks
 
 import ksparse
 

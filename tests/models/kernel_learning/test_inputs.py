@@ -8,8 +8,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone, is_classifier
-from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import run_python
+from support import parametrize_with_checks, run_python
 
 import ksparse
 from ksparse import (

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from raw_frames import raw_frame
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import parametrize_with_checks
 
 import ksparse
 from ksparse import LearnedKernelClassifier, LearnedKernelRegressor

@@ -8,11 +8,11 @@ import sklearn.linear_model
 from lasso_oracle import correlated
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold, ShuffleSplit
-from support import blobs, dense
+from support import blobs, dense, needs_recent_sklearn, peer_arguments
 
 import ksparse
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
+pytestmark = [needs_recent_sklearn, pytest.mark.filterwarnings("ignore::FutureWarning")]
 TIGHT = {"tol": 1e-12, "max_iter": 100_000}
 X, y = correlated(60, 12, correlation=0.5)
 
@@ -22,7 +22,7 @@ def assert_same_fit(name, options, *data, atol=1e-6, **fit_options):
         getattr(m, name)(**options).fit(*data, **fit_options)
         for m in (ksparse, sklearn.linear_model)
     )
-    assert theirs.get_params().keys() - {"penalty"} <= ours.get_params().keys()
+    assert peer_arguments(theirs) - {"penalty"} <= ours.get_params().keys()
     for attribute in [a for a in vars(theirs) if a.endswith("_") and a[0] != "_"]:
         mine, expected = getattr(ours, attribute), getattr(theirs, attribute)
         if isinstance(expected, dict):

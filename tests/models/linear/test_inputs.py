@@ -38,7 +38,9 @@ def test_a_zero_penalty_weight_is_least_squares_and_infinity_leaves_out(small, k
     model = kind(0, penalty_weights=[np.inf, 1, 1, np.inf], fit_intercept=False).fit(
         small.X, small.t
     )
-    assert_allclose(model.coef_, [0, *np.linalg.lstsq(small.X[:, 1:3], small.t)[0], 0])
+    assert_allclose(
+        model.coef_, [0, *np.linalg.lstsq(small.X[:, 1:3], small.t, rcond=None)[0], 0]
+    )
 
 
 @pytest.mark.parametrize("model", REGRESSORS, ids=repr)

@@ -6,7 +6,7 @@ import sklearn.linear_model
 import sklearn.svm
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from support import blobs
+from support import blobs, needs_recent_sklearn
 
 import ksparse
 from ksparse import LinearSVC, SGDClassifier
@@ -49,6 +49,7 @@ def test_linear_svc_brackets_the_optimum(options, shape):
     "options", [*METHODS, {"multi_class": "crammer_singer"}], ids=str
 )
 @pytest.mark.parametrize("n_classes", [2, 3])
+@needs_recent_sklearn
 def test_linear_svc_equals_scikit_learn(options, n_classes):
     X, y = thinned(90, n_classes)
     options = options | {"tol": 1e-9, "max_iter": 10**5, "class_weight": {0: 2, 1: 0.5}}
@@ -84,6 +85,7 @@ def test_a_stalled_dual_is_finished_or_warns(small):
     st.sampled_from(["optimal", "constant", "invscaling"]),
     st.sampled_from([2, 3]),
 )
+@needs_recent_sklearn
 def test_sgd_takes_scikit_learns_steps(loss, penalty, schedule, n_classes):
     X, y, _ = blobs(40, n_classes)
     options = {

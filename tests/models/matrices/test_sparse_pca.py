@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import sklearn.decomposition
 from numpy.testing import assert_allclose, assert_array_equal
+from support import needs_recent_sklearn
 
 from ksparse import SparsePCA, penalties
 
@@ -60,6 +61,7 @@ def test_synthesis_is_stationary_and_reports_its_objective():
     )
 
 
+@needs_recent_sklearn
 def test_it_matches_scikit_learn():
     ours, theirs = (
         kind(3, alpha=2).fit(X) for kind in (SparsePCA, sklearn.decomposition.SparsePCA)
@@ -94,6 +96,7 @@ def test_analysis_finds_the_best_support_of_a_small_problem(seed):
     ] == pytest.approx(best, rel=1e-6)
 
 
+@needs_recent_sklearn
 def test_analysis_without_sparsity_is_pca():
     ours = SparsePCA(4, n_nonzero_coefs=9).fit(CORRELATED)
     theirs = sklearn.decomposition.PCA(4).fit(CORRELATED)
@@ -109,7 +112,9 @@ def test_explained_variance_counts_nothing_twice(options):
     centred = CORRELATED - CORRELATED.mean(axis=0)
     V, total = model.components_, (centred**2).sum()
     assert np.abs(V @ V.T - np.eye(5)).max() > 0.05
-    errors = [np.linalg.lstsq(V[:j].T, centred.T)[1].sum() for j in range(1, 6)]
+    errors = [
+        np.linalg.lstsq(V[:j].T, centred.T, rcond=None)[1].sum() for j in range(1, 6)
+    ]
     assert_allclose(
         model.explained_variance_ratio_.cumsum(), 1 - np.array(errors) / total
     )

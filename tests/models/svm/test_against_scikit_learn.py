@@ -5,9 +5,11 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from support import blobs, dense
+from support import blobs, dense, needs_recent_sklearn, peer_arguments
 
 import ksparse
+
+pytestmark = needs_recent_sklearn
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_matrix])
@@ -33,7 +35,7 @@ def test_attributes_and_outputs(name, n_classes, kernel, layout):
         )
         for module in (ksparse, sklearn.svm)
     )
-    assert theirs.get_params().keys() <= ours.get_params().keys()
+    assert peer_arguments(theirs) <= ours.get_params().keys()
     for attribute in dir(theirs):
         if (
             attribute.endswith("_")

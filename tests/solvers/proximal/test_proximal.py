@@ -207,7 +207,7 @@ def test_alpha_zero_is_least_squares(small):
     model = PenalizedRegressor(alpha=0, tol=1e-10).fit(small.X, small.t)
     assert_allclose(
         model.coef_,
-        np.linalg.lstsq(np.c_[small.X, np.ones(60)], small.t)[0][:4],
+        np.linalg.lstsq(np.c_[small.X, np.ones(60)], small.t, rcond=None)[0][:4],
         atol=1e-6,
     )
 

@@ -14,7 +14,7 @@ METHODS = ["omp", "forward", "forward-backward"]
 
 def rss(X, y, columns):
     X = X[:, list(columns)]
-    return np.sum((y - X @ np.linalg.lstsq(X, y)[0]) ** 2)
+    return np.sum((y - X @ np.linalg.lstsq(X, y, rcond=None)[0]) ** 2)
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])

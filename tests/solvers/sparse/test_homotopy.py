@@ -97,7 +97,9 @@ def test_collinear_columns_end_at_least_squares(small):
     X, t = small.X, small.t
     Z = np.c_[X, X[:, 0], -X[:, 1], (X[:, 0] - X[:, 1]) / 2]
     assert error_at_and_between_knots(Z, t) < 1e-12
-    assert_allclose(Z @ lars_path(Z, t)[2][:, -1], X @ np.linalg.lstsq(X, t)[0])
+    assert_allclose(
+        Z @ lars_path(Z, t)[2][:, -1], X @ np.linalg.lstsq(X, t, rcond=None)[0]
+    )
 
 
 @pytest.mark.parametrize("gap", [1e-4, 1e-6, 1e-8, 1e-10, 1e-13])
@@ -109,7 +111,8 @@ def test_nearly_equal_columns_are_solved_to_their_precision(small, gap):
 def test_alpha_zero_is_least_squares_and_with_positive_is_nnls(small):
     Z, t = small.rng.normal(size=(12, 8)).cumsum(1), small.t[:12]
     assert_allclose(
-        LassoLars(0, fit_intercept=False).fit(Z, t).coef_, np.linalg.lstsq(Z, t)[0]
+        LassoLars(0, fit_intercept=False).fit(Z, t).coef_,
+        np.linalg.lstsq(Z, t, rcond=None)[0],
     )
     model = LassoLars(0, fit_intercept=False, positive=True).fit(Z, t)
     assert_allclose(model.coef_, nnls(Z, t)[0], atol=1e-12)

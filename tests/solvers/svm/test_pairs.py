@@ -35,7 +35,7 @@ def no_fallback(monkeypatch):
 @pytest.mark.parametrize("model", [SVC(C=3), NuSVC(nu=0.5)], ids=["C", "nu"])
 def test_shared_blocks_give_the_same_machines(model, n, monkeypatch):
     rng, made, make = np.random.default_rng(0), [], ClassCases.with_blocks
-    X, y = sp.random(n, 3000, 0.02, "csr", rng=rng), rng.integers(5, size=n)
+    X, y = sp.random(n, 3000, 0.02, "csr", random_state=rng), rng.integers(5, size=n)
     model = clone(model).set_params(probability=True, tol=1e-5, random_state=0)
     monkeypatch.setattr("ksparse.models.svm.base.repays_storing", lambda *_: False)
     monkeypatch.setattr(
