@@ -49,7 +49,7 @@ class _SerialBlas:
     """A process's limits are held until the last user leaves; a thread's until it does."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._users: list[int] = []
         self._former: _Limits = []
         self._per_thread: dict[Any, bool] = {}
@@ -86,13 +86,24 @@ class _SerialBlas:
             _apply(self._former)
             self._former = []
 
+    def before_fork(self) -> None:
+        """A child must not inherit the locks that threadpoolctl and BLAS take to set a limit."""
+        self._lock.acquire()
+
+    def after_fork_in_parent(self) -> None:
+        self._lock.release()
+
     def after_fork(self) -> None:
         """Forget the other threads, which do not exist in the child."""
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._users = [user for user in self._users if user == threading.get_ident()]
         self._restore_if_unused()
 
 
 serial_blas = _SerialBlas()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.after_fork)
+    os.register_at_fork(
+        before=serial_blas.before_fork,
+        after_in_parent=serial_blas.after_fork_in_parent,
+        after_in_child=serial_blas.after_fork,
+    )
