@@ -170,3 +170,8 @@ def test_one_place_words_the_convergence_warning():
         if re.search(r"(?<!`)ConvergenceWarning", path.read_text("utf-8"))
     }
     assert users == {"exceptions.py", "__init__.pyi"}
+
+
+def test_no_module_uses_the_cached_property_that_threads_cannot_share():
+    pattern = r"from functools import .*cached_property"
+    assert not [path for path in SOURCES if re.search(pattern, path.read_text("utf-8"))]

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .aliases import Array
+from .docstrings import documented
 from .exceptions import InputTypeError, held_warnings, warn
 from .extras import require
 
@@ -20,6 +21,7 @@ _SECONDS_OF_SILENT_WAIT = 10
 _MOST_LOSSES = 3  # Of the data, with no task ending in between.
 
 
+@documented
 @contextmanager
 def parallel(client: Any) -> Iterator[None]:
     """Within this block, independent tasks run on a `dask.distributed.Client`'s workers.
@@ -28,6 +30,19 @@ def parallel(client: Any) -> Iterator[None]:
     signals and chunks of predictions. Models with `rank=`, and the Lasso family, also take a
     Dask array, whose rows stay where they are. The workers need the same ksparse. It holds for
     the calling thread only.
+
+    Parameters
+    ----------
+    client : distributed.Client
+        A synchronous one.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> from distributed import Client
+    >>> X, y = ksparse.datasets.load_digits()
+    >>> with Client(n_workers=2) as client, ksparse.parallel(client):  # doctest: +SKIP
+    ...     search = ksparse.SVCCV().fit(X, y)
     """
     if (
         not isinstance(client, require("distributed", "dask").Client)

@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any, SupportsIndex, TypeVar
 
 from .dispatch import ROOT
+from .docstrings import documented
 from .migrations import FORMAT_VERSION, steps_since
 
 PUBLIC_NAMES: dict[type, str] = {}
@@ -23,7 +24,7 @@ def public(module: str = "") -> Callable[[_C], _C]:
 
     def register(cls: _C) -> _C:
         PUBLIC_NAMES[cls] = f"{module}.{cls.__name__}".lstrip(".")
-        return cls
+        return documented(cls)
 
     return register
 

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.docstrings import documented
 from .._core.migrations import FORMAT_VERSION
 from .._core.sparse_arrays import as_matrix, csc, csr
 from .._core.stored import PUBLIC_NAMES, UnknownFormatError, blank, check_format
@@ -130,8 +131,24 @@ class _Reader:
         raise ValueError(f"unknown entry {tag!r}")
 
 
+@documented
 def save(model: Any, path: FilePath) -> None:
-    """Write any ksparse model or kernel, fitted or not, to a versioned archive."""
+    """Write any ksparse model or kernel, fitted or not, to a versioned archive.
+
+    Parameters
+    ----------
+    model : estimator or Kernel
+        It may hold no callable, and no object of a class that is not ksparse's.
+    path
+        The archive, which is replaced only once the new one is whole.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> ksparse.io.save(ksparse.Lasso(0.5), "model.ksparse")
+    >>> ksparse.io.load("model.ksparse")
+    Lasso(alpha=0.5)
+    """
     if type(model) not in PUBLIC_NAMES:
         raise ValueError(
             f"model must be one of ksparse's own classes, got {type(model).__name__}. "
@@ -151,8 +168,26 @@ def is_archive(path: FilePath) -> bool:
         return file.read(len(_MAGIC)) == _MAGIC
 
 
+@documented
 def load(path: FilePath) -> Any:
-    """Read what `save` wrote."""
+    """Read what `save` wrote, in this or any earlier release. Loading runs no code.
+
+    Parameters
+    ----------
+    path
+        The archive.
+
+    Returns
+    -------
+    estimator or Kernel
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> ksparse.io.save(ksparse.SVC().fit([[0], [1]], [3, 7]), "model.ksparse")
+    >>> print(ksparse.io.load("model.ksparse").predict([[0.9]]))
+    [7]
+    """
     with as_path(path).open("rb") as file:
         start = file.read(8)
         if not start.startswith(_MAGIC[: len(start)]):

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
+from .._core.docstrings import documented
 from .._core.exceptions import warn
 from .._core.sparse_arrays import as_array
 from .._core.validation import take
@@ -227,19 +228,59 @@ def from_file(stored: ModelFile) -> Any:
     return model
 
 
+@documented
 def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
-    """Write a fitted SVM as a LIBSVM model file. Column 0 is index 1, unless `zero_based`."""
+    """Write a fitted SVM as a LIBSVM model file.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        With one of LIBSVM's kernels.
+
+    References
+    ----------
+    Chang and Lin (2011), LIBSVM: a library for support vector machines, ACM Trans. Intell.
+    Syst. Technol. 2(3).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> ksparse.io.save_libsvm(ksparse.SVC().fit([[0], [1]], [3, 7]), "my.model")
+    >>> from pathlib import Path
+    >>> print(Path("my.model").read_text().splitlines()[0])
+    svm_type c_svc
+    """
     check_flags(zero_based=zero_based)
     write_model(path, to_file(model), 0 if zero_based else 1)
 
 
+@documented
 def load_libsvm(
     path: FilePath, n_features: int | None = None, *, zero_based: bool = False
 ) -> Any:
     """Read a LIBSVM model file as a fitted SVM that predicts as LIBSVM does.
 
-    The file does not say how many features there are. Unless `n_features` does, the
-    model takes X of any width, and missing columns count as zero.
+    Parameters
+    ----------
+    n_features : int or None
+        The file does not say how many features there are. With None, the model takes X of
+        any width, and missing columns count as zero.
+
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+
+    References
+    ----------
+    Chang and Lin (2011), LIBSVM: a library for support vector machines, ACM Trans. Intell.
+    Syst. Technol. 2(3).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> ksparse.io.save_libsvm(ksparse.SVC().fit([[0], [1]], [3, 7]), "my.model")
+    >>> print(ksparse.io.load_libsvm("my.model").predict([[0.9]]))
+    [7]
     """
     check_flags(zero_based=zero_based)
     if n_features is not None:

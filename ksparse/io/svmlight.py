@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.aliases import Floats
 from .._core.arguments import check_flags, check_integer
+from .._core.docstrings import documented
 from .._core.sparse_arrays import as_matrix
 from .._core.targets import check_labels, check_real_target
 from .._core.validation import check_matrix
@@ -59,6 +60,7 @@ def set_width(lines: Lines, n_features: int, base: int) -> None:
     X.resize(X.shape[0], n_features)
 
 
+@documented
 def load_svmlight(
     path: FilePath,
     n_features: int | None = None,
@@ -67,12 +69,34 @@ def load_svmlight(
     multilabel: bool = False,
     query_id: bool = False,
 ) -> tuple[Any, ...]:
-    """Read a data file, plain or .gz, .bz2 or .xz, as a CSR matrix X and labels y.
+    """Read a data file in LIBSVM's format.
 
-    Indices start at 1 unless `zero_based`; the base is never guessed. X is as wide
-    as its largest index, so give a test file the training file's `n_features`.
-    With `multilabel`, y is a list of tuples. With `query_id`, a third result holds
-    each row's `qid:`, or -1.
+    Parameters
+    ----------
+    n_features : int or None
+        The width of X. None is the largest index, so give a test file the training file's.
+    zero_based
+        Whether indices start at 0, and not at 1. The base is never guessed.
+    multilabel : bool
+        Whether a row may have several labels.
+    query_id : bool
+        Whether to return the queries too.
+
+    Returns
+    -------
+    X : csr_matrix of shape (n_samples, n_features)
+    y : ndarray of shape (n_samples,)
+        With `multilabel`, a list of tuples.
+    queries : ndarray of shape (n_samples,)
+        Only with `query_id`: each row's `qid:`, or -1.
+
+    Examples
+    --------
+    >>> from ksparse import io
+    >>> io.dump_svmlight([[0, 2.5]], [1], "data.txt.gz")
+    >>> X, y = io.load_svmlight("data.txt.gz")
+    >>> print(X.toarray(), y)
+    [[0.  2.5]] [1.]
     """
     check_flags(zero_based=zero_based, multilabel=multilabel, query_id=query_id)
     base = 0 if zero_based else 1
@@ -101,13 +125,28 @@ def _label_fields(y: Any, n_rows: int) -> list[str]:
     return [",".join(map(format_number, labels)) for labels in lists]
 
 
+@documented
 def dump_svmlight(
     X: Any, y: Any, path: FilePath, *, zero_based: bool = False, query_id: Any = None
 ) -> None:
     """Write a data file that reads back exactly, compressed if its suffix says so.
 
-    y holds a number for each row. For several labels it is a list of tuples, or a
-    0/1 matrix whose column numbers are the labels.
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,), or several labels
+        A number for each row. For several labels, a list of tuples, or a 0/1 matrix whose
+        column numbers are the labels.
+    query_id : array-like of int or None
+        Each row's `qid:`.
+
+    Examples
+    --------
+    >>> from ksparse import io
+    >>> io.dump_svmlight([[0, 2.5], [1, 0]], [1, -1], "data.txt")
+    >>> from pathlib import Path
+    >>> print(Path("data.txt").read_text(), end="")
+    1 2:2.5
+    -1 1:1
     """
     check_flags(zero_based=zero_based)
     X, base = check_matrix(X), 0 if zero_based else 1

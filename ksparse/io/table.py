@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .._core.arguments import check_choice, check_flags
+from .._core.docstrings import documented
 from .._core.exceptions import warn
 from .._core.extras import require
 from .cells import Conventions, is_number, plain_text, read_columns
@@ -186,6 +187,7 @@ def _under_header(path: FilePath, cells: Any, n_named: int, separator: str) -> A
     )
 
 
+@documented
 def load_table(
     path: FilePath,
     target: str | None = None,
@@ -195,7 +197,7 @@ def load_table(
     day_first: bool | None = None,
     encoding: str | None = None,
 ) -> Any:
-    """Read a CSV or TSV file with a header, plain or .gz, .bz2 or .xz.
+    r"""Read a CSV or TSV file with a header, plain or .gz, .bz2 or .xz.
 
     The separator is a comma, a semicolon, a tab or a bar. Titles above the header and empty rows
     are skipped. Each column becomes numbers, dates or text. Empty cells, ``NA`` and ``?`` are
@@ -205,15 +207,16 @@ def load_table(
     Parameters
     ----------
     path : path
-    target : str, default=None
+        The file.
+    target : str
         A column to return apart. Like `text_columns`, it may differ in letter case.
-    text_columns : list of str, default=()
+    text_columns : list of str
         Columns to keep as text, such as codes that look like numbers.
-    decimal : {".", ","}, default=None
+    decimal : {".", ","}
         By default, the file's own numbers decide.
-    day_first : bool, default=None
+    day_first : bool
         Whether 01/02/2024 is in February. By default, the column's other dates decide.
-    encoding : str, default=None
+    encoding : str
         For a file that is not in UTF-8, UTF-16 or UTF-32.
 
     Returns
@@ -225,7 +228,7 @@ def load_table(
     --------
     >>> from pathlib import Path
     >>> from ksparse.io import load_table
-    >>> _ = Path("flats.csv").write_text("Flats in May\\n\\nArea;Town\\n51,5;Ayr\\n?;Ely\\n")
+    >>> _ = Path("flats.csv").write_text("Flats in May\n\nArea;Town\n51,5;Ayr\n?;Ely\n")
     >>> X, y = load_table("flats.csv", "town")
     >>> X.to_dict("list"), y.tolist()
     ({'Area': [51.5, nan]}, ['Ayr', 'Ely'])

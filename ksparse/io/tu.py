@@ -9,6 +9,7 @@ import numpy as np
 
 from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_flags
+from .._core.docstrings import documented
 from .._core.exceptions import warn
 from .._core.sparse_arrays import csr
 from ..kernels import Graph
@@ -152,14 +153,37 @@ def _edge_labels(path: Path, ends: Indices, A: Matrix, quiet: bool) -> Array | N
     return table.entries[first]
 
 
+@documented
 def load_tu(
     path: FilePath, *, attributes: bool = False
 ) -> tuple[list[Graph], Array | None]:
-    """The graphs in a folder of NAME_A.txt, NAME_graph_indicator.txt and so on, and y.
+    r"""Read graphs in the format of the TU Dortmund collection.
 
-    They may also lie in its subfolder `raw`. Nodes get their discrete labels, if there
-    are any, or with `attributes=True` their attribute vectors. Edges get their labels.
-    y is the graphs' labels, or else their attributes, or else None.
+    Edges get their labels, if they have any.
+
+    Parameters
+    ----------
+    path
+        A folder of NAME_A.txt, NAME_graph_indicator.txt and so on. They may also lie in its
+        subfolder `raw`.
+    attributes : bool
+        Give nodes their attribute vectors, and not their discrete labels.
+
+    Returns
+    -------
+    graphs : list of Graph
+    y : ndarray of shape (n_graphs,) or None
+        The graphs' labels, or else their attributes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from ksparse import io
+    >>> _ = Path("PAIR_A.txt").write_text("1, 2\n2, 1\n")
+    >>> _ = Path("PAIR_graph_indicator.txt").write_text("1\n1\n")
+    >>> graphs, y = io.load_tu(".")
+    >>> print(len(graphs), graphs[0].n_nodes, y)
+    1 2 None
     """
     check_flags(attributes=attributes)
     found = _find(path)

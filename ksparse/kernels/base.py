@@ -44,6 +44,22 @@ class Kernel(Parameterized):
     To write one, subclass this and define `__call__(A, B=None)`. Define `fit` too
     if it learns from the training data. Models call it on small subsets, from
     several threads.
+
+    References
+    ----------
+    Shawe-Taylor and Cristianini (2004), Kernel Methods for Pattern Analysis, Cambridge
+    University Press.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.kernels import Kernel, Linear
+    >>> class Least(Kernel):
+    ...     def __call__(self, A, B=None):
+    ...         return np.minimum(A, np.transpose(A if B is None else B))
+    >>> print((Least() + 2 * Linear())([[1.0], [2.0]]))
+    [[ 3.  5.]
+     [ 5. 10.]]
     """
 
     # Outside `vars`, so that it is neither stored nor copied.
@@ -325,7 +341,19 @@ class _Pair(_Composite):
 
 @public("kernels")
 class Sum(_Pair):
-    """`left + right`."""
+    """The sum of two kernels, as `left + right` gives.
+
+    Parameters
+    ----------
+    left, right : Kernel
+        The terms.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Intersection, Linear
+    >>> print((Linear() + Intersection())([[2]], [[3]]))
+    [[8.]]
+    """
 
     _OPERATION = np.add
 
@@ -338,7 +366,19 @@ class Sum(_Pair):
 
 @public("kernels")
 class Product(_Pair):
-    """`left * right`, entry by entry."""
+    """The product of two kernels, entry by entry, as `left * right` gives.
+
+    Parameters
+    ----------
+    left, right : Kernel
+        The factors.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Intersection, Linear
+    >>> print((Linear() * Intersection())([[2]], [[3]]))
+    [[12.]]
+    """
 
     _OPERATION = np.multiply
 
@@ -367,7 +407,21 @@ class _Rescaled(_Composite):
 
 @public("kernels")
 class Scaled(_Rescaled):
-    """`factor * kernel`."""
+    """A multiple of a kernel, as `factor * kernel` gives.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The one to scale.
+    factor : float
+        At least 0.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Linear
+    >>> print((10 * Linear())([[2]], [[3]]))
+    [[60.]]
+    """
 
     def __init__(self, kernel: Kernel, factor: float) -> None:
         self.kernel = kernel
@@ -389,7 +443,19 @@ def _inverse_roots(diagonal: Floats) -> Floats:
 
 @public("kernels")
 class Normalized(_Rescaled):
-    """`kernel.normalized()`."""
+    """A kernel with a unit diagonal, as `kernel.normalized()` gives.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The one to normalise.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Linear
+    >>> print(Linear().normalized()([[3, 4]], [[2, 0]]).round(3))
+    [[0.6]]
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
@@ -422,7 +488,21 @@ class Normalized(_Rescaled):
 
 @public("kernels")
 class OnColumns(_Composite):
-    """`kernel.on(columns)`."""
+    """A kernel on some of the columns, as `kernel.on(columns)` gives.
+
+    Parameters
+    ----------
+    kernel : Kernel
+        The one that reads them.
+    columns : int, array-like or slice
+        An index, indices, a mask or a slice.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Linear
+    >>> print(Linear().on(1)([[1, 2]], [[3, 4]]))
+    [[8.]]
+    """
 
     def __init__(self, kernel: Kernel, columns: Any) -> None:
         self.kernel = kernel

@@ -1,10 +1,10 @@
 """Kernels whose Gram matrices are computed from their own feature maps."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 from .._core.aliases import Floats, Items
+from .._core.caching import cached_property
 from .._core.threads import checkpoint
 from .base import Kernel
 from .bins import split_bins

@@ -80,6 +80,7 @@ class GappedKmer(CountsWords):
 
     Examples
     --------
+    >>> from ksparse.kernels import GappedKmer
     >>> GappedKmer(3, 2)(["ACG"], ["ACG", "ATG", "CGT"])
     array([[3., 1., 0.]])
     """

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Items
 from .._core.arguments import check_flags
 from .._core.columns import is_nearly_full
+from .._core.docstrings import documented
 from .._core.machine import require_memory, thread_count
 from .._core.threads import slices, team_of
 from .._core.validation import check_sample_weight
@@ -47,12 +48,32 @@ class Distances:
         return values if self.gamma is None else -2 * np.expm1(-self.gamma * values)
 
 
+@documented
 def feature_distances(
     kernel: Any, A: Any, B: Any = None, *, squared: bool = False
 ) -> Floats:
-    """sqrt(k(a, a) - 2 k(a, b) + k(b, b)) for each sample a of A and b of B, or of A.
+    """Distances in a kernel's feature space: sqrt(k(a, a) - 2 k(a, b) + k(b, b)).
 
-    `kernel` is a kernel object or a callable.
+    Parameters
+    ----------
+    kernel : Kernel or callable
+        The kernel k.
+    A : array-like or list
+        The samples a.
+    B : array-like, list or None
+        The samples b. None is A.
+    squared : bool
+        Whether to leave out the root.
+
+    Returns
+    -------
+    ndarray of shape (len(A), len(B))
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Linear, feature_distances
+    >>> print(feature_distances(Linear(), [[0, 0]], [[3, 4]]))
+    [[5.]]
     """
     check_flags(squared=squared)
     A = as_compiled(kernel)._check(A, "A")
@@ -71,11 +92,34 @@ def feature_distances(
     return D if squared else np.sqrt(D, out=D)
 
 
+@documented
 def center_gram(K: Any, K_train: Any = None, *, sample_weight: Any = None) -> Floats:
     """Kernel values after the mean of the training samples is taken from every sample.
 
-    K is the square training matrix; or it has a row for each new sample, and `K_train`
-    is the training matrix. `sample_weight` weights the mean.
+    Parameters
+    ----------
+    K : array-like of shape (n_samples, n_train)
+        The square training matrix; or a row for each new sample.
+    K_train : array-like of shape (n_train, n_train) or None
+        The training matrix, for new samples.
+    sample_weight : array-like of shape (n_train,) or None
+        The weights of the mean.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n_train)
+
+    References
+    ----------
+    Schölkopf, Smola and Müller (1998), Nonlinear component analysis as a kernel eigenvalue
+    problem, Neural Computation 10(5).
+
+    Examples
+    --------
+    >>> from ksparse.kernels import center_gram
+    >>> print(center_gram([[1, 3], [3, 9]]))
+    [[ 1. -1.]
+     [-1.  1.]]
     """
     if K_train is None:
         K = train = check_square(K, "K")

@@ -1,11 +1,11 @@
 """A Gram matrix that computes its entries on demand."""
 
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from .._core.aliases import Floats, Indices, Items
+from .._core.caching import cached_property
 from .._core.cluster import on_cluster
 from .._core.machine import require_memory
 from .._core.threads import Team, checkpoint, map_tasks, slices

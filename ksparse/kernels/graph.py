@@ -26,19 +26,27 @@ class Graph(Stored):
     ----------
     adjacency : dense or sparse square matrix, or networkx graph
         Entry (r, s) is the weight of the edge from r to s.
-    labels : sequence, optional
+    labels : sequence
         A number, a string or a vector for each node.
-    node_weights : sequence of float, optional
-    neighbor_order : sequence of lists, optional
+    node_weights : sequence of float
+        A weight for each node, 1 by default.
+    neighbor_order : sequence of lists
         Each node's neighbours in cyclic order.
-    edge_labels : square matrix, mapping or sequence, optional
-        A matrix is read where `adjacency` has an edge. A mapping's key (r, s) also serves the
-        edge (s, r), unless that has its own. A sequence follows the edges row by row.
+    edge_labels : square matrix, mapping or sequence
+        A matrix is read where `adjacency` has an edge. A mapping's key (r, s) also serves
+        the edge (s, r), unless that has its own. A sequence follows the edges row by row.
 
     Notes
     -----
     With networkx, each optional argument may also be an attribute's name, or a mapping from
     nodes or from edges. `labels` and `edge_labels` default to the attribute "label".
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Graph
+    >>> graph = Graph([[0, 1], [1, 0]], labels=["C", "O"])
+    >>> print(graph.n_nodes, graph.adjacency.nnz)
+    2 2
     """
 
     def __init__(

@@ -150,7 +150,7 @@ cdef class HammingSource(StringSource):
         return max(LANES_COST, HAMMING_COST * min(1, <double>FEWEST_LANES / n_strings))
 
     def __init__(self, _checkpoint, text, k, weights):
-        self.strand_size = text[2][-1]
+        self.strand_size = text[2][len(text[2]) - 1]
         self.n_strands = 1 + (len(text[0]) > self.strand_size)
         n_pairs = self.n_strands * self.set_strings(text, k)
         self.weights, self.n_letters = weights, text[0].max(initial=0) + 1

@@ -87,7 +87,20 @@ class _OnHistograms(Kernel):
 
 @public("kernels")
 class Intersection(_OnHistograms):
-    """k(a, b) = the sum over j of min(a_j, b_j)."""
+    """The intersection kernel on histograms.
+
+    k(a, b) = the sum over j of min(a_j, b_j).
+
+    References
+    ----------
+    Swain and Ballard (1991), Color indexing, Int. J. Comput. Vis. 7(1).
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Intersection
+    >>> print(Intersection()([[1, 5]], [[3, 2]]))
+    [[3.]]
+    """
 
     def _source(self, a: Matrix, b: Matrix) -> Source:
         return _structured.BinSource(checkpoint, "minimum", *split_bins(*_narrow(a, b)))
@@ -98,10 +111,26 @@ class Intersection(_OnHistograms):
 
 @public("kernels")
 class ChiSquare(_OnHistograms):
-    """k(a, b) = exp(-gamma * the sum over j of (a_j - b_j)^2 / (a_j + b_j)).
+    """The chi-square kernel on histograms.
 
-    `gamma="scale"` is 1 / the mean of that sum between a training histogram and the
-    mean histogram, and "auto" is 1 / n_features. `fit` turns either into a number.
+    k(a, b) = exp(-gamma * the sum over j of (a_j - b_j)^2 / (a_j + b_j)).
+
+    Parameters
+    ----------
+    gamma
+        "scale" is 1 / the mean of that sum between a training histogram and the mean
+        histogram, and "auto" is 1 / n_features. `fit` turns either into a number.
+
+    References
+    ----------
+    Zhang, Marszałek, Lazebnik and Schmid (2007), Local features and kernels for
+    classification of texture and object categories, Int. J. Comput. Vis. 73(2).
+
+    Examples
+    --------
+    >>> from ksparse.kernels import ChiSquare
+    >>> print(ChiSquare()([[1, 0]], [[1, 0], [0, 1]]).round(3))
+    [[1.    0.135]]
     """
 
     def __init__(self, gamma: float | str = 1.0) -> None:

@@ -263,16 +263,33 @@ class _Pyramid(Kernel):
 class PyramidMatch(_Pyramid):
     """The number of matched points, each weighted by the finest level that matches it.
 
-    A sample is an array with one row per point; if `weighted`, the last column is
-    the point's weight. Level 0 cuts the box `bounds` into 2^(n_levels - 1) cells a
-    side, each next level doubles the cells' sides, and the last is all of space.
-    `level_weights` default to 1, 1/2, 1/4 and so on.
+    A sample is an array with one row per point.
 
-    `shifts` is a number of randomly shifted grids to average over, or their offsets
-    as fractions of the box. `fit` fills in those offsets, and `bounds` with the
-    smallest cube that holds the training points.
+    Parameters
+    ----------
+    n_levels : int
+        Level 0 cuts the box into 2^(n_levels - 1) cells a side. Each next level doubles the
+        cells' sides, and the last is all of space.
+    level_weights : array-like of shape (n_levels,) or None
+        None is 1, 1/2, 1/4 and so on.
+    weighted : bool
+        Whether the last column is the point's weight.
+    bounds : (low, high) or None
+        The box. `fit` fills in the smallest cube that holds the training points.
+    shifts : int or array-like
+        A number of randomly shifted grids to average over, or their offsets as fractions of
+        the box. `fit` fills in those offsets.
 
-    Grauman and Darrell (2007), J. Mach. Learn. Res. 8.
+    References
+    ----------
+    Grauman and Darrell (2007), The pyramid match kernel, J. Mach. Learn. Res. 8.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import PyramidMatch
+    >>> kernel = PyramidMatch(2, bounds=(0, 1))
+    >>> print(kernel([[[0.1]]], [[[0.2]], [[0.9]]]))
+    [[1.  0.5]]
     """
 
     n_levels: int = 8
@@ -311,11 +328,26 @@ class PyramidMatch(_Pyramid):
 class SpatialPyramid(_Pyramid):
     """`PyramidMatch` on positions, in which only equal words match.
 
-    A sample has one row per point: its position, then its word as a whole number,
-    then its weight if `weighted`. The default levels cut the box into 4 x 4, 2 x 2
-    and 1 cells. `fit` fills in `bounds` with the box of the training positions.
+    A sample has one row per point: its position, then its word as a whole number, then its
+    weight if `weighted`. The default levels cut the box into 4 x 4, 2 x 2 and 1 cells.
 
-    Lazebnik, Schmid and Ponce (2006), Beyond bags of features.
+    The rest is as in `PyramidMatch`.
+
+    Parameters
+    ----------
+    bounds
+        The box. `fit` fills in that of the training positions.
+
+    References
+    ----------
+    Lazebnik, Schmid and Ponce (2006), Beyond bags of features, CVPR.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import SpatialPyramid
+    >>> kernel = SpatialPyramid(bounds=(0, 1))
+    >>> print(kernel([[[0.1, 0.1, 7]]], [[[0.2, 0.2, 7]], [[0.2, 0.2, 8]]]))
+    [[1. 0.]]
     """
 
     _N_WORDS = 1

@@ -107,6 +107,7 @@ class WeisfeilerLehman(OnLabels):
 
     Examples
     --------
+    >>> from ksparse.kernels import Graph, WeisfeilerLehman
     >>> pair = [[0, 1], [1, 0]]
     >>> WeisfeilerLehman(1)([Graph(pair, "CO"), Graph(pair, "CC")])
     array([[4., 2.],

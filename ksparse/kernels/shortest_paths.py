@@ -74,6 +74,7 @@ class ShortestPath(OnLabels):
 
     Examples
     --------
+    >>> from ksparse.kernels import Graph, ShortestPath
     >>> pair = [[0, 1], [1, 0]]
     >>> ShortestPath()([Graph(pair, "CO"), Graph(pair, "CC")])
     array([[2., 0.],

@@ -110,9 +110,22 @@ class _OnWords(_OfOneLength):
 
 @public_fields("kernels")
 class Spectrum(_OnWords, CountsWords):
-    """The number of pairs of equal substrings of length k.
+    """The spectrum kernel on strings: the number of pairs of equal substrings of length k.
 
-    Leslie, Eskin and Noble (2002), The spectrum kernel.
+    Parameters
+    ----------
+    k : int
+        The substrings' length.
+
+    References
+    ----------
+    Leslie, Eskin and Noble (2002), The spectrum kernel, Pacific Symposium on Biocomputing.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Spectrum
+    >>> print(Spectrum(2)(["abab"], ["ab", "ba", "cc"]))
+    [[2. 1. 0.]]
     """
 
     k: int = 3
@@ -135,10 +148,26 @@ class Spectrum(_OnWords, CountsWords):
 class Mismatch(_OnWords):
     """As `Spectrum`, but a substring counts for every word within m changes of it.
 
-    The words are over `alphabet_size` letters. `fit` fills that in with the number
-    of letters in the training strings.
+    Parameters
+    ----------
+    k : int
+        The substrings' length.
+    m : int
+        The most letters that may differ.
+    alphabet_size : int or None
+        The letters that words are made of. `fit` fills in the number in the training
+        strings.
 
-    Leslie, Eskin, Cohen, Weston and Noble (2004), Bioinformatics 20(4).
+    References
+    ----------
+    Leslie, Eskin, Cohen, Weston and Noble (2004), Mismatch string kernels for
+    discriminative protein classification, Bioinformatics 20(4).
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Mismatch
+    >>> print(Mismatch(3, 1, alphabet_size=4)(["ACG"], ["ACG", "ACT", "TTT"]))
+    [[10.  4.  0.]]
     """
 
     k: int = 5
@@ -232,7 +261,23 @@ class Mismatch(_OnWords):
 class Subsequence(_OfOneLength, Rescalable):
     """The sum, over pairs of equal subsequences of k letters, of decay^(their two spans).
 
-    Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002), J. Mach. Learn. Res. 2.
+    Parameters
+    ----------
+    k : int
+        The subsequences' length.
+    decay : float
+        The factor for each letter that one spans.
+
+    References
+    ----------
+    Lodhi, Saunders, Shawe-Taylor, Cristianini and Watkins (2002), Text classification using
+    string kernels, J. Mach. Learn. Res. 2.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Subsequence
+    >>> print(Subsequence(2, decay=0.5)(["cat"], ["car"]))
+    [[0.0625]]
     """
 
     k: int = 3

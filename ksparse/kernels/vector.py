@@ -148,7 +148,20 @@ def _centre(A: Floats) -> Floats:
 
 @public("kernels")
 class Linear(_DotProduct):
-    """k(a, b) = <a, b>."""
+    """The linear kernel.
+
+    k(a, b) = <a, b>.
+
+    References
+    ----------
+    Schölkopf and Smola (2002), Learning with Kernels, MIT Press.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Linear
+    >>> print(Linear()([[1, 2]], [[3, 4]]))
+    [[11.]]
+    """
 
     _FORM = "linear"
 
@@ -215,10 +228,23 @@ class Radial(_WithGamma):
 
 @public_fields("kernels")
 class Gaussian(Radial):
-    """k(a, b) = exp(-gamma |a - b|^2).
+    """The Gaussian kernel, k(a, b) = exp(-gamma |a - b|^2).
 
-    `gamma` is a number, "auto" for 1 / n_features, or "scale" for that divided by
-    the variance of the training entries. `fit` turns it into a number.
+    Parameters
+    ----------
+    gamma
+        "auto" is 1 / n_features, and "scale" is that divided by the variance of the
+        training entries. `fit` turns either into a number.
+
+    References
+    ----------
+    Schölkopf and Smola (2002), Learning with Kernels, MIT Press.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Gaussian
+    >>> print(Gaussian(0.5)([[0, 0]], [[0, 0], [1, 1]]).round(3))
+    [[1.    0.368]]
     """
 
     _FORM = "gaussian"
@@ -228,7 +254,27 @@ class Gaussian(Radial):
 
 @public_fields("kernels")
 class Polynomial(_WithGamma):
-    """k(a, b) = (gamma <a, b> + coef0)^degree, with `gamma` as in `Gaussian`."""
+    """The polynomial kernel, k(a, b) = (gamma <a, b> + coef0)^degree.
+
+    Parameters
+    ----------
+    degree
+        The power.
+    gamma
+        As in `Gaussian`.
+    coef0
+        The constant.
+
+    References
+    ----------
+    Schölkopf and Smola (2002), Learning with Kernels, MIT Press.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Polynomial
+    >>> print(Polynomial(2, gamma=1, coef0=1)([[1, 2]], [[3, 4]]))
+    [[144.]]
+    """
 
     _FORM = "polynomial"
 
@@ -257,7 +303,25 @@ class Polynomial(_WithGamma):
 
 @public_fields("kernels")
 class Sigmoid(_WithGamma):
-    """k(a, b) = tanh(gamma <a, b> + coef0), which is not positive definite."""
+    """k(a, b) = tanh(gamma <a, b> + coef0), which is not positive definite.
+
+    Parameters
+    ----------
+    gamma
+        As in `Gaussian`.
+    coef0
+        The constant.
+
+    References
+    ----------
+    Schölkopf and Smola (2002), Learning with Kernels, MIT Press.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Sigmoid
+    >>> print(Sigmoid(1)([[1]], [[1]]).round(3))
+    [[0.762]]
+    """
 
     _FORM = "sigmoid"
 
@@ -276,10 +340,26 @@ class Sigmoid(_WithGamma):
 
 @public_fields("kernels")
 class ANOVA(_WithGamma, Rescalable):
-    """k(a, b) = the product over j of 1 + exp(-gamma (a_j - b_j)^2).
+    """The ANOVA kernel, k(a, b) = the product over j of 1 + exp(-gamma (a_j - b_j)^2).
 
-    That is the sum of the Gaussian kernels on all subsets of the features. `gamma`
-    is as in `Gaussian`. k(a, a) is 2^n_features, so most uses want `normalized()`.
+    That is the sum of the Gaussian kernels on all subsets of the features. k(a, a) is
+    2^n_features, so most uses want `normalized()`.
+
+    Parameters
+    ----------
+    gamma
+        As in `Gaussian`.
+
+    References
+    ----------
+    Shawe-Taylor and Cristianini (2004), Kernel Methods for Pattern Analysis, Cambridge
+    University Press.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import ANOVA
+    >>> print(ANOVA(1)([[0, 0]], [[0, 0], [0, 9]]).round(3))
+    [[4. 2.]]
     """
 
     gamma: float | str = "scale"

@@ -250,16 +250,34 @@ class _OnGraphs(Rescalable):
 class Walk(_OnGraphs):
     """The sum, over pairs of walks of `n_steps` edges, of the node kernel along them.
 
-    A pair counts for the product of `node_kernel` over its n_steps + 1 pairs of
-    nodes, times the weights of all its nodes and edges. The default node kernel is
-    1 for equal labels, or without labels, and otherwise 0.
+    A pair counts for the product of `node_kernel` over its n_steps + 1 pairs of nodes,
+    times the weights of all its nodes and edges.
 
-    With `decay`, shorter walks count too, from 0 steps up, and one of j steps is
-    weighted by decay^j. `n_steps=None` then sums the whole series.
+    `features` needs a finite `n_steps` and the default node kernel, and names a walk like
+    "C-C-O", or with edge labels "C-1-C-2-O".
 
-    With `edge_labels=True`, the edges' labels must be equal too. None, the default, ignores
-    them with a warning, and False without one. `features` needs a finite `n_steps` and the
-    default node kernel, and names a walk like "C-C-O", or with edge labels "C-1-C-2-O".
+    Parameters
+    ----------
+    n_steps : int or None
+        The walks' length. With `decay`, None sums the whole series.
+    decay : float or None
+        If given, shorter walks count too, from 0 steps up, and one of j steps is weighted
+        by decay^j.
+    node_kernel : Kernel or None
+        None is 1 for equal labels, or without labels, and otherwise 0.
+    edge_labels : bool or None
+        Whether the edges' labels must be equal too. None ignores them, with a warning.
+
+    References
+    ----------
+    Gärtner, Flach and Wrobel (2003), On graph kernels: hardness results and efficient
+    alternatives, COLT.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Graph, Walk
+    >>> print(Walk(1)([Graph([[0, 1], [1, 0]], labels=["C", "O"])]))
+    [[2.]]
     """
 
     _NEEDS_SAMPLES = True
@@ -291,14 +309,32 @@ class Walk(_OnGraphs):
 
 @public_fields("kernels")
 class TreeWalk(_OnGraphs):
-    """As `Walk`, but each step may go on to as many as `arity` distinct neighbours.
+    """As `Walk`, but each step may go on to several distinct neighbours.
 
-    Without a `neighbor_order`, any neighbours of one node are matched in every way
-    with as many of the other's. With one, a run of consecutive neighbours is matched,
-    in order, with a run of the other's. Every leaf is at depth `n_steps`, and each
-    child after a node's first multiplies the term by `branch_weight`.
+    Without a `neighbor_order`, any neighbours of one node are matched in every way with as
+    many of the other's. With one, a run of consecutive neighbours is matched, in order,
+    with a run of the other's.
 
-    Harchaoui and Bach (2007), Image classification with segmentation graph kernels.
+    The rest is as in `Walk`.
+
+    Parameters
+    ----------
+    n_steps
+        The depth of every leaf.
+    arity : int
+        The most children of a node.
+    branch_weight : float
+        The factor for each child after a node's first.
+
+    References
+    ----------
+    Harchaoui and Bach (2007), Image classification with segmentation graph kernels, CVPR.
+
+    Examples
+    --------
+    >>> from ksparse.kernels import Graph, TreeWalk
+    >>> print(TreeWalk(1)([Graph([[0, 1, 1], [1, 0, 0], [1, 0, 0]])]))
+    [[18.]]
     """
 
     n_steps: int = 3

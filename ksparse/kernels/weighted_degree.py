@@ -45,6 +45,7 @@ class WeightedDegree(CountsWords):
 
     Examples
     --------
+    >>> from ksparse.kernels import WeightedDegree
     >>> WeightedDegree(1)(["ACGT"], ["ACGA", "CGTA"])
     array([[3., 0.]])
     """

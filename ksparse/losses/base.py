@@ -48,12 +48,26 @@ class Loss(Parameterized):
 
     To write one, subclass this and define `value` and `derivative`, and `conjugate` for
     a duality gap. If it has kinks, set `smooth = False` and define `dual_step`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import PenalizedRegressor, losses
+    >>> class LogCosh(losses.Loss):
+    ...     def value(self, y, z):
+    ...         return np.log(np.cosh(z - y))
+    ...     def derivative(self, y, z):
+    ...         return np.tanh(z - y)
+    >>> model = PenalizedRegressor(LogCosh(), alpha=0.001).fit([[0], [1], [2]], [0, 2, 4])
+    >>> print(model.coef_.round(1))
+    [2.]
     """
 
     target = "real"
     smooth = True
 
     def value(self, y: Array, z: Floats) -> Floats:
+        """The loss of each score, or of each row of scores."""
         raise NotImplementedError(f"{type(self).__name__} must define value")
 
     def derivative(self, y: Array, z: Floats) -> Floats:

@@ -10,7 +10,19 @@ from .base import SLACK, Loss, as_probabilities, balanced, laplacians, within
 
 @public("losses")
 class Hinge(Loss):
-    """max(0, 1 - y z), for y of -1 or 1."""
+    """The hinge loss, max(0, 1 - y z), for y of -1 or 1.
+
+    References
+    ----------
+    Cortes and Vapnik (1995), Support-vector networks, Machine Learning 20(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import Hinge
+    >>> print(Hinge().value(np.ones(2), np.array([-1.0, 2.0])))
+    [2. 0.]
+    """
 
     smooth, target = False, "sign"
 
@@ -29,7 +41,25 @@ class Hinge(Loss):
 
 @public("losses")
 class EpsilonInsensitive(Loss):
-    """max(0, |y - z| - epsilon). With epsilon = 0, the absolute error."""
+    """The loss of support vector regression, max(0, |y - z| - epsilon).
+
+    Parameters
+    ----------
+    epsilon : float
+        The half-width of the tube. 0 gives the absolute error.
+
+    References
+    ----------
+    Smola and Schölkopf (2004), A tutorial on support vector regression, Statistics and
+    Computing 14(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import EpsilonInsensitive
+    >>> print(EpsilonInsensitive(1).value(np.zeros(2), np.array([1.0, 3.0])))
+    [0. 2.]
+    """
 
     smooth = False
 
@@ -120,7 +150,20 @@ def _violations(y: Array, z: Floats) -> Floats:
 
 @public("losses")
 class WestonWatkins(Loss):
-    """The sum over the wrong classes k of max(0, 1 + z_k - z_y)."""
+    """The sum over the wrong classes k of max(0, 1 + z_k - z_y).
+
+    References
+    ----------
+    Weston and Watkins (1999), Support vector machines for multi-class pattern recognition,
+    ESANN.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import WestonWatkins
+    >>> print(WestonWatkins().value(np.array([0]), np.array([[0.0, 1.0, 2.0]])))
+    [5.]
+    """
 
     smooth, target = False, "class"
 
@@ -150,7 +193,20 @@ class WestonWatkins(Loss):
 
 @public("losses")
 class CrammerSinger(Loss):
-    """The largest over the wrong classes k of max(0, 1 + z_k - z_y)."""
+    """The largest over the wrong classes k of max(0, 1 + z_k - z_y).
+
+    References
+    ----------
+    Crammer and Singer (2001), On the algorithmic implementation of multiclass kernel-based
+    vector machines, J. Mach. Learn. Res. 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import CrammerSinger
+    >>> print(CrammerSinger().value(np.array([0]), np.array([[0.0, 1.0, 2.0]])))
+    [3.]
+    """
 
     smooth, target = False, "class"
 

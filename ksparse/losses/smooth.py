@@ -20,7 +20,15 @@ def _x_log_x_below_one(shortfall: Floats) -> Floats:
 
 @public("losses")
 class Square(Loss):
-    """(y - z)^2 / 2."""
+    """The square loss, (y - z)^2 / 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import Square
+    >>> print(Square().value(np.zeros(2), np.array([1.0, 3.0])))
+    [0.5 4.5]
+    """
 
     def value(self, y: Array, z: Floats) -> Floats:
         return np.square(np.subtract(y, z)) / 2
@@ -41,7 +49,20 @@ class Square(Loss):
 
 @public("losses")
 class Logistic(Loss):
-    """log(1 + exp(-y z)), for y of -1 or 1."""
+    """The logistic loss, log(1 + exp(-y z)), for y of -1 or 1.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, 2nd
+    edition, Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import Logistic
+    >>> print(Logistic().value(np.ones(2), np.array([0.0, 2.0])).round(3))
+    [0.693 0.127]
+    """
 
     target = "sign"
 
@@ -63,7 +84,20 @@ class Logistic(Loss):
 
 @public("losses")
 class Softmax(Loss):
-    """log(sum_k exp(z_k)) - z_y."""
+    """The multinomial log loss, log(sum_k exp(z_k)) - z_y.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, 2nd
+    edition, Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import Softmax
+    >>> print(Softmax().value(np.array([0]), np.zeros((1, 3))).round(3))
+    [1.099]
+    """
 
     target = "class"
 
@@ -99,7 +133,24 @@ class Softmax(Loss):
 
 @public("losses")
 class Huber(Loss):
-    """(y - z)^2 / 2 within `delta` of y, and linear beyond."""
+    """Huber's loss: (y - z)^2 / 2 within `delta` of y, and linear beyond.
+
+    Parameters
+    ----------
+    delta : float
+        Where errors start to count as outliers, in y's units.
+
+    References
+    ----------
+    Huber (1964), Robust estimation of a location parameter, Ann. Math. Stat. 35(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import Huber
+    >>> print(Huber(1).value(np.zeros(2), np.array([1.0, 3.0])))
+    [0.5 2.5]
+    """
 
     def __init__(self, delta: float = 1.0) -> None:
         self.delta = delta
@@ -130,7 +181,20 @@ class Huber(Loss):
 
 @public("losses")
 class SquaredHinge(Loss):
-    """max(0, 1 - y z)^2, for y of -1 or 1."""
+    """The squared hinge, max(0, 1 - y z)^2, for y of -1 or 1.
+
+    References
+    ----------
+    Fan, Chang, Hsieh, Wang and Lin (2008), LIBLINEAR: a library for large linear
+    classification, J. Mach. Learn. Res. 9.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.losses import SquaredHinge
+    >>> print(SquaredHinge().value(np.ones(2), np.array([-1.0, 2.0])))
+    [4. 0.]
+    """
 
     target = "sign"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.aliases import Floats
 from .._core.arguments import check_flags, check_real
+from .._core.docstrings import documented
 from .._core.targets import check_labels
 from .._core.validation import as_floats, check_sample_weight, check_vector
 
@@ -40,6 +41,7 @@ def _counts(
     return false[ends], true[ends], scores[ends]
 
 
+@documented
 def roc_curve(
     y_true: Any,
     y_score: Any,
@@ -48,9 +50,24 @@ def roc_curve(
     sample_weight: Any = None,
     drop_intermediate: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
-    """The false and true positive rates of `y_score >= threshold`, and the thresholds.
+    """The false and true positive rates of `y_score >= threshold`, for every threshold.
 
-    They fall from infinity. `drop_intermediate` leaves out points midway along a line.
+    Parameters
+    ----------
+    drop_intermediate : bool
+        Leave out points midway along a line.
+
+    Returns
+    -------
+    fpr, tpr : ndarray of shape (n_thresholds,)
+    thresholds : ndarray of shape (n_thresholds,)
+        They fall from infinity.
+
+    Examples
+    --------
+    >>> from ksparse.metrics import roc_curve
+    >>> print(*roc_curve([0, 1], [0.2, 0.8]))
+    [0. 0. 1.] [0. 1. 1.] [inf 0.8 0.2]
     """
     check_flags(drop_intermediate=drop_intermediate)
     false, true, thresholds = _counts(y_true, y_score, pos_label, sample_weight)
@@ -66,6 +83,7 @@ def roc_curve(
     )
 
 
+@documented
 def precision_recall_curve(
     y_true: Any,
     y_score: Any,
@@ -74,10 +92,25 @@ def precision_recall_curve(
     sample_weight: Any = None,
     drop_intermediate: bool = False,
 ) -> tuple[Floats, Floats, Floats]:
-    """The precision and recall of `y_score >= threshold`, and the thresholds, rising.
+    """The precision and recall of `y_score >= threshold`, for every threshold.
 
-    A last point, of precision 1 and recall 0, has no threshold. `drop_intermediate`
-    leaves out points whose two neighbours have the same recall.
+    Parameters
+    ----------
+    drop_intermediate : bool
+        Leave out points whose two neighbours have the same recall.
+
+    Returns
+    -------
+    precision, recall : ndarray of shape (n_thresholds + 1,)
+        A last point, of precision 1 and recall 0, has no threshold.
+    thresholds : ndarray of shape (n_thresholds,)
+        Rising.
+
+    Examples
+    --------
+    >>> from ksparse.metrics import precision_recall_curve
+    >>> print(*precision_recall_curve([0, 1], [0.2, 0.8]))
+    [0.5 1.  1. ] [1. 1. 0.] [0.2 0.8]
     """
     check_flags(drop_intermediate=drop_intermediate)
     false, true, thresholds = (
@@ -108,8 +141,27 @@ def _check_rates(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
     return rates
 
 
+@documented
 def auc(x: Any, y: Any) -> float:
-    """The area under a curve, by trapezoids. x must rise or fall throughout."""
+    """The area under a curve, by trapezoids.
+
+    Parameters
+    ----------
+    x : array-like of shape (n_points,)
+        It must rise or fall throughout.
+    y : array-like of shape (n_points,)
+        The heights.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
+    >>> from ksparse.metrics import auc
+    >>> print(auc([0, 0.5, 1], [0, 1, 1]))
+    0.75
+    """
     x, y = _check_curve(x, y, "x", "y")
     widths = np.diff(x)
     if not widths.size:
@@ -121,10 +173,26 @@ def auc(x: Any, y: Any) -> float:
     return float(np.abs(widths) @ (y[1:] + y[:-1]) / 2)
 
 
+@documented
 def roc_convex_hull(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
     """The corners of the upper hull of some points, in any order, from (0, 0) to (1, 1).
 
     Each is the best classifier for some costs, and a mix of two reaches the line between.
+
+    Returns
+    -------
+    fpr, tpr : ndarray of shape (n_corners,)
+
+    References
+    ----------
+    Provost and Fawcett (2001), Robust classification for imprecise environments, Machine
+    Learning 42(3).
+
+    Examples
+    --------
+    >>> from ksparse.metrics import roc_convex_hull
+    >>> print(*roc_convex_hull([0.2, 0.5], [0.8, 0.6]))
+    [0.  0.2 1. ] [0.  0.8 1. ]
     """
     fpr, tpr = _check_rates(fpr, tpr)
     points = np.unique(np.c_[np.r_[0, fpr, 1], np.r_[0, tpr, 1]], axis=0).tolist()
@@ -140,6 +208,7 @@ def roc_convex_hull(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
     return corners[:, 0], corners[:, 1]
 
 
+@documented
 def best_operating_point(
     fpr: Any,
     tpr: Any,
@@ -148,7 +217,33 @@ def best_operating_point(
     false_negative_cost: float = 1.0,
     positive_prior: float = 0.5,
 ) -> tuple[int, float]:
-    """The position of the point with the least expected cost a sample, and that cost."""
+    """The point of an ROC curve with the least expected cost.
+
+    Parameters
+    ----------
+    false_positive_cost, false_negative_cost : float
+        What each kind of error costs.
+    positive_prior : float
+        The share of positives that will be met.
+
+    Returns
+    -------
+    position : int
+        Its place in the curve.
+    cost : float
+        Its expected cost for a sample.
+
+    References
+    ----------
+    Provost and Fawcett (2001), Robust classification for imprecise environments, Machine
+    Learning 42(3).
+
+    Examples
+    --------
+    >>> from ksparse.metrics import best_operating_point
+    >>> print(*best_operating_point([0, 0.25, 1], [0, 0.75, 1]))
+    1 0.25
+    """
     fpr, tpr = _check_rates(fpr, tpr)
     prior = check_real("positive_prior", positive_prior, at_least=0, at_most=1)
     alarm = check_real("false_positive_cost", false_positive_cost, at_least=0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_choice, check_integer
+from .._core.docstrings import documented
 from .._core.validation import as_floats, check_finite
 
 
@@ -42,6 +43,7 @@ def _discounted_gains(
     return np.bincount(queries, gains * shared[ties]).astype(float)
 
 
+@documented
 def ndcg(
     y_true: Any,
     y_score: Any,
@@ -52,9 +54,35 @@ def ndcg(
 ) -> float:
     """The normalised discounted cumulative gain of the top k, averaged over queries.
 
-    `y_true` holds grades of at least 0. A query is the samples that share a `query_id`,
-    or a row of two matrices. `gain` is "linear" for the grade, or "exponential" for
-    2^grade - 1. Ties count as a random order, and a query with no gain scores 0.
+    Ties count as a random order, and a query with no gain scores 0.
+
+    Parameters
+    ----------
+    y_true : array-like of shape (n_samples,) or (n_queries, n_samples)
+        Grades of at least 0. Each row of a matrix is a query.
+    y_score : array-like, of the same shape
+        Higher ranks first.
+    query_id : array-like of shape (n_samples,) or None
+        Each sample's query.
+    k : int or None
+        How many places count. None is all.
+    gain : "linear" or "exponential"
+        The grade, or 2^grade - 1.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Järvelin and Kekäläinen (2002), Cumulated gain-based evaluation of IR techniques, ACM
+    Trans. Inf. Syst. 20(4).
+
+    Examples
+    --------
+    >>> from ksparse.metrics import ndcg
+    >>> print(round(ndcg([1, 0, 0], [0.5, 0.9, 0.1]), 3))
+    0.631
     """
     grades, scores = as_floats(y_true, "y_true"), as_floats(y_score, "y_score")
     if grades.shape != scores.shape or grades.ndim not in (1, 2) or not grades.size:

@@ -5,16 +5,40 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.docstrings import documented
 from .._core.validation import check_matrix, check_vector
 
 
+@documented
 def irrepresentable_condition(X: Any, support: Any, signs: Any = None) -> float:
-    """The largest |x_j' X_S (X_S' X_S)^-1 signs| over the columns j outside the support.
+    """How nearly the other columns imitate those of a support.
 
-    Below 1, the Lasso finds the support S with those signs when the noise and the
-    penalty are small enough; above 1 it cannot. `support` is a list of columns or a
-    mask. Without `signs`, the result is for the worst ones. X is used as it is, so
-    centre it for a model with an intercept.
+    It is the largest |x_j' X_S (X_S' X_S)^-1 signs| over the columns j outside the support
+    S. Below 1, the Lasso finds S with those signs when the noise and the penalty are small
+    enough; above 1 it cannot.
+
+    Parameters
+    ----------
+    X
+        It is used as it is, so centre it for a model with an intercept.
+    support : array-like
+        A list of columns, or a mask.
+    signs : array-like or None
+        The coefficients' signs. None takes the worst ones.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Zhao and Yu (2006), On model selection consistency of Lasso, J. Mach. Learn. Res. 7.
+
+    Examples
+    --------
+    >>> from ksparse.metrics import irrepresentable_condition
+    >>> print(round(irrepresentable_condition([[1, 0, 0.6], [0, 1, 0.6]], [0, 1]), 3))
+    1.2
     """
     X = check_matrix(X, sparse="csc", order="A", keep_float32=False)
     chosen, p = np.asarray(support), X.shape[1]

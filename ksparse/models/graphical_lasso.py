@@ -31,28 +31,66 @@ _ADVICE = {
 
 @public_fields()
 class GraphicalLasso(Estimator):
-    """Minimise tr(S P) - log det P + alpha sum_{i != j} |P_ij|, for the covariance S.
+    """A sparse inverse covariance, whose non-zeros are the edges of a graph.
+
+    Minimise tr(S P) - log det P + alpha sum_{i != j} |P_ij|, for the covariance S.
 
     Parameters
     ----------
-    method : "likelihood" for that problem. "neighborhood" instead fits a `Lasso` of
-        each variable on the others, exactly; its precision is read from those fits,
-        and need not be definite.
-    rule : for "neighborhood", whether an edge needs both ends ("and") or one ("or").
-    covariance : "precomputed" if X is S itself. For "likelihood" it may be indefinite,
-        if a definite matrix lies within alpha of it off the diagonal. Otherwise the
-        objective has no minimum, which is a ValueError.
-    tol : the duality gap to reach. It is absolute, as this objective has no unit.
-    max_iter : the most sweeps over the variables.
-    max_time : seconds for the whole fit. The closing pass computes S, and inverts and
-        certifies one matrix of its size. A "likelihood" precision is always definite.
-    mode, enet_tol, eps : scikit-learn's hints.
+    method : "likelihood" or "neighborhood"
+        "likelihood" for that problem. "neighborhood" instead fits a `Lasso` of each
+        variable on the others, exactly; its precision is read from those fits, and need not
+        be definite.
+    rule : "or" or "and"
+        For "neighborhood", whether an edge needs both ends ("and") or one ("or").
+    covariance : "precomputed" or None
+        "precomputed" if X is S itself. For "likelihood" it may be indefinite, if a definite
+        matrix lies within alpha of it off the diagonal. Otherwise the objective has no
+        minimum, which is a ValueError.
+    tol
+        The duality gap to reach. It is absolute, as this objective has no unit.
+    max_iter
+        The most sweeps over the variables.
+    max_time
+        Seconds for the whole fit. The closing pass computes S, and inverts and certifies
+        one matrix of its size. A "likelihood" precision is always definite.
+    assume_centered : bool
+        Take the mean to be zero.
+    mode : str
+        Accepted for scikit-learn's sake.
+    enet_tol, eps : float
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    precision_, covariance_, location_ : the model.
-    adjacency_ : True for each pair of variables joined by an edge.
-    objective_, dual_gap_ : of the problem above, or the Lassos' totals.
+    adjacency_ : ndarray of shape (n_features, n_features)
+        True for each pair of variables joined by an edge.
+    precision_, covariance_ : ndarray of shape (n_features, n_features)
+        P, and its inverse.
+    location_ : ndarray of shape (n_features,)
+        The mean.
+    objective_
+        Of the problem above, or the Lassos' total.
+    dual_gap_, n_iter_
+    costs_ : list of (float, float)
+        The objective as scikit-learn counts it, and the gap, after each sweep.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008), Sparse inverse covariance estimation with the
+    graphical lasso, Biostatistics 9(3).
+
+    Meinshausen and Bühlmann (2006), High-dimensional graphs and variable selection with the
+    Lasso, Ann. Stat. 34(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> X[:, 1] += X[:, 0]
+    >>> print(np.argwhere(np.triu(ksparse.GraphicalLasso(0.4).fit(X).adjacency_)))
+    [[0 1]]
     """
 
     alpha: float = 0.01

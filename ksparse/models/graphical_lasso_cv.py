@@ -69,17 +69,17 @@ class GraphicalLassoCV(GraphicalLasso):
 
     Parameters
     ----------
-    alphas : int or list of float, default=4
-        The size of each grid. The first falls a hundredfold from the least alpha that leaves no
-        edge. A list is the only grid.
-    n_refinements : int, default=4
+    alphas : int or list of float
+        The size of each grid. The first falls a hundredfold from the least alpha that
+        leaves no edge. A list is the only grid.
+    n_refinements : int
         The number of grids.
-    cv : int, splitter or list of (train, test), default=None
+    cv : int, splitter or list of (train, test)
         5 folds by default.
-    max_time : float, default=None
-        Seconds for the whole search. The closing pass is that of one fold for each grid, and
-        that of the last fit.
-    n_jobs : int, default=None
+    max_time : float
+        Seconds for the whole search. The closing pass is that of one fold for each grid,
+        and that of the last fit.
+    n_jobs : int
     assume_centered, tol, max_iter, verbose, mode, enet_tol, eps
         As in `GraphicalLasso`.
 
@@ -92,6 +92,11 @@ class GraphicalLassoCV(GraphicalLasso):
         "split0_test_score" and so on, "mean_test_score" and "std_test_score".
     precision_, covariance_, location_, adjacency_, costs_, n_iter_, objective_, dual_gap_
         Those of `GraphicalLasso` at the choice.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2008), Sparse inverse covariance estimation with the
+    graphical lasso, Biostatistics 9(3).
 
     Examples
     --------

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Mask, Matrix
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
+from .._core.docstrings import documented
 from .._core.exceptions import warn_stopped_short
 from .._core.machine import require_memory, thread_count
 from .._core.sparse_arrays import as_matrix, csr
@@ -88,6 +89,7 @@ def _threshold(
     return c
 
 
+@documented
 def sparse_encode(
     X: Any,
     dictionary: Any,
@@ -115,20 +117,55 @@ def sparse_encode(
 
     Parameters
     ----------
-    algorithm :
-        "lasso_lars" (or "lasso_cd") minimises |x - a D|^2 / 2 + alpha |a|_1 +
-        ridge |a|^2 / 2 exactly, by homotopy. "omp", "forward" and "lars" take up to
-        `n_nonzero_coefs` atoms, by default a tenth of the features; see
-        `GreedyRegressor`. "threshold" shrinks the correlations by alpha.
-    alpha : 1 by default, or 0 beside `max_norm` or `max_residual`.
-    max_norm, max_residual : stop where |a|_1 or |x - a D|^2 reaches this. These and
-        `alpha` may have one value for each signal.
-    atom_cost : "omp" and "forward" stop when the next atom would lower |x - a D|^2 / 2
-        by no more than this, which is an l0 penalty. One value, or one for each signal.
-    mask : True where X is observed. Other entries are ignored, and may be NaN.
-    sparse_output : return a CSR matrix.
-    max_iter : the most knots of a signal's Lasso path.
-    gram, cov, copy_cov, init, check_input : scikit-learn's hints.
+    algorithm : str
+        "lasso_lars" (or "lasso_cd") minimises |x - a D|^2 / 2 + alpha |a|_1 + ridge |a|^2 /
+        2 exactly, by homotopy. "omp", "forward" and "lars" take up to `n_nonzero_coefs`
+        atoms, by default a tenth of the features; see `GreedyRegressor`. "threshold"
+        shrinks the correlations by alpha.
+    alpha : float, array-like or None
+        1 by default, or 0 beside `max_norm` or `max_residual`.
+    max_norm, max_residual : float, array-like or None
+        Stop where |a|_1 or |x - a D|^2 reaches this. These and `alpha` may have one value
+        for each signal.
+    atom_cost : float, array-like or None
+        "omp" and "forward" stop when the next atom would lower |x - a D|^2 / 2 by no more
+        than this, which is an l0 penalty. One value, or one for each signal.
+    mask : array-like of bool, of X's shape, or None
+        True where X is observed. Other entries are ignored, and may be NaN.
+    sparse_output : bool
+        Return a CSR matrix.
+    max_iter
+        The most knots of a signal's Lasso path.
+    X
+        The signals.
+    dictionary : array-like of shape (n_atoms, n_features)
+        The atoms D, in rows.
+    n_nonzero_coefs : int or None
+        The most atoms in a code.
+    ridge : float
+        The strength of the Lasso's squared l2 penalty.
+    gram, cov, init : array-like or None
+        Accepted for scikit-learn's sake.
+    copy_cov, check_input : bool
+        Accepted for scikit-learn's sake.
+
+    Returns
+    -------
+    codes : ndarray or csr_matrix of shape (n_samples, n_atoms)
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004), Least angle regression, Ann. Stat.
+    32(2).
+
+    Pati, Rezaiifar and Krishnaprasad (1993), Orthogonal matching pursuit, Asilomar
+    Conference on Signals, Systems and Computers.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> print(ksparse.sparse_encode([[3, 0.5]], [[1, 0], [0, 1]], alpha=1))
+    [[2. 0.]]
     """
     check_flags(positive=positive, sparse_output=sparse_output)
     method = ALGORITHMS[check_choice("algorithm", algorithm, ALGORITHMS)]

@@ -63,11 +63,29 @@ class Penalty(Parameterized):
     To write one, subclass this and define `value` and `prox`. For a duality gap,
     define `dual_norm` too if it is a norm, and else `conjugate`; and `unpenalized`
     if some directions cost nothing. Set `convex = False` if it is not.
+
+    References
+    ----------
+    Bach, Jenatton, Mairal and Obozinski (2012), Optimization with sparsity-inducing
+    penalties, Found. Trends Mach. Learn. 4(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import PenalizedRegressor, penalties
+    >>> class Box(penalties.Penalty):
+    ...     def value(self, w):
+    ...         return 0.0 if abs(w).max() <= 1 else np.inf
+    ...     def prox(self, w, step):
+    ...         return np.clip(w, -1, 1)
+    >>> print(PenalizedRegressor(penalty=Box()).fit([[0], [1], [2]], [0, 2, 4]).coef_)
+    [1.]
     """
 
     convex = True
 
     def value(self, w: Any) -> float:
+        """The penalty at w, which may be infinite."""
         raise NotImplementedError(f"{type(self).__name__} must define value")
 
     def prox(self, w: Any, step: float) -> Floats:

@@ -26,7 +26,25 @@ def shrink(w: Floats, thresholds: Floats | float, scale: float = 1.0) -> Floats:
 
 @public("penalties")
 class L1(Penalty):
-    """sum_j weights_j |w_j|, with a weight for each feature; 0 leaves it unpenalised."""
+    """The l1 norm, sum_j weights_j |w_j|.
+
+    Parameters
+    ----------
+    weights
+        As in `ElasticNet`.
+
+    References
+    ----------
+    Tibshirani (1996), Regression shrinkage and selection via the Lasso, J. R. Stat. Soc. B
+    58(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import L1
+    >>> print(L1().prox(np.array([2.0, 0.5]), 1))
+    [1. 0.]
+    """
 
     _keeps_zeros = True
 
@@ -75,14 +93,28 @@ class L1(Penalty):
 
 @public("penalties")
 class ElasticNet(Penalty):
-    """sum_j weights_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2).
+    """The elastic-net penalty.
+
+    sum_j weights_j (l1_ratio |w_j| + (1 - l1_ratio) w_j^2 / 2).
 
     Parameters
     ----------
-    l1_ratio : float, default=0.5
+    l1_ratio : float
         From 0 to 1.
-    weights : array of shape (n_features,), default=None
+    weights : array of shape (n_features,)
         1 for each by default. 0 leaves a feature unpenalised.
+
+    References
+    ----------
+    Zou and Hastie (2005), Regularization and variable selection via the elastic net, J. R.
+    Stat. Soc. B 67(2).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import ElasticNet
+    >>> print(ElasticNet(0.5).prox(np.array([2.0, 0.5]), 1))
+    [1. 0.]
     """
 
     _keeps_zeros = True
@@ -160,7 +192,25 @@ class ElasticNet(Penalty):
 
 @public("penalties")
 class L2(ElasticNet):
-    """sum_j weights_j w_j^2 / 2, with `weights` as in `ElasticNet`."""
+    """The ridge penalty, sum_j weights_j w_j^2 / 2.
+
+    Parameters
+    ----------
+    weights
+        As in `ElasticNet`.
+
+    References
+    ----------
+    Hastie, Tibshirani and Friedman (2009), The Elements of Statistical Learning, 2nd
+    edition, Springer.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import L2
+    >>> print(L2().prox(np.array([2.0, 0.5]), 1))
+    [1.   0.25]
+    """
 
     l1_ratio = 0.0
 
@@ -170,7 +220,20 @@ class L2(ElasticNet):
 
 @public("penalties")
 class L0(Penalty):
-    """The number of non-zeros. It is not convex."""
+    """The number of non-zeros. It is not convex.
+
+    References
+    ----------
+    Bach, Jenatton, Mairal and Obozinski (2012), Optimization with sparsity-inducing
+    penalties, Found. Trends Mach. Learn. 4(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import L0
+    >>> print(L0().prox(np.array([2.0, 0.5]), 1))
+    [2. 0.]
+    """
 
     convex, _keeps_zeros = False, True
 
@@ -193,7 +256,25 @@ class L0(Penalty):
 
 @public("penalties")
 class L1Ball(Penalty):
-    """The constraint |w|_1 <= radius: 0 within it, and infinity beyond."""
+    """The constraint |w|_1 <= radius: 0 within it, and infinity beyond.
+
+    Parameters
+    ----------
+    radius : float
+        The largest l1 norm.
+
+    References
+    ----------
+    Tibshirani (1996), Regression shrinkage and selection via the Lasso, J. R. Stat. Soc. B
+    58(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import L1Ball
+    >>> print(L1Ball(1).prox(np.array([2.0, 0.5]), 1))
+    [1. 0.]
+    """
 
     _keeps_zeros = True
 

@@ -49,7 +49,25 @@ class _Variation(Operator):
 
 @public("penalties")
 class TotalVariation(BuiltPenalty):
-    """sum_j |w_(j+1) - w_j| + l1 |w|_1, down each column. With l1 > 0, the fused Lasso."""
+    """The total variation, sum_j |w_(j+1) - w_j| + l1 |w|_1, down each column.
+
+    Parameters
+    ----------
+    l1 : float
+        Above 0, it gives the fused Lasso.
+
+    References
+    ----------
+    Tibshirani, Saunders, Rosset, Zhu and Knight (2005), Sparsity and smoothness via the
+    fused Lasso, J. R. Stat. Soc. B 67(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import TotalVariation
+    >>> print(TotalVariation().prox(np.array([0.0, 1.0, 5.0, 6.0]), 1))
+    [1. 1. 5. 5.]
+    """
 
     def __init__(self, l1: float = 0.0) -> None:
         self.l1 = l1

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +12,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._core.aliases import Array, Indices, Matrix
 from .._core.arguments import check_integer
+from .._core.caching import cached_property
 from .._core.exceptions import InputTypeError
 from .._core.sparse_arrays import csr
 from .._core.validation import check_indices

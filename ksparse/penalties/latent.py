@@ -80,10 +80,23 @@ class _LatentNorm(Operator):
 
 @public("penalties")
 class LatentGroup(BuiltPenalty):
-    """The least sum_g weights_g |v_g| over ways to write w as a sum of parts v_g, each
-    within its group. Its non-zeros are unions of groups, where `Group`'s zeros are.
+    """A group norm whose non-zeros are unions of groups, where `Group`'s zeros are.
 
-    `groups` is as in `Group`, and must cover every feature.
+    It is the least sum_g weights_g |v_g| over the ways to write w as a sum of parts v_g,
+    each within its group. The groups must cover every feature.
+
+    The rest is as in `Group`.
+
+    References
+    ----------
+    Jacob, Obozinski and Vert (2009), Group Lasso with overlap and graph Lasso, ICML.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import LatentGroup
+    >>> print(LatentGroup([[0, 1], [1, 2]]).prox(np.array([3.0, 4.0, 0.1]), 1).round(2))
+    [2.4 3.2 0. ]
     """
 
     def __init__(self, groups: Any, weights: Any = None) -> None:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
+from .._core.caching import cached_property
 from .._core.sparse_arrays import as_matrix, csc
 from .._core.threads import checkpoint
 from .base import Penalty, check_point, check_prox

@@ -78,7 +78,19 @@ def _clipping_jacobian(M: Floats, level: float) -> Floats:
 
 @public("penalties")
 class TraceNorm(Penalty):
-    """The sum of the singular values."""
+    """The trace norm: the sum of the singular values.
+
+    References
+    ----------
+    Bach (2008), Consistency of trace norm minimization, J. Mach. Learn. Res. 9.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import TraceNorm
+    >>> print(TraceNorm().prox(np.diag([2.0, 0.5]), 1).diagonal().round(3) + 0)
+    [1. 0.]
+    """
 
     def value(self, w: Any) -> float:
         return float(_singular_values(w).sum())
@@ -105,7 +117,20 @@ class TraceNorm(Penalty):
 
 @public("penalties")
 class Rank(Penalty):
-    """The number of singular values above rounding. It is not convex."""
+    """The number of singular values above rounding. It is not convex.
+
+    References
+    ----------
+    Bach, Jenatton, Mairal and Obozinski (2012), Optimization with sparsity-inducing
+    penalties, Found. Trends Mach. Learn. 4(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import Rank
+    >>> print(Rank().prox(np.diag([2.0, 0.5]), 1).diagonal().round(3) + 0)
+    [2. 0.]
+    """
 
     convex = False
 

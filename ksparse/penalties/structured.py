@@ -1,6 +1,5 @@
 """Sums of norms over groups, and over the descendant sets of a DAG."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Indices, Matrix
 from .._core.arguments import check_choice, check_real
+from .._core.caching import cached_property
 from .._core.sparse_arrays import csr
 from .._core.stored import public
 from .._core.threads import checkpoint
@@ -184,11 +184,32 @@ class _NodeNorm(Operator):
 
 @public("penalties")
 class Group(BuiltPenalty):
-    """sum_g weights_g |w_g|, in the "l2" or "linf" norm. Its zeros are unions of groups.
+    """The group norm, sum_g weights_g |w_g|, whose zeros are unions of groups.
 
-    `groups` is a block size, a label for each feature, or a list of index lists, which
-    may overlap. A matrix's groups are of rows, so `Group(1)` selects features for all
-    columns at once. A feature in no group of positive weight is unpenalised.
+    A feature in no group of positive weight is unpenalised.
+
+    Parameters
+    ----------
+    groups : int, array-like or list of lists
+        A block size, a label for each feature, or a list of index lists, which may overlap.
+        A matrix's groups are of rows, so `Group(1)` selects features for all columns at
+        once.
+    weights : array-like or None
+        One for each group, 1 by default.
+    norm : "l2" or "linf"
+        The norm within a group.
+
+    References
+    ----------
+    Yuan and Lin (2006), Model selection and estimation in regression with grouped
+    variables, J. R. Stat. Soc. B 68(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import Group
+    >>> print(Group(2).prox(np.array([3.0, 4.0, 0.3, 0.4]), 1))
+    [2.4 3.2 0.  0. ]
     """
 
     def __init__(self, groups: Any, weights: Any = None, norm: str = "l2") -> None:
@@ -221,7 +242,27 @@ class Group(BuiltPenalty):
 
 @public("penalties")
 class SparseGroup(Group):
-    """l1_ratio |w|_1 + (1 - l1_ratio) * `Group`: few groups, and few entries in each."""
+    """l1_ratio |w|_1 + (1 - l1_ratio) * `Group`: few groups, and few entries in each.
+
+    The rest is as in `Group`.
+
+    Parameters
+    ----------
+    l1_ratio
+        The share of the l1 norm, from 0 to 1.
+
+    References
+    ----------
+    Simon, Friedman, Hastie and Tibshirani (2013), A sparse-group Lasso, J. Comput. Graph.
+    Stat. 22(2).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import SparseGroup
+    >>> print(SparseGroup(2).prox(np.array([3.0, 0.2, 0.6, 0.6]), 1))
+    [2. 0. 0. 0.]
+    """
 
     def __init__(
         self, groups: Any, weights: Any = None, norm: str = "l2", l1_ratio: float = 0.5
@@ -240,11 +281,33 @@ class SparseGroup(Group):
 
 @public("penalties")
 class DAG(BuiltPenalty):
-    """sum_v weights_v |w on v and its descendants|, so that ancestors are selected first.
+    """A norm that selects a node's ancestors before the node.
 
-    `edges` lists (parent, child). Node v owns feature v, unless `features` says what
-    each owns: a block size, each feature's node, or a list of index lists. `norm` is
-    "l2" or "linf"; or, in a forest, the non-convex "l0", which is 1 unless w is 0 there.
+    It is sum_v weights_v |w on v and its descendants|.
+
+    Parameters
+    ----------
+    edges : list of (int, int)
+        Pairs of a parent and a child.
+    weights : array-like or None
+        One for each node, 1 by default.
+    norm : "l2", "linf" or "l0"
+        "l0" is for a forest. It is 1 unless w is 0 there, and is not convex.
+    features : int, array-like, list of lists or None
+        What each node owns: a block size, each feature's node, or a list of index lists.
+        With None, node v owns feature v.
+
+    References
+    ----------
+    Jenatton, Mairal, Obozinski and Bach (2011), Proximal methods for hierarchical sparse
+    coding, J. Mach. Learn. Res. 12.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.penalties import DAG
+    >>> print(DAG([(0, 1)]).prox(np.array([1.2, 2.6]), 1))
+    [0.6 0.8]
     """
 
     def __init__(

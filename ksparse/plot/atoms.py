@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.docstrings import documented
 from .._core.validation import check_matrix
 from .canvas import axes, fitted
 
@@ -20,13 +21,30 @@ def _picture_shape(shape: tuple[int, ...] | None, size: int) -> tuple[int, ...]:
     return shape
 
 
+@documented
 def dictionary(
     atoms: Any, shape: tuple[int, ...] | None = None, *, ax: Any = None
 ) -> Any:
-    """Draw the rows of `atoms`, or a model's `components_`, as a mosaic of pictures.
+    """Draw atoms as a mosaic of pictures.
 
-    `shape` is one picture's, by default square and grey or else in colour. Each is
-    scaled to its own largest entry, with 0 as mid-grey.
+    Each is scaled to its own largest entry, with 0 as mid-grey.
+
+    Parameters
+    ----------
+    atoms : array-like of shape (n_atoms, n_features), or fitted model
+        A model gives its `components_`.
+    shape : tuple of int or None
+        One picture's. None is square and grey, or else in colour.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> ax = ksparse.plot.dictionary(X[:16])
     """
     if hasattr(atoms, "fit"):
         atoms = fitted(atoms, "components_", "atoms or a fitted decomposition")

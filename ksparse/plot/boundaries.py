@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_integer
+from .._core.docstrings import documented
 from .._core.extras import require
 from .._core.targets import check_labels
 from .._core.validation import check_matrix
@@ -26,12 +27,33 @@ def _draw_levels(ax: Any, xs: Floats, ys: Floats, f: Floats, margins: bool) -> N
             )
 
 
+@documented
 def decision_boundary(
     model: Any, X: Any, y: Any = None, *, resolution: int = 300, ax: Any = None
 ) -> Any:
     """Draw the predicted regions, and the samples X.
 
     A two-class SVM also gets its margins, and any SVM rings around its support vectors.
+
+    Parameters
+    ----------
+    model : fitted classifier
+        Of two features.
+    X : array-like of shape (n_samples, 2)
+    y : array-like of shape (n_samples,) or None
+        The labels, which colour the samples.
+    resolution : int
+        Points along a side of the grid.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> ax = ksparse.plot.decision_boundary(ksparse.SVC().fit(X, y), X, y)
     """
     points = check_matrix(X)
     if (width := points.shape[1]) != 2:

@@ -7,6 +7,7 @@ import numpy as np
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_integer
+from .._core.docstrings import documented
 from .._core.extras import require
 from .canvas import ACCENT, FAINT, axes, fitted, literal
 
@@ -172,6 +173,7 @@ def _drawing(model: Any, label: Any) -> _Drawing:
     return _Drawing(model, output, _label(f"log-odds of {choices[output]}"))
 
 
+@documented
 def effects(model: Any, *, most: int = 8, label: Any = None) -> Any:
     """Draw an HKL model's largest effects, in the data's own units.
 
@@ -182,9 +184,10 @@ def effects(model: Any, *, most: int = 8, label: Any = None) -> Any:
     Parameters
     ----------
     model : a fitted HKL model
-    most : int, default=8
+        A fitted one.
+    most : int
         The number of effects that get a panel.
-    label : a class, optional
+    label : a class
         Of more than two classes, the one whose scores are drawn. The default is the first.
 
     Returns

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._core.arguments import check_integer
+from .._core.docstrings import documented
 from .canvas import FAINT, axes, fitted, literal
 
 Powers = frozenset[tuple[Any, int]]
@@ -122,8 +123,28 @@ def _label(ax: Any, node: _Node, share: float) -> Any:
     )
 
 
+@documented
 def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
-    """Draw an HKL model's heaviest terms with their ancestors, about `most` in all."""
+    """Draw an HKL model's heaviest terms with their ancestors.
+
+    Parameters
+    ----------
+    model : fitted HKL model
+        Its `terms_` are drawn.
+    most : int
+        About how many terms to draw.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> ax = ksparse.plot.hierarchy(ksparse.HKLRegressor().fit(X, X[:, 0] * X[:, 3]))
+    """
     terms = fitted(model, "terms_", "a fitted HKL model")
     most = check_integer("most", most, 1)
     if not isinstance(model.basis, str):

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Floats
+from .._core.docstrings import documented
 from .._core.validation import as_floats, check_vector
 from ..models.svm.paths import AsymmetryPath, SVMPath
 from .canvas import (
@@ -77,14 +78,32 @@ def _read(given: Any, coefs: Any) -> tuple[Any, Floats, str]:
     return _of_arrays(given[0], given[2]) if is_homotopy else _of_arrays(*given[:3])
 
 
+@documented
 def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -> Any:
     """Draw coefficients along a path, with the number of features in use above them.
 
-    Pass the alphas and the coefficients; or just what a path function returned, or a fitted
-    CV model, `LassoLars` or `GreedyRegressor`, which may end a Pipeline; or an SVM's path.
-
     The seven largest are named. Several outputs are shown by each feature's norm. An SVM
     path is drawn for up to 200 of its samples.
+
+    Parameters
+    ----------
+    alphas : array-like, tuple, fitted model or SVM path
+        The alphas. Or, alone: what a path function returned; a CV model, `LassoLars` or
+        `GreedyRegressor`, which may end a Pipeline; or an SVM's path.
+    coefs : array-like of shape (n_features, n_alphas) or None
+        The coefficients.
+    names : list of str or None
+        One for each feature.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> ax = ksparse.plot.path(ksparse.lasso_path(X, y))
     """
     if isinstance(alphas, SVMPath | AsymmetryPath):
         return _svm_path(alphas, axes(ax))

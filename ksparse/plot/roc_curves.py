@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Floats
+from .._core.docstrings import documented
 from ..metrics import auc, best_operating_point, roc_convex_hull
 from .canvas import ACCENT, FAINT, axes
 
@@ -25,6 +26,7 @@ def _costs(ax: Any, fpr: Floats, tpr: Floats, costs: dict[str, float]) -> None:
     ax.plot(fpr[best], tpr[best], "o", color=ACCENT, label=f"least cost, {least:.3g}")
 
 
+@documented
 def roc(
     fpr: Any,
     tpr: Any,
@@ -36,8 +38,24 @@ def roc(
 ) -> Any:
     """Draw an ROC curve and its convex hull.
 
-    Given any of `metrics.best_operating_point`'s costs or prior, it also draws that point
-    and lines of equal expected cost.
+    Parameters
+    ----------
+    label : str
+        The curve's name in the legend.
+    hull : bool
+        Whether to draw the hull.
+    costs : dict
+        Any of `metrics.best_operating_point`'s costs or prior. It then also draws that
+        point, and lines of equal expected cost.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> ax = ksparse.plot.roc([0, 0.2, 1], [0, 0.7, 1], false_negative_cost=3)
     """
     corners, ax = roc_convex_hull(fpr, tpr), axes(ax, (5, 5))
     if not ax.lines:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._core.aliases import Floats
+from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
 from .canvas import ACCENT, axes, count_above, fitted, last_step
 
@@ -112,10 +113,25 @@ def _logistic_search(model: Any, ax: Any) -> Any:
     return ax
 
 
+@documented
 def cv_results(model: Any, *, ax: Any = None) -> Any:
     """Draw a fitted CV model's curve; or, if it searched both C and gamma, their map.
 
-    The model may end a Pipeline. A linear one gets the number of features in use on top.
+    Parameters
+    ----------
+    model : fitted CV model
+        It may end a Pipeline. A linear one gets the number of features in use on top.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> print(ksparse.plot.cv_results(ksparse.LassoCV().fit(X, y)).get_xlabel())
+    alpha
     """
     model = last_step(model)[0]
     if hasattr(model, "best_params_"):

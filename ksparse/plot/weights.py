@@ -5,13 +5,36 @@ from typing import Any
 import numpy as np
 
 from .._core.arguments import check_integer
+from .._core.docstrings import documented
 from .canvas import axes, check_names, fitted
 
 
+@documented
 def kernel_weights(
     model: Any, *, names: Any = None, most: int = 20, ax: Any = None
 ) -> Any:
-    """Draw a bar for each of a multiple kernel model's heaviest kernels."""
+    """Draw a bar for each of a multiple kernel model's heaviest kernels.
+
+    Parameters
+    ----------
+    model : MKLClassifier or MKLRegressor
+        A fitted one.
+    names : list of str or None
+        One for each kernel.
+    most : int
+        The most bars.
+
+    Returns
+    -------
+    matplotlib Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> ax = ksparse.plot.kernel_weights(ksparse.MKLRegressor().fit(X, np.cos(X[:, 2])))
+    """
     weights = fitted(model, "kernel_weights_", "a fitted MKLClassifier or MKLRegressor")
     names = check_names(names, len(weights), "kernels")
     order = np.argsort(-weights, kind="stable")[: check_integer("most", most, 1)]

@@ -17,6 +17,7 @@ from .._core.arguments import (
     check_random_state,
     check_real,
 )
+from .._core.docstrings import documented
 from .._core.machine import thread_count
 from .._core.progress import Progress
 from .patches import PatchCoder, cosines, learn_atoms, places, sample_patches
@@ -102,6 +103,7 @@ def _sources(image: Array) -> Indices:
     return sources
 
 
+@documented
 def denoise(
     image: Any,
     sigma: float | None = None,
@@ -117,12 +119,35 @@ def denoise(
 
     Parameters
     ----------
-    image : (height, width) or (height, width, channels).
-    sigma : the noise's standard deviation, in the image's units. None estimates it.
-    method : "plain" codes each patch alone. "nonlocal" then codes groups of similar
-        patches on shared atoms, which is slower and better.
-    patch_size : a patch's side.
-    n_atoms : the dictionary's size; it is never less than a basis.
+    sigma : float or None
+        The noise's standard deviation, in the image's units. None estimates it.
+    method : "plain" or "nonlocal"
+        "plain" codes each patch alone. "nonlocal" then codes groups of similar patches on
+        shared atoms, which is slower and better.
+    patch_size : int
+        a patch's side.
+    n_atoms : int
+        The dictionary's size; it is never less than a basis.
+
+    Returns
+    -------
+    ndarray
+
+    References
+    ----------
+    Elad and Aharon (2006), Image denoising via sparse and redundant representations over
+    learned dictionaries, IEEE Trans. Image Process. 15(12).
+
+    Mairal, Bach, Ponce, Sapiro and Zisserman (2009), Non-local sparse models for image
+    restoration, ICCV.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import vision
+    >>> noisy = np.random.default_rng(0).normal(100, 10, size=(32, 32))
+    >>> print(vision.denoise(noisy, sigma=10).std() < 3)
+    True
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     joint = check_choice("method", method, ("plain", "nonlocal")) == "nonlocal"

@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._core.aliases import Floats
 from .._core.arguments import check_integer
+from .._core.docstrings import documented
 from .._core.machine import require_memory
 from ..solvers.matrices.table import unit_rows
 from .pixels import unit_pixels
@@ -14,15 +15,43 @@ from .pixels import unit_pixels
 _N_DIRECTIONS, _LARGEST_ENTRY = 8, 0.2  # Both are SIFT's (Lowe, 2004).
 
 
+@documented
 def dense_descriptors(
     image: Any, patch_size: int = 16, step: int | None = None, *, n_cells: int = 4
 ) -> tuple[Floats, Floats]:
-    """(positions, descriptors) of square patches, `step` pixels apart (half a patch).
+    """Descriptors of the gradients in square patches, on a grid.
 
-    A position is a patch's centre, as fractions of the height and the width. As in
-    SIFT, a descriptor holds a histogram of 8 gradient directions for each of
-    n_cells x n_cells cells, with large entries clipped. Its norm is 1, or 0 if the
-    patch is flat. Colour channels are averaged.
+    As in SIFT, a descriptor holds a histogram of 8 gradient directions for each cell, with
+    large entries clipped. Colour channels are averaged.
+
+    Parameters
+    ----------
+    patch_size : int
+        A patch's side.
+    step : int or None
+        Pixels between patches. None is half a patch.
+    n_cells : int
+        Cells along a patch's side.
+
+    Returns
+    -------
+    positions : ndarray of shape (n_patches, 2)
+        The patches' centres, as fractions of the height and the width.
+    descriptors : ndarray of shape (n_patches, 8 * n_cells ** 2)
+        Each has norm 1, or 0 if its patch is flat.
+
+    References
+    ----------
+    Lowe (2004), Distinctive image features from scale-invariant keypoints, Int. J. Comput.
+    Vis. 60(2).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import vision
+    >>> positions, descriptors = vision.dense_descriptors(np.tri(32))
+    >>> print(positions.shape, descriptors.shape)
+    (9, 2) (9, 128)
     """
     gray = unit_pixels(image).mean(axis=2)
     size = check_integer("patch_size", patch_size, 2)

@@ -12,6 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 from .._core.aliases import Array, Floats, Mask
 from .._core.arguments import check_integer, check_random_state
+from .._core.docstrings import documented
 from .._core.machine import thread_count
 from .._core.progress import Progress
 from .._core.threads import checkpoint, slices
@@ -100,6 +101,7 @@ def _inpaint_tile(job: _InpaintingJob, tile: Tile) -> Array:
     return cast(centre + job.span * guess[tile.inner].astype(float), job.image.dtype)
 
 
+@documented
 def inpaint(
     image: Any,
     mask: Any,
@@ -110,10 +112,37 @@ def inpaint(
     verbose: bool | int = False,
     random_state: Any = None,
 ) -> Array:
-    """The image with the pixels where `mask` is True filled in; they may be NaN.
+    """The image with some of its pixels filled in.
 
-    `mask` has one entry a pixel, or one a value. Other pixels stay as they are. A hole
-    much wider than a patch gets a smooth middle. The options are those of `denoise`.
+    Other pixels stay as they are. A hole much wider than a patch gets a smooth middle.
+
+    Parameters
+    ----------
+    mask : array-like of bool
+        True where the image is missing, and may be NaN. It has one entry a pixel, or one a
+        value.
+    patch_size : int
+        A patch's side.
+    n_atoms : int
+        The dictionary's size; it is never less than a basis.
+
+    Returns
+    -------
+    ndarray
+
+    References
+    ----------
+    Mairal, Elad and Sapiro (2008), Sparse representation for color image restoration, IEEE
+    Trans. Image Process. 17(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import vision
+    >>> image = np.full((16, 16), 7.0)
+    >>> image[5, 5] = np.nan
+    >>> print(vision.inpaint(image, np.isnan(image))[5, 5].round(2))
+    7.0
     """
     pixels, rng = check_image(image), check_random_state(random_state)
     missing = _check_mask(mask, pixels.shape)

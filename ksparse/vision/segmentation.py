@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from .._core.aliases import Floats, Indices
 from .._core.arguments import check_flags, check_integer
+from .._core.docstrings import documented
 from .._core.extras import require
 from .._core.machine import require_memory
 from .._core.sparse_arrays import csr
@@ -85,6 +86,7 @@ def _neighbors(segments: Indices) -> list[list[int]]:
     return [[other for other in each if other >= 0] for each in met]
 
 
+@documented
 def segmentation_graph(
     image: Any,
     n_segments: int = 32,
@@ -94,10 +96,35 @@ def segmentation_graph(
 ) -> Any:
     """A `Graph` of connected regions, with an edge between those that share a border.
 
-    Watershed basins are merged by colour until at most `n_segments` remain. A node's
-    label is its colour histogram, which sums to 1 and has `n_bins` bins a channel
-    (16 for one channel, else 4). Its weight is its share of the image's area, and its
-    neighbours are in clockwise order. `return_segments` adds the node of each pixel.
+    A node's label is its colour histogram, which sums to 1. Its weight is its share of the
+    image's area, and its neighbours are in clockwise order.
+
+    Parameters
+    ----------
+    n_segments : int
+        Watershed basins are merged by colour until at most so many remain.
+    n_bins : int or None
+        A histogram's bins for each channel. None is 16 for one channel, and else 4.
+    return_segments : bool
+        Whether to return the node of each pixel too.
+
+    Returns
+    -------
+    graph : Graph
+    segments : ndarray of shape (height, width)
+        Only with `return_segments`.
+
+    References
+    ----------
+    Harchaoui and Bach (2007), Image classification with segmentation graph kernels, CVPR.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse import vision
+    >>> image = np.kron([[0.0, 1.0]], np.ones((16, 16)))
+    >>> print(vision.segmentation_graph(image).n_nodes)
+    2
     """
     n_segments = check_integer("n_segments", n_segments, 1)
     check_flags(return_segments=return_segments)

@@ -69,15 +69,39 @@ def _check_images(X: Any) -> list[tuple[Floats, Floats]]:
 
 @public_fields("vision")
 class VisualWords(Transformer):
-    """A vocabulary of descriptors, by k-means on at most `max_samples` of them.
+    """A vocabulary of descriptors, by k-means.
 
-    X is a matrix of descriptors, or a list with (positions, descriptors) for each
-    image. `transform` replaces each descriptor by its word, so it turns such a list
-    into the point sets that `SpatialPyramid` reads. `cluster_centers_` has `n_words`
-    rows, or fewer if there are fewer distinct descriptors.
+    X is a matrix of descriptors, or a list with (positions, descriptors) for each image.
+    `transform` replaces each descriptor by its word, so it turns such a list into the point
+    sets that `SpatialPyramid` reads.
 
-    `max_time` limits the fit's seconds. An iteration that it cuts is dropped, so the
-    closing pass only samples the descriptors and picks the first words among them.
+    Parameters
+    ----------
+    n_words : int
+        The size of the vocabulary.
+    max_samples : int
+        The most descriptors to cluster.
+    max_time
+        Seconds for the fit. An iteration that it cuts is dropped, so the closing pass only
+        samples the descriptors and picks the first words among them.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_words, n_features)
+        It has fewer rows if there are fewer distinct descriptors.
+    n_iter_
+
+    References
+    ----------
+    Csurka, Dance, Fan, Willamowski and Bray (2004), Visual categorization with bags of
+    keypoints, ECCV workshop.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> print(ksparse.vision.VisualWords(5).fit(X).cluster_centers_.shape)
+    (5, 64)
     """
 
     n_words: int = 200

@@ -4,6 +4,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import blobs, run_python
@@ -13,6 +14,7 @@ from ksparse import SVC
 from ksparse._core.deadline import Deadline, abandoned_at
 from ksparse._core.machine import thread_count
 from ksparse._core.threads import call_aside, checkpoint, map_tasks
+from ksparse.solvers.svm import sweep
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or forks")
 
@@ -173,3 +175,11 @@ def test_a_call_aside_gives_its_result_or_its_error_and_can_be_left():
         reached.append(call_aside(release.wait))
     release.set()
     assert not reached
+
+
+def test_two_threads_that_fill_a_cache_at_once_get_one_array(monkeypatch):
+    block, both = sweep.ResidentBlock(np.eye(3), np.arange(3)), threading.Barrier(2)
+    monkeypatch.setattr(sweep, "checkpoint", lambda: both.wait(10))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(block.rows, [True, True])
+    assert first is second is block.rows(True)

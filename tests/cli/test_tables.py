@@ -21,7 +21,7 @@ HOUSES = pd.DataFrame(
         "area": rng.uniform(2000, 9000, 150).round(1),
         "town": rng.choice(["Ayr", "Ely", "7"], 150),
         "lucky": np.where(rng.random(150) < 0.1, np.nan, rng.random(150)),
-        "sold": np.datetime64("2024-01-01") + rng.integers(0, 300, 150),
+        "sold": np.datetime64("2024-01-01") + rng.integers(0, 300, 150).astype("m8[D]"),
     }
 )
 PRICE = 0.01 * HOUSES.area + 30 * (HOUSES.town == "Ely") + rng.normal(size=150)

@@ -122,7 +122,7 @@ def test_columns_without_names_go_by_their_numbers(kind, layout):
 
 def test_polars_turns_dates_into_numbers_and_that_is_said():
     pl = pytest.importorskip("polars")
-    days = pl.Series(np.datetime64("2020-01-01") + CODES)
+    days = pl.Series(np.datetime64("2020-01-01") + CODES.astype("m8[D]"))
     codes = pl.Series(CODES.astype(str), dtype=pl.Categorical)
     given = pl.DataFrame(table(), list("abcd"))
     with pytest.warns(UserWarning, match="dates or times in X's column 'day'"):

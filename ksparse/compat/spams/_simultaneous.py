@@ -18,7 +18,7 @@ from .spams_wrap import L2ERROR, PENALTY
 
 def _starts(list_groups: Any, n: int) -> Indices:
     firsts = np.ravel(list_groups)
-    starts = np.append(firsts, n)
+    starts = np.concatenate([firsts, [n]])
     if firsts.dtype.kind not in "iu" or starts[0] or np.diff(starts).min() < 1:
         raise ValueError(
             f"list_groups must be integers that rise from 0, and stay below the {n} signals"

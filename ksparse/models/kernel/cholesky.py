@@ -29,19 +29,43 @@ class IncompleteCholesky(KernelModel, Transformer):
 
     Parameters
     ----------
-    rank : the most features. None is no limit.
-    tol : stop once `error_` is this share of the trace of K. With neither limit, the
-        factor is exact to rounding.
-    pivoting : "random" draws each pivot in proportion to its squared distance from the
-        span so far. "greedy" takes the farthest, which favours outliers.
-    max_time : seconds, after which it keeps the pivots so far. The closing pass is the
-        diagonal of K and the first round, of up to 16 rows.
+    rank
+        The most features. None is no limit.
+    tol
+        Stop once `error_` is this share of the trace of K. With neither limit, the factor
+        is exact to rounding.
+    pivoting : "random" or "greedy"
+        "random" draws each pivot in proportion to its squared distance from the span so
+        far. "greedy" takes the farthest, which favours outliers.
+    max_time
+        Seconds, after which it keeps the pivots so far. The closing pass is the diagonal of
+        K and the first round, of up to 16 rows.
 
     Attributes
     ----------
-    pivots_, components_ : the chosen rows of X, in order, and those samples.
-    rank_ : their number.
-    error_ : the trace of K - G G', which bounds its spectral and Frobenius norms.
+    rank_ : int
+        The number of features.
+    error_ : float
+        The trace of K - G G', which bounds its spectral and Frobenius norms.
+    pivots_ : ndarray of shape (rank,)
+        The chosen rows of X, in order.
+    components_ : ndarray, sparse matrix or list, of length rank
+        Those samples.
+    kernel_
+
+    References
+    ----------
+    Fine and Scheinberg (2001), Efficient SVM training using low-rank kernel
+    representations, J. Mach. Learn. Res. 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> G = ksparse.IncompleteCholesky("linear").fit_transform(X)
+    >>> print(G.shape, np.allclose(G @ G.T, X @ X.T))
+    (100, 4) True
     """
 
     kernel: Any = "rbf"

@@ -25,25 +25,51 @@ from .base import SETUP_SHARE, ExpansionClassifier
 
 @public_fields()
 class JointSVC(ExpansionClassifier):
-    """Minimise sum_k (|f_k|^2 + b_k^2) / 2 + C sum_i weight_i loss_i.
+    """A multi-class SVM that fits all its classes together.
+
+    Minimise sum_k (|f_k|^2 + b_k^2) / 2 + C sum_i weight_i loss_i.
 
     Class k scores f_k(x) + b_k. Each wrong class has a hinge, max(0, 1 + its score - the
     right score). The loss "crammer_singer" is the largest, and "weston_watkins" the sum.
 
     Parameters
     ----------
-    fit_intercept : whether there is a b. It is penalised, as in `LinearSVC`.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
-    tol : the largest violation of the optimality conditions, as in `SVC`.
-    max_iter : the most visits to samples, in passes over them all.
-    max_time : seconds. The closing pass scores the samples for the gap. With `rank` it
-        also includes the factor's first round, of up to 16 rows of the kernel.
+    fit_intercept
+        Whether there is a b. It is penalised, as in `LinearSVC`.
+    tol
+        The largest violation of the optimality conditions, as in `SVC`.
+    max_iter
+        The most visits to samples, in passes over them all.
+    max_time
+        Seconds. The closing pass scores the samples for the gap. With `rank` it also
+        includes the factor's first round, of up to 16 rows of the kernel.
+    loss : "crammer_singer" or "weston_watkins"
+        The largest of a sample's hinges, or their sum.
 
     Attributes
     ----------
-    dual_coef_, support_, X_fit_ : a row of coefficients for each class, on those rows of
-        X. The linear kernel has `coef_` instead.
-    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    dual_coef_ : ndarray of shape (n_classes, n_support)
+        Each class's coefficients on `X_fit_`.
+    coef_ : ndarray of shape (n_classes, n_features)
+        In its place, under the linear kernel.
+    intercept_ : ndarray of shape (n_classes,)
+    support_, X_fit_, classes_, kernel_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Crammer and Singer (2001), On the algorithmic implementation of multiclass kernel-based
+    vector machines, J. Mach. Learn. Res. 2.
+
+    Weston and Watkins (1999), Support vector machines for multi-class pattern recognition,
+    ESANN.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.JointSVC().fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     _: KW_ONLY

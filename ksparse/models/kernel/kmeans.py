@@ -23,24 +23,47 @@ from .base import ExpansionModel
 
 @public_fields()
 class KernelKMeans(ExpansionModel):
-    """Minimise the weighted squared distances to the clusters' means in feature space.
+    """Clusters, by k-means in a kernel's feature space.
+
+    Minimise the weighted squared distances to the clusters' means in feature space.
 
     With the linear kernel this is k-means. It runs until no sample changes cluster, and
     needs no kernel matrix.
 
     Parameters
     ----------
-    init : "k-means++", "random", or the row numbers of the first centres.
-    n_init : the starts to try, of which the best is kept.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
-    max_time : seconds, after which it keeps the best iteration that it finished, or else
-        the first centres. The closing pass is the kernel from the samples to those
-        centres, and a prediction for the samples that are repeats or have no weight.
+    init : "k-means++", "random" or array-like of int
+        How to draw the first centres, or their row numbers.
+    n_init : int
+        The starts to try, of which the best is kept.
+    max_time
+        Seconds, after which it keeps the best iteration that it finished, or else the first
+        centres. The closing pass is the kernel from the samples to those centres, and a
+        prediction for the samples that are repeats or have no weight.
+    n_clusters : int
+        How many clusters to find.
 
     Attributes
     ----------
-    labels_, inertia_ : each sample's cluster, and the objective.
-    cluster_centers_ : the means, under the linear kernel.
+    cluster_centers_ : ndarray of shape (n_clusters, n_features)
+        The means, under the linear kernel.
+    labels_ : ndarray of shape (n_samples,)
+        Each sample's cluster.
+    inertia_ : float
+        The objective.
+    support_, X_fit_, kernel_, n_iter_
+
+    References
+    ----------
+    Dhillon, Guan and Kulis (2004), Kernel k-means, spectral clustering and normalized cuts,
+    KDD.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> labels = ksparse.KernelKMeans(2).fit_predict([[0], [1], [9], [10]])
+    >>> print(labels == labels[0])
+    [ True  True False False]
     """
 
     n_clusters: int = 8

@@ -42,14 +42,37 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
     `rank` columns; on many rows, they are streamed past `rank` random centres instead. More
     than two classes get the softmax loss.
 
-    The factor gets up to half of `max_time` seconds. The closing pass is its first round,
-    of up to 16 rows of the kernel, and one gradient for the gap.
+    Parameters
+    ----------
+    max_iter
+        The most Newton steps.
+    rank
+        The most columns of that factor, or the number of centres. None is exact.
+    max_time
+        Seconds, of which the factor gets up to half. The closing pass is its first round,
+        of up to 16 rows of the kernel, and one gradient for the gap.
 
     Attributes
     ----------
-    dual_coef_, support_, X_fit_ : a row of coefficients for each function, on those
-        rows of X. The linear kernel has `coef_` instead.
-    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    dual_coef_ : ndarray of shape (n_classes, n_support)
+        Each function's coefficients on `X_fit_`. Two classes have one row.
+    coef_ : ndarray of shape (n_classes, n_features)
+        In its place, under the linear kernel.
+    intercept_ : ndarray of shape (n_classes,) or (1,)
+    support_, X_fit_, classes_, kernel_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Zhu and Hastie (2005), Kernel logistic regression and the import vector machine, J.
+    Comput. Graph. Stat. 14(1).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.KernelLogisticRegression(C=10).fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     _: KW_ONLY

@@ -112,9 +112,38 @@ class _Neighbors(KernelModel):
 class KernelNeighborsClassifier(_Neighbors, Classifier):
     """The vote of the training samples that are nearest in a kernel's feature space.
 
-    `weights="distance"` weights a vote by the inverse distance. Ties go to the earlier
-    row, and then to the earlier class. `fit` only stores the samples, so `max_time` is
-    checked and has nothing to cut short.
+    Ties go to the earlier row, and then to the earlier class.
+
+    Parameters
+    ----------
+    n_neighbors : int
+        How many samples have a say.
+    weights : "uniform" or "distance"
+        "distance" weights each by its inverse distance.
+    max_time
+        It is checked, but `fit` only stores the samples, so there is no closing pass and
+        nothing to cut short.
+
+    Attributes
+    ----------
+    X_fit_ : ndarray, sparse matrix or list, of length n_samples
+        The training samples.
+    n_samples_fit_ : int
+        How many there are.
+    classes_, kernel_
+
+    References
+    ----------
+    Shawe-Taylor and Cristianini (2004), Kernel Methods for Pattern Analysis, Cambridge
+    University Press.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.KernelNeighborsClassifier().fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -139,9 +168,22 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
 
 @public()
 class KernelNeighborsRegressor(_Neighbors, Regressor):
-    """The mean target of the neighbours that `KernelNeighborsClassifier` would use.
+    """The mean target of the training samples that are nearest in a kernel's feature space.
 
-    `fit` only stores the samples, so `max_time` is checked and has nothing to cut short.
+    The rest is as in `KernelNeighborsClassifier`.
+
+    Attributes
+    ----------
+    X_fit_, n_samples_fit_, kernel_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.KernelNeighborsRegressor().fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     _traits = ("multi_output",)
@@ -163,9 +205,32 @@ class KernelNearestMean(ExpansionClassifier):
     its mean; the scores are then shifted to sum to 0. `rule="parzen"` keeps only the first
     term, which under a Gaussian kernel is the class's Parzen density estimate.
 
-    The norms need the kernel between all the samples of a class. If `max_time` seconds
-    are too few, the means are those of the largest random sample that there was time
-    for. The closing pass is the fit to 32 samples and one more of each class.
+    Parameters
+    ----------
+    rule : "distance" or "parzen"
+        The score, as above.
+    max_time
+        Seconds. The norms need the kernel between all the samples of a class. If time is
+        short, the means are those of the largest random sample that there was time for. The
+        closing pass is the fit to 32 samples and one more of each class.
+
+    Attributes
+    ----------
+    dual_coef_, intercept_
+        As in `KernelLogisticRegression`.
+    support_, X_fit_, classes_, kernel_
+
+    References
+    ----------
+    Schölkopf and Smola (2002), Learning with Kernels, MIT Press.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.KernelNearestMean().fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     _: KW_ONLY

@@ -28,19 +28,22 @@ class Nystroem(PairwiseKernel, Transformer):
 
     Parameters
     ----------
-    kernel : str, Kernel or callable, default="rbf"
-    gamma, coef0, degree, kernel_params : default=None
+    kernel : str, Kernel or callable
+    gamma, coef0, degree, kernel_params
         As in `KernelRidge`. None is 1 / n_features, 1 and 3; but `gamma` is 1 for "chi2".
-    n_components : int, default=100
+    n_components : int
         The size of the sample.
-    random_state : int or Generator, default=None
-    n_jobs : int, default=None
+    random_state : int or Generator
+    n_jobs : int
 
     Attributes
     ----------
     components_ : ndarray of shape (n_components, n_features)
+        The samples that were drawn.
     component_indices_ : ndarray of shape (n_components,)
+        Their rows in X.
     normalization_ : ndarray of shape (n_components, n_components)
+        The inverse square root of their Gram matrix.
     kernel_ : Kernel
 
     References

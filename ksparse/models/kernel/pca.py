@@ -83,23 +83,56 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
 
     Parameters
     ----------
-    n_components : None is all that have a positive eigenvalue.
-    gamma : None is 1 / n_features.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank. On many rows, they
-        are streamed past that many random centres instead.
-    eigen_solver : "dense" asks for the direct solver. The other names mean "auto".
-    tol, max_iter : Lanczos's residual relative to each eigenvalue, where 0 is 1e-9, and
-        its most products with the kernel.
-    max_time : seconds. If they are too few, the components are those of the largest
-        random sample that there was time for, with its eigenvalues scaled up to all of
-        X. The closing pass is the fit to 32 samples, and the projection of X on it.
-        Streamed rows keep Lanczos's last step, or else have 32 centres.
-    fit_inverse_transform, alpha : learn `inverse_transform`, by this `KernelRidge`.
-    iterated_power, copy_X : scikit-learn's hints.
+    n_components : int or None
+        How many to keep. None is all that have a positive eigenvalue.
+    gamma
+        As in `KernelRidge`.
+    rank
+        Replace the kernel by an `IncompleteCholesky` factor of this rank. On many rows,
+        they are streamed past that many random centres instead.
+    eigen_solver : str
+        "dense" asks for the direct solver. The other names mean "auto".
+    max_time
+        Seconds. If they are too few, the components are those of the largest random sample
+        that there was time for, with its eigenvalues scaled up to all of X. The closing
+        pass is the fit to 32 samples, and the projection of X on it. Streamed rows keep
+        Lanczos's last step, or else have 32 centres.
+    remove_zero_eig : bool
+        Drop the components of no variance.
+    tol
+        Lanczos's residual, relative to each eigenvalue. 0 is 1e-9.
+    max_iter : int or None
+        Lanczos's most products with the kernel.
+    fit_inverse_transform : bool
+        Learn `inverse_transform`, by a `KernelRidge`.
+    alpha
+        The strength of that ridge.
+    iterated_power : int or "auto"
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    eigenvalues_, eigenvectors_ : of the centred kernel matrix, largest first.
+    eigenvalues_ : ndarray of shape (n_components,)
+        Of the centred kernel matrix, largest first.
+    eigenvectors_ : ndarray of shape (n_samples, n_components)
+        A column for each.
+    gamma_ : float or None
+        The kernel's gamma, if it has one.
+    X_fit_
+        As in `KernelRidge`.
+    kernel_
+
+    References
+    ----------
+    Schölkopf, Smola and Müller (1998), Nonlinear component analysis as a kernel eigenvalue
+    problem, Neural Computation 10(5).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> print(ksparse.KernelPCA(2, kernel="rbf", gamma="scale").fit_transform(X).shape)
+    (720, 2)
     """
 
     n_components: int | None = None

@@ -47,7 +47,9 @@ def _check_pairs(y: Any, query_id: Any, weights: Floats) -> tuple[Pairs, Indices
 
 @public_fields()
 class RankSVM(ExpansionModel):
-    """Minimise |f|^2 / 2 + C times the sum of max(0, 1 - f(x_i) + f(x_j)) over pairs.
+    """A score that puts samples in order, learned from pairs.
+
+    Minimise |f|^2 / 2 + C times the sum of max(0, 1 - f(x_i) + f(x_j)) over pairs.
 
     Samples i and j form a pair if they share a `query_id` and y_i > y_j. Pairs are never
     listed: a step sorts the scores, so it costs O(n log n) beside the products with X.
@@ -56,17 +58,36 @@ class RankSVM(ExpansionModel):
 
     Parameters
     ----------
-    loss : "hinge", or "squared_hinge" for its square, which takes fewer steps.
-    tol : the duality gap to reach, relative to the objective at f = 0.
-    max_iter : the most Newton steps.
-    max_time : seconds, of which a kernel's factor gets up to half. The closing pass is
-        the factor's first round, of up to 16 rows, and one line search and gradient.
+    loss : "hinge" or "squared_hinge"
+        "hinge", or "squared_hinge" for its square, which takes fewer steps.
+    tol
+        The duality gap to reach, relative to the objective at f = 0.
+    max_iter
+        The most Newton steps.
+    max_time
+        Seconds, of which a kernel's factor gets up to half. The closing pass is the
+        factor's first round, of up to 16 rows, and one line search and gradient.
 
     Attributes
     ----------
-    coef_ : the weights, under the linear kernel.
-    dual_coef_, support_, X_fit_ : under another, coefficients on those rows of X.
-    objective_, dual_gap_ : the objective, and a bound on how far that is above its minimum.
+    coef_ : ndarray of shape (n_features,)
+        The weights, under the linear kernel.
+    dual_coef_ : ndarray of shape (n_support,)
+        Under another, the coefficients on `X_fit_`.
+    intercept_ : float
+        Always 0, since no order depends on it.
+    support_, X_fit_, kernel_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Joachims (2002), Optimizing search engines using clickthrough data, KDD.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> model = ksparse.RankSVM().fit([[1], [2], [7], [8]], [1, 0, 1, 0], query_id=[0, 0, 1, 1])
+    >>> print(model.predict([[5], [3], [4]]).argsort())
+    [0 2 1]
     """
 
     _: KW_ONLY

@@ -256,29 +256,57 @@ class BaseRidge(PairwiseModel, StreamedExpansion, Regressor):
 
 @public_fields()
 class KernelRidge(BaseRidge):
-    """Minimise sum_i weight_i (y_i - f(x_i) - b)^2 + alpha |f|^2 for each column of y.
+    """Least squares in a kernel's feature space.
+
+    Minimise sum_i weight_i (y_i - f(x_i) - b)^2 + alpha |f|^2 for each column of y.
 
     The linear kernel is solved in the primal when X has more rows than columns.
 
     Parameters
     ----------
-    alpha : a number, or one for each target.
-    gamma : None is 1 / n_features.
-    fit_intercept : whether there is a b, which is not penalised.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank, whose
-        pivots `random_state` draws. Time is then linear in the samples. Many are streamed past
+    alpha : float or array-like
+        The strength of the penalty, or one for each target.
+    gamma : float, "scale", "auto" or None
+        The factor in a kernel that is given by name. None is 1 / n_features.
+    fit_intercept
+        Whether there is a b, which is not penalised.
+    rank
+        Replace the kernel by an `IncompleteCholesky` factor of this rank, whose pivots
+        `random_state` draws. Time is then linear in the samples. Many are streamed past
         that many random centres instead, in memory that does not grow with them.
-    tol : on many samples, the fit iterates. It reaches this residual relative to y; with `rank`,
-        this duality gap relative to the objective at f = 0. 0 asks for the direct solver.
-    max_time : seconds. If they are too few, the model is the exact fit to the largest
-        random sample that there was time for. `objective_` is then that sample's, and
-        `dual_gap_` is infinite. The closing pass is the fit to 32 samples.
+    tol
+        On many samples, the fit iterates. It reaches this residual relative to y; with
+        `rank`, this duality gap relative to the objective at f = 0. 0 asks for the direct
+        solver.
+    max_time
+        Seconds. If they are too few, the model is the exact fit to the largest random
+        sample that there was time for. `objective_` is then that sample's, and `dual_gap_`
+        is infinite. The closing pass is the fit to 32 samples.
 
     Attributes
     ----------
-    dual_coef_, X_fit_ : f is the sum of `dual_coef_[i] k(X_fit_[i], x)`.
-    objective_, dual_gap_ : the objective summed over the targets, and a bound on how
-        far that is above its minimum.
+    dual_coef_ : ndarray of shape (n_support,) or (n_support, n_targets)
+        f is the sum of `dual_coef_[i] k(X_fit_[i], x)`.
+    X_fit_
+        The training samples; or with `rank`, the centres.
+    intercept_, kernel_
+    objective_
+        The objective, summed over the targets.
+    dual_gap_
+
+    References
+    ----------
+    Saunders, Gammerman and Vovk (1998), Ridge regression learning algorithm in dual
+    variables, ICML.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.KernelRidge(alpha=0.01, kernel="rbf").fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     alpha: Any = 1

@@ -33,24 +33,50 @@ class KernelRidgeCV(BaseRidge):
     """`KernelRidge` at the alpha with the least leave-one-out squared error.
 
     One eigendecomposition gives the exact errors for all of `alphas`. A row is left out
-    with all of its weight. `cv` asks for folds instead: their number, a splitter, or
-    (train, test) pairs. With `alpha_per_target`, each column of y has its own choice.
-    Where `rank` has the rows streamed, `cv=None` is 5 random folds.
+    with all of its weight.
 
-    `gammas` are values of the kernel's gamma to try too, or how many from 1/16 to 16 times its
-    own. For a name without `gamma`, that is "scale".
+    The rest is as in `KernelRidge`.
 
-    If `max_time` seconds are too few, each fit is to the largest random sample that there
-    was time for, as in `KernelRidge`, and late folds are left out. The closing pass is the
-    fit to 32 samples, and with `cv` another that predicts one fold.
+    Parameters
+    ----------
+    alphas : list of float
+        The strengths to try.
+    cv
+        Folds to use instead, or how many. Where `rank` has the rows streamed, None is 5
+        random folds.
+    alpha_per_target : bool
+        Give each column of y its own choice.
+    gammas : int, list of float or None
+        Values of the kernel's gamma to try too, or how many from 1/16 to 16 times its own.
+        For a name without `gamma`, that is "scale".
+    max_time
+        Seconds. If they are too few, each fit is to the largest random sample that there
+        was time for, and late folds are left out. The closing pass is the fit to 32
+        samples, and with `cv` another that predicts one fold.
 
     Attributes
     ----------
-    alpha_ : the choice.
-    gamma_, gammas_ : with `gammas`, the choice and the values.
-    mse_path_ : the weighted mean of the squared errors, by gamma if there are `gammas`, by
-        alpha, and then by target.
-    best_score_ : minus that error at `alpha_`.
+    alpha_ : float or ndarray of shape (n_targets,)
+        The choice.
+    mse_path_ : ndarray of shape (n_alphas,)
+        The weighted mean of the squared errors, by gamma if there are `gammas`, by alpha,
+        and then by target.
+    best_score_
+        Minus that error at `alpha_`.
+    gamma_ : float
+        With `gammas`, the choice.
+    gammas_ : ndarray of shape (n_gammas,)
+        And those that were tried.
+    dual_coef_, X_fit_, intercept_, kernel_, objective_, dual_gap_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.KernelRidgeCV(kernel="rbf", gammas=3).fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     alphas: Any = (0.1, 1.0, 10.0)

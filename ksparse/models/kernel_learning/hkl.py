@@ -52,42 +52,78 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
 
     Parameters
     ----------
-    basis : "polynomial", "gaussian-eigen", "hermite", "gauss-hermite", "anova" or
-        "spline"; "local" or "local-fine", which read tables with categories, text, dates and
-        missing values; or a list of kernel objects, which are then the nodes. With
-        "substrings" X is a list of strings, and with "subtrees" one of graphs. A node is then a
-        pattern, and its feature is the square root of its count, times 3.75^depth.
-    degree : the highest level; for "anova" and "spline", the rank of a variable's kernel; the
+    basis : str or list of Kernel
+        "polynomial", "gaussian-eigen", "hermite", "gauss-hermite", "anova" or "spline";
+        "local" or "local-fine", which read tables with categories, text, dates and missing
+        values; or a list of kernel objects, which are then the nodes. With "substrings" X
+        is a list of strings, and with "subtrees" one of graphs. A node is then a pattern,
+        and its feature is the square root of its count, times 3.75^depth.
+    degree : int or None
+        The highest level; for "anova" and "spline", the rank of a variable's kernel; the
         longest substring; or a subtree's rounds of relabelling.
-    loss : "square", which is (y - f)^2 / 2; "huber", whose delta is half the median
-        deviation of y; "poisson", for which f is the logarithm of the mean; or a `Square`,
-        `Huber`, `Poisson` or `Tweedie` from `ksparse.losses`.
-    gamma : of the Gaussian kernel on a standardised variable.
-    beta : at least 1. Like `degree` and `gamma`, None takes the basis's default.
-    edges : (parent, child) positions in a list of kernels. None makes it a chain.
-    max_order : the most variables in a term. 1 is a sparse additive model. None is no limit.
-    reverse_complement : with "substrings" of DNA, count a motif on both strands.
-    max_nodes : the cap on the active set. A fit that it cuts short warns.
-    certify : also check the sufficient condition, in time quadratic in the samples.
-    tol : on the gap, relative to the objective.
-    max_time : seconds for the whole fit. The closing pass evaluates the terms found so
-        far on the samples. A warm start always builds its named basis in full.
+    loss : str or Loss
+        "square", which is (y - f)^2 / 2; "huber", whose delta is half the median deviation
+        of y; "poisson", for which f is the logarithm of the mean; or a `Square`, `Huber`,
+        `Poisson` or `Tweedie` from `ksparse.losses`.
+    gamma : float or None
+        Of the Gaussian kernel on a standardised variable.
+    beta : float or None
+        The growth of the weights d with depth, at least 1. Like `degree` and `gamma`, None
+        takes the basis's default.
+    edges : list of (int, int) or None
+        (parent, child) positions in a list of kernels. None makes it a chain.
+    max_order : int or None
+        The most variables in a term. 1 is a sparse additive model. None is no limit.
+    reverse_complement : bool
+        With "substrings" of DNA, count a motif on both strands.
+    max_nodes : int
+        The cap on the active set. A fit that it cuts short warns.
+    certify : bool
+        Also check the sufficient condition, in time quadratic in the samples.
+    tol
+        On the gap, relative to the objective.
+    max_time
+        Seconds for the whole fit. The closing pass evaluates the terms found so far on the
+        samples. A warm start always builds its named basis in full.
 
     Attributes
     ----------
-    effects_ : a dict for each selected set of "variables", the largest first, with its "share":
+    effects_ : list of dict
+        a dict for each selected set of "variables", the largest first, with its "share":
         the variance of the sum of its terms, scaled to sum to 1. The last is the empty set,
         the constant. `contributions` has a column for each.
-    terms_ : a dict for each selected node, the heaviest first: its "variables", their
-        "degrees", its "weight" |w_v| and, with a named basis, its "coef" w_v. A pattern is
-        its own variable, and also has its text as "pattern", and its "parents". Its "coef"
-        multiplies the square root of its count, and its "weight" is that term's standard deviation.
-    feature_importances_ : the variance of the sum of each variable's terms, scaled to
-        sum to 1. With a list of kernels, there is one for each kernel. Patterns have none.
-    delta_ : under Huber's loss, its delta.
-    objective_, restricted_gap_ : the gap covers only the nodes that were explored.
-    dual_gap_ : covers the whole DAG; infinite for a named basis without `certify`,
-        and if the time ran out before the certificate.
+    terms_ : list of dict
+        a dict for each selected node, the heaviest first: its "variables", their "degrees",
+        its "weight" |w_v| and, with a named basis, its "coef" w_v. A pattern is its own
+        variable, and also has its text as "pattern", and its "parents". Its "coef"
+        multiplies the square root of its count, and its "weight" is that term's standard
+        deviation.
+    feature_importances_ : ndarray of shape (n_features,)
+        The variance of the sum of each variable's terms, scaled to sum to 1. With a list of
+        kernels, there is one for each kernel. Patterns have none.
+    delta_ : float
+        Under Huber's loss, its delta.
+    dual_gap_
+        The gap over the whole DAG. It is infinite for a named basis without `certify`, and
+        if the time ran out before the certificate.
+    restricted_gap_ : float
+        The gap over the nodes that were explored.
+    intercept_ : float
+    objective_
+
+    References
+    ----------
+    Bach (2009), High-dimensional non-linear variable selection through hierarchical kernel
+    learning, arXiv:0909.0844.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.HKLRegressor(alpha=0.001).fit(X, X[:, 0] * X[:, 3])
+    >>> print(model.effects_[0]["variables"])
+    (0, 3)
     """
 
     basis: Any = "polynomial"
@@ -99,13 +135,35 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
 
 @public_fields()
 class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
-    """`HKLRegressor` with the mean logistic loss.
+    """Nonlinear variable selection for classes: `HKLRegressor` with the mean logistic loss.
 
-    With more than two classes, a "coef" has a row for each. Under `loss="logistic"` each is
-    fitted against the rest: `terms_` is their union, and objectives and gaps are summed. Under
-    "softmax" they are fitted together, and a norm is over all of their coefficients.
-    After `max_time`, the closing pass evaluates each class's terms on the samples; a
-    class that was not begun keeps only its intercept.
+    With more than two classes, a term's "coef" has a row for each.
+
+    The rest is as in `HKLRegressor`.
+
+    Parameters
+    ----------
+    loss : "logistic" or "softmax"
+        "logistic" fits each class against the rest: `terms_` is their union, and objectives
+        and gaps are summed. "softmax" fits them together, and a norm is over all of their
+        coefficients.
+    max_time
+        Seconds for the whole fit. The closing pass evaluates each class's terms on the
+        samples. A class that was not begun keeps only its intercept.
+
+    Attributes
+    ----------
+    intercept_ : float or ndarray of shape (n_classes,)
+    classes_, effects_, terms_, feature_importances_, objective_, dual_gap_, restricted_gap_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.HKLClassifier(alpha=0.001).fit(X, X[:, 0] * X[:, 3] > 0)
+    >>> print(model.effects_[0]["variables"])
+    (0, 3)
     """
 
     basis: Any = "polynomial"

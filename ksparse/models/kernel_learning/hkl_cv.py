@@ -316,33 +316,50 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
 class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     """`HKLRegressor` with alpha and the basis chosen by cross-validation.
 
+    The rest is as in `HKLRegressor`.
+
     Parameters
     ----------
-    basis : "auto" is the better of "local" and "local-fine" on the first fold; or
-        "polynomial", if `degree`, `gamma`, `beta` or `certify` is set.
-    alphas, eps : a list, or how many to space geometrically from about where the model
-        leaves zero to `eps` times that.
-    cv : a number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
+    basis
+        One of `HKLRegressor`'s. "auto" is the better of "local" and "local-fine" on the
+        first fold; or "polynomial", if `degree`, `gamma`, `beta` or `certify` is set.
+    cv
+        a number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
         basis or patterns, a number of folds are shuffled.
-    one_standard_error : take the largest alpha within one standard error of the best.
-        A local basis also drops the variables that move the error by less than one.
-    certify : applies to the last fit, on all the data.
-    max_time : seconds, which the folds and the last fit share. The choice is among the
-        alphas that every fold that ran has reached. The closing pass evaluates a
-        fold's terms on its samples, and the last fit's on all.
+    one_standard_error
+        Take the largest alpha within one standard error of the best. A local basis also
+        drops the variables that move the error by less than one.
+    certify
+        Also check the sufficient condition, in the last fit.
+    max_time
+        Seconds, which the folds and the last fit share. The choice is among the alphas that
+        every fold that ran has reached. The closing pass evaluates a fold's terms on its
+        samples, and the last fit's on all.
 
     Attributes
     ----------
-    alpha_, basis_ : the choices.
-    alphas_, mse_path_ : the grid, and each fold's error on it. A fold stops, leaving
-        NaN, once its error has doubled, or rises with the model at `max_nodes`. With a
-        local basis or patterns the folds are solved roughly, and stop once the error has not
-        fallen for two steps, or before `max_nodes`. If `alpha_` is the last with errors, raise
-        that.
-    loss_path_ : in the place of `mse_path_`, the mean deviance, or for Huber's loss the
-        squared error, where one beyond 4 deltas counts as that.
+    loss_path_ : ndarray of shape (n_alphas, n_folds)
+        In the place of `mse_path_`, the mean deviance, or for Huber's loss the squared
+        error, where one beyond 4 deltas counts as that.
+    alpha_, alphas_
+    basis_ : str or list of Kernel
+        The basis that was chosen.
+    mse_path_ : ndarray of shape (n_alphas, n_folds)
+        Each fold's error. A fold stops, leaving NaN, once its error has doubled, or rises
+        with the model at `max_nodes`. With a local basis or patterns the folds are solved
+        roughly, and stop once the error has not fallen for two steps, or before
+        `max_nodes`. If `alpha_` is the last with errors, raise that.
+    effects_, terms_, feature_importances_, delta_, intercept_
+    objective_, dual_gap_, restricted_gap_
 
-    The other parameters and attributes are those of `HKLRegressor`.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.HKLRegressorCV().fit(X, abs(X[:, 1]))
+    >>> print(model.feature_importances_.round(1))
+    [0. 1. 0. 0.]
     """
 
     basis: Any = "auto"
@@ -351,10 +368,33 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
 
 @public_fields()
 class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
-    """`HKLClassifier` with alpha chosen as in `HKLRegressorCV`.
+    """`HKLClassifier` with alpha and the basis chosen by cross-validation, on stratified
+    folds.
 
-    The folds are stratified, and their errors, `log_loss_path_`, are log losses.
-    After `max_time`, the closing pass evaluates each class's terms on the samples.
+    The rest is as in `HKLRegressorCV`.
+
+    Parameters
+    ----------
+    loss
+        As in `HKLClassifier`.
+
+    Attributes
+    ----------
+    alpha_, alphas_, basis_
+    log_loss_path_ : ndarray of shape (n_alphas, n_folds)
+        Each fold's log loss, or NaN where it stopped, as in `HKLRegressorCV`.
+    classes_, intercept_
+        As in `HKLClassifier`.
+    effects_, terms_, feature_importances_, objective_, dual_gap_, restricted_gap_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.HKLClassifierCV().fit(X, abs(X[:, 1]) > 0.7)
+    >>> print(model.feature_importances_.argmax())
+    1
     """
 
     basis: Any = "auto"

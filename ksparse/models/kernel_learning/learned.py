@@ -27,21 +27,21 @@ class LearnedKernelRegressor(LearnedKernelModel, Regressor):
 
     Parameters
     ----------
-    metric : {"auto", "diagonal", "full"}, default="auto"
+    metric : {"auto", "diagonal", "full"}
         "full" mixes the columns, up to the 64 widest coordinates. "auto" does so if that
         lowers the error on rows that it holds out.
-    rank : int, None or "auto", default="auto"
+    rank : int, None or "auto"
         The number of centres of the ridge, as in `KernelRidge`. None is exact, in time
         quadratic in the rows. "auto" is exact up to 50,000 rows, and 5000 beyond. From
         50,000 rows, the 2000 that are held out stay out of the ridge.
-    random_state : int, Generator or None, default=None
+    random_state : int, Generator or None
         Draws the held-out rows and the groups of neighbours. None means 0.
-    max_time : float or None, default=None
-        Seconds. The search keeps its last step, and the ridge fits a sample. The closing pass
-        encodes the table, and fits 32 rows.
-    n_jobs : int or None, default=None
+    max_time : float or None
+        Seconds. The search keeps its last step, and the ridge fits a sample. The closing
+        pass encodes the table, and fits 32 rows.
+    n_jobs : int or None
         Threads. None is every core.
-    verbose : bool, default=False
+    verbose : bool
         Show progress.
 
     Attributes
@@ -49,16 +49,18 @@ class LearnedKernelRegressor(LearnedKernelModel, Regressor):
     kernel_ : kernels.Learned
         It reads the same tables, and any kernel model takes it.
     metric_ : {"diagonal", "full"}
+        The kind of metric that was kept.
     alpha_ : float
     n_rounds_ : int
         The rounds of the search that the metric is from.
     feature_importances_ : ndarray of shape (n_features,)
-        The fit's mean squared slope along each standardised column, scaled to sum to 1.
-        It is exactly 0 for a column that was dropped.
+        The fit's mean squared slope along each standardised column, scaled to sum to 1. It
+        is exactly 0 for a column that was dropped.
     coordinate_names_ : ndarray of shape (n_coordinates,)
         A number has one coordinate, and so has each level of a category.
     directions_ : ndarray of shape (n_directions, n_coordinates)
-        Up to 10 leading eigenvectors of the metric, on the bent and standardised coordinates.
+        Up to 10 leading eigenvectors of the metric, on the bent and standardised
+        coordinates.
     direction_shares_ : ndarray of shape (n_directions,)
         Their shares of the metric's trace.
     objective_, dual_gap_ : float
@@ -141,18 +143,20 @@ class LearnedKernelClassifier(LearnedKernelModel, Classifier):
     All classes share one kernel. The probabilities are a rising function of the ridge's
     scores, which is fitted on held-out rows, so the likeliest class is the predicted one.
 
+    The rest is as in `LearnedKernelRegressor`.
+
     Parameters
     ----------
     metric, rank, random_state, max_time, n_jobs, verbose
         As in `LearnedKernelRegressor`.
-    class_weight : dict, "balanced" or None, default=None
+    class_weight : dict, "balanced" or None
         Multiplies each row's weight. The probabilities are then for classes so weighted.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-
-    The other attributes are those of `LearnedKernelRegressor`.
+    kernel_, metric_, alpha_, n_rounds_, feature_importances_, coordinate_names_
+    directions_, direction_shares_, objective_, dual_gap_
 
     Examples
     --------

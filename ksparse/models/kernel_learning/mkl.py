@@ -8,6 +8,7 @@ import numpy as np
 from ..._core.aliases import Array, Floats
 from ..._core.arguments import check_choice, check_real
 from ..._core.deadline import abandoned_at
+from ..._core.docstrings import documented
 from ..._core.estimator import Classifier, Regressor
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
@@ -34,23 +35,55 @@ class MKLClassifier(MultipleKernelModel, Classifier):
 
     Parameters
     ----------
-    kernels : a list of kernel objects or callables; None for a Gaussian kernel on each
-        column; or "precomputed", for which X is a list of Gram matrices.
-    p : 1 gives sparse weights that sum to 1, and infinity the plain sum of the kernels.
-    normalize : "trace" scales each kernel to a mean training diagonal of 1, "cosine"
-        makes k(x, x) = 1, and None leaves it as it is.
-    tol : on the duality gap, relative to the objective.
-    max_time : seconds for the whole fit, which then keeps its last whole step. If there
-        is none, the closing pass fits at most 512 samples and evaluates that on all.
-    cache_size : megabytes for Gram matrices. "auto" is up to half of the free memory.
+    kernels : list, "precomputed" or None
+        a list of kernel objects or callables; None for a Gaussian kernel on each column; or
+        "precomputed", for which X is a list of Gram matrices.
+    p : float
+        The norm of eta. 1 gives sparse weights that sum to 1, and infinity the plain sum of
+        the kernels.
+    normalize : "trace", "cosine" or None
+        "trace" scales each kernel to a mean training diagonal of 1, "cosine" makes k(x, x)
+        = 1, and None leaves it as it is.
+    tol
+        On the duality gap, relative to the objective.
+    max_time
+        Seconds for the whole fit, which then keeps its last whole step. If there is none,
+        the closing pass fits at most 512 samples and evaluates that on all.
+    cache_size
+        Megabytes for Gram matrices. "auto" is up to half of the free memory.
 
     Attributes
     ----------
-    kernel_weights_ : eta. A kernel that is zero gets 0.
-    kernels_, kernel_scales_ : the fitted kernels, and what normalisation multiplies each by.
-    support_, support_vectors_, dual_coef_, intercept_ : `dual_coef_` has a row for each
-        pair of classes, in the order (0, 1), (0, 2), ...
-    objective_, dual_gap_, n_iter_ : the gap bounds the distance from the optimum.
+    kernel_weights_ : ndarray of shape (n_kernels,)
+        The weights eta. A kernel that is zero gets 0.
+    kernels_ : list of Kernel
+        The fitted kernels.
+    kernel_scales_ : ndarray of shape (n_kernels,)
+        What normalisation multiplies each by.
+    support_
+    support_vectors_
+        As in `SVC`.
+    dual_coef_ : ndarray of shape (n_machines, n_support)
+        A row for each pair of classes, in the order (0, 1), (0, 2), and so on.
+    intercept_ : ndarray of shape (n_machines,)
+    classes_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Bach, Lanckriet and Jordan (2004), Multiple kernel learning, conic duality, and the SMO
+    algorithm, ICML.
+
+    Kloft, Brefeld, Sonnenburg and Zien (2011), lp-norm multiple kernel learning, J. Mach.
+    Learn. Res. 12.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.MKLClassifier().fit(X, abs(X[:, 2]) > 0.7)
+    >>> print(model.kernel_weights_.argmax())
+    2
     """
 
     kernels: Any = None
@@ -85,11 +118,32 @@ class MKLClassifier(MultipleKernelModel, Classifier):
 
 @public_fields()
 class MKLRegressor(MultipleKernelModel, Regressor):
-    """`MKLClassifier`'s counterpart for a real target, with an unpenalised intercept.
+    """Regression on the best weighted sum of some kernels, with an unpenalised intercept.
 
-    `loss` is "square", (y - f)^2 / 2, or "epsilon_insensitive", max(0, |y - f| - epsilon).
-    If `max_time` allows no whole step, the closing pass fits at most 512 samples and
-    evaluates that on all.
+    The rest is as in `MKLClassifier`.
+
+    Parameters
+    ----------
+    loss : "square" or "epsilon_insensitive"
+        (y - f)^2 / 2, or max(0, |y - f| - epsilon).
+    epsilon : float
+        The tube's half-width, for the second.
+
+    Attributes
+    ----------
+    kernel_weights_, kernels_, kernel_scales_, support_, support_vectors_
+    dual_coef_ : ndarray of shape (1, n_support)
+        The coefficients on those samples.
+    intercept_ : ndarray of shape (1,)
+    objective_, dual_gap_, n_iter_
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> print(ksparse.MKLRegressor().fit(X, np.cos(X[:, 2])).kernel_weights_.round(1))
+    [0. 0. 1. 0.]
     """
 
     kernels: Any = None
@@ -114,6 +168,7 @@ class MKLRegressor(MultipleKernelModel, Regressor):
         return self._scores(X)[:, 0]
 
 
+@documented
 def mkl_path(
     X: Any,
     y: Any,
@@ -124,14 +179,35 @@ def mkl_path(
     sample_weight: Any = None,
     **options: Any,
 ) -> tuple[Floats, Floats, list[Any]]:
-    """Solve for rising C, each time from the last, on shared Gram matrices.
+    """Multiple kernel models for rising C, each started from the last, on shared Gram
+    matrices.
 
-    The model is `MKLClassifier` if the loss is "hinge", and else `MKLRegressor`; `options`
-    are its other parameters. `Cs` is a list, or how many to space from 0.01 to 100.
-    `max_time` covers the whole path. A C that it leaves unsolved repeats the model before
-    it, with NaN as `objective_` and an infinite gap.
+    The rest is as in `MKLClassifier`.
 
-    Returns the Cs; the kernel weights, with a column for each C; and the fitted models.
+    Parameters
+    ----------
+    loss : str
+        "hinge" for `MKLClassifier`, or one of `MKLRegressor`'s.
+    Cs : int or list of float
+        The values, or how many to space from 0.01 to 100.
+    options : dict
+        The model's other parameters. `max_time` covers the whole path. A C that it leaves
+        unsolved repeats the model before it, with NaN as `objective_` and an infinite gap.
+
+    Returns
+    -------
+    Cs : ndarray of shape (n_Cs,)
+    weights : ndarray of shape (n_kernels, n_Cs)
+    models : list of fitted models
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> Cs, weights, models = ksparse.mkl_path(X, abs(X[:, 2]) > 0.7, Cs=[0.1, 1])
+    >>> print(weights.argmax(axis=0))
+    [2 2]
     """
     check_choice("loss", loss, ("hinge", *_REGRESSION_LOSSES))
     Cs = np.sort(build_grid("Cs", Cs, lambda steps: 10 ** (4 * steps - 2), above=0))

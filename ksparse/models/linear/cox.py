@@ -174,7 +174,7 @@ class _CoxModel(SelectingModel, CoxArguments):
 
         Parameters
         ----------
-        X, y, sample_weight, offset, strata
+        X, y, sample_weight, offset, strata : array-like
             As in `fit`. A pair has the product of its weights, and lies in one stratum.
 
         Returns
@@ -197,29 +197,32 @@ class CoxRegressor(_CoxModel):
 
     Parameters
     ----------
-    penalty : str or Penalty, default="l1"
-        "l1", "l2" or "elastic_net"; or `L1`, `L2`, `ElasticNet`, or `Group` or `SparseGroup` on
-        disjoint groups, from `ksparse.penalties`.
-    alpha : float, default=0.01
+    penalty : str or Penalty
+        "l1", "l2" or "elastic_net"; or `L1`, `L2`, `ElasticNet`, or `Group` or
+        `SparseGroup` on disjoint groups, from `ksparse.penalties`.
+    alpha : float
         0 is no penalty.
-    ties : {"efron", "breslow"}, default="efron"
+    ties : {"efron", "breslow"}
         The approximation for events at one time. Efron's is closer, and R's default.
-        Breslow's is glmnet's and scikit-survival's, and in it a weight acts as repeated rows.
-    penalty_weights : array of shape (n_features,) or dict by column name, default=None
-        Factors on an l1, l2 or elastic-net penalty. 0 frees a feature, and infinity drops it.
-    standardize : bool, default=False
-        Penalise the coefficients of columns with unit variance. `coef_` is in X's own units.
-    tol : float, default=1e-4
+        Breslow's is glmnet's and scikit-survival's, and in it a weight acts as repeated
+        rows.
+    penalty_weights : array of shape (n_features,) or dict by column name
+        Factors on an l1, l2 or elastic-net penalty. 0 frees a feature, and infinity drops
+        it.
+    standardize : bool
+        Penalise the coefficients of columns with unit variance. `coef_` is in X's own
+        units.
+    tol : float
         The duality gap to reach, relative to the objective's range below that at w = 0.
-    max_iter : int, default=1000
+    max_iter : int
         The most Newton steps.
-    max_time : float, default=None
+    max_time : float
         Seconds. The closing pass reads X a few times, for the gap and the baseline.
-    warm_start : bool, default=False
+    warm_start : bool
         Start from the last `coef_`.
-    n_jobs : int, default=None
+    n_jobs : int
         Threads; None is every core.
-    verbose : bool, default=False
+    verbose : bool
         Show progress.
 
     Attributes
@@ -234,6 +237,8 @@ class CoxRegressor(_CoxModel):
         The objective above, and a bound on how far that is above its minimum.
     n_iter_ : int
         The Newton steps.
+    intercept_ : float
+        Always 0, since the likelihood ignores it.
 
     References
     ----------
@@ -312,7 +317,7 @@ class CoxRegressor(_CoxModel):
 
         Parameters
         ----------
-        X, y, sample_weight, offset, strata
+        X, y, sample_weight, offset, strata : array-like
             As in `fit`.
         alphas : int or list of float, default=100
             As in `CoxRegressorCV`.
@@ -351,26 +356,29 @@ class CoxRegressor(_CoxModel):
 class CoxRegressorCV(_CoxModel, TaskSearch):
     """`CoxRegressor` with alpha chosen by cross-validation.
 
+    The rest is as in `CoxRegressor`.
+
     Parameters
     ----------
-    penalty : str or Penalty, default="l1"
+    penalty : str or Penalty
         As in `CoxRegressor`.
-    alphas : int or list of float, default=100
+    alphas : int or list of float
         The grid, or how many to space geometrically from the least alpha that leaves every
         penalised coefficient at zero.
-    eps : float, default=None
-        The last of those alphas over the first: 1e-4 on more rows than columns, and else 1e-2.
-    cv : int, splitter or list of (train, test), default=None
+    eps : float
+        The last of those alphas over the first: 1e-4 on more rows than columns, and else
+        1e-2.
+    cv : int, splitter or list of (train, test)
         5 folds by default. A number of folds has equal shares of events, and a fixed seed.
-    scoring : str or callable, default=None
-        "concordance", or `scorer(model, X, y)`; neither is told the strata. By default, what
-        the held-out rows add to the training rows' log partial likelihood, for each unit of
-        their weight (Verweij and van Houwelingen, 1993).
-    one_standard_error : bool, default=False
+    scoring : str or callable
+        "concordance", or `scorer(model, X, y)`; neither is told the strata. By default,
+        what the held-out rows add to the training rows' log partial likelihood, for each
+        unit of their weight (Verweij and van Houwelingen, 1993).
+    one_standard_error : bool
         Take the largest alpha whose score is within one standard error of the best.
     ties, penalty_weights, standardize, tol, max_iter, n_jobs, verbose
         As in `CoxRegressor`.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times.
 
     Attributes
@@ -379,6 +387,8 @@ class CoxRegressorCV(_CoxModel, TaskSearch):
         As in `PenalizedRegressorCV`.
     coef_, event_times_, strata_, objective_, dual_gap_, n_iter_
         Those of `CoxRegressor` at `alpha_`.
+    intercept_
+        As in `CoxRegressor`.
 
     Examples
     --------

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..._core.arguments import check_real
+from ..._core.docstrings import documented
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ..._core.validation import check_vector
 from ...solvers.stopping import Limits
@@ -45,15 +46,45 @@ def enet_path(
 ) -> tuple[Any, ...]:
     """`ElasticNet`'s solutions for falling alphas.
 
-    `alphas` is a list, or how many to space geometrically from the smallest that
-    keeps every penalised coefficient at zero down to `eps` times that. With
-    `fit_intercept`, X and y count as centred, and sparse X stays sparse. Several
-    targets get the path of `MultiTaskElasticNet`, with a first axis for the tasks.
+    With `fit_intercept`, X and y count as centred, and sparse X stays sparse. Several
+    targets get the path of `MultiTaskElasticNet`.
 
-    Returns the alphas, the coefficients with a column for each alpha, the duality
-    gaps and, on request, the epochs. The parameters from `precompute` on are
-    scikit-learn's hints, and change nothing. Alphas that `max_time` leaves unsolved
-    repeat the last solution, and their gaps say so.
+    The rest is as in `ElasticNet`.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+    n_alphas : int or None
+        The older spelling of a number of `alphas`.
+    coef_init : array-like of shape (n_features,) or None
+        Where to start.
+    max_time
+        Seconds for the path. Alphas that it leaves unsolved repeat the last solution, and
+        their gaps say so.
+    return_n_iter : bool
+        Whether to return the sweeps too.
+    Xy : array-like or None
+        Accepted for scikit-learn's sake.
+    check_input : bool
+        Accepted for scikit-learn's sake.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_alphas,)
+    coefs : ndarray of shape (n_features, n_alphas)
+        Several targets add a first axis.
+    dual_gaps : ndarray of shape (n_alphas,)
+    n_iters : list of int
+        Only with `return_n_iter`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> alphas, coefs, gaps = ksparse.enet_path(X, 3 * X[:, 0] - X[:, 2], alphas=[5, 3, 0.1])
+    >>> print((coefs != 0).sum(axis=0))
+    [1 1 2]
     """
     limits = descent_limits(tol, max_iter, max_time, selection)
     l1_ratio = check_l1_ratio(l1_ratio)
@@ -84,8 +115,35 @@ def enet_path(
     return (grid, coefs, gaps, epochs) if return_n_iter else (grid, coefs, gaps)
 
 
+@documented
 def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
-    """`Lasso`'s solutions for falling alphas: `enet_path` with `l1_ratio=1`."""
+    """`Lasso`'s solutions for falling alphas: `enet_path` with `l1_ratio=1`.
+
+    Parameters
+    ----------
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+    options : dict
+        Those of `enet_path`.
+
+    Returns
+    -------
+    alphas, coefs, dual_gaps : ndarray
+        As `enet_path` returns them.
+
+    References
+    ----------
+    Tibshirani (1996), Regression shrinkage and selection via the Lasso, J. R. Stat. Soc. B
+    58(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> alphas, coefs, gaps = ksparse.lasso_path(X, 3 * X[:, 0] - X[:, 2], alphas=[5, 2, 0.1])
+    >>> print((coefs != 0).sum(axis=0))
+    [0 1 2]
+    """
     return enet_path(X, y, l1_ratio=1.0, **options)
 
 
@@ -107,31 +165,54 @@ class ElasticNetArguments:
 
 @public_fields()
 class ElasticNet(DescentModel, ElasticNetArguments):
-    """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j (r |w_j| + (1 - r) w_j^2 / 2).
+    """Least squares with an l1 and a squared l2 penalty.
+
+    Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j (r |w_j| + (1 - r) w_j^2 / 2).
 
     r is `l1_ratio`. With sample weights the first term is a weighted mean. Each
     column of a 2-D y is fitted on its own.
 
     Parameters
     ----------
-    penalty_weights : d, one for each feature. 0 leaves it unpenalised, and infinity
-        leaves it out, so `1 / abs(first_fit)` gives the adaptive Lasso. A dict gives some
-        by column name.
-    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
-        own units, and X is not copied.
-    positive : keep every coefficient non-negative.
-    tol : the duality gap to reach, relative to the objective at w = 0.
-    max_iter : the most sweeps over the working set.
-    max_time : seconds. The closing pass reads X once or twice, for the gap.
-    warm_start : start from the last `coef_`.
-    n_jobs : threads; None is every core.
-    precompute, copy_X, selection, random_state : scikit-learn's hints. The method is
-        chosen from the data, X is never changed, and nothing is random.
+    penalty_weights
+        The factors d, one for each feature. 0 leaves it unpenalised, and infinity leaves it
+        out, so `1 / abs(first_fit)` gives the adaptive Lasso. A dict gives some by column
+        name.
+    tol
+        The duality gap to reach, relative to the objective at w = 0.
+    max_iter
+        The most sweeps over the working set.
+    max_time
+        Seconds. The closing pass reads X once or twice, for the gap.
+    warm_start
+        Start from the last `coef_`.
+    selection : "cyclic" or "random"
+        Accepted for scikit-learn's sake.
+    random_state
+        Accepted for scikit-learn's sake. Nothing is random.
 
     Attributes
     ----------
-    objective_ : the objective above.
-    dual_gap_ : a bound on how far that is above its minimum.
+    coef_, sparse_coef_, intercept_, objective_, dual_gap_
+    n_iter_ : int, or a list for several targets
+        The sweeps that were run.
+
+    References
+    ----------
+    Zou and Hastie (2005), Regularization and variable selection via the elastic net, J. R.
+    Stat. Soc. B 67(2).
+
+    Friedman, Hastie and Tibshirani (2010), Regularization paths for generalized linear
+    models via coordinate descent, J. Stat. Softw. 33(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.ElasticNet(alpha=0.1).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 2.8  0.  -1.8  0. ]
     """
 
     path = staticmethod(enet_path)
@@ -190,10 +271,26 @@ class ElasticNet(DescentModel, ElasticNetArguments):
 
 @public_fields()
 class Lasso(ElasticNet):
-    """Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j |w_j|.
+    """Least squares with an l1 penalty, which selects features.
 
-    It is `ElasticNet` with `l1_ratio=1`, and has its parameters and attributes. After
-    `max_time`, the closing pass reads X once or twice, for the gap.
+    Minimise |y - X w - b|^2 / (2 n) + alpha sum_j d_j |w_j|. It is `ElasticNet` with
+    `l1_ratio=1`.
+
+    The rest is as in `ElasticNet`.
+
+    References
+    ----------
+    Tibshirani (1996), Regression shrinkage and selection via the Lasso, J. R. Stat. Soc. B
+    58(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.Lasso(alpha=0.1).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 2.9  0.  -1.9  0. ]
     """
 
     l1_ratio = 1.0
@@ -203,3 +300,6 @@ class Lasso(ElasticNet):
     _: KW_ONLY
     warm_start: bool = False
     precompute: Any = False
+
+
+documented(enet_path)  # It borrows from a class above.

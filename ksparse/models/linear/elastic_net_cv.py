@@ -13,21 +13,39 @@ from .elastic_net import ElasticNetArguments, enet_path, lasso_path
 class ElasticNetCV(DescentSearch, ElasticNetArguments):
     """`ElasticNet` with alpha, and `l1_ratio` among a list, chosen by cross-validation.
 
+    The rest is as in `ElasticNet`.
+
     Parameters
     ----------
-    alphas, eps : as in `enet_path`.
-    cv : a number of folds (5 if None), a scikit-learn splitter, or (train, test) pairs.
-    one_standard_error : take the largest alpha whose error is within one standard
-        error of the best, at the best `l1_ratio`.
-    max_time : seconds for the whole search. The closing pass reads X a few times.
+    one_standard_error
+        Take the largest alpha whose error is within one standard error of the best, at the
+        best `l1_ratio`.
+    max_time
+        Seconds for the whole search. The closing pass reads X a few times.
+    l1_ratio : float or list of float
+        The share of the l1 norm in the penalty, or several to try.
 
     Attributes
     ----------
-    alpha_, l1_ratio_ : the choice.
-    alphas_, mse_path_ : the grid, and each fold's error on it.
-    coef_path_ : the coefficients on all the data, with a column for each alpha.
+    coef_path_ : ndarray of shape (n_features, n_alphas)
+        The coefficients on all the data, with a column for each alpha.
+    coef_, sparse_coef_, intercept_, objective_, dual_gap_, n_iter_
+    alpha_
+    l1_ratio_ : float
+        The ratio that was chosen.
+    alphas_ : ndarray of shape (n_alphas,) or (n_ratios, n_alphas)
+        The strengths that were tried.
+    mse_path_ : ndarray of shape (n_alphas, n_folds)
+        Each fold's squared error. Several ratios add a first axis.
 
-    The other parameters and attributes are those of `ElasticNet`.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.ElasticNetCV(l1_ratio=[0.5, 1]).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 3.  0. -2.  0.]
     """
 
     path = staticmethod(enet_path)
@@ -71,9 +89,36 @@ class ElasticNetCV(DescentSearch, ElasticNetArguments):
 
 @public_fields()
 class LassoCV(ElasticNetCV):
-    """`Lasso` with alpha chosen by cross-validation: `ElasticNetCV` with `l1_ratio=1`.
+    """`Lasso` with alpha chosen by cross-validation.
 
-    `max_time` covers the whole search, and its closing pass reads X a few times.
+    The rest is as in `ElasticNetCV`.
+
+    Parameters
+    ----------
+    one_standard_error
+        Take the largest alpha whose error is within one standard error of the best.
+
+    Attributes
+    ----------
+    alpha_
+    alphas_ : ndarray of shape (n_alphas,)
+    mse_path_
+        Each fold's squared error.
+    coef_path_, coef_, sparse_coef_, intercept_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Tibshirani (1996), Regression shrinkage and selection via the Lasso, J. R. Stat. Soc. B
+    58(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.LassoCV().fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 3.  0. -2.  0.]
     """
 
     l1_ratio = 1.0

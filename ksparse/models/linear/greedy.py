@@ -25,18 +25,45 @@ class GreedyRegressor(LinearRegressor):
 
     Parameters
     ----------
-    n_nonzero_coefs : the most features. None is a tenth of them, or no limit if
-        `max_residual` is given.
-    method : "forward" adds the feature that lowers the refitted residual most. "omp"
-        adds the one most correlated with the residual. "forward-backward" is
-        "forward", but drops a feature that costs at most half of the last gain.
-    max_residual : stop once the weighted |y - X w - b|^2 is at most this.
-    max_time : seconds. The closing pass is the step under way, which reads X once.
+    n_nonzero_coefs : int or None
+        The most features. None is a tenth of them, or no limit if `max_residual` is given.
+    method : "forward", "omp" or "forward-backward"
+        "forward" adds the feature that lowers the refitted residual most. "omp" adds the
+        one most correlated with the residual. "forward-backward" is "forward", but drops a
+        feature that costs at most half of the last gain.
+    max_residual : float or None
+        Stop once the weighted |y - X w - b|^2 is at most this.
+    max_time
+        Seconds. The closing pass is the step under way, which reads X once.
 
     Attributes
     ----------
-    active_ : the chosen features, in order of entry.
-    coef_path_, intercept_path_, residual_path_ : the fit after each step, from none.
+    active_ : list of int
+        The chosen features, in order of entry.
+    coef_, sparse_coef_, intercept_
+    coef_path_ : ndarray of shape (n_features, n_iter + 1)
+        The fit after each step, from none.
+    intercept_path_, residual_path_ : ndarray of shape (n_iter + 1,)
+        Its intercept, and its weighted sum of squared errors.
+    n_iter_
+        The steps.
+
+    References
+    ----------
+    Pati, Rezaiifar and Krishnaprasad (1993), Orthogonal matching pursuit, Asilomar
+    Conference on Signals, Systems and Computers.
+
+    Zhang (2011), Adaptive forward-backward greedy algorithm for learning sparse
+    representations, IEEE Trans. Inf. Theory 57(7).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.GreedyRegressor(n_nonzero_coefs=2).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 3.  0. -2.  0.]
     """
 
     n_nonzero_coefs: int | None = None
@@ -94,17 +121,15 @@ class OrthogonalMatchingPursuit(LinearRegressor):
 
     Parameters
     ----------
-    n_nonzero_coefs : int, default=None
+    n_nonzero_coefs : int
         The most features, or else a tenth of them.
-    tol : float, default=None
+    tol : float
         In place of that, stop once |y - X w - b|^2 is at most this.
-    fit_intercept : bool, default=True
-    max_time : float, default=None
+    fit_intercept : bool
+    max_time : float
         Seconds. The closing pass reads X once for each target.
-    n_jobs : int, default=None
-    verbose : bool, default=False
-    precompute
-        scikit-learn's hint.
+    n_jobs : int
+    verbose : bool
 
     Attributes
     ----------
@@ -112,6 +137,8 @@ class OrthogonalMatchingPursuit(LinearRegressor):
     intercept_ : float or ndarray of shape (n_targets,)
     n_iter_ : int or ndarray of shape (n_targets,)
     n_nonzero_coefs_ : int, or None with `tol`
+        The limit on the features that was used.
+    sparse_coef_
 
     References
     ----------

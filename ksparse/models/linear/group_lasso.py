@@ -74,18 +74,37 @@ class _GroupDescent(Descent):
 
 @public_fields()
 class GroupLasso(DescentModel):
-    """Minimise |y - X w - b|^2 / (2 n) + alpha sum_g weights_g |w_g|.
+    """Least squares that selects whole groups of features.
+
+    Minimise |y - X w - b|^2 / (2 n) + alpha sum_g weights_g |w_g|.
+
+    The rest is as in `ElasticNet`.
 
     Parameters
     ----------
-    groups : a block size, a label for each feature, or a list of index lists, which
-        may overlap. A feature in no group is unpenalised. Lists may hold column names, and
-        a dict maps a label to its columns or a column to its label.
-    weights : one for each group, in the order of the lists or of the sorted labels;
-        1 by default. A dict gives some by label. A group of weight 0 is unpenalised.
-    max_time : seconds. The closing pass reads X twice, for the gap.
+    groups : int, array-like, list of lists or dict
+        a block size, a label for each feature, or a list of index lists, which may overlap.
+        A feature in no group is unpenalised. Lists may hold column names, and a dict maps a
+        label to its columns or a column to its label.
+    weights : array-like, dict or None
+        One for each group, in the order of the lists or of the sorted labels; 1 by default.
+        A dict gives some by label. A group of weight 0 is unpenalised.
+    max_time
+        Seconds. The closing pass reads X twice, for the gap.
 
-    The other parameters and the attributes are those of `ElasticNet`.
+    References
+    ----------
+    Yuan and Lin (2006), Model selection and estimation in regression with grouped
+    variables, J. R. Stat. Soc. B 68(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.GroupLasso([[0, 1], [2, 3]], alpha=0.1).fit(X, X[:, 0] + X[:, 1])
+    >>> print(model.coef_ != 0)
+    [ True  True False False]
     """
 
     groups: Any = 1
@@ -165,9 +184,28 @@ class GroupLasso(DescentModel):
 
 @public_fields()
 class GroupLassoCV(DescentSearch):
-    """`GroupLasso` with alpha chosen by cross-validation, as in `ElasticNetCV`.
+    """`GroupLasso` with alpha chosen by cross-validation.
 
-    `max_time` covers the whole search, and its closing pass reads X a few times.
+    The rest is as in `LassoCV`.
+
+    Parameters
+    ----------
+    groups, weights
+        As in `GroupLasso`.
+
+    References
+    ----------
+    Yuan and Lin (2006), Model selection and estimation in regression with grouped
+    variables, J. R. Stat. Soc. B 68(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.GroupLassoCV(groups=2).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 3.  0. -2.  0.]
     """
 
     groups: Any = 1

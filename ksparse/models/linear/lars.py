@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
+from ..._core.docstrings import documented
 from ..._core.exceptions import warn_stopped_short
 from ..._core.machine import require_memory, thread_count
 from ..._core.parameters import KW_ONLY, public_fields
@@ -121,14 +122,47 @@ def lars_path(
 ) -> tuple[Any, ...]:
     """Every knot of `LassoLars`'s path, which is linear between them.
 
-    The path ends at the first of `alpha_min`, `max_norm`, `max_residual` and
-    `max_iter` knots. `method="lar"` never lets a variable leave. X may be None if
-    `Gram` = X'X and `Xy` = X'y are given, with y or `n_samples`; beside X they are
-    hints, as are the parameters from `eps` on.
+    The path ends at the first of `alpha_min`, `max_norm`, `max_residual` and `max_iter`
+    knots.
 
-    Returns the alphas, the last solution's features in order of entry, the
-    coefficients with a column for each knot and, on request, the number of steps.
-    Without `return_path`, only the last alpha and coefficients are returned.
+    The rest is as in `LassoLars`.
+
+    Parameters
+    ----------
+    Xy : array-like of shape (n_features,) or None
+        X'y. With `Gram`, and y or `n_samples`, it lets X be None.
+    Gram : array-like of shape (n_features, n_features) or None
+        X'X. Beside X, this and `Xy` change nothing.
+    n_samples : int or None
+        The rows behind `Gram`.
+    method : "lasso" or "lar"
+        "lar" never lets a variable leave.
+    alpha_min : float
+        The least penalty.
+    return_path : bool
+        If False, only the last alpha and coefficients are returned.
+    return_n_iter : bool
+        Whether to return the number of steps too.
+    copy_Gram : bool
+        Accepted for scikit-learn's sake.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_knots,)
+    active : list of int
+        The last solution's features, in order of entry.
+    coefs : ndarray of shape (n_features, n_knots)
+    n_iter : int
+        Only with `return_n_iter`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> alphas, active, coefs = ksparse.lars_path(X, X[:, 0] + 3 * X[:, 2])
+    >>> print(*active)
+    2 0
     """
     check_flags(return_path=return_path, return_n_iter=return_n_iter)
     lar = check_choice("method", method, ("lasso", "lar")) == "lar"
@@ -215,28 +249,65 @@ def _certify_end(
 
 @public_fields()
 class LassoLars(LinearRegressor):
-    """Minimise |y - X w - b|^2 / (2 n) + sum_j d_j (alpha |w_j| + ridge w_j^2 / 2), exactly.
+    """The Lasso, by following its path from knot to knot.
+
+    Minimise |y - X w - b|^2 / (2 n) + sum_j d_j (alpha |w_j| + ridge w_j^2 / 2), exactly.
 
     Ties, repeated and collinear columns need no added noise.
 
     Parameters
     ----------
-    max_norm : in place of alpha, the best fit with sum_j d_j |w_j| at most this.
-    max_residual : in place of alpha, the smallest such norm with |y - X w - b|^2 at
-        most this. 0 is basis pursuit.
-    penalty_weights, standardize, positive : as in `ElasticNet`. `alpha=0, positive=True` is
-        non-negative least squares.
-    max_iter : the most knots, or None.
-    max_time : seconds. The closing pass reads X a few times for each target.
-    fit_path : keep `coef_path_` and all of `alphas_`.
-    precompute, eps, copy_X, jitter, random_state : scikit-learn's hints.
+    max_norm : float or None
+        In place of alpha, the best fit with sum_j d_j |w_j| at most this.
+    max_residual : float or None
+        In place of alpha, the smallest such norm with |y - X w - b|^2 at most this. 0 is
+        basis pursuit.
+    max_iter : int or None
+        The most knots, or None.
+    max_time
+        Seconds. The closing pass reads X a few times for each target.
+    fit_path : bool
+        Keep `coef_path_` and all of `alphas_`.
+    ridge : float
+        The strength of the squared l2 penalty.
+    positive
+        Keep every coefficient non-negative. With `alpha=0`, that is non-negative least
+        squares.
+    eps, jitter : float
+        Accepted for scikit-learn's sake.
+    random_state
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    alpha_ : the penalty at which the path ended.
-    alphas_, coef_path_, active_ : as `lars_path` returns them; lists for several targets.
-    objective_, dual_gap_ : of the penalised problem at alpha, or at `alpha_` if a
-        constraint replaced it.
+    alpha_
+        The penalty at which the path ended.
+    alphas_ : ndarray of shape (n_knots,)
+        The knots. For several targets, this and the next two are lists.
+    coef_path_ : ndarray of shape (n_features, n_knots)
+        The solution at each.
+    active_ : list of int
+        The features in use, in order of entry.
+    coef_, sparse_coef_, intercept_
+    objective_
+        Of the penalised problem at alpha, or at `alpha_` if a constraint replaced it.
+    dual_gap_
+    n_iter_
+        The steps along the path.
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004), Least angle regression, Ann. Stat.
+    32(2).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.LassoLars(alpha=0.1).fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 2.9  0.  -1.9  0. ]
     """
 
     alpha: float = 1.0
@@ -340,3 +411,6 @@ class LassoLars(LinearRegressor):
             W = design.in_given_units(points.columns, points.W)
             fit["coef_path_"] = spread(points.columns, W, p, data.dtype)
         return fit
+
+
+documented(lars_path)  # It borrows from a class above.

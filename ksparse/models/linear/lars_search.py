@@ -102,13 +102,13 @@ class LassoLarsCV(_KnotSearch):
 
     Parameters
     ----------
-    cv : int, splitter or list of (train, test), default=None
+    cv : int, splitter or list of (train, test)
         5 folds by default.
-    max_n_alphas : int, default=1000
+    max_n_alphas : int
         With at least twice as many knots, only every few are tried.
-    max_iter : int or None, default=500
+    max_iter : int or None
         The most knots of each fold.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times for each fold.
     positive, fit_intercept, standardize, n_jobs, verbose, precompute, eps, copy_X
         As in `LassoLars`.
@@ -120,8 +120,15 @@ class LassoLarsCV(_KnotSearch):
     cv_alphas_ : ndarray of shape (n_alphas,)
         Those tried, in rising order.
     mse_path_ : ndarray of shape (n_alphas, n_folds)
+        Each fold's squared error.
     coef_, intercept_, alphas_, coef_path_, active_, n_iter_, objective_, dual_gap_
         Those of `LassoLars` at the choice.
+    sparse_coef_
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani (2004), Least angle regression, Ann. Stat.
+    32(2).
 
     Examples
     --------
@@ -172,12 +179,13 @@ class LassoLarsIC(_KnotSearch):
 
     Parameters
     ----------
-    criterion : {"aic", "bic"}, default="aic"
-    noise_variance : float, default=None
+    criterion : {"aic", "bic"}
+        Akaike's criterion, or the Bayesian one, which keeps fewer features.
+    noise_variance : float
         By default it comes from least squares, which needs more samples than coefficients.
-    max_iter : int or None, default=500
+    max_iter : int or None
         The most knots.
-    max_time : float, default=None
+    max_time : float
         Seconds. The closing pass reads X a few times.
     positive, fit_intercept, standardize, n_jobs, verbose, precompute, eps, copy_X
         As in `LassoLars`.
@@ -187,10 +195,13 @@ class LassoLarsIC(_KnotSearch):
     alpha_ : float
         The choice.
     alphas_, criterion_ : ndarray of shape (n_knots,)
+        The knots, and the criterion at each.
     noise_variance_ : float
+        The variance that the criterion used.
     n_iter_ : int
     coef_, intercept_, objective_, dual_gap_
         Those of `LassoLars` at the choice.
+    sparse_coef_
 
     References
     ----------

@@ -7,12 +7,12 @@ More than two classes get a machine each, against the rest.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.caching import cached_property
 from ..._core.machine import thread_count
 from ..._core.threads import Team, team_of
 from ...penalties import L1, L2

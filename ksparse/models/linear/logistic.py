@@ -186,30 +186,57 @@ class LogisticModel(
 
 @public_fields()
 class LogisticRegression(LogisticModel):
-    """Minimise the mean log loss + (r |W|_1 + (1 - r) |W|^2 / 2) / (C n).
+    """Logistic and softmax regression, with an l1, l2 or elastic-net penalty.
+
+    Minimise the mean log loss + (r |W|_1 + (1 - r) |W|^2 / 2) / (C n).
 
     r is `l1_ratio`, and n the total weight. More than two classes get the softmax
     loss. The intercept is never penalised.
 
     Parameters
     ----------
-    penalty : the older spelling. "l2" and "l1" set `l1_ratio`, and None sets C to infinity.
-    C : the inverse of the penalty's strength. Infinity is no penalty.
-    alpha : 1 / C, as scikit-learn spells it from 1.10. Set one of the two.
-    penalty_weights : factors on the penalty, one for each feature or a dict by column name. 0
-        leaves a feature unpenalised, and infinity leaves it out.
-    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
-        own units.
-    class_weight : None, "balanced", or a dict of factors on the sample weights.
-    tol : the duality gap to reach, relative to the objective at W = 0.
-    max_iter : the most Newton steps.
-    max_time : seconds. The closing pass ends the present step, and reads X for the gap.
-    solver, dual, intercept_scaling, random_state : scikit-learn's hints.
+    penalty : "l1", "l2", "elasticnet" or None
+        The older spelling. "l2" and "l1" set `l1_ratio`, and None sets C to infinity.
+    C
+        The inverse of the penalty's strength. Infinity is no penalty.
+    alpha
+        1 / C, as scikit-learn spells it from 1.10. Set one of the two.
+    tol
+        The duality gap to reach, relative to the objective at W = 0.
+    max_iter
+        The most Newton steps.
+    max_time
+        Seconds. The closing pass ends the present step, and reads X for the gap.
+    solver : str
+        Accepted for scikit-learn's sake.
+    dual : bool
+        Accepted for scikit-learn's sake.
+    intercept_scaling : float
+        Accepted for scikit-learn's sake.
+    random_state
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    objective_ : the objective above.
-    dual_gap_ : a bound on how far that is above its minimum.
+    coef_ : ndarray of shape (n_classes, n_features)
+        Two classes have one row, for the second.
+    intercept_ : ndarray of shape (n_classes,) or (1,)
+    classes_, objective_, dual_gap_
+    n_iter_ : ndarray of shape (1,)
+        The Newton steps.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), Regularization paths for generalized linear
+    models via coordinate descent, J. Stat. Softw. 33(1).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.LogisticRegression(l1_ratio=1).fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     penalty: str | None = "deprecated"

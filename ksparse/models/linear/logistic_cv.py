@@ -59,31 +59,60 @@ def _score_fold(
 class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` with C and `l1_ratio` chosen by cross-validation.
 
+    The rest is as in `LogisticRegression`.
+
     Parameters
     ----------
-    Cs : a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path`
-        at the highest of `l1_ratios`.
-    alphas : 1 / Cs, as scikit-learn spells it from 1.10. Set one of the two.
-    l1_ratios : a list; None is the l2 penalty alone.
-    penalty : the older spelling. "l2" and "l1" set `l1_ratios`.
-    cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
-    scoring : None for the log loss, a scikit-learn name, or `scorer(model, X, y)`.
-        `score` uses it too, except that None there means accuracy.
-    one_standard_error : take the smallest C whose score is within one standard error
-        of the best, at the best `l1_ratio`.
-    refit : fit all the data at the choice. If False, average each fold's best fit,
-        which has no objective or gap.
-    max_time : seconds for the whole search. The closing pass reads X a few times.
-    use_legacy_attributes : shape the attributes as scikit-learn 1.9 does by default,
-        with dicts by class, or else as plain arrays.
+    Cs : int, list of float or "auto"
+        a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path` at
+        the highest of `l1_ratios`.
+    alphas
+        1 / Cs, as scikit-learn spells it from 1.10. Set one of the two.
+    l1_ratios : list of float or None
+        a list; None is the l2 penalty alone.
+    penalty
+        The older spelling. "l2" and "l1" set `l1_ratios`.
+    cv
+        a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
+    scoring
+        None for the log loss, a scikit-learn name, or `scorer(model, X, y)`. `score` uses
+        it too, except that None there means accuracy.
+    one_standard_error
+        Take the smallest C whose score is within one standard error of the best, at the
+        best `l1_ratio`.
+    refit : bool
+        Fit all the data at the choice. If False, average each fold's best fit, which has no
+        objective or gap.
+    max_time
+        Seconds for the whole search. The closing pass reads X a few times.
+    use_legacy_attributes : bool
+        Shape the attributes as scikit-learn 1.9 does by default, with dicts by class, or
+        else as plain arrays.
 
     Attributes
     ----------
-    C_, l1_ratio_ : the choice.
-    Cs_, l1_ratios_, scores_, coefs_paths_ : the grid, and each fold's results on it.
-    alpha_, alphas_ : 1 / C_ and 1 / Cs_.
+    C_, alpha_, l1_ratio_ : ndarray of shape (n_classes,) or (1,)
+        The choice, repeated. Each is a float without `use_legacy_attributes`.
+    Cs_, alphas_ : ndarray of shape (n_Cs,)
+        The values that were tried, and their inverses.
+    l1_ratios_ : ndarray of shape (n_ratios,)
+        The ratios that were tried.
+    scores_ : dict, or ndarray of shape (n_folds, n_ratios, n_Cs)
+        Each fold's score on the grid. The dict has a table for each class.
+    coefs_paths_ : dict or ndarray
+        Likewise each fold's coefficients, with the intercept last.
+    n_iter_ : ndarray
+        Likewise each fold's Newton steps.
+    coef_, intercept_, classes_, objective_, dual_gap_
 
-    The other parameters and attributes are those of `LogisticRegression`.
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> search = ksparse.LogisticRegressionCV(Cs="auto", l1_ratios=[1], one_standard_error=True)
+    >>> print(search.fit(X, X[:, 0] + np.sin(np.arange(100)) > 0).coef_ != 0)
+    [[ True False False False]]
     """
 
     _: KW_ONLY

@@ -83,22 +83,29 @@ class MultiTaskElasticNet(_MultiTaskModel):
 
     Parameters
     ----------
-    alpha : float, default=1.0
-    l1_ratio : float, default=0.5
+    alpha : float
+    l1_ratio : float
     warm_start, fit_intercept, standardize, tol, max_iter, n_jobs, verbose
         As in `ElasticNet`.
-    max_time : float, default=None
+    max_time : float
         Seconds. The closing pass multiplies X by every task twice, for the gap.
     copy_X, selection, random_state
-        scikit-learn's hints.
+        As in `ElasticNet`.
 
     Attributes
     ----------
     coef_ : ndarray of shape (n_tasks, n_features)
     intercept_ : ndarray of shape (n_tasks,)
     objective_, dual_gap_, eps_ : float
-        The objective above, a bound on how far that is above its minimum, and the bound's goal.
+        The objective above, a bound on how far that is above its minimum, and the bound's
+        goal.
     n_iter_ : int
+    sparse_coef_
+
+    References
+    ----------
+    Obozinski, Taskar and Jordan (2010), Joint covariate selection and joint subspace
+    selection for multiple classification problems, Statistics and Computing 20(2).
 
     Examples
     --------
@@ -130,11 +137,22 @@ class MultiTaskElasticNet(_MultiTaskModel):
 
 @public_fields()
 class MultiTaskLasso(MultiTaskElasticNet):
-    """Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y.
+    """Least squares for several targets, which all use the same few features.
 
-    Every task uses the same few features. It is `MultiTaskElasticNet` with `l1_ratio=1`, and has
-    its parameters and attributes. After `max_time`, the closing pass multiplies X by every
-    task twice, for the gap.
+    Minimise |Y - X W' - b|^2 / (2 n) + alpha sum_j |W[:, j]|, for a 2-D Y. It is
+    `MultiTaskElasticNet` with `l1_ratio=1`.
+
+    The rest is as in `MultiTaskElasticNet`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.MultiTaskLasso(0.1).fit(X, X[:, [0]] * [1, -2])
+    >>> print(model.coef_.round(1) + 0)
+    [[ 0.9  0.   0.   0. ]
+     [-1.9  0.   0.   0. ]]
     """
 
     l1_ratio = 1.0
@@ -151,10 +169,10 @@ class MultiTaskElasticNetCV(_MultiTaskModel, DescentSearch):
 
     Parameters
     ----------
-    l1_ratio : float or list of float, default=0.5
+    l1_ratio : float or list of float
     eps, alphas, cv, one_standard_error
         As in `ElasticNetCV`.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times.
     fit_intercept, standardize, tol, max_iter, n_jobs, verbose, copy_X, selection, random_state
         As in `MultiTaskElasticNet`.
@@ -165,9 +183,17 @@ class MultiTaskElasticNetCV(_MultiTaskModel, DescentSearch):
         The choice.
     alphas_ : ndarray of shape (n_alphas,) or (n_l1_ratios, n_alphas)
     mse_path_ : ndarray of shape (n_alphas, n_folds) or (n_l1_ratios, n_alphas, n_folds)
+        Each fold's squared error.
     coef_path_ : ndarray of shape (n_tasks, n_features, n_alphas)
+        The coefficients on all the data, along the alphas.
     coef_, intercept_, objective_, dual_gap_, eps_, n_iter_
         Those of `MultiTaskElasticNet` at the choice.
+    sparse_coef_
+
+    References
+    ----------
+    Obozinski, Taskar and Jordan (2010), Joint covariate selection and joint subspace
+    selection for multiple classification problems, Statistics and Computing 20(2).
 
     Examples
     --------
@@ -214,7 +240,7 @@ class MultiTaskLassoCV(MultiTaskElasticNetCV):
     ----------
     eps, alphas, cv, one_standard_error
         As in `ElasticNetCV`.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times.
     fit_intercept, standardize, tol, max_iter, n_jobs, verbose, copy_X, selection, random_state
         As in `MultiTaskElasticNet`.
@@ -223,6 +249,12 @@ class MultiTaskLassoCV(MultiTaskElasticNetCV):
     ----------
     alpha_, alphas_, mse_path_, coef_path_, coef_, intercept_, objective_, dual_gap_, eps_, n_iter_
         As in `MultiTaskElasticNetCV`.
+    sparse_coef_
+
+    References
+    ----------
+    Obozinski, Taskar and Jordan (2010), Joint covariate selection and joint subspace
+    selection for multiple classification problems, Statistics and Computing 20(2).
 
     Examples
     --------

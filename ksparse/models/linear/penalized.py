@@ -8,6 +8,7 @@ from scipy.special import expit, log_expit, softmax
 
 from ... import losses
 from ..._core.aliases import Array, Floats
+from ..._core.docstrings import documented
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, check_real_target, encode_classes
@@ -118,7 +119,9 @@ class ClassifierLosses(PenalizedBase, SelectingClassifier):
 
 @public_fields()
 class PenalizedRegressor(PenalizedModel, RegressorLosses):
-    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
+    """Linear regression with any loss and any penalty.
+
+    Minimise the mean of loss(y, X w + b) + alpha * penalty(w).
 
     With a 2-D y the loss is summed over its columns, NaN marks a missing target, and
     the penalty sees a matrix with a row for each feature. `Group(1)` then selects
@@ -126,29 +129,53 @@ class PenalizedRegressor(PenalizedModel, RegressorLosses):
 
     Parameters
     ----------
-    loss : a `ksparse.losses` object, or its name in snake case, such as "huber", "quantile" or
+    loss : str or Loss
+        a `ksparse.losses` object, or its name in snake case, such as "huber", "quantile" or
         "poisson". "gamma" is `Tweedie(2)`.
-    penalty : a `ksparse.penalties` object, or "l1", "l2", "elastic_net", "l0",
-        "total_variation", "trace_norm" or "rank". Its groups and weights may name columns.
-    penalty_weights : factors on an l1, l2 or elastic-net penalty, one for each feature or a
-        dict by column name. 0 leaves a feature unpenalised, and infinity leaves it out.
-    standardize : penalise the coefficients of columns with unit variance. `coef_` is in X's
-        own units.
-    kernel : with the "l2" penalty, fit a function in this kernel's feature space. It is
-        then `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
-    rank : replace the kernel by an `IncompleteCholesky` factor of this rank.
-    solver : "auto" is proximal Newton for a smooth built-in loss with an l1, l2, elastic-net or
+    penalty : str or Penalty
+        a `ksparse.penalties` object, or "l1", "l2", "elastic_net", "l0", "total_variation",
+        "trace_norm" or "rank". Its groups and weights may name columns.
+    penalty_weights
+        Factors on an l1, l2 or elastic-net penalty, one for each feature or a dict by
+        column name. 0 leaves a feature unpenalised, and infinity leaves it out.
+    kernel : str, Kernel, callable or None
+        With the "l2" penalty, fit a function in this kernel's feature space. It is then
+        `dual_coef_` on the rows `support_`, as in `KernelLogisticRegression`.
+    solver : "auto", "fista" or "ista"
+        "auto" is proximal Newton for a smooth built-in loss with an l1, l2, elastic-net or
         disjoint group penalty, and otherwise "fista". "ista" is that without acceleration.
-    tol : the duality gap to reach, relative to the objective at w = 0. Where there is
-        no gap, the relative change in w between two checks.
-    max_iter : the most iterations.
-    max_time : seconds. The closing pass ends the present step, and takes one more for the gap.
+    tol
+        The duality gap to reach, relative to the objective at w = 0. Where there is no gap,
+        the relative change in w between two checks.
+    max_iter
+        The most iterations.
+    max_time
+        Seconds. The closing pass ends the present step, and takes one more for the gap.
 
     Attributes
     ----------
-    objective_ : the objective above.
-    dual_gap_ : a bound on how far that is above its minimum; infinite if the penalty is
-        not convex, or if it or the loss defines no dual.
+    dual_gap_
+        a bound on how far that is above its minimum; infinite if the penalty is not convex,
+        or if it or the loss defines no dual.
+    coef_, sparse_coef_, intercept_, objective_, n_iter_
+
+    References
+    ----------
+    Bach, Jenatton, Mairal and Obozinski (2012), Optimization with sparsity-inducing
+    penalties, Found. Trends Mach. Learn. 4(1).
+
+    Beck and Teboulle (2009), A fast iterative shrinkage-thresholding algorithm for linear
+    inverse problems, SIAM J. Imaging Sci. 2(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> model = ksparse.PenalizedRegressor("huber", "l1", alpha=0.05)
+    >>> _ = model.fit(X, 3 * X[:, 0] - 2 * X[:, 2])
+    >>> print(model.coef_.round(1) + 0)
+    [ 2.9  0.  -1.9  0. ]
     """
 
     loss: Any = "square"
@@ -158,14 +185,38 @@ class PenalizedRegressor(PenalizedModel, RegressorLosses):
 
 @public_fields()
 class PenalizedClassifier(PenalizedModel, ClassifierLosses):
-    """Minimise the mean of loss(y, X w + b) + alpha * penalty(w), for class labels.
+    """A linear classifier with any loss and any penalty.
 
-    "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
-    other loss sets each class, or each column of a 0/1 matrix of labels, against the
-    rest as 1 against -1. The penalty sees a column for each. `loss=None` is "logistic"
-    for two classes or a matrix of labels, and else "softmax"; these two give
-    probabilities. The rest is as in `PenalizedRegressor`: after `max_time`, the closing
-    pass ends the present step, and takes one more for the gap.
+    Minimise the mean of loss(y, X w + b) + alpha * penalty(w). The penalty sees a column
+    for each class.
+
+    The rest is as in `PenalizedRegressor`.
+
+    Parameters
+    ----------
+    loss : str, Loss or None
+        "softmax", "weston_watkins" and "crammer_singer" score the classes jointly. Any
+        other sets each class, or each column of a 0/1 matrix of labels, against the rest as
+        1 against -1. None is "logistic" for two classes or a matrix of labels, and else
+        "softmax"; these two give probabilities.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        As in `LogisticRegression`.
+    classes_
+    loss_ : Loss
+        The loss that was used.
+    objective_, dual_gap_, n_iter_
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.PenalizedClassifier("squared_hinge", ksparse.penalties.Group(1))
+    >>> _ = model.fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     loss: Any = None
@@ -175,6 +226,7 @@ class PenalizedClassifier(PenalizedModel, ClassifierLosses):
     class_weight: Any = None
 
 
+@documented
 def penalized_path(
     X: Any,
     y: Any,
@@ -190,11 +242,34 @@ def penalized_path(
     """Solutions for falling alphas, each started from the last.
 
     The model is `PenalizedClassifier` if the loss is for classes, and else
-    `PenalizedRegressor`; `options` are its other parameters. `alphas` is a list or, for a
-    norm or an elastic net, how many to space geometrically from where w leaves zero to `eps`
-    times that. `offset` is added to the scores.
+    `PenalizedRegressor`.
 
-    Returns the alphas; `coef_` and `intercept_`, stacked along a last axis; and the gaps.
+    The rest is as in `PenalizedRegressor`.
+
+    Parameters
+    ----------
+    alphas
+        A list; or, for a norm or an elastic net, how many to space geometrically from where
+        w leaves zero to `eps` times that.
+    options : dict
+        The model's other parameters.
+
+    Returns
+    -------
+    alphas : ndarray of shape (n_alphas,)
+    coefs, intercepts : ndarray
+        `coef_` and `intercept_`, stacked along a last axis.
+    dual_gaps : ndarray of shape (n_alphas,)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> y = 3 * X[:, 0] - X[:, 2]
+    >>> _, coefs, _, _ = ksparse.penalized_path(X, y, loss="huber", alphas=[1, 0.1])
+    >>> print((coefs != 0).sum(axis=0))
+    [0 2]
     """
     if "alpha" in options:
         raise TypeError("penalized_path takes alphas, not alpha")

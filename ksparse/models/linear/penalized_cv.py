@@ -52,24 +52,27 @@ class PenalizedRegressorCV(_PenalizedSearch, RegressorLosses):
 
     Parameters
     ----------
-    loss : str or Loss, default="square"
+    loss : str or Loss
         As in `PenalizedRegressor`.
-    penalty : str or Penalty, default="l1"
+    penalty : str or Penalty
         As in `PenalizedRegressor`.
-    alphas : int or list of float, default=100
+    alphas : int or list of float
         The grid, or how many to space geometrically from the least alpha that leaves every
         penalised coefficient at zero.
-    eps : float, default=None
-        The last of those alphas over the first: 1e-4 on more rows than columns, and else 1e-2.
-    cv : int, splitter or list of (train, test), default=None
+    eps : float
+        The last of those alphas over the first: 1e-4 on more rows than columns, and else
+        1e-2.
+    cv : int, splitter or list of (train, test)
         5 folds by default. A number of folds is dealt at random, with a fixed seed.
-    scoring : str or callable, default=None
+    scoring : str or callable
         A name of scikit-learn's, or `scorer(model, X, y)`. By default, minus the mean loss.
-    one_standard_error : bool, default=False
+    one_standard_error : bool
         Take the largest alpha whose score is within one standard error of the best.
-    penalty_weights, fit_intercept, standardize, solver, tol, max_iter, n_jobs, verbose
+    penalty_weights, fit_intercept, solver, tol, max_iter, n_jobs, verbose
+        As in `PenalizedRegressor`.
+    standardize
         As in `PenalizedRegressor`. Each fold is standardised by its own training rows.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times.
 
     Attributes
@@ -84,6 +87,12 @@ class PenalizedRegressorCV(_PenalizedSearch, RegressorLosses):
         On all the data.
     coef_, intercept_, objective_, dual_gap_, n_iter_
         Those of `PenalizedRegressor` at `alpha_`.
+    sparse_coef_
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), Regularization paths for generalized linear
+    models via coordinate descent, J. Stat. Softw. 33(1).
 
     Examples
     --------
@@ -109,19 +118,19 @@ class PenalizedClassifierCV(_PenalizedSearch, ClassifierLosses):
 
     Parameters
     ----------
-    loss : str or Loss, default=None
+    loss : str or Loss
         As in `PenalizedClassifier`.
-    penalty : str or Penalty, default="l1"
+    penalty : str or Penalty
         As in `PenalizedClassifier`.
-    class_weight : dict or "balanced", default=None
+    class_weight : dict or "balanced"
         Factors on the samples' weights, in the fits and in the default score.
-    cv : int, splitter or list of (train, test), default=None
+    cv : int, splitter or list of (train, test)
         5 folds by default. A number of folds is stratified, and dealt with a fixed seed.
     alphas, eps, scoring, one_standard_error
         As in `PenalizedRegressorCV`.
     penalty_weights, fit_intercept, standardize, solver, tol, max_iter, n_jobs, verbose
         As in `PenalizedRegressorCV`.
-    max_time : float, default=None
+    max_time : float
         Seconds for the whole search. The closing pass reads X a few times.
 
     Attributes
@@ -132,6 +141,11 @@ class PenalizedClassifierCV(_PenalizedSearch, ClassifierLosses):
         On all the data.
     classes_, loss_, coef_, intercept_, objective_, dual_gap_, n_iter_
         Those of `PenalizedClassifier` at `alpha_`.
+
+    References
+    ----------
+    Friedman, Hastie and Tibshirani (2010), Regularization paths for generalized linear
+    models via coordinate descent, J. Stat. Softw. 33(1).
 
     Examples
     --------

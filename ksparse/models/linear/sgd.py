@@ -59,10 +59,12 @@ class _Batch:
 
 @public_fields()
 class SGDClassifier(SparseStorage, LinearClassifier):
-    """Minimise the mean of weight_i loss(y_i (<w, x_i> + b)) + alpha penalty(w).
+    """A linear classifier by stochastic gradient steps, for streams.
 
-    The parameters are scikit-learn's. A step costs the non-zeros of its row, with or
-    without averaging. More than two classes are each set against the rest.
+    Minimise the mean of weight_i loss(y_i (<w, x_i> + b)) + alpha penalty(w).
+
+    A step costs the non-zeros of its row, with or without averaging. More than two classes
+    are each set against the rest.
 
     Where the steps diverge, or on large columns do worse than a constant score, `fit`
     solves the problem on all the rows at once. `partial_fit` and `tol=None` keep to
@@ -70,22 +72,64 @@ class SGDClassifier(SparseStorage, LinearClassifier):
 
     Parameters
     ----------
-    loss : "hinge" or "log_loss", or another of scikit-learn's names.
-    learning_rate : "optimal" is Pegasos's step, 1 / (alpha (t + t0)). "constant" is
-        `eta0`, "invscaling" is eta0 / t^power_t, and "adaptive" divides `eta0` by 5
-        whenever progress stalls.
-    average : whether the model is the mean of the iterates; or the step at which that
-        mean starts.
-    tol : `fit` stops after `n_iter_no_change` passes that each gain less than this in the
+    loss : str
+        "hinge" or "log_loss", or another of scikit-learn's names.
+    learning_rate : "optimal", "constant", "invscaling" or "adaptive"
+        "optimal" is Pegasos's step, 1 / (alpha (t + t0)). "constant" is `eta0`,
+        "invscaling" is eta0 / t^power_t, and "adaptive" divides `eta0` by 5 whenever
+        progress stalls.
+    average : bool or int
+        Whether the model is the mean of the iterates; or the step at which that mean
+        starts.
+    tol : float or None
+        `fit` stops after `n_iter_no_change` passes that each gain less than this in the
         objective, or with `early_stopping` in accuracy on held-out rows. None never stops.
-    max_time : seconds for `fit`, which the classes' machines share evenly. The closing
-        pass is the last pass and the gap of the machines that are running.
+    max_time
+        Seconds for `fit`, which the classes' machines share evenly. The closing pass is the
+        last pass and the gap of the machines that are running.
+    penalty : "l2", "l1", "elasticnet" or None
+        "elasticnet" mixes the first two by `l1_ratio`.
+    eta0, power_t : float
+        See `learning_rate`.
+    epsilon : float
+        The width of the Huber and epsilon-insensitive losses.
+    shuffle : bool
+        Draw a new order for each pass.
+    max_iter
+        The most passes over the data.
+    n_iter_no_change : int
+        See `tol`.
+    early_stopping : bool
+        Stop by the accuracy on held-out rows.
+    validation_fraction : float
+        The share of the rows that it holds out.
 
     Attributes
     ----------
-    objective_ : summed over the classes; after `partial_fit`, on the last batch.
-    dual_gap_ : a bound on how far that is above its minimum; infinite after `partial_fit`.
-    t_ : one more than the steps taken.
+    objective_
+        Summed over the classes; after `partial_fit`, on the last batch.
+    dual_gap_
+        a bound on how far that is above its minimum; infinite after `partial_fit`.
+    t_ : float
+        One more than the steps taken.
+    coef_, intercept_
+        As in `LogisticRegression`.
+    classes_
+    n_iter_
+        The passes.
+
+    References
+    ----------
+    Shalev-Shwartz, Singer, Srebro and Cotter (2011), Pegasos: primal estimated sub-gradient
+    solver for SVM, Math. Program. 127(1).
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.SGDClassifier().fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     loss: str = "hinge"

@@ -121,24 +121,26 @@ class StabilitySelection(Transformer):
 
     Parameters
     ----------
-    estimator : estimator, default=None
+    estimator : estimator
         By default `Lasso(standardize=True)`. `Lasso`, `ElasticNet`, `GroupLasso`,
-        `LogisticRegression`, the `Penalized*` models and `CoxRegressor` share their checked data
-        and follow paths. Any other with a `coef_` is fitted as it is, which sets q.
-    method : {"subsample", "bootstrap"}, default="subsample"
+        `LogisticRegression`, the `Penalized*` models and `CoxRegressor` share their checked
+        data and follow paths. Any other with a `coef_` is fitted as it is, which sets q.
+    method : {"subsample", "bootstrap"}
         Classes, and events, keep their proportions in either.
-    n_resamples : int, default=100
-    threshold : float, default=None
-        The share of the resamples that must have a feature: by default 0.75 on subsamples, where
-        it must be above 0.5, and 1 on bootstrap samples.
-    expected_false : float, default=1.0
+    n_resamples : int
+        How many fits to count over.
+    threshold : float
+        The share of the resamples that must have a feature: by default 0.75 on subsamples,
+        where it must be above 0.5, and 1 on bootstrap samples.
+    expected_false : float
         The bound to aim for on subsamples. It sets q.
-    max_time : float, default=None
-        Seconds. Resamples that it cuts short are left out. The closing pass reads X a few times.
-    random_state : int or Generator, default=None
-    n_jobs : int, default=None
+    max_time : float
+        Seconds. Resamples that it cuts short are left out. The closing pass reads X a few
+        times.
+    random_state : int or Generator
+    n_jobs : int
         Threads; None is every core.
-    verbose : bool, default=False
+    verbose : bool
         Show progress.
 
     Attributes
@@ -148,7 +150,8 @@ class StabilitySelection(Transformer):
     support_ : ndarray of shape (n_features,)
         Whether it reached the threshold.
     false_bound_ : float
-        The bound above, for the q that the subsamples had on average; infinite for the bootstrap.
+        The bound above, for the q that the subsamples had on average; infinite for the
+        bootstrap.
 
     References
     ----------

@@ -76,30 +76,58 @@ class _Machines:
 
 @public_fields()
 class LinearSVC(SparseStorage, LinearClassifier):
-    """Minimise |w|^2 / 2 + C sum_i weight_i loss(y_i <w, x_i>), as LIBLINEAR does.
+    """A linear support vector classifier, for many rows or columns.
+
+    Minimise |w|^2 / 2 + C sum_i weight_i loss(y_i <w, x_i>), as LIBLINEAR does.
 
     The intercept is the weight of a constant feature, `intercept_scaling`, and is
     penalised with the rest. Use `SVC(kernel="linear")` for a free one.
 
     Parameters
     ----------
-    penalty : "l2", or "l1" for |w|_1, with the squared hinge.
-    loss : "hinge" or "squared_hinge".
-    dual : coordinate descent on the dual, or else Newton's method on the primal. "auto"
-        is the primal for the squared hinge on more rows than columns, or few columns. The
-        hinge is always solved in the dual, and "l1" in the primal.
-    multi_class : "ovr", or "crammer_singer" for `JointSVC`'s problem, which ignores
-        `penalty` and `loss`.
-    tol : LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
+    penalty : "l2" or "l1"
+        "l2", or "l1" for |w|_1, with the squared hinge.
+    loss : "squared_hinge" or "hinge"
+        The hinge max(0, 1 - z), or its square.
+    dual : bool or "auto"
+        Coordinate descent on the dual, or else Newton's method on the primal. "auto" is the
+        primal for the squared hinge on more rows than columns, or few columns. The hinge is
+        always solved in the dual, and "l1" in the primal.
+    multi_class : "ovr" or "crammer_singer"
+        "ovr", or "crammer_singer" for `JointSVC`'s problem, which ignores `penalty` and
+        `loss`.
+    tol
+        LIBLINEAR's: in the dual, the span of the projected gradients. In the primal, the
         gradient and the duality gap, each relative to its value at w = 0.
-    max_iter : the most Newton steps, or visits to samples in passes over them all.
-    max_time : seconds, which the classes' machines share evenly. The closing pass is the
-        copy of X, and the last step and the gap of the machines that are running.
+    max_iter
+        The most Newton steps, or visits to samples in passes over them all.
+    max_time
+        Seconds, which the classes' machines share evenly. The closing pass is the copy of
+        X, and the last step and the gap of the machines that are running.
+    intercept_scaling : float
+        The constant feature. A larger one penalises the intercept less.
 
     Attributes
     ----------
-    objective_, dual_gap_ : the objective, summed over the classes' machines, and a bound
-        on how far that is above its minimum.
+    coef_, intercept_
+        As in `LogisticRegression`.
+    classes_
+    objective_
+        The objective, summed over the classes' machines.
+    dual_gap_, n_iter_
+
+    References
+    ----------
+    Fan, Chang, Hsieh, Wang and Lin (2008), LIBLINEAR: a library for large linear
+    classification, J. Mach. Learn. Res. 9.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.LinearSVC().fit(X[::2], y[::2])
+    >>> print(model.predict(X[1:9:2]), y[1:9:2])
+    [1 3 1 3] [1 3 1 3]
     """
 
     penalty: str = "l2"

@@ -30,26 +30,27 @@ class LinearSVR(LinearModel, Regressor):
 
     Parameters
     ----------
-    epsilon : float, default=0.0
+    epsilon : float
         Half the width of the tube in which errors cost nothing, in the units of y.
-    tol : float, default=1e-4
-        In the dual, the span of the projected gradients, relative to the mean size of y beyond
-        the tube. In the primal, the duality gap relative to the objective at w = 0.
-    C : float, default=1.0
-    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+    tol : float
+        In the dual, the span of the projected gradients, relative to the mean size of y
+        beyond the tube. In the primal, the duality gap relative to the objective at w = 0.
+    C : float
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}
         The second squares each term of the sum.
-    fit_intercept : bool, default=True
-    intercept_scaling : float, default=1.0
-    dual : bool or "auto", default="auto"
-        Coordinate descent on the dual, or else Newton's method on the primal, which only the
-        squared loss has. "auto" takes that on more rows than columns.
-    max_iter : int, default=1000
+    fit_intercept : bool
+    intercept_scaling : float
+        The constant feature. A larger one penalises the intercept less.
+    dual : bool or "auto"
+        Coordinate descent on the dual, or else Newton's method on the primal, which only
+        the squared loss has. "auto" takes that on more rows than columns.
+    max_iter : int
         The most Newton steps, or visits to samples in passes over them all.
-    max_time : float, default=None
+    max_time : float
         Seconds. The closing pass is the copy of X, the last step, and the gap.
-    random_state : int or Generator, default=None
+    random_state : int or Generator
         For the order of the visits.
-    verbose : bool, default=False
+    verbose : bool
         Show progress.
 
     Attributes

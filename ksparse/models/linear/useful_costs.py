@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..._core.arguments import check_choice, check_flags, check_real
+from ..._core.docstrings import documented
 from ..._core.targets import check_labels
 from ..._core.validation import check_matrix
 
 _SLOPES = {"squared_hinge": 2.0, "log": 0.5}  # Of each loss, at a margin of 0.
 
 
+@documented
 def l1_min_c(
     X: Any,
     y: Any,
@@ -29,9 +31,11 @@ def l1_min_c(
     ----------
     X : array or sparse matrix of shape (n_samples, n_features)
     y : array of shape (n_samples,)
-    loss : {"squared_hinge", "log"}, default="squared_hinge"
-    fit_intercept : bool, default=True
-    intercept_scaling : float, default=1.0
+    loss : {"squared_hinge", "log"}
+        That of `LinearSVC`, or of `LogisticRegression`.
+    fit_intercept : bool
+    intercept_scaling : float
+        The constant feature, as in `LinearSVC`.
 
     Returns
     -------

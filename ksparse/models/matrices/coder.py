@@ -16,18 +16,21 @@ from .base import SignedCodes
 class SparseCoder(SignedCodes):
     """`sparse_encode` as a transformer, which needs no `fit`.
 
+    The rest is as in `DictionaryLearning`.
+
     Parameters
     ----------
     dictionary : array of shape (n_components, n_features)
-    transform_algorithm : str, default="omp"
-    transform_n_nonzero_coefs, transform_alpha, positive_code, transform_max_iter, n_jobs
-        With the algorithm, these are the arguments of `sparse_encode`.
-    split_sign : bool, default=False
+        The atoms, in rows.
+    transform_algorithm : str
+    split_sign : bool
         Return the codes' positive parts, and then their negative parts.
 
     Attributes
     ----------
     n_components_ : int
+    components_ : ndarray of shape (n_components, n_features)
+        The dictionary.
 
     Examples
     --------

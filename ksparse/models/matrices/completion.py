@@ -83,7 +83,9 @@ def _trial_errors(
 
 @public_fields()
 class MatrixCompletion(Transformer):
-    """Minimise, over the observed entries of X,
+    """Fill in a table's missing entries from a low-rank model.
+
+    Minimise, over the observed entries of X,
 
         |X - mean - a 1' - 1 b' - Z|^2 / 2 + alpha |Z|_* + offset_ridge (|a|^2 + |b|^2) / 2
 
@@ -92,31 +94,71 @@ class MatrixCompletion(Transformer):
 
     Parameters
     ----------
-    alpha : None chooses it on `validation_fraction` of the entries, along a path, and
-        then fits on them all.
-    alphas : that path. Or how many, from where Z leaves zero down to a thousandth of it;
-        the path then ends once two in a row have not lowered the held-out error.
-    fit_offsets : whether there are a mean, and offsets a and b for the rows and columns.
-    standardize : whether X above stands for (X - column_means_) / column_scales_, which
-        suits columns in different units. Predictions are in the units given. None is
-        False, with a warning if columns of small scale are then filled in badly.
-    max_rank : a limit on the rank of Z. None allows about 1 GB of work space.
-    tol : the duality gap to reach, relative to the objective at Z = 0. The fit goes on
-        until the gap is also within 10 `tol` of `objective_`.
-    max_iter : the most rounds for each alpha.
-    max_time : seconds for the search and the fit. The closing pass reads the entries and
-        finds the objective. That is also `dual_gap_`, unless a certificate takes under
-        a quarter of a second.
+    alpha : float or None
+        None chooses it on `validation_fraction` of the entries, along a path, and then fits
+        on them all.
+    alphas
+        That path. Or how many, from where Z leaves zero down to a thousandth of it; the
+        path then ends once two in a row have not lowered the held-out error.
+    fit_offsets : bool
+        Whether there are a mean, and offsets a and b for the rows and columns.
+    standardize : bool or None
+        Whether X above stands for (X - column_means_) / column_scales_, which suits columns
+        in different units. Predictions are in the units given. None is False, with a
+        warning if columns of small scale are then filled in badly.
+    max_rank : int or None
+        a limit on the rank of Z. None allows about 1 GB of work space.
+    tol
+        The duality gap to reach, relative to the objective at Z = 0. The fit goes on until
+        the gap is also within 10 `tol` of `objective_`.
+    max_iter
+        The most rounds for each alpha.
+    max_time
+        Seconds for the search and the fit. The closing pass reads the entries and finds the
+        objective. That is also `dual_gap_`, unless a certificate takes under a quarter of a
+        second.
+    validation_fraction : float
+        The share of the entries that are held out to choose alpha.
+    offset_ridge : float
+        The strength of the penalty on the offsets.
 
     Attributes
     ----------
-    scores_, components_ : Z is `scores_ @ components_`, whose rows are orthonormal.
-    singular_values_, rank_ : of Z.
-    mean_, row_offsets_, column_offsets_ : a row or column with nothing observed has 0.
-    column_means_, column_scales_ : 0 and 1 unless `standardize`. Nothing is centred
-        without `fit_offsets`. A constant column has the scale 0, and keeps its constant.
-    alpha_, objective_, dual_gap_ : of the fit.
-    alphas_, rmse_path_ : the alphas tried, and their held-out errors.
+    column_means_, column_scales_ : ndarray of shape (n_features,)
+        0 and 1 unless `standardize`. Nothing is centred without `fit_offsets`. A constant
+        column has the scale 0, and keeps its constant.
+    scores_ : ndarray of shape (n_samples, rank)
+        Z is `scores_ @ components_`.
+    components_ : ndarray of shape (rank, n_features)
+        Orthonormal rows.
+    singular_values_ : ndarray of shape (rank,)
+        Those of Z.
+    rank_ : int
+        Its rank.
+    mean_ : float
+        The constant term.
+    row_offsets_ : ndarray of shape (n_samples,)
+        The offsets a. A row with nothing observed has 0.
+    column_offsets_ : ndarray of shape (n_features,)
+        Likewise b.
+    alpha_, alphas_
+    rmse_path_ : ndarray of shape (n_alphas,)
+        Their held-out errors.
+    objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Mazumder, Hastie and Tibshirani (2010), Spectral regularization algorithms for learning
+    large incomplete matrices, J. Mach. Learn. Res. 11.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.outer(np.arange(1.0, 9), np.arange(1.0, 9))
+    >>> X[2, 3] = np.nan
+    >>> print(ksparse.MatrixCompletion(0.01).fit_transform(X)[2, 3].round())
+    12.0
     """
 
     alpha: float | None = None

@@ -33,37 +33,91 @@ _STEPS_A_KNOT = 10  # A proximal step costs, and gains, far less than a homotopy
 
 @public_fields()
 class DictionaryLearning(SignedCodes):
-    """Atoms D, and a code a for each row x, that minimise the sum of
+    """A dictionary in which each sample is a sum of a few atoms.
+
+    Atoms D, and a code a for each row x, that minimise the sum of
 
         |x - a D|^2 / 2 + alpha penalty(a) + ridge |a|^2 / 2
 
     Parameters
     ----------
-    penalty : "l1", "l0" (by forward selection), or any of `ksparse.penalties`.
-    max_norm, max_residual : for "l1" and "l0", a constraint in the place of `alpha`:
-        penalty(a) <= max_norm; or the least penalty with |x - a D|^2 <= max_residual.
-    atom_l2, atom_l1, atom_variation : each atom d keeps
-        atom_l2 |d|^2 + atom_l1 |d|_1 + atom_variation sum_i |d_(i+1) - d_i| <= 1.
-    batch_size : signals for each update of the atoms. None takes them all.
-    max_iter : the most updates. To reach it gives no warning.
-    max_time : seconds for the fit. An update that it cuts is dropped, so the closing pass
-        is only the choice of the first atoms and, if there are batches, the first one.
-    tol : without batches, stop when five updates gain this share of the objective.
-    forgetting : batch s weighs (s / t) ** forgetting at update t.
-    replace_atoms : point atoms that no code uses at the signals explained worst.
-    dict_init, statistics_init : a fit's `components_` and `statistics_`, to go on from.
-    transform_algorithm : one of `sparse_encode`'s. "auto" is "omp" for the plain l1
-        problem, as in scikit-learn, and otherwise solves the fit's own problem.
-    callback : called after each update with a dict of "dictionary" and "errors".
-    fit_algorithm, code_init : scikit-learn's hints.
+    penalty : "l1", "l0" or Penalty
+        "l1", "l0" (by forward selection), or any of `ksparse.penalties`.
+    max_norm, max_residual : float or None
+        For "l1" and "l0", a constraint in the place of `alpha`: penalty(a) <= max_norm; or
+        the least penalty with |x - a D|^2 <= max_residual.
+    atom_l2, atom_l1, atom_variation : float
+        Each atom d keeps atom_l2 |d|^2 + atom_l1 |d|_1 + atom_variation sum_i |d_(i+1) -
+        d_i| <= 1.
+    batch_size : int or None
+        Signals for each update of the atoms. None takes them all.
+    max_iter
+        The most updates. To reach it gives no warning.
+    max_time
+        Seconds for the fit. An update that it cuts is dropped, so the closing pass is only
+        the choice of the first atoms and, if there are batches, the first one.
+    tol
+        Without batches, stop when five updates gain this share of the objective.
+    forgetting : float
+        Batch s weighs (s / t) ** forgetting at update t.
+    replace_atoms : bool
+        Point atoms that no code uses at the signals explained worst.
+    transform_algorithm : str
+        One of `sparse_encode`'s. "auto" is "omp" for the plain l1 problem, as in
+        scikit-learn, and otherwise solves the fit's own problem.
+    callback : callable or None
+        Called after each update with a dict of "dictionary" and "errors".
+    n_components : int or None
+        The number of atoms. None is the number of features.
+    ridge : float
+        The strength of the squared l2 penalty on the codes.
+    positive_code, positive_dict : bool
+        Keep the codes, or the atoms, non-negative.
+    dict_init : array-like of shape (n_components, n_features) or None
+        The first atoms.
+    statistics_init : tuple or None
+        A fit's `statistics_`, to go on from.
+    transform_n_nonzero_coefs : int or None
+        `sparse_encode`'s `n_nonzero_coefs`, for `transform`.
+    transform_alpha : float or None
+        Its `alpha`.
+    transform_max_iter : int
+        Its `max_iter`.
+    split_sign : bool
+        Have `transform` give the codes' positive parts, and then their negative.
+    fit_algorithm : str
+        Accepted for scikit-learn's sake.
+    code_init : array-like or None
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    components_ : D.
-    error_, objective_ : the objective at each update, and at the last; estimated from
-        the batch if there are batches. With `max_residual`, the sum of the penalties.
-        `objective_` is inf if there was no time for an update.
-    statistics_ : the weighted sums of a'a and a'x, and the number of updates so far.
+    components_ : ndarray of shape (n_components, n_features)
+        The atoms D.
+    statistics_ : tuple
+        The weighted sums of a'a and a'x, and the number of updates so far.
+    error_ : list of float
+        The objective at each update; estimated from the batch if there are batches. With
+        `max_residual`, the sum of the penalties.
+    objective_
+        The last of those, or infinity if there was no time for an update.
+    n_components_
+    n_iter_
+        The updates.
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro (2010), Online learning for matrix factorization and
+    sparse coding, J. Mach. Learn. Res. 11.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> model = ksparse.DictionaryLearning(16, max_iter=10, transform_n_nonzero_coefs=3)
+    >>> codes = model.fit(X).transform(X)
+    >>> print(model.components_.shape, (codes != 0).sum(axis=1).max())
+    (16, 64) 3
     """
 
     n_components: int | None = None

@@ -48,25 +48,29 @@ class _Plateau:
 class MiniBatchDictionaryLearning(DictionaryLearning):
     """`DictionaryLearning` with an l1 penalty and batches, under scikit-learn's arguments.
 
+    The rest is as in `DictionaryLearning`.
+
     Parameters
     ----------
-    n_components : int, default=None
+    n_components : int
         The number of atoms, or else that of the features.
-    max_iter : int, default=1000
+    max_iter : int
         The most passes over X.
-    batch_size : int, default=256
-    shuffle : bool, default=True
-    tol : float, default=1e-3
+    batch_size : int
+        Signals for each update of the atoms.
+    shuffle : bool
+        Whether to draw the batches at random, and not in X's order.
+    tol : float
         Stop when a step moves the dictionary by less than this times the number of atoms.
-    max_no_improvement : int or None, default=10
+    max_no_improvement : int or None
         Stop when so many steps have not lowered the smoothed objective.
-    max_time : float, default=None
+    max_time : float
         Seconds. The closing pass is the choice of the first atoms, and the first batch.
-    transform_algorithm : str, default="omp"
+    transform_algorithm : str
     alpha, dict_init, positive_code, positive_dict, split_sign, callback, fit_algorithm
         As in `DictionaryLearning`.
     transform_n_nonzero_coefs, transform_alpha, transform_max_iter, n_jobs, verbose, random_state
-        The same.
+        As in `DictionaryLearning`.
 
     Attributes
     ----------
@@ -75,6 +79,12 @@ class MiniBatchDictionaryLearning(DictionaryLearning):
         The passes of the last call, and the batches of all calls.
     error_, objective_, statistics_
         As in `DictionaryLearning`.
+    n_components_
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro (2010), Online learning for matrix factorization and
+    sparse coding, J. Mach. Learn. Res. 11.
 
     Examples
     --------

@@ -65,7 +65,9 @@ def _frobenius_loss(table: Table, W: Floats, H: Floats) -> float:
 
 @public_fields()
 class NMF(FactorModel):
-    """Non-negative W and H that minimise, for n samples of p features,
+    """Non-negative matrix factorisation.
+
+    Non-negative W and H that minimise, for n samples of p features,
 
         loss(X, W H) + p alpha_W penalty(W) + n alpha_H penalty(H)
 
@@ -73,22 +75,52 @@ class NMF(FactorModel):
 
     Parameters
     ----------
-    beta_loss : "frobenius" (half the squared error), "kullback-leibler", "itakura-saito",
-        or the number beta of a beta-divergence; these are 2, 1 and 0.
-    init : "nndsvd" starts from the singular vectors' larger signed parts; "nndsvda"
-        and "nndsvdar" then fill the zeros, evenly or at random. "random" is random,
-        and "custom" takes W and H from `fit`. None is "nndsvda" where that can be. With a
+    beta_loss : str or float
+        "frobenius" (half the squared error), "kullback-leibler", "itakura-saito", or the
+        number beta of a beta-divergence; these are 2, 1 and 0.
+    init : str or None
+        "nndsvd" starts from the singular vectors' larger signed parts; "nndsvda" and
+        "nndsvdar" then fill the zeros, evenly or at random. "random" is random, and
+        "custom" takes W and H from `fit`. None is "nndsvda" where that can be. With a
         component for each feature and no penalty, it is W = X and H = I, which is exact.
-    tol : stop when five iterations gain this share of the objective, or of its fall from
-        W = 0 if that is less. For the other losses, when one gains so much on average.
-    max_time : seconds for the fit. The closing pass is a rough start, one iteration and
-        the loss. W is then that iteration's, which `transform` improves on.
-    solver, shuffle : scikit-learn's hints.
+    tol
+        Stop when five iterations gain this share of the objective, or of its fall from W =
+        0 if that is less. For the other losses, when one gains so much on average.
+    max_time
+        Seconds for the fit. The closing pass is a rough start, one iteration and the loss.
+        W is then that iteration's, which `transform` improves on.
+    n_components : int, "auto" or None
+        The rows of H. "auto" and None are the number of features, unless a start is given.
+    alpha_W : float
+        The strength of the penalty on W.
+    alpha_H : float or "same"
+        That on H.
+    solver : str
+        Accepted for scikit-learn's sake.
+    shuffle : bool
+        Accepted for scikit-learn's sake.
 
     Attributes
     ----------
-    components_ : H. `fit_transform` returns W.
-    objective_, reconstruction_err_ : the sum above, and sqrt(2 loss).
+    components_ : ndarray of shape (n_components, n_features)
+        H. `fit_transform` returns W.
+    reconstruction_err_ : float
+        sqrt(2 loss).
+    n_components_, objective_, n_iter_
+
+    References
+    ----------
+    Lee and Seung (1999), Learning the parts of objects by non-negative matrix
+    factorization, Nature 401.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> model = ksparse.NMF(1)
+    >>> W = model.fit_transform([[1, 2], [2, 4]])
+    >>> print((W @ model.components_).round(2))
+    [[1. 2.]
+     [2. 4.]]
     """
 
     n_components: int | str | None = "auto"

@@ -17,20 +17,49 @@ from .base import FactorModel, check_dense, limits_of
 
 @public_fields()
 class RobustPCA(FactorModel):
-    """Minimise |L|_* + alpha |S|_1 with L + S = X. X is not centred.
+    """A table as the sum of a low-rank part and of a few gross errors.
+
+    Minimise |L|_* + alpha |S|_1 with L + S = X. X is not centred.
 
     Parameters
     ----------
-    alpha : by default 1 / sqrt(the longer side of X). Less leaves more to S.
-    tol : the duality gap to reach, relative to |L|_*.
-    max_iter : the most steps, each a decomposition of X.
-    max_time : seconds for the fit. The closing pass is one step and its duality gap.
+    alpha : float or None
+        By default 1 / sqrt(the longer side of X). Less leaves more to S.
+    tol
+        The duality gap to reach, relative to |L|_*.
+    max_iter
+        The most steps, each a decomposition of X.
+    max_time
+        Seconds for the fit. The closing pass is one step and its duality gap.
 
     Attributes
     ----------
-    low_rank_, sparse_ : L and S. S has exact zeros, so their sum is X only to within `tol`.
-    components_, singular_values_, rank_ : of L.
-    alpha_, objective_, dual_gap_ : of the problem above, at L and X - L.
+    low_rank_, sparse_ : ndarray of shape (n_samples, n_features)
+        L and S. S has exact zeros, so their sum is X only to within `tol`.
+    components_ : ndarray of shape (rank, n_features)
+        L's right singular vectors.
+    singular_values_ : ndarray of shape (rank,)
+        And its singular values.
+    rank_, n_components_ : int
+        Its rank.
+    alpha_
+        The strength that was used.
+    objective_
+        The objective, at L and X - L.
+    dual_gap_, n_iter_
+
+    References
+    ----------
+    Candès, Li, Ma and Wright (2011), Robust principal component analysis?, J. ACM 58(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.ones((20, 20))
+    >>> X[3, 5] = 100
+    >>> print(np.argwhere(abs(ksparse.RobustPCA().fit(X).sparse_) > 1))
+    [[3 5]]
     """
 
     alpha: float | None = None

@@ -43,26 +43,58 @@ class SparsePCA(FactorModel):
 
     Parameters
     ----------
-    n_components : by default the number of features. With so many, the l1 problem has
-        its global minimum at one feature each, and synthesis starts there.
-    penalty : any of `ksparse.penalties`, on the features; l1 if None.
-    n_nonzero_coefs : one number, or one for each component.
-    positive : keep the components non-negative.
-    ridge_alpha : the ridge penalty of `transform`.
-    tol : stop when five iterations (one, in analysis) gain this share of the objective.
-    max_time : seconds for the fit. The closing pass is a rough start, one iteration and
-        the explained variances. In analysis, components that were not reached are zero.
-    U_init, V_init, warm_start : where synthesis starts.
-    method : scikit-learn's hint.
+    n_components : int or None
+        By default the number of features. With so many, the l1 problem has its global
+        minimum at one feature each, and synthesis starts there.
+    penalty : Penalty or None
+        Any of `ksparse.penalties`, on the features; l1 if None.
+    n_nonzero_coefs : int, list of int or None
+        One number, or one for each component.
+    positive
+        Keep the components non-negative.
+    ridge_alpha : float
+        The ridge penalty of `transform`.
+    tol
+        Stop when five iterations (one, in analysis) gain this share of the objective.
+    max_time
+        Seconds for the fit. The closing pass is a rough start, one iteration and the
+        explained variances. In analysis, components that were not reached are zero.
+    method : str
+        Accepted for scikit-learn's sake.
+    U_init, V_init : array-like or None
+        Where synthesis starts.
 
     Attributes
     ----------
-    components_ : V, in rows of unit norm or of zeros.
-    explained_variance_, explained_variance_ratio_ : what each component adds to the
-        variance of X's projection on the span of those before it. So correlated
-        components count nothing twice, and a sum is never more than PCA's.
-    error_, objective_ : the objective at each iteration, and at the last. In analysis,
-        half the squared error of that projection after each component.
+    components_ : ndarray of shape (n_components, n_features)
+        V, in rows of unit norm or of zeros.
+    explained_variance_, explained_variance_ratio_ : ndarray of shape (n_components,)
+        What each component adds to the variance of X's projection on the span of those
+        before it. So correlated components count nothing twice, and a sum is never more
+        than PCA's.
+    error_ : list of float
+        The objective at each iteration. In analysis, half the squared error of that
+        projection after each component.
+    mean_ : ndarray of shape (n_features,)
+        What was taken from X.
+    n_components_, objective_, n_iter_
+
+    References
+    ----------
+    Zou, Hastie and Tibshirani (2006), Sparse principal component analysis, J. Comput.
+    Graph. Stat. 15(2).
+
+    Mairal, Bach, Ponce and Sapiro (2010), Online learning for matrix factorization and
+    sparse coding, J. Mach. Learn. Res. 11.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> X[:, 3] = X[:, 1]
+    >>> print(ksparse.SparsePCA(1, n_nonzero_coefs=2).fit(X).components_.round(2) + 0)
+    [[0.   0.71 0.   0.71]]
     """
 
     n_components: int | None = None

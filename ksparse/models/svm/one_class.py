@@ -14,13 +14,40 @@ from .formulations import Formulation, OneClass
 
 @public_fields()
 class OneClassSVM(SingleMachineSVM):
-    """Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>).
+    """The region that holds most of the samples, for finding outliers.
 
-    W is the total weight, and at most a share `nu` of it lies outside the boundary.
-    `offset_` is rho, which is set just low enough for the training rows on the boundary
-    to count as inside. `max_time` limits the fit's seconds, but for a closing pass that
-    prepares the kernel and finds rho from a few rows. The other parameters and
-    attributes are those of `SVC`.
+    Minimise |w|^2 / 2 - nu W rho + sum_i weight_i max(0, rho - <w, phi(x_i)>), where W is
+    the total weight.
+
+    The rest is as in `SVR`.
+
+    Parameters
+    ----------
+    nu : float
+        At most this share of W lies outside the boundary.
+    max_time
+        Seconds for the fit. The closing pass prepares the kernel, and finds rho from a few
+        rows.
+
+    Attributes
+    ----------
+    offset_ : ndarray of shape (1,)
+        rho, set just low enough for the training rows on the boundary to count as inside.
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_
+    kernel_, fit_status_, shape_fit_, objective_, dual_gap_, n_iter_
+
+    References
+    ----------
+    Schölkopf, Platt, Shawe-Taylor, Smola and Williamson (2001), Estimating the support of a
+    high-dimensional distribution, Neural Computation 13(7).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.random.default_rng(0).normal(size=(100, 4))
+    >>> print(ksparse.OneClassSVM(nu=0.1, gamma=0.05).fit(X).predict([[0] * 4, [5] * 4]))
+    [ 1 -1]
     """
 
     _: KW_ONLY

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from ..._core.aliases import Floats, Indices, Items, Mask
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
+from ..._core.docstrings import documented
 from ..._core.machine import require_memory
 from ..._core.stored import Stored, public
 from ..._core.targets import check_labels, encode_classes
@@ -220,8 +221,26 @@ class _Path(Stored):
 
 @public()
 class SVMPath(_Path):
-    """What `svm_path` returns. `knots` rises to `C_max`, and the dual coefficients are
-    linear in C between them, and from 0 to the first."""
+    """What `svm_path` returns: the two-class `SVC` for every C.
+
+    Attributes
+    ----------
+    knots : ndarray of shape (n_knots,)
+        Values of C, rising to `C_max`. The dual coefficients are linear between them, and
+        from 0 to the first.
+    classes_
+
+    References
+    ----------
+    Hastie, Rosset, Tibshirani and Zhu (2004), The entire regularization path for the
+    support vector machine, J. Mach. Learn. Res. 5.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> print(ksparse.svm_path([[-1], [1]], [0, 1], kernel="linear").knots[-1])
+    100.0
+    """
 
     def _bounds(self, y: Floats, weights: Floats) -> list[list[Floats]]:
         return [[0 * y, 0 * y, -weights * (y < 0), weights * (y > 0)]]
@@ -236,7 +255,26 @@ class SVMPath(_Path):
 
 @public()
 class AsymmetryPath(_Path):
-    """What `asymmetry_path` returns. `knots` holds shares C+ / (C+ + C-), rising."""
+    """What `asymmetry_path` returns: the two-class `SVC` for every ratio of costs.
+
+    Attributes
+    ----------
+    knots : ndarray of shape (n_knots,)
+        The shares C+ / (C+ + C-), rising.
+    classes_
+
+    References
+    ----------
+    Bach, Heckerman and Horvitz (2006), Considering cost asymmetry in learning classifiers,
+    J. Mach. Learn. Res. 7.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> path = ksparse.asymmetry_path([[0], [1], [1], [2]], [0, 0, 1, 1])
+    >>> print(path.at(0.9).predict([[1]]))
+    [1]
+    """
 
     _C_sum: float
 
@@ -280,6 +318,7 @@ class AsymmetryPath(_Path):
         )
 
 
+@documented
 def svm_path(
     X: Any,
     y: Any,
@@ -292,15 +331,38 @@ def svm_path(
 ) -> SVMPath:
     """The two-class `SVC` for every C up to `C_max`, exactly.
 
-    `options` are other parameters of `SVC`, such as `class_weight` and `max_time`.
-    When that runs out, the path ends early. Its closing pass is the first leg: one
-    exact solve, and about 200 knots.
+    Parameters
+    ----------
+    y
+        The labels, of two classes.
+    C_max : float
+        Where the path ends.
+    options : dict
+        Other parameters of `SVC`, such as `class_weight` and `max_time`. When that runs
+        out, the path ends early. Its closing pass is one exact solve, and about 200 knots.
+
+    Returns
+    -------
+    SVMPath
+
+    References
+    ----------
+    Hastie, Rosset, Tibshirani and Zhu (2004), The entire regularization path for the
+    support vector machine, J. Mach. Learn. Res. 5.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> path = ksparse.svm_path([[-1], [1]], [0, 1], kernel="linear")
+    >>> print(path.at(0.25).coef_, path.at(10).coef_)
+    [[0.5]] [[1.]]
     """
     end = check_real("C_max", C_max, above=0)
     options |= {"kernel": kernel, "gamma": gamma}
     return SVMPath()._trace(X, y, sample_weight, end, options)
 
 
+@documented
 def asymmetry_path(
     X: Any,
     y: Any,
@@ -313,7 +375,32 @@ def asymmetry_path(
 ) -> AsymmetryPath:
     """The two-class `SVC` for every split of `C_sum` into C+ and C-, exactly.
 
-    C+ is the cost for the greater label. `options` are as in `svm_path`.
+    C+ is the cost for the greater label.
+
+    Parameters
+    ----------
+    y
+        The labels, of two classes.
+    C_sum : float
+        C+ + C-.
+    options : dict
+        Other parameters of `SVC`, as in `svm_path`.
+
+    Returns
+    -------
+    AsymmetryPath
+
+    References
+    ----------
+    Bach, Heckerman and Horvitz (2006), Considering cost asymmetry in learning classifiers,
+    J. Mach. Learn. Res. 7.
+
+    Examples
+    --------
+    >>> import ksparse
+    >>> path = ksparse.asymmetry_path([[0], [1], [1], [2]], [0, 0, 1, 1])
+    >>> print(path.at(0.1).predict([[1]]), path.at(0.9).predict([[1]]))
+    [0] [1]
     """
     path = AsymmetryPath()
     path._C_sum = check_real("C_sum", C_sum, above=0)

@@ -32,11 +32,57 @@ class SVMRegressor(SingleMachineSVM, Regressor):
 
 @public_fields()
 class SVR(SVMRegressor):
-    """Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f(x_i)| - epsilon).
+    """Support vector regression.
 
-    `max_time` limits the fit's seconds, but for a closing pass that prepares the kernel
-    and finds the intercept from a few rows. The other parameters and the attributes are
-    those of `SVC`.
+    Minimise |w|^2 / 2 + C sum_i weight_i max(0, |y_i - f(x_i)| - epsilon).
+
+    The rest is as in `SVC`.
+
+    Parameters
+    ----------
+    C
+        The cost of an error beyond the tube.
+    epsilon : float
+        The half-width of the tube within which errors are free, in y's units.
+    random_state
+        Seeds the centres of `rank`.
+    max_time
+        Seconds for the fit. The closing pass prepares the kernel, and finds the intercept
+        from a few rows.
+
+    Attributes
+    ----------
+    support_
+        The rows of X that are support vectors.
+    support_vectors_
+    n_support_ : ndarray of shape (1,)
+        How many there are.
+    dual_coef_ : ndarray of shape (1, n_support)
+        Their signed coefficients.
+    coef_ : ndarray of shape (1, n_features)
+        w, under the linear kernel.
+    intercept_ : ndarray of shape (1,)
+        The constant term.
+    kernel_, fit_status_, shape_fit_
+    objective_
+        The objective above.
+    dual_gap_
+    n_iter_ : int
+        The solver's steps.
+
+    References
+    ----------
+    Smola and Schölkopf (2004), A tutorial on support vector regression, Statistics and
+    Computing 14(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.SVR(C=10, epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     _: KW_ONLY
@@ -54,12 +100,31 @@ class SVR(SVMRegressor):
 
 @public_fields()
 class NuSVR(SVMRegressor):
-    """`SVR`'s objective plus C nu W epsilon, minimised over epsilon too.
+    """Support vector regression that finds its own tube.
 
-    W is the total weight, and at most a share `nu` of it lies outside the tube.
-    `max_time` limits the fit's seconds, but for a closing pass that prepares the kernel
-    and finds the intercept from a few rows. The other parameters and the attributes are
-    those of `SVC`, but for `rank`.
+    It minimises `SVR`'s objective plus C nu W epsilon, over epsilon too. W is the total
+    weight.
+
+    The rest is as in `SVR`.
+
+    Parameters
+    ----------
+    nu : float
+        At most this share of W lies outside the tube.
+
+    References
+    ----------
+    Schölkopf, Smola, Williamson and Bartlett (2000), New support vector algorithms, Neural
+    Computation 12(5).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.NuSVR().fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     _: KW_ONLY

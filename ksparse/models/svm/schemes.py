@@ -1,12 +1,12 @@
 """Reductions of many classes, or many labels, to two-class problems."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices
+from ..._core.caching import cached_property
 from ..._core.targets import encode_classes
 from ...kernels.gram import Gram
 from .expansion import Layout

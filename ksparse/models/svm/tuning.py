@@ -184,29 +184,45 @@ class _TunedSVM(TunedModel, _SearchArguments):
 class SVCCV(_TunedSVM, Classifier):
     """`SVC` with C and gamma chosen by cross-validation, and refitted on all the rows.
 
+    The rest is as in `SVC`.
+
     Parameters
     ----------
-    Cs : a list, or how many from 0.1 to 1000.
-    gammas : a list, or how many from 1/16 to 16 times the kernel's own gamma, which for
-        a name is "scale". A kernel without a gamma needs none.
-    cv : a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
-    rank : as in `SVC`. Where the rows are streamed, a number of folds are drawn at random, and
+    Cs : int or list of float
+        a list, or how many from 0.1 to 1000.
+    gammas : int or list of float
+        a list, or how many from 1/16 to 16 times the kernel's own gamma, which for a name
+        is "scale". A kernel without a gamma needs none.
+    cv
+        a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
+    rank
+        As in `SVC`. Where the rows are streamed, a number of folds are drawn at random, and
         each is scored on up to 100,000 of its rows.
-    param_grid : lists for other parameters, such as {"degree": [2, 3]} or
-        {"kernel__k": [3, 5]}.
-    scoring : None for the model's `score`, a scikit-learn name, or `f(model, X, y)`.
-        Sample weights go to it too. A tie goes to the earlier candidate.
-    max_iter : a limit on each machine's steps.
-    max_time : a limit on the seconds of the search and the last fit together. A
-        candidate that is not finished scores NaN, and if none is, the middle one is
-        fitted. The closing pass is that of this last `SVC`.
+    param_grid : dict or None
+        Lists for other parameters, such as {"degree": [2, 3]} or {"kernel__k": [3, 5]}.
+    scoring
+        None for the model's `score`, a scikit-learn name, or `f(model, X, y)`. Sample
+        weights go to it too. A tie goes to the earlier candidate.
+    max_iter
+        a limit on each machine's steps.
+    max_time
+        a limit on the seconds of the search and the last fit together. A candidate that is
+        not finished scores NaN, and if none is, the middle one is fitted. The closing pass
+        is that of this last `SVC`.
 
     Attributes
     ----------
-    best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_ : as
-        in scikit-learn's `GridSearchCV`.
+    best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_
+    classes_, objective_, dual_gap_, n_iter_
+        Those of `SVC` at the choice.
 
-    The other parameters are those of `SVC`.
+    Examples
+    --------
+    >>> import ksparse
+    >>> X, y = ksparse.datasets.load_digits(n_class=4)
+    >>> search = ksparse.SVCCV(Cs=[0.01, 10], gammas=[0.001]).fit(X, y)
+    >>> print(search.best_params_["C"], round(search.best_score_, 1))
+    10.0 1.0
     """
 
     Cs: Any = 7
@@ -250,13 +266,44 @@ class SVCCV(_TunedSVM, Classifier):
 
 @public_fields()
 class SVRCV(_TunedSVM, Regressor):
-    """`SVR`, tuned as in `SVCCV`.
+    """`SVR` with C and gamma chosen by cross-validation, and refitted on all the rows.
 
-    A count of Cs runs from 0.1 to 90 times the standard deviation of y. `epsilon="auto"`
-    is 0.1, or a tenth of that deviation if it is below 1; outliers do not widen it.
-    `best_estimator_.epsilon` has the number. Search the tube too with
-    `param_grid={"epsilon": [...]}`. `max_time` covers the search and the last fit, but
-    for the closing pass of that `SVR`.
+    The rest is as in `SVCCV`.
+
+    Parameters
+    ----------
+    Cs
+        A list, or how many from 0.1 to 90 times the standard deviation of y.
+    cv
+        The folds, or how many; None is 5.
+    epsilon : float or "auto"
+        The tube's half-width. "auto" is 0.1, or a tenth of y's deviation if that is below
+        1; outliers do not widen it. Search it too with `param_grid={"epsilon": [...]}`.
+    random_state
+        As in `SVR`.
+    max_time
+        Seconds for the search and the last fit together. A candidate that is not finished
+        scores NaN. The closing pass is that of the last `SVR`.
+
+    Attributes
+    ----------
+    best_estimator_, best_params_, best_score_, best_index_, cv_results_, n_splits_
+    objective_, dual_gap_, n_iter_
+        Those of `SVR` at the choice.
+
+    References
+    ----------
+    Smola and Schölkopf (2004), A tutorial on support vector regression, Statistics and
+    Computing 14(3).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ksparse
+    >>> X = np.linspace(0, 6, 100)[:, None]
+    >>> model = ksparse.SVRCV(epsilon=0.01).fit(X, np.sin(X[:, 0]))
+    >>> print(model.predict([[np.pi / 2], [3 * np.pi / 2]]).round(1))
+    [ 1. -1.]
     """
 
     Cs: Any = 7

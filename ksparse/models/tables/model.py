@@ -34,11 +34,25 @@ class TableModel(Stored):
     Attributes
     ----------
     model_ : estimator
+        The fitted model, which reads the encoded columns.
     feature_names_in_ : ndarray of str
         The columns that it reads. A table may have others, and any order.
     target_ : str
         The name of the column that it predicts.
     classes_ : ndarray, or None for a regression
+        The labels, sorted.
+
+    Examples
+    --------
+    >>> import subprocess, sys
+    >>> from pathlib import Path
+    >>> from ksparse import io
+    >>> rows = [f"{size},{'ab'[size > 20]}" for size in range(40)]
+    >>> _ = Path("t.csv").write_text("\\n".join(["size,kind", *rows]))
+    >>> command = "fit t.csv --target kind --model svm -o model"
+    >>> _ = subprocess.check_output([sys.executable, "-m", "ksparse", *command.split()])
+    >>> print(io.load("model").target_)
+    kind
     """
 
     model_: Any

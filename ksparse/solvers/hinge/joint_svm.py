@@ -8,11 +8,11 @@ The loss is the sum, or the largest, of max(0, 1 + f_k - f_y) over the wrong cla
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.caching import cached_property
 from ..._core.threads import checkpoint
 from ..linalg.panels import product
 from ..stopping import Limits

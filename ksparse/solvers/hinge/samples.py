@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
+from ..._core.caching import cached_property
 from ..._core.deadline import abandoned_at
 from ..._core.threads import checkpoint
 from ..stopping import Limits, Outcome, Stop

@@ -13,13 +13,13 @@ over if it may. Otherwise those that diverge are taken again, cut to suit the ro
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg.blas import ddot
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.caching import cached_property
 from ..._core.threads import checkpoint
 from ..stopping import Limits, Outcome, Stop
 from .batch import named_loss, solve_batch

@@ -5,13 +5,14 @@ the function with the weights w on those has the coefficients L'^-1 w on the cen
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Items
 from ..._core.blocks import RowBlock
+from ..._core.caching import cached_property
 from ..._core.deadline import Deadline, abandoned_at
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import CompiledKernel, Gram, refuse_overflow

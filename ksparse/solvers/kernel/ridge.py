@@ -9,13 +9,13 @@ M squares the condition number, so `turned_ridge.py` takes the features that it 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import solve_triangular
 
 from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.caching import cached_property
 from ..._core.machine import memory_budget, require_memory
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram, refuse_overflow

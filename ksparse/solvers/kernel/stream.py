@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Items
 from ..._core.blocks import RowBlock, RowBlocks, lots
+from ..._core.caching import cached_property
 from ..._core.threads import Team, checkpoint
 from ..._core.validation import count, take
 from ...kernels.gram import CompiledKernel, Gram, refuse_overflow

@@ -4,7 +4,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from heapq import merge
 from itertools import product
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask
+from ..._core.caching import cached_property
 from ..._core.threads import Team, checkpoint, slices
 from .features import ALL, Features, Node
 from .hierarchies import ROOT_WEIGHT, Hierarchy, Ranking, ranked

@@ -2,13 +2,13 @@
 
 import math
 from copy import copy
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.caching import cached_property
 from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
 from ..._core.sparse_arrays import csc

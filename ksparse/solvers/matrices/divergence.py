@@ -5,12 +5,12 @@ and Gillis, 2024). X is read a block of rows at a time, so W H is never held who
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Matrix
+from ..._core.caching import cached_property
 from ..._core.threads import Team, checkpoint, slices
 from ..proximal.fista import momentum_after
 from ..stopping import Limits, Outcome

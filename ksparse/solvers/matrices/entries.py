@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.caching import cached_property
 from ..._core.sparse_arrays import csr
 from ..._core.threads import Team, checkpoint
 from .compiled import _factors

@@ -7,12 +7,12 @@ objectives are equal once no pooled row has changed sides.
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.caching import cached_property
 from ..._core.threads import checkpoint, slices
 from ...penalties import Penalty
 from ..linalg.design import Design

@@ -1,12 +1,12 @@
 """The data term of a penalised problem, as a function of the scores."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
 
 from ..._core.aliases import Array, Floats
+from ..._core.caching import cached_property
 from ..._core.threads import checkpoint
 from ...losses import Loss
 from ...losses.base import SLACK, balanced, laplacians

@@ -6,11 +6,11 @@ proximal solver, which proves the gap, or goes on from them if rounding has spoi
 """
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.caching import cached_property
 from ..._core.deadline import abandoned_at
 from ..._core.threads import checkpoint
 from ...losses import Quantile

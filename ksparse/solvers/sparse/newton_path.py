@@ -6,11 +6,11 @@ at which they crawl, or at which rounding stops them, goes to the method of mult
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices, Mask
+from ..._core.caching import cached_property
 from ..._core.deadline import abandoned_at
 from ..proximal.multipliers import LARGEST_SYSTEM, MultiplierSolver, plan_newton
 from ..proximal.problem import PenalizedProblem

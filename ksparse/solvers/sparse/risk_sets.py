@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from ..._core.aliases import Array, Floats, Indices, Mask
+from ..._core.caching import cached_property
 from .compiled import _newton
 
 

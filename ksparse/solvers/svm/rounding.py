@@ -1,10 +1,9 @@
 """How far the scores f = K beta can be from the truth (`score_errors.pxi`)."""
 
-from functools import cached_property
-
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.caching import cached_property
 from ...kernels.gram import Gram
 from .compiled import _smo
 from .dual import Dual

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..._core.aliases import Floats, Indices
+from ..._core.caching import cached_property
 from ..._core.threads import Team, checkpoint, slices
 from ...kernels.gram import Gram
 from ...kernels.precomputed import Precomputed

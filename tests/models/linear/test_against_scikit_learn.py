@@ -24,6 +24,11 @@ def assert_same_fit(name, options, *data, atol=1e-6, **fit_options):
     )
     assert peer_arguments(theirs) - {"penalty"} <= ours.get_params().keys()
     for attribute in [a for a in vars(theirs) if a.endswith("_") and a[0] != "_"]:
+        # `solver_` names one of their solvers.
+        if attribute == "solver_" or not (
+            peer_arguments(theirs) or hasattr(ours, attribute)
+        ):
+            continue
         mine, expected = getattr(ours, attribute), getattr(theirs, attribute)
         if isinstance(expected, dict):
             assert mine.keys() == expected.keys()

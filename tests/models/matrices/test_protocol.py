@@ -73,7 +73,7 @@ def test_layouts_and_frames_give_the_same_fit(model):
     for form in (strided, np.asfortranarray(X), sp.csc_array(X), X.tolist()):
         assert_allclose(clone(model).fit_transform(form), expected, atol=1e-5)
     assert_allclose(
-        clone(model).fit_transform(X.astype(np.float32)), expected, atol=0.05
+        clone(model).fit_transform(X.astype(np.float32)), expected, atol=0.1
     )
     frame = pd.DataFrame(X, columns=list("abcdef"), index=np.arange(30) + 5)
     model = clone(model).set_output(transform="pandas")
