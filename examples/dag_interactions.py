@@ -1,9 +1,13 @@
-"""Select interactions only together with their main effects.
+"""
+Interactions with their parents
+===============================
+
+Select interactions only together with their main effects.
 
 Each product x_i x_j is a child of x_i and of x_j in a DAG. The Lasso is free to take a
 product without its parents. Both are shown at their best alpha on held-out rows.
 
-python examples/dag_interactions.py
+Run ``python examples/dag_interactions.py``.
 """
 
 from itertools import combinations

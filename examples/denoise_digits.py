@@ -1,8 +1,12 @@
-"""Denoise handwritten digits with linear PCA and with kernel PCA's pre-images.
+"""
+Denoising by kernel PCA
+=======================
+
+Denoise handwritten digits with linear PCA and with kernel PCA's pre-images.
 
 Both learn from clean digits, and each is shown at its best number of components.
 
-python examples/denoise_digits.py    # needs matplotlib
+Run ``python examples/denoise_digits.py``.
 """
 
 import matplotlib.pyplot as plt

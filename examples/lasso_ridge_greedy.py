@@ -1,11 +1,15 @@
-"""When does sparsity pay? The simulation from Francis Bach's 2012 lecture.
+"""
+Lasso, ridge and greedy selection
+=================================
+
+When does sparsity pay? The simulation from Francis Bach's 2012 lecture.
 
 64 samples of p Gaussian variables, of which 4 make the signal, at a signal-to-noise
 ratio of 1. In the second panel the variables are rotated, which spreads the same
 signal over all of them. Ridge cannot tell the two apart. Each method is shown at the
 best point of its path.
 
-python examples/lasso_ridge_greedy.py [N_REPEATS]    # needs matplotlib
+Run ``python examples/lasso_ridge_greedy.py [N_REPEATS]``.
 """
 
 import sys

@@ -1,10 +1,14 @@
-"""Fourteen regressions at once, against fourteen separate ones.
+"""
+Several tasks at once
+=====================
+
+Fourteen regressions at once, against fourteen separate ones.
 
 The water quality data of Dzeroski, Demsar and Grbovic (2000) gives the abundance of 14
 river species from 16 measurements. Each model sees 150 rows, takes its alpha from 150
 more, and is scored on the rest, over 10 splits.
 
-python examples/multi_task.py water_quality.npz    # with arrays X and y
+Run ``python examples/multi_task.py water_quality.npz``. The file has arrays X and y.
 """
 
 import sys

@@ -1,8 +1,12 @@
-"""Rank documents within queries, scored by five folds of queries.
+"""
+Ranking documents
+=================
+
+Rank documents within queries, scored by five folds of queries.
 
 The file is SVMlight text with `qid:`, such as MQ2008 from LETOR 4.0 (Qin and Liu).
 
-python examples/rank_documents.py FILE
+Run ``python examples/rank_documents.py FILE``.
 """
 
 import sys

@@ -1,10 +1,14 @@
-"""Separate a melody from drums in one channel, by NMF of the power spectrogram.
+"""
+Separating two sounds
+=====================
+
+Separate a melody from drums in one channel, by NMF of the power spectrogram.
 
 Each source's spectra are learned from a recording of it alone. A new mixture is then
 explained by both sets, and each source takes its share of every cell. Under the
 Itakura-Saito loss that is the posterior mean: Fevotte, Bertin and Durrieu (2009).
 
-python examples/source_separation.py    # writes three .wav files
+Run ``python examples/source_separation.py``. It writes three .wav files.
 """
 
 import numpy as np

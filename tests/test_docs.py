@@ -1,10 +1,13 @@
 """The code in the manual and in examples/ runs."""
 
+import doctest
 import re
 import runpy
 from pathlib import Path
 
 import pytest
+
+from ksparse.cli import main
 
 ROOT = Path(__file__).parents[1]
 SNIPPETS = {
@@ -22,6 +25,18 @@ def test_a_snippet_runs_and_prints(name, tmp_path, monkeypatch, capsys):
     (tmp_path / "snippet.py").write_text(SNIPPETS[name], "utf-8")
     runpy.run_path("snippet.py")
     assert capsys.readouterr().out
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    page = (ROOT / "docs/tutorial.md").read_text("utf-8").replace("```", "\n")
+    session = doctest.DocTestParser().get_doctest(page, {}, "tutorial", None, None)
+    assert session.examples
+    assert not doctest.DocTestRunner(verbose=False).run(session).failed
+    for line in re.findall(r"(?m)^ksparse (.*)", page):
+        assert main(line.split()) == 0
+    assert len((tmp_path / "rents.csv").read_text().splitlines()) == 1001
 
 
 def test_the_tables_of_figures_are_those_of_the_results_file(monkeypatch):

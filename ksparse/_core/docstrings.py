@@ -149,6 +149,8 @@ def _complete_method(cls: type, name: str, method: Callable[..., Any]) -> None:
     opening = inspect.cleandoc(
         method.__doc__ or summary or next(filter(None, inherited), "")
     )
+    if summary and opening.startswith("`"):  # It speaks only of an argument.
+        opening = f"{summary}\n\n{opening}"
     parameters = dict(list(inspect.signature(method).parameters.items())[1:])
     known = shared_docs.ARGUMENTS
     lines = [

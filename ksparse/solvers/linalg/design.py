@@ -236,7 +236,7 @@ class Design(GramDesign):
         return other
 
     @cached_property
-    def xy(self) -> Floats:  # type: ignore[override]
+    def xy(self) -> Floats:
         """For a later target. It takes a pass over X, which a fit out of time is spared."""
         return self.correlate(self.y[None])[0]
 

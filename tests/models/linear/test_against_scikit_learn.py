@@ -99,14 +99,19 @@ def test_path_functions(name):
     [
         ("LogisticRegression", {"class_weight": "balanced"}),
         ("LogisticRegression", {"l1_ratio": 0.5, "C": 0.1, "solver": "saga"}),
-        ("LogisticRegressionCV", {}),
+        ("LogisticRegressionCV", {"use_legacy_attributes": True}),
         (
             "LogisticRegressionCV",
             {"refit": False, "l1_ratios": [0.0], "use_legacy_attributes": False},
         ),
         (
             "LogisticRegressionCV",
-            {"l1_ratios": [0.1, 0.9], "solver": "saga", "fit_intercept": False},
+            {
+                "l1_ratios": [0.1, 0.9],
+                "solver": "saga",
+                "fit_intercept": False,
+                "use_legacy_attributes": True,
+            },
         ),
     ],
     ids=str,

@@ -1,0 +1,101 @@
+"""Build the manual with `sphinx-build -W docs build/manual`."""
+
+import re
+from pathlib import Path
+
+import ksparse
+
+project, release = "ksparse", ksparse.__version__
+extensions = [
+    "myst_parser",
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "sphinx.ext.napoleon",
+    "sphinx_gallery.gen_gallery",
+]
+html_theme, html_title, html_show_copyright = "furo", "ksparse", False
+myst_heading_anchors = 3
+templates_path, exclude_patterns = ["_templates"], ["_templates"]
+default_role = "py:obj"
+autodoc_typehints = "none"  # The docstrings give types in words.
+autodoc_default_options = {"members": True, "inherited-members": True}
+napoleon_google_docstring, napoleon_use_ivar, napoleon_use_rtype = False, True, False
+napoleon_use_param = False
+sphinx_gallery_conf = {
+    "examples_dirs": "../examples",
+    "gallery_dirs": "gallery",
+    "filename_pattern": r"/(?!multi_task|rank_documents)\w+\.py$",  # They need a data file.
+    "within_subsection_order": "FileNameSortKey",
+    "download_all_examples": False,
+    "write_computation_times": False,
+    "min_reported_time": 3600,
+    "show_signature": False,
+    "notebook_extensions": set(),
+}
+
+_TOPICS = {
+    "svm": "Support vector machines",
+    "kernel": "Other kernel methods",
+    "kernel_learning": "Learning the kernel",
+    "linear": "Linear and sparse models",
+    "matrices": "Matrices",
+}
+_PACKAGES = "kernels penalties losses metrics io plot vision datasets"
+_CLIENTS = "svmutil liblinearutil spams"
+
+
+def _listings():
+    """A title, a module and its names, for each part of the reference."""
+    topics = {title: [] for title in [*_TOPICS.values(), "The rest"]}
+    for name in ksparse.__all__:
+        if callable(value := getattr(ksparse, name)):
+            folder = [*value.__module__.split("."), "", ""][2]
+            topics[_TOPICS.get(folder, "The rest")].append(name)
+    yield from ((title, "ksparse", names) for title, names in topics.items())
+    modules = [getattr(ksparse, name) for name in _PACKAGES.split()]
+    for module in modules + [
+        getattr(ksparse.compat, name) for name in _CLIENTS.split()
+    ]:
+        names = [name for name in module.__all__ if callable(getattr(module, name))]
+        if "compat" in module.__name__:  # The rest are their libraries' own types.
+            names = [
+                name for name in names if not isinstance(getattr(module, name), type)
+            ]
+        yield module.__name__, module.__name__, names
+
+
+def _write_reference():
+    folder = Path(__file__).parent / "reference"
+    folder.mkdir(exist_ok=True)
+    lines = ["Reference", "=========", ""]
+    for title, module, names in _listings():
+        lines += [title, "-" * len(title), "", f".. currentmodule:: {module}"]
+        lines += [".. autosummary::", "   :toctree:", "   :nosignatures:", ""]
+        lines += [*(f"   {name}" for name in names), ""]
+    (folder / "index.rst").write_text("\n".join(lines), "utf-8")
+
+
+def _as_markup(app, kind, name, thing, options, lines):
+    """Docstrings write |w|, w* and coef_ as plain text, which reST would take for markup."""
+    in_example = False
+    for k, line in enumerate(lines):
+        in_example = bool(line.strip()) and (
+            in_example or line.lstrip().startswith(">>>")
+        )
+        if not in_example:
+            lines[k] = re.sub(
+                r"(``.+?``|`.+?`|^\s*\*\*\w+ :)|([|*]|(?<=[\w|])_(?!\w))",
+                lambda found: found[1] or "\\" + found[2],
+                line,
+            )
+
+
+def _is_setting(app, kind, name, thing, skip, options):
+    """A fixed argument of a subclass, or a fitted attribute, which its class describes."""
+    return True if name.endswith("_") and name != "__call__" else None
+
+
+def setup(app):
+    _write_reference()
+    app.connect("autodoc-process-docstring", _as_markup, priority=400)
+    app.connect("autodoc-skip-member", _is_setting)
