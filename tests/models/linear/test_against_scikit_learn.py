@@ -8,7 +8,7 @@ import sklearn.linear_model
 from lasso_oracle import correlated
 from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold, ShuffleSplit
-from support import blobs, dense, needs_recent_sklearn, peer_arguments
+from support import SKLEARN, blobs, dense, needs_recent_sklearn, peer_arguments
 
 import ksparse
 
@@ -36,6 +36,11 @@ def assert_same_fit(name, options, *data, atol=1e-6, **fit_options):
         if isinstance(expected, list) and name == "LassoLars" and np.ndim(data[1]) == 2:
             assert len(mine) == len(expected)
             continue
+        if attribute == "n_iter_" and SKLEARN >= (
+            1,
+            10,
+        ):  # It adds an axis for one ratio.
+            mine, expected = np.squeeze(mine), np.squeeze(expected)
         assert np.shape(mine) == np.shape(expected), attribute
         if attribute != "n_iter_" and np.asarray(expected).dtype != object:
             assert_allclose(dense(mine), dense(expected), atol=atol, err_msg=attribute)
