@@ -36,10 +36,8 @@ def assert_same_fit(name, options, *data, atol=1e-6, **fit_options):
         if isinstance(expected, list) and name == "LassoLars" and np.ndim(data[1]) == 2:
             assert len(mine) == len(expected)
             continue
-        if attribute == "n_iter_" and SKLEARN >= (
-            1,
-            10,
-        ):  # It adds an axis for one ratio.
+        # From 1.10 the legacy forms have an axis even for a single ratio.
+        if options.get("use_legacy_attributes") and SKLEARN >= (1, 10):
             mine, expected = np.squeeze(mine), np.squeeze(expected)
         assert np.shape(mine) == np.shape(expected), attribute
         if attribute != "n_iter_" and np.asarray(expected).dtype != object:
