@@ -140,9 +140,11 @@ def place(X: Floats, layout: Layout) -> Floats:
     for k in np.flatnonzero(mark == NUMBER).tolist():
         knots, heights = layout["knots"][column[k]], layout["heights"][column[k]]
         size = max(-knots[0], knots[-1])  # Slopes between tiny knots would overflow.
-        T[k] = np.interp(
-            X[:, column[k]].clip(-size, size) / size, knots / size, heights
-        )
+        # No ratio exceeds 1, but NumPy 1 reports overflow for a subnormal size.
+        with np.errstate(over="ignore"):
+            T[k] = np.interp(
+                X[:, column[k]].clip(-size, size) / size, knots / size, heights
+            )
         T[k, ~np.isfinite(T[k])] = heights[_MEDIAN]
     for j, table in tables.items():
         T[column == j] = table[np.nan_to_num(X[:, j], nan=-2).astype(np.intp)].T

@@ -217,7 +217,7 @@ class KernelNearestMean(ExpansionClassifier):
     Attributes
     ----------
     dual_coef_, intercept_
-        As in `KernelLogisticRegression`.
+        As in `JointSVC`.
     support_, X_fit_, classes_, kernel_
 
     References

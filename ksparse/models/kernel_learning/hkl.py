@@ -153,7 +153,7 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
 
     Attributes
     ----------
-    intercept_ : float or ndarray of shape (n_classes,)
+    intercept_ : ndarray of shape (n_classes,) or (1,)
     classes_, effects_, terms_, feature_importances_, objective_, dual_gap_, restricted_gap_
 
     Examples

@@ -46,7 +46,7 @@ class SVC(SVMClassifier):
     cache_size
         Megabytes of kernel rows; "auto" is up to half the free memory.
     max_iter
-        A limit on each machine's steps. -1 is none.
+        A limit on each machine's steps. -1 allows 20 million, and 2000 more a row.
     max_time
         a limit on the fit's seconds. The closing pass prepares the kernel, finds the
         intercept from a few rows, and gives each machine not yet begun a stand-in.

@@ -32,7 +32,8 @@ class OneClassSVM(SingleMachineSVM):
     Attributes
     ----------
     offset_ : ndarray of shape (1,)
-        rho, set just low enough for the training rows on the boundary to count as inside.
+        The level rho, set just low enough for the training rows on the boundary to count
+        as inside.
     support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_
     kernel_, fit_status_, shape_fit_, objective_, dual_gap_, n_iter_
 
