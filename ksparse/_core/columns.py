@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .aliases import Array, Matrix
-from .sparse_arrays import ARRAYS, as_array, csc, csr
+from .sparse_arrays import ARRAYS, as_array, csr, in_layout
 
 _ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
 _NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
@@ -26,7 +26,7 @@ def compressed(
 ) -> Matrix:
     """A "csr" or "csc" array, of arrays that are known to be in order."""
     if max(len(values), *shape) > _SMALL:
-        return (csr if layout == "csr" else csc)((values, indices, starts), shape)
+        return in_layout(layout, (values, indices, starts), shape)
     X = object.__new__(ARRAYS[layout])
     vars(X).update(_blank(layout, shape))
     X.data, X.indices, X.indptr = (

@@ -26,7 +26,8 @@ def _narrow(X: Matrix) -> Matrix:
     return X
 
 
-def _built(layout: str, given: Any, shape: Any, **options: Any) -> Matrix:
+def in_layout(layout: str, given: Any, shape: Any, **options: Any) -> Matrix:
+    """`csr` or `csc`, by its name."""
     if isinstance(given, np.ndarray | list):
         given = np.atleast_2d(given)
     return _narrow(ARRAYS[layout](as_array(given), shape, **options))
@@ -34,12 +35,12 @@ def _built(layout: str, given: Any, shape: Any, **options: Any) -> Matrix:
 
 def csr(given: Any, shape: Any = None, **options: Any) -> Matrix:
     """As `csr_array`, but always 2-D, and with 32-bit indices where they suffice."""
-    return _built("csr", given, shape, **options)
+    return in_layout("csr", given, shape, **options)
 
 
 def csc(given: Any, shape: Any = None, **options: Any) -> Matrix:
     """The same for `csc_array`."""
-    return _built("csc", given, shape, **options)
+    return in_layout("csc", given, shape, **options)
 
 
 def _recast(X: Matrix, kinds: dict[str, Any]) -> Matrix:

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from .aliases import Array, Floats, Indices, Items, Matrix
 from .compiled import _rows
 from .exceptions import InputTypeError
-from .sparse_arrays import LAYOUTS, as_array, csc, csr
+from .sparse_arrays import LAYOUTS, as_array, in_layout
 from .tables import is_table, name_columns, read_numbers
 
 _FLOAT64, _DENSE = np.dtype(float), (np.ndarray, np.generic)
@@ -134,8 +134,8 @@ def _canonical_sparse(X: Matrix, name: str, layout: str) -> Matrix:
     # A new object, since the caller's may carry stale flags about its order.
     nnz = X.indptr[-1]
     arrays = (as_floats(X.data[:nnz], name), X.indices[:nnz], X.indptr)
-    build = csr if X.format == "csr" else csc
-    X = build(tuple(map(np.ascontiguousarray, arrays)), shape=X.shape).asformat(layout)
+    X = in_layout(X.format, tuple(map(np.ascontiguousarray, arrays)), X.shape)
+    X = X.asformat(layout)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 
 from .._core.docstrings import documented
 from .._core.migrations import FORMAT_VERSION
-from .._core.sparse_arrays import as_matrix, csc, csr
+from .._core.sparse_arrays import as_matrix, in_layout
 from .._core.stored import PUBLIC_NAMES, UnknownFormatError, blank, check_format
 from .._core.validation import check_compressed
 from .files import FilePath, as_path, damaged, write_atomically
@@ -110,8 +110,7 @@ class _Reader:
             case "objects":
                 return np.fromiter(body[1], object).reshape(body[0])
             case "csr" | "csc":
-                build = csr if tag == "csr" else csc
-                X = build(tuple(body[1:]), shape=body[0])
+                X = in_layout(tag, tuple(body[1:]), body[0])
                 check_compressed(X, "an array")
                 return as_matrix(X)
             case "random_state" | "generator" if (
