@@ -17,10 +17,8 @@ from .validation import count, take
 
 _R = TypeVar("_R")
 _BLOCKS_A_WAVE = 16  # For each thread. More would hold more results at once.
-_MOST_ENTRIES, _FEWEST_ROWS = (
-    1 << 21,
-    240,
-)  # Of X in a block, which may have to be copied.
+# Of X in a block, which may have to be copied.
+_MOST_ENTRIES, _FEWEST_ROWS = 1 << 21, 240
 
 Targets = Callable[[Any, Any, range], tuple[Any, Any]]
 """From the targets and the weights of the rows with those numbers, others."""

@@ -1,12 +1,14 @@
 """Run the tasks of `map_tasks` on a Dask cluster. Dask schedules them, and retries."""
 
+from __future__ import annotations
+
 import pickle
 import sys
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from contextvars import Context, ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from .aliases import Array
 from .docstrings import documented
 from .exceptions import InputTypeError, held_warnings, warn
 from .extras import require
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _client: ContextVar[Any] = ContextVar("client", default=None)
 _running: ContextVar[Any] = ContextVar("running", default=None)  # A worker's task.
@@ -23,7 +28,7 @@ _MOST_LOSSES = 3  # Of the data, with no task ending in between.
 
 @documented
 @contextmanager
-def parallel(client: Any) -> Iterator[None]:
+def parallel(client: Client) -> Iterator[None]:
     """Within this block, independent tasks run on a `dask.distributed.Client`'s workers.
 
     Those are grid points and folds, class pairs, blocks of a Gram matrix, batches of

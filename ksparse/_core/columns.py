@@ -11,9 +11,8 @@ from .sparse_arrays import ARRAYS, as_array, csr, in_layout
 
 _ALWAYS_AFFORDABLE = 1 << 17  # Columns. A vector of so many is a megabyte.
 _NEARLY_FULL = 0.65  # Of the entries. A sparse one takes 12 bytes, and a dense one 8.
-_SMALL = (
-    1 << 13
-)  # Rows or columns, and entries, that SciPy takes longer to check than to copy.
+# Rows or columns, and entries, that SciPy takes longer to check than to copy.
+_SMALL = 1 << 13
 
 
 @lru_cache(16)

@@ -116,9 +116,8 @@ class DaskBlocks(RowBlocks):
     def _tasks(
         self, method: str, function: Callable[..., Any], fixed: Any, *rest: Any
     ) -> list[Any]:
-        if (
-            id(fixed) not in self.sent
-        ):  # The scheduler keeps it too, so it is never lost.
+        if id(fixed) not in self.sent:
+            # The scheduler keeps it too, so it is never lost.
             self.sent[id(fixed)] = (
                 fixed,
                 current_client().persist(_delayed(Parcel(fixed))),

@@ -1,5 +1,7 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -9,7 +11,7 @@ from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 
-from .aliases import Array, Floats, Items
+from .aliases import Array, ArrayLike, Floats, Items, SamplesLike, TargetsLike
 from .arguments import check_flags, check_random_state
 from .dispatch import ROOT
 from .exceptions import NotFittedError, compatible, warn
@@ -184,10 +186,12 @@ class Classifier(Estimator):
     classes_: Array
     _kind = "classifier"
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         raise NotImplementedError
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """Accuracy. A sample with several labels counts when all are right."""
         predicted = np.asarray(self.predict(X))
         y = check_labels(y, len(predicted), multi_label=predicted.ndim == 2)
@@ -204,10 +208,12 @@ class Classifier(Estimator):
 class Regressor(Estimator):
     _kind = "regressor"
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         raise NotImplementedError
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         """The coefficient of determination, averaged over the targets."""
         predicted = np.asarray(self.predict(X))
         n = len(predicted)

@@ -1,5 +1,7 @@
 """scikit-learn's transformer protocol: output names, and DataFrames on request."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -10,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .aliases import Array
+from .aliases import Array, ArrayLike, SamplesLike, TargetsLike
 from .arguments import check_choice
 from .cluster import is_dask_array
 from .estimator import Estimator
@@ -23,7 +25,7 @@ def _framed(method: Callable[..., Any]) -> Callable[..., Any]:
     """Only the outermost call makes a frame, so that methods can build on each other."""
 
     @wraps(method)
-    def framing(self: "Transformer", X: Any, *args: Any, **kwargs: Any) -> Any:
+    def framing(self: Transformer, X: Any, *args: Any, **kwargs: Any) -> Any:
         nested, token = _inside.get(), _inside.set(True)
         try:
             result = method(self, X, *args, **kwargs)
@@ -49,14 +51,16 @@ class Transformer(Estimator):
         raise NotImplementedError
 
     @_framed
-    def fit_transform(self: Any, X: Any, y: Any = None, **fit_arguments: Any) -> Any:
+    def fit_transform(
+        self: Any, X: SamplesLike, y: TargetsLike | None = None, **fit_arguments: Any
+    ) -> Any:
         return self.fit(X, y, **fit_arguments).transform(X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """The class's name in lower case, numbered from 0."""
         self._check_fitted()
         if input_features is not None:
-            given = list(input_features)
+            given = np.asarray(input_features, object).tolist()
             if given != list(getattr(self, "feature_names_in_", given)):
                 raise ValueError("input_features is not equal to feature_names_in_")
             if len(given) != getattr(self, "n_features_in_", len(given)):

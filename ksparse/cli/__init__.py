@@ -89,9 +89,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except _Terminated as ended:
-        signal.raise_signal(
-            ended.args[0]
-        )  # Now the default acts, as the sender expects.
+        # Now the default acts, as the sender expects.
+        signal.raise_signal(ended.args[0])
         raise
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python must not flush to it at exit.
@@ -109,9 +108,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _as_process() -> int:
     """`main`, for a process that ends with it."""
-    if isinstance(
-        sys.stdout, io.TextIOWrapper
-    ):  # A column's name may be in any script.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A column's name may be in any script.
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
     # Every file is closed by now. Python would search all that was imported for garbage

@@ -56,7 +56,7 @@ def _spreads(X: Matrix, y: Floats) -> Floats:
 
 
 def _draw_path(model: ElasticNetCV, X: Matrix, y: Floats, names: Any, ax: Any) -> None:
-    spreads = model.penalty_weights
+    spreads: Any = model.penalty_weights
     alphas, coefs, *_ = model.path(
         X,
         y,
@@ -125,10 +125,8 @@ def run(options: Options) -> None:
         y, first = single_labels(lines), int(lines.X.indices.all())
         X = check_design(lines.X[:, first:])
         model, units = _search(options, X, y, bool(options["standardize"])), []
-        names, model._first_index = (
-            first + np.arange(X.shape[1]),
-            first,
-        )  # For `predict`.
+        # For `predict`.
+        names, model._first_index = first + np.arange(X.shape[1]), first
         save(model, target)
     if options["plot"]:
         draw_path = partial(_draw_path, model, X, y, names)

@@ -26,9 +26,8 @@ _JPEG_QUALITY = 95
 @dataclass(frozen=True)
 class Picture:
     pixels: Array  # Upright.
-    extra_bands: tuple[
-        str, ...
-    ]  # TIFF's name for each band beyond grey, or beyond RGB.
+    # TIFF's name for each band beyond grey, or beyond RGB.
+    extra_bands: tuple[str, ...]
     profile: bytes | None = None
     key: Any = None  # The one colour that is transparent, as a PNG may have.
 

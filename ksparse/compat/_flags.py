@@ -38,9 +38,8 @@ class Printing:
 
     def _print(self, report: str, otherwise: Any = None) -> None:
         """`otherwise` stands in for a missing `print_func`."""
-        if (
-            function := self.print_func or otherwise
-        ):  # A null function pointer is false.
+        if function := self.print_func or otherwise:
+            # A null function pointer is false.
             function(f"{report}\n".encode())
         elif not self._quiet:
             print(report)

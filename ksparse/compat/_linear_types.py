@@ -179,9 +179,8 @@ class model(Stored):
     nr_class = property(lambda self: self._file.n_classes)
     nr_feature = property(lambda self: self._file.n_features)
     w = property(lambda self: self._W.reshape(-1))
-    contents = property(
-        lambda self: self
-    )  # The calls of `liblinear` return it as a pointer.
+    # The calls of `liblinear` return it as a pointer.
+    contents = property(lambda self: self)
 
     def get_nr_feature(self) -> int:
         """Return the largest index, without the bias."""

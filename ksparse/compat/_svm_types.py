@@ -150,9 +150,8 @@ class svm_model(Stored):
         lambda self: Pointer(self._header.get("prob_density_marks", []))
     )
     sv_indices = property(lambda self: self._rows.tolist())
-    contents = property(
-        lambda self: self
-    )  # The calls of `libsvm` return it as a pointer.
+    # The calls of `libsvm` return it as a pointer.
+    contents = property(lambda self: self)
 
     @property
     def sv_coef(self) -> list[list[float]]:

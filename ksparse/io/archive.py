@@ -5,6 +5,8 @@ lists stand for themselves; anything else is an object with one tag, as `_Writer
 lists them.
 """
 
+from __future__ import annotations
+
 import json
 import math
 import struct
@@ -19,7 +21,7 @@ import scipy.sparse as sp
 from .._core.docstrings import documented
 from .._core.migrations import FORMAT_VERSION
 from .._core.sparse_arrays import as_matrix, in_layout
-from .._core.stored import PUBLIC_NAMES, UnknownFormatError, blank, check_format
+from .._core.stored import PUBLIC_NAMES, Stored, UnknownFormatError, blank, check_format
 from .._core.validation import check_compressed
 from .files import FilePath, as_path, damaged, write_atomically
 
@@ -131,7 +133,7 @@ class _Reader:
 
 
 @documented
-def save(model: Any, path: FilePath) -> None:
+def save(model: Stored, path: FilePath) -> None:
     """Write any ksparse model or kernel, fitted or not, to a versioned archive.
 
     Parameters

@@ -130,9 +130,8 @@ class _Cells:
         if point == "." and _PLAIN.fullmatch(
             "".join(compress(self.texts, self.has_value))
         ):
-            with suppress(
-                ValueError
-            ):  # The usual column needs no pattern for each cell.
+            with suppress(ValueError):
+                # The usual column needs no pattern for each cell.
                 return np.where(self.has_value, self.texts, "nan").astype(float)
         return np.array([_number(text, point) for text in self.texts])
 

@@ -4,6 +4,8 @@ A file lists its classes in any order, and signs each pair for the class listed
 first. An estimator sorts them, and signs a lone pair for the second.
 """
 
+from __future__ import annotations
+
 from copy import copy
 from typing import Any
 
@@ -13,6 +15,7 @@ import scipy.sparse as sp
 from .._core.aliases import Array, Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from .._core.docstrings import documented
+from .._core.estimator import Estimator
 from .._core.exceptions import warn
 from .._core.sparse_arrays import as_array
 from .._core.validation import take
@@ -229,7 +232,7 @@ def from_file(stored: ModelFile) -> Any:
 
 
 @documented
-def save_libsvm(model: Any, path: FilePath, *, zero_based: bool = False) -> None:
+def save_libsvm(model: Estimator, path: FilePath, *, zero_based: bool = False) -> None:
     """Write a fitted SVM as a LIBSVM model file.
 
     Parameters

@@ -1,11 +1,13 @@
 """Data files in the text format of LIBSVM and SVMlight."""
 
+from __future__ import annotations
+
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats, SamplesLike, TargetsLike
 from .._core.arguments import check_flags, check_integer
 from .._core.docstrings import documented
 from .._core.sparse_arrays import as_matrix
@@ -127,7 +129,12 @@ def _label_fields(y: Any, n_rows: int) -> list[str]:
 
 @documented
 def dump_svmlight(
-    X: Any, y: Any, path: FilePath, *, zero_based: bool = False, query_id: Any = None
+    X: SamplesLike,
+    y: TargetsLike,
+    path: FilePath,
+    *,
+    zero_based: bool = False,
+    query_id: ArrayLike | None = None,
 ) -> None:
     """Write a data file that reads back exactly, compressed if its suffix says so.
 

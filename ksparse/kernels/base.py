@@ -8,12 +8,20 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Items, Matrix
+from .._core.aliases import (
+    ArrayLike,
+    Floats,
+    Indices,
+    Items,
+    Matrix,
+    MatrixLike,
+    SamplesLike,
+)
 from .._core.arguments import check_real
 from .._core.columns import take_columns
 from .._core.exceptions import InputTypeError
@@ -70,7 +78,7 @@ class Kernel(Parameterized):
     _NEEDS_SAMPLES = False
     _samples: list[Any] | None = None  # Those, after `fit`.
 
-    def __call__(self, A: Any, B: Any = None) -> Floats:
+    def __call__(self, A: SamplesLike, B: SamplesLike | None = None) -> Floats:
         """The Gram matrix between the samples of A and of B, which defaults to A."""
         A = self._check(A, "A")
         B = None if B is None else self._check(B, "B")
@@ -78,7 +86,7 @@ class Kernel(Parameterized):
         with team_of(thread_count(None)) as team:
             return gram.toarray(team)
 
-    def fit(self, X: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: SamplesLike, sample_weight: ArrayLike | None = None) -> Self:
         """A copy that holds whatever this kernel takes from training data."""
         X = self._check(X, "X")
         weights = check_sample_weight(sample_weight, count(X))
@@ -88,7 +96,7 @@ class Kernel(Parameterized):
             fitted._samples = take(X, np.flatnonzero(weights))
         return fitted
 
-    def features(self, X: Any) -> Matrix:
+    def features(self, X: SamplesLike) -> Matrix:
         """The samples in the kernel's feature space, so that F @ F.T is the Gram matrix.
 
         On strings, graphs and point sets there is a column for each pattern that occurs in the
@@ -143,7 +151,7 @@ class Kernel(Parameterized):
                 return found
         return fitted._features(X, Numbering(record))
 
-    def diag(self, A: Any) -> Floats:
+    def diag(self, A: SamplesLike) -> Floats:
         """k(a, a) for each sample of A."""
         kernel = as_compiled(self)
         A = kernel._check(A, "A")
@@ -154,7 +162,7 @@ class Kernel(Parameterized):
         """k(a, b) / sqrt(k(a, a) k(b, b)), and 0 where either factor is 0."""
         return Normalized(self)
 
-    def on(self, columns: Any) -> Kernel:
+    def on(self, columns: ArrayLike | slice) -> Kernel:
         """This kernel on some columns: an index, indices, a mask or a slice."""
         return OnColumns(self, columns)
 
@@ -225,6 +233,10 @@ class Kernel(Parameterized):
     def _in_range(self) -> Kernel:
         """A kernel with the same normalised form, whose values do not overflow."""
         return self
+
+
+KernelLike: TypeAlias = str | Kernel | Callable[[Any, Any], MatrixLike]
+"""A kernel, its name, or a function that gives the Gram matrix of two collections."""
 
 
 class Rescalable(Kernel):
@@ -504,7 +516,7 @@ class OnColumns(_Composite):
     [[8.]]
     """
 
-    def __init__(self, kernel: Kernel, columns: Any) -> None:
+    def __init__(self, kernel: Kernel, columns: ArrayLike | slice) -> None:
         self.kernel = kernel
         self.columns = columns
 

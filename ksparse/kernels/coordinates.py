@@ -16,20 +16,14 @@ Layout: TypeAlias = dict[str, Any]
 """For each coordinate, the "column" that it reads and its "mark". By column, the "knots" and
 "heights" of each number, and the "tables" that hold a row for each level of a category."""
 
-NUMBER, MISSING, SHARED = (
-    -1,
-    -2,
-    -3,
-)  # Marks. Any other is the one level that it stands for.
+# Marks. Any other is the one level that it stands for.
+NUMBER, MISSING, SHARED = -1, -2, -3
 _TAIL = np.r_[0, 2.0 ** np.arange(-11, -6)]
-_SHARES = np.r_[
-    _TAIL, np.arange(1, 64) / 64, 1 - _TAIL[::-1]
-]  # Of the rows, below each knot.
+# Of the rows, below each knot.
+_SHARES = np.r_[_TAIL, np.arange(1, 64) / 64, 1 - _TAIL[::-1]]
 _INNER, _MEDIAN = slice(len(_TAIL), -len(_TAIL)), len(_SHARES) // 2
-_BEND, _FARTHEST = (
-    2,
-    30,
-)  # In deviations: where a z-score turns logarithmic, and where it ends.
+# In deviations: where a z-score turns logarithmic, and where it ends.
+_BEND, _FARTHEST = 2, 30
 _LEAST_RANK_SPREAD = 0.25
 _FEWEST_ROWS = 2  # A level with fewer says nothing of another row.
 _MOST_MARKED, _N_SHARED = 32, 16

@@ -1,18 +1,20 @@
 """Distances and centring in a kernel's feature space."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Items
+from .._core.aliases import ArrayLike, Floats, Items, SamplesLike
 from .._core.arguments import check_flags
 from .._core.columns import is_nearly_full
 from .._core.docstrings import documented
 from .._core.machine import require_memory, thread_count
 from .._core.threads import slices, team_of
 from .._core.validation import check_sample_weight
-from .base import as_compiled, fit_kernel
+from .base import KernelLike, as_compiled, fit_kernel
 from .gram import Gram, refuse_overflow
 from .precomputed import check_kernel_values, check_square
 from .vector import CentredLinear, Gaussian, Linear, check_same_width
@@ -50,7 +52,11 @@ class Distances:
 
 @documented
 def feature_distances(
-    kernel: Any, A: Any, B: Any = None, *, squared: bool = False
+    kernel: KernelLike,
+    A: SamplesLike,
+    B: SamplesLike | None = None,
+    *,
+    squared: bool = False,
 ) -> Floats:
     """Distances in a kernel's feature space: sqrt(k(a, a) - 2 k(a, b) + k(b, b)).
 
@@ -93,7 +99,12 @@ def feature_distances(
 
 
 @documented
-def center_gram(K: Any, K_train: Any = None, *, sample_weight: Any = None) -> Floats:
+def center_gram(
+    K: ArrayLike,
+    K_train: ArrayLike | None = None,
+    *,
+    sample_weight: ArrayLike | None = None,
+) -> Floats:
     """Kernel values after the mean of the training samples is taken from every sample.
 
     Parameters

@@ -1,10 +1,13 @@
 """One graph, with its labels and weights."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Floats, Indices, Matrix
+from .._core.aliases import Array, ArrayLike, Floats, Indices, Matrix
 from .._core.sparse_arrays import as_matrix, csr
 from .._core.stored import Stored, public
 from .._core.validation import check_weights
@@ -52,9 +55,9 @@ class Graph(Stored):
     def __init__(
         self,
         adjacency: Any,
-        labels: Any = None,
-        node_weights: Any = None,
-        neighbor_order: Any = None,
+        labels: Iterable[Hashable] | None = None,
+        node_weights: ArrayLike | None = None,
+        neighbor_order: Iterable[Iterable[int]] | None = None,
         edge_labels: Any = None,
     ) -> None:
         networkx = adjacency if is_networkx(adjacency) else None

@@ -1,10 +1,12 @@
 """The kernel that a `LearnedKernelRegressor` or `LearnedKernelClassifier` has found."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Items
+from .._core.aliases import Floats, Items, SamplesLike
 from .._core.encoding import Levels, decode, encode
 from .._core.stored import public
 from .._core.threads import slices
@@ -47,7 +49,7 @@ class Learned(Kernel):
     def __repr__(self) -> str:
         return f"Learned(nu={self.nu}, on {len(self._levels)} columns)"
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """The points on which this kernel is `Matern(nu, gamma=1)`.
 
         Parameters
@@ -74,9 +76,8 @@ class Learned(Kernel):
 
     def _points(self, cells: Floats) -> Floats:
         layout, kept = self.state["layout"], self.state["kept"]
-        Z = np.zeros(
-            (len(cells), max(1, len(kept)))
-        )  # With no coordinate, it is constant.
+        # With no coordinate, it is constant.
+        Z = np.zeros((len(cells), max(1, len(kept))))
         for part in slices(len(Z), 1 + _CELLS_AT_ONCE // (1 + len(layout["column"]))):
             T = place(cells[part], layout)[:, kept]
             Z[part, : len(kept)] = stretch(

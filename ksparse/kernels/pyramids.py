@@ -5,7 +5,9 @@ sum of w_l (I_l - I_{l-1}), which is the sum of (w_l - w_{l+1}) I_l. So it is on
 intersection of weighted histograms, which hold only the occupied cells.
 """
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import partial
 from typing import Any, Self
@@ -13,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import ArrayLike, Floats, Matrix, Seed
 from .._core.arguments import check_flags, check_integer, check_random_state
 from .._core.machine import require_memory
 from .._core.parameters import KW_ONLY, public_fields
@@ -294,11 +296,11 @@ class PyramidMatch(_Pyramid):
 
     n_levels: int = 8
     _: KW_ONLY
-    level_weights: Any = None
+    level_weights: ArrayLike | None = None
     weighted: bool = False
-    bounds: Any = None
-    shifts: Any = 0
-    random_state: Any = None
+    bounds: Sequence[ArrayLike] | None = None
+    shifts: int | ArrayLike = 0
+    random_state: Seed = None
 
     def _sides(self, extents: Floats) -> Floats:
         return np.full(len(extents), extents.max())
@@ -306,10 +308,10 @@ class PyramidMatch(_Pyramid):
     def _fit(self, X: list[Floats], weights: Floats | None) -> Self:
         fitted = super()._fit(X, weights)
         is_count = np.ndim(self.shifts) == 0
-        if is_count and check_integer("shifts", self.shifts, 0, 10_000):
+        if is_count and (n_shifts := check_integer("shifts", self.shifts, 0, 10_000)):
             d = max(1, max(each.shape[1] for each in X) - self._n_extra)
             rng = check_random_state(self.random_state)
-            fitted.shifts = rng.random((self.shifts, d))
+            fitted.shifts = rng.random((n_shifts, d))
         return fitted
 
     def _offsets(self, n_dimensions: int) -> Floats:
@@ -354,6 +356,6 @@ class SpatialPyramid(_Pyramid):
 
     n_levels: int = 3
     _: KW_ONLY
-    level_weights: Any = None
+    level_weights: ArrayLike | None = None
     weighted: bool = False
-    bounds: Any = None
+    bounds: Sequence[ArrayLike] | None = None

@@ -1,5 +1,7 @@
 """Kernels that compare the walks, or the tree-shaped walks, of two graphs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass
@@ -284,7 +286,7 @@ class Walk(_OnGraphs):
 
     n_steps: int | None = 3
     decay: float | None = None
-    node_kernel: Any = None
+    node_kernel: Kernel | None = None
     _: KW_ONLY
     edge_labels: bool | None = None
 
@@ -341,7 +343,7 @@ class TreeWalk(_OnGraphs):
     arity: int = 2
     _: KW_ONLY
     decay: float | None = None
-    node_kernel: Any = None
+    node_kernel: Kernel | None = None
     branch_weight: float = 1.0
     edge_labels: bool | None = None
 

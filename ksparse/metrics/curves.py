@@ -1,10 +1,13 @@
 """ROC and precision-recall curves, and the choice of a point on them."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats
 from .._core.arguments import check_flags, check_real
 from .._core.docstrings import documented
 from .._core.targets import check_labels
@@ -43,11 +46,11 @@ def _counts(
 
 @documented
 def roc_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Hashable | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Floats, Floats, Floats]:
     """The false and true positive rates of `y_score >= threshold`, for every threshold.
@@ -85,11 +88,11 @@ def roc_curve(
 
 @documented
 def precision_recall_curve(
-    y_true: Any,
-    y_score: Any,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
     *,
-    pos_label: Any = None,
-    sample_weight: Any = None,
+    pos_label: Hashable | None = None,
+    sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> tuple[Floats, Floats, Floats]:
     """The precision and recall of `y_score >= threshold`, for every threshold.
@@ -142,7 +145,7 @@ def _check_rates(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
 
 
 @documented
-def auc(x: Any, y: Any) -> float:
+def auc(x: ArrayLike, y: ArrayLike) -> float:
     """The area under a curve, by trapezoids.
 
     Parameters
@@ -174,7 +177,7 @@ def auc(x: Any, y: Any) -> float:
 
 
 @documented
-def roc_convex_hull(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
+def roc_convex_hull(fpr: ArrayLike, tpr: ArrayLike) -> tuple[Floats, Floats]:
     """The corners of the upper hull of some points, in any order, from (0, 0) to (1, 1).
 
     Each is the best classifier for some costs, and a mix of two reaches the line between.
@@ -210,8 +213,8 @@ def roc_convex_hull(fpr: Any, tpr: Any) -> tuple[Floats, Floats]:
 
 @documented
 def best_operating_point(
-    fpr: Any,
-    tpr: Any,
+    fpr: ArrayLike,
+    tpr: ArrayLike,
     *,
     false_positive_cost: float = 1.0,
     false_negative_cost: float = 1.0,

@@ -1,10 +1,12 @@
 """The quality of rankings."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import ArrayLike, Floats, Indices
 from .._core.arguments import check_choice, check_integer
 from .._core.docstrings import documented
 from .._core.validation import as_floats, check_finite
@@ -45,9 +47,9 @@ def _discounted_gains(
 
 @documented
 def ndcg(
-    y_true: Any,
-    y_score: Any,
-    query_id: Any = None,
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    query_id: ArrayLike | None = None,
     *,
     k: int | None = None,
     gain: str = "linear",

@@ -1,16 +1,19 @@
 """When the Lasso can recover a support."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._core.aliases import ArrayLike, SamplesLike
 from .._core.docstrings import documented
 from .._core.validation import check_matrix, check_vector
 
 
 @documented
-def irrepresentable_condition(X: Any, support: Any, signs: Any = None) -> float:
+def irrepresentable_condition(
+    X: SamplesLike, support: ArrayLike, signs: ArrayLike | None = None
+) -> float:
     """How nearly the other columns imitate those of a support.
 
     It is the largest |x_j' X_S (X_S' X_S)^-1 signs| over the columns j outside the support

@@ -1,11 +1,13 @@
 """Sparse inverse covariance: the graph of a Gaussian model."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 
 import numpy as np
 
-from .._core.aliases import Floats, Mask
+from .._core.aliases import ArrayLike, Floats, Mask, SamplesLike, TargetsLike
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
 from .._core.deadline import Deadline
 from .._core.estimator import Estimator
@@ -141,7 +143,7 @@ class GraphicalLasso(Estimator):
         max_iter = check_integer("max_iter", self.max_iter, 1)
         return Limits(tol, max_iter, Deadline(self.max_time))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """`y` is ignored."""
         limits, alpha = self._limits(), check_real("alpha", self.alpha, at_least=0)
         self._solve(self._covariance_of(X), alpha, limits)
@@ -178,7 +180,7 @@ class GraphicalLasso(Estimator):
         self._check_fitted()
         return self.precision_
 
-    def mahalanobis(self, X: Any) -> Floats:
+    def mahalanobis(self, X: SamplesLike) -> Floats:
         """Each sample's squared Mahalanobis distance from `location_`."""
         self._check_fitted()
         centred = check_matrix(X, sparse=None, order="A")
@@ -186,7 +188,7 @@ class GraphicalLasso(Estimator):
         centred = centred - self.location_
         return np.einsum("ij,ij->i", centred @ self.precision_, centred)
 
-    def score(self, X_test: Any, y: Any = None) -> float:
+    def score(self, X_test: SamplesLike, y: TargetsLike | None = None) -> float:
         """The mean log-likelihood of the samples."""
         distance, p = self.mahalanobis(X_test).mean(), len(self.precision_)
         log_det = log_determinant(self.precision_)
@@ -194,7 +196,7 @@ class GraphicalLasso(Estimator):
 
     def error_norm(
         self,
-        comp_cov: Any,
+        comp_cov: ArrayLike,
         norm: str = "frobenius",
         scaling: bool = True,
         squared: bool = True,

@@ -1,12 +1,14 @@
 """The graphical Lasso, with alpha chosen by the likelihood of held-out samples."""
 
+from __future__ import annotations
+
 import math
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats, Folds, SamplesLike, TargetsLike
 from .._core.arguments import check_integer
 from .._core.machine import thread_count
 from .._core.parameters import KW_ONLY, public_fields
@@ -110,9 +112,9 @@ class GraphicalLassoCV(GraphicalLasso):
     method, rule, covariance = "likelihood", "or", None
 
     _: KW_ONLY
-    alphas: Any = 4
+    alphas: int | ArrayLike = 4
     n_refinements: int = 4
-    cv: Any = None
+    cv: Folds = None
     assume_centered: bool = False
     tol: float = 1e-4
     max_iter: int = 100
@@ -123,7 +125,12 @@ class GraphicalLassoCV(GraphicalLasso):
     enet_tol: float = 1e-4
     eps: float = 2.220446049250313e-16
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
         """`y` is ignored, and `groups` goes to the splitter."""
         limits, S = self._limits(), self._covariance_of(X)
         X = check_matrix(X, sparse=None, keep_float32=False)

@@ -1,11 +1,13 @@
 """Sparse codes of signals in a given dictionary."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Mask, Matrix
+from .._core.aliases import ArrayLike, Floats, Mask, Matrix, SamplesLike
 from .._core.arguments import check_choice, check_flags, check_integer, check_real
 from .._core.docstrings import documented
 from .._core.exceptions import warn_stopped_short
@@ -91,26 +93,26 @@ def _threshold(
 
 @documented
 def sparse_encode(
-    X: Any,
-    dictionary: Any,
+    X: SamplesLike,
+    dictionary: ArrayLike,
     *,
     algorithm: str = "lasso_lars",
-    alpha: Any = None,
+    alpha: float | ArrayLike | None = None,
     n_nonzero_coefs: int | None = None,
-    max_norm: Any = None,
-    max_residual: Any = None,
-    atom_cost: Any = None,
+    max_norm: float | ArrayLike | None = None,
+    max_residual: float | ArrayLike | None = None,
+    atom_cost: float | ArrayLike | None = None,
     ridge: float = 0.0,
     positive: bool = False,
-    mask: Any = None,
+    mask: ArrayLike | None = None,
     sparse_output: bool = False,
     max_iter: int = 1000,
     n_jobs: int | None = None,
     verbose: bool | int = 0,
-    gram: Any = None,
-    cov: Any = None,
+    gram: ArrayLike | None = None,
+    cov: ArrayLike | None = None,
     copy_cov: bool = True,
-    init: Any = None,
+    init: ArrayLike | None = None,
     check_input: bool = True,
 ) -> Matrix:
     """A code a for each row x of X, so that x is near a @ dictionary.

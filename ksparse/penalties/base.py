@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Mask, Matrix
+from .._core.aliases import ArrayLike, Floats, Indices, Mask, Matrix
 from .._core.arguments import check_real
 from .._core.parameters import Parameterized
 from .._core.sparse_arrays import as_matrix
@@ -84,22 +84,22 @@ class Penalty(Parameterized):
 
     convex = True
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         """The penalty at w, which may be infinite."""
         raise NotImplementedError(f"{type(self).__name__} must define value")
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         """The x that minimises |x - w|^2 / 2 + step * value(x)."""
         raise NotImplementedError(f"{type(self).__name__} must define prox")
 
-    def dual_norm(self, v: Any) -> float:
+    def dual_norm(self, v: ArrayLike) -> float:
         """The largest <v, w> with value(w) <= 1, or a bound above it.
 
         v is taken to have no part along the unpenalised directions.
         """
         raise NotImplementedError(f"{type(self).__name__} has no dual norm")
 
-    def conjugate(self, v: Any) -> float:
+    def conjugate(self, v: ArrayLike) -> float:
         """The supremum of <v, w> - value(w), with v as in `dual_norm`."""
         if not self._is_norm:
             raise NotImplementedError(f"{type(self).__name__} has no conjugate")

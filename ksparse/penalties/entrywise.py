@@ -1,13 +1,14 @@
 """Penalties that treat every entry alike."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from math import prod
-from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Matrix
+from .._core.aliases import ArrayLike, Floats, Indices, Matrix
 from .._core.arguments import check_real
 from .._core.stored import public
 from .._core.validation import check_weights
@@ -48,22 +49,22 @@ class L1(Penalty):
 
     _keeps_zeros = True
 
-    def __init__(self, weights: Any = None) -> None:
+    def __init__(self, weights: ArrayLike | None = None) -> None:
         self.weights = weights
 
     def _by_entry(self, w: Floats) -> Floats:
         weights = check_weights(self.weights, "weights", len(w), "feature")
         return weights.repeat(w[0].size)
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         w = check_point(w)
         return float(self._by_entry(w) @ np.abs(w).ravel())
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         w, step = check_point(w), check_step(step)
         return shrink(w, step if self.weights is None else step * self._by_entry(w))
 
-    def dual_norm(self, v: Any) -> float:
+    def dual_norm(self, v: ArrayLike) -> float:
         v = check_point(v, "v")
         weights = self._by_entry(v)
         return float((np.abs(v).ravel() / np.where(weights > 0, weights, np.inf)).max())
@@ -82,7 +83,7 @@ class L1(Penalty):
         return Terms.of_rows(sp.eye_array(prod(shape)), self._by_entry(np.empty(shape)))
 
     def _recipe(self) -> Recipe | None:
-        if np.ndim(self.weights) or not self._inherits(L1):
+        if np.asarray(self.weights).ndim or not self._inherits(L1):
             return None
         return Recipe(l1=float(self._by_entry(np.empty(1))[0]))
 
@@ -118,9 +119,11 @@ class ElasticNet(Penalty):
     """
 
     _keeps_zeros = True
-    weights: Any = None  # For a subclass whose constructor does not know it.
+    weights: ArrayLike | None = (
+        None  # For a subclass whose constructor does not know it.
+    )
 
-    def __init__(self, l1_ratio: float = 0.5, weights: Any = None) -> None:
+    def __init__(self, l1_ratio: float = 0.5, weights: ArrayLike | None = None) -> None:
         self.l1_ratio = l1_ratio
         self.weights = weights
 
@@ -135,13 +138,13 @@ class ElasticNet(Penalty):
     def _by_entry(self, w: Floats) -> Floats:
         return L1(self.weights)._by_entry(w)
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         w, ratio = check_point(w), self._ratio
         sizes = np.abs(w).ravel()
         weighted = sizes if self.weights is None else self._by_entry(w) * sizes
         return float(ratio * weighted.sum() + (1 - ratio) * (weighted @ sizes) / 2)
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         w, step, ratio = check_point(w), check_step(step), self._ratio
         if self.weights is None:
             return shrink(w, step * ratio, 1 / (1 + step * (1 - ratio)))
@@ -177,10 +180,10 @@ class ElasticNet(Penalty):
         )
         return split if self._inherits(ElasticNet) else None
 
-    def dual_norm(self, v: Any) -> float:
+    def dual_norm(self, v: ArrayLike) -> float:
         return L1(self.weights).dual_norm(v) if self._is_norm else super().dual_norm(v)
 
-    def conjugate(self, v: Any) -> float:
+    def conjugate(self, v: ArrayLike) -> float:
         if self._is_norm:
             return super().conjugate(v)
         v = check_point(v, "v")
@@ -214,7 +217,7 @@ class L2(ElasticNet):
 
     l1_ratio = 0.0
 
-    def __init__(self, weights: Any = None) -> None:
+    def __init__(self, weights: ArrayLike | None = None) -> None:
         self.weights = weights
 
 
@@ -237,10 +240,10 @@ class L0(Penalty):
 
     convex, _keeps_zeros = False, True
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         return float(np.count_nonzero(check_point(w)))
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         w, threshold = check_point(w), (2 * check_step(step)) ** 0.5
         return _prox.hard_threshold(w.ravel(), threshold).reshape(w.shape)
 
@@ -285,18 +288,18 @@ class L1Ball(Penalty):
     def _radius(self) -> float:
         return check_real("radius", self.radius, at_least=0)
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         norm = np.abs(check_point(w)).sum()
         return 0.0 if norm <= self._radius * (1 + 1e-9) else np.inf
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         w, radius = check_point(w), self._radius
         check_step(step)
         x = shrink(w, _prox.l1_ball_threshold(w.ravel(), radius))
         norm = np.abs(x).sum()  # From far outside, rounding can leave it too large.
         return x * (radius / norm) if norm > radius else x
 
-    def conjugate(self, v: Any) -> float:
+    def conjugate(self, v: ArrayLike) -> float:
         return self._radius * float(np.abs(check_point(v, "v")).max())
 
     def _recipe(self) -> Recipe | None:

@@ -1,11 +1,12 @@
 """The latent group Lasso of Jacob, Obozinski and Vert (2009)."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import ArrayLike, Floats, GroupsLike, Matrix
 from .._core.stored import public
 from .._core.threads import checkpoint
 from .._core.validation import check_weights
@@ -99,7 +100,7 @@ class LatentGroup(BuiltPenalty):
     [2.4 3.2 0. ]
     """
 
-    def __init__(self, groups: Any, weights: Any = None) -> None:
+    def __init__(self, groups: GroupsLike, weights: ArrayLike | None = None) -> None:
         self.groups = groups
         self.weights = weights
 

@@ -1,11 +1,13 @@
 """Norms that build something before they can work, and whose dual has no formula."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats, Indices, Matrix
+from .._core.aliases import ArrayLike, Floats, Indices, Matrix
 from .._core.exceptions import warn_stopped_short
 from .._core.validation import as_floats, check_finite
 from .base import Penalty, check_shape, check_step
@@ -234,13 +236,13 @@ class BuiltPenalty(Penalty):
         )
         return self if any(overridden) else self._built(shape)
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         return self._built(np.shape(w)).value(w)
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         return self._built(np.shape(w)).prox(w, step)
 
-    def dual_norm(self, v: Any) -> float:
+    def dual_norm(self, v: ArrayLike) -> float:
         if not self.convex:
             return super().dual_norm(v)
         return self._built(np.shape(v)).dual_norm(v)

@@ -1,10 +1,12 @@
 """Penalties on a matrix's singular values. A vector counts as one column."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats
 from .._core.stored import public
 from .base import Penalty, check_point
 from .decomposition import product, right_singular, singular_values
@@ -92,10 +94,10 @@ class TraceNorm(Penalty):
     [1. 0.]
     """
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         return float(_singular_values(w).sum())
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         return _on_singular_values(L1(), w, step)
 
     def _prox_as_laid_out(self, W: Floats, step: float) -> Floats | None:
@@ -103,7 +105,7 @@ class TraceNorm(Penalty):
             return _shrunk_by_gram(W, step)
         return None if (shrunk := _shrunk_by_gram(W.T, step)) is None else shrunk.T
 
-    def dual_norm(self, v: Any) -> float:
+    def dual_norm(self, v: ArrayLike) -> float:
         return float(_singular_values(v, "v")[0])
 
     def _residual_jacobian(self, u: Floats, step: float) -> Floats:
@@ -134,10 +136,10 @@ class Rank(Penalty):
 
     convex = False
 
-    def value(self, w: Any) -> float:
+    def value(self, w: ArrayLike) -> float:
         values = _singular_values(w)
         rounding = values[0] * max(np.shape(w)) * 4 * np.finfo(float).eps
         return float(np.count_nonzero(values > rounding))
 
-    def prox(self, w: Any, step: float) -> Floats:
+    def prox(self, w: ArrayLike, step: float) -> Floats:
         return _on_singular_values(L0(), w, step)

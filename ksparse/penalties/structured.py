@@ -1,11 +1,14 @@
 """Sums of norms over groups, and over the descendant sets of a DAG."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Indices, Matrix
+from .._core.aliases import ArrayLike, Floats, GroupsLike, Indices, Matrix
 from .._core.arguments import check_choice, check_real
 from .._core.caching import cached_property
 from .._core.sparse_arrays import csr
@@ -212,7 +215,9 @@ class Group(BuiltPenalty):
     [2.4 3.2 0.  0. ]
     """
 
-    def __init__(self, groups: Any, weights: Any = None, norm: str = "l2") -> None:
+    def __init__(
+        self, groups: GroupsLike, weights: ArrayLike | None = None, norm: str = "l2"
+    ) -> None:
         self.groups = groups
         self.weights = weights
         self.norm = norm
@@ -265,7 +270,11 @@ class SparseGroup(Group):
     """
 
     def __init__(
-        self, groups: Any, weights: Any = None, norm: str = "l2", l1_ratio: float = 0.5
+        self,
+        groups: GroupsLike,
+        weights: ArrayLike | None = None,
+        norm: str = "l2",
+        l1_ratio: float = 0.5,
     ) -> None:
         super().__init__(groups, weights, norm)
         self.l1_ratio = l1_ratio
@@ -311,7 +320,11 @@ class DAG(BuiltPenalty):
     """
 
     def __init__(
-        self, edges: Any, weights: Any = None, norm: str = "l2", features: Any = None
+        self,
+        edges: Iterable[Sequence[int]],
+        weights: ArrayLike | None = None,
+        norm: str = "l2",
+        features: GroupsLike | None = None,
     ) -> None:
         self.edges = edges
         self.weights = weights

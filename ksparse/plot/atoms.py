@@ -1,13 +1,20 @@
 """The atoms of a dictionary, as pictures."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._core.aliases import ArrayLike
 from .._core.docstrings import documented
+from .._core.estimator import Estimator
 from .._core.validation import check_matrix
 from .canvas import axes, fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _picture_shape(shape: tuple[int, ...] | None, size: int) -> tuple[int, ...]:
@@ -23,7 +30,10 @@ def _picture_shape(shape: tuple[int, ...] | None, size: int) -> tuple[int, ...]:
 
 @documented
 def dictionary(
-    atoms: Any, shape: tuple[int, ...] | None = None, *, ax: Any = None
+    atoms: ArrayLike | Estimator,
+    shape: tuple[int, ...] | None = None,
+    *,
+    ax: Axes | None = None,
 ) -> Any:
     """Draw atoms as a mosaic of pictures.
 

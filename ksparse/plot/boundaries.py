@@ -1,17 +1,22 @@
 """A classifier of two features, over their plane."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats, Matrix, Predictor, SamplesLike, TargetsLike
 from .._core.arguments import check_integer
 from .._core.docstrings import documented
 from .._core.extras import require
 from .._core.targets import check_labels
 from .._core.validation import check_matrix
 from .canvas import axes, legend_above
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _dense(X: Matrix) -> Floats:
@@ -29,7 +34,12 @@ def _draw_levels(ax: Any, xs: Floats, ys: Floats, f: Floats, margins: bool) -> N
 
 @documented
 def decision_boundary(
-    model: Any, X: Any, y: Any = None, *, resolution: int = 300, ax: Any = None
+    model: Predictor,
+    X: SamplesLike,
+    y: TargetsLike | None = None,
+    *,
+    resolution: int = 300,
+    ax: Axes | None = None,
 ) -> Any:
     """Draw the predicted regions, and the samples X.
 

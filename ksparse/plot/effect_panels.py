@@ -1,7 +1,10 @@
 """What hierarchical kernel learning has found, one set of variables at a time."""
 
+from __future__ import annotations
+
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,6 +13,9 @@ from .._core.arguments import check_integer
 from .._core.docstrings import documented
 from .._core.extras import require
 from .canvas import ACCENT, FAINT, axes, fitted, literal
+
+if TYPE_CHECKING:
+    from ..models.kernel_learning.hkl_base import HierarchicalModel
 
 _N_COLUMNS, _PANEL = 3, (4.4, 3.3)  # Inches.
 _MOST_BARS, _MOST_LETTERS, _N_POINTS = 12, 44, 200
@@ -174,7 +180,9 @@ def _drawing(model: Any, label: Any) -> _Drawing:
 
 
 @documented
-def effects(model: Any, *, most: int = 8, label: Any = None) -> Any:
+def effects(
+    model: HierarchicalModel, *, most: int = 8, label: Hashable | None = None
+) -> Any:
     """Draw an HKL model's largest effects, in the data's own units.
 
     The first panel has their shares of the variance. Then a number is a curve above its
@@ -183,8 +191,8 @@ def effects(model: Any, *, most: int = 8, label: Any = None) -> Any:
 
     Parameters
     ----------
-    model : a fitted HKL model
-        A fitted one.
+    model : HKLRegressor, HKLClassifier or a CV form of one
+        A fitted model.
     most : int
         The number of effects that get a panel.
     label : a class

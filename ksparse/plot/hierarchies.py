@@ -1,16 +1,23 @@
 """The terms that hierarchical kernel learning has selected, as a graph."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from textwrap import wrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.arguments import check_integer
 from .._core.docstrings import documented
 from .canvas import FAINT, axes, fitted, literal
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ..models.kernel_learning.hkl_base import HierarchicalModel
 
 Powers = frozenset[tuple[Any, int]]
 """A term on the grid of variables, as its (variable, degree) pairs."""
@@ -124,7 +131,9 @@ def _label(ax: Any, node: _Node, share: float) -> Any:
 
 
 @documented
-def hierarchy(model: Any, *, most: int = 24, ax: Any = None) -> Any:
+def hierarchy(
+    model: HierarchicalModel, *, most: int = 24, ax: Axes | None = None
+) -> Any:
     """Draw an HKL model's heaviest terms with their ancestors.
 
     Parameters

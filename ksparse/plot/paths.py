@@ -1,10 +1,13 @@
 """Paths of coefficients, and of an SVM's dual variables."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats
 from .._core.docstrings import documented
 from .._core.validation import as_floats, check_vector
 from ..models.svm.paths import AsymmetryPath, SVMPath
@@ -19,6 +22,9 @@ from .canvas import (
     legend_above,
 )
 from .searches import logistic_paths
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _NAMED, _MOST_LINES = 7, 400  # Lines that a legend, and a figure, can tell apart.
 
@@ -79,7 +85,13 @@ def _read(given: Any, coefs: Any) -> tuple[Any, Floats, str]:
 
 
 @documented
-def path(alphas: Any, coefs: Any = None, *, names: Any = None, ax: Any = None) -> Any:
+def path(
+    alphas: Any,
+    coefs: ArrayLike | None = None,
+    *,
+    names: Iterable[str] | None = None,
+    ax: Axes | None = None,
+) -> Any:
     """Draw coefficients along a path, with the number of features in use above them.
 
     The seven largest are named. Several outputs are shown by each feature's norm. An SVM

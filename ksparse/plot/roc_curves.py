@@ -1,13 +1,18 @@
 """ROC curves, with their hulls and lines of equal cost."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats
 from .._core.docstrings import documented
 from ..metrics import auc, best_operating_point, roc_convex_hull
 from .canvas import ACCENT, FAINT, axes
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _costs(ax: Any, fpr: Floats, tpr: Floats, costs: dict[str, float]) -> None:
@@ -28,12 +33,12 @@ def _costs(ax: Any, fpr: Floats, tpr: Floats, costs: dict[str, float]) -> None:
 
 @documented
 def roc(
-    fpr: Any,
-    tpr: Any,
+    fpr: ArrayLike,
+    tpr: ArrayLike,
     *,
     label: str = "ROC",
     hull: bool = True,
-    ax: Any = None,
+    ax: Axes | None = None,
     **costs: float,
 ) -> Any:
     """Draw an ROC curve and its convex hull.

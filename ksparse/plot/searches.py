@@ -1,13 +1,19 @@
 """The results of cross-validation."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.aliases import Floats
 from .._core.docstrings import documented
+from .._core.estimator import Estimator
 from .._core.exceptions import InputTypeError
 from .canvas import ACCENT, axes, count_above, fitted, last_step
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _ERRORS = {
     "mse_path_": "mean squared error",
@@ -114,7 +120,7 @@ def _logistic_search(model: Any, ax: Any) -> Any:
 
 
 @documented
-def cv_results(model: Any, *, ax: Any = None) -> Any:
+def cv_results(model: Estimator, *, ax: Axes | None = None) -> Any:
     """Draw a fitted CV model's curve; or, if it searched both C and gamma, their map.
 
     Parameters

@@ -1,17 +1,28 @@
 """The weights that a multiple kernel model has learned."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._core.arguments import check_integer
 from .._core.docstrings import documented
+from .._core.estimator import Estimator
 from .canvas import axes, check_names, fitted
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @documented
 def kernel_weights(
-    model: Any, *, names: Any = None, most: int = 20, ax: Any = None
+    model: Estimator,
+    *,
+    names: Iterable[str] | None = None,
+    most: int = 20,
+    ax: Axes | None = None,
 ) -> Any:
     """Draw a bar for each of a multiple kernel model's heaviest kernels.
 

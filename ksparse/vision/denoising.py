@@ -4,13 +4,14 @@ Elad and Aharon (2006); the non-local method follows Mairal, Bach, Ponce, Sapiro
 Zisserman (2009).
 """
 
+from __future__ import annotations
+
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, Floats, Indices
+from .._core.aliases import Array, ArrayLike, Floats, Indices, Seed
 from .._core.arguments import (
     check_choice,
     check_integer,
@@ -105,7 +106,7 @@ def _sources(image: Array) -> Indices:
 
 @documented
 def denoise(
-    image: Any,
+    image: ArrayLike,
     sigma: float | None = None,
     *,
     method: str = "plain",
@@ -113,7 +114,7 @@ def denoise(
     n_atoms: int = 256,
     n_jobs: int | None = None,
     verbose: bool | int = False,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Array:
     """The image without its white Gaussian noise, in the same shape and dtype.
 

@@ -1,11 +1,11 @@
 """An image as a set of local descriptors."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from .._core.aliases import Floats
+from .._core.aliases import ArrayLike, Floats
 from .._core.arguments import check_integer
 from .._core.docstrings import documented
 from .._core.machine import require_memory
@@ -17,7 +17,7 @@ _N_DIRECTIONS, _LARGEST_ENTRY = 8, 0.2  # Both are SIFT's (Lowe, 2004).
 
 @documented
 def dense_descriptors(
-    image: Any, patch_size: int = 16, step: int | None = None, *, n_cells: int = 4
+    image: ArrayLike, patch_size: int = 16, step: int | None = None, *, n_cells: int = 4
 ) -> tuple[Floats, Floats]:
     """Descriptors of the gradients in square patches, on a grid.
 

@@ -4,13 +4,15 @@ A smooth guess is denoised again and again, for ever less noise, while the known
 are held fixed (Guleryuz, 2006): first with cosines, then with atoms learned on that result.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
-from .._core.aliases import Array, Floats, Mask
+from .._core.aliases import Array, ArrayLike, Floats, Mask, Seed
 from .._core.arguments import check_integer, check_random_state
 from .._core.docstrings import documented
 from .._core.machine import thread_count
@@ -103,14 +105,14 @@ def _inpaint_tile(job: _InpaintingJob, tile: Tile) -> Array:
 
 @documented
 def inpaint(
-    image: Any,
-    mask: Any,
+    image: ArrayLike,
+    mask: ArrayLike,
     *,
     patch_size: int = 8,
     n_atoms: int = 256,
     n_jobs: int | None = None,
     verbose: bool | int = False,
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> Array:
     """The image with some of its pixels filled in.
 

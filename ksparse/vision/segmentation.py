@@ -1,12 +1,14 @@
 """An image as a planar graph of regions."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import ArrayLike, Floats, Indices
 from .._core.arguments import check_flags, check_integer
 from .._core.docstrings import documented
 from .._core.extras import require
@@ -88,7 +90,7 @@ def _neighbors(segments: Indices) -> list[list[int]]:
 
 @documented
 def segmentation_graph(
-    image: Any,
+    image: ArrayLike,
     n_segments: int = 32,
     *,
     n_bins: int | None = None,

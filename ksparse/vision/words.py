@@ -1,10 +1,12 @@
 """Descriptors as visual words."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 
-from .._core.aliases import Floats, Indices
+from .._core.aliases import Floats, Indices, SamplesLike, Seed, TargetsLike
 from .._core.arguments import check_integer
 from .._core.deadline import Deadline, OutOfTime, cut_off_at
 from .._core.parameters import KW_ONLY, public_fields
@@ -109,11 +111,11 @@ class VisualWords(Transformer):
     max_iter: int = 20
     max_samples: int = 100_000
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
 
     _traits = ("dense_only",)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         deadline = Deadline(self.max_time)
         n_words = check_integer("n_words", self.n_words, 1)
         max_iter = check_integer("max_iter", self.max_iter, 1)
@@ -161,12 +163,12 @@ class VisualWords(Transformer):
             words[part] = _nearest(self._standard(rows[part]), centers)
         return words
 
-    def predict(self, X: Any) -> Indices:
+    def predict(self, X: SamplesLike) -> Indices:
         """The nearest word to each row of a matrix of descriptors."""
         self._check_fitted()
         return self._words(X, _check_rows(X, "X"))
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: SamplesLike) -> Any:
         """For each image, rows of (position, word); for a matrix, the column of words."""
         self._check_fitted()
         if not _is_images(X):

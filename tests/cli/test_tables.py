@@ -136,10 +136,8 @@ def test_predict_takes_any_archive(cli, name):
     expected = np.reshape(method(X), (40, -1))
     cli("predict rows.csv m out.csv")
     assert_allclose(pd.read_csv("out.csv"), expected, atol=1e-6)
-    if name not in (
-        "MatrixCompletion",
-        "NMF",
-    ):  # To these, absent entries are not quite zeros.
+    if name not in ("MatrixCompletion", "NMF"):
+        # To these, absent entries are not quite zeros.
         assert not cli("predict rows m out").out
         assert_allclose(np.loadtxt("out", ndmin=2), expected, atol=1e-5)
 

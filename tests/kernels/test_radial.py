@@ -27,9 +27,8 @@ def test_values_equal_scikit_learns_within_the_stated_rounding(
 ):
     (kernel, reference), rng = pair, np.random.default_rng(seed)
     A = rng.normal(size=(n, d)) * (rng.random((n, d)) < (0.1 if sparse else 1))
-    A = np.r_[
-        A, A[:1] + 1e-9 * (A[:1] != 0)
-    ]  # At the kink, inner products would cancel.
+    # At the kink, inner products would cancel.
+    A = np.r_[A, A[:1] + 1e-9 * (A[:1] != 0)]
     given_as, expected = sp.csr_matrix(A) if sparse else A, reference(A, A)
     assert_allclose(kernel(given_as), expected, atol=1e-13)
     assert_allclose(kernel(given_as[:1], given_as), expected[:1], atol=1e-13)

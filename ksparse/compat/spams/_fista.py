@@ -89,9 +89,8 @@ def _fit(
 ) -> tuple[list[float], Outcome]:
     """Updates W. Returns the objective, the gap and the iterations, and how it ended."""
     function, targets, weights = _terms(loss, Y, W.shape[1], delta)
-    if (
-        loss == "multi-logistic" and W.shape[1] == 1
-    ):  # One class is always predicted right.
+    if loss == "multi-logistic" and W.shape[1] == 1:
+        # One class is always predicted right.
         W[:] = 0
         return [0, 0, 0], Outcome()
     penalty, factor = regularizer.penalty(W.shape if W.shape[1] > 1 else W.shape[:1])

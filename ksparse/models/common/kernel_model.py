@@ -105,14 +105,13 @@ def require_definite(gram: Gram, rows: Indices, what: str) -> None:
 class KernelModel(Estimator):
     """Reads `kernel`, `gamma`, `degree` and `coef0`, and sets `kernel_`."""
 
-    __slots__ = (
-        "_derived",
-    )  # Outside `vars`, so that it is neither stored nor copied.
+    # Outside `vars`, so that it is neither stored nor copied.
+    __slots__ = ("_derived",)
 
     kernel: Any
     gamma: Any
-    degree: int
-    coef0: float
+    degree: Any
+    coef0: Any
     kernel_: Any
 
     def _chosen_kernel(self) -> Any:

@@ -1,12 +1,14 @@
 """Predictions from `coef_` and `intercept_`."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, log_softmax
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, Floats, SamplesLike
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Classifier, Estimator
 from ..._core.sparse_arrays import as_array, as_matrix, csr
@@ -45,13 +47,13 @@ class LinearClassifier(LinearModel, Classifier):
         return np.hstack([0 * scores, scores]) if scores.shape[1] == 1 else scores
 
     @blockwise
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """A score for each class; for two classes, the second's lead over the first."""
         scores = self._class_scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     @blockwise
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         scores = self._scores(X)
         best = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
         return self.classes_.take(best)
@@ -75,7 +77,7 @@ class SparseStorage(LinearModel):
 
 class SoftmaxClassifier(LinearClassifier):
     @blockwise
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SamplesLike) -> Floats:
         scores = self._scores(X)
         if scores.shape[1] > 1:
             # In place, since fresh memory costs more than the exponentials do.
@@ -85,5 +87,5 @@ class SoftmaxClassifier(LinearClassifier):
         return expit(np.hstack([-scores, scores]))
 
     @blockwise
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
         return log_softmax(self._class_scores(X), axis=1)

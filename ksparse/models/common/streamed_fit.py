@@ -23,10 +23,8 @@ from .kernel_model import require_definite
 from .margins import draw_seed
 from .training_rows import TrainingRows, is_out_of_memory
 
-_CANDIDATES_A_CENTRE, _SPARE_CANDIDATES = (
-    2,
-    100,
-)  # Some repeat, or depend on the others.
+# Some repeat, or depend on the others.
+_CANDIDATES_A_CENTRE, _SPARE_CANDIDATES = 2, 100
 _ROWS_FOR_THE_KERNEL = 10_000
 _CENTRES_SHARE = 0.5  # Of the time left, the most that goes to choosing them.
 

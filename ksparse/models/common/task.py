@@ -100,9 +100,8 @@ class _ByNewton(TaskSolver):
             and term.loss._by_residual
             and task.has_intercept
         ):
-            self._origin = (
-                term.first_intercepts()
-            )  # A large one would cost the scores digits.
+            # A large one would cost the scores digits.
+            self._origin = term.first_intercepts()
             term = replace(term, y=term.y - self._origin)
         problem = SmoothProblem(self.design, term, task.penalty, task.has_intercept)
         self._paths = NewtonPaths(problem)

@@ -19,9 +19,8 @@ TargetKind = Literal["none", "real", "reals", "classes", "labels"]
 """"reals" may have several columns, and "labels" may be classes or a 0/1 matrix."""
 
 _MOST_COPIED_ENTRIES = 1 << 24
-_FOLD_SEED = (
-    1 << 63
-)  # No model's seed is this large, so folds and centres are unrelated.
+# No model's seed is this large, so folds and centres are unrelated.
+_FOLD_SEED = 1 << 63
 
 
 def is_out_of_memory(X: Any) -> bool:

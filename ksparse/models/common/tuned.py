@@ -1,12 +1,14 @@
 """A search that ends in one refitted model, with the attributes of `GridSearchCV`."""
 
+from __future__ import annotations
+
 from copy import deepcopy
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, Floats, SamplesLike
 from ..._core.estimator import Estimator
 from .kernel_model import is_precomputed
 from .scores import results_table
@@ -57,7 +59,7 @@ class TunedModel(Estimator):
         self._check_fitted()
         return self.best_estimator_
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         return self._best().predict(X)
 
     def _all_traits(self) -> set[str]:

@@ -1,5 +1,7 @@
 """Models whose outputs are functions in a kernel's feature space."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items
+from ..._core.aliases import Floats, Indices, Items, Seed
 from ..._core.arguments import check_integer
 from ..._core.columns import is_nearly_full
 from ..._core.deadline import Deadline
@@ -41,7 +43,7 @@ class ExpansionModel(KernelModel):
     """
 
     rank: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
     verbose: bool | int = False
     X_fit_: Items
     intercept_: Any

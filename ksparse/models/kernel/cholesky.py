@@ -1,11 +1,13 @@
 """Explicit features whose products approximate a kernel."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
@@ -19,6 +21,9 @@ from ...solvers.linalg.incomplete_cholesky import incomplete_cholesky
 from ...solvers.stopping import Limits
 from ..common.convergence import warn_if_short
 from ..common.kernel_model import KernelModel, require_definite
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 
 @public_fields()
@@ -68,7 +73,7 @@ class IncompleteCholesky(KernelModel, Transformer):
     (100, 4) True
     """
 
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     _: KW_ONLY
     rank: int | None = None
     tol: float = 0.0
@@ -76,16 +81,16 @@ class IncompleteCholesky(KernelModel, Transformer):
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
-    random_state: Any = None
+    random_state: Seed = None
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         self._fit(X)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: SamplesLike, y: TargetsLike | None = None) -> Any:
         return self._fit(X)
 
     @all_or_nothing
@@ -110,7 +115,7 @@ class IncompleteCholesky(KernelModel, Transformer):
         self.components_, self._L = self._samples_to_keep(X, factor.pivots), factor.L
         return factor.G
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: SamplesLike) -> Any:
         """The coordinates of each sample's projection on the span of the pivots."""
         X = self._check_new_data(X)
         n, m = count(X), self.rank_

@@ -1,9 +1,12 @@
 """Multi-class SVMs with one loss over all the classes."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from ..._core.aliases import ArrayLike, ClassWeight, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
@@ -21,6 +24,9 @@ from ..common.margins import (
     with_constant,
 )
 from .base import SETUP_SHARE, ExpansionClassifier
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 
 @public_fields()
@@ -75,21 +81,23 @@ class JointSVC(ExpansionClassifier):
     _: KW_ONLY
     C: float = 1.0
     loss: str = "crammer_singer"
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
     fit_intercept: bool = True
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     tol: float = 1e-3
     max_iter: int = 10_000
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)
         C, constant = check_real("C", self.C, above=0), float(self.fit_intercept)

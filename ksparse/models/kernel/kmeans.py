@@ -1,10 +1,12 @@
 """k-means in a kernel's feature space."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Indices
+from ..._core.aliases import ArrayLike, Indices, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_integer
 from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
@@ -19,6 +21,9 @@ from ..common.convergence import check_limits, warn_if_short
 from ..common.kernel_model import is_precomputed, require_definite
 from ..common.margins import draw_seed, merge_cases, require_coefficients
 from .base import ExpansionModel
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 
 @public_fields()
@@ -68,16 +73,16 @@ class KernelKMeans(ExpansionModel):
 
     n_clusters: int = 8
     _: KW_ONLY
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
-    init: Any = "k-means++"
+    init: str | ArrayLike = "k-means++"
     n_init: int = 4
     max_iter: int = 300
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
@@ -98,7 +103,12 @@ class KernelKMeans(ExpansionModel):
             )
         return rows.astype(np.intp)
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         limits = check_limits(0, self.max_iter, self.max_time)
         name = type(self).__name__
         k = check_integer("n_clusters", self.n_clusters, 1)
@@ -115,6 +125,7 @@ class KernelKMeans(ExpansionModel):
             cause = f"X has only {len(rows)} distinct samples with weight"
             warn_stopped_short(name, f"of {k} clusters", cause)
             k, seeds = len(rows), rows
+        init: Any
         init, n_starts = (self.init, n_init) if seeds is None else (seeds, 1)
         starts = [(init, draw_seed(rng), i == 0) for i in range(n_starts)]
         at_once = min(thread_count(self.n_jobs), n_starts)
@@ -156,9 +167,14 @@ class KernelKMeans(ExpansionModel):
         warn_if_short(name, outcome, {Stop.STEPS: "raise max_iter"})
         return self
 
-    def predict(self, X: Any) -> Indices:
+    def predict(self, X: SamplesLike) -> Indices:
         """The cluster whose mean is nearest."""
         return self._scores(X).argmax(axis=1)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Indices:
+    def fit_predict(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Indices:
         return self.fit(X, y, sample_weight).labels_

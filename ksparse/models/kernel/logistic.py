@@ -1,15 +1,26 @@
 """Kernel logistic and softmax regression."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Items
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Items,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_flags, check_real
 from ..._core.blocks import RowBlock
 from ..._core.deadline import Deadline
@@ -29,6 +40,9 @@ from ..common.margins import require_coefficients
 from ..common.task import Task
 from ..common.training_rows import TrainingRows
 from .base import StreamedExpansion
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _STEPS_AS_ONE = 10  # Of the streamed solver, whose steps are weaker than Newton's.
 
@@ -77,25 +91,27 @@ class KernelLogisticRegression(StreamedExpansion, SoftmaxClassifier):
 
     _: KW_ONLY
     C: float = 1.0
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
     fit_intercept: bool = True
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     tol: float = 1e-4
     max_iter: int = 100
     max_time: float | None = None
     warm_start: bool = False
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
     _TARGETS = "classes"
     _TYPICAL_PASSES = 12
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         self._fit(X, y, sample_weight, Limits(deadline=Deadline(self.max_time)))
         return self
 

@@ -1,8 +1,19 @@
 """Kernel logistic regression with C and gamma chosen by cross-validation."""
 
-from typing import Any, Self
+from __future__ import annotations
 
-from ..._core.aliases import Floats
+from typing import TYPE_CHECKING, Self
+
+from ..._core.aliases import (
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Folds,
+    SamplesLike,
+    Scoring,
+    Seed,
+    TargetsLike,
+)
 from ..._core.estimator import Classifier
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels
@@ -12,6 +23,9 @@ from ..common.low_rank_search import PenaltySearch, gamma_settings, search_data
 from ..common.scores import check_probability_scoring
 from ..common.tuned import TunedModel, settings_of
 from .logistic import KernelLogisticRegression
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _MIDDLE_C, _C_REACH = 10.0, 100
 
@@ -80,26 +94,30 @@ class KernelLogisticRegressionCV(TunedModel, Classifier):
     (100.0, True)
     """
 
-    Cs: Any = 7
-    gammas: Any = 5
-    cv: Any = None
+    Cs: int | ArrayLike = 7
+    gammas: int | ArrayLike = 5
+    cv: Folds = None
     _: KW_ONLY
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
-    scoring: Any = None
+    scoring: Scoring = None
     fit_intercept: bool = True
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     tol: float = 1e-4
     max_iter: int = 100
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)
@@ -128,14 +146,14 @@ class KernelLogisticRegressionCV(TunedModel, Classifier):
         self.classes_ = best.classes_
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """A score for each class; for two classes, the second's lead over the first."""
         return self._best().decision_function(X)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SamplesLike) -> Floats:
         """A probability for each of `classes_`."""
         return self._best().predict_proba(X)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
         """The logarithm of `predict_proba(X)`."""
         return self._best().predict_log_proba(X)

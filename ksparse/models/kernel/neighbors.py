@@ -1,11 +1,21 @@
 """Nearest neighbours and nearest means, by distances in a kernel's feature space."""
 
+from __future__ import annotations
+
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices, Items
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Indices,
+    Items,
+    SamplesLike,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_integer
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Regressor
@@ -24,6 +34,9 @@ from ..common.kernel_model import KernelModel, is_precomputed
 from .base import ExpansionClassifier
 from .space import Space
 
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
+
 
 class _Neighbors(KernelModel):
     def __init__(
@@ -31,7 +44,7 @@ class _Neighbors(KernelModel):
         n_neighbors: int = 5,
         *,
         weights: str = "uniform",
-        kernel: Any = "rbf",
+        kernel: KernelLike = "rbf",
         gamma: float | str = "scale",
         degree: int = 3,
         coef0: float = 0.0,
@@ -86,7 +99,10 @@ class _Neighbors(KernelModel):
         return np.sqrt(squares), indices
 
     def kneighbors(
-        self, X: Any, n_neighbors: int | None = None, return_distance: bool = True
+        self,
+        X: SamplesLike,
+        n_neighbors: int | None = None,
+        return_distance: bool = True,
     ) -> Any:
         """The distances to each sample's neighbours, nearest first, and their rows."""
         check_flags(return_distance=return_distance)
@@ -146,14 +162,14 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
     [1 3 1 3] [1 3 1 3]
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike) -> Self:
         n = self._keep_samples(X)
         self.classes_, self._codes, _, _ = encode_classes(
             check_labels(y, n), np.ones(n), None, allow_one=True
         )
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SamplesLike) -> Floats:
         votes, indices = self._votes(X)
         n, k = len(votes), len(self.classes_)
         cells = self._codes[indices] + k * np.arange(n)[:, None]
@@ -161,7 +177,7 @@ class KernelNeighborsClassifier(_Neighbors, Classifier):
             np.bincount(cells.ravel(), votes.ravel(), n * k).reshape(n, k).astype(float)
         )
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -188,11 +204,11 @@ class KernelNeighborsRegressor(_Neighbors, Regressor):
 
     _traits = ("multi_output",)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike) -> Self:
         self._y = check_real_target(y, self._keep_samples(X), multi_output=True).copy()
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         votes, indices = self._votes(X)
         return np.einsum("ij,ij...->i...", votes, self._y[indices])
 
@@ -234,7 +250,7 @@ class KernelNearestMean(ExpansionClassifier):
     """
 
     _: KW_ONLY
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
@@ -242,7 +258,9 @@ class KernelNearestMean(ExpansionClassifier):
     max_time: float | None = None
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         centre = check_choice("rule", self.rule, ("distance", "parzen")) == "distance"
         X = self._check_training_data(X)

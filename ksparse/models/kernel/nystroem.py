@@ -1,10 +1,13 @@
 """Explicit features on a random sample of the rows."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_integer
 from ..._core.exceptions import warn
 from ..._core.machine import require_memory
@@ -14,6 +17,9 @@ from ..._core.transformer import Transformer
 from ..._core.validation import count, result_type
 from ...kernels.gram import refuse_overflow
 from .pairwise import PairwiseKernel
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _RESOLVED = 1e-13  # Of the largest eigenvalue. Smaller ones are rounding error, and are dropped.
 _ROWS_A_TASK = 512
@@ -59,14 +65,14 @@ class Nystroem(PairwiseKernel, Transformer):
            [0.37, 1.  ]])
     """
 
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     _: KW_ONLY
-    gamma: Any = None
-    coef0: Any = None
-    degree: Any = None
-    kernel_params: Any = None
+    gamma: float | str | None = None
+    coef0: float | None = None
+    degree: int | None = None
+    kernel_params: Mapping[str, Any] | None = None
     n_components: int = 100
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
 
     _traits = ("keeps_float32",)
@@ -84,7 +90,7 @@ class Nystroem(PairwiseKernel, Transformer):
         )
         return gamma, degree, coef0
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """`y` is ignored."""
         X, m = (
             self._check_training_data(X),
@@ -105,7 +111,7 @@ class Nystroem(PairwiseKernel, Transformer):
         self.normalization_ = vectors / roots @ vectors.T
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """The features, of shape (n_samples, n_components)."""
         dtype, X = result_type(X), self._check_new_data(X)
         n, m = count(X), self._n_features_out

@@ -1,14 +1,16 @@
 """The kernel arguments of scikit-learn's `KernelRidge`, `KernelPCA` and `Nystroem`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Items
+from ..._core.aliases import Floats, Items, Seed
 from ..._core.dispatch import ROOT
 from ..._core.exceptions import InputTypeError
 from ..._core.parameters import shared_fields
@@ -16,16 +18,19 @@ from ..._core.validation import take
 from ...kernels import Kernel
 from ..common.kernel_model import KernelModel, named_kernel
 
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
+
 
 @shared_fields
 class PairwiseArguments:
-    kernel: Any = "linear"
+    kernel: KernelLike = "linear"
     gamma: float | str | None = None
     degree: int = 3
     coef0: float = 1
-    kernel_params: Any = None
+    kernel_params: Mapping[str, Any] | None = None
     rank: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False

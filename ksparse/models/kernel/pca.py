@@ -1,5 +1,7 @@
 """Kernel principal component analysis."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from functools import partial
 from typing import Any, Self
@@ -7,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items, Matrix
+from ..._core.aliases import Floats, Indices, Items, Matrix, SamplesLike, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.blocks import LocalBlocks
 from ..._core.blockwise import blockwise
@@ -142,7 +144,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
     eigen_solver: str = "auto"
     tol: float = 0
     max_iter: int | None = None
-    iterated_power: Any = "auto"
+    iterated_power: int | str = "auto"
     remove_zero_eig: bool = False
     copy_X: bool = True
 
@@ -150,7 +152,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
     _TARGETS = "none"
     _TYPICAL_PASSES = 40
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         check_flags(
             fit_inverse_transform=self.fit_inverse_transform,
@@ -387,7 +389,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
             ) from error
         self.dual_coef_ = self._inverse.dual_coef_
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: SamplesLike, y: TargetsLike | None = None) -> Any:
         self.fit(X)
         if not len(self.eigenvectors_):
             return self.transform(X)
@@ -395,11 +397,11 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
         return components.astype(result_type(X), copy=False)
 
     @blockwise
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: SamplesLike) -> Any:
         """The components of new samples, centred by the training mean."""
         return self._scores(X).astype(result_type(X), copy=False)
 
-    def inverse_transform(self, X: Any) -> Floats:
+    def inverse_transform(self, X: SamplesLike) -> Floats:
         """Samples with about these components, by the map that `fit` learned."""
         self._check_fitted()
         if self._inverse is None:
@@ -408,7 +410,7 @@ class KernelPCA(PairwiseModel, StreamedExpansion, Transformer):
             )
         return self._inverse.predict(X if sp.issparse(X) else np.asarray(X))
 
-    def denoise(self, X: Any) -> Floats:
+    def denoise(self, X: SamplesLike) -> Floats:
         """For each row, a point whose image is near its projection on the components.
 
         That is exact for the linear kernel, and a local search from the row for the

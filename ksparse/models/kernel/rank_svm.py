@@ -1,11 +1,13 @@
 """Learning to rank from pairs."""
 
+from __future__ import annotations
+
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import ArrayLike, Floats, Indices, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_real
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_real_target
@@ -24,6 +26,9 @@ from ..common.convergence import check_limits
 from ..common.margins import report, require_coefficients
 from .base import ExpansionModel
 from .space import Space
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -93,7 +98,7 @@ class RankSVM(ExpansionModel):
     _: KW_ONLY
     C: float = 1.0
     loss: str = "hinge"
-    kernel: Any = "linear"
+    kernel: KernelLike = "linear"
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
@@ -102,14 +107,18 @@ class RankSVM(ExpansionModel):
     max_iter: int = 1000
     max_time: float | None = None
     warm_start: bool = False
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
     _traits = ("needs_y",)
 
     def fit(
-        self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        query_id: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Without `query_id`, all the samples are one query."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)
@@ -159,16 +168,20 @@ class RankSVM(ExpansionModel):
             )
         return fit
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         """f(x). A higher score ranks first."""
         return self._scores(X)[:, 0]
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """The same as `predict`."""
         return self.predict(X)
 
     def score(
-        self, X: Any, y: Any, query_id: Any = None, sample_weight: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        query_id: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> float:
         """The share of the pairs that are in the right order. A tie counts as a half."""
         scores = self.predict(X)

@@ -1,5 +1,7 @@
 """Kernel ridge regression."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -8,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import ArrayLike, Floats, Indices, SamplesLike, TargetsLike
 from ..._core.arguments import check_flags, check_real
 from ..._core.blocks import RowBlock
 from ..._core.blockwise import blockwise
@@ -249,7 +251,7 @@ class BaseRidge(PairwiseModel, StreamedExpansion, Regressor):
         return super()._shown_factors()
 
     @blockwise
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         scores = self._scores(X)
         return scores[:, 0] if self.dual_coef_.ndim == 1 else scores
 
@@ -309,7 +311,7 @@ class KernelRidge(BaseRidge):
     [ 1. -1.]
     """
 
-    alpha: Any = 1
+    alpha: float | ArrayLike = 1
     _: KW_ONLY
     fit_intercept: bool = False
     tol: float = 1e-4
@@ -352,7 +354,9 @@ class KernelRidge(BaseRidge):
         self.objective_ = sum(fit.objective for fit in fits)
         self.dual_gap_ = sum(fit.gap for fit in fits)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         if self._streams(X):
             limits = Limits(deadline=Deadline(self.max_time))
             warn_if_short(

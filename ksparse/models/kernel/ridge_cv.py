@@ -1,12 +1,14 @@
 """Kernel ridge regression with alpha, and perhaps gamma, chosen by validation."""
 
+from __future__ import annotations
+
 from copy import deepcopy
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import ArrayLike, Floats, Folds, Indices, SamplesLike, TargetsLike
 from ..._core.arguments import check_flags
 from ..._core.deadline import Deadline
 from ..._core.estimator import all_or_nothing
@@ -79,16 +81,20 @@ class KernelRidgeCV(BaseRidge):
     [ 1. -1.]
     """
 
-    alphas: Any = (0.1, 1.0, 10.0)
+    alphas: int | ArrayLike = (0.1, 1.0, 10.0)
     _: KW_ONLY
     fit_intercept: bool = False
-    cv: Any = None
+    cv: Folds = None
     alpha_per_target: bool = False
-    gammas: Any = None
+    gammas: int | ArrayLike | None = None
     tol: float = 1e-4
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         check_flags(alpha_per_target=self.alpha_per_target)

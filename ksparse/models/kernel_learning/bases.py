@@ -52,10 +52,8 @@ def _standardised(variable: State, x: Floats) -> Floats:
     return (np.clip(x, low, high) / size - low / size - mean) / spread
 
 
-_LOCAL_LEVELS, _MOST_LOCAL_LEVELS = (
-    8,
-    10,
-)  # The last has 128 features, on some 500 points.
+# The last has 128 features, on some 500 points.
+_LOCAL_LEVELS, _MOST_LOCAL_LEVELS = 8, 10
 LOCAL = {
     "local": GridShape(2.0, 1.7, reach=2),
     "local-fine": GridShape(3.0, 1.4, reach=2),

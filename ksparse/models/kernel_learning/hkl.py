@@ -1,7 +1,11 @@
 """Hierarchical kernel learning at one alpha."""
 
-from typing import Any, Self
+from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+from ..._core.aliases import ArrayLike, SamplesLike, TargetsLike
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
@@ -9,6 +13,9 @@ from ..._core.threads import team_of
 from .bases import PATTERNS
 from .hkl_base import HierarchicalModel
 from .hkl_targets import HierarchicalClassifier, HierarchicalRegressor
+
+if TYPE_CHECKING:
+    from ...kernels.base import Kernel
 
 
 class _AtOneAlpha(HierarchicalModel):
@@ -20,7 +27,9 @@ class _AtOneAlpha(HierarchicalModel):
         had_patterns = isinstance(last, str) and last in PATTERNS
         return (had_patterns or self._reads_patterns) and last != self.basis
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits = self._limits()
         start = self._terms if self._starts_warm() else None
         alpha = check_real("alpha", self.alpha, above=0)
@@ -126,7 +135,7 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     (0, 3)
     """
 
-    basis: Any = "polynomial"
+    basis: str | Sequence[Kernel] = "polynomial"
     degree: int | None = None
     alpha: float = 0.01
     _: KW_ONLY
@@ -166,7 +175,7 @@ class HKLClassifier(_AtOneAlpha, HierarchicalClassifier):
     (0, 3)
     """
 
-    basis: Any = "polynomial"
+    basis: str | Sequence[Kernel] = "polynomial"
     degree: int | None = None
     alpha: float = 0.01
     _: KW_ONLY

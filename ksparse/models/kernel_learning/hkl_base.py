@@ -1,13 +1,15 @@
 """What the four hierarchical models share: set-up, the fitted terms, and their evaluation."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Items
+from ..._core.aliases import Floats, Items, SamplesLike
 from ..._core.arguments import check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.encoding import Levels, encode, learn_encoding
@@ -52,7 +54,7 @@ def _as_pattern(
 class HierarchyArguments:
     gamma: float | None = None
     beta: float | None = None
-    edges: Any = None
+    edges: Iterable[Sequence[int]] | None = None
     max_order: int | None = None
     reverse_complement: bool = False
     max_nodes: int = 400
@@ -279,7 +281,7 @@ class HierarchicalModel(Estimator, HierarchyArguments):
             - means[..., None]
         )
 
-    def contributions(self, X: Any) -> Floats:
+    def contributions(self, X: SamplesLike) -> Floats:
         """Split each prediction among `effects_`.
 
         Each effect averages 0 on the training rows, and the last, which has no variables,

@@ -1,14 +1,17 @@
 """Hierarchical kernel learning, with alpha and the basis chosen by cross-validation."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, Folds, SamplesLike, TargetsLike
 from ..._core.arguments import check_flags
 from ..._core.deadline import Deadline
 from ..._core.machine import thread_count
@@ -32,6 +35,9 @@ from .hkl_targets import (
     likeliest,
     log_probabilities,
 )
+
+if TYPE_CHECKING:
+    from ...kernels.base import Kernel
 
 _OVERFITTED = 2
 """The multiple of its least error at which a fold's path ends. The error can stay level
@@ -155,9 +161,9 @@ def _test_errors(
 
 @shared_fields
 class _GridArguments:
-    alphas: Any = 26
+    alphas: int | ArrayLike = 26
     eps: float = 1e-5
-    cv: Any = 3
+    cv: Folds = 3
     one_standard_error: bool = False
 
 
@@ -251,7 +257,11 @@ class _HierarchicalSearch(HierarchicalModel, _GridArguments):
         return best, table.T
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter."""
         limits = self._limits()
@@ -362,7 +372,7 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
     [0. 1. 0. 0.]
     """
 
-    basis: Any = "auto"
+    basis: str | Sequence[Kernel] = "auto"
     degree: int | None = None
 
 
@@ -397,5 +407,5 @@ class HKLClassifierCV(_HierarchicalSearch, HierarchicalClassifier):
     1
     """
 
-    basis: Any = "auto"
+    basis: str | Sequence[Kernel] = "auto"
     degree: int | None = None

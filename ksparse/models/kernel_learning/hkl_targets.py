@@ -1,12 +1,14 @@
 """The hierarchical models' targets, losses and predictions."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
-from ..._core.aliases import Array, Floats, Indices
+from ..._core.aliases import Array, ClassWeight, Floats, Indices, SamplesLike
 from ..._core.arguments import check_choice
 from ..._core.estimator import Classifier, Regressor
 from ..._core.exceptions import InputTypeError
@@ -43,20 +45,25 @@ def _median(values: Floats, weights: Floats) -> float:
 
 @shared_fields
 class _RegressionLoss:
-    loss: Any = "square"
+    loss: str | Loss = "square"
 
 
 @shared_fields
 class _ClassLoss:
     loss: str = "logistic"
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
 
 class HierarchicalRegressor(HierarchicalModel, Regressor, _RegressionLoss):
     _link: str | None  # "log", if the scores are the logarithm of the mean.
 
     def _chosen_loss(self, y: Floats, weights: Floats) -> Loss:
-        if type(self.loss) in (Square, Huber, Poisson, Tweedie):
+        if isinstance(self.loss, Loss) and type(self.loss) in (
+            Square,
+            Huber,
+            Poisson,
+            Tweedie,
+        ):
             return self.loss
         if not isinstance(self.loss, str):
             raise InputTypeError(
@@ -95,7 +102,7 @@ class HierarchicalRegressor(HierarchicalModel, Regressor, _RegressionLoss):
             unit=unit,
         )
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         """The prediction for each sample. Under a loss with a log link, it is the mean."""
         scores = self._scores(X)[0]
         return np.exp(scores) if self._link else scores
@@ -120,17 +127,17 @@ class HierarchicalClassifier(HierarchicalModel, Classifier, _ClassLoss):
             loss=Softmax() if self._link else Logistic(),
         )
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """The log-odds of `classes_[1]`. More classes have a column of scores each."""
         scores = self._scores(X)
         return scores[0] if len(scores) == 1 else scores.T
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
         return log_probabilities(self._scores(X), bool(self._link)).T
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SamplesLike) -> Floats:
         return np.exp(self.predict_log_proba(X))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         scores = self._scores(X)
         return self.classes_[likeliest(scores)]

@@ -1,10 +1,19 @@
 """Kernel ridge in a learned metric, on raw tables."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    SamplesLike,
+    TargetsLike,
+)
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Regressor
@@ -86,7 +95,9 @@ class LearnedKernelRegressor(LearnedKernelModel, Regressor):
 
     metric: str = "auto"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the kernel, and fit the ridge.
 
         Parameters
@@ -103,11 +114,11 @@ class LearnedKernelRegressor(LearnedKernelModel, Regressor):
         self._errors = error_quantiles(y[held] - scores[:, 0], weights[held])
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         """The prediction for each row of a table like the training one."""
         return self._scores(X)[:, 0]
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+    def predict_interval(self, X: SamplesLike, coverage: float = 0.9) -> Floats:
         """Intervals that hold that share of new targets, on average over the rows.
 
         All have one width, a quantile of the errors on up to 2000 held-out rows.
@@ -169,9 +180,11 @@ class LearnedKernelClassifier(LearnedKernelModel, Classifier):
 
     metric: str = "auto"
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Learn the kernel, and fit the ridge and the probabilities.
 
         Parameters
@@ -192,20 +205,20 @@ class LearnedKernelClassifier(LearnedKernelModel, Classifier):
         self._link = fit_link(_by_class(scores), codes[held], weights[held])
         return self
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: SamplesLike) -> Floats:
         """The logarithms of `predict_proba`."""
         return log_probabilities(_by_class(self._scores(X)), self._link)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: SamplesLike) -> Floats:
         """A row for each sample, and a column for each of `classes_`."""
         return np.exp(self.predict_log_proba(X))
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """The log-odds of `classes_[1]`; with more classes, `predict_log_proba`."""
         logs = self.predict_log_proba(X)
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         """The likeliest class of each sample."""
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]

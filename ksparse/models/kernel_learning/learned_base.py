@@ -1,12 +1,14 @@
 """What both learned-kernel models share."""
 
+from __future__ import annotations
+
 from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices
+from ..._core.aliases import Array, Floats, Indices, Seed
 from ..._core.arguments import check_choice, check_integer
 from ..._core.deadline import Deadline
 from ..._core.encoding import Levels, learn_encoding
@@ -28,7 +30,7 @@ _MOST_EXACT, _AUTO_RANK = 50_000, 5000
 @shared_fields
 class LearnedArguments:
     rank: int | str | None = "auto"
-    random_state: Any = None
+    random_state: Seed = None
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False

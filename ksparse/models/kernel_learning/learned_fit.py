@@ -19,9 +19,8 @@ from ...solvers.kernel.metric_search import MetricProblem, MetricSearch
 from ..common.margins import draw_seed
 from ..kernel.ridge import KernelRidge
 
-_MOST_SEARCHED = (
-    1 << 15
-)  # Rows. More would lengthen the search, and hardly move the metric.
+# Rows. More would lengthen the search, and hardly move the metric.
+_MOST_SEARCHED = 1 << 15
 _N_FOLDS, _FEWEST_HELD, _MOST_HELD = 5, 200, 2000
 """One fold is held out, up to so many rows. A small table has more, until there are enough."""
 

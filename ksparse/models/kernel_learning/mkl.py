@@ -1,11 +1,21 @@
 """Multiple kernel learning: a machine, and the weights of its kernels."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    SamplesLike,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_real
 from ..._core.deadline import abandoned_at
 from ..._core.docstrings import documented
@@ -86,10 +96,10 @@ class MKLClassifier(MultipleKernelModel, Classifier):
     2
     """
 
-    kernels: Any = None
+    kernels: str | Sequence[Any] | None = None
     C: float = 1.0
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
     def _formulation(self) -> Costed:
         return Classification(float(self.C))
@@ -105,12 +115,12 @@ class MKLClassifier(MultipleKernelModel, Classifier):
         pairs = (scheme.problem(index, None) for index in range(scheme.n_machines))
         return [Cases(duplicates, pair.rows, pair.y, pair.weights) for pair in pairs]
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """Positive for `classes_[1]`; with more classes, a score for each, as in `SVC`."""
         scores, k = self._scores(X), len(self.classes_)
         return scores[:, 0] if k == 2 else voting.class_scores(np.arange(k), scores)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         scores, k = self._scores(X), len(self.classes_)
         order = np.array([1, 0]) if k == 2 else np.arange(k)
         return self.classes_[voting.vote(order, scores)]
@@ -146,7 +156,7 @@ class MKLRegressor(MultipleKernelModel, Regressor):
     [0. 0. 1. 0.]
     """
 
-    kernels: Any = None
+    kernels: str | Sequence[Any] | None = None
     C: float = 1.0
     _: KW_ONLY
     loss: str = "square"
@@ -164,19 +174,19 @@ class MKLRegressor(MultipleKernelModel, Regressor):
             raise ValueError("y exceeds 1e100, and its squares could overflow: scale y")
         return [Cases(duplicates, rows, y[rows], weights[rows])]
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         return self._scores(X)[:, 0]
 
 
 @documented
 def mkl_path(
-    X: Any,
-    y: Any,
-    kernels: Any = None,
+    X: SamplesLike,
+    y: TargetsLike,
+    kernels: str | Sequence[Any] | None = None,
     *,
     loss: str = "hinge",
-    Cs: Any = 10,
-    sample_weight: Any = None,
+    Cs: int | ArrayLike = 10,
+    sample_weight: ArrayLike | None = None,
     **options: Any,
 ) -> tuple[Floats, Floats, list[Any]]:
     """Multiple kernel models for rising C, each started from the last, on shared Gram

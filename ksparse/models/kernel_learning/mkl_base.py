@@ -1,5 +1,7 @@
 """What the multiple kernel models share: their kernels, the fit and evaluation."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices, Items
+from ..._core.aliases import ArrayLike, Floats, Indices, Items, SamplesLike, TargetsLike
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline, abandoned_at
 from ..._core.estimator import Estimator
@@ -169,7 +171,9 @@ class MultipleKernelModel(Estimator, MixtureArguments):
             mixture = Mixture([grams[j] for j in usable], scales, budget, team)
             yield MklTraining(X, mixture, usable, problems)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits, warm = self._limits(), self._starts_warm()
         with self._training(X, y, sample_weight, limits.deadline) as training:
             warm = warm and len(self.kernel_weights_) == len(self.kernel_scales_)

@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Indices, Mask, Matrix
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    SamplesLike,
+)
 from ..._core.arguments import check_flags
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
@@ -146,7 +154,7 @@ class LinearRegressor(SelectingModel, Regressor):
     _first_index = 1  # Of column 0 in a data file, where the command line made the fit.
 
     @blockwise
-    def predict(self, X: Any, offset: Any = None) -> Floats:
+    def predict(self, X: SamplesLike, offset: ArrayLike | None = None) -> Floats:
         """X w + b, plus `offset` if that is given."""
         return self._given(offset)._scores(X)
 

@@ -1,10 +1,19 @@
 """Cox's model of proportional hazards, with a sparse or a ridge penalty."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    SamplesLike,
+    TargetsLike,
+    WeightsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
@@ -27,11 +36,14 @@ from .selecting import SelectingModel
 from .survival_data import check_strata, check_survival, concordance
 from .task_search import SearchData, TaskSearch
 
+if TYPE_CHECKING:
+    from ...penalties.base import Penalty
+
 
 @shared_fields
 class CoxArguments:
     ties: str = "efron"
-    penalty_weights: Any = None
+    penalty_weights: WeightsLike | None = None
     standardize: bool = False
     tol: float = 1e-4
     max_iter: int = 1000
@@ -105,7 +117,7 @@ class _CoxModel(SelectingModel, CoxArguments):
         steps[strata, places] = logs
         self._log_hazards = np.logaddexp.accumulate(steps, axis=1)
 
-    def predict(self, X: Any, offset: Any = None) -> Floats:
+    def predict(self, X: SamplesLike, offset: ArrayLike | None = None) -> Floats:
         """Return each sample's risk: the log of its hazard, relative to the baseline.
 
         Parameters
@@ -122,7 +134,12 @@ class _CoxModel(SelectingModel, CoxArguments):
         return self._given(offset)._scores(X)
 
     def predict_survival(
-        self, X: Any, times: Any = None, *, offset: Any = None, strata: Any = None
+        self,
+        X: SamplesLike,
+        times: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Floats:
         """Return the probability that each sample has had no event by each time.
 
@@ -163,12 +180,12 @@ class _CoxModel(SelectingModel, CoxArguments):
 
     def score(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
-        strata: Any = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> float:
         """Return Harrell's concordance index: how often an earlier event has the higher risk.
 
@@ -257,19 +274,19 @@ class CoxRegressor(_CoxModel):
     array([2])
     """
 
-    penalty: Any = "l1"
+    penalty: str | Penalty = "l1"
     alpha: float = 0.01
     _: KW_ONLY
     warm_start: bool = False
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
-        strata: Any = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
         """Fit the coefficients and the baseline hazards.
 
@@ -304,14 +321,14 @@ class CoxRegressor(_CoxModel):
 
     def path(
         self,
-        X: Any,
-        y: Any,
-        alphas: Any = 100,
+        X: SamplesLike,
+        y: TargetsLike,
+        alphas: int | ArrayLike = 100,
         eps: float = 1e-2,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
-        strata: Any = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> tuple[Floats, Floats, Floats]:
         """Return this model's solutions for falling alphas. The model is unchanged.
 
@@ -401,19 +418,19 @@ class CoxRegressorCV(_CoxModel, TaskSearch):
     True
     """
 
-    penalty: Any = "l1"
+    penalty: str | Penalty = "l1"
 
     _own_score = "concordance"
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
-        strata: Any = None,
+        offset: ArrayLike | None = None,
+        strata: ArrayLike | None = None,
     ) -> Self:
         """As `CoxRegressor.fit`. `groups` goes to the splitter."""
         limits = self._limits()

@@ -19,7 +19,7 @@ from ...solvers.sparse.targets import TargetFits, solve_on_shared_gram
 from ...solvers.stopping import Limits, worst
 from ..common.convergence import check_limits
 from ..common.folds import CrossValidation, Fold, Scored, make_folds
-from ..common.grids import falling_alphas
+from ..common.grids import build_grid, falling_alphas
 from ..common.linear_path import LinearPath
 from ..common.scores import choose_on_grids
 from .base import LinearRegressor, RegressionData, spread
@@ -209,10 +209,20 @@ def _test_errors(
 
 
 class DescentSearch(KeepsPath, DescentModel):
+    l1_ratio: Any
     alphas: Any
     eps: float
     cv: Any
     one_standard_error: bool
+
+    def _search_ratios(
+        self, kind: type[Descent], data: RegressionData, limits: Limits, groups: Any
+    ) -> None:
+        """`_search`, with a penalty for each `l1_ratio`."""
+        ratios = build_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
+        best = self._search([kind(data, ratio) for ratio in ratios], limits, groups)
+        if "l1_ratio" in self._defaults():
+            self.l1_ratio_ = best.l1_ratio
 
     def _search(
         self, descents: Sequence[Descent], limits: Limits, groups: Any

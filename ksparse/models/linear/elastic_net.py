@@ -1,11 +1,14 @@
 """The Lasso and the elastic net, by coordinate descent with an exact finish."""
 
+from __future__ import annotations
+
 import math
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
+from ..._core.aliases import ArrayLike, SamplesLike, Seed, TargetsLike, WeightsLike
 from ..._core.arguments import check_real
 from ..._core.docstrings import documented
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
@@ -17,32 +20,32 @@ from .shared_descent import SharedDescent
 
 
 def enet_path(
-    X: Any,
-    y: Any,
+    X: SamplesLike,
+    y: ArrayLike,
     *,
     l1_ratio: float = 0.5,
     eps: float = 1e-3,
-    alphas: Any = 100,
+    alphas: int | ArrayLike = 100,
     n_alphas: int | None = None,
     positive: bool = False,
-    penalty_weights: Any = None,
-    sample_weight: Any = None,
+    penalty_weights: WeightsLike | None = None,
+    sample_weight: ArrayLike | None = None,
     fit_intercept: bool = False,
     standardize: bool = False,
-    offset: Any = None,
-    coef_init: Any = None,
+    offset: ArrayLike | None = None,
+    coef_init: ArrayLike | None = None,
     tol: float = 1e-4,
     max_iter: int = 1000,
     max_time: float | None = None,
     return_n_iter: bool = False,
     n_jobs: int | None = None,
     verbose: bool | int = False,
-    precompute: Any = "auto",
-    Xy: Any = None,
+    precompute: bool | str | ArrayLike = "auto",
+    Xy: ArrayLike | None = None,
     copy_X: bool = True,
     check_input: bool = True,
     selection: str = "cyclic",
-    random_state: Any = None,
+    random_state: Seed = None,
 ) -> tuple[Any, ...]:
     """`ElasticNet`'s solutions for falling alphas.
 
@@ -116,7 +119,7 @@ def enet_path(
 
 
 @documented
-def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
+def lasso_path(X: SamplesLike, y: ArrayLike, **options: Any) -> tuple[Any, ...]:
     """`Lasso`'s solutions for falling alphas: `enet_path` with `l1_ratio=1`.
 
     Parameters
@@ -149,7 +152,7 @@ def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
 
 @shared_fields
 class ElasticNetArguments:
-    penalty_weights: Any = None
+    penalty_weights: WeightsLike | None = None
     positive: bool = False
     fit_intercept: bool = True
     standardize: bool = False
@@ -160,7 +163,7 @@ class ElasticNetArguments:
     verbose: bool | int = False
     copy_X: bool = True
     selection: str = "cyclic"
-    random_state: Any = None
+    random_state: Seed = None
 
 
 @public_fields()
@@ -221,19 +224,19 @@ class ElasticNet(DescentModel, ElasticNetArguments):
     _: KW_ONLY
     l1_ratio: float = 0.5
     warm_start: bool = False
-    precompute: Any = False
+    precompute: bool | str | ArrayLike = False
 
     _traits = ("multi_output",)
     _reads_blocks = True
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
         check_input: bool = True,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is a known part of y. `check_input` is scikit-learn's hint."""
         starts = self._last_coefficients()
@@ -299,7 +302,7 @@ class Lasso(ElasticNet):
     alpha: float = 1.0
     _: KW_ONLY
     warm_start: bool = False
-    precompute: Any = False
+    precompute: bool | str | ArrayLike = False
 
 
 documented(enet_path)  # It borrows from a class above.

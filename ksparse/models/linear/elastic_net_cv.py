@@ -1,9 +1,11 @@
 """The Lasso and the elastic net, with the penalty chosen by cross-validation."""
 
-from typing import Any, Self
+from __future__ import annotations
 
+from typing import Self
+
+from ..._core.aliases import ArrayLike, Folds, SamplesLike, TargetsLike
 from ..._core.parameters import KW_ONLY, public_fields
-from ..common.grids import build_grid
 from .base import RegressionData
 from .descent import Descent, DescentSearch, descent_limits
 from .elastic_net import ElasticNetArguments, enet_path, lasso_path
@@ -51,24 +53,23 @@ class ElasticNetCV(DescentSearch, ElasticNetArguments):
     path = staticmethod(enet_path)
 
     _: KW_ONLY
-    l1_ratio: Any = 0.5
+    l1_ratio: float | ArrayLike = 0.5
     eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    alphas: int | ArrayLike = 100
+    cv: Folds = None
     one_standard_error: bool = False
-    precompute: Any = "auto"
+    precompute: bool | str | ArrayLike = "auto"
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter, and `offset` is a known part of y."""
-        ratios = build_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
         limits = descent_limits(self.tol, self.max_iter, self.max_time, self.selection)
         data = RegressionData.check(
             X,
@@ -81,9 +82,7 @@ class ElasticNetCV(DescentSearch, ElasticNetArguments):
             offset=offset,
         )
         self._record_features(X, data.X)
-        best = self._search([Descent(data, ratio) for ratio in ratios], limits, groups)
-        if "l1_ratio" in self._defaults():
-            self.l1_ratio_ = best.l1_ratio
+        self._search_ratios(Descent, data, limits, groups)
         return self
 
 
@@ -126,7 +125,7 @@ class LassoCV(ElasticNetCV):
 
     _: KW_ONLY
     eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    alphas: int | ArrayLike = 100
+    cv: Folds = None
     one_standard_error: bool = False
-    precompute: Any = "auto"
+    precompute: bool | str | ArrayLike = "auto"

@@ -1,8 +1,10 @@
 """Least squares on a few greedily chosen features."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, SamplesLike, TargetsLike
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.parameters import KW_ONLY, public_fields
@@ -76,7 +78,12 @@ class GreedyRegressor(LinearRegressor):
     verbose: bool | int = False
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         method = check_choice(
@@ -158,11 +165,11 @@ class OrthogonalMatchingPursuit(LinearRegressor):
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
-    precompute: Any = "auto"
+    precompute: bool | str | ArrayLike = "auto"
 
     _traits = ("multi_output",)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike) -> Self:
         limits = Limits(deadline=Deadline(self.max_time))
         data = RegressionData.check(X, y, None, self.fit_intercept, multi_output=True)
         self._record_features(X, data.X)

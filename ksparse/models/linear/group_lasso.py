@@ -1,10 +1,20 @@
 """The group Lasso, by block coordinate descent."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import (
+    ArrayLike,
+    Floats,
+    Folds,
+    GroupsLike,
+    SamplesLike,
+    TargetsLike,
+    WeightsLike,
+)
 from ..._core.arguments import check_real
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_weights
@@ -107,10 +117,10 @@ class GroupLasso(DescentModel):
     [ True  True False False]
     """
 
-    groups: Any = 1
+    groups: GroupsLike = 1
     alpha: float = 1.0
     _: KW_ONLY
-    weights: Any = None
+    weights: WeightsLike | None = None
     fit_intercept: bool = True
     standardize: bool = False
     tol: float = 1e-4
@@ -121,7 +131,12 @@ class GroupLasso(DescentModel):
     verbose: bool | int = False
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is a known part of y."""
         starts = self._last_coefficients()
@@ -142,13 +157,13 @@ class GroupLasso(DescentModel):
 
     def path(
         self,
-        X: Any,
-        y: Any,
-        alphas: Any = 100,
+        X: SamplesLike,
+        y: TargetsLike,
+        alphas: int | ArrayLike = 100,
         eps: float = 1e-3,
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """This model's solutions for falling alphas, chosen as in `enet_path`.
 
@@ -208,12 +223,12 @@ class GroupLassoCV(DescentSearch):
     [ 3.  0. -2.  0.]
     """
 
-    groups: Any = 1
+    groups: GroupsLike = 1
     _: KW_ONLY
-    weights: Any = None
+    weights: WeightsLike | None = None
     eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    alphas: int | ArrayLike = 100
+    cv: Folds = None
     one_standard_error: bool = False
     fit_intercept: bool = True
     standardize: bool = False
@@ -225,12 +240,12 @@ class GroupLassoCV(DescentSearch):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """Here `groups` labels the samples, and goes to the splitter."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)

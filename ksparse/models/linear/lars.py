@@ -1,11 +1,14 @@
 """The Lasso by homotopy: exact, with every knot of its path."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
+from ..._core.aliases import ArrayLike, SamplesLike, Seed, TargetsLike, WeightsLike
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.docstrings import documented
@@ -93,11 +96,11 @@ def _from_gram(
 
 
 def lars_path(
-    X: Any,
-    y: Any,
-    Xy: Any = None,
+    X: SamplesLike,
+    y: TargetsLike,
+    Xy: ArrayLike | None = None,
     *,
-    Gram: Any = None,
+    Gram: ArrayLike | None = None,
     n_samples: int | None = None,
     method: str = "lasso",
     alpha_min: float = 0,
@@ -105,11 +108,11 @@ def lars_path(
     max_residual: float | None = None,
     ridge: float = 0.0,
     positive: bool = False,
-    penalty_weights: Any = None,
-    sample_weight: Any = None,
+    penalty_weights: WeightsLike | None = None,
+    sample_weight: ArrayLike | None = None,
     fit_intercept: bool = False,
     standardize: bool = False,
-    offset: Any = None,
+    offset: ArrayLike | None = None,
     max_iter: int | None = None,
     max_time: float | None = None,
     return_path: bool = True,
@@ -315,7 +318,7 @@ class LassoLars(LinearRegressor):
     max_norm: float | None = None
     max_residual: float | None = None
     ridge: float = 0.0
-    penalty_weights: Any = None
+    penalty_weights: WeightsLike | None = None
     positive: bool = False
     fit_intercept: bool = True
     standardize: bool = False
@@ -324,22 +327,22 @@ class LassoLars(LinearRegressor):
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
-    precompute: Any = "auto"
+    precompute: bool | str | ArrayLike = "auto"
     eps: float = 2.220446049250313e-16
     copy_X: bool = True
     jitter: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
 
     _traits = ("multi_output",)
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        Xy: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        Xy: ArrayLike | None = None,
         *,
-        sample_weight: Any = None,
-        offset: Any = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is a known part of y. `Xy` is scikit-learn's hint."""
         check_flags(fit_path=self.fit_path)

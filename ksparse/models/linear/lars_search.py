@@ -1,11 +1,13 @@
 """The Lasso by homotopy, with alpha chosen among the knots of its paths."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, Folds, SamplesLike, TargetsLike
 from ..._core.arguments import check_choice, check_integer, check_real
 from ..._core.machine import thread_count
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
@@ -32,7 +34,7 @@ class KnotArguments:
     max_time: float | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
-    precompute: Any = "auto"
+    precompute: bool | str | ArrayLike = "auto"
     eps: float = 2.220446049250313e-16
     copy_X: bool = True
 
@@ -48,9 +50,8 @@ class _KnotSearch(LinearRegressor, KnotArguments):
         return data
 
     def _warn(self, outcome: Outcome) -> None:
-        if (
-            outcome.stop is not Stop.STEPS
-        ):  # A path of `max_iter` knots is what was asked for.
+        if outcome.stop is not Stop.STEPS:
+            # A path of `max_iter` knots is what was asked for.
             warn_if_short(type(self).__name__, outcome)
 
     def _refit(self, data: RegressionData, alpha: float, limits: Limits) -> LassoLars:
@@ -140,10 +141,12 @@ class LassoLarsCV(_KnotSearch):
     """
 
     _: KW_ONLY
-    cv: Any = None
+    cv: Folds = None
     max_n_alphas: int = 1000
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, groups: ArrayLike | None = None
+    ) -> Self:
         """`groups` goes to the splitter."""
         limits, data = lars_limits(self.max_iter, self.max_time), self._check(X, y)
         most = check_integer("max_n_alphas", self.max_n_alphas, 1)
@@ -244,7 +247,7 @@ class LassoLarsIC(_KnotSearch):
             n - p - data.centre
         )
 
-    def fit(self, X: Any, y: Any, copy_X: bool | None = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike, copy_X: bool | None = None) -> Self:
         """`copy_X` is scikit-learn's hint."""
         limits, data = lars_limits(self.max_iter, self.max_time), self._check(X, y)
         n, is_aic = (

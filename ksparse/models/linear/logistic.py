@@ -1,5 +1,7 @@
 """Logistic and softmax regression with an l1, l2 or elastic-net penalty."""
 
+from __future__ import annotations
+
 import math
 from copy import copy
 from dataclasses import dataclass, replace
@@ -7,7 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+    WeightsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.exceptions import warn
 from ..._core.machine import require_memory
@@ -106,10 +117,10 @@ def logistic_path(
 
 @shared_fields
 class LogisticArguments:
-    penalty_weights: Any = None
+    penalty_weights: WeightsLike | None = None
     fit_intercept: bool = True
     standardize: bool = False
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     tol: float = 1e-4
     max_iter: int = 100
     max_time: float | None = None
@@ -118,7 +129,7 @@ class LogisticArguments:
     solver: str = "lbfgs"
     dual: bool = False
     intercept_scaling: float = 1
-    random_state: Any = None
+    random_state: Seed = None
 
 
 class LogisticModel(
@@ -176,11 +187,13 @@ class LogisticModel(
         self.objective_, self.dual_gap_ = float(path.objectives[i]), float(path.gaps[i])
         self.n_iter_ = path.steps[i : i + 1].astype(np.int32)
 
-    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
+    def predict_proba(self, X: SamplesLike, offset: ArrayLike | None = None) -> Floats:
         """A probability for each class. `offset` is added to the scores."""
         return SoftmaxClassifier.predict_proba(self._given(offset), X)
 
-    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+    def predict_log_proba(
+        self, X: SamplesLike, offset: ArrayLike | None = None
+    ) -> Floats:
         return SoftmaxClassifier.predict_log_proba(self._given(offset), X)
 
 
@@ -268,7 +281,12 @@ class LogisticRegression(LogisticModel):
         return math.inf
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is added to the scores: for more than two classes, a row for each sample."""
         warm, limits, start = self._starts_warm(), self._limits(), None
@@ -290,12 +308,12 @@ class LogisticRegression(LogisticModel):
 
     def path(
         self,
-        X: Any,
-        y: Any,
-        Cs: Any = 10,
-        sample_weight: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        Cs: int | ArrayLike = 10,
+        sample_weight: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> tuple[Floats, Floats, Floats, Floats]:
         """This model's solutions for several values of C, each started from the last.
 

@@ -1,11 +1,21 @@
 """Logistic regression with the penalty chosen by cross-validation."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Folds,
+    SamplesLike,
+    Scoring,
+    TargetsLike,
+)
 from ..._core.arguments import check_flags
 from ..._core.machine import require_memory, thread_count
 from ..._core.parameters import KW_ONLY, public_fields
@@ -116,12 +126,12 @@ class LogisticRegressionCV(LogisticModel):
     """
 
     _: KW_ONLY
-    Cs: Any = 10
-    alphas: Any = 10
-    l1_ratios: Any = None
+    Cs: int | ArrayLike = 10
+    alphas: int | ArrayLike = 10
+    l1_ratios: ArrayLike | None = None
     penalty: str = "deprecated"
-    cv: Any = None
-    scoring: Any = None
+    cv: Folds = None
+    scoring: Scoring = None
     one_standard_error: bool = False
     refit: bool = True
     use_legacy_attributes: bool = True
@@ -152,12 +162,12 @@ class LogisticRegressionCV(LogisticModel):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter, and `offset` is added to the scores."""
         check_flags(
@@ -252,7 +262,9 @@ class LogisticRegressionCV(LogisticModel):
         }
         self.n_iter_ = legacy(n_steps)[None]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> float:
         if self.scoring is None:
             return super().score(X, y, sample_weight)
         y = check_labels(y, len(self._scores(X)))

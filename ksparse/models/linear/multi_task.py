@@ -1,14 +1,15 @@
 """Several regressions that use the same few features."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, Folds, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_real
 from ..._core.parameters import KW_ONLY, public_fields, shared_fields
 from ...solvers.stopping import Limits
-from ..common.grids import build_grid
 from .base import LinearRegressor, RegressionData, spread
 from .descent import DescentSearch, check_l1_ratio, descent_limits
 from .elastic_net import enet_path, lasso_path
@@ -27,7 +28,7 @@ class TaskArguments:
     verbose: bool | int = False
     copy_X: bool = True
     selection: str = "cyclic"
-    random_state: Any = None
+    random_state: Seed = None
 
 
 class _MultiTaskModel(LinearRegressor, TaskArguments):
@@ -124,7 +125,12 @@ class MultiTaskElasticNet(_MultiTaskModel):
     warm_start: bool = False
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is a known part of y."""
         starts, limits = self._last_coefficients(), self._limits()
@@ -208,27 +214,24 @@ class MultiTaskElasticNetCV(_MultiTaskModel, DescentSearch):
     path = staticmethod(enet_path)
 
     _: KW_ONLY
-    l1_ratio: Any = 0.5
+    l1_ratio: float | ArrayLike = 0.5
     eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    alphas: int | ArrayLike = 100
+    cv: Folds = None
     one_standard_error: bool = False
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter, and `offset` is a known part of y."""
-        ratios = build_grid("l1_ratio", self.l1_ratio, at_least=0, at_most=1).tolist()
         limits, data = self._limits(), self._check_tasks(X, y, sample_weight, offset)
-        best = self._search([SharedDescent(data, r) for r in ratios], limits, groups)
-        if "l1_ratio" in self._defaults():
-            self.l1_ratio_ = best.l1_ratio
+        self._search_ratios(SharedDescent, data, limits, groups)
         return self
 
 
@@ -270,6 +273,6 @@ class MultiTaskLassoCV(MultiTaskElasticNetCV):
 
     _: KW_ONLY
     eps: float = 1e-3
-    alphas: Any = 100
-    cv: Any = None
+    alphas: int | ArrayLike = 100
+    cv: Folds = None
     one_standard_error: bool = False

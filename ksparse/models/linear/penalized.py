@@ -1,13 +1,22 @@
 """Linear models with any loss and any penalty."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit, log_expit, softmax
 
 from ... import losses
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    SamplesLike,
+    TargetsLike,
+)
 from ..._core.docstrings import documented
 from ..._core.machine import require_memory
 from ..._core.parameters import KW_ONLY, public_fields
@@ -17,6 +26,10 @@ from ..common.grids import falling_alphas
 from .base import LinearRegressor
 from .penalized_base import PenalizedBase, PenalizedModel, Targets, check_loss
 from .selecting import SelectingClassifier
+
+if TYPE_CHECKING:
+    from ...losses.base import Loss
+    from ...penalties.base import Penalty
 
 
 class RegressorLosses(PenalizedBase, LinearRegressor):
@@ -48,7 +61,7 @@ class RegressorLosses(PenalizedBase, LinearRegressor):
             raise ValueError("y is too large or too small to square: scale y")
         return Targets(loss, Y, shares, Y.shape[1], y, y.ndim == 1)
 
-    def predict(self, X: Any, offset: Any = None) -> Floats:
+    def predict(self, X: SamplesLike, offset: ArrayLike | None = None) -> Floats:
         """The mean of y, or its quantile. Under a log link it is exp(X w + b + offset)."""
         scores = super().predict(X, offset)
         return np.exp(scores) if self._log_link else scores
@@ -88,14 +101,16 @@ class ClassifierLosses(PenalizedBase, SelectingClassifier):
             loss, marks.argmax(axis=1), shares / total, len(self.classes_), y
         )
 
-    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+    def decision_function(
+        self, X: SamplesLike, offset: ArrayLike | None = None
+    ) -> Floats:
         """A score for each class or label; for two classes, the second's lead."""
         self._check_fitted()
         if self._multilabel:
             return self._given(offset)._scores(X)
         return super().decision_function(X, offset)
 
-    def predict(self, X: Any, offset: Any = None) -> Array:
+    def predict(self, X: SamplesLike, offset: ArrayLike | None = None) -> Array:
         self._check_fitted()
         if self._multilabel:
             return (self.decision_function(X, offset) > 0).astype(int)
@@ -178,8 +193,8 @@ class PenalizedRegressor(PenalizedModel, RegressorLosses):
     [ 2.9  0.  -1.9  0. ]
     """
 
-    loss: Any = "square"
-    penalty: Any = "l1"
+    loss: str | Loss = "square"
+    penalty: str | Penalty = "l1"
     alpha: float = 1.0
 
 
@@ -219,24 +234,24 @@ class PenalizedClassifier(PenalizedModel, ClassifierLosses):
     [1 3 1 3] [1 3 1 3]
     """
 
-    loss: Any = None
-    penalty: Any = "l1"
+    loss: str | Loss | None = None
+    penalty: str | Penalty = "l1"
     alpha: float = 0.01
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
 
 @documented
 def penalized_path(
-    X: Any,
-    y: Any,
+    X: SamplesLike,
+    y: TargetsLike,
     *,
-    loss: Any = "square",
-    penalty: Any = "l1",
-    alphas: Any = 50,
+    loss: str | Loss = "square",
+    penalty: str | Penalty = "l1",
+    alphas: int | ArrayLike = 50,
     eps: float = 1e-2,
-    sample_weight: Any = None,
-    offset: Any = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
     **options: Any,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """Solutions for falling alphas, each started from the last.

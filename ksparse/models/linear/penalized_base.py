@@ -1,14 +1,25 @@
 """The fit that the models with any loss and any penalty share."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ... import losses, penalties
-from ..._core.aliases import Array, Floats, Matrix
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+    WeightsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import require_memory
 from ..._core.parameters import shared_fields
@@ -26,6 +37,9 @@ from ..kernel.base import ExpansionModel
 from .base import check_design
 from .named import check_offset, resolve_penalty
 from .selecting import SelectingModel
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _LOSSES: dict[str, Callable[[], Loss]] = {
     "square": losses.Square,
@@ -79,7 +93,7 @@ class Targets:
 
 @shared_fields
 class PenalizedArguments:
-    penalty_weights: Any = None
+    penalty_weights: WeightsLike | None = None
     fit_intercept: bool = True
     standardize: bool = False
     solver: str = "auto"
@@ -92,12 +106,12 @@ class PenalizedArguments:
 
 @shared_fields
 class SingleFitArguments:
-    kernel: Any = None
+    kernel: KernelLike | None = None
     gamma: float | str = "scale"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
     warm_start: bool = False
 
 
@@ -163,7 +177,12 @@ class PenalizedModel(ExpansionModel, PenalizedBase, SingleFitArguments):
     alpha: float
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`offset` is added to the scores: a value for each sample, or a row for each."""
         alphas = np.array([check_real("alpha", self.alpha, at_least=0)])

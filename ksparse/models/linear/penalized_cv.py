@@ -1,7 +1,10 @@
 """Linear models with any loss and any penalty, whose alpha is chosen by cross-validation."""
 
-from typing import Any, Self
+from __future__ import annotations
 
+from typing import TYPE_CHECKING, Self
+
+from ..._core.aliases import ArrayLike, ClassWeight, SamplesLike, TargetsLike
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_sample_weight
 from ..common.convergence import check_limits
@@ -11,18 +14,22 @@ from .penalized import ClassifierLosses, RegressorLosses
 from .penalized_base import PenalizedBase
 from .task_search import SearchData, TaskSearch
 
+if TYPE_CHECKING:
+    from ...losses.base import Loss
+    from ...penalties.base import Penalty
+
 
 class _PenalizedSearch(TaskSearch, PenalizedBase):
     _is_vector: bool
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
-        groups: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
         *,
-        offset: Any = None,
+        offset: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter, and `offset` is added to the scores."""
         limits = check_limits(self.tol, self.max_iter, self.max_time)
@@ -106,8 +113,8 @@ class PenalizedRegressorCV(_PenalizedSearch, RegressorLosses):
     array([3])
     """
 
-    loss: Any = "square"
-    penalty: Any = "l1"
+    loss: str | Loss = "square"
+    penalty: str | Penalty = "l1"
 
     _own_score = "r2"
 
@@ -155,9 +162,9 @@ class PenalizedClassifierCV(_PenalizedSearch, ClassifierLosses):
     True
     """
 
-    loss: Any = None
-    penalty: Any = "l1"
+    loss: str | Loss | None = None
+    penalty: str | Penalty = "l1"
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
 
     _own_score = "accuracy"

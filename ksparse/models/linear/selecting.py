@@ -1,11 +1,13 @@
 """What the penalised linear models offer beside their fit: offsets, and a table of coefficients."""
 
+from __future__ import annotations
+
 from copy import copy
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices
+from ..._core.aliases import Array, ArrayLike, Floats, Indices, SamplesLike
 from ..._core.extras import require
 from ..common.linear_model import LinearClassifier, LinearModel, dense_coefficients
 from .named import check_offset
@@ -68,11 +70,13 @@ class SelectingModel(LinearModel):
 
 
 class SelectingClassifier(SelectingModel, LinearClassifier):
-    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+    def decision_function(
+        self, X: SamplesLike, offset: ArrayLike | None = None
+    ) -> Floats:
         """A score for each class; for two classes, the second's lead. `offset` is added."""
         return LinearClassifier.decision_function(self._given(offset), X)
 
-    def predict(self, X: Any, offset: Any = None) -> Array:
+    def predict(self, X: SamplesLike, offset: ArrayLike | None = None) -> Array:
         """The class with the highest score. `offset` is added to the scores."""
         return LinearClassifier.predict(self._given(offset), X)
 

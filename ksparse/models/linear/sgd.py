@@ -1,5 +1,7 @@
 """Linear classifiers by stochastic gradient descent, in memory or from a stream."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,7 +11,16 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import log_expit, log_softmax
 
-from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.aliases import (
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Indices,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.targets import check_labels, class_weights, encode_classes
@@ -149,10 +160,10 @@ class SGDClassifier(SparseStorage, LinearClassifier):
     n_iter_no_change: int = 5
     early_stopping: bool = False
     validation_fraction: float = 0.1
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     warm_start: bool = False
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = 0
 
@@ -275,11 +286,11 @@ class SGDClassifier(SparseStorage, LinearClassifier):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
-        coef_init: Any = None,
-        intercept_init: Any = None,
-        sample_weight: Any = None,
+        X: SamplesLike,
+        y: TargetsLike,
+        coef_init: ArrayLike | None = None,
+        intercept_init: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         tol = 0 if self.tol is None else self.tol
         limits = check_limits(tol, self.max_iter, self.max_time)
@@ -310,7 +321,11 @@ class SGDClassifier(SparseStorage, LinearClassifier):
         return self
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """One pass over a batch. The first call needs all the `classes` of the stream.
 

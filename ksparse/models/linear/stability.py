@@ -1,15 +1,28 @@
 """Keep the features that a sparse model selects again and again, on resampled data."""
 
+from __future__ import annotations
+
 import math
+from collections.abc import Sized
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices, Matrix
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Indices,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.deadline import Deadline
+from ..._core.estimator import Estimator
 from ..._core.exceptions import InputTypeError
 from ..._core.machine import thread_count
 from ..._core.parameters import KW_ONLY, public_fields
@@ -169,14 +182,14 @@ class StabilitySelection(Transformer):
     array([0, 1])
     """
 
-    estimator: Any = None
+    estimator: Estimator | None = None
     _: KW_ONLY
     method: str = "subsample"
     n_resamples: int = 100
     threshold: float | None = None
     expected_false: float = 1.0
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = False
 
@@ -198,7 +211,9 @@ class StabilitySelection(Transformer):
             alphas = largest * np.geomspace(1, _LAST_ALPHA, _N_ALPHAS)
         return _OnPaths(problem, alphas, most), limits
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """X, y and `sample_weight` are as the estimator takes them."""
         deadline, name = Deadline(self.max_time), type(self).__name__
         is_subsample = (
@@ -224,7 +239,7 @@ class StabilitySelection(Transformer):
         n, p = X.shape
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
-        if len(y := y if hasattr(y, "__len__") else np.asarray(y)) != n:
+        if len(y := y if isinstance(y, Sized) else np.asarray(y)) != n:
             raise ValueError(f"X has {n} samples but y has {len(y)}")
         most = (
             max(1, math.sqrt((2 * threshold - 1) * p * expected))
@@ -263,14 +278,14 @@ class StabilitySelection(Transformer):
         check_flags(indices=indices)
         return np.flatnonzero(self.support_) if indices else self.support_.copy()
 
-    def transform(self, X: Any) -> Matrix:
+    def transform(self, X: SamplesLike) -> Matrix:
         """Return the selected columns of X."""
         self._check_fitted()
         given, X = X, check_matrix(X, order="A")
         self._check_features(given, X)
         return X[:, self.support_]
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Return the names of the selected features."""
         super().get_feature_names_out(input_features)
         names = getattr(self, "feature_names_in_", input_features)

@@ -1,12 +1,23 @@
 """Linear SVMs for many samples or many features."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.aliases import (
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Indices,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.machine import thread_count
 from ..._core.parameters import KW_ONLY, public_fields
@@ -139,10 +150,10 @@ class LinearSVC(SparseStorage, LinearClassifier):
     multi_class: str = "ovr"
     fit_intercept: bool = True
     intercept_scaling: float = 1
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     max_iter: int = 1000
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     n_jobs: int | None = None
     verbose: bool | int = 0
 
@@ -165,7 +176,9 @@ class LinearSVC(SparseStorage, LinearClassifier):
             return "l1"
         return loss if dual or loss == "hinge" else "primal"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         check_flags(fit_intercept=self.fit_intercept)
         C, constant = check_real("C", self.C, above=0), 0.0

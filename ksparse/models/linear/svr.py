@@ -1,10 +1,12 @@
 """Linear support vector regression for many samples or many features."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.estimator import Regressor
 from ..._core.parameters import KW_ONLY, public_fields
@@ -82,10 +84,12 @@ class LinearSVR(LinearModel, Regressor):
     dual: bool | str = "auto"
     max_iter: int = 1000
     max_time: float | None = None
-    random_state: Any = None
+    random_state: Seed = None
     verbose: bool | int = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         limits = check_limits(self.tol, self.max_iter, self.max_time)
         squared = check_choice("loss", self.loss, _LOSSES) == _LOSSES[1]
         is_auto = isinstance(self.dual, str) and check_choice(
@@ -120,5 +124,5 @@ class LinearSVR(LinearModel, Regressor):
         report(self, [fit])
         return self
 
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         return self._scores(X)

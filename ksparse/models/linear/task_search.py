@@ -1,5 +1,7 @@
 """The choice of alpha by cross-validation, for the models that pose a `Task`."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices
+from ..._core.aliases import Array, ArrayLike, Floats, Folds, Indices, Scoring
 from ..._core.arguments import check_flags
 from ..._core.machine import thread_count
 from ..._core.parameters import shared_fields
@@ -28,10 +30,10 @@ _TALL_EPS, _WIDE_EPS = 1e-4, 1e-2
 
 @shared_fields
 class SearchArguments:
-    alphas: Any = 100
+    alphas: int | ArrayLike = 100
     eps: float | None = None
-    cv: Any = None
-    scoring: Any = None
+    cv: Folds = None
+    scoring: Scoring = None
     one_standard_error: bool = False
 
 
@@ -56,7 +58,7 @@ class SearchData:
 class _Search:
     data: SearchData
     alphas: Floats
-    model: "TaskSearch"
+    model: TaskSearch
     scorer: Scorer | None
 
 

@@ -1,9 +1,10 @@
 """Where the useful values of C begin, under an l1 penalty."""
 
-from typing import Any
+from __future__ import annotations
 
 import numpy as np
 
+from ..._core.aliases import SamplesLike, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.docstrings import documented
 from ..._core.targets import check_labels
@@ -14,8 +15,8 @@ _SLOPES = {"squared_hinge": 2.0, "log": 0.5}  # Of each loss, at a margin of 0.
 
 @documented
 def l1_min_c(
-    X: Any,
-    y: Any,
+    X: SamplesLike,
+    y: TargetsLike,
     *,
     loss: str = "squared_hinge",
     fit_intercept: bool = True,

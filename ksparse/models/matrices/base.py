@@ -1,12 +1,14 @@
 """What the factorisations share."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.aliases import Floats, Mask, Matrix, SamplesLike
 from ..._core.arguments import check_integer
 from ..._core.machine import require_memory
 from ..._core.progress import Progress
@@ -99,7 +101,7 @@ class FactorModel(Transformer):
             )
         return codes
 
-    def inverse_transform(self, X: Any) -> Floats:
+    def inverse_transform(self, X: SamplesLike) -> Floats:
         """The signals that the codes X stand for."""
         return self._check_codes(X) @ self.components_
 
@@ -112,7 +114,7 @@ class SignedCodes(FactorModel):
     def _split(self, codes: Floats) -> Floats:
         return np.hstack([codes, -codes]).clip(0) if self.split_sign else codes
 
-    def inverse_transform(self, X: Any) -> Floats:
+    def inverse_transform(self, X: SamplesLike) -> Floats:
         codes, k = self._check_codes(X), self.n_components_
         signed = codes[:, :k] - codes[:, k:] if self.split_sign else codes
         return signed @ self.components_

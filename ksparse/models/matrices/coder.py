@@ -1,10 +1,12 @@
 """Sparse codes in a fixed dictionary, as a step of a pipeline."""
 
-from typing import Any, Self
+from __future__ import annotations
+
+from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, SamplesLike, TargetsLike
 from ..._core.arguments import check_flags
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.validation import check_matrix
@@ -39,7 +41,7 @@ class SparseCoder(SignedCodes):
     array([[0., 0., 5.]])
     """
 
-    dictionary: Any = None
+    dictionary: ArrayLike | None = None
     _: KW_ONLY
     transform_algorithm: str = "omp"
     transform_n_nonzero_coefs: int | None = None
@@ -58,7 +60,7 @@ class SparseCoder(SignedCodes):
     def components_(self) -> Floats:  # type: ignore[override]
         return check_matrix(self.dictionary, "dictionary", sparse=None)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """Check that X suits the dictionary, and note its columns."""
         self._record_features(X, check_matrix(X))
         if self.n_features_in_ != (width := self.components_.shape[1]):
@@ -67,7 +69,7 @@ class SparseCoder(SignedCodes):
             )
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """The codes, of shape (n_samples, n_components), or twice as wide with `split_sign`."""
         check_flags(split_sign=self.split_sign)
         self._check_features(X, signals := check_matrix(X))

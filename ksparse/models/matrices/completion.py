@@ -1,5 +1,7 @@
 """Fill in a table from some of its entries."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any, Self
@@ -7,7 +9,16 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Mask, Matrix
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    Floats,
+    Mask,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_flags, check_integer, check_real
 from ..._core.deadline import abandoned_at
 from ..._core.exceptions import warn
@@ -163,7 +174,7 @@ class MatrixCompletion(Transformer):
 
     alpha: float | None = None
     _: KW_ONLY
-    alphas: Any = 25
+    alphas: int | ArrayLike = 25
     validation_fraction: float = 0.1
     fit_offsets: bool = True
     offset_ridge: float = 0.0
@@ -175,7 +186,7 @@ class MatrixCompletion(Transformer):
     warm_start: bool = False
     n_jobs: int | None = None
     verbose: bool | int = False
-    random_state: Any = None
+    random_state: Seed = None
 
     _traits = ("keeps_float32", "allow_nan")
 
@@ -299,7 +310,7 @@ class MatrixCompletion(Transformer):
         values /= np.where(scales > 0, scales, np.inf)[X.indices]
         return csr((values, X.indices, X.indptr), X.shape)
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """`y` is ignored."""
         limits, warm = limits_of(self), self._starts_warm()
         check_flags(fit_offsets=self.fit_offsets)
@@ -342,7 +353,7 @@ class MatrixCompletion(Transformer):
             warn_if_short(type(self).__name__, fit.outcome, advice)
         return self
 
-    def predict_entries(self, rows: Any, columns: Any) -> Floats:
+    def predict_entries(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
         """The fitted table at these cells. The two index arrays are broadcast together."""
         self._check_fitted()
         n, p = len(self.scores_), self.n_features_in_
@@ -356,7 +367,7 @@ class MatrixCompletion(Transformer):
         values = self.column_means_[j] + self.column_scales_[j] * values
         return values.reshape(rows.shape)
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """X as an array, with its missing entries filled in. Its rows may be new."""
         self._check_fitted()
         table = _observed(X)
@@ -382,7 +393,7 @@ class MatrixCompletion(Transformer):
     def _n_features_out(self) -> int:
         return self.n_features_in_
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> Array:
         """Those of the input."""
         p = len(super().get_feature_names_out(input_features))  # Which checks them.
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(p)])

@@ -1,5 +1,7 @@
 """Dictionaries in which signals have sparse codes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -7,7 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices, Mask, Matrix
+from ..._core.aliases import (
+    ArrayLike,
+    Floats,
+    Indices,
+    Mask,
+    Matrix,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.exceptions import InputTypeError, warn_stopped_short
 from ..._core.machine import require_memory, thread_count
@@ -138,7 +149,7 @@ class DictionaryLearning(SignedCodes):
     tol: float = 1e-8
     forgetting: float = 4.0
     replace_atoms: bool = True
-    dict_init: Any = None
+    dict_init: ArrayLike | None = None
     statistics_init: tuple[Any, Any, int] | None = None
     warm_start: bool = False
     transform_algorithm: str = "auto"
@@ -149,9 +160,9 @@ class DictionaryLearning(SignedCodes):
     callback: Callable[[dict[str, Any]], Any] | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
-    random_state: Any = None
+    random_state: Seed = None
     fit_algorithm: str = "lars"
-    code_init: Any = None
+    code_init: ArrayLike | None = None
 
     _least_iter = 1
 
@@ -282,18 +293,33 @@ class DictionaryLearning(SignedCodes):
             warn_if_short(type(self).__name__, outcome)
         return self
 
-    def fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
+    def fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Self:
         """`mask` is True where X is observed; other entries may be NaN."""
         return self._warn_if_late(self._learn(X, mask, partial=False))
 
-    def partial_fit(self, X: Any, y: Any = None, mask: Any = None) -> Self:
+    def partial_fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Self:
         """Go on learning, with one pass over X in its order."""
         return self._warn_if_late(self._learn(X, mask, partial=True))
 
-    def fit_transform(self, X: Any, y: Any = None, mask: Any = None) -> Any:
+    def fit_transform(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        mask: ArrayLike | None = None,
+    ) -> Any:
         return self.fit(X, mask=mask).transform(X, mask)
 
-    def transform(self, X: Any, mask: Any = None) -> Floats:
+    def transform(self, X: SamplesLike, mask: ArrayLike | None = None) -> Floats:
         """The codes. With `split_sign`, their positive parts and then their negative."""
         self._check_fitted()
         signals, mask = check_signals(X, mask)

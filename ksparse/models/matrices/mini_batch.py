@@ -1,5 +1,7 @@
 """Dictionary learning from batches, which stops by itself."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Iterator
 from itertools import cycle, islice
@@ -7,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices
+from ..._core.aliases import ArrayLike, Floats, Indices, Seed
 from ..._core.arguments import check_flags, check_integer
 from ..._core.parameters import KW_ONLY, public_fields
 from ..._core.threads import slices
@@ -107,7 +109,7 @@ class MiniBatchDictionaryLearning(DictionaryLearning):
     tol: float = 1e-3
     max_no_improvement: int | None = 10
     max_time: float | None = None
-    dict_init: Any = None
+    dict_init: ArrayLike | None = None
     positive_code: bool = False
     positive_dict: bool = False
     transform_algorithm: str = "omp"
@@ -118,7 +120,7 @@ class MiniBatchDictionaryLearning(DictionaryLearning):
     callback: Callable[[dict[str, Any]], Any] | None = None
     n_jobs: int | None = None
     verbose: bool | int = False
-    random_state: Any = None
+    random_state: Seed = None
     fit_algorithm: str = "lars"
 
     _least_iter = 0

@@ -1,5 +1,7 @@
 """Non-negative matrix factorisation."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
 from typing import Any, Self
@@ -7,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Matrix
+from ..._core.aliases import ArrayLike, Floats, Matrix, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_real
 from ..._core.deadline import abandoned_at
 from ..._core.estimator import all_or_nothing
@@ -136,7 +138,7 @@ class NMF(FactorModel):
     warm_start: bool = False
     n_jobs: int | None = None
     verbose: bool | int = 0
-    random_state: Any = None
+    random_state: Seed = None
     solver: str = "cd"
     shuffle: bool = False
 
@@ -261,7 +263,13 @@ class NMF(FactorModel):
         return W, outcome
 
     @all_or_nothing
-    def fit_transform(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Any:
+    def fit_transform(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        W: ArrayLike | None = None,
+        H: ArrayLike | None = None,
+    ) -> Any:
         """Fit, and return W. `W` and `H` are the start for init="custom"."""
         limits, warm = limits_of(self), self._starts_warm()
         check_flags(shuffle=self.shuffle)
@@ -296,11 +304,17 @@ class NMF(FactorModel):
         warn_unsettled(type(self).__name__, outcome, limits.tol)
         return W.astype(result_type(X), copy=False)
 
-    def fit(self, X: Any, y: Any = None, W: Any = None, H: Any = None) -> Self:
+    def fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        W: ArrayLike | None = None,
+        H: ArrayLike | None = None,
+    ) -> Self:
         self.fit_transform(X, W=W, H=H)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """The best W for these rows."""
         self._check_fitted()
         checked = self._check_table(X)

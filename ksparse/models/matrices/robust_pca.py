@@ -1,11 +1,13 @@
 """A table as low rank plus a few gross errors."""
 
+from __future__ import annotations
+
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, SamplesLike, TargetsLike
 from ..._core.arguments import check_real
 from ..._core.exceptions import warn_stopped_short
 from ..._core.parameters import KW_ONLY, public_fields
@@ -69,7 +71,7 @@ class RobustPCA(FactorModel):
     max_time: float | None = None
     verbose: bool | int = False
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """`y` is ignored."""
         limits, table = limits_of(self), check_dense(X, 10)
         self._record_features(X, table)
@@ -90,7 +92,7 @@ class RobustPCA(FactorModel):
         warn_if_short(type(self).__name__, fit.outcome)
         return self
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """Each row's scores on the components, in spite of its gross errors."""
         self._check_fitted()
         table = check_dense(X, 8)

@@ -1,10 +1,12 @@
 """Principal components that use few features."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.exceptions import InputTypeError
 from ..._core.parameters import KW_ONLY, public_fields
@@ -101,18 +103,18 @@ class SparsePCA(FactorModel):
     _: KW_ONLY
     alpha: float = 1
     penalty: Penalty | None = None
-    n_nonzero_coefs: Any = None
+    n_nonzero_coefs: int | ArrayLike | None = None
     positive: bool = False
     ridge_alpha: float = 0.01
     max_iter: int = 1000
     max_time: float | None = None
     tol: float = 1e-8
-    U_init: Any = None
-    V_init: Any = None
+    U_init: ArrayLike | None = None
+    V_init: ArrayLike | None = None
     warm_start: bool = False
     n_jobs: int | None = None
     verbose: bool | int = False
-    random_state: Any = None
+    random_state: Seed = None
     method: str = "lars"
 
     def _rule(self, n_features: int) -> Rule:
@@ -130,7 +132,8 @@ class SparsePCA(FactorModel):
     def _sizes(self, n_features: int) -> list[int]:
         if self.penalty is not None:
             raise ValueError("give penalty or n_nonzero_coefs, not both")
-        given, listed = self.n_nonzero_coefs, np.ndim(self.n_nonzero_coefs) > 0
+        given: Any = self.n_nonzero_coefs
+        listed = np.ndim(given) > 0
         default = max(1, len(given)) if listed else n_features
         k = check_n_components(self.n_components, default, n_features)
         if listed and len(given) != k:
@@ -146,7 +149,8 @@ class SparsePCA(FactorModel):
         """Choose the U' and V that synthesis starts from."""
         n, p = X.shape
         k = check_n_components(self.n_components, p, n, p)
-        U, V = self.U_init, self.V_init
+        U: Any = self.U_init
+        V: Any = self.V_init
         U = None if U is None else check_factor(U, "U_init", (n, k)).T
         V = None if V is None else check_factor(V, "V_init", (k, p))
         if warm and self.components_.shape == (k, p):
@@ -163,7 +167,7 @@ class SparsePCA(FactorModel):
         U = Ball().projected(U)
         return U, product(U, X) if V is None else V
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: SamplesLike, y: TargetsLike | None = None) -> Self:
         """`y` is ignored."""
         limits, warm = limits_of(self, least_iter=0), self._starts_warm()
         check_flags(positive=self.positive)
@@ -218,7 +222,7 @@ class SparsePCA(FactorModel):
             self.error_ = ((total - gains.cumsum()).clip(0) / 2).tolist()
         self.objective_ = self.error_[-1]
 
-    def transform(self, X: Any) -> Floats:
+    def transform(self, X: SamplesLike) -> Floats:
         """The ridge regression of each centred row on the components."""
         self._check_fitted()
         table = check_matrix(X, order="A")
@@ -230,5 +234,5 @@ class SparsePCA(FactorModel):
             return ((table - self.mean_) @ W.T).astype(table.dtype, copy=False)
         return table @ W.T - W @ self.mean_
 
-    def inverse_transform(self, X: Any) -> Floats:
+    def inverse_transform(self, X: SamplesLike) -> Floats:
         return super().inverse_transform(X) + self.mean_

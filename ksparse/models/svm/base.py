@@ -1,12 +1,14 @@
 """What the five kernel SVMs share: set-up, fitted state and evaluation."""
 
+from __future__ import annotations
+
 import math
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Array, Floats, Indices, Items, Matrix
+from ..._core.aliases import Array, Floats, Indices, Items, Matrix, SamplesLike
 from ..._core.arguments import check_choice, check_flags, check_integer, check_real
 from ..._core.columns import drop_unused_columns, is_nearly_full, to_same_width
 from ..._core.deadline import Deadline
@@ -16,7 +18,7 @@ from ..._core.sparse_arrays import as_matrix, csr
 from ..._core.threads import team_of
 from ..._core.validation import check_sample_weight, count
 from ...kernels import Linear
-from ...kernels.base import as_compiled
+from ...kernels.base import KernelLike, as_compiled
 from ...kernels.gram import Gram, refuse_overflow
 from ...kernels.precomputed import repays_storing, stored_in_time
 from ...kernels.vector import CentredLinear
@@ -61,7 +63,7 @@ ADVICE = {
 
 @shared_fields
 class SVMArguments:
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     degree: int = 3
     gamma: float | str = "scale"
     coef0: float = 0.0
@@ -264,7 +266,7 @@ class BaseSVM(LowRankSVM, SVMArguments):
             factors[run, machines] = self._dual_coef[:, run].T
         return factors
 
-    def contributions(self, X: Any) -> Floats:
+    def contributions(self, X: SamplesLike) -> Floats:
         """Split each sequence's decision value among its positions.
 
         The kernel must be `Spectrum`, `GappedKmer` or `WeightedDegree`, or made of them by sums,

@@ -9,7 +9,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Indices, Items
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Indices,
+    Items,
+    SamplesLike,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice, check_flags
 from ..._core.blockwise import blockwise
 from ..._core.deadline import Deadline
@@ -98,12 +108,12 @@ def _argmax_of(scores: Callable[[Floats], Floats], values: Floats) -> Indices:
 
 @shared_fields
 class ClassArguments:
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     probability: bool = False
     multi_class: str = "ovo"
     decision_function_shape: str = "ovr"
     break_ties: bool = False
-    random_state: Any = None
+    random_state: Seed = None
 
 
 class SVMClassifier(BaseSVM, Classifier, ClassArguments):
@@ -115,7 +125,9 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
     _traits = ("multi_label",)
     _TARGETS = "labels"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit to class labels, or to a 0/1 matrix with one column for each label."""
         self._fit(X, y, sample_weight)
         return self
@@ -339,7 +351,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         return np.array(self.n_support_, np.intp) if is_paired else None
 
     @blockwise
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """Scores: for two classes one value, which is positive for `classes_[1]`.
 
         With more, one column for each class; or, if `decision_function_shape` is
@@ -353,7 +365,7 @@ class SVMClassifier(BaseSVM, Classifier, ClassArguments):
         return self._evaluate(X)
 
     @blockwise
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         """The likeliest class if `probability` is on, else the winner of the vote."""
         self._check_fitted()
         self._check_options()

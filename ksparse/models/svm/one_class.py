@@ -1,10 +1,12 @@
 """The one-class SVM."""
 
+from __future__ import annotations
+
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, ArrayLike, Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_real
 from ..._core.blockwise import blockwise
 from ..._core.parameters import KW_ONLY, public_fields
@@ -54,7 +56,7 @@ class OneClassSVM(SingleMachineSVM):
     _: KW_ONLY
     nu: float = 0.5
     rank: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
 
     _kind = "outlier_detector"
     _TARGETS = "none"
@@ -62,7 +64,12 @@ class OneClassSVM(SingleMachineSVM):
     def _formulation(self) -> Formulation:
         return OneClass(check_real("nu", self.nu, above=0, at_most=1))
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Find the region that holds most of X. `y` is ignored."""
         self._fit(X, y, sample_weight)
         return self
@@ -76,18 +83,23 @@ class OneClassSVM(SingleMachineSVM):
         return -self.intercept_
 
     @blockwise
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """Positive inside the boundary, negative outside."""
         return self._evaluate(X)[:, 0]
 
-    def score_samples(self, X: Any) -> Floats:
+    def score_samples(self, X: SamplesLike) -> Floats:
         """`decision_function` before `offset_` is subtracted."""
         return self.decision_function(X) + self.offset_
 
     @blockwise
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         """1 inside the boundary, and -1 on it or outside."""
         return np.where(self.decision_function(X) > 0, 1, -1)
 
-    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Array:
+    def fit_predict(
+        self,
+        X: SamplesLike,
+        y: TargetsLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Array:
         return self.fit(X, sample_weight=sample_weight).predict(X)

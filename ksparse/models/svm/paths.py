@@ -1,13 +1,23 @@
 """The exact paths of a two-class SVM, in its cost and in the asymmetry of its costs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from copy import copy, deepcopy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats, Indices, Items, Mask
+from ..._core.aliases import (
+    ArrayLike,
+    Floats,
+    Indices,
+    Items,
+    Mask,
+    SamplesLike,
+    TargetsLike,
+)
 from ..._core.arguments import check_real
 from ..._core.deadline import Deadline
 from ..._core.docstrings import documented
@@ -26,6 +36,9 @@ from ..common.convergence import warn_if_short
 from ..common.duplicates import Cases
 from ..common.kernel_model import is_precomputed, looks_definite
 from .classifiers import SVC
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _STORED_GRAM_BYTES = 1 << 28
 """A path reads most rows many times, so it stores a kernel of up to 256 MB. On more
@@ -181,7 +194,7 @@ class _Path(Stored):
                 scores += base + drift + leg.stops[first, 2:]
                 yield knots, part, scores
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         """The decision values, with a row for each knot and a column for each sample."""
         X = self._model._check_new_data(X)
         n_bytes = 8 * len(self.knots) * count(X)
@@ -210,7 +223,9 @@ class _Path(Stored):
                 called[knots] += (scores > 0) @ weights[part]
         return called, weights.sum(axis=0)
 
-    def validation_error(self, X: Any, y: Any, sample_weight: Any = None) -> Floats:
+    def validation_error(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Floats:
         """The share of these samples that is misclassified, at each knot."""
         called, totals = self._confusion(X, y, sample_weight)
         return (called[:, 0] + totals[1] - called[:, 1]) / totals.sum()
@@ -296,7 +311,7 @@ class AsymmetryPath(_Path):
         return self._fitted(check_real("the share", value, above=0, below=1))
 
     def roc_curve(
-        self, X: Any, y: Any, sample_weight: Any = None
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
     ) -> tuple[Floats, Floats, Floats]:
         """The false and true positive rates at each knot and at 0 and 1, and those shares.
 
@@ -309,7 +324,11 @@ class AsymmetryPath(_Path):
         return fpr, tpr, np.r_[0, self.knots, 1]
 
     def intercept_roc_curve(
-        self, X: Any, y: Any, sample_weight: Any = None, share: float = 0.5
+        self,
+        X: SamplesLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        share: float = 0.5,
     ) -> tuple[Floats, Floats, Floats]:
         """`metrics.roc_curve` of the one model at `share`, whose intercept alone moves."""
         scores = self.at(share).decision_function(X)
@@ -320,13 +339,13 @@ class AsymmetryPath(_Path):
 
 @documented
 def svm_path(
-    X: Any,
-    y: Any,
-    kernel: Any = "rbf",
+    X: SamplesLike,
+    y: TargetsLike,
+    kernel: KernelLike = "rbf",
     gamma: float | str = "scale",
     C_max: float = 100.0,
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     **options: Any,
 ) -> SVMPath:
     """The two-class `SVC` for every C up to `C_max`, exactly.
@@ -364,13 +383,13 @@ def svm_path(
 
 @documented
 def asymmetry_path(
-    X: Any,
-    y: Any,
-    kernel: Any = "rbf",
+    X: SamplesLike,
+    y: TargetsLike,
+    kernel: KernelLike = "rbf",
     gamma: float | str = "scale",
     C_sum: float = 2.0,
     *,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     **options: Any,
 ) -> AsymmetryPath:
     """The two-class `SVC` for every split of `C_sum` into C+ and C-, exactly.

@@ -1,9 +1,11 @@
 """Support vector regression."""
 
+from __future__ import annotations
+
 import math
 from typing import Any, Self
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, SamplesLike, Seed, TargetsLike
 from ..._core.arguments import check_real
 from ..._core.blockwise import blockwise
 from ..._core.estimator import Regressor
@@ -17,7 +19,9 @@ class SVMRegressor(SingleMachineSVM, Regressor):
     _noise_scale: float | None  # Of LIBSVM's Laplace model of the residuals.
     _TARGETS = "real"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: SamplesLike, y: TargetsLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
         self._fit(X, y, sample_weight)
         return self
 
@@ -26,7 +30,7 @@ class SVMRegressor(SingleMachineSVM, Regressor):
         return check_real_target(y, n_samples)
 
     @blockwise
-    def predict(self, X: Any) -> Floats:
+    def predict(self, X: SamplesLike) -> Floats:
         return self._evaluate(X)[:, 0]
 
 
@@ -89,7 +93,7 @@ class SVR(SVMRegressor):
     C: float = 1.0
     epsilon: float = 0.1
     rank: int | None = None
-    random_state: Any = None
+    random_state: Seed = None
 
     def _formulation(self) -> Formulation:
         return Regression(

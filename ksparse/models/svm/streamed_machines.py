@@ -21,10 +21,8 @@ from ..common.training_rows import TrainingRows
 from .formulations import OneClass, Regression
 from .schemes import class_pairs
 
-_HELD_SHARE, _HELD_A_CLASS = (
-    0.2,
-    10_000,
-)  # Of the rows, for the sigmoids: the lesser of these.
+# Of the rows, for the sigmoids: the lesser of these.
+_HELD_SHARE, _HELD_A_CLASS = 0.2, 10_000
 _ROWS_FOR_A_MEAN = 100
 _MACHINES_AT_ONCE = 64  # Whose held-out scores are kept.
 

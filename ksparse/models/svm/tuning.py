@@ -1,12 +1,25 @@
 """SVMs that choose C and their kernel's parameters by cross-validation."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats, Items
+from ..._core.aliases import (
+    Array,
+    ArrayLike,
+    ClassWeight,
+    Floats,
+    Folds,
+    Items,
+    SamplesLike,
+    Scoring,
+    Seed,
+    TargetsLike,
+)
 from ..._core.arguments import check_choice
 from ..._core.deadline import Deadline
 from ..._core.estimator import Classifier, Regressor
@@ -30,6 +43,9 @@ from .classifiers import SVC
 from .formulations import middle_and_spread
 from .regressors import SVR
 from .search import SVMSearch, score_fold, score_folds
+
+if TYPE_CHECKING:
+    from ...kernels.base import KernelLike
 
 _NEED_PROBABILITIES = ("neg_log_loss", "neg_brier_score", "roc_auc_ovr", "roc_auc_ovo")
 
@@ -59,12 +75,12 @@ def _check_classes(y: Array, weights: Floats, folds: list[Fold]) -> None:
 
 @shared_fields
 class _SearchArguments:
-    kernel: Any = "rbf"
+    kernel: KernelLike = "rbf"
     degree: int = 3
     coef0: float = 0.0
     rank: int | None = None
-    param_grid: Any = None
-    scoring: Any = None
+    param_grid: Mapping[str, Any] | None = None
+    scoring: Scoring = None
     tol: float = 1e-3
     solver: str = "auto"
     cache_size: float | str = "auto"
@@ -175,7 +191,7 @@ class _TunedSVM(TunedModel, _SearchArguments):
         )
         return tables[np.argsort(order)][:, :, np.argsort(np.argsort(Cs))]
 
-    def contributions(self, X: Any) -> Floats:
+    def contributions(self, X: SamplesLike) -> Floats:
         """Each position's share of the decision value, as in `SVC.contributions`."""
         return self._best().contributions(X)
 
@@ -225,24 +241,28 @@ class SVCCV(_TunedSVM, Classifier):
     10.0 1.0
     """
 
-    Cs: Any = 7
-    gammas: Any = 5
-    cv: Any = None
+    Cs: int | ArrayLike = 7
+    gammas: int | ArrayLike = 5
+    cv: Folds = None
     _: KW_ONLY
-    class_weight: Any = None
+    class_weight: ClassWeight = None
     probability: bool = False
     multi_class: str = "ovo"
-    random_state: Any = None
+    random_state: Seed = None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter."""
         self._search(SVC, X, y, sample_weight, groups)
         self.classes_ = self.best_estimator_.classes_
         return self
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: SamplesLike) -> Floats:
         return self._best().decision_function(X)
 
     @property
@@ -306,15 +326,19 @@ class SVRCV(_TunedSVM, Regressor):
     [ 1. -1.]
     """
 
-    Cs: Any = 7
-    gammas: Any = 5
-    cv: Any = None
+    Cs: int | ArrayLike = 7
+    gammas: int | ArrayLike = 5
+    cv: Folds = None
     _: KW_ONLY
     epsilon: float | str = "auto"
-    random_state: Any = None
+    random_state: Seed = None
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self,
+        X: SamplesLike,
+        y: TargetsLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """`groups` goes to the splitter."""
         self._search(SVR, X, y, sample_weight, groups)

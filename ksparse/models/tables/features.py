@@ -45,9 +45,8 @@ def learn_features(cells: Floats, levels: Levels) -> Features:
     mark = np.concatenate(marks).astype(np.intp)
     centre, scale = np.zeros(len(mark)), np.ones(len(mark))
     numbers = cells[:, column[mark == NUMBER]]
-    peaks = np.nanmax(
-        np.abs(numbers), axis=0, initial=0
-    )  # These keep the squares in range.
+    # These keep the squares in range.
+    peaks = np.nanmax(np.abs(numbers), axis=0, initial=0)
     centre[mark == NUMBER] = peaks * np.nanmean(numbers / peaks, axis=0)
     scale[mark == NUMBER] = peaks * np.nanstd(numbers / peaks, axis=0)
     return {"column": column, "mark": mark, "centre": centre, "scale": scale}

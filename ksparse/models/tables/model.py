@@ -1,11 +1,13 @@
 """A model together with the way that it reads a table."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from ..._core.aliases import Array, Floats
+from ..._core.aliases import Array, Floats, SamplesLike
 from ..._core.encoding import UNSEEN, Levels, decode, encode
 from ..._core.exceptions import InputTypeError, warn
 from ..._core.extras import require
@@ -110,7 +112,7 @@ class TableModel(Stored):
             )
         return method(features_of(cells, self._features))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: SamplesLike) -> Array:
         """Return the class or the number for each row of a DataFrame."""
         return self._apply(self.model_.predict, self._cells(X))
 

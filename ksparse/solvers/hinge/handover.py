@@ -48,10 +48,8 @@ class GradientTest:
 
     def __init__(self, gradient_tol: float, lower: float = 0.0) -> None:
         self._gradient_tol, self._lower = gradient_tol, lower
-        self.n_idle, self.aim = (
-            0,
-            0.0,
-        )  # The aim is for half the gradient's squared norm.
+        # The aim is for half the gradient's squared norm.
+        self.n_idle, self.aim = 0, 0.0
         self.forget()
 
     def begin(self, at_zero: float, size_at_zero: float) -> None:

@@ -25,10 +25,8 @@ _DEPENDENT = 1e-9
 make the coefficients huge."""
 
 _FIRST_ROUND, _ROWS_A_TASK = 32, 192
-_NEGLIGIBLE = (
-    1e-12,
-    1e-100,
-)  # In float32 and float64. Products of less would be subnormal.
+# In float32 and float64. Products of less would be subnormal.
+_NEGLIGIBLE = 1e-12, 1e-100
 
 
 def _solve_rows(panels: list[Floats], K: Floats) -> None:

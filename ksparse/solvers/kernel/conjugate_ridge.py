@@ -79,9 +79,8 @@ class _Preconditioner:
 
     def at(self, alpha: float) -> Callable[[Floats], Floats]:
         G, team, parts = self._G, self._team, self._parts
-        shift = (
-            alpha + self._left
-        )  # What the factor leaves out acts much as a penalty does.
+        # What the factor leaves out acts much as a penalty does.
+        shift = alpha + self._left
         inner = Cholesky(self._products + shift * np.eye(G.shape[1]), forgiving=True)
 
         def inverse(R: Floats) -> Floats:

@@ -28,10 +28,8 @@ _N_PIECES = 8
 _MOST_MIXED = (
     64  # Coordinates. The widest are mixed, at a cost in rows of their square.
 )
-_FIRST_RIDGE, _LEAST_RIDGE = (
-    0.1,
-    3e-5,
-)  # With less, float32's error would steer the search.
+# With less, float32's error would steer the search.
+_FIRST_RIDGE, _LEAST_RIDGE = 0.1, 3e-5
 # For each kind of parameter, its step, the strength of its prior, and its bound.
 _KINDS = {
     "overall": (0.3, 0.0, 6.0),

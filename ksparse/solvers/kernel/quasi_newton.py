@@ -130,9 +130,8 @@ class StreamedMachine:
     def _goal(self, local: Evaluation, objective: float) -> float:
         if self.problem.at_zero is not None:
             return self._limits.goal(self.problem.at_zero, objective)
-        if (
-            self._term.pivot
-        ):  # That objective is mostly the level of the scores, not their spread.
+        if self._term.pivot:
+            # That objective is mostly the level of the scores, not their spread.
             objective = max(local.totals.height, _FINEST_SPREAD * abs(objective))
         return self._limits.useful_gap(objective)
 
@@ -142,9 +141,8 @@ class StreamedMachine:
             imbalance(totals, local.flows) if self.problem.has_intercept else 0.0
         )
         gradient, moved = self._gradient(local), shrinking * totals.reach
-        if (
-            local.rising is not None
-        ):  # The pulls that shrink are known, and need no bound.
+        if local.rising is not None:
+            # The pulls that shrink are known, and need no bound.
             is_high = totals.up > totals.down
             gradient += shrinking * (
                 local.rising if is_high else local.pulled - local.rising
@@ -245,10 +243,8 @@ class StreamedMachine:
         return there
 
     def _refresh(self, here: Evaluation) -> Run:
-        age, self._inverse = (
-            self._n_steps - self._stage_began,
-            None,
-        )  # Its memory is free.
+        # Its memory is free.
+        age, self._inverse = self._n_steps - self._stage_began, None
         budget = age / _STEPS_A_WORTH
         self._inverse, worth = yield Refresh(self._term, here, self._exact, budget)
         self._softening, wait = 1.0, _STEPS_A_WORTH * worth

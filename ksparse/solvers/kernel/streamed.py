@@ -30,10 +30,8 @@ _GROUP_BYTES = 1 << 28  # For the preconditioners of the machines that run toget
 _PASSES_A_SAMPLE = 2.0
 """A sample costs about so many passes. A larger one saves steps, but ever fewer."""
 
-_LEAST_BENT, _MOST_ROWS = (
-    2,
-    100,
-)  # For each centre. The first is where curvature varies.
+# For each centre. The first is where curvature varies.
+_LEAST_BENT, _MOST_ROWS = 2, 100
 _DAMPING = 0.15
 """Of one sampled row's curvature, for a hinge. The sample says little of weaker directions, and
 long steps along them would move many rows across their kinks."""

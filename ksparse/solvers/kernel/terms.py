@@ -90,9 +90,8 @@ def imbalance(totals: Totals, flows: Floats) -> float:
     """The largest share by which some pulls must shrink, to suit a free intercept."""
     if not flows.size:
         return abs(totals.up - totals.down) / (max(totals.up, totals.down) or 1)
-    present = flows.any(
-        axis=1
-    )  # A class without rows must be kept at a probability of 0.
+    # A class without rows must be kept at a probability of 0.
+    present = flows.any(axis=1)
     if flows[:, ~present].sum() > _NO_FLOW * flows.sum():
         return 1.0
     with np.errstate(all="ignore"):

@@ -31,10 +31,8 @@ _RIDGE = 1e-15
 """Of the Hessian's diagonal: what keeps a Newton system definite in spite of rounding.
 More would drown a small penalty's curvature, and the steps would crawl."""
 
-_LEAST_FOR_FLOAT32, _ROUGH_RESIDUAL = (
-    200,
-    0.01,
-)  # Columns, and what a Newton system may leave.
+# Columns, and what a Newton system may leave.
+_LEAST_FOR_FLOAT32, _ROUGH_RESIDUAL = 200, 0.01
 
 _CONSTANT = 1e-6  # The curvature of a graded column that does not vary, or hardly.
 

@@ -37,10 +37,8 @@ _MOST_TRIPLES = 40**3
 _LEAST_FOR_FLOAT32 = 1 << 15
 """Entries of the features. Fewer fit in the cache, where float32 saves little."""
 
-_MOST_HELD, _RUN = (
-    1 << 24,
-    2048,
-)  # Entries of the blocks, and the rows in a run of them.
+# Entries of the blocks, and the rows in a run of them.
+_MOST_HELD, _RUN = 1 << 24, 2048
 
 
 def _with(node: Node, variable: int, level: int) -> Node:
@@ -56,9 +54,8 @@ class GridShape:
     beta: float
     growth: float
     max_order: float = math.inf  # Variables in a node.
-    reach: int = (
-        sys.maxsize
-    )  # Levels past those in use, of the products that a scan tries.
+    # Levels past those in use, of the products that a scan tries.
+    reach: int = sys.maxsize
 
 
 class Grid(Hierarchy):

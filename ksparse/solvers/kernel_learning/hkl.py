@@ -46,9 +46,8 @@ scans, and spends Newton steps on nodes that come to nothing."""
 
 @dataclass(frozen=True)
 class HklSolution:
-    coefficients: dict[
-        Node, Floats
-    ]  # Of the root and the selected nodes, with a column for each output.
+    # Of the root and the selected nodes, with a column for each output.
+    coefficients: dict[Node, Floats]
     intercept: Floats
     objective: float
     restricted_gap: float

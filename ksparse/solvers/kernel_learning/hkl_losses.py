@@ -90,9 +90,8 @@ class _Searched(HklLoss):
 
     def at(self, f: Floats) -> LossPoint:
         f, level, weights = f[0], self._level, self.weights
-        with np.errstate(
-            over="ignore", invalid="ignore"
-        ):  # A long step is only refused.
+        with np.errstate(over="ignore", invalid="ignore"):
+            # A long step is only refused.
             b, errors, bends = self._balance(
                 f, level - f.max(), level - f.min(), level - weights @ f
             )

@@ -16,9 +16,8 @@ from .decompositions import State
 
 _N_POINTS = 256  # At even ranks, and as many at even steps of the warp.
 _MOST_SKEW, _MOST_DEVIATIONS = 1.0, 6.0  # Beyond these, a column is warped.
-_HEAVIEST = (
-    1 / 32
-)  # A commoner value counts as this, so that the knots do not all fall on it.
+# A commoner value counts as this, so that the knots do not all fall on it.
+_HEAVIEST = 1 / 32
 _LARGEST = 2.0  # A feature's root mean square over the points.
 _ROWS_A_FEATURE = 6  # No level is made that would leave fewer.
 _SPREADING = (

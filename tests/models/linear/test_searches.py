@@ -93,9 +93,8 @@ def test_false_selections_average_less_than_the_bound(estimator):
         n_true.append(model.support_[:3].sum())
         bounds.append(model.false_bound_)
     assert np.mean(n_false) <= np.mean(bounds) <= 2
-    assert (
-        min(bounds) > 1
-    )  # Or the paths were cut so short that nothing could be wrong.
+    # Or the paths were cut so short that nothing could be wrong.
+    assert min(bounds) > 1
     assert np.mean(n_true) > 2.9
 
 
