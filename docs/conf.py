@@ -1,6 +1,7 @@
 """Build the manual with `sphinx-build -W docs build/manual`."""
 
 import re
+from enum import EnumType
 from pathlib import Path
 
 import ksparse
@@ -56,11 +57,13 @@ def _listings():
     for module in modules + [
         getattr(ksparse.compat, name) for name in _CLIENTS.split()
     ]:
-        names = [name for name in module.__all__ if callable(getattr(module, name))]
-        if "compat" in module.__name__:  # The rest are their libraries' own types.
-            names = [
-                name for name in names if not isinstance(getattr(module, name), type)
-            ]
+        names = [
+            name
+            for name in module.__all__
+            if callable(value := getattr(module, name))
+            and value.__module__ != "ctypes"
+            and not isinstance(value, EnumType)
+        ]
         yield module.__name__, module.__name__, names
 
 

@@ -1,6 +1,7 @@
 """Each docstring agrees with its signature and its fitted model, and its example runs."""
 
 import doctest
+import enum
 import inspect
 
 import estimators
@@ -12,12 +13,19 @@ import ksparse
 from ksparse._core.docstrings import entries_of, sections_of
 
 PACKAGES = "datasets io kernels losses metrics penalties plot vision".split()  # noqa: SIM905
+CLIENTS = "liblinearutil", "spams", "svmutil"
+MODULES = [
+    ksparse,
+    *(getattr(ksparse, name) for name in PACKAGES),
+    *(getattr(ksparse.compat, name) for name in CLIENTS),
+]
 PUBLIC = {
-    f"{package.__name__}.{name}": value
-    for package in [ksparse, *(getattr(ksparse, name) for name in PACKAGES)]
-    for name in package.__all__
-    if callable(value := getattr(package, name))
-    and not (isinstance(value, type) and issubclass(value, Exception))
+    f"{module.__name__}.{name}": value
+    for module in MODULES
+    for name in module.__all__
+    if callable(value := getattr(module, name))
+    and value.__module__ != "ctypes"
+    and not (isinstance(value, type) and issubclass(value, Exception | enum.Enum))
 }
 every_name = pytest.mark.parametrize("name", PUBLIC)
 

@@ -151,7 +151,8 @@ def _complete_method(cls: type, name: str, method: Callable[..., Any]) -> None:
     )
     if summary and opening.startswith("`"):  # It speaks only of an argument.
         opening = f"{summary}\n\n{opening}"
-    parameters = dict(list(inspect.signature(method).parameters.items())[1:])
+    parameters = dict(inspect.signature(method).parameters)
+    parameters.pop("self", None)
     known = shared_docs.ARGUMENTS
     lines = [
         _shown(
@@ -179,7 +180,8 @@ def documented(public: _T) -> _T:
         return public
     public.__doc__ = _ClassDoc(public)  # type: ignore[assignment]
     for cls in public.__mro__:
-        for name, method in vars(cls).items():
+        for name, member in vars(cls).items():
+            method = member.__func__ if isinstance(member, staticmethod) else member
             if (
                 (name[0] != "_" or name == "__call__")
                 and inspect.isfunction(method)

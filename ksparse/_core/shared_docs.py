@@ -125,6 +125,21 @@ ENTRIES = {
         "array-like of shape (height, width) or (height, width, channels)",
         "The picture.",
     ),
+    "D": (
+        "array of shape (m, n_atoms)",
+        "The dictionary, with an atom in each column.",
+    ),
+    "numThreads": ("int", "Threads. -1 is every core."),
+    "tree": (
+        "dict",
+        "With the keys `eta_g`, `groups`, `own_variables` and `N_own_variables`, as from\n"
+        "`treeOfGroupStruct`.",
+    ),
+    "graph": (
+        "dict",
+        "With the keys `eta_g`, `groups` and `groups_var`, as from `graphOfGroupStruct`.",
+    ),
+    "model_file_name": ("str or path-like", "The model file."),
     "classes_": ("ndarray of shape (n_classes,)", "The labels, sorted."),
     "coef_": (
         "ndarray of shape (n_features,) or (n_targets, n_features)",
@@ -261,6 +276,29 @@ ARGUMENTS = {
     "step": ("float", "The factor on the penalty."),
     "shape": ("tuple of int", "That of the coefficients."),
     "n_features": ("int", "The number of rows of the coefficients."),
+    "options": ("str or list of str", "Flags, as on the command line."),
+    "bias": ("float", "The value of the constant feature."),
+    "feat_idx": ("int", "A feature's index."),
+    "label_idx": ("int", "A class's place in `get_labels()`."),
+    "print_func": ("callable or None", "It takes bytes."),
+    "prob": ("svm_problem or problem", "The labels and the rows."),
+    "param": ("svm_parameter or parameter", "The flags."),
+    "nr_fold": ("int", "The number of folds."),
+    "model": ("svm_model", "A trained model."),
+    "model_": ("model", "A trained model."),
+    "model_file_name": ENTRIES["model_file_name"],
+    "nodes": ("array of svm_node", "As from `gen_svm_nodearray`."),
+    "x": ("array of feature_node", "As from `gen_feature_nodearray`."),
+    "target": ("array of c_double", "Room for a number for each row."),
+    "dec_values": ("array of c_double", "Room for the decision values."),
+    "prob_estimates": ("array of c_double", "Room for a number for each class."),
+    "label": ("array of c_int", "Room for a number for each class."),
+    "sv_indices": ("array of c_int", "Room for a number for each support vector."),
+    "start_C": ("float", "The least C to try."),
+    "start_p": ("float", "The largest p to try."),
+    "best_C": ("c_double", "Room for the best C."),
+    "best_p": ("c_double", "Room for the best p."),
+    "best_score": ("c_double", "Room for their accuracy or mean squared error."),
 }
 """The same for methods. A key such as "value.y" holds for that method alone."""
 

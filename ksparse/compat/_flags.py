@@ -4,6 +4,7 @@ import ctypes
 from typing import Any, TypeVar
 
 from .._core.command import Command, Flag, Options
+from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
 
 _Model = TypeVar("_Model")
@@ -11,12 +12,43 @@ _Model = TypeVar("_Model")
 PRINT_STRING_FUN = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
 
+@documented
 def print_null(s: Any) -> None:
-    """Discards a message."""
+    """Discard a message.
+
+    Parameters
+    ----------
+    s : bytes
+        The message.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import print_null, svm_parameter
+    >>> param = svm_parameter()
+    >>> param.print_func = print_null
+    """
 
 
+@documented
 def toPyModel(model_ptr: _Model) -> _Model:
-    """Return the model itself, since the low-level calls give no pointers here."""
+    """Return the model itself, since the low-level calls give no pointers here.
+
+    Parameters
+    ----------
+    model_ptr : svm_model or model
+        What a low-level call returned.
+
+    Returns
+    -------
+    svm_model or model
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_train, toPyModel
+    >>> model = svm_train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> toPyModel(model) is model
+    True
+    """
     return model_ptr
 
 

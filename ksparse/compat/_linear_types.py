@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
 from .._core.command import Options
+from .._core.docstrings import documented
 from .._core.sparse_arrays import csr
 from .._core.stored import Stored, public
 from .._core.targets import check_real_target
@@ -28,13 +29,15 @@ def features_of(x: Any) -> Matrix:
     return from_index_one(rows_of(x, False))
 
 
+@documented
 def gen_feature_nodearray(xi: Any, feature_max: int | None = None) -> tuple[Any, int]:
     """Make one row's nodes, for the calls of `liblinear`.
 
     Parameters
     ----------
     xi : dict, list, array, or tuple of arrays of indices and values
-    feature_max : int, default=None
+        The row.
+    feature_max : int or None
         Larger indices are dropped.
 
     Returns
@@ -42,6 +45,13 @@ def gen_feature_nodearray(xi: Any, feature_max: int | None = None) -> tuple[Any,
     nodes : array of feature_node
         The last two have the index -1. LIBLINEAR keeps the first of them for the bias.
     largest_index : int
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import gen_feature_nodearray
+    >>> nodes, largest = gen_feature_nodearray({3: 2})
+    >>> [node.index for node in nodes], largest
+    ([3, -1, -1], 3)
     """
     nodes, largest = gen_svm_nodearray(xi, feature_max)
     return (type(nodes[0]) * (len(nodes) + 1))(*nodes, nodes[-1]), largest
@@ -54,9 +64,10 @@ class problem(Stored):
     Parameters
     ----------
     y : list or array of shape (l,)
+        The labels or the targets.
     x : list of dicts or of lists, array or sparse matrix
-        Indices start at 1, and so does an array's first column.
-    bias : float, default=-1
+        The rows. Indices start at 1, and so does an array's first column.
+    bias : float
         A feature of this value is added, if it is 0 or more.
 
     Attributes
@@ -64,8 +75,16 @@ class problem(Stored):
     l, n : int
         The number of rows, and the largest index, the bias's included.
     y : ndarray of shape (l,)
-        It may be replaced.
+        The labels, which may be replaced.
     x : sequence of arrays of feature_node
+        The rows.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import problem
+    >>> prob = problem([1, -1], [{1: 1, 3: 1}, {1: -1}], bias=1)
+    >>> prob.l, prob.n
+    (2, 4)
     """
 
     def __init__(self, y: Any, x: Any, bias: float = -1) -> None:
@@ -95,8 +114,31 @@ class parameter(Printing, Stored):
 
     Parameters
     ----------
-    options : str or list, default=None
+    options : str, list or None
         As for ``ksparse linear-train``.
+
+    Attributes
+    ----------
+    solver_type : int
+        ``-s``.
+    C, p, nu, eps, bias : float
+        ``-c``, ``-p``, ``-n``, ``-e`` and ``-B``.
+    regularize_bias : int
+        0 after ``-R``.
+    nr_weight, weight_label, weight : int, list and list
+        The ``-w`` flags.
+    flag_cross_validation, nr_fold : bool and int
+        ``-v``.
+    flag_find_parameters : bool
+        ``-C``.
+    print_func : callable or None
+        It gets the report, as bytes.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import parameter
+    >>> parameter("-s 0 -c 4").C
+    4.0
     """
 
     solver_type: int
@@ -148,11 +190,22 @@ class model(Stored):
     Attributes
     ----------
     param : parameter
+        The flags.
     nr_class, nr_feature : int
+        The number of classes, and the largest index without the bias.
     label : list of int
+        The classes.
     w : ndarray
         Feature by feature, with a weight for each score.
     bias, rho : float
+        The value of the constant feature, and what a one-class model takes from its score.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import train
+    >>> weights, constant = train([1, -1], [{1: 1}, {1: -1}], "-q").get_decfun()
+    >>> round(weights[0], 2), constant
+    (0.8, 0.0)
     """
 
     param: parameter

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._core.aliases import Array, Floats, Matrix
+from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
 from .._core.sparse_arrays import csr
 from .._core.validation import as_floats, check_finite, check_matrix
@@ -16,7 +17,24 @@ from .._core.validation import as_floats, check_finite, check_matrix
 _FEW_ENTRIES = 1 << 16
 
 
+@documented
 class svm_node(ctypes.Structure):
+    """One entry of a row, for the low-level calls. LIBLINEAR's name is `feature_node`.
+
+    Parameters
+    ----------
+    index : int
+        The feature. -1 ends the row.
+    value : float
+        Its value.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_node
+    >>> print(svm_node(3, 0.5))
+    3:0.5
+    """
+
     _fields_ = (("index", ctypes.c_int), ("value", ctypes.c_double))
 
     def __init__(self, index: int = -1, value: float = 0) -> None:
@@ -173,10 +191,34 @@ def dicts_of(X: Matrix) -> list[dict[int, float]]:
     ]
 
 
+@documented
 def gen_svm_nodearray(
     xi: Any, feature_max: int | None = None, isKernel: bool = False
 ) -> tuple[Any, int]:
-    """One row as nodes that end with index -1, and its largest index."""
+    """Make one row's nodes, for the calls of `libsvm`.
+
+    Parameters
+    ----------
+    xi : dict, list, array, or tuple of arrays of indices and values
+        The row.
+    feature_max : int or None
+        Larger indices are dropped.
+    isKernel : bool
+        Whether it is a row of a precomputed kernel, which starts at index 0.
+
+    Returns
+    -------
+    nodes : array of svm_node
+        The last has the index -1.
+    largest_index : int
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import gen_svm_nodearray
+    >>> nodes, largest = gen_svm_nodearray([0.5, 0, 2])
+    >>> [str(node) for node in nodes], largest
+    (['1:0.5', '3:2', '-1:0'], 3)
+    """
     row = rows_of([xi], isKernel)
     kept = ((row.data != 0) | isKernel) & (row.indices <= (feature_max or np.inf))
     indices = row.indices[kept].tolist()

@@ -31,16 +31,46 @@ _coefficient_lists: WeakKeyDictionary[Any, list[list[float]]] = WeakKeyDictionar
 
 
 class svm_forms(IntEnum):
+    """The values of ``-s``, and of `svm_parameter.svm_type`."""
+
     C_SVC, NU_SVC, ONE_CLASS, EPSILON_SVR, NU_SVR = range(5)
 
 
 class kernel_names(IntEnum):
+    """The values of ``-t``, and of `svm_parameter.kernel_type`."""
+
     LINEAR, POLY, RBF, SIGMOID, PRECOMPUTED = range(5)
 
 
 @public("compat.svmutil")
 class svm_problem(Stored):
-    """Labels and rows. `l` counts the rows, and `n` is the largest index."""
+    """Labels and rows, converted once for several calls of `svm_train`.
+
+    Parameters
+    ----------
+    y : list or array of shape (l,)
+        The labels or the targets.
+    x : list of dicts or of lists, array or sparse matrix
+        The rows. A dict gives its own indices, and the others start at 1.
+    isKernel : bool
+        Whether they are rows of a precomputed kernel, with a serial number at index 0.
+
+    Attributes
+    ----------
+    l, n : int
+        The number of rows, and the largest index.
+    y : list of float
+        The labels.
+    x : sequence of arrays of svm_node
+        The rows.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_problem
+    >>> prob = svm_problem([1, -1], [{1: 1, 3: 1}, {1: -1}])
+    >>> prob.l, prob.n
+    (2, 3)
+    """
 
     def __init__(self, y: Any, x: Any, isKernel: bool = False) -> None:
         self._X = rows_of(x, isKernel)
@@ -58,7 +88,34 @@ class svm_problem(Stored):
 
 @public("compat.svmutil")
 class svm_parameter(Printing, Stored):
-    """svm-train's flags as attributes, under LIBSVM's names."""
+    """The flags of `svm_train` as attributes, under LIBSVM's names.
+
+    Parameters
+    ----------
+    options : str, list or None
+        As for ``ksparse train``.
+
+    Attributes
+    ----------
+    svm_type, kernel_type, degree : int
+        ``-s``, ``-t`` and ``-d``.
+    gamma, coef0, C, nu, p, eps : float
+        ``-g``, ``-r``, ``-c``, ``-n``, ``-p`` and ``-e``.
+    cache_size, shrinking, probability : number
+        ``-m``, ``-h`` and ``-b``.
+    nr_weight, weight_label, weight : int, list and list
+        The ``-w`` flags.
+    cross_validation, nr_fold : bool and int
+        ``-v``.
+    print_func : callable or None
+        It gets the report, as bytes.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_parameter
+    >>> svm_parameter("-c 4 -t 0").C
+    4.0
+    """
 
     gamma: float
     cache_size: Any
@@ -67,9 +124,11 @@ class svm_parameter(Printing, Stored):
         self.parse_options(options)
 
     def set_to_default_values(self) -> None:
+        """Forget every flag."""
         self.parse_options("")
 
     def parse_options(self, options: Any) -> None:
+        """Set the attributes from these flags, and the defaults."""
         parsed = parse_flags("train", _training.FLAGS, options)
         vars(self).update({name: parsed[key] for name, key in _OPTION_OF.items()})
         self.svm_type = SVM_TYPES.index(parsed["type"])
@@ -98,7 +157,33 @@ class svm_parameter(Printing, Stored):
 
 @public("compat.svmutil")
 class svm_model(Stored):
-    """What `svm_train` and `svm_load_model` return. It can be pickled."""
+    """What `svm_train` and `svm_load_model` return. It can be pickled.
+
+    Attributes
+    ----------
+    param : svm_parameter
+        The flags.
+    nr_class, l : int
+        The number of classes, and of support vectors.
+    label, nSV : list of int
+        The classes, and how many support vectors each has.
+    SV : sequence of arrays of svm_node
+        The support vectors.
+    sv_coef : list of nr_class - 1 lists
+        Their coefficients.
+    sv_indices : list of int
+        Their training rows, from 1.
+    rho : list of float
+        What is taken from each decision value.
+    probA, probB, prob_density_marks : list of float
+        What turns those values into probabilities.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_train
+    >>> svm_train([1, -1], [{1: 1}, {1: -1}], "-t 0 -q").get_SV()
+    [{1: 1.0}, {1: -1.0}]
+    """
 
     param: svm_parameter
     _header: dict[str, list[Any]]
@@ -164,34 +249,42 @@ class svm_model(Stored):
         return NodeRows(self._vectors)
 
     def get_svm_type(self) -> int:
+        """Return the value of ``-s``."""
         return self.param.svm_type
 
     def get_nr_class(self) -> int:
+        """Return the number of classes, or 2 if there are none."""
         return self.nr_class
 
     def get_nr_sv(self) -> int:
+        """Return the number of support vectors."""
         return self.l
 
     def get_labels(self) -> list[int]:
+        """Return the classes, in the order of the decision values."""
         return list(self.label or [0, 0])
 
     def get_sv_indices(self) -> list[int]:
-        """Training rows, from 1. A loaded model has zeros."""
+        """Return the support vectors' training rows, from 1. A loaded model has zeros."""
         return self.sv_indices
 
     def get_sv_coef(self) -> list[tuple[float, ...]]:
+        """Return each support vector's coefficients."""
         return list(map(tuple, self._coefficients.T.tolist()))
 
     def get_SV(self) -> list[dict[int, float]]:
+        """Return each support vector, as a dict."""
         X = csr(self._vectors, copy=True)
         X.eliminate_zeros()
         return dicts_of(X)
 
     def get_svr_probability(self) -> float:
+        """Return the scale of a regression's Laplace noise, or 0 without ``-b 1``."""
         model = self._estimator
         return (
             float(model._noise_scale or 0) if isinstance(model, SVMRegressor) else 0.0
         )
 
     def is_probability_model(self) -> bool:
+        """Return whether it was trained with ``-b 1``."""
         return _prediction.has_probabilities(self._estimator)

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from .._core.aliases import Floats, Matrix
 from .._core.arguments import check_real
+from .._core.docstrings import documented
 from .._core.sparse_arrays import as_matrix, csr
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
@@ -19,10 +20,29 @@ from ._rows import dicts_of
 __all__ = ["csr_find_scale_param", "csr_scale", "evaluations", "svm_read_problem"]
 
 
+@documented
 def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
-    """The labels and a dict for each row; or an array and a CSR matrix.
+    """Read a file in LIBSVM's format.
 
-    The matrix's first column is index 1, unless the file has an index 0.
+    Parameters
+    ----------
+    data_source : str, path-like or open file
+        Lines like ``1 3:0.5 7:2``.
+    return_scipy : bool
+        Whether to return an array and a CSR matrix. Its first column is index 1, unless the
+        file has an index 0.
+
+    Returns
+    -------
+    y : list of float, or ndarray
+    x : list of dicts, or csr_matrix
+
+    Examples
+    --------
+    >>> from ksparse.compat.commonutil import svm_read_problem
+    >>> from io import StringIO
+    >>> svm_read_problem(StringIO("1 3:0.5 7:2"))
+    ([1.0], [{3: 0.5, 7: 2.0}])
     """
     if hasattr(data_source, "read"):
         text, name = data_source.read(), str(getattr(data_source, "name", "the data"))
@@ -39,8 +59,30 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
     return y, as_matrix(csr((X.data, X.indices - base, X.indptr), (len(y), width)))
 
 
+@documented
 def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
-    """The accuracy in percent, the mean squared error and the squared correlation."""
+    """Compare predictions with the truth.
+
+    Parameters
+    ----------
+    ty, pv : list or array
+        The true values, and the predicted ones.
+    useScipy : bool
+        Accepted for LIBSVM's sake.
+
+    Returns
+    -------
+    accuracy : float
+        In percent.
+    mean_squared_error : float
+    squared_correlation : float
+
+    Examples
+    --------
+    >>> from ksparse.compat.commonutil import evaluations
+    >>> evaluations([1, 1, 2, 2], [1, 1, 2, 1])[:2]
+    (75.0, 0.25)
+    """
     if len(ty) != len(pv):
         raise ValueError(f"ty has {len(ty)} values but pv has {len(pv)}")
     if not len(ty):
@@ -49,10 +91,30 @@ def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, 
     return _scores.evaluations(truth, predicted)
 
 
+@documented
 def csr_find_scale_param(
     x: Any, lower: float = -1, upper: float = 1
 ) -> dict[str, Floats]:
-    """The `coef` and `offset` that map each column's range onto the limits."""
+    """Find the map of each column's range onto the limits, for `csr_scale`.
+
+    Parameters
+    ----------
+    x : sparse matrix or array
+        The rows.
+    lower, upper : float
+        The limits. A `lower` of 0 keeps non-negative rows sparse.
+
+    Returns
+    -------
+    dict
+        `coef` and `offset`, with a number for each column.
+
+    Examples
+    --------
+    >>> from ksparse.compat.commonutil import csr_find_scale_param
+    >>> csr_find_scale_param([[0.0], [4.0]], lower=0)["coef"]
+    array([0.25])
+    """
     check_real("upper", upper, above=check_real("lower", lower))
     X = csr(check_matrix(x, "x"))
     low, high = (ends.toarray().ravel() for ends in (X.min(axis=0), X.max(axis=0)))
@@ -61,8 +123,27 @@ def csr_find_scale_param(
     return {"coef": coef, "offset": np.where(varies, lower - low * coef, 0.0)}
 
 
+@documented
 def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
-    """Columns that x lacks count as zero, and those that `scale_param` lacks are an error."""
+    """Scale the columns of x.
+
+    Parameters
+    ----------
+    x : sparse matrix or array
+        The rows. Columns that they lack count as zero.
+    scale_param : dict
+        As from `csr_find_scale_param`, for at least as many columns.
+
+    Returns
+    -------
+    csr_matrix
+
+    Examples
+    --------
+    >>> from ksparse.compat.commonutil import csr_find_scale_param, csr_scale
+    >>> csr_scale([[3.0]], csr_find_scale_param([[0.0], [4.0]])).toarray()
+    array([[0.5]])
+    """
     X = csr(check_matrix(x, "x"), copy=True)
     coef = scale_param["coef"]
     if X.shape[1] > len(coef):

@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from .._core.docstrings import documented
 from .._core.targets import check_real_target
 from ..io.liblinear_format import read_linear_model, solver_names, write_linear_model
 from ._flags import print_null, toPyModel
@@ -37,8 +38,18 @@ def _predict(given: model, nodes: Any, out: Any, probability: bool) -> float:
     return float(labels[0])
 
 
+@documented
 class liblinear:
-    """The C library's calls. Results that C writes through a pointer go to any ctypes array."""
+    """The C library's calls. Results that C writes through a pointer go to any ctypes array.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinear import *
+    >>> prob = problem([1, -1], [{1: 1}, {1: -1}])
+    >>> m = liblinear.train(prob, parameter("-q"))
+    >>> liblinear.predict(m, gen_feature_nodearray([0.5])[0])
+    1.0
+    """
 
     _print_func: Any = None
 

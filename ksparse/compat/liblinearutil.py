@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
 from .._core.targets import check_real_target
 from ..io.files import FilePath
@@ -52,14 +53,18 @@ def _check_model(given: Any) -> model:
     return given
 
 
+@documented
 def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     """Train a linear model: ``train(y, x, flags)``, or ``train(problem, flags)``.
 
     Parameters
     ----------
-    arg1, arg2, arg3
-        `y` and `x` are as for `problem`. The flags are a string, as for
-        ``ksparse linear-train``, or a `parameter`.
+    arg1 : list, array or problem
+        The labels, or the whole problem.
+    arg2 : rows, str or parameter
+        After labels, the rows, as for `problem`. After a problem, the flags.
+    arg3 : str, parameter or None
+        After rows, the flags, as for ``ksparse linear-train``.
 
     Returns
     -------
@@ -67,10 +72,15 @@ def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
         With ``-v``, the accuracy in percent or the mean squared error. With ``-C``, the best
         C, the best p or -1, and their accuracy from 0 to 1 or mean squared error.
 
+    References
+    ----------
+    Fan, Chang, Hsieh, Wang and Lin, "LIBLINEAR: a library for large linear classification",
+    JMLR, 2008.
+
     Examples
     --------
     >>> from ksparse.compat.liblinearutil import train
-    >>> train([1, -1], [{1: 1, 3: 1}, {1: -1, 3: -1}], "-s 0 -c 4 -q").get_labels()
+    >>> train([1, -1], [{1: 1}, {1: -1}], "-s 0 -c 4 -q").get_labels()
     [1, -1]
     """
     given = arg2 if isinstance(arg1, problem) else arg3
@@ -87,6 +97,7 @@ def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     return model._of(stored, param)
 
 
+@documented
 def predict(
     y: Any, x: Any, m: model, options: Any = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
@@ -96,9 +107,11 @@ def predict(
     ----------
     y : list or array
         The true labels, or [].
-    x : rows, as for `problem`
+    x : list of dicts or of lists, array or sparse matrix
+        The rows, as for `problem`.
     m : model
-    options : str, default=""
+        A trained model.
+    options : str
         ``-b 1`` gives a logistic regression's probabilities, and ``-q`` prints nothing.
 
     Returns
@@ -108,6 +121,13 @@ def predict(
         The accuracy in percent, the mean squared error and the squared correlation.
     values : list of lists
         Each row's scores or probabilities, in the order of ``m.get_labels()``.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import predict, train
+    >>> m = train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> predict([], [[0.5], [-2]], m, "-q")[0]
+    [1.0, -1.0]
     """
     flags = parse_flags("linear-predict", _scores.PREDICT_FLAGS, options)
     stored = _check_model(m)._file
@@ -120,27 +140,39 @@ def predict(
     return labels.tolist(), _scores.evaluations(truth, labels), values.tolist()
 
 
+@documented
 def save_model(model_file_name: FilePath, m: model) -> None:
     """Write a model file that LIBLINEAR reads.
 
     Parameters
     ----------
-    model_file_name : path
     m : model
+        A trained model.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import save_model, train
+    >>> m = train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> save_model("signs.model", m)
     """
     liblinear.save_model(model_file_name, _check_model(m))
 
 
+@documented
 def load_model(model_file_name: FilePath) -> model | None:
     """Read a model file of LIBLINEAR's or of ours.
-
-    Parameters
-    ----------
-    model_file_name : path
 
     Returns
     -------
     model or None
         None, after printing the cause, if the file cannot be read.
+
+    Examples
+    --------
+    >>> from ksparse.compat.liblinearutil import load_model, save_model, train
+    >>> m = train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> save_model("signs.model", m)
+    >>> load_model("signs.model").get_labels()
+    [1, -1]
     """
     return liblinear.load_model(model_file_name)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.docstrings import documented
 from .._core.exceptions import warn
 from .._core.sparse_arrays import csr
 from ..io.libsvm_format import (
@@ -90,8 +91,18 @@ def _predict(model: svm_model, nodes: Any, out: Any, probability: bool) -> float
     return float(labels[0])
 
 
+@documented
 class libsvm:
-    """The C library's calls. Results that C writes through a pointer go to any ctypes array."""
+    """The C library's calls. Results that C writes through a pointer go to any ctypes array.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svm import *
+    >>> prob = svm_problem([1, -1], [{1: 1}, {1: -1}])
+    >>> m = libsvm.svm_train(prob, svm_parameter("-q"))
+    >>> libsvm.svm_predict(m, gen_svm_nodearray([0.5])[0])
+    1.0
+    """
 
     _print_func: Any = None
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._core.docstrings import documented
 from .._core.estimator import Regressor
 from .._core.exceptions import InputTypeError
 from .._core.targets import check_real_target
@@ -78,10 +79,34 @@ def _check_model(name: str, model: Any) -> None:
         raise InputTypeError(f"{name} must be an svm_model, got {type(model).__name__}")
 
 
+@documented
 def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
-    """`svm_train(y, x, flags)`, or `svm_train(problem, flags or parameter)`.
+    """Train an SVM: ``svm_train(y, x, flags)``, or ``svm_train(problem, flags)``.
 
-    Returns a model; or, with `-v`, the accuracy in percent or the mean squared error.
+    Parameters
+    ----------
+    arg1 : list, array or svm_problem
+        The labels, or the whole problem.
+    arg2 : rows, str or svm_parameter
+        After labels, the rows, as for `svm_problem`. After a problem, the flags.
+    arg3 : str, svm_parameter or None
+        After rows, the flags, as for ``ksparse train``.
+
+    Returns
+    -------
+    svm_model or float
+        With ``-v``, the accuracy in percent or the mean squared error.
+
+    References
+    ----------
+    Chang and Lin, "LIBSVM: a library for support vector machines", ACM Transactions on
+    Intelligent Systems and Technology, 2011.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_train
+    >>> svm_train([1, -1], [{1: 1}, {1: -1}], "-c 4 -q").get_nr_sv()
+    2
     """
     given = arg2 if isinstance(arg1, svm_problem) else arg3
     param = given if isinstance(given, svm_parameter) else svm_parameter(given)
@@ -99,10 +124,39 @@ _flags = partial(parse_flags, "predict", _scores.PREDICT_FLAGS)
 _flags_of_text = lru_cache(8)(_flags)  # A server passes the same ones with each row.
 
 
+@documented
 def svm_predict(
     y: Any, x: Any, m: svm_model, options: Any = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
-    """The labels, their `evaluations` against y, and decision values or probabilities."""
+    """Apply a model.
+
+    Parameters
+    ----------
+    y : list or array
+        The true labels, or [].
+    x : list of dicts or of lists, array or sparse matrix
+        The rows, as for `svm_problem`.
+    m : svm_model
+        A trained model.
+    options : str
+        ``-b 1`` gives probabilities, if it was trained with that flag, and ``-q`` prints nothing.
+
+    Returns
+    -------
+    labels : list of float
+    evaluations : tuple
+        The accuracy in percent, the mean squared error and the squared correlation.
+    values : list of lists
+        Each row's decision values, one for each pair of classes; or its probabilities. The
+        classes are in the order of ``m.get_labels()``.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_predict, svm_train
+    >>> m = svm_train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> svm_predict([], [[0.5], [-2]], m, "-q")[0]
+    [1.0, -1.0]
+    """
     _check_model("m", m)
     flags = _flags_of_text(options) if type(options) is str else _flags(options)
     if flags["probability"] and not m.is_probability_model():
@@ -122,11 +176,40 @@ def svm_predict(
     return labels.tolist(), _scores.evaluations(truth, labels), values.tolist()
 
 
+@documented
 def svm_save_model(model_file_name: FilePath, model: svm_model) -> None:
+    """Write a model file that LIBSVM reads.
+
+    Parameters
+    ----------
+    model : svm_model
+        A trained model.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_save_model, svm_train
+    >>> m = svm_train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> svm_save_model("signs.model", m)
+    """
     _check_model("model", model)
     libsvm.svm_save_model(model_file_name, model)
 
 
+@documented
 def svm_load_model(model_file_name: FilePath) -> svm_model | None:
-    """The model; or None, after printing why not."""
+    """Read a model file of LIBSVM's or of ours.
+
+    Returns
+    -------
+    svm_model or None
+        None, after printing the cause, if the file cannot be read.
+
+    Examples
+    --------
+    >>> from ksparse.compat.svmutil import svm_load_model, svm_save_model, svm_train
+    >>> m = svm_train([1, -1], [{1: 1}, {1: -1}], "-q")
+    >>> svm_save_model("signs.model", m)
+    >>> svm_load_model("signs.model").get_labels()
+    [1, -1]
+    """
     return libsvm.svm_load_model(model_file_name)

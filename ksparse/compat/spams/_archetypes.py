@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Matrix
 from ..._core.arguments import check_integer, check_random_state, check_real
+from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import result_type
@@ -20,6 +21,7 @@ _SETTLED = (
 )
 
 
+@documented
 def decompSimplex(
     X: Any, Z: Any, computeXtX: bool = False, numThreads: int = -1
 ) -> Matrix:
@@ -28,20 +30,33 @@ def decompSimplex(
     Parameters
     ----------
     X : array of shape (m, n_signals)
+        The signals, one in each column.
     Z : array of shape (m, n_atoms)
-    computeXtX : bool, default=False
-        Has no effect: the Gram matrix is formed when that pays.
-    numThreads : int, default=-1
+        The corners, one in each column.
+    computeXtX : bool
+        Accepted for SPAMS's sake. The Gram matrix is formed when that pays.
 
     Returns
     -------
     csc_matrix of shape (n_atoms, n_signals)
+
+    References
+    ----------
+    Chen, Mairal and Harchaoui, "Fast and robust archetypal analysis for representation
+    learning", CVPR, 2014.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.decompSimplex([[1.0]], [[0.0, 4.0]]).toarray().ravel()
+    array([0.75, 0.25])
     """
     signals, atoms = signals_and_atoms(X, Z, "Z")
     codes = encode_on_simplex(signals.T, atoms.T, thread_count(numThreads))
     return as_matrix(codes.T.astype(result_type(X), copy=False))
 
 
+@documented
 def archetypalAnalysis(
     X: Any,
     p: int = 10,
@@ -60,26 +75,39 @@ def archetypalAnalysis(
     Parameters
     ----------
     X : array of shape (m, n_signals)
-    p : int, default=10
+        The signals, one in each column.
+    p : int
         The number of archetypes, unless `Z0` is given.
-    Z0 : array of shape (m, p), default=None
+    Z0 : array of shape (m, p) or None
         The start. Otherwise it is a seeded draw of signals that lie far apart.
-    returnAB : bool, default=False
-    robust : bool, default=False
+    returnAB : bool
+        Whether to return A and B too.
+    robust : bool
         Whether to sum Huber's function of the residuals' norms, in place of their squares.
-    epsilon : float, default=1e-3
+    epsilon : float
         The norm at which that function turns from a square to a line.
     computeXtX, randominit : bool
-        These have no effect.
-    stepsFISTA, stepsAS : int, default=3 and 50
+        Accepted for SPAMS's sake.
+    stepsFISTA, stepsAS : int
         Their sum is the most iterations.
-    numThreads : int, default=-1
 
     Returns
     -------
     Z : ndarray of shape (m, p)
     A : csc_matrix of shape (p, n_signals), if `returnAB`
     B : csc_matrix of shape (n_signals, p), if `returnAB`
+
+    References
+    ----------
+    Chen, Mairal and Harchaoui, "Fast and robust archetypal analysis for representation
+    learning", CVPR, 2014.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> Z = spams.archetypalAnalysis([[1.0, 2.0, 3.0, 7.0]], p=2)
+    >>> sorted(Z.ravel().round(3).tolist())
+    [1.0, 7.0]
     """
     samples, dtype = columns(X, "X").T, result_type(X)
     check_scale(samples, None)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Mask, Matrix
 from ..._core.arguments import check_integer, check_real
+from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import check_finite, check_weights, result_type
@@ -84,6 +85,7 @@ def _padded(path: Floats, width: int, dtype: type) -> Floats:
     return out
 
 
+@documented
 def lasso(
     X: Any,
     D: Any = None,
@@ -101,8 +103,56 @@ def lasso(
     verbose: bool = False,
     cholesky: bool = False,
 ) -> Any:
-    """With r = |x - D a|^2: mode 0 is min r with |a|_1 <= lambda1; 1 is min |a|_1 with
-    r <= lambda1; and 2 is min r / 2 + lambda1 |a|_1 + lambda2 |a|^2 / 2."""
+    """The Lasso code a of each signal x, by homotopy. With r = |x - D a|^2, the modes are:
+
+    0. min r, with |a|_1 <= lambda1
+    1. min |a|_1, with r <= lambda1
+    2. min r / 2 + lambda1 |a|_1 + lambda2 |a|^2 / 2
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+        The signals, one in each column.
+    Q, q : arrays of shapes (n_atoms, n_atoms) and (n_atoms, n_signals)
+        D'D and D'X, which may stand in for D.
+    return_reg_path : bool
+        Whether to return the first signal's path too.
+    L : int
+        The most atoms in a code. -1 is no limit.
+    lambda1 : float
+        The bound or the strength. It must be given.
+    lambda2 : float
+        The strength of the ridge.
+    mode : {0, 1, 2}
+        The problem.
+    pos : bool
+        Keep the codes non-negative.
+    ols : bool
+        Refit each code by least squares, on the atoms that it uses.
+    max_length_path : int
+        The most knots of a path. -1 is no limit.
+    verbose, cholesky : bool
+        Accepted for SPAMS's sake.
+
+    Returns
+    -------
+    codes : csc_matrix of shape (n_atoms, n_signals)
+    path : ndarray of shape (n_atoms, length), if `return_reg_path`
+        The code at each knot, and then zeros.
+
+    References
+    ----------
+    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Annals of Statistics,
+    2004.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.lasso(X, D, lambda1=2).toarray().ravel()
+    array([1., 0.])
+    """
     if D is None and (Q is None or q is None):
         raise ValueError("lasso needs D, or both Q and q")
     if D is not None:
@@ -144,6 +194,7 @@ def lasso(
     )
 
 
+@documented
 def lassoWeighted(
     X: Any,
     D: Any,
@@ -155,7 +206,27 @@ def lassoWeighted(
     numThreads: int = -1,
     verbose: bool = False,
 ) -> Matrix:
-    """`lasso`, with a positive weight in the l1 norm for each atom and signal."""
+    """`lasso`, with a weight in the l1 norm for each atom and signal.
+
+    The rest is as in `lasso`.
+
+    Parameters
+    ----------
+    W : array of shape (n_atoms, n_signals)
+        The weights, all positive.
+
+    Returns
+    -------
+    csc_matrix of shape (n_atoms, n_signals)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.lassoWeighted(X, D, [[1], [0.25]], lambda1=2).toarray().ravel()
+    array([1. , 0.5])
+    """
     signals, atoms = signals_and_atoms(X, D)
     weights = _like_signals(W, "W", (atoms.shape[1], signals.shape[1]))
     if weights.min(initial=1) <= 0:
@@ -166,6 +237,7 @@ def lassoWeighted(
     return _in_type_of(X, codes)
 
 
+@documented
 def lassoMask(
     X: Any,
     D: Any,
@@ -178,7 +250,27 @@ def lassoMask(
     numThreads: int = -1,
     verbose: bool = False,
 ) -> Matrix:
-    """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2."""
+    """`lasso` on the entries that B marks, with lambda1 times their share in modes 1 and 2.
+
+    The rest is as in `lasso`.
+
+    Parameters
+    ----------
+    B : boolean array of shape (m, n_signals)
+        True where X is observed. Its other entries may be NaN.
+
+    Returns
+    -------
+    csc_matrix of shape (n_atoms, n_signals)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.lassoMask(X, D, [[True], [False]], lambda1=2).toarray().ravel()
+    array([2., 0.])
+    """
     signals, atoms, mask = _masked(X, D, B)
     limits = _limits(mask.shape[1], mode, lambda1, L)
     if mode:
@@ -188,6 +280,7 @@ def lassoMask(
     return _in_type_of(X, codes)
 
 
+@documented
 def cd(
     X: Any,
     D: Any,
@@ -200,19 +293,26 @@ def cd(
 ) -> Matrix:
     """Solve `lasso`'s problem, exactly.
 
+    The rest is as in `lasso`.
+
     Parameters
     ----------
-    X : array of shape (m, n_signals)
-    D : array of shape (m, n_atoms)
-    A0, itermax, tol
-        The start and the limits of SPAMS's coordinate descent, which have no effect.
-    lambda1 : float
-    mode : {0, 1, 2}, default=2
-    numThreads : int, default=-1
+    A0 : sparse matrix of shape (n_atoms, n_signals)
+        The start of SPAMS's coordinate descent, which has no effect.
+    itermax, tol : number
+        Its limits, which have none either.
 
     Returns
     -------
     csc_matrix of shape (n_atoms, n_signals)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.cd(X, D, None, lambda1=2).toarray().ravel()
+    array([1., 0.])
     """
     return lasso(X, D, lambda1=lambda1, mode=mode, numThreads=numThreads)
 
@@ -245,6 +345,7 @@ def _greedy_path(atoms: Floats, signal: Floats, codes: Matrix) -> Floats:
     return _padded(greedy.coef_path_[:, 1 : size + 1], min(atoms.shape), codes.dtype)
 
 
+@documented
 def omp(
     X: Any,
     D: Any,
@@ -254,8 +355,37 @@ def omp(
     return_reg_path: bool = False,
     numThreads: int = -1,
 ) -> Any:
-    """Forward selection, to L atoms, a squared residual of eps, or a gain of lambda1 in
-    half of that. Each may have a value for each signal."""
+    """Forward selection: each step takes the atom that most lowers the refitted residual.
+
+    Give at least one of `L`, `eps` and `lambda1`.
+
+    Parameters
+    ----------
+    X : array of shape (m, n_signals)
+        The signals, one in each column.
+    L : int, array of shape (n_signals,) or None
+        The most atoms in a code.
+    eps : float, array of shape (n_signals,) or None
+        Stop at this squared residual.
+    lambda1 : float, array of shape (n_signals,) or None
+        Stop when a step would gain less than this, in half the squared residual.
+    return_reg_path : bool
+        Whether to return the first signal's path too.
+
+    Returns
+    -------
+    codes : csc_matrix of shape (n_atoms, n_signals)
+    path : ndarray of shape (n_atoms, min(m, n_atoms)), if `return_reg_path`
+        The first signal's code after each step.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.omp(X, D, L=1).toarray().ravel()
+    array([3., 0.])
+    """
     signals, atoms = signals_and_atoms(X, D)
     limits = _greedy_limits(signals.shape[1], atoms.shape[1], L, eps, lambda1)
     coder = _forward_coder(atoms.shape[1])
@@ -266,6 +396,7 @@ def omp(
     return codes, _greedy_path(atoms, signals[:, 0], codes)
 
 
+@documented
 def ompMask(
     X: Any,
     D: Any,
@@ -276,24 +407,28 @@ def ompMask(
     return_reg_path: bool = False,
     numThreads: int = -1,
 ) -> Any:
-    """`omp` on the entries that B marks.
+    """`omp` on the entries that B marks, with `eps` times their share.
+
+    The rest is as in `omp`.
 
     Parameters
     ----------
-    X : array of shape (m, n_signals)
-        The entries that are not marked may be NaN.
-    D : array of shape (m, n_atoms)
     B : boolean array of shape (m, n_signals)
-    L, eps, lambda1 : number or array of shape (n_signals,), default=None
-        As in `omp`, but `eps` is multiplied by the share of the entries that are marked.
-    return_reg_path : bool, default=False
-    numThreads : int, default=-1
+        True where X is observed. Its other entries may be NaN.
 
     Returns
     -------
     codes : csc_matrix of shape (n_atoms, n_signals)
     path : ndarray of shape (n_atoms, min(m, n_atoms)), if `return_reg_path`
         The first signal's code after each step.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X, D = np.array([[3.0], [1.0]]), np.eye(2)
+    >>> spams.ompMask(X, D, [[False], [True]], L=1).toarray().ravel()
+    array([0., 1.])
     """
     signals, atoms, mask = _masked(X, D, B)
     limits = _greedy_limits(signals.shape[1], atoms.shape[1], L, eps, lambda1)

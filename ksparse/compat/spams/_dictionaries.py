@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_integer, check_real
+from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.validation import result_type
 from ...models.matrices.dictionary import DictionaryLearning
@@ -97,6 +98,7 @@ def _n_atoms(K: int, D: Any) -> int:
     return check_integer("K", K, 1) if D is None else columns(D, "D").shape[1]
 
 
+@documented
 def trainDL(
     X: Any,
     return_model: bool = False,
@@ -121,9 +123,63 @@ def trainDL(
     batch: bool = False,
     **options: Any,
 ) -> Any:
-    """The dictionary, and on request a `model` to go on from. A negative `iter` is seconds.
+    """Learn a dictionary D online, so that each signal has a sparse code a with D a near it.
 
-    Modes 0 to 2 are `lasso`'s, and in 3 to 5 lambda1 is `omp`'s L, eps and lambda1.
+    Parameters
+    ----------
+    X : array or sparse matrix of shape (m, n_signals)
+        The signals, one in each column.
+    return_model : bool
+        Whether to return the statistics too.
+    model : dict or None
+        The statistics of an earlier call, to go on from.
+    D : array of shape (m, K) or None
+        The start. None draws it from the signals.
+    batchsize : int
+        Signals for each update. -1 is 256 times one more than the threads.
+    K : int
+        The number of atoms. It must be given, unless D is.
+    lambda1 : float
+        The bound or the strength in a code's problem. It must be given.
+    lambda2 : float
+        The strength of the ridge on the codes, in modes 0 to 2.
+    iter : int
+        The number of updates; or, if negative, of seconds.
+    t0 : float
+        Accepted for SPAMS's sake.
+    mode : int
+        0 to 2 are `lasso`'s. In 3, 4 and 5, `lambda1` is `omp`'s `L`, `eps` and `lambda1`.
+    posAlpha, posD : bool
+        Keep the codes, or the atoms, non-negative.
+    modeD : int
+        What is at most 1 for each atom d. 0 is |d|^2; 1 adds gamma1 |d|_1; 2 adds gamma2
+        times the total variation too; and 3 is (1 - gamma1) |d|^2 + gamma1 |d|_1.
+    clean : bool
+        Replace atoms that are unused or repeated.
+    gamma1, gamma2 : float
+        The weights in `modeD`.
+    batch : bool
+        Use all the signals for each update.
+    **options : dict
+        Those that only tune SPAMS's algorithm, such as `rho`. They have no effect.
+
+    Returns
+    -------
+    D : ndarray of shape (m, K)
+    model : dict, if `return_model`
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse
+    coding", JMLR, 2010.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X = np.random.default_rng(0).random((8, 100))
+    >>> spams.trainDL(X, K=12, lambda1=0.1, iter=10, verbose=False).shape
+    (8, 12)
     """
     penalty, limit = _MODES[check_integer("mode", mode, 0, 5)]
     if posAlpha and penalty == "l0":
@@ -140,6 +196,7 @@ def trainDL(
     return _learn(X, coding, *run, **options)
 
 
+@documented
 def trainDL_Memory(
     X: Any,
     D: Any = None,
@@ -155,20 +212,30 @@ def trainDL_Memory(
 ) -> Floats:
     """`trainDL`, quietly, and without `lambda2`.
 
+    The rest is as in `trainDL`.
+
     Parameters
     ----------
-    X : array of shape (m, n_signals)
-    D, numThreads, batchsize, K, lambda1, iter, t0, mode, posD, **options
-        As in `trainDL`.
+    **options : dict
+        The other keywords of `trainDL`.
 
     Returns
     -------
     ndarray of shape (m, K)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X = np.random.default_rng(0).random((8, 100))
+    >>> spams.trainDL_Memory(X, K=12, lambda1=0.1, iter=10).shape
+    (8, 12)
     """
     run = D, numThreads, batchsize, K, lambda1, 0.0, iter, t0, mode
     return trainDL(X, False, None, *run, posD=posD, verbose=False, **options)
 
 
+@documented
 def structTrainDL(
     X: Any,
     return_model: bool = False,
@@ -194,24 +261,42 @@ def structTrainDL(
 ) -> Any:
     """`trainDL`, with any penalty of `proximalFlat`, `proximalTree` or `proximalGraph`.
 
+    The rest is as in `trainDL`.
+
     Parameters
     ----------
-    X : array of shape (m, n_signals)
-    graph, tree : dict, default=None
+    graph, tree : dict or None
         The structure on the atoms that `regul` needs, if any.
-    regul : str, default="none"
-        A penalty on one code, under the proximal functions' name for it.
+    tol : float
+        Accepted for SPAMS's sake.
+    fixed_step, ista : bool
+        Likewise.
     lambda1, lambda2, lambda3 : float
-        Its weights.
-    tol, fixed_step, ista
-        These tune SPAMS's coding, and have no effect.
-    return_model, model, D, numThreads, batchsize, K, iter, t0, posAlpha, posD, **options
-        As in `trainDL`.
+        The weights of the penalty. The first must be given.
+    regul : str
+        A penalty on one code, under the proximal functions' name for it.
+    **options : dict
+        The other keywords of `trainDL`.
 
     Returns
     -------
     D : ndarray of shape (m, K)
     model : dict, if `return_model`
+
+    References
+    ----------
+    Jenatton, Mairal, Obozinski and Bach, "Proximal methods for hierarchical sparse coding",
+    JMLR, 2011.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X = np.random.default_rng(0).random((8, 100))
+    >>> _, tree, K = spams.treeOfGroupStruct(spams.simpleGroupTree([2, 2]))
+    >>> penalty = dict(tree=tree, regul="tree-l2", lambda1=0.1)
+    >>> spams.structTrainDL(X, K=K, iter=10, verbose=False, **penalty).shape
+    (8, 7)
     """
     weight = check_real("lambda1", lambda1, at_least=0)
     coding: dict[str, Any] = {"positive_code": posAlpha}
@@ -226,6 +311,7 @@ def structTrainDL(
     return _learn(X, coding, *run, posD=posD, **options)
 
 
+@documented
 def nnsc(
     X: Any,
     return_lasso: bool = False,
@@ -243,20 +329,34 @@ def nnsc(
 ) -> Any:
     """Non-negative U and V that minimise |X - U V|^2 / 2 + lambda1 |V|_1.
 
+    The rest is as in `trainDL`.
+
     Parameters
     ----------
-    X : array or sparse matrix of shape (m, n_signals)
-    return_lasso : bool, default=False
+    return_lasso : bool
+        Whether to return V too.
     model : None
         Going on from a model needs `trainDL`, which also takes its dictionary.
     lambda1 : float
-    numThreads, batchsize, K, iter, t0, clean, rho, modeParam, batch
-        As in `trainDL`.
+        The strength of the penalty. It must be given.
+    K : int
+        The number of atoms. It must be given.
+    rho, modeParam : number
+        Accepted for SPAMS's sake.
 
     Returns
     -------
     U : ndarray of shape (m, K)
     V : csc_matrix of shape (K, n_signals), if `return_lasso`
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X = np.random.default_rng(0).random((8, 100))
+    >>> U, V = spams.nnsc(X, return_lasso=True, K=3, lambda1=0.1, iter=10)
+    >>> U.shape, V.shape
+    ((8, 3), (3, 100))
     """
     refuse({"model": model}, "", "model")
     coding = {
@@ -270,6 +370,7 @@ def nnsc(
     return U, lasso(X, U, lambda1=lambda1, pos=True, numThreads=numThreads)
 
 
+@documented
 def nmf(
     X: Any,
     return_lasso: bool = False,
@@ -284,6 +385,22 @@ def nmf(
     modeParam: int = 0,
     batch: bool = False,
 ) -> Any:
-    """Non-negative U, and on request the CSC V for which U V is nearest to X."""
+    """Non-negative U and V that minimise |X - U V|^2.
+
+    The rest is as in `nnsc`.
+
+    Returns
+    -------
+    U : ndarray of shape (m, K)
+    V : csc_matrix of shape (K, n_signals), if `return_lasso`
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> X = np.random.default_rng(0).random((8, 100))
+    >>> spams.nmf(X, K=3, iter=10).shape
+    (8, 3)
+    """
     run = numThreads, batchsize, K, iter, t0, clean, rho, modeParam, batch
     return nnsc(X, return_lasso, model, 0.0, *run)

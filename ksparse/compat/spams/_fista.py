@@ -9,6 +9,7 @@ from scipy.special import xlogy
 from ... import losses
 from ..._core.aliases import Array, Floats, Matrix
 from ..._core.arguments import check_choice, check_real
+from ..._core.docstrings import documented
 from ..._core.exceptions import warn
 from ..._core.machine import thread_count
 from ..._core.threads import team_of
@@ -215,27 +216,98 @@ def _fista(
     )
 
 
+@documented
 def fistaFlat(
     Y: Any, X: Any, W0: Any, return_optim_info: bool = False, **options: Any
 ) -> Any:
-    """The W that minimises `loss` + the penalty, starting from W0.
+    """The W that minimises a loss of Y and X W, plus a penalty of `proximalFlat`.
 
-    On request also each problem's objective, dual, relative gap and iterations, as a
-    column. `options` are `proximalFlat`'s, and `loss`, `max_it`, `tol`, `ista`
-    and `delta`, which the Poisson loss adds to X W.
+    Parameters
+    ----------
+    Y : array of shape (m, n)
+        The targets of each problem.
+    X : array or sparse matrix of shape (m, p)
+        The samples, one in each row.
+    W0 : array of shape (p, n)
+        The start. For "multi-logistic", each problem has a column for each class.
+    return_optim_info : bool
+        Whether to say how each fit ended.
+    **options : dict
+        - Those of `proximalFlat` give the penalty.
+        - `loss` is "square", "square-missing", "poisson", "logistic", "weighted-logistic" or
+          "multi-logistic". The Poisson loss adds `delta` (1) to X W.
+        - `tol` (1e-6) is the duality gap to reach, relative to the objective, within
+          `max_it` (1000) iterations. `ista` turns acceleration off.
+
+    Returns
+    -------
+    W : ndarray, of the shape of W0
+    info : ndarray of shape (4, n_problems), if `return_optim_info`
+        Each problem's objective, dual objective, relative gap and iterations.
+
+    References
+    ----------
+    Beck and Teboulle, "A fast iterative shrinkage-thresholding algorithm for linear inverse
+    problems", SIAM Journal on Imaging Sciences, 2009.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> Y, X, W0 = np.array([[3.0], [0.5]]), np.eye(2), np.zeros((2, 1))
+    >>> spams.fistaFlat(Y, X, W0, loss="square", regul="l1").round(3).ravel()
+    array([2., 0.])
     """
     return _fista(Y, X, W0, None, None, return_optim_info, **options)
 
 
+@documented
 def fistaTree(
     Y: Any, X: Any, W0: Any, tree: Any, return_optim_info: bool = False, **options: Any
 ) -> Any:
-    """`fistaFlat`, with the penalties on a tree too."""
+    """`fistaFlat`, with the penalties of `proximalTree` too.
+
+    The rest is as in `fistaFlat`.
+
+    Returns
+    -------
+    W : ndarray, of the shape of W0
+    info : ndarray of shape (4, n_problems), if `return_optim_info`
+        Each problem's objective, dual objective, relative gap and iterations.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> Y, X, W0 = np.array([[3.0], [0.5]]), np.eye(2), np.zeros((2, 1))
+    >>> _, tree, _ = spams.treeOfGroupStruct(spams.simpleGroupTree([1]))
+    >>> spams.fistaTree(Y, X, W0, tree, loss="square", regul="tree-l2").round(3).ravel()
+    array([2., 0.])
+    """
     return _fista(Y, X, W0, "tree", tree, return_optim_info, **options)
 
 
+@documented
 def fistaGraph(
     Y: Any, X: Any, W0: Any, graph: Any, return_optim_info: bool = False, **options: Any
 ) -> Any:
-    """`fistaFlat`, with the penalties on overlapping groups too."""
+    """`fistaFlat`, with the penalties of `proximalGraph` too.
+
+    The rest is as in `fistaFlat`.
+
+    Returns
+    -------
+    W : ndarray, of the shape of W0
+    info : ndarray of shape (4, n_problems), if `return_optim_info`
+        Each problem's objective, dual objective, relative gap and iterations.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from ksparse.compat import spams
+    >>> Y, X, W0 = np.array([[3.0], [0.5]]), np.eye(2), np.zeros((2, 1))
+    >>> graph = spams.graphOfGroupStruct(spams.simpleGroupTree([1]))
+    >>> spams.fistaGraph(Y, X, W0, graph, loss="square", regul="graph").round(3).ravel()
+    array([2., 0.])
+    """
     return _fista(Y, X, W0, "graph", graph, return_optim_info, **options)

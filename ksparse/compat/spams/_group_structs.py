@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._core.aliases import Array, Matrix
 from ..._core.arguments import check_integer
+from ..._core.docstrings import documented
 from ..._core.sparse_arrays import as_matrix, csc
 from ...io.files import FilePath, read_string
 
@@ -26,6 +27,7 @@ def _node_of(line: str) -> Node:
     return int(number), float(weight), variables, children
 
 
+@documented
 def groupStructOfString(s: str) -> list[Node]:
     """Read nodes from lines like ``1 2.5 [0 1 2] -> 2 3``.
 
@@ -38,6 +40,12 @@ def groupStructOfString(s: str) -> list[Node]:
     Returns
     -------
     list of (int, float, list of int, list of int)
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.groupStructOfString("0 2.5 [0 1] -> 1")
+    [(0, 2.5, [0, 1], [1])]
     """
     nodes = []
     for number, line in enumerate(map(str.strip, s.splitlines()), 1):
@@ -49,16 +57,31 @@ def groupStructOfString(s: str) -> list[Node]:
     return nodes
 
 
+@documented
 def readGroupStruct(file: FilePath) -> list[Node]:
     """Return `groupStructOfString` of a file's text.
 
     Parameters
     ----------
-    file : path
+    file : str or path-like
+        It has a node on each line.
+
+    Returns
+    -------
+    list of (int, float, list of int, list of int)
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> from pathlib import Path
+    >>> _ = Path("groups.txt").write_text("0 1 [0 1]")
+    >>> spams.readGroupStruct("groups.txt")
+    [(0, 1.0, [0, 1], [])]
     """
     return groupStructOfString(read_string(file))
 
 
+@documented
 def simpleGroupTree(degrees: Sequence[int]) -> list[Node]:
     """A regular tree, numbered level by level, with one variable in each node.
 
@@ -71,6 +94,12 @@ def simpleGroupTree(degrees: Sequence[int]) -> list[Node]:
     -------
     list of (int, float, list of int, list of int)
         As from `groupStructOfString`, with weights of 1.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.simpleGroupTree([2])
+    [(0, 1.0, [0], [1, 2]), (1, 1.0, [1], []), (2, 1.0, [2], [])]
     """
     nodes: list[Node] = []
     n_made = 1
@@ -104,6 +133,7 @@ def _table(lists: Sequence[Sequence[int]], n_rows: int | None = None) -> Matrix:
     return as_matrix(csc((np.ones(len(rows), bool), places), shape))
 
 
+@documented
 def graphOfGroupStruct(gstruct: Sequence[Node]) -> dict[str, Any]:
     """Make the `graph` of `proximalGraph`, `fistaGraph` and `structTrainDL`.
 
@@ -116,6 +146,12 @@ def graphOfGroupStruct(gstruct: Sequence[Node]) -> dict[str, Any]:
     -------
     dict
         With ``eta_g``, ``groups`` and ``groups_var``.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.graphOfGroupStruct(spams.simpleGroupTree([2]))["groups_var"].shape
+    (3, 3)
     """
     _, weights, variables, children = zip(*_by_number(gstruct), strict=True)
     return {
@@ -137,6 +173,7 @@ def _depth_first(nodes: list[Node]) -> list[int]:
     return order
 
 
+@documented
 def treeOfGroupStruct(gstruct: Sequence[Node]) -> tuple[Array, dict[str, Any], int]:
     """Make the `tree` of `proximalTree`, `fistaTree` and `structTrainDL`.
 
@@ -153,6 +190,13 @@ def treeOfGroupStruct(gstruct: Sequence[Node]) -> tuple[Array, dict[str, Any], i
     tree : dict
         With ``eta_g``, ``groups``, ``own_variables`` and ``N_own_variables``.
     n_variables : int
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> permutation, tree, n = spams.treeOfGroupStruct(spams.simpleGroupTree([2, 1]))
+    >>> permutation.tolist()
+    [0, 1, 3, 2, 4]
     """
     nodes = _by_number(gstruct)
     order = _depth_first(nodes)

@@ -8,21 +8,24 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_integer
+from ..._core.docstrings import documented
 from ..._core.validation import result_type
 from ._arguments import columns, vector
 
 _CHANNELS = 3
 
 
+@documented
 def im2col_sliding(A: Any, m: int, n: int, RGB: bool = False) -> Floats:
     """Every patch of a picture, as a column.
 
     Parameters
     ----------
     A : array of shape (height, width)
+        The picture.
     m, n : int
         A patch's height and width.
-    RGB : bool, default=False
+    RGB : bool
         Whether each three columns are one pixel's colours. The three planes are then laid
         side by side, and taken as one grey picture.
 
@@ -30,6 +33,12 @@ def im2col_sliding(A: Any, m: int, n: int, RGB: bool = False) -> Floats:
     -------
     ndarray of shape (m * n, n_patches)
         The patches, and the pixels in each, run down the columns first.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.im2col_sliding([[1.0, 2.0, 3.0]], 1, 2).tolist()
+    [[1.0, 2.0], [2.0, 3.0]]
     """
     picture = columns(A, "A")
     height, width = picture.shape
@@ -44,6 +53,7 @@ def im2col_sliding(A: Any, m: int, n: int, RGB: bool = False) -> Floats:
     return np.array(windows, result_type(A), order="C").reshape(-1, m * n).T
 
 
+@documented
 def displayPatches(D: Any) -> Floats:
     """Lay square atoms out as one picture, with black lines between them.
 
@@ -56,6 +66,13 @@ def displayPatches(D: Any) -> Floats:
     -------
     ndarray of shape (size, size, 1) or (size, size, 3)
         From 0, for D's least entry, to 1.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> import numpy as np
+    >>> spams.displayPatches(np.eye(4)).shape
+    (7, 7, 1)
     """
     atoms = columns(D, "D")
     length, k = atoms.shape
@@ -73,6 +90,7 @@ def displayPatches(D: Any) -> Floats:
     return np.asfortranarray(np.pad(picture, ((1, 0), (1, 0), (0, 0))))
 
 
+@documented
 def bayer(X: Any, offset: int) -> Floats:
     """Keep what a camera's colour filter sees of a square patch, and zero the rest.
 
@@ -86,6 +104,13 @@ def bayer(X: Any, offset: int) -> Floats:
     Returns
     -------
     ndarray like X
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> import numpy as np
+    >>> spams.bayer(np.ones(12), 0).reshape(3, 4).sum(axis=1)
+    array([1., 2., 1.])
     """
     values = vector(X, "X")
     second, first = divmod(check_integer("offset", offset, 0, 3), 2)

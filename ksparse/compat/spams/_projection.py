@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats
 from ..._core.arguments import check_integer, check_real
+from ..._core.docstrings import documented
 from ..._core.validation import result_type
 from ...solvers.matrices.factor_rules import Ball
 from ._arguments import columns
@@ -14,6 +15,7 @@ from ._proximal import proximalFlat
 _SHRINK_THEN_PROJECT, _FUSED_PROX = 4, 5
 
 
+@documented
 def sparseProject(
     U: Any,
     thrs: float = 1.0,
@@ -38,16 +40,30 @@ def sparseProject(
     Parameters
     ----------
     U : array of shape (m, n)
-    thrs : float, default=1.0
-    mode : int, default=1
-    lambda1, lambda2, lambda3 : float, default=0.0
-    pos : bool, default=False
+        The points.
+    thrs : float
+        The bound.
+    mode : int
+        The problem, from that list.
+    lambda1, lambda2, lambda3 : float
+        The weights of its terms.
+    pos : bool
         Whether v must be non-negative too.
-    numThreads : int, default=-1
 
     Returns
     -------
     ndarray of shape (m, n)
+
+    References
+    ----------
+    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse
+    coding", JMLR, 2010.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.sparseProject([[3.0], [2.5]], thrs=1, mode=1).ravel()
+    array([0.75, 0.25])
     """
     given = {"lambda1": lambda1, "lambda2": lambda2, "lambda3": lambda3}
     a, b, c = (check_real(name, value, at_least=0) for name, value in given.items())

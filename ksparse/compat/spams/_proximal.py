@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._core.aliases import Floats
+from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.validation import check_finite, result_type
 from ._arguments import columns, is_empty
@@ -58,24 +59,97 @@ def _prox(
     return result, (values / (regularizer.lambda1 or 1)).astype(dtype)
 
 
+@documented
 def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
-    """The v that minimises |u - v|^2 / 2 + the penalty, for each column or for all of U.
+    """The v that minimises |u - v|^2 / 2 + a penalty, for each column u or for all of U.
 
-    On request also each penalty's value over `lambda1`. `options` are `regul`, `lambda1`
-    to `lambda3`, `intercept`, `pos`, `size_group` and `groups`.
+    Parameters
+    ----------
+    U : array of shape (p, n)
+        The points.
+    return_val_loss : bool
+        Whether to return the penalty's values too.
+    **options : dict
+        - `regul` names the penalty, such as "l1", "group-lasso-l2" or "trace-norm".
+        - `lambda1` (1), `lambda2` (0) and `lambda3` (0) weigh its terms.
+        - `intercept` leaves the last row free, and `pos` keeps v non-negative.
+        - `size_group` gives groups of one size, and `groups` a label for each row.
+
+    Returns
+    -------
+    V : ndarray of shape (p, n)
+    values : ndarray of shape (n,) or (1,), if `return_val_loss`
+        The penalty at each solution, over `lambda1`.
+
+    References
+    ----------
+    Bach, Jenatton, Mairal and Obozinski, "Optimization with sparsity-inducing penalties",
+    Foundations and Trends in Machine Learning, 2012.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> spams.proximalFlat([[3.0], [0.5]], regul="l1", lambda1=1).ravel()
+    array([2., 0.])
     """
     return _prox(U, None, None, return_val_loss, options)
 
 
+@documented
 def proximalTree(
     U: Any, tree: Any, return_val_loss: bool = False, **options: Any
 ) -> Any:
-    """`proximalFlat`, with the penalties on a tree too."""
+    """`proximalFlat`, with "tree-l0", "tree-l2", "tree-linf" and "multi-task-tree" too.
+
+    The rest is as in `proximalFlat`.
+
+    Returns
+    -------
+    V : ndarray of shape (p, n)
+    values : ndarray of shape (n,) or (1,), if `return_val_loss`
+        The penalty at each solution, over `lambda1`.
+
+    References
+    ----------
+    Jenatton, Mairal, Obozinski and Bach, "Proximal methods for hierarchical sparse coding",
+    JMLR, 2011.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> nodes = [(0, 1.0, [0], [1]), (1, 1.0, [1], [])]
+    >>> _, tree, _ = spams.treeOfGroupStruct(nodes)
+    >>> spams.proximalTree([[3.0], [0.5]], tree, regul="tree-l2").ravel()
+    array([2., 0.])
+    """
     return _prox(U, "tree", tree, return_val_loss, options)
 
 
+@documented
 def proximalGraph(
     U: Any, graph: Any, return_val_loss: bool = False, **options: Any
 ) -> Any:
-    """`proximalFlat`, with the penalties on overlapping groups too."""
+    """`proximalFlat`, with "graph", "graph-ridge", "graph-l2" and "multi-task-graph" too.
+
+    The groups may overlap. The rest is as in `proximalFlat`.
+
+    Returns
+    -------
+    V : ndarray of shape (p, n)
+    values : ndarray of shape (n,) or (1,), if `return_val_loss`
+        The penalty at each solution, over `lambda1`.
+
+    References
+    ----------
+    Mairal, Jenatton, Obozinski and Bach, "Convex and network flow optimization for
+    structured sparsity", JMLR, 2011.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> nodes = [(0, 1.0, [0], [1]), (1, 1.0, [1], [])]
+    >>> graph = spams.graphOfGroupStruct(nodes)
+    >>> spams.proximalGraph([[3.0], [0.5]], graph, regul="graph").ravel()
+    array([2., 0.])
+    """
     return _prox(U, "graph", graph, return_val_loss, options)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._core.aliases import Floats, Indices, Matrix
 from ..._core.arguments import check_integer, check_real
+from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.sparse_arrays import as_matrix
 from ..._core.validation import result_type
@@ -26,6 +27,7 @@ def _starts(list_groups: Any, n: int) -> Indices:
     return starts.astype(np.intp)
 
 
+@documented
 def somp(
     X: Any,
     D: Any,
@@ -41,18 +43,30 @@ def somp(
     Parameters
     ----------
     X : array of shape (m, n_signals)
-    D : array of shape (m, n_atoms)
+        The signals, one in each column.
     list_groups : array of int
         The first signal of each group.
-    L : int, default=None
+    L : int or None
         The most atoms.
-    eps : float, default=0.0
+    eps : float
         Stop at this squared residual, as a mean over the group's signals.
-    numThreads : int, default=-1
 
     Returns
     -------
     csc_matrix of shape (n_atoms, n_signals)
+
+    References
+    ----------
+    Tropp, Gilbert and Strauss, "Algorithms for simultaneous sparse approximation. Part I:
+    Greedy pursuit", Signal Processing, 2006.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> import numpy as np
+    >>> X = np.array([[3.0, 4.0], [0.0, 1.0]])
+    >>> spams.somp(X, np.eye(2), [0], L=1).toarray().tolist()
+    [[3.0, 4.0], [0.0, 0.0]]
     """
     if L is None and not eps:
         raise ValueError("somp needs L or eps")
@@ -64,6 +78,7 @@ def somp(
     return as_matrix(codes.T.astype(result_type(X), copy=False))
 
 
+@documented
 def l1L2BCD(
     X: Any,
     D: Any,
@@ -83,22 +98,37 @@ def l1L2BCD(
     Parameters
     ----------
     X : array of shape (m, n_signals)
-    D : array of shape (m, n_atoms)
+        The signals, one in each column.
     alpha0 : array of shape (n_atoms, n_signals)
         The start.
     list_groups : array of int
         The first signal of each group.
     lambda1 : float
-    mode : {1, 2}, default=2
-    itermax : int, default=100
+        The bound or the strength. It must be given.
+    mode : {1, 2}
+        The problem.
+    itermax : int
         The most passes over the atoms. To end there gives a warning.
-    tol : float, default=1e-3
+    tol : float
         The duality gap, relative to the objective.
-    numThreads : int, default=-1
 
     Returns
     -------
     ndarray of shape (n_atoms, n_signals)
+
+    References
+    ----------
+    Tropp, "Algorithms for simultaneous sparse approximation. Part II: Convex relaxation",
+    Signal Processing, 2006.
+
+    Examples
+    --------
+    >>> from ksparse.compat import spams
+    >>> import numpy as np
+    >>> X = np.array([[3.0, 4.0], [0.0, 1.0]])
+    >>> codes = spams.l1L2BCD(X, np.eye(2), np.zeros((2, 2)), [0], lambda1=2)
+    >>> codes.any(axis=1)
+    array([ True, False])
     """
     signals, atoms = signals_and_atoms(X, D, empty=False)
     start, starts = columns(alpha0, "alpha0"), _starts(list_groups, signals.shape[1])
