@@ -10,7 +10,8 @@ from ksparse import HKLClassifier, MKLClassifier
 from ksparse.kernels import Graph, PyramidMatch, Spectrum, Walk
 
 
-def test_the_example_finds_the_motifs_length(capsys):
+def test_the_example_finds_the_motifs_length(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
     found = runpy.run_path(str(Path(__file__).parents[3] / "examples/motif_length.py"))
     hkl, mkl = found["hkl"], found["mkl"]
     assert hkl.feature_importances_[:3].min() > 0.1 > 10 * hkl.feature_importances_[3]
