@@ -124,13 +124,13 @@ def seconds(name, is_ours):
 def main():
     print_setting("scikit-learn", "libsvm-official", "spams-bin")
     table, ratios = (
-        Table("calls", "Call", "ksparse, ms", "Peer, ms", "Ratio", "Aim"),
+        Table("calls", "Call", "ksparse, ms", "Peer, ms", "Ratio"),
         {},
     )
-    for name, (_, aim) in CALLS.items():
+    for name in CALLS:
         ours, theirs = (isolated(seconds, name, is_ours) for is_ours in (True, False))
         ratios[name] = theirs / ours
-        table.add(name, 1e3 * ours, 1e3 * theirs, ratios[name], aim)
+        table.add(name, 1e3 * ours, 1e3 * theirs, ratios[name])
     verdicts = Verdicts()
     for name, ratio in ratios.items():
         verdicts.at_least(name, ratio, CALLS[name][1])

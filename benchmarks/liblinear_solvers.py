@@ -18,7 +18,7 @@ from harness import (
     print_setting,
     time_at_accuracy,
 )
-from results import Table
+from results import Table, headline
 
 SOLVERS = 0, 1, 2, 3, 4, 5, 6, 7, 11, 12, 13, 21
 SETS = {
@@ -95,9 +95,9 @@ def main():
         "Geometric mean",
         *(x for each in ratios.values() for x in ("", geometric_mean(each))),
     )
-    verdicts.at_least(
-        "Against LIBLINEAR", geometric_mean(np.concatenate([*ratios.values()])), 2
-    )
+    mean = geometric_mean(np.concatenate([*ratios.values()]))
+    headline(("LIBLINEAR's 12 solvers", "LIBLINEAR", mean, "LIBLINEAR", mean))
+    verdicts.at_least("Against LIBLINEAR", mean, 2)
     verdicts.exit()
 
 

@@ -253,12 +253,12 @@ def main(words):
     table = Table("closing", "The longest closing passes", "Seconds")
     for name in sorted(closings, key=closings.get, reverse=True)[:N_LONGEST]:
         table.add(name, closings[name])
-    table, verdicts = Table("worst", "Worst case", "Measured", "Aim"), Verdicts()
+    table, verdicts = Table("worst", "Worst case", "Measured"), Verdicts()
     for what, worst, most in [
         ("Seconds beyond the closing pass", max(overruns), 0.5),
         ("Seconds that Ctrl-C waits", max(waits), 1),
     ]:
-        table.add(what, worst, most)
+        table.add(what, worst)
         verdicts.at_most(what, worst, most)
     verdicts.exit()
 

@@ -131,11 +131,9 @@ def judge_small(folder, verdicts):
             10,
         ),
     }
-    table = Table("summary", "Measure", "All tables", "Those without †", "Aim")
-    for what, (values, summary, aim) in figures.items():
-        table.add(
-            what, float(summary(values)), float(summary(values[~is_seen])), abs(aim)
-        )
+    table = Table("summary", "Measure", "All tables", "Those without †")
+    for what, (values, summary, _) in figures.items():
+        table.add(what, float(summary(values)), float(summary(values[~is_seen])))
     for what, (values, summary, aim) in figures.items():  # A negative aim is a ceiling.
         (verdicts.at_least if aim > 0 else verdicts.at_most)(
             what, summary(values), abs(aim)

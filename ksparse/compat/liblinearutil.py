@@ -74,8 +74,8 @@ def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
 
     References
     ----------
-    Fan, Chang, Hsieh, Wang and Lin, "LIBLINEAR: a library for large linear classification",
-    JMLR, 2008.
+    Fan, Chang, Hsieh, Wang and Lin (2008), LIBLINEAR: a library for large linear
+    classification, J. Mach. Learn. Res. 9.
 
     Examples
     --------

@@ -99,8 +99,8 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
 
     References
     ----------
-    Chang and Lin, "LIBSVM: a library for support vector machines", ACM Transactions on
-    Intelligent Systems and Technology, 2011.
+    Chang and Lin (2011), LIBSVM: a library for support vector machines, ACM Trans.
+    Intell. Syst. Technol. 2(3).
 
     Examples
     --------

@@ -76,7 +76,8 @@ class GappedKmer(CountsWords):
 
     References
     ----------
-    Ghandi, Lee, Mohammad-Noori and Beer (2014), PLoS Computational Biology 10(7).
+    Ghandi, Lee, Mohammad-Noori and Beer (2014), Enhanced regulatory sequence prediction
+    using gapped k-mer features, PLoS Computational Biology 10(7).
 
     Examples
     --------

@@ -42,7 +42,8 @@ class Graph(Stored):
     Notes
     -----
     With networkx, each optional argument may also be an attribute's name, or a mapping from
-    nodes or from edges. `labels` and `edge_labels` default to the attribute "label".
+    nodes or from edges. `labels` and `edge_labels` default to the attribute "label", and an
+    edge's "weight" is used if it has one.
 
     Examples
     --------

@@ -273,11 +273,12 @@ class PyramidMatch(_Pyramid):
         Level 0 cuts the box into 2^(n_levels - 1) cells a side. Each next level doubles the
         cells' sides, and the last is all of space.
     level_weights : array-like of shape (n_levels,) or None
-        None is 1, 1/2, 1/4 and so on.
+        From the finest level, and never rising. None is 1, 1/2, 1/4 and so on.
     weighted : bool
         Whether the last column is the point's weight.
     bounds : (low, high) or None
-        The box. `fit` fills in the smallest cube that holds the training points.
+        The box. `fit` fills in the smallest cube that holds the training points. The
+        grid goes on beyond it, so a new point outside gets a cell of its own.
     shifts : int or array-like
         A number of randomly shifted grids to average over, or their offsets as fractions of
         the box. `fit` fills in those offsets.

@@ -102,8 +102,10 @@ class WeisfeilerLehman(OnLabels):
 
     References
     ----------
-    Shervashidze, Schweitzer, van Leeuwen, Mehlhorn and Borgwardt (2011), J. Mach. Learn. Res. 12.
-    Kriege, Giscard and Wilson (2016), On valid optimal assignment kernels.
+    Shervashidze, Schweitzer, van Leeuwen, Mehlhorn and Borgwardt (2011),
+    Weisfeiler-Lehman graph kernels, J. Mach. Learn. Res. 12. Kriege, Giscard and Wilson
+    (2016), On valid optimal assignment kernels and applications to graph classification,
+    NIPS.
 
     Examples
     --------

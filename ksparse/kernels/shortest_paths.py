@@ -70,7 +70,7 @@ class ShortestPath(OnLabels):
 
     References
     ----------
-    Borgwardt and Kriegel (2005), Shortest-path kernels on graphs.
+    Borgwardt and Kriegel (2005), Shortest-path kernels on graphs, ICDM.
 
     Examples
     --------

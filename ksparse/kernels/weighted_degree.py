@@ -41,7 +41,8 @@ class WeightedDegree(CountsWords):
 
     References
     ----------
-    Rätsch, Sonnenburg and Schölkopf (2005), Bioinformatics 21, supplement 1.
+    Rätsch, Sonnenburg and Schölkopf (2005), RASE: recognition of alternatively spliced
+    exons in C. elegans, Bioinformatics 21, supplement 1.
 
     Examples
     --------

@@ -31,7 +31,7 @@ class Tweedie(Loss):
 
     References
     ----------
-    Jørgensen (1987), Exponential dispersion models. J. R. Stat. Soc. B 49(2).
+    Jørgensen (1987), Exponential dispersion models, J. R. Stat. Soc. B 49(2).
 
     Examples
     --------

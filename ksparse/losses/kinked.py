@@ -103,7 +103,7 @@ class Quantile(Loss):
 
     References
     ----------
-    Koenker and Bassett (1978), Regression quantiles. Econometrica 46(1).
+    Koenker and Bassett (1978), Regression quantiles, Econometrica 46(1).
 
     Examples
     --------

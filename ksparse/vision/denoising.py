@@ -126,7 +126,7 @@ def denoise(
         "plain" codes each patch alone. "nonlocal" then codes groups of similar patches on
         shared atoms, which is slower and better.
     patch_size : int
-        a patch's side.
+        A patch's side.
     n_atoms : int
         The dictionary's size; it is never less than a basis.
 

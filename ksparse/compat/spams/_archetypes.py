@@ -42,8 +42,8 @@ def decompSimplex(
 
     References
     ----------
-    Chen, Mairal and Harchaoui, "Fast and robust archetypal analysis for representation
-    learning", CVPR, 2014.
+    Chen, Mairal and Harchaoui (2014), Fast and robust archetypal analysis for
+    representation learning, CVPR.
 
     Examples
     --------
@@ -99,8 +99,8 @@ def archetypalAnalysis(
 
     References
     ----------
-    Chen, Mairal and Harchaoui, "Fast and robust archetypal analysis for representation
-    learning", CVPR, 2014.
+    Chen, Mairal and Harchaoui (2014), Fast and robust archetypal analysis for
+    representation learning, CVPR.
 
     Examples
     --------

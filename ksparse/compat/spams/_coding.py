@@ -142,8 +142,8 @@ def lasso(
 
     References
     ----------
-    Efron, Hastie, Johnstone and Tibshirani, "Least angle regression", Annals of Statistics,
-    2004.
+    Efron, Hastie, Johnstone and Tibshirani (2004), Least angle regression, Ann. Stat.
+    32(2).
 
     Examples
     --------

@@ -170,8 +170,8 @@ def trainDL(
 
     References
     ----------
-    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse
-    coding", JMLR, 2010.
+    Mairal, Bach, Ponce and Sapiro (2010), Online learning for matrix factorization and
+    sparse coding, J. Mach. Learn. Res. 11.
 
     Examples
     --------
@@ -285,8 +285,8 @@ def structTrainDL(
 
     References
     ----------
-    Jenatton, Mairal, Obozinski and Bach, "Proximal methods for hierarchical sparse coding",
-    JMLR, 2011.
+    Jenatton, Mairal, Obozinski and Bach (2011), Proximal methods for hierarchical
+    sparse coding, J. Mach. Learn. Res. 12.
 
     Examples
     --------

@@ -247,8 +247,8 @@ def fistaFlat(
 
     References
     ----------
-    Beck and Teboulle, "A fast iterative shrinkage-thresholding algorithm for linear inverse
-    problems", SIAM Journal on Imaging Sciences, 2009.
+    Beck and Teboulle (2009), A fast iterative shrinkage-thresholding algorithm for
+    linear inverse problems, SIAM J. Imaging Sci. 2(1).
 
     Examples
     --------

@@ -56,8 +56,8 @@ def sparseProject(
 
     References
     ----------
-    Mairal, Bach, Ponce and Sapiro, "Online learning for matrix factorization and sparse
-    coding", JMLR, 2010.
+    Mairal, Bach, Ponce and Sapiro (2010), Online learning for matrix factorization and
+    sparse coding, J. Mach. Learn. Res. 11.
 
     Examples
     --------

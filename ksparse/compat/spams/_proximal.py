@@ -83,8 +83,8 @@ def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
 
     References
     ----------
-    Bach, Jenatton, Mairal and Obozinski, "Optimization with sparsity-inducing penalties",
-    Foundations and Trends in Machine Learning, 2012.
+    Bach, Jenatton, Mairal and Obozinski (2012), Optimization with sparsity-inducing
+    penalties, Found. Trends Mach. Learn. 4(1).
 
     Examples
     --------
@@ -111,8 +111,8 @@ def proximalTree(
 
     References
     ----------
-    Jenatton, Mairal, Obozinski and Bach, "Proximal methods for hierarchical sparse coding",
-    JMLR, 2011.
+    Jenatton, Mairal, Obozinski and Bach (2011), Proximal methods for hierarchical
+    sparse coding, J. Mach. Learn. Res. 12.
 
     Examples
     --------
@@ -141,8 +141,8 @@ def proximalGraph(
 
     References
     ----------
-    Mairal, Jenatton, Obozinski and Bach, "Convex and network flow optimization for
-    structured sparsity", JMLR, 2011.
+    Mairal, Jenatton, Obozinski and Bach (2011), Convex and network flow optimization
+    for structured sparsity, J. Mach. Learn. Res. 12.
 
     Examples
     --------

@@ -57,8 +57,8 @@ def somp(
 
     References
     ----------
-    Tropp, Gilbert and Strauss, "Algorithms for simultaneous sparse approximation. Part I:
-    Greedy pursuit", Signal Processing, 2006.
+    Tropp, Gilbert and Strauss (2006), Algorithms for simultaneous sparse approximation.
+    Part I: Greedy pursuit, Signal Process. 86(3).
 
     Examples
     --------
@@ -118,8 +118,8 @@ def l1L2BCD(
 
     References
     ----------
-    Tropp, "Algorithms for simultaneous sparse approximation. Part II: Convex relaxation",
-    Signal Processing, 2006.
+    Tropp (2006), Algorithms for simultaneous sparse approximation. Part II: Convex
+    relaxation, Signal Process. 86(3).
 
     Examples
     --------

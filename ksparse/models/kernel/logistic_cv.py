@@ -83,7 +83,8 @@ class KernelLogisticRegressionCV(TunedModel, Classifier):
 
     References
     ----------
-    Zhu and Hastie (2005), Kernel logistic regression and the import vector machine. JCGS 14.
+    Zhu and Hastie (2005), Kernel logistic regression and the import vector machine, J.
+    Comput. Graph. Stat. 14(1).
 
     Examples
     --------

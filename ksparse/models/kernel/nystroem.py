@@ -54,7 +54,7 @@ class Nystroem(PairwiseKernel, Transformer):
 
     References
     ----------
-    Williams and Seeger (2001), Using the Nyström method to speed up kernel machines. NIPS 13.
+    Williams and Seeger (2001), Using the Nyström method to speed up kernel machines, NIPS.
 
     Examples
     --------

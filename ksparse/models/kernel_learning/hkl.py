@@ -98,11 +98,11 @@ class HKLRegressor(_AtOneAlpha, HierarchicalRegressor):
     Attributes
     ----------
     effects_ : list of dict
-        a dict for each selected set of "variables", the largest first, with its "share":
+        A dict for each selected set of "variables", the largest first, with its "share":
         the variance of the sum of its terms, scaled to sum to 1. The last is the empty set,
         the constant. `contributions` has a column for each.
     terms_ : list of dict
-        a dict for each selected node, the heaviest first: its "variables", their "degrees",
+        A dict for each selected node, the heaviest first: its "variables", their "degrees",
         its "weight" |w_v| and, with a named basis, its "coef" w_v. A pattern is its own
         variable, and also has its text as "pattern", and its "parents". Its "coef"
         multiplies the square root of its count, and its "weight" is that term's standard

@@ -334,7 +334,7 @@ class HKLRegressorCV(_HierarchicalSearch, HierarchicalRegressor):
         One of `HKLRegressor`'s. "auto" is the better of "local" and "local-fine" on the
         first fold; or "polynomial", if `degree`, `gamma`, `beta` or `certify` is set.
     cv
-        a number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
+        A number of folds, a scikit-learn splitter, or (train, test) pairs. With a local
         basis or patterns, a number of folds are shuffled.
     one_standard_error
         Take the largest alpha within one standard error of the best. A local basis also

@@ -46,7 +46,7 @@ class MKLClassifier(MultipleKernelModel, Classifier):
     Parameters
     ----------
     kernels : list, "precomputed" or None
-        a list of kernel objects or callables; None for a Gaussian kernel on each column; or
+        A list of kernel objects or callables; None for a Gaussian kernel on each column; or
         "precomputed", for which X is a list of Gram matrices.
     p : float
         The norm of eta. 1 gives sparse weights that sum to 1, and infinity the plain sum of

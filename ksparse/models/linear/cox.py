@@ -260,7 +260,7 @@ class CoxRegressor(_CoxModel):
     References
     ----------
     Simon, Friedman, Hastie and Tibshirani (2011), Regularization paths for Cox's proportional
-    hazards model via coordinate descent. J. Stat. Softw. 39(5).
+    hazards model via coordinate descent, J. Stat. Softw. 39(5).
 
     Examples
     --------

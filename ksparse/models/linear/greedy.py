@@ -149,7 +149,8 @@ class OrthogonalMatchingPursuit(LinearRegressor):
 
     References
     ----------
-    Pati, Rezaiifar and Krishnaprasad (1993), Orthogonal matching pursuit. Proc. Asilomar.
+    Pati, Rezaiifar and Krishnaprasad (1993), Orthogonal matching pursuit, Asilomar
+    Conference on Signals, Systems and Computers.
 
     Examples
     --------

@@ -93,7 +93,7 @@ class GroupLasso(DescentModel):
     Parameters
     ----------
     groups : int, array-like, list of lists or dict
-        a block size, a label for each feature, or a list of index lists, which may overlap.
+        A block size, a label for each feature, or a list of index lists, which may overlap.
         A feature in no group is unpenalised. Lists may hold column names, and a dict maps a
         label to its columns or a column to its label.
     weights : array-like, dict or None

@@ -208,7 +208,7 @@ class LassoLarsIC(_KnotSearch):
 
     References
     ----------
-    Zou, Hastie and Tibshirani (2007), On the "degrees of freedom" of the lasso. Ann. Stat. 35(5).
+    Zou, Hastie and Tibshirani (2007), On the "degrees of freedom" of the lasso, Ann. Stat. 35(5).
 
     Examples
     --------

@@ -74,16 +74,16 @@ class LogisticRegressionCV(LogisticModel):
     Parameters
     ----------
     Cs : int, list of float or "auto"
-        a list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path` at
+        A list, or how many from 1e-4 to 1e4, or "auto" as in `LogisticRegression.path` at
         the highest of `l1_ratios`.
     alphas
         1 / Cs, as scikit-learn spells it from 1.10. Set one of the two.
     l1_ratios : list of float or None
-        a list; None is the l2 penalty alone.
+        A list; None is the l2 penalty alone.
     penalty
         The older spelling. "l2" and "l1" set `l1_ratios`.
     cv
-        a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
+        A number of stratified folds (5 if None), a splitter, or (train, test) pairs.
     scoring
         None for the log loss, a scikit-learn name, or `scorer(model, X, y)`. `score` uses
         it too, except that None there means accuracy.

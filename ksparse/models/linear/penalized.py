@@ -145,10 +145,10 @@ class PenalizedRegressor(PenalizedModel, RegressorLosses):
     Parameters
     ----------
     loss : str or Loss
-        a `ksparse.losses` object, or its name in snake case, such as "huber", "quantile" or
+        A `ksparse.losses` object, or its name in snake case, such as "huber", "quantile" or
         "poisson". "gamma" is `Tweedie(2)`.
     penalty : str or Penalty
-        a `ksparse.penalties` object, or "l1", "l2", "elastic_net", "l0", "total_variation",
+        A `ksparse.penalties` object, or "l1", "l2", "elastic_net", "l0", "total_variation",
         "trace_norm" or "rank". Its groups and weights may name columns.
     penalty_weights
         Factors on an l1, l2 or elastic-net penalty, one for each feature or a dict by
@@ -170,7 +170,7 @@ class PenalizedRegressor(PenalizedModel, RegressorLosses):
     Attributes
     ----------
     dual_gap_
-        a bound on how far that is above its minimum; infinite if the penalty is not convex,
+        A bound on how far that is above its minimum; infinite if the penalty is not convex,
         or if it or the loss defines no dual.
     coef_, sparse_coef_, intercept_, objective_, n_iter_
 

@@ -120,7 +120,7 @@ class SGDClassifier(SparseStorage, LinearClassifier):
     objective_
         Summed over the classes; after `partial_fit`, on the last batch.
     dual_gap_
-        a bound on how far that is above its minimum; infinite after `partial_fit`.
+        A bound on how far that is above its minimum; infinite after `partial_fit`.
     t_ : float
         One more than the steps taken.
     coef_, intercept_

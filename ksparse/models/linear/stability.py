@@ -168,8 +168,8 @@ class StabilitySelection(Transformer):
 
     References
     ----------
-    Meinshausen and Bühlmann (2010), Stability selection. J. R. Stat. Soc. B 72(4).
-    Bach (2008), Bolasso: model consistent Lasso estimation through the bootstrap. ICML.
+    Meinshausen and Bühlmann (2010), Stability selection, J. R. Stat. Soc. B 72(4).
+    Bach (2008), Bolasso: model consistent Lasso estimation through the bootstrap, ICML.
 
     Examples
     --------

@@ -65,7 +65,7 @@ class LinearSVR(LinearModel, Regressor):
 
     References
     ----------
-    Ho and Lin (2012), Large-scale linear support vector regression. JMLR 13.
+    Ho and Lin (2012), Large-scale linear support vector regression, J. Mach. Learn. Res. 13.
 
     Examples
     --------

@@ -118,7 +118,7 @@ class MatrixCompletion(Transformer):
         in different units. Predictions are in the units given. None is False, with a
         warning if columns of small scale are then filled in badly.
     max_rank : int or None
-        a limit on the rank of Z. None allows about 1 GB of work space.
+        A limit on the rank of Z. None allows about 1 GB of work space.
     tol
         The duality gap to reach, relative to the objective at Z = 0. The fit goes on until
         the gap is also within 10 `tol` of `objective_`.

@@ -48,7 +48,7 @@ class SVC(SVMClassifier):
     max_iter
         A limit on each machine's steps. -1 allows 20 million, and 2000 more a row.
     max_time
-        a limit on the fit's seconds. The closing pass prepares the kernel, finds the
+        A limit on the fit's seconds. The closing pass prepares the kernel, finds the
         intercept from a few rows, and gives each machine not yet begun a stand-in.
         `dual_gap_` is inf if a machine or a pass over the kernel was left unfinished.
     warm_start
@@ -59,7 +59,7 @@ class SVC(SVMClassifier):
     objective_
         The objective above, summed over the machines.
     dual_gap_
-        a bound on how far `objective_` is above its minimum.
+        A bound on how far `objective_` is above its minimum.
     support_
         The rows of X that are support vectors, by class.
     support_vectors_ : ndarray, sparse matrix or list, of length n_support

@@ -205,12 +205,12 @@ class SVCCV(_TunedSVM, Classifier):
     Parameters
     ----------
     Cs : int or list of float
-        a list, or how many from 0.1 to 1000.
+        A list, or how many from 0.1 to 1000.
     gammas : int or list of float
-        a list, or how many from 1/16 to 16 times the kernel's own gamma, which for a name
+        A list, or how many from 1/16 to 16 times the kernel's own gamma, which for a name
         is "scale". A kernel without a gamma needs none.
     cv
-        a number of stratified folds (5 if None), a splitter, or (train, test) pairs.
+        A number of stratified folds (5 if None), a splitter, or (train, test) pairs.
     rank
         As in `SVC`. Where the rows are streamed, a number of folds are drawn at random, and
         each is scored on up to 100,000 of its rows.
@@ -220,9 +220,9 @@ class SVCCV(_TunedSVM, Classifier):
         None for the model's `score`, a scikit-learn name, or `f(model, X, y)`. Sample
         weights go to it too. A tie goes to the earlier candidate.
     max_iter
-        a limit on each machine's steps.
+        A limit on each machine's steps.
     max_time
-        a limit on the seconds of the search and the last fit together. A candidate that is
+        A limit on the seconds of the search and the last fit together. A candidate that is
         not finished scores NaN, and if none is, the middle one is fitted. The closing pass
         is that of this last `SVC`.
 
