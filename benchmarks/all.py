@@ -1,4 +1,4 @@
-"""Every benchmark, as one table of targets. It takes an hour or more.
+"""Every benchmark, as one table of targets. It takes over two hours.
 
 python benchmarks/all.py [FOLDER]
 
