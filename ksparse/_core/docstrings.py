@@ -5,7 +5,7 @@ A docstring gives what is its own. The rest is filled in:
 - A default comes from the signature.
 - A missing type, text or whole parameter comes from the name in the closing sentence
   "The rest is as in `Name`.", or else from `shared_docs.py`. So do the references, and the
-  attributes if there are none.
+  result or the attributes if there are none.
 - An entry with no type, whose text is "As in `Name`." or "Those of `Name`.", comes from there.
 """
 
@@ -122,7 +122,7 @@ def _completed(doc: str, user: Any) -> str:
         attributes += [
             name for name in shared_docs.OF_EVERY_FIT if name not in attributes
         ]
-    done = {"References": rest.get("References", "")} | own
+    done = {title: rest.get(title, "") for title in ("Returns", "References")} | own
     for title, names in ("Parameters", list(parameters)), ("Attributes", attributes):
         entries = _resolved(names, title, own, rest, user)
         done[title] = "\n".join(_shown(entry, parameters) for entry in entries)

@@ -416,12 +416,6 @@ def ompMask(
     B : boolean array of shape (m, n_signals)
         True where X is observed. Its other entries may be NaN.
 
-    Returns
-    -------
-    codes : csc_matrix of shape (n_atoms, n_signals)
-    path : ndarray of shape (n_atoms, min(m, n_atoms)), if `return_reg_path`
-        The first signal's code after each step.
-
     Examples
     --------
     >>> import numpy as np

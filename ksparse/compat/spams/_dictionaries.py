@@ -278,11 +278,6 @@ def structTrainDL(
     **options : dict
         The other keywords of `trainDL`.
 
-    Returns
-    -------
-    D : ndarray of shape (m, K)
-    model : dict, if `return_model`
-
     References
     ----------
     Jenatton, Mairal, Obozinski and Bach (2011), Proximal methods for hierarchical
@@ -388,11 +383,6 @@ def nmf(
     """Non-negative U and V that minimise |X - U V|^2.
 
     The rest is as in `nnsc`.
-
-    Returns
-    -------
-    U : ndarray of shape (m, K)
-    V : csc_matrix of shape (K, n_signals), if `return_lasso`
 
     Examples
     --------

@@ -269,12 +269,6 @@ def fistaTree(
 
     The rest is as in `fistaFlat`.
 
-    Returns
-    -------
-    W : ndarray, of the shape of W0
-    info : ndarray of shape (4, n_problems), if `return_optim_info`
-        Each problem's objective, dual objective, relative gap and iterations.
-
     Examples
     --------
     >>> import numpy as np
@@ -294,12 +288,6 @@ def fistaGraph(
     """`fistaFlat`, with the penalties of `proximalGraph` too.
 
     The rest is as in `fistaFlat`.
-
-    Returns
-    -------
-    W : ndarray, of the shape of W0
-    info : ndarray of shape (4, n_problems), if `return_optim_info`
-        Each problem's objective, dual objective, relative gap and iterations.
 
     Examples
     --------

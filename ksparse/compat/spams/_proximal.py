@@ -103,12 +103,6 @@ def proximalTree(
 
     The rest is as in `proximalFlat`.
 
-    Returns
-    -------
-    V : ndarray of shape (p, n)
-    values : ndarray of shape (n,) or (1,), if `return_val_loss`
-        The penalty at each solution, over `lambda1`.
-
     References
     ----------
     Jenatton, Mairal, Obozinski and Bach (2011), Proximal methods for hierarchical
@@ -132,12 +126,6 @@ def proximalGraph(
     """`proximalFlat`, with "graph", "graph-ridge", "graph-l2" and "multi-task-graph" too.
 
     The groups may overlap. The rest is as in `proximalFlat`.
-
-    Returns
-    -------
-    V : ndarray of shape (p, n)
-    values : ndarray of shape (n,) or (1,), if `return_val_loss`
-        The penalty at each solution, over `lambda1`.
 
     References
     ----------
