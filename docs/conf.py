@@ -4,6 +4,9 @@ import re
 from enum import EnumType
 from pathlib import Path
 
+from docutils import nodes
+from sphinx.addnodes import pending_xref
+
 import ksparse
 
 project, release = "ksparse", ksparse.__version__
@@ -20,8 +23,9 @@ templates_path, exclude_patterns = ["_templates"], ["_templates"]
 default_role = "py:obj"
 autodoc_typehints = "none"  # The docstrings give types in words.
 autodoc_default_options = {"members": True, "inherited-members": True}
-napoleon_google_docstring, napoleon_use_ivar, napoleon_use_rtype = False, True, False
-napoleon_use_param = False
+napoleon_google_docstring = napoleon_use_param = napoleon_use_rtype = False
+# Napoleon's own style cannot describe two attributes in one entry.
+napoleon_custom_sections = [("Attributes", "params_style")]
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
@@ -67,6 +71,9 @@ def _listings():
         yield module.__name__, module.__name__, names
 
 
+_NAMES = {f"{module}.{name}" for _, module, names in _listings() for name in names}
+
+
 def _write_reference():
     folder = Path(__file__).parent / "reference"
     folder.mkdir(exist_ok=True)
@@ -98,7 +105,46 @@ def _is_setting(app, kind, name, thing, skip, options):
     return True if name.endswith("_") and name != "__call__" else None
 
 
+def _show_examples(app, page, source):
+    """In the repository a link opens an example's code. Here it opens its page and picture."""
+    link = re.compile(r"\(\.\./examples/(\w+)\.py\)")
+    if names := link.findall(source[0]):
+        files = " ".join(f"../examples/{name}.py" for name in names)
+        source[0] = link.sub(r"(gallery/\1.rst)", source[0])
+        source[0] += (
+            f"\n## Examples\n\n```{{eval-rst}}\n.. minigallery:: {files}\n```\n"
+        )
+
+
+def _link_names(app, tree):
+    """Link code such as `SVC` or `io.save(...)` to the reference, if that has the name."""
+    if "/" in app.env.docname:
+        return
+    for code in list(tree.findall(nodes.literal)):
+        call = re.fullmatch(r"(?:ksparse\.)?([\w.]+)(?:\(.*\))?", code.astext())
+        is_free = not isinstance(code.parent, nodes.title | nodes.reference)
+        if call and is_free and not isinstance(code.parent.parent, pending_xref):
+            target = _target(call[1], app.env.docname)
+            if target:
+                link = pending_xref(
+                    "", code.deepcopy(), refdomain="py", reftype="obj", reftarget=target
+                )
+                code.replace_self(link)
+
+
+def _target(name, page):
+    """The full name. One that is not a class must say its module, or be ksparse's own."""
+    modules = ["ksparse"]
+    if name[0].isupper():
+        modules += [f"ksparse.{package}" for package in _PACKAGES.split()]
+    if page == "spams":
+        modules = ["ksparse.compat.spams"]
+    return next((f"{m}.{name}" for m in modules if f"{m}.{name}" in _NAMES), None)
+
+
 def setup(app):
     _write_reference()
     app.connect("autodoc-process-docstring", _as_markup, priority=400)
     app.connect("autodoc-skip-member", _is_setting)
+    app.connect("source-read", _show_examples)
+    app.connect("doctree-read", _link_names)

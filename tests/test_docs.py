@@ -10,21 +10,38 @@ import pytest
 from ksparse.cli import main
 
 ROOT = Path(__file__).parents[1]
+EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.S)
 SNIPPETS = {
-    f"{page.stem}-{number}": code
+    f"{page.stem}-{number}": code_and_output
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for number, code in enumerate(
-        re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
-    )
+    for number, code_and_output in enumerate(EXAMPLE.findall(page.read_text("utf-8")))
 }
+NUMBER = re.compile(r"-?\d+\.?\d*")
+SLACK = 0.03  # Another processor rounds differently, and so stops a fit elsewhere.
+
+
+def words_of(text):
+    return "".join(NUMBER.sub("#", text).split())
+
+
+def near(number):
+    """Within the slack, or one unit of a last decimal."""
+    decimals = len(number.partition(".")[2])
+    unit = 1.01 * 10**-decimals if decimals else 0
+    return pytest.approx(float(number), rel=SLACK, abs=unit)
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_a_snippet_runs_and_prints(name, tmp_path, monkeypatch, capsys):
+def test_a_snippet_prints_what_its_page_shows(name, tmp_path, monkeypatch, capsys):
+    code, shown = SNIPPETS[name]
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "snippet.py").write_text(SNIPPETS[name], "utf-8")
+    (tmp_path / "snippet.py").write_text(code, "utf-8")
     runpy.run_path("snippet.py")
-    assert capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert printed or list(tmp_path.glob("*.png"))
+    assert words_of(printed) == words_of(shown)
+    numbers = [float(number) for number in NUMBER.findall(printed)]
+    assert numbers == [near(number) for number in NUMBER.findall(shown)]
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
