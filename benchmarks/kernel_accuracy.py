@@ -109,7 +109,7 @@ def regions():
     pixels, y = data.fashion(N_IMAGES)
     X = [vision.segmentation_graph(image, 12) for image in pixels.reshape(-1, 28, 28)]
     yield (
-        "Histogram of grey levels",
+        "Sum of the regions' histograms",
         *on_histograms([g.node_weights @ g.labels for g in X]),
         y,
     )

@@ -118,13 +118,11 @@ def main(words):
             standing = (
                 is_matched * theirs / ours * (ALLOWANCE if theirs < INSTANT else 1)
             )
-            note = "" if is_matched else "a worse objective"
-            rows.append(
-                (standing, cell.label, 1e3 * ours, 1e3 * theirs, theirs / ours, note)
-            )
+            label = cell.label + ("" if is_matched else " (a worse objective)")
+            rows.append((standing, label, 1e3 * ours, 1e3 * theirs, theirs / ours))
             if standing < 1:
                 print(*rows[-1][1:], file=sys.stderr, flush=True)
-    table = Table("worst", "Cell", "ksparse, ms", "Peer, ms", "Ratio", "")
+    table = Table("worst", "Cell", "ksparse, ms", "Peer, ms", "Ratio")
     for row in rows if shows_all else sorted(rows)[:N_WORST]:
         table.add(*row[1:])
     summarise(rows)

@@ -29,6 +29,7 @@ napoleon_custom_sections = [("Attributes", "params_style")]
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
+    "backreferences_dir": "gallery/mentions",  # A page's thumbnails ask for one.
     "filename_pattern": r"/(?!multi_task|rank_documents)\w+\.py$",  # They need a data file.
     "within_subsection_order": "FileNameSortKey",
     "download_all_examples": False,
@@ -138,7 +139,7 @@ def _target(name, page):
     if name[0].isupper():
         modules += [f"ksparse.{package}" for package in _PACKAGES.split()]
     if page == "spams":
-        modules = ["ksparse.compat.spams"]
+        modules.append("ksparse.compat.spams")
     return next((f"{m}.{name}" for m in modules if f"{m}.{name}" in _NAMES), None)
 
 

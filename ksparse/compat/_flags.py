@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from .._core.command import Command, Flag, Options
 from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
+from ._aliases import Words
 
 _Model = TypeVar("_Model")
 
@@ -13,7 +14,7 @@ PRINT_STRING_FUN = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 
 
 @documented
-def print_null(s: Any) -> None:
+def print_null(s: bytes) -> None:
     """Discard a message.
 
     Parameters
@@ -52,7 +53,7 @@ def toPyModel(model_ptr: _Model) -> _Model:
     return model_ptr
 
 
-def parse_flags(command: str, flags: list[Flag], options: Any) -> Options:
+def parse_flags(command: str, flags: list[Flag], options: Words) -> Options:
     if not isinstance(options, str | list | None):
         raise InputTypeError(f"options must be a string or a list, got {options!r}")
     words = options.split() if isinstance(options, str) else map(str, options or [])

@@ -15,6 +15,7 @@ from .._core.stored import Stored, public
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
 from ..io.liblinear_format import REGRESSORS, LinearFile, solver_names
+from ._aliases import Labels, Row, Rows, Words
 from ._flags import Printing, parse_flags, shown
 from ._linear_training import FLAGS, LOGISTIC, settle_defaults
 from ._rows import NodeRows, from_index_one, gen_svm_nodearray, rows_of
@@ -22,7 +23,7 @@ from ._rows import NodeRows, from_index_one, gen_svm_nodearray, rows_of
 _SAME = "solver_type", "eps", "C", "nu", "p", "bias"  # Among attributes and flags.
 
 
-def features_of(x: Any) -> Matrix:
+def features_of(x: Rows) -> Matrix:
     """Rows in any of the interface's forms, with index 1 in column 0."""
     if sp.issparse(x) or (isinstance(x, np.ndarray) and x.dtype != object):
         return check_matrix(x, "x", keep_float32=False)
@@ -30,7 +31,7 @@ def features_of(x: Any) -> Matrix:
 
 
 @documented
-def gen_feature_nodearray(xi: Any, feature_max: int | None = None) -> tuple[Any, int]:
+def gen_feature_nodearray(xi: Row, feature_max: int | None = None) -> tuple[Any, int]:
     """Make one row's nodes, for the calls of `liblinear`.
 
     Parameters
@@ -87,7 +88,7 @@ class problem(Stored):
     (2, 4)
     """
 
-    def __init__(self, y: Any, x: Any, bias: float = -1) -> None:
+    def __init__(self, y: Labels, x: Rows, bias: float = -1) -> None:
         self._X = features_of(x)
         self.l = self._X.shape[0]
         self.y: Any = check_real_target(y, self.l).copy()
@@ -144,14 +145,14 @@ class parameter(Printing, Stored):
     solver_type: int
     bias: float
 
-    def __init__(self, options: Any = None) -> None:
+    def __init__(self, options: Words = None) -> None:
         self.parse_options(options)
 
     def set_to_default_values(self) -> None:
         """Forget every flag."""
         self.parse_options("")
 
-    def parse_options(self, options: Any) -> None:
+    def parse_options(self, options: Words) -> None:
         """Set the attributes from these flags, and the defaults."""
         parsed = settle_defaults(parse_flags("linear-train", FLAGS, options))
         vars(self).update({name: parsed[name] for name in _SAME})

@@ -13,6 +13,7 @@ from .._core.docstrings import documented
 from .._core.exceptions import InputTypeError
 from .._core.sparse_arrays import csr
 from .._core.validation import as_floats, check_finite, check_matrix
+from ._aliases import Nodes, Row, Rows
 
 _FEW_ENTRIES = 1 << 16
 
@@ -49,7 +50,7 @@ def _node_array(indices: list[int], values: list[float]) -> Any:
     return (svm_node * len(nodes))(*nodes)
 
 
-def row_of_nodes(nodes: Any) -> dict[int, float]:
+def row_of_nodes(nodes: Nodes) -> dict[int, float]:
     used = takewhile(lambda node: node.index != -1, nodes)
     return {node.index: node.value for node in used}
 
@@ -154,7 +155,7 @@ def _lone_row(x: Any, width: int) -> Floats | None:
     return row
 
 
-def rows_of(x: Any, is_kernel: bool, dense_width: int = 0) -> Matrix:
+def rows_of(x: Rows, is_kernel: bool, dense_width: int = 0) -> Matrix:
     """A dict gives its own indices. Others start at 1; or at 0, with a kernel's serial.
 
     The result is CSR. But a few rows that fit in `dense_width` columns are an array of that
@@ -193,7 +194,7 @@ def dicts_of(X: Matrix) -> list[dict[int, float]]:
 
 @documented
 def gen_svm_nodearray(
-    xi: Any, feature_max: int | None = None, isKernel: bool = False
+    xi: Row, feature_max: int | None = None, isKernel: bool = False
 ) -> tuple[Any, int]:
     """Make one row's nodes, for the calls of `libsvm`.
 

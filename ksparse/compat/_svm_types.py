@@ -19,6 +19,7 @@ from ..io.libsvm import KERNEL_NAMES, from_file
 from ..io.libsvm_format import KERNEL_TYPES, SVM_TYPES, ModelFile
 from ..models.svm.regressors import SVMRegressor
 from . import _prediction, _training
+from ._aliases import Labels, Rows, Words
 from ._flags import Printing, parse_flags, shown
 from ._rows import NodeRows, Pointer, dicts_of, rows_of
 
@@ -72,7 +73,7 @@ class svm_problem(Stored):
     (2, 3)
     """
 
-    def __init__(self, y: Any, x: Any, isKernel: bool = False) -> None:
+    def __init__(self, y: Labels, x: Rows, isKernel: bool = False) -> None:
         self._X = rows_of(x, isKernel)
         self._y = check_real_target(y, self._X.shape[0])
         self.l, self.y = len(self._y), self._y.tolist()
@@ -120,14 +121,14 @@ class svm_parameter(Printing, Stored):
     gamma: float
     cache_size: Any
 
-    def __init__(self, options: Any = None) -> None:
+    def __init__(self, options: Words = None) -> None:
         self.parse_options(options)
 
     def set_to_default_values(self) -> None:
         """Forget every flag."""
         self.parse_options("")
 
-    def parse_options(self, options: Any) -> None:
+    def parse_options(self, options: Words) -> None:
         """Set the attributes from these flags, and the defaults."""
         parsed = parse_flags("train", _training.FLAGS, options)
         vars(self).update({name: parsed[key] for name, key in _OPTION_OF.items()})

@@ -1,27 +1,30 @@
 """What the Python interfaces of LIBSVM and LIBLINEAR share."""
 
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._core.aliases import Floats, Matrix
+from .._core.aliases import Floats, Matrix, MatrixLike
 from .._core.arguments import check_real
 from .._core.docstrings import documented
 from .._core.sparse_arrays import as_matrix, csr
 from .._core.targets import check_real_target
 from .._core.validation import check_matrix
-from ..io.files import as_utf8, decode
+from ..io.files import FilePath, as_utf8, decode
 from ..io.lines import parse_lines
 from ..io.svmlight import read_data, single_labels
 from . import _scores
+from ._aliases import Labels
 from ._rows import dicts_of
 
 __all__ = ["csr_find_scale_param", "csr_scale", "evaluations", "svm_read_problem"]
 
 
 @documented
-def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any, Any]:
+def svm_read_problem(
+    data_source: FilePath | IO[str] | IO[bytes], return_scipy: bool = False
+) -> tuple[Any, Any]:
     """Read a file in LIBSVM's format.
 
     Parameters
@@ -60,7 +63,9 @@ def svm_read_problem(data_source: Any, return_scipy: bool = False) -> tuple[Any,
 
 
 @documented
-def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, float]:
+def evaluations(
+    ty: Labels, pv: Labels, useScipy: bool = True
+) -> tuple[float, float, float]:
     """Compare predictions with the truth.
 
     Parameters
@@ -93,7 +98,7 @@ def evaluations(ty: Any, pv: Any, useScipy: bool = True) -> tuple[float, float, 
 
 @documented
 def csr_find_scale_param(
-    x: Any, lower: float = -1, upper: float = 1
+    x: MatrixLike, lower: float = -1, upper: float = 1
 ) -> dict[str, Floats]:
     """Find the map of each column's range onto the limits, for `csr_scale`.
 
@@ -124,7 +129,7 @@ def csr_find_scale_param(
 
 
 @documented
-def csr_scale(x: Any, scale_param: dict[str, Floats]) -> Matrix:
+def csr_scale(x: MatrixLike, scale_param: dict[str, Floats]) -> Matrix:
     """Scale the columns of x.
 
     Parameters

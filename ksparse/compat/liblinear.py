@@ -6,6 +6,7 @@ from typing import Any
 from .._core.docstrings import documented
 from .._core.targets import check_real_target
 from ..io.liblinear_format import read_linear_model, solver_names, write_linear_model
+from ._aliases import Buffer, FileName, Nodes, PrintFunction
 from ._flags import print_null, toPyModel
 from ._labels import row_error
 from ._linear_training import LinearTraining, check_options, linear_predictions
@@ -54,7 +55,7 @@ class liblinear:
     _print_func: Any = None
 
     @staticmethod
-    def set_print_string_function(print_func: Any) -> None:
+    def set_print_string_function(print_func: PrintFunction) -> None:
         """Send the reports of these calls to a function of bytes, or with None print them."""
         liblinear._print_func = print_func
 
@@ -76,7 +77,7 @@ class liblinear:
 
     @staticmethod
     def cross_validation(
-        prob: problem, param: parameter, nr_fold: int, target: Any
+        prob: problem, param: parameter, nr_fold: int, target: Buffer
     ) -> None:
         """Write each row's prediction, from a fit to the other folds."""
         fill(target, _training(prob, param, search=False).cross_predict(nr_fold))
@@ -100,35 +101,35 @@ class liblinear:
             referent(out).value = value
 
     @staticmethod
-    def predict(model_: model, x: Any) -> float:
+    def predict(model_: model, x: Nodes) -> float:
         """Return the prediction for one row of nodes."""
         return _predict(model_, x, None, False)
 
     @staticmethod
-    def predict_values(model_: model, x: Any, dec_values: Any) -> float:
+    def predict_values(model_: model, x: Nodes, dec_values: Buffer) -> float:
         """As `predict`, and write the scores."""
         return _predict(model_, x, dec_values, False)
 
     @staticmethod
-    def predict_probability(model_: model, x: Any, prob_estimates: Any) -> float:
+    def predict_probability(model_: model, x: Nodes, prob_estimates: Buffer) -> float:
         """As `predict`, and write a logistic regression's probabilities."""
         return _predict(model_, x, prob_estimates, True)
 
     @staticmethod
-    def save_model(model_file_name: Any, model_: model) -> int:
+    def save_model(model_file_name: FileName, model_: model) -> int:
         """Write a model file, and return 0."""
         write_linear_model(os.fsdecode(model_file_name), model_._file)
         return 0
 
     @staticmethod
-    def load_model(model_file_name: Any) -> model | None:
+    def load_model(model_file_name: FileName) -> model | None:
         """Return the model in a file; or None, after printing why not."""
         try:
             return model._of(
                 read_linear_model(os.fsdecode(model_file_name)), parameter()
             )
         except (OSError, ValueError) as error:
-            print(f"can't open model file {model_file_name}: {error}")
+            print(f"can't open model file {os.fsdecode(model_file_name)}: {error}")
             return None
 
     get_nr_feature = staticmethod(model.get_nr_feature)
@@ -141,6 +142,6 @@ class liblinear:
     check_oneclass_model = staticmethod(model.is_oneclass_model)
 
     @staticmethod
-    def get_labels(model_: model, label: Any) -> None:
+    def get_labels(model_: model, label: Buffer) -> None:
         """Write the classes."""
         fill(label, model_.label)

@@ -1,6 +1,6 @@
 """LIBLINEAR's Python interface: `from ksparse.compat.liblinearutil import *`."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from .._core.exceptions import InputTypeError
 from .._core.targets import check_real_target
 from ..io.files import FilePath
 from . import _scores
+from ._aliases import Labels, Rows, Words
 from ._flags import parse_flags
 from ._linear_training import linear_predictions
 from ._linear_types import features_of
@@ -54,7 +55,11 @@ def _check_model(given: Any) -> model:
 
 
 @documented
-def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
+def train(
+    arg1: Labels | problem,
+    arg2: Rows | Words | parameter = None,
+    arg3: Words | parameter = None,
+) -> Any:
     """Train a linear model: ``train(y, x, flags)``, or ``train(problem, flags)``.
 
     Parameters
@@ -83,9 +88,9 @@ def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     >>> train([1, -1], [{1: 1}, {1: -1}], "-s 0 -c 4 -q").get_labels()
     [1, -1]
     """
-    given = arg2 if isinstance(arg1, problem) else arg3
+    given: Any = arg2 if isinstance(arg1, problem) else arg3
     param = given if isinstance(given, parameter) else parameter(given)
-    prob = arg1 if isinstance(arg1, problem) else problem(arg1, arg2)
+    prob = arg1 if isinstance(arg1, problem) else problem(arg1, cast(Rows, arg2))
     prob.set_bias(param.bias)
     training = _training(prob, param)
     if param.flag_find_parameters:
@@ -99,7 +104,7 @@ def train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
 
 @documented
 def predict(
-    y: Any, x: Any, m: model, options: Any = ""
+    y: Labels, x: Rows, m: model, options: Words = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
     """Apply a model.
 

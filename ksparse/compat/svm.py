@@ -18,6 +18,7 @@ from ..io.libsvm_format import (
     write_model,
 )
 from ..models.svm.regressors import SVMRegressor
+from ._aliases import Buffer, FileName, Nodes, PrintFunction
 from ._flags import PRINT_STRING_FUN, print_null, toPyModel
 from ._labels import row_error
 from ._rows import fill, gen_svm_nodearray, row_of_nodes, svm_node
@@ -107,7 +108,7 @@ class libsvm:
     _print_func: Any = None
 
     @staticmethod
-    def svm_set_print_string_function(print_func: Any) -> None:
+    def svm_set_print_string_function(print_func: PrintFunction) -> None:
         """Send the reports of these calls to a function of bytes, or with None print them."""
         libsvm._print_func = print_func
 
@@ -127,24 +128,24 @@ class libsvm:
 
     @staticmethod
     def svm_cross_validation(
-        prob: svm_problem, param: svm_parameter, nr_fold: int, target: Any
+        prob: svm_problem, param: svm_parameter, nr_fold: int, target: Buffer
     ) -> None:
         """Write each row's prediction, from a fit to the other folds."""
         fill(target, _training(prob, param).cross_predict(nr_fold))
 
     @staticmethod
-    def svm_predict(model: svm_model, nodes: Any) -> float:
+    def svm_predict(model: svm_model, nodes: Nodes) -> float:
         """Return the prediction for one row of nodes."""
         return _predict(model, nodes, None, False)
 
     @staticmethod
-    def svm_predict_values(model: svm_model, nodes: Any, dec_values: Any) -> float:
+    def svm_predict_values(model: svm_model, nodes: Nodes, dec_values: Buffer) -> float:
         """As `svm_predict`, and write the decision values."""
         return _predict(model, nodes, dec_values, False)
 
     @staticmethod
     def svm_predict_probability(
-        model: svm_model, nodes: Any, prob_estimates: Any
+        model: svm_model, nodes: Nodes, prob_estimates: Buffer
     ) -> float:
         """As `svm_predict`, and write the class probabilities, if the model has them."""
         if (
@@ -155,20 +156,20 @@ class libsvm:
         return _predict(model, nodes, prob_estimates, True)
 
     @staticmethod
-    def svm_save_model(model_file_name: Any, model: svm_model) -> int:
+    def svm_save_model(model_file_name: FileName, model: svm_model) -> int:
         """Write a model file, and return 0."""
         stored = ModelFile(model._header, model._coefficients, model._vectors)
         write_model(os.fsdecode(model_file_name), stored, base=0)
         return 0
 
     @staticmethod
-    def svm_load_model(model_file_name: Any) -> svm_model | None:
+    def svm_load_model(model_file_name: FileName) -> svm_model | None:
         """Return the model in a file; or None, after printing why not."""
         try:
             stored = read_model(os.fsdecode(model_file_name), None, base=0)
             return svm_model._of(stored, svm_parameter())
         except (OSError, ValueError) as error:
-            print(f"can't open model file {model_file_name}: {error}")
+            print(f"can't open model file {os.fsdecode(model_file_name)}: {error}")
             return None
 
     svm_get_svm_type = staticmethod(svm_model.get_svm_type)
@@ -178,11 +179,11 @@ class libsvm:
     svm_check_probability_model = staticmethod(svm_model.is_probability_model)
 
     @staticmethod
-    def svm_get_labels(model: svm_model, label: Any) -> None:
+    def svm_get_labels(model: svm_model, label: Buffer) -> None:
         """Write the classes."""
         fill(label, model.label)
 
     @staticmethod
-    def svm_get_sv_indices(model: svm_model, sv_indices: Any) -> None:
+    def svm_get_sv_indices(model: svm_model, sv_indices: Buffer) -> None:
         """Write the training row of each support vector, from 1."""
         fill(sv_indices, model.sv_indices)

@@ -2,7 +2,7 @@
 
 from ctypes import c_double
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from .._core.exceptions import InputTypeError
 from .._core.targets import check_real_target
 from ..io.files import FilePath
 from . import _prediction, _scores
+from ._aliases import Labels, Rows, Words
 from ._flags import parse_flags
 from .commonutil import csr_find_scale_param, csr_scale, evaluations, svm_read_problem
 from .svm import (
@@ -80,7 +81,11 @@ def _check_model(name: str, model: Any) -> None:
 
 
 @documented
-def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
+def svm_train(
+    arg1: Labels | svm_problem,
+    arg2: Rows | Words | svm_parameter = None,
+    arg3: Words | svm_parameter = None,
+) -> Any:
     """Train an SVM: ``svm_train(y, x, flags)``, or ``svm_train(problem, flags)``.
 
     Parameters
@@ -108,12 +113,11 @@ def svm_train(arg1: Any, arg2: Any = None, arg3: Any = None) -> Any:
     >>> svm_train([1, -1], [{1: 1}, {1: -1}], "-c 4 -q").get_nr_sv()
     2
     """
-    given = arg2 if isinstance(arg1, svm_problem) else arg3
+    given: Any = arg2 if isinstance(arg1, svm_problem) else arg3
     param = given if isinstance(given, svm_parameter) else svm_parameter(given)
-    problem = arg1
-    if not isinstance(problem, svm_problem):
-        problem = svm_problem(arg1, arg2, param.kernel_type == PRECOMPUTED)
-    training = _training(problem, param)
+    if not isinstance(arg1, svm_problem):
+        arg1 = svm_problem(arg1, cast(Rows, arg2), param.kernel_type == PRECOMPUTED)
+    training = _training(arg1, param)
     if not param.cross_validation:
         return _train(training, param)
     param.gamma = param.gamma or training.model.gamma
@@ -126,7 +130,7 @@ _flags_of_text = lru_cache(8)(_flags)  # A server passes the same ones with each
 
 @documented
 def svm_predict(
-    y: Any, x: Any, m: svm_model, options: Any = ""
+    y: Labels, x: Rows, m: svm_model, options: Words = ""
 ) -> tuple[list[float], tuple[float, float, float], list[Any]]:
     """Apply a model.
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from typing import Any
 
 import numpy as np
 
-from .._core.aliases import Array, ArrayLike, Floats, Indices, Matrix
+from .._core.aliases import Array, ArrayLike, Floats, Indices, Matrix, MatrixLike
 from .._core.sparse_arrays import as_matrix, csr
 from .._core.stored import Stored, public
 from .._core.validation import check_weights
 from .graph_inputs import (
+    NetworkxGraph,
     check_edges,
     check_labels,
     check_order,
@@ -55,11 +55,11 @@ class Graph(Stored):
 
     def __init__(
         self,
-        adjacency: Any,
+        adjacency: MatrixLike | NetworkxGraph,
         labels: Iterable[Hashable] | None = None,
         node_weights: ArrayLike | None = None,
         neighbor_order: Iterable[Iterable[int]] | None = None,
-        edge_labels: Any = None,
+        edge_labels: MatrixLike | Iterable[Hashable] | None = None,
     ) -> None:
         networkx = adjacency if is_networkx(adjacency) else None
         if networkx is not None:

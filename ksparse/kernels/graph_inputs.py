@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +12,12 @@ from .._core.exceptions import InputTypeError, warn
 from .._core.sparse_arrays import csr
 from .._core.validation import as_floats, check_finite, check_matrix
 from .packing import starts_of
+
+
+class NetworkxGraph(Protocol):
+    """A graph of networkx's, which ksparse does not import."""
+
+    def is_multigraph(self) -> bool: ...
 
 
 def is_networkx(graph: Any) -> bool:

@@ -1,12 +1,10 @@
 """SPAMS's helpers for linear algebra. Matrices come back in Fortran order."""
 
-from typing import Any
-
 import numpy as np
 import scipy.linalg
 import scipy.sparse as sp
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, MatrixLike
 from ..._core.arguments import check_integer, check_real
 from ..._core.deadline import Deadline
 from ..._core.docstrings import documented
@@ -18,7 +16,7 @@ from ._arguments import check_shape, columns, vector
 
 
 @documented
-def normalize(A: Any) -> Floats:
+def normalize(A: MatrixLike) -> Floats:
     """Scale each column to unit norm. A zero column stays zero.
 
     Parameters
@@ -49,7 +47,7 @@ def normalize(A: Any) -> Floats:
 
 
 @documented
-def sort(X: Any, mode: bool = True) -> Floats:
+def sort(X: ArrayLike, mode: bool = True) -> Floats:
     """Sort a vector.
 
     Parameters
@@ -74,7 +72,9 @@ def sort(X: Any, mode: bool = True) -> Floats:
 
 
 @documented
-def mult(X: Any, Y: Any, transX: bool = False, transY: bool = False) -> Floats:
+def mult(
+    X: MatrixLike, Y: MatrixLike, transX: bool = False, transY: bool = False
+) -> Floats:
     """Multiply two matrices.
 
     Parameters
@@ -104,7 +104,7 @@ def mult(X: Any, Y: Any, transX: bool = False, transY: bool = False) -> Floats:
 
 
 @documented
-def calcAAt(A: Any) -> Floats:
+def calcAAt(A: MatrixLike) -> Floats:
     """Return A A' as an array.
 
     Parameters
@@ -126,7 +126,7 @@ def calcAAt(A: Any) -> Floats:
 
 
 @documented
-def calcXAt(X: Any, A: Any) -> Floats:
+def calcXAt(X: MatrixLike, A: MatrixLike) -> Floats:
     """Return X A' as an array.
 
     Parameters
@@ -150,7 +150,7 @@ def calcXAt(X: Any, A: Any) -> Floats:
 
 
 @documented
-def calcXY(X: Any, Y: Any) -> Floats:
+def calcXY(X: MatrixLike, Y: MatrixLike) -> Floats:
     """Return X Y.
 
     Parameters
@@ -172,7 +172,7 @@ def calcXY(X: Any, Y: Any) -> Floats:
 
 
 @documented
-def calcXYt(X: Any, Y: Any) -> Floats:
+def calcXYt(X: MatrixLike, Y: MatrixLike) -> Floats:
     """Return X Y'.
 
     Parameters
@@ -194,7 +194,7 @@ def calcXYt(X: Any, Y: Any) -> Floats:
 
 
 @documented
-def calcXtY(X: Any, Y: Any) -> Floats:
+def calcXtY(X: MatrixLike, Y: MatrixLike) -> Floats:
     """Return X' Y.
 
     Parameters
@@ -216,7 +216,7 @@ def calcXtY(X: Any, Y: Any) -> Floats:
 
 
 @documented
-def invSym(A: Any) -> Floats:
+def invSym(A: MatrixLike) -> Floats:
     """Return the inverse of a symmetric matrix.
 
     Parameters
@@ -239,7 +239,11 @@ def invSym(A: Any) -> Floats:
 
 @documented
 def conjGrad(
-    A: Any, b: Any, x0: Any = None, tol: float = 1e-10, itermax: int | None = None
+    A: MatrixLike,
+    b: ArrayLike,
+    x0: ArrayLike | None = None,
+    tol: float = 1e-10,
+    itermax: int | None = None,
 ) -> Floats:
     """Solve A x = b by conjugate gradients, and warn if that falls short.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Matrix
+from ..._core.aliases import Floats, Matrix, MatrixLike
 from ..._core.arguments import check_integer, check_random_state, check_real
 from ..._core.docstrings import documented
 from ..._core.machine import thread_count
@@ -23,7 +23,7 @@ _SETTLED = (
 
 @documented
 def decompSimplex(
-    X: Any, Z: Any, computeXtX: bool = False, numThreads: int = -1
+    X: MatrixLike, Z: MatrixLike, computeXtX: bool = False, numThreads: int = -1
 ) -> Matrix:
     """For each signal x, the a >= 0 with a sum of 1 that minimises |x - Z a|^2.
 
@@ -58,9 +58,9 @@ def decompSimplex(
 
 @documented
 def archetypalAnalysis(
-    X: Any,
+    X: MatrixLike,
     p: int = 10,
-    Z0: Any = None,
+    Z0: MatrixLike | None = None,
     returnAB: bool = False,
     robust: bool = False,
     epsilon: float = 1e-3,

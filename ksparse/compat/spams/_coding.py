@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Mask, Matrix
+from ..._core.aliases import ArrayLike, Floats, Mask, Matrix, MatrixLike
 from ..._core.arguments import check_integer, check_real
 from ..._core.docstrings import documented
 from ..._core.machine import thread_count
@@ -87,10 +87,10 @@ def _padded(path: Floats, width: int, dtype: type) -> Floats:
 
 @documented
 def lasso(
-    X: Any,
-    D: Any = None,
-    Q: Any = None,
-    q: Any = None,
+    X: MatrixLike,
+    D: MatrixLike | None = None,
+    Q: MatrixLike | None = None,
+    q: MatrixLike | None = None,
     return_reg_path: bool = False,
     L: int = -1,
     lambda1: float | None = None,
@@ -196,9 +196,9 @@ def lasso(
 
 @documented
 def lassoWeighted(
-    X: Any,
-    D: Any,
-    W: Any,
+    X: MatrixLike,
+    D: MatrixLike,
+    W: MatrixLike,
     L: int = -1,
     lambda1: float | None = None,
     mode: int = 2,
@@ -239,9 +239,9 @@ def lassoWeighted(
 
 @documented
 def lassoMask(
-    X: Any,
-    D: Any,
-    B: Any,
+    X: MatrixLike,
+    D: MatrixLike,
+    B: MatrixLike,
     L: int = -1,
     lambda1: float | None = None,
     lambda2: float = 0.0,
@@ -282,9 +282,9 @@ def lassoMask(
 
 @documented
 def cd(
-    X: Any,
-    D: Any,
-    A0: Any,
+    X: MatrixLike,
+    D: MatrixLike,
+    A0: MatrixLike,
     lambda1: float | None = None,
     mode: int = 2,
     itermax: int = 100,
@@ -347,11 +347,11 @@ def _greedy_path(atoms: Floats, signal: Floats, codes: Matrix) -> Floats:
 
 @documented
 def omp(
-    X: Any,
-    D: Any,
-    L: Any = None,
-    eps: Any = None,
-    lambda1: Any = None,
+    X: MatrixLike,
+    D: MatrixLike,
+    L: ArrayLike | None = None,
+    eps: ArrayLike | None = None,
+    lambda1: ArrayLike | None = None,
     return_reg_path: bool = False,
     numThreads: int = -1,
 ) -> Any:
@@ -398,12 +398,12 @@ def omp(
 
 @documented
 def ompMask(
-    X: Any,
-    D: Any,
-    B: Any,
-    L: Any = None,
-    eps: Any = None,
-    lambda1: Any = None,
+    X: MatrixLike,
+    D: MatrixLike,
+    B: MatrixLike,
+    L: ArrayLike | None = None,
+    eps: ArrayLike | None = None,
+    lambda1: ArrayLike | None = None,
     return_reg_path: bool = False,
     numThreads: int = -1,
 ) -> Any:

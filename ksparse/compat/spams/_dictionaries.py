@@ -1,10 +1,11 @@
 """Dictionary learning, and NMF by the same method."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, MatrixLike
 from ..._core.arguments import check_integer, check_real
 from ..._core.docstrings import documented
 from ..._core.machine import thread_count
@@ -100,10 +101,10 @@ def _n_atoms(K: int, D: Any) -> int:
 
 @documented
 def trainDL(
-    X: Any,
+    X: MatrixLike,
     return_model: bool = False,
-    model: Any = None,
-    D: Any = None,
+    model: Mapping[str, Any] | None = None,
+    D: MatrixLike | None = None,
     numThreads: int = -1,
     batchsize: int = -1,
     K: int = -1,
@@ -198,8 +199,8 @@ def trainDL(
 
 @documented
 def trainDL_Memory(
-    X: Any,
-    D: Any = None,
+    X: MatrixLike,
+    D: MatrixLike | None = None,
     numThreads: int = -1,
     batchsize: int = -1,
     K: int = -1,
@@ -237,12 +238,12 @@ def trainDL_Memory(
 
 @documented
 def structTrainDL(
-    X: Any,
+    X: MatrixLike,
     return_model: bool = False,
-    model: Any = None,
-    D: Any = None,
-    graph: Any = None,
-    tree: Any = None,
+    model: Mapping[str, Any] | None = None,
+    D: MatrixLike | None = None,
+    graph: Mapping[str, Any] | None = None,
+    tree: Mapping[str, Any] | None = None,
     numThreads: int = -1,
     tol: float = 1e-6,
     fixed_step: bool = True,
@@ -308,9 +309,9 @@ def structTrainDL(
 
 @documented
 def nnsc(
-    X: Any,
+    X: MatrixLike,
     return_lasso: bool = False,
-    model: Any = None,
+    model: Mapping[str, Any] | None = None,
     lambda1: float | None = None,
     numThreads: int = -1,
     batchsize: int = -1,
@@ -367,9 +368,9 @@ def nnsc(
 
 @documented
 def nmf(
-    X: Any,
+    X: MatrixLike,
     return_lasso: bool = False,
-    model: Any = None,
+    model: Mapping[str, Any] | None = None,
     numThreads: int = -1,
     batchsize: int = -1,
     K: int = -1,

@@ -1,5 +1,6 @@
 """The fits of a loss and a penalty."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from ... import losses
-from ..._core.aliases import Array, Floats, Matrix
+from ..._core.aliases import Array, Floats, Matrix, MatrixLike
 from ..._core.arguments import check_choice, check_real
 from ..._core.docstrings import documented
 from ..._core.exceptions import warn
@@ -218,7 +219,11 @@ def _fista(
 
 @documented
 def fistaFlat(
-    Y: Any, X: Any, W0: Any, return_optim_info: bool = False, **options: Any
+    Y: MatrixLike,
+    X: MatrixLike,
+    W0: MatrixLike,
+    return_optim_info: bool = False,
+    **options: Any,
 ) -> Any:
     """The W that minimises a loss of Y and X W, plus a penalty of `proximalFlat`.
 
@@ -263,9 +268,14 @@ def fistaFlat(
 
 @documented
 def fistaTree(
-    Y: Any, X: Any, W0: Any, tree: Any, return_optim_info: bool = False, **options: Any
+    Y: MatrixLike,
+    X: MatrixLike,
+    W0: MatrixLike,
+    tree: Mapping[str, Any],
+    return_optim_info: bool = False,
+    **options: Any,
 ) -> Any:
-    """`fistaFlat`, with the penalties of `proximalTree` too.
+    """The W that minimises a loss of Y and X W, plus a penalty of `proximalTree`.
 
     The rest is as in `fistaFlat`.
 
@@ -283,9 +293,14 @@ def fistaTree(
 
 @documented
 def fistaGraph(
-    Y: Any, X: Any, W0: Any, graph: Any, return_optim_info: bool = False, **options: Any
+    Y: MatrixLike,
+    X: MatrixLike,
+    W0: MatrixLike,
+    graph: Mapping[str, Any],
+    return_optim_info: bool = False,
+    **options: Any,
 ) -> Any:
-    """`fistaFlat`, with the penalties of `proximalGraph` too.
+    """The W that minimises a loss of Y and X W, plus a penalty of `proximalGraph`.
 
     The rest is as in `fistaFlat`.
 

@@ -1,12 +1,11 @@
 """SPAMS's helpers for pictures and their patches."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..._core.aliases import Floats
+from ..._core.aliases import ArrayLike, Floats, MatrixLike
 from ..._core.arguments import check_integer
 from ..._core.docstrings import documented
 from ..._core.validation import result_type
@@ -16,7 +15,7 @@ _CHANNELS = 3
 
 
 @documented
-def im2col_sliding(A: Any, m: int, n: int, RGB: bool = False) -> Floats:
+def im2col_sliding(A: ArrayLike, m: int, n: int, RGB: bool = False) -> Floats:
     """Every patch of a picture, as a column.
 
     Parameters
@@ -54,7 +53,7 @@ def im2col_sliding(A: Any, m: int, n: int, RGB: bool = False) -> Floats:
 
 
 @documented
-def displayPatches(D: Any) -> Floats:
+def displayPatches(D: MatrixLike) -> Floats:
     """Lay square atoms out as one picture, with black lines between them.
 
     Parameters
@@ -91,7 +90,7 @@ def displayPatches(D: Any) -> Floats:
 
 
 @documented
-def bayer(X: Any, offset: int) -> Floats:
+def bayer(X: ArrayLike, offset: int) -> Floats:
     """Keep what a camera's colour filter sees of a square patch, and zero the rest.
 
     Parameters

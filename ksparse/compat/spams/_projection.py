@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, MatrixLike
 from ..._core.arguments import check_integer, check_real
 from ..._core.docstrings import documented
 from ..._core.validation import result_type
@@ -17,7 +17,7 @@ _SHRINK_THEN_PROJECT, _FUSED_PROX = 4, 5
 
 @documented
 def sparseProject(
-    U: Any,
+    U: MatrixLike,
     thrs: float = 1.0,
     mode: int = 1,
     lambda1: float = 0.0,

@@ -1,11 +1,12 @@
 """Proximal operators."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats
+from ..._core.aliases import Floats, MatrixLike
 from ..._core.docstrings import documented
 from ..._core.machine import thread_count
 from ..._core.validation import check_finite, result_type
@@ -60,8 +61,24 @@ def _prox(
 
 
 @documented
-def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
+def proximalFlat(U: MatrixLike, return_val_loss: bool = False, **options: Any) -> Any:
     """The v that minimises |u - v|^2 / 2 + a penalty, for each column u or for all of U.
+
+    With a, b and c for lambda1, lambda2 and lambda3, `regul` names the penalty of a column:
+
+    - "l0", "l1", "l2-not-squared", "linf": a times that norm. "l2" is a |v|^2 / 2, and "none" is 0.
+    - "elastic-net": a |v|_1 + b |v|^2 / 2
+    - "fused-lasso": a sum_i |v_(i+1) - v_i| + b |v|_1 + c |v|^2 / 2
+    - "l1-constraint": |v|_1 <= a
+    - "group-lasso-l2", "group-lasso-linf": a times the sum of the groups' norms. With "sparse-"
+      before the name, b |v|_1 is added.
+    - "trace-norm-vec", "rank-vec": a times that measure of v as a matrix of `size_group` rows.
+
+    Or of the whole matrix:
+
+    - "l1l2", "l1linf": a times the sum of the rows' norms. With "+l1", b |V|_1 is added.
+    - "l1linf-row-column": the largest magnitude of each column, times a, and of each row, times b.
+    - "trace-norm", "rank": a times that measure.
 
     Parameters
     ----------
@@ -70,7 +87,7 @@ def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
     return_val_loss : bool
         Whether to return the penalty's values too.
     **options : dict
-        - `regul` names the penalty, such as "l1", "group-lasso-l2" or "trace-norm".
+        - `regul` names the penalty, as in `proximalFlat`.
         - `lambda1` (1), `lambda2` (0) and `lambda3` (0) weigh its terms.
         - `intercept` leaves the last row free, and `pos` keeps v non-negative.
         - `size_group` gives groups of one size, and `groups` a label for each row.
@@ -97,11 +114,16 @@ def proximalFlat(U: Any, return_val_loss: bool = False, **options: Any) -> Any:
 
 @documented
 def proximalTree(
-    U: Any, tree: Any, return_val_loss: bool = False, **options: Any
+    U: MatrixLike,
+    tree: Mapping[str, Any],
+    return_val_loss: bool = False,
+    **options: Any,
 ) -> Any:
-    """`proximalFlat`, with "tree-l0", "tree-l2", "tree-linf" and "multi-task-tree" too.
+    """The proximal operator of a penalty whose groups are the subtrees of a tree.
 
-    The rest is as in `proximalFlat`.
+    With `regul` "tree-l0", "tree-l2" or "tree-linf", it is lambda1 times the weighted sum of
+    those norms of the groups. "multi-task-tree" adds lambda2 times "tree-linf" on whole rows to
+    "tree-linf" on each column. The rest is as in `proximalFlat`.
 
     References
     ----------
@@ -121,11 +143,17 @@ def proximalTree(
 
 @documented
 def proximalGraph(
-    U: Any, graph: Any, return_val_loss: bool = False, **options: Any
+    U: MatrixLike,
+    graph: Mapping[str, Any],
+    return_val_loss: bool = False,
+    **options: Any,
 ) -> Any:
-    """`proximalFlat`, with "graph", "graph-ridge", "graph-l2" and "multi-task-graph" too.
+    """The proximal operator of a penalty whose groups may overlap.
 
-    The groups may overlap. The rest is as in `proximalFlat`.
+    With `regul` "graph", it is lambda1 times the weighted sum of the groups' largest magnitudes,
+    and with "graph-l2" of their lengths. "graph-ridge" adds lambda2 |v|^2 / 2 to the first, and
+    "multi-task-graph" adds lambda2 times the same sum on whole rows.
+    The rest is as in `proximalFlat`.
 
     References
     ----------

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._core.aliases import Floats, Indices, Matrix
+from ..._core.aliases import ArrayLike, Floats, Indices, Matrix, MatrixLike
 from ..._core.arguments import check_integer, check_real
 from ..._core.docstrings import documented
 from ..._core.machine import thread_count
@@ -29,9 +29,9 @@ def _starts(list_groups: Any, n: int) -> Indices:
 
 @documented
 def somp(
-    X: Any,
-    D: Any,
-    list_groups: Any,
+    X: MatrixLike,
+    D: MatrixLike,
+    list_groups: ArrayLike,
     L: int | None = None,
     eps: float = 0.0,
     numThreads: int = -1,
@@ -80,10 +80,10 @@ def somp(
 
 @documented
 def l1L2BCD(
-    X: Any,
-    D: Any,
-    alpha0: Any,
-    list_groups: Any,
+    X: MatrixLike,
+    D: MatrixLike,
+    alpha0: MatrixLike,
+    list_groups: ArrayLike,
     lambda1: float | None = None,
     mode: int = PENALTY,
     itermax: int = 100,

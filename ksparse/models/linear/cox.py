@@ -251,7 +251,7 @@ class CoxRegressor(_CoxModel):
     strata_ : ndarray of shape (n_strata,), or None
         The sorted labels.
     objective_, dual_gap_ : float
-        The objective above, and a bound on how far that is above its minimum.
+        The final objective, and a bound on how far that is above its minimum.
     n_iter_ : int
         The Newton steps.
     intercept_ : float

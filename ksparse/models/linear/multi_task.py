@@ -98,7 +98,7 @@ class MultiTaskElasticNet(_MultiTaskModel):
     coef_ : ndarray of shape (n_tasks, n_features)
     intercept_ : ndarray of shape (n_tasks,)
     objective_, dual_gap_, eps_ : float
-        The objective above, a bound on how far that is above its minimum, and the bound's
+        The final objective, a bound on how far that is above its minimum, and the bound's
         goal.
     n_iter_ : int
     sparse_coef_

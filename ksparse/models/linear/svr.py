@@ -60,7 +60,7 @@ class LinearSVR(LinearModel, Regressor):
     coef_ : ndarray of shape (n_features,)
     intercept_ : ndarray of shape (1,), or 0.0 without `fit_intercept`
     objective_, dual_gap_ : float
-        The objective above, and a bound on how far that is above its minimum.
+        The final objective, and a bound on how far that is above its minimum.
     n_iter_ : int
 
     References

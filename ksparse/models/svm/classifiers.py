@@ -57,7 +57,7 @@ class SVC(SVMClassifier):
     Attributes
     ----------
     objective_
-        The objective above, summed over the machines.
+        The final objective, summed over the machines.
     dual_gap_
         A bound on how far `objective_` is above its minimum.
     support_

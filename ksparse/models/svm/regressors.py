@@ -69,7 +69,7 @@ class SVR(SVMRegressor):
         The constant term.
     kernel_, fit_status_, shape_fit_
     objective_
-        The objective above.
+        The final objective.
     dual_gap_
     n_iter_ : int
         The solver's steps.
