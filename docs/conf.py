@@ -48,6 +48,12 @@ _TOPICS = {
 }
 _PACKAGES = "kernels penalties losses metrics io plot vision datasets"
 _CLIENTS = "svmutil liblinearutil spams"
+_SUBJECTS = {
+    "structured": "ksparse.penalties",
+    "plots": "ksparse.plot",
+    "image-features": "ksparse.vision",
+    "spams": "ksparse.compat.spams",
+}
 
 
 def _listings():
@@ -117,30 +123,25 @@ def _show_examples(app, page, source):
         )
 
 
+def _full_name(name, page):
+    """A class may leave out its module. A function may not, unless that is the page's subject."""
+    modules = [_SUBJECTS.get(page), "ksparse"]
+    if name[0].isupper() and page != "spams":  # SPAMS has an option L0.
+        modules += [f"ksparse.{package}" for package in _PACKAGES.split()]
+    return next((f"{m}.{name}" for m in modules if f"{m}.{name}" in _NAMES), None)
+
+
 def _link_names(app, tree):
     """Link code such as `SVC` or `io.save(...)` to the reference, if that has the name."""
-    if "/" in app.env.docname:
+    if "/" in (page := app.env.docname):  # Docstrings make their own links.
         return
     for code in list(tree.findall(nodes.literal)):
         call = re.fullmatch(r"(?:ksparse\.)?([\w.]+)(?:\(.*\))?", code.astext())
         is_free = not isinstance(code.parent, nodes.title | nodes.reference)
-        if call and is_free and not isinstance(code.parent.parent, pending_xref):
-            target = _target(call[1], app.env.docname)
-            if target:
-                link = pending_xref(
-                    "", code.deepcopy(), refdomain="py", reftype="obj", reftarget=target
-                )
-                code.replace_self(link)
-
-
-def _target(name, page):
-    """The full name. One that is not a class must say its module, or be ksparse's own."""
-    modules = ["ksparse"]
-    if name[0].isupper():
-        modules += [f"ksparse.{package}" for package in _PACKAGES.split()]
-    if page == "spams":
-        modules.append("ksparse.compat.spams")
-    return next((f"{m}.{name}" for m in modules if f"{m}.{name}" in _NAMES), None)
+        is_free &= not isinstance(code.parent.parent, pending_xref)
+        if call and is_free and (name := _full_name(call[1], page)):
+            target = {"refdomain": "py", "reftype": "obj", "reftarget": name}
+            code.replace_self(pending_xref("", code.deepcopy(), **target))
 
 
 def setup(app):

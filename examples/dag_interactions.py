@@ -6,12 +6,12 @@ Select interactions only together with their main effects.
 
 Each product x_i x_j is a child of x_i and of x_j in a DAG. The Lasso is free to take a
 product without its parents. Both are shown at their best alpha on held-out rows.
-
-Run ``python examples/dag_interactions.py``.
+The pictures have the main effects on the diagonal, and the products above it.
 """
 
 from itertools import combinations
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import ksparse
@@ -31,7 +31,9 @@ def sample(n):
 
 
 (X, y), (X_held, y_held) = sample(80), sample(2000)
-for name, penalty in {"Lasso": "l1", "DAG": ksparse.penalties.DAG(EDGES)}.items():
+penalties = {"Lasso": "l1", "DAG": ksparse.penalties.DAG(EDGES)}
+_, axes = plt.subplots(1, 2, figsize=(8, 4), layout="constrained")
+for ax, (name, penalty) in zip(axes, penalties.items(), strict=True):
     _, coefs, intercepts, _ = ksparse.penalized_path(
         X, y, penalty=penalty, alphas=25, eps=0.05
     )
@@ -43,3 +45,12 @@ for name, penalty in {"Lasso": "l1", "DAG": ksparse.penalties.DAG(EDGES)}.items(
         f"{len(orphans)} without a parent"
     )
     print("  largest:", *(NAMES[j] for j in np.argsort(-np.abs(w))[:5]))
+
+    sizes = np.diag(np.abs(w[:N_VARIABLES]))
+    sizes[np.triu_indices(N_VARIABLES, 1)] = np.abs(w[N_VARIABLES:])
+    ax.imshow(np.ma.masked_equal(sizes, 0), cmap="Blues", vmin=-0.3, vmax=1)
+    for child in orphans:
+        ax.plot(*PAIRS[child - N_VARIABLES][::-1], "rx")
+    ax.set(title=f"{name}: {len(orphans)} products lack a parent")
+    ax.set(xticks=range(0, N_VARIABLES, 2), yticks=range(0, N_VARIABLES, 2))
+plt.savefig("dag_interactions.png")

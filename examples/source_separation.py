@@ -11,6 +11,7 @@ Itakura-Saito loss that is the posterior mean: Fevotte, Bertin and Durrieu (2009
 Run ``python examples/source_separation.py``. It writes three .wav files.
 """
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy.io import wavfile
 from scipy.signal import ShortTimeFFT, butter, get_window, sosfilt
@@ -74,7 +75,14 @@ for (name, source), own in zip(
     sounds[name] = FOURIER.istft(share.T * FOURIER.stft(mixture), k1=len(mixture))
     before, after = decibels(source, mixture), decibels(source, sounds[name])
     print(f"{name}: {before:.1f} dB in the mixture, {after:.1f} dB separated")
-for name, sound in sounds.items():
-    wavfile.write(
-        f"{name}.wav", RATE, (sound / np.abs(mixture).max()).astype(np.float32)
-    )
+
+_, axes = plt.subplots(3, figsize=(8, 5.5), sharex=True, layout="constrained")
+extent = FOURIER.extent(len(mixture))
+for ax, (name, sound) in zip(axes, sounds.items(), strict=True):
+    samples = (sound / np.abs(mixture).max()).astype(np.float32)
+    wavfile.write(f"{name}.wav", RATE, samples)
+    levels = np.log10(power(sound).T)
+    ax.imshow(levels, origin="lower", aspect="auto", extent=extent, vmin=-1, vmax=4)
+    ax.set(title=name, ylabel="Hz")
+axes[-1].set_xlabel("seconds")
+plt.savefig("source_separation.png")

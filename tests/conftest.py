@@ -29,11 +29,14 @@ def small():
     return SimpleNamespace(X=X, t=t, y=1 * (t > 0), rng=rng)
 
 
+# It is made absolute now, since some tests change the folder.
+DATA = Path(
+    os.environ.get("KSPARSE_DATA", Path(__file__).parents[2] / "shared/data")
+).resolve()
+
+
 @pytest.fixture
 def public_data():
-    folder = Path(
-        os.environ.get("KSPARSE_DATA", Path(__file__).parents[2] / "shared/data")
-    )
-    if not folder.is_dir():
+    if not DATA.is_dir():
         pytest.skip("set KSPARSE_DATA to the folder of public data sets")
-    return folder
+    return DATA

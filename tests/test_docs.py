@@ -20,6 +20,12 @@ NUMBER = re.compile(r"-?\d+\.?\d*")
 SLACK = 0.03  # Another processor rounds differently, and so stops a fit elsewhere.
 
 
+@pytest.fixture(autouse=True)
+def folder_for_pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+
+
 def words_of(text):
     return "".join(NUMBER.sub("#", text).split())
 
@@ -32,9 +38,8 @@ def near(number):
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_a_snippet_prints_what_its_page_shows(name, tmp_path, monkeypatch, capsys):
+def test_a_snippet_prints_what_its_page_shows(name, tmp_path, capsys):
     code, shown = SNIPPETS[name]
-    monkeypatch.chdir(tmp_path)
     (tmp_path / "snippet.py").write_text(code, "utf-8")
     runpy.run_path("snippet.py")
     printed = capsys.readouterr().out
@@ -44,9 +49,7 @@ def test_a_snippet_prints_what_its_page_shows(name, tmp_path, monkeypatch, capsy
     assert numbers == [near(number) for number in NUMBER.findall(shown)]
 
 
-def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
+def test_the_tutorial_prints_what_it_shows(tmp_path):
     page = (ROOT / "docs/tutorial.md").read_text("utf-8").replace("```", "\n")
     session = doctest.DocTestParser().get_doctest(page, {}, "tutorial", None, None)
     assert session.examples
@@ -68,8 +71,6 @@ def test_the_tables_of_figures_are_those_of_the_results_file(monkeypatch):
 
 
 def test_the_simulation_shows_when_sparsity_pays(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
     monkeypatch.setattr("sys.argv", ["example", "10"])
     runpy.run_path(str(ROOT / "examples/lasso_ridge_greedy.py"))
     errors = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
