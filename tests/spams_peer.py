@@ -9,10 +9,16 @@ from support import dense
 from ksparse.compat import spams as ours
 
 real = pytest.importorskip("spams")
+# Without `eps`, SPAMS's omp at times returns only zeros. These values stop nothing.
+NO_STOP = {"eps": 0.0, "lambda1": 0.0}
 
 
 def assert_same(name, *arguments, atol=1e-6, **options):
-    results = [getattr(module, name)(*arguments, **options) for module in (ours, real)]
+    theirs = NO_STOP | options if name.startswith("omp") else options
+    results = [
+        getattr(ours, name)(*arguments, **options),
+        getattr(real, name)(*arguments, **theirs),
+    ]
     for a, b in zip(
         *(r if isinstance(r, tuple) else (r,) for r in results), strict=True
     ):

@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
-from spams_peer import assert_same, graph_of, random_tree, real, tree_of
+from spams_peer import NO_STOP, assert_same, graph_of, random_tree, real, tree_of
 
 from ksparse import ConvergenceWarning
 from ksparse.compat import spams as ours
@@ -47,7 +47,8 @@ def test_a_mask_drops_rows(options):
     )
     assert_allclose(path[:, codes.indptr[1] - 1], codes.toarray()[:, 0], atol=1e-10)
     for i, seen in enumerate(MASK.T[:20]):
-        own = options | ({"eps": 2 * seen.mean()} if "eps" in options else {})
+        own = NO_STOP | options
+        own["eps"] *= seen.mean()
         theirs = real.omp(F(X[seen, i : i + 1]), real.normalize(F(D[seen])), **own)
         expected = theirs.toarray()[:, 0] / np.linalg.norm(D[seen], axis=0)
         if theirs.nnz < seen.sum():  # Any last atom fits exactly.
