@@ -125,7 +125,7 @@ def _show_examples(app, page, source):
 
 def _full_name(name, page):
     """A class may leave out its module. A function may not, unless that is the page's subject."""
-    modules = [_SUBJECTS.get(page), "ksparse"]
+    modules = [_SUBJECTS.get(page, "ksparse"), "ksparse"]
     if name[0].isupper() and page != "spams":  # SPAMS has an option L0.
         modules += [f"ksparse.{package}" for package in _PACKAGES.split()]
     return next((f"{m}.{name}" for m in modules if f"{m}.{name}" in _NAMES), None)

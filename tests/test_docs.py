@@ -43,7 +43,7 @@ def test_a_snippet_prints_what_its_page_shows(name, tmp_path, capsys):
     (tmp_path / "snippet.py").write_text(code, "utf-8")
     runpy.run_path("snippet.py")
     printed = capsys.readouterr().out
-    assert printed or list(tmp_path.glob("*.png"))
+    assert printed
     assert words_of(printed) == words_of(shown)
     numbers = [float(number) for number in NUMBER.findall(printed)]
     assert numbers == [near(number) for number in NUMBER.findall(shown)]

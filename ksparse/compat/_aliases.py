@@ -1,6 +1,5 @@
 """What the Python interfaces of LIBSVM and LIBLINEAR take."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias
 
@@ -9,10 +8,9 @@ from .._core.aliases import Array, MatrixLike
 Labels: TypeAlias = Sequence[float] | Array
 Row: TypeAlias = Mapping[int, float] | Sequence[float] | Array | tuple[Array, Array]
 Rows: TypeAlias = Sequence[Row] | MatrixLike
-Words: TypeAlias = str | Sequence[str | float] | None
+Words: TypeAlias = str | list[Any] | None
 """Flags, as one string or word by word."""
 
-FileName: TypeAlias = str | bytes | os.PathLike[str]
 PrintFunction: TypeAlias = Callable[[bytes], object] | None
 Nodes: TypeAlias = Iterable[Any]
 """A ctypes array of nodes, or a pointer to one."""

@@ -5,8 +5,9 @@ from typing import Any
 
 from .._core.docstrings import documented
 from .._core.targets import check_real_target
+from ..io.files import FilePath
 from ..io.liblinear_format import read_linear_model, solver_names, write_linear_model
-from ._aliases import Buffer, FileName, Nodes, PrintFunction
+from ._aliases import Buffer, Nodes, PrintFunction
 from ._flags import print_null, toPyModel
 from ._labels import row_error
 from ._linear_training import LinearTraining, check_options, linear_predictions
@@ -116,13 +117,13 @@ class liblinear:
         return _predict(model_, x, prob_estimates, True)
 
     @staticmethod
-    def save_model(model_file_name: FileName, model_: model) -> int:
+    def save_model(model_file_name: FilePath | bytes, model_: model) -> int:
         """Write a model file, and return 0."""
         write_linear_model(os.fsdecode(model_file_name), model_._file)
         return 0
 
     @staticmethod
-    def load_model(model_file_name: FileName) -> model | None:
+    def load_model(model_file_name: FilePath | bytes) -> model | None:
         """Return the model in a file; or None, after printing why not."""
         try:
             return model._of(

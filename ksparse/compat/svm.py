@@ -9,6 +9,7 @@ import numpy as np
 from .._core.docstrings import documented
 from .._core.exceptions import warn
 from .._core.sparse_arrays import csr
+from ..io.files import FilePath
 from ..io.libsvm_format import (
     KERNEL_FIELDS,
     KERNEL_TYPES,
@@ -18,7 +19,7 @@ from ..io.libsvm_format import (
     write_model,
 )
 from ..models.svm.regressors import SVMRegressor
-from ._aliases import Buffer, FileName, Nodes, PrintFunction
+from ._aliases import Buffer, Nodes, PrintFunction
 from ._flags import PRINT_STRING_FUN, print_null, toPyModel
 from ._labels import row_error
 from ._rows import fill, gen_svm_nodearray, row_of_nodes, svm_node
@@ -156,14 +157,14 @@ class libsvm:
         return _predict(model, nodes, prob_estimates, True)
 
     @staticmethod
-    def svm_save_model(model_file_name: FileName, model: svm_model) -> int:
+    def svm_save_model(model_file_name: FilePath | bytes, model: svm_model) -> int:
         """Write a model file, and return 0."""
         stored = ModelFile(model._header, model._coefficients, model._vectors)
         write_model(os.fsdecode(model_file_name), stored, base=0)
         return 0
 
     @staticmethod
-    def svm_load_model(model_file_name: FileName) -> svm_model | None:
+    def svm_load_model(model_file_name: FilePath | bytes) -> svm_model | None:
         """Return the model in a file; or None, after printing why not."""
         try:
             stored = read_model(os.fsdecode(model_file_name), None, base=0)
