@@ -18,6 +18,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell starts background jobs with Ctrl-C ignored.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# No test opens a window, here or in an interpreter that it starts.
+os.environ["MPLBACKEND"] = "Agg"
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of a test's name, since gzip and zip stamp theirs with the time.
+
+    Parallel workers refuse to run unless they collect the same names.
+    """
+    return argname if isinstance(val, bytes) else None
 
 
 @pytest.fixture

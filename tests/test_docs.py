@@ -23,7 +23,6 @@ SLACK = 0.03  # Another processor rounds differently, and so stops a fit elsewhe
 @pytest.fixture(autouse=True)
 def folder_for_pictures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
 
 
 def words_of(text):

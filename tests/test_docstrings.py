@@ -5,7 +5,6 @@ import enum
 import inspect
 
 import estimators
-import matplotlib
 import matplotlib.pyplot as plt
 import pytest
 
@@ -110,7 +109,6 @@ def test_the_attributes_are_those_of_a_fitted_model(name):
 @every_name
 def test_the_example_prints_what_it_says(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    matplotlib.use("Agg")
     methods = inspect.getmembers(PUBLIC[name], inspect.isfunction)
     assert "Examples" in sections_of(PUBLIC[name].__doc__)
     for thing in [PUBLIC[name], *(method for key, method in methods if key[0] != "_")]:

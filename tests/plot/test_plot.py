@@ -17,7 +17,6 @@ from support import blobs, run_python
 import ksparse
 from ksparse import kernels, metrics, plot
 
-plt.switch_backend("Agg")
 X, y, t = blobs(120, 2, 12, spread=0.9)
 PLANE = pd.DataFrame(X[:, :2], columns=["width", "height"])
 

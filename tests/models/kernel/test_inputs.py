@@ -222,7 +222,6 @@ def test_kernel_pca_denoises_digits_better_than_linear_pca(
     tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
     runpy.run_path(str(EXAMPLES / "denoise_digits.py"))
     _, noisy, linear, kernel = last_numbers(capsys)
     assert kernel < linear < noisy
