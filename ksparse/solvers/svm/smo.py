@@ -27,6 +27,8 @@ eight units in the last place."""
 _FIRST_ORDER = 0.01
 """The relative error of an entry up to which products of errors can be ignored."""
 
+_SECONDS_BETWEEN_REPORTS = 0.5
+
 GiveUp = Callable[[Indices, int], bool]
 """Asked now and then, with the free variables' points and the steps so far."""
 
@@ -51,6 +53,7 @@ class SmoSettings:
         self.gives_up, self.n_threads, self.resident = gives_up, n_threads, resident
         self.rounding, self.single_error = Rounding(gram), _SINGLE_ERROR
         self.cache_bytes, self.may_round, self._forecast = 0, False, Forecast()
+        self.report_seconds = _SECONDS_BETWEEN_REPORTS
         if n_points <= _ONE_BLOCK:
             return
         if resident is None:

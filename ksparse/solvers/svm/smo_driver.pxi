@@ -1,6 +1,5 @@
 # A whole solve: the choice of precision, nested shrinking, and the check in float64.
 
-cdef double SLICE_SECONDS = 0.5  # Between reports of progress.
 # The share of the violation at which the frozen variables are looked at again. A smaller
 # one polishes the wrong set, and a larger one updates their scores more often.
 cdef double SUBSET_GAIN = 0.02
@@ -48,7 +47,7 @@ cdef class DualSolver:
     cdef Smo smo
     cdef object settings, checkpoint
     cdef const double[::1] sizes, double_units, single_units
-    cdef double tol, unit, gap_share, single_error, deadline
+    cdef double tol, unit, gap_share, single_error, deadline, report_seconds
     cdef Py_ssize_t max_steps, patience
     cdef bint shrinking, may_give_up, reports, is_resident, may_round
     cdef const void* whole  # The resident kernel, in the present precision.
@@ -74,6 +73,7 @@ cdef class DualSolver:
         self.may_round, self.single_error = settings.may_round, settings.single_error
         self.single_units = rounding.single_units if self.may_round else None
         self.tol, self.max_steps = limits.tol, limits.max_steps
+        self.report_seconds = settings.report_seconds
         self.unit, self.shrinking = options.unit, options.shrinking
         self.gap_share = -1 if options.gap_share is None else options.gap_share
         self.may_give_up = settings.gives_up is not None
@@ -185,7 +185,7 @@ cdef class DualSolver:
             if self.proof.violation <= max(goal, 4 * self.noise):
                 break
             if strict:  # So that the repaired scores stay exact.
-                self.single = False
+                self.smo.is_polishing, self.single = self.single, False
         if self.single and not strict:  # A few heavy rows may have gone far.
             self.noise = self.single_error * largest_size(P.n, beta) * self.tallest(P)
         self.is_accepted = (
@@ -308,11 +308,10 @@ cdef class DualSolver:
     cdef int run(self, const DualView* P, const double* beta, double tol) except -1 nogil:
         """Rounds, with pauses to report progress and to ask whether to give up."""
         cdef int ending
-        cdef double pause
         while True:
-            pause = min(self.deadline, monotonic() + SLICE_SECONDS)
-            ending = self.smo.run(tol, min(self.max_steps, self.patience), pause, self.shrinking)
-            if ending == OUT_OF_TIME and pause < self.deadline:
+            ending = self.smo.run(tol, min(self.max_steps, self.patience), self.deadline,
+                                  monotonic() + self.report_seconds, self.shrinking)
+            if ending == PAUSED:
                 if self.reports:
                     with gil:
                         self.settings.report(self.smo.n_steps, self.smo.violation)

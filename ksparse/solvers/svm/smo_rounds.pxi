@@ -29,6 +29,7 @@ cdef enum Ending:  # As `Stop` numbers them.
     OUT_OF_STEPS = 3
     OUT_OF_TIME = 4
     SHRINKS = 5  # Going on with the `active` variables would pay.
+    PAUSED = 6   # The next run goes on as if this one had not ended.
 
 # A slope within this share of the violation may soon violate, so its variable stays.
 cdef double NEAR = 0.3
@@ -62,6 +63,7 @@ cdef class Smo:
     cdef double* travel  # By point: the sum of the sizes of its changes.
     cdef int n_groups, n_threads
     cdef bint single, remembers
+    cdef bint is_polishing  # Whether the next round starts near the end, with no rows kept.
     cdef Crew crew
     cdef Pulse pulse  # The leader's.
 
@@ -83,6 +85,7 @@ cdef class Smo:
     cdef Py_ssize_t missing_points[MAX_SET]
     cdef double repeated_work, violation
     cdef Py_ssize_t n_steps
+    cdef Py_ssize_t n_rounds  # Since `begin`, so that the clock never decides when to shrink.
 
     def __init__(self, source, Py_ssize_t most, Py_ssize_t cache_bytes):
         cdef Py_ssize_t side = min(most, max(SMALL, working_set_size(most, most, False)))
@@ -105,6 +108,7 @@ cdef class Smo:
         cdef Py_ssize_t n_free = 0, v
         self.P, self.beta, self.f, self.travel = P[0], beta, f, travel
         self.n_groups, self.W.size, self.repeated_work = count_groups(P), 0, 0
+        self.n_rounds = 0
         self.update.source, self.update.points = self.source, P.points
         self.update.f, self.update.n_points = f, P.n_points
         if not (self.remembers and single == self.single):
@@ -145,12 +149,13 @@ cdef class Smo:
         return 0
 
     cdef int run(
-        self, double tol, Py_ssize_t max_steps, double deadline, bint may_shrink
+        self, double tol, Py_ssize_t max_steps, double deadline, double pause, bint may_shrink
     ) except -1 nogil:
         """Work until no pair violates by `tol`, or there is another `Ending`."""
-        cdef Py_ssize_t n_rounds = 0
+        cdef bint at_once
         while True:
-            n_rounds += 1
+            self.n_rounds += 1
+            at_once, self.is_polishing = self.is_polishing, False
             if not self.find_violators():
                 with gil:
                     raise ValueError("the solver overflowed: scale X and y, or lower C")
@@ -160,11 +165,14 @@ cdef class Smo:
                 return OUT_OF_TIME
             if self.n_steps >= max_steps:
                 return OUT_OF_STEPS
-            if may_shrink and n_rounds % SHRINK_EVERY == 0 and self.should_shrink():
-                return SHRINKS
+            if may_shrink and (at_once or self.n_rounds % SHRINK_EVERY == 0):
+                if self.should_shrink(at_once):
+                    return SHRINKS
             if not self.improve(tol, max_steps):
                 return STUCK
             beat(&self.pulse)
+            if monotonic() >= pause:
+                return PAUSED
 
     cdef inline double slope(self, Py_ssize_t v) noexcept nogil:
         return self.P.target[v] - self.f[self.P.column[v]]
@@ -200,12 +208,13 @@ cdef class Smo:
             self.violation = max(self.violation, self.top[group] - self.bottom[group])
         return n_finite == self.P.n and isfinite(self.violation)
 
-    cdef bint should_shrink(self) noexcept nogil:
+    cdef bint should_shrink(self, bint at_once) noexcept nogil:
         """Mark the variables that are free, violate, or are close to violating.
 
         Dropping the rest saves that share of all repeated work, but the rows of the
         free variables must then be computed again. As in renting skis, pay that
         once it has been lost: first-time rows do not count, as they are owed anyway.
+        A polish has no rows to lose and few variables to move, so it shrinks `at_once`.
         """
         cdef Py_ssize_t n = self.P.n, n_active = 0, n_free = 0, count, v
         cdef int group, rises, falls
@@ -225,7 +234,9 @@ cdef class Smo:
                 n_active += self.active[v]
         price = (n_free + NEW_ROWS) * self.P.n_points * self.source.cost
         price = price + RESTRICT_COST * n + RESTART_COST
-        return n_active < MOST_KEPT * n and self.repeated_work * (n - n_active) > price * n
+        return n_active < MOST_KEPT * n and (
+            at_once or self.repeated_work * (n - n_active) > price * n
+        )
 
     cdef inline void choose(self, Py_ssize_t v) noexcept nogil:
         if not self.chosen[v] and self.W.size < self.capacity:

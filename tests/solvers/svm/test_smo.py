@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from support import blobs, dense, gaussian
 from svm_oracle import assert_optimal, audit
 
@@ -74,6 +74,15 @@ def test_kkt_holds_after_nested_shrinking():
     model, plain = (SVR(C=20, gamma=1, shrinking=s).fit(X, t) for s in (True, False))
     assert model.n_iter_ != plain.n_iter_
     assert_optimal(model, gaussian(X, X, 1), t, rtol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [SVC, SVR, NuSVR])
+def test_pauses_to_report_progress_change_nothing(kind, monkeypatch):
+    X, y, t = blobs(4000, 2, 3)
+    plain = kind(C=20, gamma=1).fit(X, target_for(kind, y, t))
+    monkeypatch.setattr(smo, "_SECONDS_BETWEEN_REPORTS", 0)
+    paused = kind(C=20, gamma=1).fit(X, target_for(kind, y, t))
+    assert_array_equal(paused.dual_coef_, plain.dual_coef_)
 
 
 def test_float32_is_abandoned_when_its_errors_pass_the_tolerance(monkeypatch):
