@@ -153,6 +153,7 @@ cdef class Smo:
     ) except -1 nogil:
         """Work until no pair violates by `tol`, or there is another `Ending`."""
         cdef bint at_once
+        cdef double now
         while True:
             self.n_rounds += 1
             at_once, self.is_polishing = self.is_polishing, False
@@ -161,7 +162,8 @@ cdef class Smo:
                     raise ValueError("the solver overflowed: scale X and y, or lower C")
             if self.violation <= tol:
                 return CONVERGED
-            if monotonic() >= deadline:
+            now = monotonic()
+            if now >= deadline:
                 return OUT_OF_TIME
             if self.n_steps >= max_steps:
                 return OUT_OF_STEPS
@@ -171,7 +173,7 @@ cdef class Smo:
             if not self.improve(tol, max_steps):
                 return STUCK
             beat(&self.pulse)
-            if monotonic() >= pause:
+            if now >= pause:
                 return PAUSED
 
     cdef inline double slope(self, Py_ssize_t v) noexcept nogil:
